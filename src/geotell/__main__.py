@@ -1,0 +1,3 @@
+from geotell.cli import main
+
+main()

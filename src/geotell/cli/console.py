@@ -1,0 +1,107 @@
+"""Results go to standard output; progress and warnings go to standard error."""
+
+import json
+import logging
+import re
+import sys
+import threading
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import TYPE_CHECKING
+
+from geotell.progress import Progress
+
+if TYPE_CHECKING:
+    from rich.console import RenderableType
+
+_SECONDS_BETWEEN_LOG_LINES = 10
+_UNLIMITED_WIDTH = 10_000
+_CONTROL_CHARACTERS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff]")
+
+
+def printable(text: str) -> str:
+    """Keeps escape codes in a reply or a file name from steering the terminal."""
+    return _CONTROL_CHARACTERS.sub("\ufffd", text)
+
+
+def say(text: str = "") -> None:
+    print(printable(text))
+
+
+def tell(text: str) -> None:
+    print(printable(text), file=sys.stderr)
+
+
+def say_json(value: object) -> None:
+    print(json.dumps(value, indent=2, allow_nan=False))
+
+
+def show(renderable: "RenderableType") -> None:
+    """Print a Rich table. Its cells are never read as markup, nor cut short in a pipe."""
+    from rich.console import Console
+
+    width = None if sys.stdout.isatty() else _UNLIMITED_WIDTH
+    Console(markup=False, highlight=False, emoji=False, width=width).print(renderable)
+
+
+class WarningHandler(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        prefix = "warning: " if record.levelno >= logging.WARNING else ""
+        tell(prefix + record.getMessage())
+
+
+@contextmanager
+def progress_display() -> Iterator[Progress]:
+    """Bars on a terminal, and a line now and then in a log."""
+    if sys.stderr.isatty():
+        with _bars() as progress:
+            yield progress
+    else:
+        yield _log_lines()
+
+
+@contextmanager
+def _bars() -> Iterator[Progress]:
+    from rich import progress as rich
+    from rich.console import Console
+
+    bars = rich.Progress(
+        rich.TextColumn("{task.description}", markup=False),
+        rich.BarColumn(bar_width=24),
+        rich.MofNCompleteColumn(),
+        rich.TimeRemainingColumn(),
+        rich.TextColumn("{task.fields[note]}", markup=False),
+        console=Console(stderr=True),
+        redirect_stdout=False,
+    )
+    ids: dict[str, rich.TaskID] = {}
+    lock = threading.Lock()
+
+    def update(task: str, done: int, total: int | None, note: str = "") -> None:
+        with lock:
+            if task not in ids:
+                bars.start()
+                ids[task] = bars.add_task(printable(task), total=total, completed=done, note="")
+        bars.update(ids[task], completed=done, total=total, note=printable(note))
+
+    try:
+        yield update
+    finally:
+        if ids:
+            bars.stop()
+
+
+def _log_lines() -> Progress:
+    last_shown: dict[str, tuple[float, str]] = {}
+
+    def update(task: str, done: int, total: int | None, note: str = "") -> None:
+        count = f"{done}" if total is None else f"{done}/{total}"
+        line = f"{task}: {count} {note}".rstrip()
+        now = time.monotonic()
+        shown_at, shown = last_shown.get(task, (float("-inf"), ""))
+        if line != shown and (done == total or now - shown_at >= _SECONDS_BETWEEN_LOG_LINES):
+            last_shown[task] = (now, line)
+            tell(line)
+
+    return update

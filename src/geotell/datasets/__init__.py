@@ -1,0 +1,1 @@
+"""Photos with known positions: readers, the builder and imagery sources."""

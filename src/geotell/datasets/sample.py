@@ -1,0 +1,40 @@
+"""Photos whose positions are known."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from geotell.geo.point import Point
+
+
+@dataclass(frozen=True, slots=True)
+class Sample:
+    """A photo with an id and its true position."""
+
+    id: str
+    position: Point
+    file: str | None = None
+    """As the table spells it. `Dataset.path_of` finds it on disk."""
+    city: str | None = None
+    country: str | None = None
+    extra: Mapping[str, str] = field(default_factory=dict)
+    """The table's other columns, under their own headings."""
+
+
+@dataclass(frozen=True)
+class Dataset:
+    """Samples, and where they came from."""
+
+    source: Path
+    """The table or folder, as an absolute path."""
+    samples: Sequence[Sample]
+    left_out: Mapping[str, int] = field(default_factory=dict)
+    """How many photos were passed over, by reason."""
+    settings: Mapping[str, Any] = field(default_factory=dict)
+    """What `dataset build` saved beside the manifest."""
+
+    def path_of(self, sample: Sample) -> Path:
+        """Where the sample's image is, or should be."""
+        folder = self.source if self.source.is_dir() else self.source.parent
+        return folder / (sample.file or sample.id)

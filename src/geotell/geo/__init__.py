@@ -1,0 +1,1 @@
+"""Distance, GeoScore, sampling and the gazetteer."""

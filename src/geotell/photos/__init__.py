@@ -1,0 +1,1 @@
+"""Decoding, metadata and encoding."""

@@ -1,0 +1,1 @@
+"""What a photo gives away, and how to hide it."""

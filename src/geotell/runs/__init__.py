@@ -1,0 +1,1 @@
+"""The runner and the store that holds its attempts."""

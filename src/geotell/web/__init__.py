@@ -1,0 +1,1 @@
+"""The local page for auditing and protecting photos."""

@@ -1,0 +1,55 @@
+import os
+from dataclasses import dataclass
+from pathlib import Path
+
+import pytest
+from hypothesis import settings
+
+from geotell.cli import main
+
+SHARED_DATA = Path(__file__).resolve().parents[2] / "shared" / "data"
+
+os.environ["AWS_EC2_METADATA_DISABLED"] = "true"
+for name in list(os.environ):
+    # A developer's real keys and addresses must never reach a test.
+    if name.endswith(("_API_KEY", "_BASE_URL")) or name.startswith(
+        ("AWS_ACCESS", "AWS_SECRET", "AWS_SESSION", "AWS_BEARER", "AWS_PROFILE", "MAPILLARY_")
+    ):
+        del os.environ[name]
+
+settings.register_profile("quick", derandomize=True, max_examples=60, deadline=None, database=None)
+settings.load_profile("quick")
+
+
+@pytest.fixture(scope="session")
+def shared_data():
+    if not SHARED_DATA.is_dir():
+        pytest.skip("the real photos and replies in ../shared/data are absent")
+    return SHARED_DATA
+
+
+@dataclass
+class Finished:
+    status: int
+    out: str
+    err: str
+
+
+@pytest.fixture
+def geotell(capsys):
+    """Runs the command line in this process."""
+
+    def call(*arguments):
+        capsys.readouterr()
+        with pytest.raises(SystemExit) as exit_:
+            main([str(argument) for argument in arguments])
+        return Finished(exit_.value.code or 0, *capsys.readouterr())
+
+    return call
+
+
+def pytest_sessionfinish(session):
+    reporter = session.config.pluginmanager.get_plugin("terminalreporter")
+    if os.environ.get("GEOTELL_FORBID_SKIPS") and reporter and reporter.stats.get("skipped"):
+        reporter.write_line("\nTests were skipped, and GEOTELL_FORBID_SKIPS is set.")
+        session.exitstatus = pytest.ExitCode.TESTS_FAILED
