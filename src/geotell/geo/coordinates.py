@@ -3,6 +3,7 @@
 import re
 from contextlib import suppress
 from dataclasses import dataclass
+from itertools import product
 
 from geotell.geo.point import Point
 
@@ -77,11 +78,12 @@ def parse_point(text: str, *, longitude_first: bool = False) -> Point:
 
 
 def _split(plain: str, text: str) -> tuple[str, str]:
-    for separator in _SEPARATORS:
-        halves = [(plain[: m.start()], plain[m.end() :]) for m in separator.finditer(plain)]
-        pairs = {(a.strip(), b.strip()) for a, b in halves if _is_angle(a) and _is_angle(b)}
-        # Blanks also part degrees from minutes, so the two halves should be written alike.
-        pairs = {(a, b) for a, b in pairs if _form(a) == _form(b)} or pairs
+    # Commas and blanks also occur inside a coordinate, so halves that are written alike come first.
+    for alike, separator in product((True, False), _SEPARATORS):
+        cuts = [(plain[: m.start()], plain[m.end() :]) for m in separator.finditer(plain)]
+        pairs = {(a.strip(), b.strip()) for a, b in cuts if _is_angle(a) and _is_angle(b)}
+        if alike:
+            pairs = {(a, b) for a, b in pairs if _form(a) == _form(b)}
         if len(pairs) == 1:
             return pairs.pop()
         if pairs:
