@@ -1,10 +1,13 @@
 """Photos whose positions are known."""
 
+import os
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+from geotell.datasets.image_files import ImageIndex, as_spelt
 from geotell.geo.point import Point
 
 
@@ -36,5 +39,13 @@ class Dataset:
 
     def path_of(self, sample: Sample) -> Path:
         """Where the sample's image is, or should be."""
-        folder = self.source if self.source.is_dir() else self.source.parent
-        return folder / (sample.file or sample.id)
+        name = sample.file or sample.id
+        if self.source.is_dir():
+            return self.source / name
+        path = as_spelt(self.source.parent, name)
+        # Unlike Path.is_file, this does not raise for a name that is too long to be one.
+        return path if os.path.isfile(path) else self._images.find(name) or path  # noqa: PTH113
+
+    @cached_property
+    def _images(self) -> ImageIndex:
+        return ImageIndex(self.source, (sample.file or sample.id for sample in self.samples))

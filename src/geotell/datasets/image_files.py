@@ -1,0 +1,78 @@
+"""Finds the image that a table names, in whichever layout the dataset came."""
+
+import os
+import unicodedata
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+
+_SUFFIXES = frozenset(
+    (".jpg", ".jpeg", ".png", ".webp", ".heic", ".heif", ".avif", ".tif", ".tiff", ".bmp", ".gif")
+)
+# Other folders are searched one level down, since a table may lie in a home folder.
+_SEARCHED_IN_DEPTH = ("image", "img", "photo", "picture", "im2gps", "yfcc")
+_DEEPEST_FOLDER = 5
+
+
+def as_spelt(folder: Path, name: str) -> Path:
+    """The path that a table in `folder` means by `name`, which may be written for Windows."""
+    return folder / name.replace("\\", "/")
+
+
+class ImageIndex:
+    """The images beside a table and below it, for names that do not lead straight to a file."""
+
+    def __init__(self, table: Path, names: Iterable[str]) -> None:
+        self._folder = table.parent
+        self._named = {_parts(name) for name in names}
+        self._by_stem: dict[str, list[str]] = defaultdict(list)
+        # OSV-5M keeps five million training images beside the test set's.
+        other_split = {"test": "train", "train": "test"}.get(table.stem)
+        for relative in _images_under(self._folder, other_split):
+            self._by_stem[_stem(_parts(relative)[-1])].append(relative)
+
+    def find(self, name: str) -> Path | None:
+        """The one image whose path ends as `name` does, in any letter case.
+
+        The name may lack its extension, or begin with folders of another machine. An image that
+        another row names exactly is never given to this one.
+        """
+        wanted = _parts(name)
+        if not wanted:
+            return None
+        matches: dict[int, list[str]] = defaultdict(list)
+        for relative in self._by_stem.get(_stem(wanted[-1]), ()):
+            found = _parts(relative)
+            if found != wanted and found in self._named:
+                continue
+            if wanted[-1] == _stem(wanted[-1]):
+                found = (*found[:-1], _stem(found[-1]))
+            shared = min(len(found), len(wanted))
+            if found[-shared:] == wanted[-shared:]:
+                matches[abs(len(found) - len(wanted))].append(relative)
+        closest = matches[min(matches)] if matches else []
+        return self._folder / closest[0] if len(closest) == 1 else None
+
+
+def _images_under(top: Path, skipped: str | None) -> Iterator[str]:
+    for folder, subfolders, names in os.walk(top, followlinks=True):
+        parts = Path(folder).relative_to(top).parts
+        goes_deeper = not parts or (
+            parts[0].lower().startswith(_SEARCHED_IN_DEPTH) and len(parts) < _DEEPEST_FOLDER
+        )
+        subfolders[:] = [
+            name for name in subfolders if goes_deeper and name[0] != "." and name != skipped
+        ]
+        for name in names:
+            if _stem(name.lower()) != name.lower():
+                yield "/".join((*parts, name))
+
+
+def _parts(name: str) -> tuple[str, ...]:
+    plain = unicodedata.normalize("NFC", name).lower().replace("\\", "/")
+    return tuple(part for part in plain.split("/") if part not in ("", "."))
+
+
+def _stem(name: str) -> str:
+    stem, dot, suffix = name.rpartition(".")
+    return stem if dot + suffix in _SUFFIXES else name

@@ -1,0 +1,140 @@
+"""Reads a table of samples, a public benchmark's included, and writes geotell's own."""
+
+import csv
+import logging
+import re
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from geotell.datasets.columns import CITY, COUNTRY, FILE, ID, TRUTH, heading_key
+from geotell.datasets.positions import PositionColumns, position_in, require_position
+from geotell.datasets.sample import Dataset, Sample
+from geotell.datasets.settings import read_settings
+from geotell.datasets.table_formats import text_lines
+from geotell.datasets.tables import CELL_BREAK, Column, Table, read_table
+from geotell.errors import InputError
+from geotell.files import replacing
+
+log = logging.getLogger(__name__)
+
+OWN_HEADINGS = ("id", "file", "lat", "lon", "city", "country")
+
+_YFCC_HEADINGS = {1: "id", 3: "author", 12: "lon", 13: "lat"}
+_YFCC_ROW = re.compile(r"\d+\t\d+\t([^\t]*\t){10}-?[\d.]+\t-?[\d.]+(\t|\s*$)")
+_IM2GPS_2018_HEADINGS = ["imgid", "lon", "lat"]
+_ROUNDED_BY_A_SPREADSHEET = re.compile(r"\d[.,]\d+E\+\d\d")
+
+
+@dataclass(frozen=True, slots=True, eq=False, repr=False)
+class _OtherCells(Mapping[str, str]):
+    """A row's remaining columns, split out only when they are asked for."""
+
+    indexes: Mapping[str, int]
+    packed: str
+
+    def __getitem__(self, heading: str) -> str:
+        index = self.indexes[heading]
+        cells = self.packed.split(CELL_BREAK, index + 1)
+        return cells[index].strip() if index < len(cells) else ""
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self.indexes)
+
+    def __len__(self) -> int:
+        return len(self.indexes)
+
+    def __repr__(self) -> str:
+        return repr(dict(self))
+
+
+def read_manifest_table(path: Path, columns: Mapping[str, str] | None = None) -> Table:
+    if path.suffix == ".txt" and _YFCC_ROW.match(next(text_lines(path), "")):
+        return _yfcc_table(path)
+    return read_table(path, [ID, FILE, *TRUTH, CITY, COUNTRY], columns=columns)
+
+
+def dataset_in(table: Table) -> Dataset:
+    """Stops at the first bad coordinate or repeated id. No image is touched."""
+    id_, file, city, country = map(table.find, (ID, FILE, CITY, COUNTRY))
+    position = _position_columns(table)
+    if id_ is None and file is None:
+        raise table.missing(FILE)
+    others = _other_columns(table, [id_, file, city, country, *position.columns])
+    rows_by_id: dict[str, int] = {}
+    samples = []
+    for row, packed in zip(table, table.packed_rows(), strict=True):
+        name = row[file]
+        key = row[id_] or name
+        if not key:
+            raise InputError(f"{table.where(row)}: there is no file name or id.")
+        if not name and _ROUNDED_BY_A_SPREADSHEET.fullmatch(key):
+            raise InputError(
+                f"{table.where(row)}: a spreadsheet has rounded the id to {key}. "
+                "Import the original again with that column as text."
+            )
+        if (earlier := rows_by_id.setdefault(key, row.number)) != row.number:
+            raise InputError(f"{table.where(row)}: the id '{key}' is already in row {earlier}.")
+        point, extra = position_in(table, row, position), _OtherCells(others, packed)
+        samples.append(
+            Sample(key, point, name or None, row[city] or None, row[country] or None, extra)
+        )
+    if not samples:
+        raise InputError(f"{table.path} has headings but no rows.")
+    if unfixed := [rows_by_id[sample.id] for sample in samples if sample.position.is_placeholder]:
+        log.warning(
+            "%s, row %d: (0, 0) is what a camera writes when it has no position (%d such rows)",
+            *(table.path, unfixed[0], len(unfixed)),
+        )
+    source = table.path.parent.resolve() / table.path.name
+    return Dataset(source, samples, settings=read_settings(source))
+
+
+def write_manifest(path: Path, samples: Sequence[Sample]) -> None:
+    """Writes CSV, with the samples' other columns after geotell's own."""
+    others = list(dict.fromkeys(heading for sample in samples for heading in sample.extra))
+    # A column that lost to another for a role must not win it, or tie, when this is read back.
+    reserved = {*OWN_HEADINGS, *TRUTH.lat.headings[0], *TRUTH.lon.headings[0]}
+    headings = [f"other_{h}" if heading_key(h) in reserved else h for h in others]
+    with replacing(path) as scratch, scratch.open("w", encoding="utf-8", newline="") as file:
+        writer = csv.writer(file, lineterminator="\n")
+        writer.writerow([*OWN_HEADINGS, *headings])
+        for sample in samples:
+            place = sample.position.lat, sample.position.lon, sample.city, sample.country
+            extra = (sample.extra.get(heading) for heading in others)
+            writer.writerow([sample.id, sample.file, *place, *extra])
+
+
+def _yfcc_table(path: Path) -> Table:
+    """YFCC4k's list has no header, and its longitude comes first."""
+
+    def kept(line: str) -> list[str]:
+        fields = line.split("\t")
+        return [fields[index] for index in _YFCC_HEADINGS if index < len(fields)]
+
+    lines = enumerate(text_lines(path), start=1)
+    records = ((number, kept(line)) for number, line in lines if line.strip())
+    return Table(path, list(_YFCC_HEADINGS.values()), records)
+
+
+def _position_columns(table: Table) -> PositionColumns:
+    position = require_position(table)
+    keys = [key for key in map(heading_key, table.headings) if key in _IM2GPS_2018_HEADINGS]
+    mislabelled = keys == _IM2GPS_2018_HEADINGS and not position.fits(table)
+    if mislabelled and position.swapped().fits(table):
+        log.warning(
+            "%s: read LON as the latitude and LAT as the longitude, since only that fits. "
+            "One copy of Im2GPS has these headings swapped.",
+            table.path,
+        )
+        return position.swapped()
+    return position
+
+
+def _other_columns(table: Table, used: Iterable[Column | None]) -> dict[str, int]:
+    taken = {column.index for column in used if column}
+    others: dict[str, int] = {}
+    for index, heading in enumerate(table.headings):
+        if heading and index not in taken:
+            others[f"{heading} ({index + 1})" if heading in others else heading] = index
+    return others
