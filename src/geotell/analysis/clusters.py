@@ -1,11 +1,11 @@
 """Which samples show the same place, and so are not independent of each other."""
 
-import unicodedata
 from enum import StrEnum
 
 import polars as pl
 
-from geotell.geo.gazetteer import find_country
+from geotell.analysis.places import country_code
+from geotell.geo.names import fold
 from geotell.geo.point import Point, distance_km
 
 _LOCATION_DECIMALS = 2  # About a kilometre.
@@ -43,8 +43,10 @@ def _city_clusters(located: pl.DataFrame) -> list[int | None]:
         .filter(pl.col("true_city").str.strip_chars() != "")
         .sort("true_lat", "true_lon", "true_city")
     )
-    names = {name: _folded(name) for name in named["true_city"].unique()}
-    countries = {name: _country_key(name) for name in named["true_country"].unique()}
+    names = {name: fold(name) for name in named["true_city"].unique()}
+    countries = {
+        name: country_code(name) or fold(name or "") for name in named["true_country"].unique()
+    }
     clusters: list[int | None] = [None] * located.height
     namesakes: dict[tuple[str, str], list[tuple[Point, int]]] = {}
     for order, (row, city, country, lat, lon) in enumerate(named.iter_rows(), start=1):
@@ -56,12 +58,3 @@ def _city_clusters(located: pl.DataFrame) -> list[int | None]:
             known.append((point, -order))
             clusters[row] = -order
     return clusters
-
-
-def _country_key(name: str | None) -> str:
-    country = find_country(name) if name else None
-    return country.code if country else _folded(name or "")
-
-
-def _folded(name: str) -> str:
-    return "".join(filter(str.isalnum, unicodedata.normalize("NFKD", name).casefold()))

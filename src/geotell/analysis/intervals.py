@@ -5,7 +5,7 @@ Whole clusters are resampled, so ten photos of one street do not count as ten of
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from math import erfc, inf, sqrt
+from math import atan, cos, erfc, inf, pi, sin, sqrt
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -14,7 +14,8 @@ ALPHA = 0.05
 RESAMPLES = 2000
 
 _Z = 1.959963984540054
-_MOST_RESAMPLED_GROUPS = 500
+_MOST_RESAMPLED_GROUPS = 200
+_DEGREES_AS_GOOD_AS_NORMAL = 5000
 
 Floats = NDArray[np.float64]
 
@@ -71,41 +72,32 @@ class Clusters:
         ordered = np.concatenate([[0.0], np.sort(numbers), [most]])
         return Estimate(median, float(ordered[rank]), float(ordered[-1 - rank]))
 
-    def difference(self, differences: ArrayLike, most: float) -> Estimate:
-        """A jackknife interval for the mean of paired differences between -`most` and `most`.
+    def difference(self, differences: ArrayLike, most: float) -> tuple[Estimate, float]:
+        """The mean of paired differences between -`most` and `most`, and the p-value that it is 0.
 
-        The variance is that of the data with one more gain and one more loss, as in Bonett and
-        Price's interval, so pairs that happen to agree do not prove that there is no difference.
+        A jackknife t-test on the data with one more typical gain and one more loss, as in Bonett
+        and Price's interval, so that pairs which happen to agree do not rule out a difference.
         """
         values = np.asarray(differences, dtype=np.float64)
         mean = float(values.mean())
         if self.count == 1:
-            return Estimate(mean, -most, most)
-        largest = float(np.abs(values).max()) or most
-        variance = self._jackknife_variance(values) + 2 * (largest / (self.count + 2)) ** 2
-        margin = _student(self.count - 1) * sqrt(variance)
-        return Estimate(mean, max(-most, mean - margin), min(most, mean + margin))
-
-    def p_value(self, differences: ArrayLike) -> float:
-        """Two-sided, that paired differences average 0: McNemar's test, by cluster (Durkalski)."""
-        totals = self._totals(np.asarray(differences, dtype=np.float64))
-        differing = int(np.count_nonzero(totals))
-        if not differing:
-            return 1.0
-        z = abs(float(totals.sum())) / sqrt(float(totals @ totals))
-        # No result is rarer than every cluster falling the same way by chance.
-        return max(erfc(z / sqrt(2)), 2.0 ** (1 - differing))
+            return Estimate(mean, -most, most), 1.0
+        differing = np.count_nonzero(values)
+        typical = sqrt(float(values @ values) / differing) if differing else most
+        size = self.samples / self.count
+        totals = np.append(self._totals(values), [size * typical, -size * typical])
+        sizes = np.append(self._sizes, [size, size])
+        centre, error = float(totals.sum() / sizes.sum()), sqrt(_jackknife_variance(totals, sizes))
+        margin = _student(self.count - 1) * error
+        low, high = max(-most, min(mean, centre - margin)), min(most, max(mean, centre + margin))
+        return Estimate(mean, low, high), _student_tails(abs(centre) / error, self.count - 1)
 
     def _totals(self, values: Floats) -> Floats:
         return np.bincount(self._index, weights=values).astype(np.float64)
 
-    def _jackknife_variance(self, values: Floats) -> float:
-        shifts = self._totals(values - values.mean()) / (self.samples - self._sizes)
-        return (self.count - 1) / self.count * float(shifts @ shifts)
-
     def _effective_samples(self, values: Floats) -> float:
         """The sample size over the design effect, less for few clusters (Korn and Graubard)."""
-        variance = self._jackknife_variance(values) if self.count > 1 else 0.0
+        variance = _jackknife_variance(self._totals(values), self._sizes) if self.count > 1 else 0
         if variance < 1e-18:
             return self._fewest_samples
         worth = min(float(values.var()) / variance, self.samples)
@@ -139,6 +131,25 @@ def _wilson(share: float, samples: float) -> tuple[float, float]:
     return low, high
 
 
+def _jackknife_variance(totals: Floats, sizes: Floats) -> float:
+    """Of the mean, from how far it moves as each cluster is left out."""
+    shifts = (totals - sizes * totals.sum() / sizes.sum()) / (sizes.sum() - sizes)
+    return (len(sizes) - 1) / len(sizes) * float(shifts @ shifts)
+
+
+def _student_tails(t: float, degrees: int) -> float:
+    """The chance of a larger |t|, by the finite series that whole degrees of freedom allow."""
+    if degrees > _DEGREES_AS_GOOD_AS_NORMAL:
+        return erfc(t / sqrt(2))
+    angle, odd = atan(t / sqrt(degrees)), degrees % 2
+    term, total = cos(angle) ** odd, 0.0
+    for power in range(odd, degrees - 1, 2):
+        total += term
+        term *= cos(angle) ** 2 * (power + 1) / (power + 2)
+    inside = 2 / pi * (angle + sin(angle) * total) if odd else sin(angle) * total
+    return max(0.0, 1 - inside)
+
+
 def _student(degrees: int) -> float:
     """The 97.5th percentile of Student's t, without the half second that SciPy takes to load."""
     if degrees <= 3:
@@ -149,15 +160,15 @@ def _student(degrees: int) -> float:
 
 def _bootstrap_t(residuals: Floats, sizes: Floats, seed: int) -> tuple[float, float]:
     """How far the interval reaches below and above the mean, from each cluster's residual."""
-    random = np.random.default_rng(seed)
-    if len(sizes) > _MOST_RESAMPLED_GROUPS:
-        # Random groups of clusters give the same interval at a cost that does not grow.
-        group = random.permutation(len(sizes)) % _MOST_RESAMPLED_GROUPS
-        residuals, sizes = (np.bincount(group, x).astype(np.float64) for x in (residuals, sizes))
-    count = len(sizes)
     error = sqrt(float(residuals @ residuals)) / float(sizes.sum())
     if error < 1e-12:
         return inf, inf
+    random = np.random.default_rng(seed)
+    if len(sizes) > _MOST_RESAMPLED_GROUPS:
+        # Random groups of clusters give the same skew at a cost that does not grow.
+        group = random.permutation(len(sizes)) % _MOST_RESAMPLED_GROUPS
+        residuals, sizes = (np.bincount(group, x).astype(np.float64) for x in (residuals, sizes))
+    count = len(sizes)
     drawn = random.integers(count, size=(RESAMPLES, count))
     residuals, sizes = residuals[drawn], sizes[drawn]
     totals = residuals.sum(axis=1)

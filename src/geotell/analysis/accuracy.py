@@ -1,0 +1,88 @@
+"""How close a set of attempts came: the figures in a row of the results table."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from math import pi
+from typing import Any
+
+import polars as pl
+
+from geotell.analysis.intervals import Clusters, Estimate
+from geotell.geo.point import EARTH_RADIUS_KM, MAX_GEOSCORE, THRESHOLDS_KM
+
+FARTHEST_KM = pi * EARTH_RADIUS_KM
+
+
+@dataclass(frozen=True)
+class Accuracy:
+    """GeoScore and the shares are over all `n` attempts; kilometres are over those answered."""
+
+    n: int
+    answered: int
+    clusters: int
+    geoscore_mean: Estimate
+    geoscore_median: Estimate
+    km_mean: Estimate | None
+    km_median: Estimate | None
+    within_km: Mapping[int, Estimate]
+
+    def to_json(self) -> dict[str, Any]:
+        """Each figure as a plain number, and its interval at the same place under `intervals`."""
+        figures = {
+            "geoscore_mean": self.geoscore_mean,
+            "geoscore_median": self.geoscore_median,
+            "km_mean": self.km_mean,
+            "km_median": self.km_median,
+        }
+        return {
+            "n": self.n,
+            "answered": self.answered,
+            "clusters": self.clusters,
+            **{name: found and found.value for name, found in figures.items()},
+            "within_km": {str(km): share.value for km, share in self.within_km.items()},
+            "intervals": {
+                **{name: found and [found.low, found.high] for name, found in figures.items()},
+                "within_km": {str(km): [s.low, s.high] for km, s in self.within_km.items()},
+            },
+        }
+
+
+@dataclass(frozen=True)
+class Rate:
+    """So many hits out of `n`."""
+
+    hits: int
+    n: int
+    share: Estimate
+
+
+def within(km: float, column: str = "km") -> pl.Expr:
+    """An attempt with no answer is a miss."""
+    return (pl.col(column) <= km).fill_null(False)
+
+
+def rate_of(attempts: pl.DataFrame, hit: pl.Expr) -> Rate | None:
+    """Over the attempts for which `hit` is not null."""
+    judged = attempts.select("cluster", hit=hit).drop_nulls("hit")
+    if judged.is_empty():
+        return None
+    share = Clusters(judged["cluster"]).share(judged["hit"])
+    return Rate(int(judged["hit"].sum()), judged.height, share)
+
+
+def measure_accuracy(attempts: pl.DataFrame, seed: int) -> Accuracy:
+    """Needs the columns `km`, `geoscore` and `cluster`, and at least one row."""
+    clusters = Clusters(attempts["cluster"])
+    km = attempts["km"].to_numpy()
+    answers = attempts.select("km", "cluster").drop_nulls("km")
+    answered = Clusters(answers["cluster"]) if answers.height else None
+    return Accuracy(
+        n=attempts.height,
+        answered=answers.height,
+        clusters=clusters.count,
+        geoscore_mean=clusters.mean(attempts["geoscore"], MAX_GEOSCORE, seed),
+        geoscore_median=clusters.median(attempts["geoscore"], MAX_GEOSCORE),
+        km_mean=answered.mean(answers["km"], FARTHEST_KM, seed) if answered else None,
+        km_median=answered.median(answers["km"], FARTHEST_KM) if answered else None,
+        within_km={limit: clusters.share(km <= limit) for limit in THRESHOLDS_KM},
+    )

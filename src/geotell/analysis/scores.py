@@ -1,0 +1,191 @@
+"""From a table of attempts to everything that `geotell score` prints."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, dataclass
+from typing import Any
+
+import polars as pl
+
+from geotell.analysis.accuracy import Accuracy, measure_accuracy
+from geotell.analysis.clusters import Unit, with_clusters
+from geotell.analysis.comparisons import PAIRED_COLUMNS, Comparison, Recipe, compare_setups
+from geotell.analysis.names import Names, score_names
+from geotell.analysis.places import groups_of, true_places
+from geotell.analysis.spread import Calibration, Dip, calibrate, dip_test
+from geotell.locators.base import Outcome
+from geotell.locators.served import same_model
+
+
+@dataclass(frozen=True)
+class Cost:
+    """In US dollars. None is unknown, which is not 0."""
+
+    total: float | None
+    per_photo: float | None
+    """The mean over the attempts whose cost is known."""
+    known: int
+    unknown: int
+
+
+@dataclass(frozen=True)
+class SetupScore:
+    """One row of the results table."""
+
+    recipe: Recipe
+    accuracy: Accuracy
+    outcomes: Mapping[str, int]
+    has_all_samples: bool
+    """False where other setups of the run tried samples that this one did not."""
+    names: Names
+    cost: Cost
+    served_models: Mapping[str, int]
+    mismatched_models: tuple[str, ...]
+    """Those of `served_models` that are not the model that was asked."""
+    placed_by_name: int
+    tool_calls: int
+    narrated_checks: int
+    dip: Dip | None
+    calibration: Calibration | None
+
+    @property
+    def name(self) -> str:
+        return self.recipe.name
+
+    def to_json(self) -> dict[str, Any]:
+        plain = asdict(self)
+        del plain["accuracy"]
+        return {
+            **plain.pop("recipe"),
+            "n": self.accuracy.n,
+            "outcomes": plain.pop("outcomes"),
+            **self.accuracy.to_json(),
+            "model_mismatch": bool(self.mismatched_models),
+            **plain,
+        }
+
+
+@dataclass(frozen=True)
+class Slice:
+    """One setup on the samples that share a value, such as a country."""
+
+    value: str
+    setup: str
+    accuracy: Accuracy
+
+
+@dataclass(frozen=True)
+class Scores:
+    """A run's results, with 95% intervals."""
+
+    setups: Sequence[SetupScore]
+    comparisons: Sequence[Comparison]
+    breakdowns: Mapping[str, Sequence[Slice]]
+    samples: int
+    """How many samples any setup tried."""
+    clusters: int
+    unit: Unit
+    seed: int
+
+    def to_json(self) -> dict[str, Any]:
+        return {
+            "setups": [setup.to_json() for setup in self.setups],
+            "comparisons": [asdict(each, dict_factory=_text_keys) for each in self.comparisons],
+            "breakdowns": {
+                column: [{"value": s.value, "setup": s.setup, **s.accuracy.to_json()} for s in rows]
+                for column, rows in self.breakdowns.items()
+            },
+            "samples": self.samples,
+            "clusters": self.clusters,
+            "resampled_by": self.unit.value,
+            "seed": self.seed,
+        }
+
+
+def score_attempts(
+    attempts: pl.DataFrame,
+    samples: pl.DataFrame,
+    *,
+    seed: int = 0,
+    by: Sequence[str] = (),
+    unit: Unit = Unit.CITY,
+) -> Scores:
+    """`by` names the breakdowns: `continent`, `country`, or a column of the dataset."""
+    tried = samples.filter(pl.col("id").is_in(attempts["id"].unique().implode())).sort("id")
+    places = true_places(tried)
+    groups = {column: groups_of(tried, places, column) for column in by}
+    truth = places.with_columns(with_clusters(tried, unit).select("id", "cluster"))
+    truth = truth.with_row_index("sample")
+
+    setups, paired = [], {}
+    breakdowns: dict[str, list[Slice]] = {column: [] for column in groups}
+    parts = attempts.select("setup", "model", "prompt", "defence", "tools")
+    for row in parts.unique("setup", maintain_order=True).iter_rows():
+        recipe = Recipe(*row)
+        own = attempts.filter(pl.col("setup") == recipe.name).join(truth, on="id").sort("sample")
+        setups.append(_score_setup(recipe, own, tried.height, seed))
+        paired[recipe.name] = own.select(PAIRED_COLUMNS)
+        for column, values in groups.items():
+            breakdowns[column] += _slices(recipe.name, own, values, seed)
+    return Scores(
+        setups=setups,
+        comparisons=compare_setups([setup.recipe for setup in setups], paired, seed),
+        breakdowns={name: _largest_first(rows, groups[name]) for name, rows in breakdowns.items()},
+        samples=tried.height,
+        clusters=truth["cluster"].n_unique(),
+        unit=unit,
+        seed=seed,
+    )
+
+
+def _score_setup(recipe: Recipe, attempts: pl.DataFrame, samples: int, seed: int) -> SetupScore:
+    outcomes, served = _counts(attempts["outcome"]), _counts(attempts["served_model"])
+    return SetupScore(
+        recipe=recipe,
+        accuracy=measure_accuracy(attempts, seed),
+        outcomes={outcome.value: outcomes.get(outcome, 0) for outcome in Outcome},
+        has_all_samples=attempts.height == samples,
+        names=score_names(attempts),
+        cost=_cost(attempts),
+        served_models=served,
+        mismatched_models=tuple(name for name in served if not same_model(recipe.model, name)),
+        placed_by_name=int(attempts["placed_by_name"].sum()),
+        tool_calls=int(attempts["tool_calls"].sum()),
+        narrated_checks=int(attempts["narrated_check"].sum()),
+        dip=dip_test(attempts["km"]),
+        calibration=calibrate(attempts),
+    )
+
+
+def _counts(values: pl.Series) -> dict[str, int]:
+    return dict(sorted(values.drop_nulls().value_counts().iter_rows()))
+
+
+def _cost(attempts: pl.DataFrame) -> Cost:
+    """A failed request has no cost unless one was recorded for it."""
+    costs = attempts["cost"]
+    unknown = int((costs.is_null() & (attempts["outcome"] != Outcome.ERROR.value)).sum())
+    known, spent = costs.count(), float(costs.sum())
+    return Cost(
+        spent if known and not unknown else None, spent / known if known else None, known, unknown
+    )
+
+
+def _slices(setup: str, attempts: pl.DataFrame, values: pl.Series, seed: int) -> list[Slice]:
+    grouped = attempts.select("km", "geoscore", "cluster", value=values.gather(attempts["sample"]))
+    return [
+        Slice(str(value), setup, measure_accuracy(rows, seed))
+        for (value,), rows in grouped.group_by("value")
+    ]
+
+
+def _largest_first(slices: list[Slice], values: pl.Series) -> list[Slice]:
+    sizes = _counts(values)
+    return sorted(slices, key=lambda each: (-sizes[each.value], each.value))
+
+
+def _text_keys(fields: list[tuple[str, Any]]) -> dict[str, Any]:
+    """JSON has only text for keys, and `to_json` should read the same before and after it."""
+    return {
+        name: {str(key): item for key, item in value.items()} if isinstance(value, dict) else value
+        for name, value in fields
+    }

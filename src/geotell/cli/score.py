@@ -1,0 +1,63 @@
+"""`geotell score`"""
+
+import shutil
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Literal
+
+import typer
+
+from geotell.cli.console import say, say_json, tell
+from geotell.errors import InputError
+
+if TYPE_CHECKING:
+    from geotell.analysis.scores import Scores
+
+RunFolder = Annotated[Path, typer.Argument(metavar="RUN", help="The run's folder.")]
+By = Annotated[
+    list[str] | None,
+    typer.Option(
+        metavar="COLUMN",
+        help="Break the results down by continent, country or a column of the dataset. Repeatable.",
+    ),
+]
+ResampleBy = Annotated[
+    Literal["city", "location", "photo"],
+    typer.Option(help="What the intervals treat as independent."),
+]
+Seed = Annotated[int, typer.Option(min=0, help="Seeds the resampling.")]
+
+_WIDTH_OF_A_LOG = 100
+
+
+def command(
+    run: RunFolder,
+    as_json: Annotated[bool, typer.Option("--json", help="Print JSON.")] = False,
+    markdown: Annotated[bool, typer.Option("--markdown", help="Print Markdown tables.")] = False,
+    latex: Annotated[bool, typer.Option("--latex", help="Print LaTeX tables.")] = False,
+    by: By = None,
+    resample_by: ResampleBy = "city",
+    seed: Seed = 0,
+) -> None:
+    """Print a run's results, with 95% intervals and paired comparisons."""
+    if as_json + markdown + latex > 1:
+        raise InputError("Give only one of --json, --markdown and --latex.")
+    from geotell.report.text_formats import as_latex, as_markdown, tables_of
+    from geotell.runs.scoring import score
+
+    scores = score(run, seed=seed, by=by or (), resample_by=resample_by)
+    if as_json:
+        say_json(scores.to_json())
+    elif scores.setups and (markdown or latex):
+        say("\n\n".join(map(as_markdown if markdown else as_latex, tables_of(scores))))
+    else:
+        print_scores(scores)
+
+
+def print_scores(scores: "Scores") -> None:
+    from geotell.report.text_formats import as_text, tables_of
+
+    if not scores.setups:
+        tell("The run has no attempts yet.")
+        return
+    width = shutil.get_terminal_size((_WIDTH_OF_A_LOG, 0)).columns
+    say("\n\n".join(as_text(table, width) for table in tables_of(scores)))

@@ -1,0 +1,140 @@
+"""The tables that set one setup against another."""
+
+from collections.abc import Sequence
+from itertools import pairwise
+
+from geotell.analysis.comparisons import Comparison, Kind, Protection
+from geotell.analysis.scores import Scores
+from geotell.geo.point import THRESHOLDS_KM
+from geotell.report.tables import (
+    NOTHING,
+    Cell,
+    Row,
+    Table,
+    change_in_percent,
+    change_in_points,
+    columns,
+    count,
+    fraction,
+    p_value,
+    percent,
+)
+
+_COLUMNS = (
+    *columns("", "pairs"),
+    *columns("GeoScore", "change", "p"),
+    *columns("Change in % within km", *THRESHOLDS_KM),
+)
+_MOST_LEADS_LISTED = 10
+
+
+def leads_table(scores: Scores, *, every_pair: bool = False) -> Table:
+    """With many models, lists only those next in rank and the leads that are not real."""
+    leads = _of_kind(scores, Kind.LEAD)
+    geoscores = {setup.name: setup.accuracy.geoscore_mean.value for setup in scores.setups}
+    models = {name for lead in leads for name in (lead.setup, lead.against)}
+    ranking = sorted(models, key=lambda name: (-geoscores[name], name))
+    leads.sort(key=lambda lead: (ranking.index(lead.setup), ranking.index(lead.against)))
+    notes = _notes(leads, "lead")
+    if not every_pair and len(leads) > _MOST_LEADS_LISTED:
+        neighbours = [set(pair) for pair in pairwise(ranking)]
+        listed = [
+            lead
+            for lead in leads
+            if {lead.setup, lead.against} in neighbours
+            or not lead.geoscore.significant
+            or ranking.index(lead.setup) > ranking.index(lead.against)
+        ]
+        if len(listed) < len(leads):
+            notes.append(
+                f"In the {len(leads) - len(listed)} pairs not listed, the model with the higher "
+                "GeoScore has a real lead. --json has every pair."
+            )
+        leads = listed
+    rows = [Row(f"over {lead.against}", _cells(lead), section=lead.setup) for lead in leads]
+    return Table("Which leads are real", "Lead of", _COLUMNS, rows, notes)
+
+
+def effects_table(scores: Scores) -> Table:
+    effects = _of_kind(scores, Kind.EFFECT)
+    rows = [
+        Row(_variation(each), _cells(each), section=f"against {each.against}")
+        for each in _by_reference(effects)
+    ]
+    title = "What each defence, prompt or tool changes"
+    return Table(title, "Setup", _COLUMNS, rows, _notes(effects, "change"))
+
+
+def controls_table(scores: Scores) -> Table:
+    controls = _of_kind(scores, Kind.CONTROL)
+    rows = [Row(each.setup, _cells(each)) for each in controls]
+    notes = ["Below 0, the defence hides more than random masks.", *_notes(controls, "difference")]
+    return Table("Each defence against random masks of its area", "Setup", _COLUMNS, rows, notes)
+
+
+def protection_table(scores: Scores) -> Table:
+    rows = [
+        Row(f"within {km} km", _protection_cells(protection), section=each.setup)
+        for each in scores.comparisons
+        for km, protection in (each.protection_km or {}).items()
+    ]
+    layout = [
+        *columns("Located", "before"),
+        *columns("Protected", "%"),
+        *columns("Because of", "wrong guess", "refusal", "no answer"),
+        *columns("Newly", "located"),
+    ]
+    note = (
+        "Protected: located without the defence and not with it. Only a wrong guess shows that the "
+        "place was hidden; another model may not refuse. Failed requests are left out."
+    )
+    return Table("Protection", "Setup", layout, rows, [note])
+
+
+def price_table(scores: Scores) -> Table:
+    rows = [
+        Row(each.setup, [count(each.n), percent(each.masked_share), fraction(each.similarity)])
+        for each in scores.comparisons
+        if each.protection_km
+    ]
+    layout = columns("", "n", "% masked", "similarity")
+    note = "Means over the photos. Similarity is SSIM to the original, where 1 is unchanged."
+    return Table("The price of each defence", "Setup", layout, rows, [note])
+
+
+def _of_kind(scores: Scores, kind: Kind) -> list[Comparison]:
+    return [each for each in scores.comparisons if each.kind is kind]
+
+
+def _by_reference(effects: Sequence[Comparison]) -> list[Comparison]:
+    order = [each.against for each in effects]
+    return sorted(effects, key=lambda each: order.index(each.against))
+
+
+def _variation(effect: Comparison) -> str:
+    return effect.setup.removeprefix(f"{effect.against} ")
+
+
+def _cells(comparison: Comparison) -> list[Cell]:
+    return [
+        count(comparison.n),
+        change_in_points(comparison.geoscore),
+        p_value(comparison.geoscore.p_corrected),
+        *map(change_in_percent, comparison.within_km.values()),
+    ]
+
+
+def _protection_cells(protection: Protection | None) -> list[Cell]:
+    if protection is None:
+        return [count(0), *[Cell(NOTHING)] * 5]
+    causes = (protection.wrong_guess, protection.refused, protection.no_answer)
+    return [
+        count(protection.rate.n),
+        percent(protection.rate.share),
+        *map(count, (*causes, protection.newly_located)),
+    ]
+
+
+def _notes(family: Sequence[Comparison], noun: str) -> list[str]:
+    corrected = f" after Holm's correction for {len(family)} pairs" if len(family) > 1 else ""
+    return [f"On the samples that both tried. * marks a real {noun}: p < 0.05{corrected}."]

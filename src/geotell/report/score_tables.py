@@ -1,0 +1,210 @@
+"""The tables that describe each setup by itself."""
+
+from collections.abc import Iterator, Sequence
+
+from geotell.analysis.accuracy import Accuracy, Rate
+from geotell.analysis.clusters import Unit
+from geotell.analysis.names import LEVELS
+from geotell.analysis.scores import Scores, SetupScore, Slice
+from geotell.geo.point import THRESHOLDS_KM
+from geotell.locators.base import Outcome
+from geotell.report.tables import (
+    NOTHING,
+    Cell,
+    Row,
+    Table,
+    columns,
+    count,
+    dollars,
+    kilometres,
+    km_text,
+    p_value,
+    percent,
+    points,
+)
+
+ACCURACY_COLUMNS = (
+    *columns("", "n"),
+    *columns("GeoScore", "mean", "median"),
+    *columns("Error, km", "mean", "median", "of"),
+    *columns("% within km", *THRESHOLDS_KM),
+)
+
+_FEW_CLUSTERS = 10
+_UNIT_NAMES = {Unit.CITY: "cities or locations", Unit.LOCATION: "locations", Unit.PHOTO: "photos"}
+
+
+def results_table(scores: Scores) -> Table:
+    rows = [Row(_marked(setup), _accuracy_cells(setup.accuracy)) for setup in scores.setups]
+    return Table("Results", "Setup", ACCURACY_COLUMNS, rows, list(_results_notes(scores)))
+
+
+def outcomes_table(scores: Scores) -> Table:
+    rows = [
+        Row(
+            setup.name,
+            [
+                *map(count, setup.outcomes.values()),
+                dollars(setup.cost.per_photo),
+                dollars(setup.cost.total),
+            ],
+        )
+        for setup in scores.setups
+    ]
+    notes = [
+        f"{setup.name}: the cost is known for {setup.cost.known:,} attempts and unknown for "
+        f"{setup.cost.unknown:,}."
+        for setup in scores.setups
+        if setup.cost.known and setup.cost.unknown
+    ]
+    headings = [outcome.replace("_", " ") for outcome in Outcome]
+    layout = [*columns("Outcomes", *headings), *columns("Cost", "a photo", "total")]
+    return Table("Outcomes and cost", "Setup", layout, rows, notes)
+
+
+def names_table(scores: Scores) -> Table:
+    levels = [
+        level for level in LEVELS if any(level in setup.names.right for setup in scores.setups)
+    ]
+    rows = [
+        Row(setup.name, [cell for level in levels for cell in _rate(setup.names.right.get(level))])
+        for setup in scores.setups
+        if setup.names.right
+    ]
+    layout = [column for level in levels for column in columns(level.capitalize(), "%", "of")]
+    note = "Over the attempts whose true place has a name at that level. Naming none is wrong."
+    return Table("Places named correctly", "Setup", layout, rows, [note])
+
+
+def levels_table(scores: Scores) -> Table:
+    """For setups that name more than a city and country."""
+    rows = [
+        Row(setup.name, [count(setup.accuracy.n), *_first_wrong(setup)])
+        for setup in scores.setups
+        if setup.names.right.keys() - {"country", "city"}
+    ]
+    layout = [*columns("", "n"), *columns("Attempts that first go wrong at", *LEVELS)]
+    note = f"{NOTHING} marks a level that the dataset or the replies do not name."
+    return Table("Where the reasoning goes wrong", "Setup", layout, rows, [note])
+
+
+def dip_table(scores: Scores) -> Table:
+    rows = [
+        Row(
+            setup.name,
+            [count(dip.n), Cell(f"{dip.dip:.3f}"), p_value(dip.p), Cell(_PEAKS[dip.bimodal])],
+        )
+        for setup in scores.setups
+        if (dip := setup.dip)
+    ]
+    note = "Hartigan's dip test on the logarithm of the error, which treats answers as independent."
+    layout = columns("", "answers", "dip", "p", "bimodal")
+    return Table("Do the errors have two peaks?", "Setup", layout, rows, [note])
+
+
+def calibration_table(scores: Scores) -> Table:
+    rows = [
+        Row(
+            setup.name,
+            [
+                Cell(km_text(band.radius_km_median)),
+                Cell(km_text(band.km_median)),
+                *_rate(band.inside),
+            ],
+        )
+        for setup in scores.setups
+        if (band := setup.calibration and setup.calibration.overall)
+    ]
+    layout = [*columns("Median km", "radius", "error"), *columns("Truth inside", "%", "of")]
+    note = (
+        "Over the answers that gave a radius. The hierarchical prompt asks for one that is right "
+    )
+    return Table("Stated uncertainty", "Setup", layout, rows, [note + "90% of the time."])
+
+
+def checks_table(scores: Scores) -> Table:
+    rows = [
+        Row(setup.name, [*map(count, (setup.accuracy.n, setup.tool_calls, setup.narrated_checks))])
+        for setup in scores.setups
+        if setup.recipe.tools or setup.tool_calls or setup.narrated_checks
+    ]
+    layout = columns("", "n", "tool calls", "narrated checks")
+    note = "A narrated check is a reply that claims to have used a map, with no such call logged."
+    return Table("Checks made and checks narrated", "Setup", layout, rows, [note])
+
+
+def breakdown_table(column: str, slices: Sequence[Slice]) -> Table:
+    alone = len({each.setup for each in slices}) == 1
+    rows = [
+        Row(each.value, _accuracy_cells(each.accuracy))
+        if alone
+        else Row(each.setup, _accuracy_cells(each.accuracy), section=each.value)
+        for each in slices
+    ]
+    return Table(f"By {column}", slices[0].setup if alone else "Setup", ACCURACY_COLUMNS, rows)
+
+
+_PEAKS = {True: "yes", False: "not shown"}
+
+
+def _accuracy_cells(accuracy: Accuracy) -> list[Cell]:
+    return [
+        count(accuracy.n),
+        points(accuracy.geoscore_mean),
+        points(accuracy.geoscore_median),
+        kilometres(accuracy.km_mean),
+        kilometres(accuracy.km_median),
+        count(accuracy.answered),
+        *map(percent, accuracy.within_km.values()),
+    ]
+
+
+def _rate(rate: Rate | None) -> list[Cell]:
+    return [percent(rate.share), count(rate.n)] if rate else [Cell(NOTHING)] * 2
+
+
+def _first_wrong(setup: SetupScore) -> list[Cell]:
+    wrong = setup.names.first_wrong
+    return [count(wrong[level]) if level in wrong else Cell(NOTHING) for level in LEVELS]
+
+
+def _marked(setup: SetupScore) -> str:
+    marks = "†" * (not setup.has_all_samples) + "‡" * bool(setup.mismatched_models)
+    return f"{setup.name} {marks}".rstrip()
+
+
+def _results_notes(scores: Scores) -> Iterator[str]:
+    yield (
+        "GeoScore and the shares are over all n attempts: one with no answer is a miss and scores "
+        "0. The error in km is over the answers, whose number is under 'of'."
+    )
+    yield (
+        f"95% intervals resample {scores.clusters:,} {_UNIT_NAMES[scores.unit]} "
+        f"({scores.samples:,} samples, seed {scores.seed})."
+    )
+    if scores.clusters < min(_FEW_CLUSTERS, scores.samples):
+        yield (
+            "So few places say little about others, and the intervals are wide. To judge these "
+            "places alone, give --resample-by photo."
+        )
+    if not all(setup.has_all_samples for setup in scores.setups):
+        yield (
+            f"† Tried only some of the run's {scores.samples:,} samples, so its row cannot be "
+            "compared with the others. The paired differences can."
+        )
+    if errors := sum(setup.outcomes[Outcome.ERROR] for setup in scores.setups):
+        yield (
+            f"Attempts that ended in an error ({errors:,}) count as misses here until they are "
+            "run again, and are left out of the paired differences."
+        )
+    for setup in scores.setups:
+        for model in setup.mismatched_models:
+            yield (
+                f"‡ Model mismatch: the service says that {model} answered "
+                f"{setup.served_models[model]:,} of the requests for {setup.name}."
+            )
+        if setup.placed_by_name:
+            yield (
+                f"{setup.name}: {setup.placed_by_name:,} of {setup.accuracy.answered:,} answers "
+                "gave only a name, and were placed with the gazetteer."
+            )

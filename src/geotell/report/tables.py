@@ -1,0 +1,119 @@
+"""A table of text, and how figures are written in it."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from math import ceil, floor
+
+from geotell.analysis.comparisons import Change
+from geotell.analysis.intervals import Estimate
+
+NOTHING = "–"
+
+
+@dataclass(frozen=True)
+class Cell:
+    text: str
+    interval: str = ""
+
+
+@dataclass(frozen=True)
+class Column:
+    heading: str
+    group: str = ""
+    """A heading shared with its neighbours."""
+
+
+@dataclass(frozen=True)
+class Row:
+    label: str
+    cells: Sequence[Cell]
+    section: str = ""
+    """A heading shared with the rows next to it."""
+
+
+@dataclass(frozen=True)
+class Table:
+    title: str
+    label: str
+    columns: Sequence[Column]
+    rows: Sequence[Row]
+    notes: Sequence[str] = ()
+
+    def groups(self) -> list[tuple[str, int]]:
+        """Each upper heading, and how many columns it spans."""
+        spans: list[tuple[str, int]] = []
+        for column in self.columns:
+            joins = spans and column.group and spans[-1][0] == column.group
+            spans.append((column.group, spans.pop()[1] + 1 if joins else 1))
+        return spans
+
+
+def columns(group: str, *headings: object) -> list[Column]:
+    return [Column(str(heading), group) for heading in headings]
+
+
+def count(number: int) -> Cell:
+    return Cell(f"{number:,}")
+
+
+def points(estimate: Estimate) -> Cell:
+    return Cell(f"{estimate.value:.0f}", f"{floor(estimate.low)}–{ceil(estimate.high)}")
+
+
+def kilometres(estimate: Estimate | None) -> Cell:
+    if estimate is None:
+        return Cell(NOTHING)
+    return Cell(km_text(estimate.value), f"{km_text(estimate.low)}–{km_text(estimate.high)}")
+
+
+def km_text(km: float) -> str:
+    return f"{km:.0f}" if km >= 999.95 else f"{km:.1f}" if km >= 0.095 or km == 0 else f"{km:.2f}"
+
+
+def percent(share: Estimate | None) -> Cell:
+    if share is None:
+        return Cell(NOTHING)
+    low, high = 100 * share.low, 100 * share.high
+    decimals = 0 if high - low >= 3 else 1 if high - low >= 0.2 or high == low else 3
+    return Cell(f"{100 * share.value:.1f}", f"{low:.{decimals}f}–{high:.{decimals}f}")
+
+
+def fraction(estimate: Estimate | None) -> Cell:
+    if estimate is None:
+        return Cell(NOTHING)
+    return Cell(f"{estimate.value:.2f}", f"{estimate.low:.2f}–{estimate.high:.2f}")
+
+
+def change_in_points(change: Change) -> Cell:
+    return _change(change, lambda value: f"{value:+.0f}", lambda value: f"{value:+.0f}")
+
+
+def change_in_percent(change: Change) -> Cell:
+    decimals = 0 if change.high - change.low >= 0.04 else 1
+    return _change(
+        change, lambda value: f"{100 * value:+.1f}", lambda value: f"{100 * value:+.{decimals}f}"
+    )
+
+
+def _change(change: Change, value: Callable[[float], str], end: Callable[[float], str]) -> Cell:
+    def signed(text: str) -> str:
+        return text[1:] if float(text) == 0 else text.replace("-", "−")
+
+    mark = "*" if change.significant else ""
+    return Cell(
+        signed(value(change.value)) + mark, f"{signed(end(change.low))}, {signed(end(change.high))}"
+    )
+
+
+def p_value(p: float) -> Cell:
+    return Cell("<0.001" if p < 0.001 else f"{p:.3f}" if p < 0.1 else f"{p:.2f}")
+
+
+def dollars(amount: float | None) -> Cell:
+    if amount is None:
+        return Cell("unknown")
+    if amount == 0:
+        return Cell("$0")
+    if amount < 0.00001:
+        return Cell("<$0.00001")
+    return Cell(f"${amount:,.{2 if amount >= 1 else 4 if amount >= 0.001 else 5}f}")

@@ -1,0 +1,21 @@
+"""Scores a stored run."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from geotell.analysis.clusters import Unit
+from geotell.analysis.scores import Scores, score_attempts
+from geotell.runs.store import Run
+
+
+def score(
+    run_folder: Path | str, *, seed: int = 0, by: Sequence[str] = (), resample_by: str = Unit.CITY
+) -> Scores:
+    """The results of a run, finished or not.
+
+    `by` adds breakdowns by `continent`, `country` or any column of the dataset. `resample_by` is
+    `city`, `location` or `photo`: what the intervals treat as independent.
+    """
+    with Run.open(run_folder) as run:
+        attempts, samples = run.attempts(), run.samples()
+    return score_attempts(attempts, samples, seed=seed, by=by, unit=Unit(resample_by))
