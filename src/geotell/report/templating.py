@@ -1,0 +1,51 @@
+"""The templates of the pages that geotell writes. Every value put into one is escaped."""
+
+from base64 import b64encode
+from functools import cache
+from importlib.resources import files
+from pathlib import Path
+
+from jinja2 import Environment, PackageLoader, StrictUndefined
+from markupsafe import Markup
+
+from geotell import __version__
+from geotell.files import replacing
+
+
+def render(template: str, **values: object) -> str:
+    """Fill a file of `templates/`. Pages extend `base.html`, which forbids network access."""
+    return _environment().get_template(template).render(values)
+
+
+def write_page(out: Path, template: str, **values: object) -> None:
+    with replacing(out) as scratch:
+        scratch.write_text(render(template, **values), encoding="utf-8", errors="replace")
+
+
+def jpeg_address(jpeg: bytes) -> str:
+    """For the `src` of a picture that lives inside the page."""
+    return f"data:image/jpeg;base64,{b64encode(jpeg).decode()}"
+
+
+def _asset(name: str) -> Markup:
+    """A stylesheet or script of our own, as it is."""
+    return Markup(files("geotell.report").joinpath("templates", name).read_text(encoding="utf-8"))
+
+
+@cache
+def _environment() -> Environment:
+    environment = Environment(
+        loader=PackageLoader("geotell.report"),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.globals.update(asset=_asset, version=__version__)
+    environment.filters["thousands"] = "{:,}".format
+    environment.policies["json.dumps_kwargs"] = {
+        "separators": (",", ":"),
+        "allow_nan": False,
+        "ensure_ascii": False,
+    }
+    return environment
