@@ -1,0 +1,112 @@
+"""Translates between geotell's questions and replies and pydantic-ai's messages."""
+
+from pydantic_ai.messages import (
+    BinaryContent,
+    ModelMessage,
+    ModelRequest,
+    ModelRequestPart,
+    ModelResponse,
+    SystemPromptPart,
+    TextPart,
+    ThinkingPart,
+    ToolCallPart,
+    ToolReturnPart,
+    UserContent,
+    UserPromptPart,
+)
+from pydantic_ai.models import ModelRequestParameters
+from pydantic_ai.tools import ToolDefinition
+
+from geotell.locators.base import Fault, Question, Reply, Stop, ToolCall, Turn
+from geotell.locators.hosted.costs import CACHE_WRITE_SURCHARGE
+from geotell.locators.hosted.providers import Wire
+from geotell.locators.hosted.target import Target
+from geotell.photos.picture import Picture
+
+_STOPS = {"content_filter": Stop.REFUSED, "length": Stop.TRUNCATED}
+
+
+def to_messages(question: Question, detail: str | None) -> list[ModelMessage]:
+    def image(picture: Picture) -> BinaryContent:
+        settings = {"detail": detail} if detail else None
+        return BinaryContent(picture.data, media_type=picture.media_type, vendor_metadata=settings)
+
+    prompt = question.prompt
+    opening: list[ModelRequestPart] = [SystemPromptPart(prompt.system)] if prompt.system else []
+    content: list[UserContent] = [image(question.picture)] if question.picture else []
+    opening.append(UserPromptPart([*content, prompt.user] if content else prompt.user))
+    messages: list[ModelMessage] = [ModelRequest(opening)]
+    for turn in question.turns:
+        results: list[ModelRequestPart] = [
+            ToolReturnPart(
+                result.call.name,
+                [result.text, *map(image, result.pictures)] if result.pictures else result.text,
+                result.call.id,
+            )
+            for result in turn.results
+        ]
+        messages += [_said_in(turn), ModelRequest(results)]
+    return messages
+
+
+def to_parameters(question: Question) -> ModelRequestParameters:
+    tools = [
+        ToolDefinition(
+            name=tool.name,
+            description=tool.description,
+            parameters_json_schema=dict(tool.parameters),
+        )
+        for tool in question.tools
+    ]
+    return ModelRequestParameters(function_tools=tools)
+
+
+def to_reply(response: ModelResponse, target: Target) -> Reply | Fault:
+    details = response.provider_details or {}
+    text = "".join(part.content for part in response.parts if isinstance(part, TextPart))
+    thoughts = [_thought(part) for part in response.parts if isinstance(part, ThinkingPart)]
+    stop = _STOPS.get(response.finish_reason or "", Stop.COMPLETE)
+    if stop is Stop.REFUSED:
+        cause = details.get("block_reason") or details.get("finish_reason") or "content_filter"
+        text = details.get("refusal") or text or f"Blocked by the service: {cause}"
+    usage = response.usage
+    # A server that reports no usage arrives here as zeros.
+    counted = bool(usage.input_tokens or usage.output_tokens)
+    cost = details.get("cost")
+    if cost is None and counted and target.price:
+        billed_input = usage.input_tokens + round(usage.cache_write_tokens * CACHE_WRITE_SURCHARGE)
+        cost = target.price.of(billed_input, usage.output_tokens)
+    if details.get("finish_reason") == "error" or (response.finish_reason == "error" and not text):
+        fault = Fault(f"error in the reply: it ended with {details.get('finish_reason', 'error')}")
+        fault.cost = cost
+        return fault
+    calls = [part for part in response.parts if isinstance(part, ToolCallPart)]
+    return Reply(
+        text=text,
+        reasoning="\n\n".join(filter(None, thoughts)),
+        stop=stop,
+        # Bedrock does not name the model, and pydantic-ai fills in the one that was asked.
+        served_model=None if target.provider.wire is Wire.CONVERSE else response.model_name or None,
+        input_tokens=usage.input_tokens if counted else None,
+        output_tokens=usage.output_tokens if counted else None,
+        cost=cost,
+        # A reply that was cut off or blocked may end in half a call.
+        tool_calls=tuple(map(_tool_call, calls)) if stop is Stop.COMPLETE else (),
+        native=response if calls else None,
+    )
+
+
+def _thought(part: ThinkingPart) -> str:
+    """Open models behind the Responses format give their thinking raw, with no summary."""
+    return (part.content or "".join((part.provider_details or {}).get("raw_content", ()))).strip()
+
+
+def _tool_call(part: ToolCallPart) -> ToolCall:
+    return ToolCall(part.tool_call_id, part.tool_name, part.args_as_dict())
+
+
+def _said_in(turn: Turn) -> ModelResponse:
+    if isinstance(turn.reply.native, ModelResponse):
+        return turn.reply.native
+    calls = [ToolCallPart(c.name, dict(c.arguments), c.id) for c in turn.reply.tool_calls]
+    return ModelResponse([TextPart(turn.reply.text), *calls] if turn.reply.text else calls)

@@ -1,0 +1,72 @@
+"""Small pictures, datasets and one-shot requests for the tests of hosted models."""
+
+import asyncio
+import io
+import random
+
+from PIL import Image
+
+from geotell.locators.base import Fault, ModelChoice, Price, Prompt, Question
+from geotell.locators.hosted.catalogue import load_catalogue
+from geotell.locators.hosted.locator import open_hosted
+from geotell.photos.picture import Picture
+
+KEY = "dummy-key-4f9a7c"
+PRICE = Price(2, 10)
+MODELS = [
+    "openai:gpt-6.2-sol",
+    "anthropic:claude-sonnet-5-5",
+    "google:gemini-3.8-flash",
+    "bedrock:us.amazon.nova-pro-v1:0",
+    "dashscope:qvq-max",
+    "ark:doubao-seed-2-1-pro-260915",
+    "openrouter:vendor/model",
+    "ollama:qwen3-vl:8b",
+    "openai-compatible:served-here",
+]
+
+
+def jpeg(number, size=(32, 24)):
+    """A different picture for each number."""
+    noise = random.Random(number).randbytes(size[0] * size[1] * 3)
+    encoded = io.BytesIO()
+    Image.frombytes("RGB", size, noise).save(encoded, "JPEG")
+    return encoded.getvalue()
+
+
+def picture(number=0):
+    return Picture(jpeg(number), "image/jpeg", 32, 24)
+
+
+QUESTION = Question(Prompt("test", "Where is this?", "You place photos."), picture())
+
+
+def hosted(name, server, **choices):
+    choice = ModelChoice(name, **{"base_url": server.base_url, "price": PRICE} | choices)
+    return open_hosted(choice, load_catalogue())
+
+
+def ask_once(locator, *questions):
+    """The last question's reply or fault, with no retry layer."""
+
+    async def ask():
+        for question in questions or [QUESTION]:
+            try:
+                answer = await locator.ask(question)
+            except Fault as fault:
+                answer = fault
+        await locator.close()
+        return answer
+
+    return asyncio.run(ask())
+
+
+def write_dataset(folder, size):
+    """A manifest whose sample `n` is `jpeg(n)`, taken at latitude 1 + n / 100."""
+    folder.mkdir(parents=True, exist_ok=True)
+    rows = ["id,file,lat,lon"]
+    for number in range(size):
+        (folder / f"{number}.jpg").write_bytes(jpeg(number))
+        rows.append(f"{number},{number}.jpg,{1 + number / 100},20")
+    (folder / "manifest.csv").write_text("\n".join(rows) + "\n")
+    return folder / "manifest.csv"
