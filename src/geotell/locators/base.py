@@ -158,6 +158,10 @@ class HostedLocator(Protocol):
     @property
     def profile(self) -> Profile: ...
 
+    def check(self) -> None:
+        """Raises `InputError` if a key or an address is missing. Sends nothing."""
+        ...
+
     async def ask(self, question: Question) -> Reply:
         """Raises a `Fault`. A moderation error is no fault: it is a reply that was refused."""
         ...
@@ -178,6 +182,9 @@ Locator = LocalLocator | HostedLocator
 
 class Fault(GeotellError):
     """One request failed, and sending it again now would not help."""
+
+    cost: float | None = None
+    """What the service charged for the failure, if it said."""
 
 
 class PassingFault(Fault):

@@ -1,0 +1,29 @@
+"""Arguments and options that several commands share."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+RunFolder = Annotated[Path, typer.Argument(metavar="RUN", help="The run's folder.")]
+PlaceNames = Annotated[
+    bool,
+    typer.Option(
+        "--place-names",
+        help="Place a reply that names a city but gives no coordinates, and mark it so.",
+    ),
+]
+Catalogue = Annotated[
+    Path | None, typer.Option(metavar="FILE", help="A TOML file that extends the model catalogue.")
+]
+BaseUrl = Annotated[
+    str | None, typer.Option(metavar="URL", help="The address of the model's server.")
+]
+DatasetColumns = Annotated[
+    list[str] | None,
+    typer.Option(
+        "--column",
+        metavar="ROLE=HEADING",
+        help="Name the dataset's id, file, lat, lon, position, city or country column.",
+    ),
+]

@@ -1,0 +1,62 @@
+"""Keeps the spending of several models under one cap, counting what is in flight."""
+
+import asyncio
+from collections.abc import Callable, Sequence
+from typing import TypeVar
+
+from geotell.errors import InputError
+from geotell.locators.base import FinalFault, Locator
+
+Amount = TypeVar("Amount", int, float)
+
+
+class Budget:
+    """Each request sets aside the most that it can cost, and gives back what it did not use."""
+
+    def __init__(
+        self,
+        cap: float | None = None,
+        spent: float = 0.0,
+        on_payment: Callable[[str, float], None] = lambda model, cost: None,
+    ) -> None:
+        self.cap = cap
+        self.spent = spent
+        self._on_payment = on_payment
+        self._set_aside: list[float] = []
+        self._released = asyncio.Event()
+
+    async def reserve(self, ceiling: float) -> None:
+        """Wait for room, which requests in flight may yet leave. Raises if there can be none."""
+        while self.cap is not None and self.spent + sum(self._set_aside) + ceiling > self.cap:
+            if self.spent + ceiling > self.cap:
+                raise FinalFault(
+                    f"${self.spent:.4f} is spent, and the next request could cost ${ceiling:.4f}, "
+                    f"which would pass the cap of ${self.cap:g}. Raise --max-cost to go on."
+                )
+            self._released.clear()
+            await self._released.wait()
+        self._set_aside.append(ceiling)
+
+    def release(self, ceiling: float) -> None:
+        self._set_aside.remove(ceiling)
+        self._released.set()
+
+    def pay(self, model: str, cost: float) -> None:
+        if cost:
+            self.spent += cost
+            self._on_payment(model, cost)
+
+
+def sum_if_known(amounts: Sequence[Amount | None]) -> Amount | None:
+    known = [amount for amount in amounts if amount is not None]
+    return sum(known) if len(known) == len(amounts) else None
+
+
+def require_price(locator: Locator) -> None:
+    """A cap means nothing for a model whose requests cannot be priced."""
+    profile = locator.profile
+    if profile.destination is not None and profile.price is None:
+        raise InputError(
+            f"{profile.name} has no known price, so --max-cost cannot hold it to a cap. "
+            "Give it a price in a catalogue file (--catalogue) or in the run file."
+        )

@@ -1,0 +1,109 @@
+"""Counts and prices the requests that a plan would send, and sends none."""
+
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import nullcontext, suppress
+from dataclasses import dataclass
+from functools import partial
+from itertools import chain, islice
+from pathlib import Path
+from statistics import fmean
+
+from geotell.datasets.sample import Sample
+from geotell.errors import PhotoError
+from geotell.locators.base import LocalLocator, Locator, Question
+from geotell.locators.budget import sum_if_known
+from geotell.photos.door import prepare
+from geotell.photos.picture import Picture
+from geotell.runs.database import FILE_NAME
+from geotell.runs.masking import box_question, searches_left
+from geotell.runs.plan import Plan, Trial, needs_boxes
+from geotell.runs.runner import Work, admit, lay_out
+from geotell.runs.session import jobs_left
+from geotell.runs.store import Run
+from geotell.runs.tools import MOST_ROUNDS, specs_of
+
+_PHOTOS_MEASURED = 12
+_BATCH_SHARE_OF_PRICE = 0.5
+
+
+@dataclass(frozen=True)
+class Estimate:
+    """What one setup still needs. The costs are in US dollars, and None without a price."""
+
+    setup: str
+    requests: int
+    cost: float | None
+    ceiling: float | None
+    """The cost if every reply ran to its token cap."""
+    most_requests: int
+    """More than `requests` where a model may call tools, which the costs leave out."""
+
+
+def estimate(plan: Plan) -> list[Estimate]:
+    """Work that the plan's run already holds is not counted. Nothing is written."""
+    work = lay_out(plan)
+    started = plan.out is not None and (Path(plan.out) / FILE_NAME).is_file()
+    with Run.open(str(plan.out)) if started else nullcontext() as stored:
+        redone = set(admit(stored, plan, work)) if stored else set()
+        kept = [sample for sample in work.samples if sample.id not in redone]
+        again = [sample for sample in work.samples if sample.id in redone]
+        jobs = [jobs_left(stored, lane, kept) + jobs_left(None, lane, again) for lane in work.lanes]
+        searches = searches_left(stored, chain.from_iterable(jobs), work.boxer)
+
+    estimates = []
+    share = _BATCH_SHARE_OF_PRICE if plan.batch else 1.0
+    for lane, left in zip(work.lanes, jobs, strict=True):
+        for trial in lane.trials:
+            samples = [sample for its_trial, sample in left if its_trial is trial]
+            costs = _costs(work, lane.entrant.locator, samples, partial(_question, trial), share)
+            most = len(samples) * (MOST_ROUNDS + 1 if trial.tools else 1)
+            estimates.append(Estimate(trial.setup.name, len(samples), *costs, most))
+    for search in searches:
+        if work.boxer and needs_boxes(search.defence):
+            locator, count = work.boxer.locator, len(search.samples)
+            ask = partial(box_question, locator, search.defence)
+            name = f"{search.defence.finder} boxes from {work.boxer.name}"
+            estimates.append(
+                Estimate(name, count, *_costs(work, locator, search.samples, ask), count)
+            )
+    return estimates
+
+
+def total(estimates: Sequence[Estimate]) -> Estimate:
+    """One unknown cost makes the total unknown."""
+    return Estimate(
+        "total",
+        sum(row.requests for row in estimates),
+        sum_if_known([row.cost for row in estimates]),
+        sum_if_known([row.ceiling for row in estimates]),
+        sum(row.most_requests for row in estimates),
+    )
+
+
+def _question(trial: Trial, picture: Picture) -> Question:
+    return Question(trial.prompt, picture, specs_of(trial.tools))
+
+
+def _costs(
+    work: Work,
+    locator: Locator,
+    samples: Sequence[Sample],
+    question_about: Callable[[Picture], Question],
+    share: float = 1.0,
+) -> tuple[float | None, float | None]:
+    if isinstance(locator, LocalLocator) or not samples:
+        return 0.0, 0.0
+    pictures = islice(_pictures(work, locator, samples), _PHOTOS_MEASURED)
+    questions = [question_about(picture) for picture in pictures]
+
+    def scaled_up(price_of: Callable[[Question], float | None]) -> float | None:
+        prices = [price for price in map(price_of, questions) if price is not None]
+        return fmean(prices) * len(samples) * share if prices else None
+
+    return scaled_up(locator.cost_estimate), scaled_up(locator.cost_ceiling)
+
+
+def _pictures(work: Work, locator: Locator, samples: Sequence[Sample]) -> Iterable[Picture]:
+    for sample in samples[:: max(1, len(samples) // _PHOTOS_MEASURED)]:
+        with suppress(PhotoError):
+            yield prepare(work.dataset.path_of(sample), locator.profile.limits)

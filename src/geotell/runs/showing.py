@@ -1,0 +1,57 @@
+"""Turns a sample's file into the picture that a model is shown."""
+
+import hashlib
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from geotell.errors import PhotoError
+from geotell.photos.decode import open_upright
+from geotell.photos.door import prepare
+from geotell.photos.picture import ImageLimits, Picture
+from geotell.privacy.defences import Defence, defend
+from geotell.privacy.regions import Region
+from geotell.runs.records import PhotoStamp, Shown
+
+if TYPE_CHECKING:
+    from PIL.Image import Image
+
+
+@dataclass(frozen=True)
+class Exhibit:
+    """A photo and the defence to put on it. Any machine that sees the file can show it."""
+
+    path: Path
+    defence: Defence
+    regions: tuple[Region, ...] = ()
+    seed: int = 0
+
+    def show(self, limits: ImageLimits) -> tuple[Picture, Shown]:
+        """Raises `PhotoError`."""
+        data, stamp = read_photo(self.path)
+        if self.defence.name == "none":
+            picture = prepare(data, limits)
+            return picture, Shown(stamp, picture.width, picture.height, 0.0, 1.0)
+        defended = defend(open_upright(data), self.defence, self.regions, self.seed)
+        # With nothing to mask, compressing again would be the only difference from the plain setup.
+        untouched = self.defence.finder is not None and not self.regions
+        picture = prepare(data if untouched else defended.image, limits)
+        return picture, Shown(
+            stamp, picture.width, picture.height, defended.masked_share, defended.similarity
+        )
+
+    def full_size(self) -> "Image":
+        """For tools, which must not see behind the defence."""
+        image = open_upright(self.path)
+        if self.defence.name == "none":
+            return image
+        return defend(image, self.defence, self.regions, self.seed).image
+
+
+def read_photo(path: Path) -> tuple[bytes, PhotoStamp]:
+    try:
+        stat = path.stat()
+        data = path.read_bytes()
+    except OSError as error:
+        raise PhotoError(f"Cannot read {path}: {error.strerror}.") from error
+    return data, PhotoStamp(hashlib.sha256(data).hexdigest(), stat.st_size, stat.st_ctime_ns)
