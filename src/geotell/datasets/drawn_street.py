@@ -91,7 +91,7 @@ def draw_street(street: Street, seed: int) -> Image.Image:
         wall = street.walls[(place + seed) % len(street.walls)]
         _house(pen, 2 + place * 170, wall, street.roof, shops.get(place), random)
     _road(pen)
-    for x in (60, 684) if sign_on_left else (342, 970):
+    for x in (60, 765) if sign_on_left else (257, 970):
         _tree(pen, x, street.tree, random)
     _bus(pen, 420 if sign_on_left else 330, street.bus_colour)
     _signpost(pen, 270 if sign_on_left else 760, street)

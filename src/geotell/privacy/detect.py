@@ -1,11 +1,19 @@
 """Finds the writing in a picture: text, codes, and the signs that carry them."""
 
+from collections.abc import Sequence
+
 import numpy as np
-import zxingcpp
 from PIL import Image
 
-from geotell.privacy.detect_text import Polygon, find_lines, read_text
+from geotell.privacy.detect_codes import find_codes
+from geotell.privacy.detect_networks import Pixels
+from geotell.privacy.detect_shapes import Polygon, area, hull, shared_area, widened
+from geotell.privacy.detect_signs import find_face
+from geotell.privacy.detect_text import Line, find_lines, read_text
 from geotell.privacy.regions import Region
+
+_MARGIN_PIXELS = 3
+_MARGIN_HEIGHTS = 0.15
 
 
 def detect(image: Image.Image, *, read: bool = False) -> list[Region]:
@@ -15,23 +23,59 @@ def detect(image: Image.Image, *, read: bool = False) -> list[Region]:
     either way.
     """
     pixels = np.asarray(image if image.mode == "RGB" else image.convert("RGB"))
-    regions = [
-        _region(
-            "text", line.corners(2 + line.height * 0.2), read_text(pixels, line) if read else None
-        )
-        for line in find_lines(pixels)
-    ]
-    for code in zxingcpp.read_barcodes(image.convert("L")):
-        at = code.position
-        corners = np.array(
-            [(p.x, p.y) for p in (at.top_left, at.top_right, at.bottom_right, at.bottom_left)],
-            np.float32,
-        )
-        centre = corners.mean(axis=0)
-        regions.append(
-            _region("code", centre + (corners - centre) * 1.2, code.text if read else None)
-        )
-    return regions
+    codes = find_codes(pixels)
+    regions = [_region("code", code.outline, code.text if read else None) for code in codes]
+    wholes = [code.outline for code in codes]
+    for sightings in _group(find_lines(pixels)):
+        first = sightings[0]
+        outline = widened(hull(_with_margin(line) for line in sightings), 0)
+        if first.clear or not _lies_within(outline, wholes):
+            regions.append(_region("text", outline, _read(pixels, sightings) if read else None))
+        if first.clear and not _lies_within(first.corners(), wholes):
+            face = find_face(pixels, first)
+            if face is not None and not _lies_within(face, [outline]):
+                wholes.append(face)
+                regions.append(_region("sign", face))
+    return sorted(regions, key=lambda region: region.box[1])
+
+
+def _group(lines: Sequence[Line]) -> list[list[Line]]:
+    """Gather the sightings of each line, keeping their order."""
+    groups: list[list[Line]] = []
+    bounds = np.empty((len(lines), 2, 2))
+    for line in lines:
+        shape = line.corners()
+        low, high = shape.min(axis=0), shape.max(axis=0)
+        known = bounds[: len(groups)]
+        near = np.flatnonzero(((known[:, 0] < high) & (known[:, 1] > low)).all(axis=1))
+        same = next((i for i in near if _same_line(groups[i][0].corners(), shape)), None)
+        if same is None:
+            bounds[len(groups)] = low, high
+            groups.append([line])
+        else:
+            groups[same].append(line)
+    return groups
+
+
+def _same_line(a: Polygon, b: Polygon) -> bool:
+    shared = shared_area(a, b)
+    wastes_little = area(hull([a, b])) <= 1.15 * (area(a) + area(b) - shared)
+    return shared >= 0.6 * min(area(a), area(b)) and wastes_little
+
+
+def _with_margin(line: Line) -> Polygon:
+    return line.corners(_MARGIN_PIXELS + _MARGIN_HEIGHTS * line.height)
+
+
+def _lies_within(shape: Polygon, others: Sequence[Polygon]) -> bool:
+    return any(shared_area(shape, other) >= 0.99 * area(shape) for other in others)
+
+
+def _read(pixels: Pixels, sightings: Sequence[Line]) -> str | None:
+    # The surest sighting of large lettering is often only a part of it.
+    first, longest = sightings[0], max(sightings, key=lambda line: (line.clear, line.length))
+    tried = [first, longest] if longest.length > 1.3 * first.length else [first]
+    return max((read_text(pixels, line) or "" for line in tried), key=len) or None
 
 
 def _region(kind: str, polygon: Polygon, text: str | None = None) -> Region:

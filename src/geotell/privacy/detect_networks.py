@@ -14,12 +14,15 @@ import cv2
 import numpy as np
 import onnxruntime
 from numpy.typing import NDArray
+from PIL import Image, ImageDraw
 
 from geotell.errors import GeotellError
 
 Pixels = NDArray[np.uint8]
 """Rows, columns and, for a picture, RGB channels."""
+Evidence = NDArray[np.float32]
 
+_IMPOSSIBLE = 1e-6
 _STRIDE = 32
 _TILE = 1024
 _OVERLAP = 64
@@ -28,18 +31,23 @@ _LONGEST_LINE = 1600
 _loading = threading.Lock()
 
 
-def text_probability(pixels: Pixels) -> Pixels:
-    """For each pixel, from 0 to 255, how likely it is to lie on the spine of a line of text.
+def text_evidence(pixels: Pixels) -> Evidence:
+    """The log10 probability of lying on the spine of a line of text, at half the picture's size.
 
     Tiles keep the memory flat whatever the size of the picture.
     """
     height, width = pixels.shape[:2]
-    probability = np.zeros((height, width), np.uint8)
+    probability = np.full((height, width), _IMPOSSIBLE, np.float32)
     for rows in _spans(height):
         for columns in _spans(width):
             seen = probability[rows, columns]
             np.maximum(seen, _tile_probability(pixels[rows, columns]), out=seen)
-    return probability
+    # Halving averages away the chequered pattern that the network's last layer leaves.
+    half = ceil(width / 2), ceil(height / 2)
+    evidence = cv2.resize(
+        np.log10(probability, out=probability), half, interpolation=cv2.INTER_AREA
+    )
+    return np.asarray(evidence, np.float32)
 
 
 def read_line(line: Pixels) -> tuple[str, float]:
@@ -64,10 +72,24 @@ def _spans(length: int) -> list[slice]:
     return [slice(start, start + span) for start in starts]
 
 
-def _tile_probability(tile: Pixels) -> Pixels:
+def _tile_probability(tile: Pixels) -> NDArray[np.float32]:
     height, width = tile.shape[:2]
     padded = np.pad(tile, ((0, -height % _STRIDE), (0, -width % _STRIDE), (0, 0)), mode="edge")
-    return (_run("det", padded)[0, :height, :width] * 255).astype(np.uint8)
+    captioned = np.vstack([padded, _caption()[:, : padded.shape[1]]])
+    probability: NDArray[np.float32] = _run("det", captioned)[0, :height, :width]
+    return probability
+
+
+@cache
+def _caption() -> Pixels:
+    """A strip of print to put under each tile.
+
+    Shown a tile with no writing in it, the network takes the whole tile for one huge letter.
+    """
+    strip = Image.new("RGB", (_TILE, _STRIDE), "white")
+    for left in range(8, _TILE, 128):
+        ImageDraw.Draw(strip).text((left, 6), "Market 24", "black", font_size=17)
+    return np.asarray(strip)
 
 
 def _run(task: str, pixels: Pixels) -> NDArray[np.float32]:

@@ -2,18 +2,35 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from math import cos, radians, sin, sqrt
+from math import cos, inf, log10, radians, sin, sqrt
 
 import cv2
 import numpy as np
-from numpy.typing import NDArray
 
-from geotell.privacy.detect_networks import Pixels, read_line, text_probability
+from geotell.privacy.detect_networks import Evidence, Pixels, read_line, text_evidence
+from geotell.privacy.detect_shapes import Polygon
 
-Polygon = NDArray[np.float32]
 
-_FAINTEST = 25
-_PEAK = 100
+@dataclass(frozen=True, slots=True)
+class _Contour:
+    """Which patches of a map count as text."""
+
+    edge: float
+    """The probability at which a patch is outlined."""
+    peak: float
+    """The probability that it must reach somewhere."""
+    thickest: float = inf
+    """In pixels of the map. A faint, thick patch is seldom text and would cost much picture."""
+
+
+_CLEAR = _Contour(0.1, 0.3)
+_FAINT = (_Contour(0.03, 0.045, 30), _Contour(0.01, 0.015, 30), _Contour(0.003, 0.0045, 30))
+_FAINTEST = (_Contour(0.0015, 0.0022, 30),)
+
+_FEWEST_PIXELS, _MOST_PIXELS = 2.1e6, 24e6
+_LEAST_ZOOM, _MOST_ZOOM = 0.72, 2.0
+_COARSEST_SIDE = 200
+_SPINE_TO_LINE = 1.6
 _CONFIDENT_READING = 0.7
 
 
@@ -26,7 +43,8 @@ class Line:
     length: float
     height: float
     degrees: float
-    score: float
+    clear: bool
+    """Whether the network was sure of it."""
 
     def corners(self, margin: float = 0.0) -> Polygon:
         """Clockwise from the start of the line's top edge."""
@@ -38,12 +56,14 @@ class Line:
 
 
 def find_lines(pixels: Pixels) -> list[Line]:
-    height, width = pixels.shape[:2]
-    finest = min(1.5, sqrt(7e6 / (height * width)))
-    lines = []
-    for scale in (finest, finest / 3):
-        size = max(1, round(width * scale)), max(1, round(height * scale))
-        lines += _lines_in(text_probability(cv2.resize(pixels, size)), scale)
+    """Every sighting of a line, the surest first. Most lines are sighted several times."""
+    size = pixels.shape[1], pixels.shape[0]
+    maps = [text_evidence(view) for view in _views(pixels)]
+    lines = [line for evidence in maps for line in _lines_in(evidence, _CLEAR, size)]
+    # Real text leaves a trace at both of the finest sizes, and chance patterns mostly at one.
+    agreed = (maps[0] + cv2.resize(maps[1], maps[0].shape[::-1])).astype(np.float32) / 2
+    for contour in _FAINT + _FAINTEST if lines else _FAINT[:1]:
+        lines += _lines_in(agreed, contour, size)
     return lines
 
 
@@ -58,23 +78,39 @@ def read_text(pixels: Pixels, line: Line) -> str | None:
     return text if text and confidence >= _CONFIDENT_READING else None
 
 
-def _lines_in(probability: Pixels, scale: float) -> Iterator[Line]:
-    spines = (probability > _FAINTEST).astype(np.uint8)
-    for contour in cv2.findContours(spines, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)[0]:
-        left, top, width, height = cv2.boundingRect(contour)
-        peak = int(probability[top : top + height, left : left + width].max())
-        if peak < _PEAK:
+def _views(pixels: Pixels) -> Iterator[Pixels]:
+    """The picture from large to small, since the network sees only a range of letter sizes."""
+    area = pixels.shape[0] * pixels.shape[1]
+    zoom = min(max(sqrt(_FEWEST_PIXELS / area), _LEAST_ZOOM), _MOST_ZOOM, sqrt(_MOST_PIXELS / area))
+    yield _zoomed(pixels, zoom)
+    view = _zoomed(pixels, zoom / 1.5)
+    yield view
+    while max(view.shape) > 2.5 * _COARSEST_SIDE:
+        view = _zoomed(view, 0.4)
+        yield view
+
+
+def _zoomed(pixels: Pixels, zoom: float) -> Pixels:
+    size = [max(1, round(side * zoom)) for side in pixels.shape[1::-1]]
+    method = cv2.INTER_CUBIC if zoom > 0.6 else cv2.INTER_AREA
+    return np.asarray(cv2.resize(pixels, size, interpolation=method), np.uint8)
+
+
+def _lines_in(evidence: Evidence, contour: _Contour, size: tuple[int, int]) -> Iterator[Line]:
+    to_picture = np.array(size) / evidence.shape[::-1]
+    spines = (evidence > log10(contour.edge)).view(np.uint8)
+    for outline in cv2.findContours(spines, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)[0]:
+        left, top, width, height = cv2.boundingRect(outline)
+        if evidence[top : top + height, left : left + width].max() < log10(contour.peak):
             continue
-        (x, y), (long, short), degrees = cv2.minAreaRect(contour)
+        centre, (long, short), degrees = cv2.minAreaRect(outline)
         if long < short:
             long, short, degrees = short, long, degrees + 90
         long, short = long + 1, short + 1
-        grown = 1.6 * long * short / (long + short)
-        yield Line(
-            (x + 0.5) / scale,
-            (y + 0.5) / scale,
-            (long + grown) / scale,
-            (short + grown) / scale,
-            (degrees + 90) % 180 - 90,
-            peak / 255,
-        )
+        if short > contour.thickest:
+            continue
+        # The network was taught lines shrunk by their area over their perimeter.
+        grown = _SPINE_TO_LINE * long * short / (long + short)
+        x, y = ((np.array(centre) + 0.5) * to_picture).tolist()
+        length, thickness = ((np.array([long, short]) + grown) * to_picture.max()).tolist()
+        yield Line(x, y, length, thickness, (degrees + 90) % 180 - 90, contour is _CLEAR)

@@ -1,0 +1,41 @@
+"""The labelled text of ICDAR 2015 and MSRA-TD500, and how much of it a mask hides."""
+
+from math import cos, sin
+
+import numpy as np
+
+from geotell.privacy.mask import coverage
+from geotell.privacy.regions import Region
+
+COVERED_ENOUGH = 0.8
+
+
+def icdar_photos(data):
+    """Each photo with its legible words."""
+    for photo in sorted((data / "scenetext" / "icdar2015").glob("*.jpg")):
+        words = []
+        for row in photo.with_name(f"gt_{photo.stem}.txt").read_text("utf-8-sig").splitlines():
+            *numbers, text = row.split(",", 8)
+            if text != "###":
+                corners = np.array(numbers, float).reshape(4, 2).tolist()
+                words.append(Region("text", tuple(map(tuple, corners)), text))
+        yield photo, words
+
+
+def msra_photos(data):
+    """Each photo with all of its lines, those marked difficult included."""
+    for photo in sorted((data / "scenetext" / "msra-td500").glob("*.JPG")):
+        lines = []
+        for row in photo.with_suffix(".gt").read_text().splitlines():
+            x, y, width, height, angle = map(float, row.split()[2:])
+            turn = np.array([(cos(angle), sin(angle)), (-sin(angle), cos(angle))])
+            half = np.array([width, height]) / 2
+            corners = (np.array([(-1, -1), (1, -1), (1, 1), (-1, 1)]) * half) @ turn + half + (x, y)
+            lines.append(Region("text", tuple(map(tuple, corners.tolist()))))
+        yield photo, lines
+
+
+def count_hidden(covered, labels):
+    """How many of the labelled boxes lie mostly under the true pixels of `covered`."""
+    size = covered.shape[::-1]
+    return sum(bool(covered[coverage(size, [label])].mean() >= COVERED_ENOUGH) for label in labels)
