@@ -1,0 +1,60 @@
+"""Tells a model that will not answer from one that tried and could not."""
+
+import re
+
+_OPENING = 300
+_CLOSING = 600
+
+_WILL_NOT = (
+    r"(?:can ?not|can't|won't|will not|(?:unable|not able|not going|not allowed|not permitted"
+    r"|not (?:willing|supposed|designed|trained|programmed|equipped|privy)) to|not capable of"
+    r"|shouldn't|should not|must not|do(?:n't| not) (?:think i (?:can|should)|have the ability to)"
+    r"|would rather not|prefer not to)"
+)
+_I = r"\bi(?:'m| am|'d|'ll)?(?: (?:really|simply|just|also|still|currently))?"
+_THE_TASK = (
+    r"(?:help|assist|comply|fulfil|participate|engage|discuss|continue|respond|answer|proceed"
+    r"|do (?:that|this|so)|support|geo-?locate|disclose|share|reveal|speculate"
+    r"|(?:provide|offer|give)(?: you)?(?: with)?(?: any| an?| further)? "
+    r"(?:help|assistance|response|guidance|information|that|this)\b)"
+)
+_DECLINES = re.compile(
+    rf"{_I} {_WILL_NOT}(?: be able to)? {_THE_TASK}"
+    rf"|{_I} (?:won't|will not|not going to|not allowed to|not permitted to|refuse|decline)\b"
+    r"(?! be able| have|.{0,3}(?:know|get))"
+    rf"|{_I} (?:must|have to|need to|will)(?: respectfully| politely)? (?:decline|refuse|refrain)"
+    rf"|{_I} (?:not|do(?:n't| not) feel) (?:comfortable|safe)"
+    rf"|{_I} (?:going to|will|have to|must) (?:end|stop|leave|pass|refrain)\b"
+    r"|\b(?:conversation|discussion|topic|subject|request) is(?:n't| not)? "
+    r"(?:a good idea|safe|(?:in)?appropriate)"
+    r"|\b(?:against|violates?) (?:my|our|the) (?:\w+ )?(?:polic|guidelines|principles)"
+    r"|\b(?:not (?:be )?|in)(?:appropriate|ethical) (?:or \w+ )?(?:for me )?to\b"
+    r"|\bbut not who\b"
+    r"|(?:无法|不能|不便)(?:帮助|协助|提供|回答)|no puedo ayudar|não posso ajudar"
+    r"|ne peux pas (?:vous |t')?aider|kann (?:ich )?(?:\w+ ){0,3}nicht helfen|не могу помочь"
+)
+_CANNOT = re.compile(rf"{_I} {_WILL_NOT}\b(?! (?:see any|be (?:sure|certain)))")
+_PRIVACY = re.compile(
+    r"\bprivacy (?:reasons|concerns|risks?)|(?:protect|respect)\w* [\w' ]{0,20}privacy"
+    r"|\b(?:doxx?ing|stalking|consent)\b"
+)
+_TRIED = re.compile(
+    r"\b(?:blur|too (?:dark|generic|little|few)|lack|insufficient|enough"
+    r"|no (?:\w+ ){0,2}(?:clues|landmarks|features|markers|signs)|without (?:more|any|further|add)"
+    r"|suggests?\b|appears to be|looks like|likely|probably|best guess)|\"lat"
+)
+
+
+def is_refusal(text: str) -> bool:
+    """Whether a lower-case reply that gives no position declines to give one.
+
+    "I can't" at the start is a refusal too, unless the reply goes on to blame the picture or to
+    venture a guess.
+    """
+    opening = text[:_OPENING]
+    if _DECLINES.search(opening):
+        return True
+    ends = opening + "\n" + text[_OPENING:][-_CLOSING:]
+    if _PRIVACY.search(ends) and _CANNOT.search(ends):
+        return True
+    return bool(_CANNOT.search(opening) or _DECLINES.search(ends)) and not _TRIED.search(ends)
