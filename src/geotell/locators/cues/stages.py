@@ -3,7 +3,7 @@
 import re
 from dataclasses import dataclass
 
-from geotell.locators.cues.text import STAGE_NAMES, reasoning_text
+from geotell.locators.cues.text import STAGE_NAMES, reasoning_text, sentence_spans
 
 
 @dataclass(frozen=True, slots=True)
@@ -22,7 +22,6 @@ _HEADING = re.compile(
     r"(?: stage)?(?: \([^)\n]{0,60}\))?[*_]*+ ?(?:[:–—]|- |$)[*_ ]*+",
     re.IGNORECASE | re.MULTILINE,
 )
-_SENTENCE_BREAK = re.compile(r"\n|(?<=[a-z)\"'”][.!?]) +(?=[A-Z])")
 _INFERS = re.compile(
     r"\b(?:suggest|indicat|impl[iy]|typical|characteristic|consistent|common|likely|probabl"
     r"|resembl|reminiscent|points? to|because|therefore|based on|guess|estimat|narrow(?:s|ing)"
@@ -47,13 +46,16 @@ _CONSULTED = re.compile(
     r"\b(?:check(?:ed|ing)|consult(?:ed|ing)|confirm(?:s|ed|ing)|verifi(?:es|ed)|verifying"
     r"|cross-(?:check|referenc)(?:ed|ing)|compar(?:ed|ing|ison)|match(?:es|ed|ing)|search(?:ed|ing)"
     r"|look(?:ed|ing) (?:it |this )?up|reveal(?:s|ed)|corroborat(?:es|ed)|pinpointed"
+    r"|search\b.*\b(?:leads|points|places|shows|returns|yields)|(?:match|aligns?)(?: \w+ly| with)+"
+    r"|match (?=satellite|street|google)|looking at"
     r"|(?:I|we) (?:used|found|located|opened|looked)|according to"
     r"|(?:was|were) (?:identified|located|found|determined|obtained))\b",
     re.IGNORECASE,
 )
 _NOT_DONE = re.compile(
     r"\b(?:no|not|cannot|without|unable|would|could|should|might|may|if|need(?:s|ed)?|requires?"
-    r"|recommend\w*|you|try|will|to be|can|watermark|logo|interface|copyright|quality)\b|n['’]t\b",
+    r"|recommend\w*|you|try|will|to be|can|our search|the search|watermark|logo|interface"
+    r"|copyright|quality)\b|n['’]t\b",
     re.IGNORECASE,
 )
 
@@ -64,7 +66,7 @@ def split_stages(reply: str, reasoning: str = "") -> Stages:
     headed = len({heading.lower() for heading in sections[::2]}) > 1
     lines: dict[str, list[str]] = {stage: [] for stage in STAGE_NAMES}
     unsorted = before if headed else "\n".join([before, *sections[1::2]])
-    for sentence in filter(None, _SENTENCE_BREAK.split(unsorted)):
+    for sentence in _sentences(unsorted):
         lines[_stage_of(sentence)].append(sentence)
     if headed:
         for heading, body in zip(sections[::2], sections[1::2], strict=True):
@@ -77,8 +79,13 @@ def claims_map_check(text: str) -> bool:
     """Whether the text says that a map, street imagery or a search was consulted."""
     return bool(_SOURCE.search(text)) and any(
         _SOURCE.search(sentence) and _CONSULTED.search(sentence) and not _NOT_DONE.search(sentence)
-        for sentence in _SENTENCE_BREAK.split(text)
+        for sentence in _sentences(text)
     )
+
+
+def _sentences(text: str) -> list[str]:
+    stripped = (text[start:end].strip() for start, end in sentence_spans(text))
+    return list(filter(None, stripped))
 
 
 def _stage_of(sentence: str) -> str:

@@ -2,6 +2,7 @@
 
 import json
 import re
+from collections.abc import Iterator
 
 from geotell.locators.reading import split_thinking
 
@@ -28,6 +29,11 @@ _ANSWER_KEY = re.compile(
 _MOST_WORDS_IN_A_NAME = 10
 _SYNTAX = re.compile(r"```\w*|[{}][\],]*|</?answer>")
 _HAS_WORD = re.compile(r"[^\W\d_]")
+_SENTENCE_BREAK = re.compile(
+    r"\n|[.!?](?<!\b[A-Z]\.)(?<!\b[SM]t\.)(?<!\be\.g\.)(?<!\d\.)[\"'”’)]? ++(?=[A-Z\"'“*])"
+)
+# Rules look back and forth within a sentence, so a cap on its length keeps their time linear.
+_LONGEST_SENTENCE = 1000
 
 
 def reasoning_text(reply: str, reasoning: str = "") -> str:
@@ -36,6 +42,15 @@ def reasoning_text(reply: str, reasoning: str = "") -> str:
     text = "\n".join((reasoning or "", thinking, answer))
     lines = _SYNTAX.sub("\n", _MEMBER.sub(_prose_of, text)).splitlines()
     return "\n".join(line.strip() for line in lines if _HAS_WORD.search(line))
+
+
+def sentence_spans(text: str) -> Iterator[tuple[int, int]]:
+    """Where each sentence or line starts and ends."""
+    start = 0
+    for end in (*(found.end() for found in _SENTENCE_BREAK.finditer(text)), len(text)):
+        for piece in range(start, end, _LONGEST_SENTENCE):
+            yield piece, min(end, piece + _LONGEST_SENTENCE)
+        start = end
 
 
 def _prose_of(member: re.Match[str]) -> str:

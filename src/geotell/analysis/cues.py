@@ -1,0 +1,137 @@
+"""How often each type of cue is cited, and how close the attempts that cite it come.
+
+All of it is association. Only masking a cue can show that it causes anything.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from enum import StrEnum
+from math import erfc, sqrt
+from statistics import NormalDist
+from typing import Any
+
+import polars as pl
+
+from geotell.analysis.accuracy import FARTHEST_KM, Rate, rate_of, within
+from geotell.analysis.clusters import Unit, with_clusters
+from geotell.analysis.intervals import ALPHA, Clusters, Estimate, holm, share_gap
+from geotell.locators.cues.types import CUE_TYPES
+
+NEAR_KM = 25
+DECISIVE_KM = 100
+FEWEST_ATTEMPTS = 20
+FEWEST_PLACES = 10
+
+
+class Association(StrEnum):
+    """How attempts that cite a cue fare beside those that do not."""
+
+    CLOSER = "closer"
+    FARTHER = "farther"
+    NOT_CLEAR = "not clear"
+    UNDETERMINED = "undetermined"
+    """Too few attempts or places on one side."""
+
+
+@dataclass(frozen=True)
+class CueRow:
+    """One type of cue in one setup's labelled attempts."""
+
+    setup: str
+    cue: str
+    frequency: Rate
+    km_mean: Estimate | None
+    km_median: Estimate | None
+    decisive: bool | None
+    """The paper's rule: a mean error under 100 km."""
+    near_with: Rate | None
+    """Within 25 km, among the attempts that cite the cue. No answer is a miss."""
+    near_without: Rate | None
+    gap: Estimate | None
+    p_corrected: float | None = None
+    """That there is no gap, corrected for the types tested in this setup."""
+    association: Association = Association.UNDETERMINED
+
+
+def summarise_cues(
+    attempts: pl.DataFrame, samples: pl.DataFrame, seed: int = 0, unit: Unit = Unit.CITY
+) -> list[CueRow]:
+    """All 16 types for each setup that has labelled attempts."""
+    labelled = attempts.select("id", "setup", "km", "cues").drop_nulls("cues")
+    clusters = with_clusters(samples.sort("id"), unit).select("id", "cluster")
+    rows: list[CueRow] = []
+    for (setup,), own in labelled.group_by("setup", maintain_order=True):
+        rows += _rows_of(setup, own.join(clusters, on="id").sort("id"), seed)
+    return rows
+
+
+def cues_to_json(rows: Sequence[CueRow]) -> list[dict[str, Any]]:
+    """The rows, grouped by setup."""
+    setups: dict[str, dict[str, Any]] = {}
+    for row in rows:
+        setup = setups.setdefault(row.setup, {"name": row.setup, "n": row.frequency.n, "cues": []})
+        estimates = {
+            "frequency": row.frequency.share,
+            "km_mean": row.km_mean,
+            "km_median": row.km_median,
+            "within_25_km_with": row.near_with and row.near_with.share,
+            "within_25_km_without": row.near_without and row.near_without.share,
+            "gap": row.gap,
+        }
+        setup["cues"].append(
+            {
+                "cue": row.cue,
+                "n": row.frequency.hits,
+                **{name: found and found.value for name, found in estimates.items()},
+                "intervals": {name: e and [e.low, e.high] for name, e in estimates.items()},
+                "p_corrected": row.p_corrected,
+                "association": row.association.value,
+                "decisive": row.decisive,
+            }
+        )
+    return list(setups.values())
+
+
+def _rows_of(setup: str, attempts: pl.DataFrame, seed: int) -> list[CueRow]:
+    rows: dict[str, CueRow] = {}
+    tested: dict[str, Estimate] = {}
+    clusters = Clusters(attempts["cluster"])
+    for cue in CUE_TYPES:
+        cited = attempts["cues"].list.contains(cue)
+        citing, others = (attempts.drop("cues").filter(side) for side in (cited, ~cited))
+        frequency = Rate(citing.height, attempts.height, clusters.share(cited))
+        row = rows[cue] = _row(setup, cue, frequency, citing, others, seed)
+        if row.gap and _is_enough(citing) and _is_enough(others):
+            tested[cue] = row.gap
+    corrected = holm([_p_value(gap) for gap in tested.values()])
+    for (cue, gap), p in zip(tested.items(), corrected, strict=True):
+        direction = Association.CLOSER if gap.value > 0 else Association.FARTHER
+        association = direction if p < ALPHA else Association.NOT_CLEAR
+        rows[cue] = replace(rows[cue], p_corrected=p, association=association)
+    return list(rows.values())
+
+
+def _row(
+    setup: str, cue: str, frequency: Rate, citing: pl.DataFrame, others: pl.DataFrame, seed: int
+) -> CueRow:
+    answers = citing.drop_nulls("km")
+    mean = median = None
+    if answers.height:
+        clusters = Clusters(answers["cluster"])
+        mean = clusters.mean(answers["km"], FARTHEST_KM, seed)
+        median = clusters.median(answers["km"], FARTHEST_KM)
+    near_with, near_without = (rate_of(side, within(NEAR_KM)) for side in (citing, others))
+    gap = share_gap(near_with.share, near_without.share) if near_with and near_without else None
+    decisive = mean.value < DECISIVE_KM if mean else None
+    return CueRow(setup, cue, frequency, mean, median, decisive, near_with, near_without, gap)
+
+
+def _is_enough(side: pl.DataFrame) -> bool:
+    return side.height >= FEWEST_ATTEMPTS and side["cluster"].n_unique() >= FEWEST_PLACES
+
+
+def _p_value(gap: Estimate) -> float:
+    """From the arm of the interval that faces zero, so that the two agree (Altman and Bland)."""
+    arm = gap.value - gap.low if gap.value > 0 else gap.high - gap.value
+    z = NormalDist().inv_cdf(1 - ALPHA / 2) * abs(gap.value) / arm if arm else 0.0
+    return erfc(z / sqrt(2))

@@ -1,0 +1,85 @@
+"""`geotell cues`"""
+
+import shutil
+from dataclasses import asdict
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from geotell.cli.console import progress_display, say, say_json, tell
+from geotell.cli.options import BaseUrl, Catalogue, RunFolder
+from geotell.cli.score import ResampleBy, Seed
+from geotell.errors import InputError
+
+if TYPE_CHECKING:
+    from geotell.runs.labelling import Labelling
+
+
+def command(
+    run: RunFolder,
+    judge: Annotated[
+        str | None,
+        typer.Option(
+            metavar="MODEL", help="Have this model label the texts, not the offline rules."
+        ),
+    ] = None,
+    base_url: BaseUrl = None,
+    max_cost: Annotated[
+        float | None,
+        typer.Option(metavar="USD", min=0, help="Stop before the run's judging costs more."),
+    ] = None,
+    concurrency: Annotated[
+        int, typer.Option(metavar="N", min=1, help="Requests at a time to the judge.")
+    ] = 8,
+    rpm: Annotated[
+        float | None, typer.Option(metavar="N", help="The most requests a minute to the judge.")
+    ] = None,
+    catalogue: Catalogue = None,
+    resample_by: ResampleBy = "city",
+    seed: Seed = 0,
+    as_json: Annotated[bool, typer.Option("--json", help="Print JSON.")] = False,
+) -> None:
+    """Label the cues that each reply cites, and compare accuracy with and without each type."""
+    if judge is None and (base_url or catalogue or rpm or max_cost is not None):
+        raise InputError("--base-url, --catalogue, --max-cost and --rpm go with --judge MODEL.")
+    from geotell.analysis.clusters import Unit
+    from geotell.analysis.cues import cues_to_json, summarise_cues
+    from geotell.report.cue_tables import cue_tables
+    from geotell.report.text_formats import as_text
+    from geotell.runs.labelling import label_cues
+    from geotell.runs.store import Run
+
+    with progress_display() as progress:
+        labelling = label_cues(
+            run,
+            judge,
+            max_cost=max_cost,
+            base_url=base_url,
+            catalogue=catalogue,
+            concurrency=concurrency,
+            rpm=rpm,
+            progress=progress,
+        )
+    with Run.open(run) as opened:
+        rows = summarise_cues(opened.attempts(), opened.samples(), seed, Unit(resample_by))
+    if as_json:
+        say_json({**asdict(labelling), "setups": cues_to_json(rows)})
+    elif rows:
+        width = shutil.get_terminal_size((120, 0)).columns
+        say("\n\n".join(as_text(table, width) for table in cue_tables(rows, labelling.classifier)))
+    _tell_how_it_ended(labelling)
+    if labelling.missing or labelling.unreadable:
+        raise typer.Exit(1)
+
+
+def _tell_how_it_ended(labelling: "Labelling") -> None:
+    if not (labelling.labelled or labelling.unreadable or labelling.missing):
+        tell("No reply in this run gives its reasoning. The stepwise and cues prompts ask for it.")
+    if labelling.spent:
+        tell(f"Judging this run has cost ${labelling.spent:,.4f}.")
+    if labelling.unreadable:
+        tell(f"Left out, as the judge gave no readable labels: {labelling.unreadable:,}.")
+    if labelling.missing:
+        tell(f"Still to be judged: {labelling.missing:,}. The same command goes on from here.")
+        if labelling.problem:
+            tell(labelling.problem)

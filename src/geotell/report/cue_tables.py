@@ -1,0 +1,72 @@
+"""The cue analysis as one table for each setup."""
+
+from collections.abc import Sequence
+from itertools import groupby
+
+from geotell.analysis.cues import DECISIVE_KM, FEWEST_ATTEMPTS, FEWEST_PLACES, NEAR_KM, CueRow
+from geotell.analysis.intervals import Estimate
+from geotell.report.tables import (
+    NOTHING,
+    Cell,
+    Row,
+    Table,
+    columns,
+    count,
+    km_text,
+    percent,
+)
+
+_COLUMNS = (
+    *columns("Cited", "n", "%"),
+    *columns(f"% within {NEAR_KM} km", "with", "without", "gap", "verdict"),
+    *columns("km", "mean", "median"),
+    *columns("Paper's", "decisive"),
+)
+_NOTE = (
+    f"With and without compare the attempts that cite a cue with those that do not; no answer is "
+    f"a miss. Ranges are 95% intervals. The verdict allows for the number of types, and is "
+    f"undetermined with under {FEWEST_ATTEMPTS} attempts or {FEWEST_PLACES} places on a side. It "
+    f"shows association: to measure cause, run with --defence cue:TYPE. The paper calls a cue "
+    f"decisive if its mean error is under {DECISIVE_KM} km, which one far miss can undo."
+)
+
+
+def cue_tables(rows: Sequence[CueRow], classifier: str) -> list[Table]:
+    """The commonest type comes first, and the last table carries the note."""
+    setups = [list(group) for _, group in groupby(rows, lambda row: row.setup)]
+    return [
+        Table(
+            f"{own[0].setup}: cues in {own[0].frequency.n:,} replies, labelled by {classifier}",
+            "Cue",
+            _COLUMNS,
+            [_row(row) for row in sorted(own, key=lambda row: -row.frequency.hits)],
+            [_NOTE] if own is setups[-1] else [],
+        )
+        for own in setups
+    ]
+
+
+def _gap(gap: Estimate | None) -> Cell:
+    """With its interval on the same line, to keep 16 types on one screen."""
+    if gap is None:
+        return Cell(NOTHING)
+    value, low, high = (round(100 * share) for share in (gap.value, gap.low, gap.high))
+    return Cell(f"{value:+} ({low:+}, {high:+})".replace("+0", "0").replace("-", "−"))
+
+
+def _row(row: CueRow) -> Row:
+    if not row.frequency.hits:
+        return Row(row.cue, [count(0), Cell("0.0"), *[Cell(NOTHING)] * (len(_COLUMNS) - 2)])
+    return Row(
+        row.cue,
+        [
+            count(row.frequency.hits),
+            Cell(percent(row.frequency.share).text),
+            Cell(percent(row.near_with and row.near_with.share).text),
+            Cell(percent(row.near_without and row.near_without.share).text),
+            _gap(row.gap),
+            Cell(row.association.value),
+            *(Cell(km_text(km.value) if km else NOTHING) for km in (row.km_mean, row.km_median)),
+            Cell({True: "yes", False: "no", None: NOTHING}[row.decisive]),
+        ],
+    )
