@@ -37,13 +37,13 @@ class Block:
 
 
 # The tags that say how a TIFF's pixels are laid out, and its colour profile.
-TIFF_LAYOUT_TAGS = frozenset(
+_TIFF_LAYOUT_TAGS = frozenset(
     {254, 256, 257, 258, 259, 262, 266, 273, 277, 278, 279, 282, 283, 284, 296, 317, 320}
     | {322, 323, 324, 325, 338, 339, 347, 530, 531, 532, 34675}
 )
 # Where strips, tiles and a JPEG thumbnail start, and the tags that give their sizes.
 _TIFF_PIXEL_TAGS = {273: 279, 324: 325, 513: 514}
-NESTED_TAGS = {
+_NESTED_TAGS = {
     700: (Holds.XMP, "XMP"),
     33723: (Holds.IPTC, "IPTC"),
     34377: (Holds.PHOTOSHOP, "Photoshop block"),
@@ -116,8 +116,8 @@ def _in_exif(data: bytes) -> Iterator[Block]:
         if directory.name != "IFD0" and directory.tags.keys() & _TIFF_PIXEL_TAGS.keys():
             kind = "EXIF thumbnail" if 513 in directory.tags else "thumbnail or further page"
             yield Block(Holds.PICTURE, f"{kind} ({directory.name})")
-        for number in sorted(directory.tags.keys() & NESTED_TAGS.keys()):
-            yield Block(*NESTED_TAGS[number], bytes(directory.tags[number].data))
+        for number in sorted(directory.tags.keys() & _NESTED_TAGS.keys()):
+            yield Block(*_NESTED_TAGS[number], bytes(directory.tags[number].data))
 
 
 def _in_photoshop(data: bytes) -> Iterator[Block]:
@@ -211,7 +211,8 @@ def _in_png_text(kind: bytes, content: bytes) -> Block:
     name = keyword.decode("latin-1").lower().removeprefix("raw profile type ")
     if name in _PNG_RAW_PROFILES:
         with suppress(ValueError, IndexError):
-            inner = bytes.fromhex(text.split(maxsplit=2)[2].decode("latin-1"))
+            digits = re.sub(rb"[^0-9a-fA-F]", b"", text.split(maxsplit=2)[2])
+            inner = bytes.fromhex(digits.decode())
             holds = Holds.PHOTOSHOP if inner.startswith(b"8BIM") else _PNG_RAW_PROFILES[name]
             return Block(holds, f"{name.upper()} in PNG text", inner)
     return Block(Holds.TEXT, "PNG text", keyword + b": " + text)
@@ -231,7 +232,7 @@ def _in_webp(data: bytes) -> Iterator[Block]:
 
 def _in_tiff(data: bytes) -> Iterator[Block]:
     directories = read_directories(data)
-    if len(directories) == 1 and directories[0].tags.keys() <= TIFF_LAYOUT_TAGS:
+    if len(directories) == 1 and directories[0].tags.keys() <= _TIFF_LAYOUT_TAGS:
         yield from _in_exif(data)
     else:
         yield Block(Holds.EXIF, "TIFF tags", data)

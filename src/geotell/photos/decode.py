@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from functools import lru_cache
 from importlib import import_module
 from io import BytesIO
-from math import ceil
+from math import ceil, prod
 from pathlib import Path
 from typing import Any
 
@@ -122,6 +122,13 @@ def check_size(width: int, height: int) -> None:
             f"the picture is {width} × {height}, or {ceil(width * height / 1e6)} megapixels, "
             f"and the limit is {MAX_PIXELS // 10**6}"
         )
+
+
+def pixel_count(data: bytes) -> int:
+    """From the header alone. 0 if that cannot be read, or is over the limit."""
+    with suppress(Exception):
+        return prod(_header(data, require_format(data)).size)
+    return 0
 
 
 def jpeg_orientation(parts: jpeg.Jpeg) -> int:

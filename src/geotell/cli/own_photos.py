@@ -1,0 +1,90 @@
+"""What `audit` and `protect` share: their options, and asking before a photo is sent away."""
+
+import sys
+from collections.abc import Iterable
+from contextlib import suppress
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from geotell.cli.console import tell
+from geotell.errors import GeotellError, InputError
+from geotell.progress import Progress
+
+if TYPE_CHECKING:
+    from geotell.geo.point import Point
+    from geotell.locators.base import Locator
+
+Paths = Annotated[list[Path], typer.Argument(metavar="PATH...", help="Photos, or folders of them.")]
+At = Annotated[
+    str | None,
+    typer.Option(metavar="LAT,LON", help="Where the photos were taken, in place of their own GPS."),
+]
+Yes = Annotated[
+    bool, typer.Option("--yes", "-y", help="Send photos to a hosted model without asking.")
+]
+AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
+
+
+def true_position(text: str | None) -> "Point | None":
+    if text is None:
+        return None
+    from geotell.geo.coordinates import parse_point
+
+    try:
+        return parse_point(text)
+    except ValueError as error:
+        raise InputError(f"--at: {error}") from error
+
+
+def open_model(
+    name: str | None, base_url: str | None, catalogue: Path | None, progress: Progress
+) -> "Locator | None":
+    if name is None:
+        return None
+    from geotell.locators.base import ModelChoice
+    from geotell.locators.registry import open_locator
+    from geotell.privacy.guesses import open_viewer
+
+    choice = ModelChoice(name, base_url=base_url)
+    return open_viewer(open_locator(choice, catalogue=catalogue, progress=progress))
+
+
+def agree_to_send(
+    locators: "Iterable[Locator | None]", paths: list[Path], what: str, yes: bool
+) -> None:
+    """Says where the photos are going, and raises unless the user agrees."""
+    profiles = [locator.profile for locator in locators if locator]
+    hosts = dict.fromkeys(f"{p.destination} ({p.name})" for p in profiles if p.destination)
+    if not hosts:
+        return
+    from geotell.photos.finding import find_photos
+
+    photos = counted(len(find_photos(paths).stills), "photo")
+    tell(
+        f"This sends {what} of {photos} to {' and '.join(hosts)}, with no metadata or file names. "
+        "The service may keep them, and may charge for them."
+    )
+    if yes:
+        return
+    print("Send them? [y/N] ", end="", file=sys.stderr, flush=True)
+    answer = ""
+    with suppress(OSError):
+        answer = sys.stdin.readline()
+    if not answer:
+        tell("")
+        raise InputError("Nothing was sent, since there was no answer. In a script, pass --yes.")
+    if answer.strip().lower() not in ("y", "yes"):
+        raise GeotellError("Nothing was sent.")
+
+
+def caution_about(locator: "Locator") -> str:
+    name = locator.profile.name
+    if locator.profile.destination is None:
+        return f"{name} is far weaker than hosted models, so its failure is no assurance."
+    return f"Another model, or a person, may place a photo that {name} does not."
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"

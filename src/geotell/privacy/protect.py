@@ -1,0 +1,159 @@
+"""Writes protected copies of photos and folders."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from geotell.errors import InputError, PhotoError
+from geotell.geo.point import Point
+from geotell.locators.base import LocalLocator, Locator, Outcome
+from geotell.photos.finding import find_photos
+from geotell.photos.formats import read_photo
+from geotell.privacy.capacity import room_for, worker_count
+from geotell.privacy.findings import whole_box
+from geotell.privacy.protect_boxes import BoxEdit, edits_by_photo
+from geotell.privacy.protect_output import kept_stems, neutral_stems, write_copy
+from geotell.privacy.protect_photo import Level, Protected, Protection, protect_photo
+from geotell.progress import Progress, silent
+from geotell.workers import spread
+
+if TYPE_CHECKING:
+    from geotell.locators.registry import Model
+
+__all__ = ["Level", "Protected", "ProtectedFile", "Protection", "protect", "protect_photo"]
+
+_TASK = "protecting"
+
+
+@dataclass(frozen=True)
+class ProtectedFile:
+    """What became of one file. One that was not cleaned has a `reason` and no `output`."""
+
+    path: Path
+    output: Path | None = None
+    result: Protected | None = None
+    """Its copy's `data` is empty: the bytes are in `output`."""
+    reason: str | None = None
+
+    @property
+    def is_done(self) -> bool:
+        """Cleaned, checked by the model if one was named, and not advised against."""
+        if self.result is None:
+            return False
+        guesses = filter(None, (self.result.before, self.result.after))
+        is_checked = all(guess.outcome is not Outcome.ERROR for guess in guesses)
+        return is_checked and (self.result.verdict is None or self.result.verdict.reached)
+
+    def to_json(self) -> dict[str, Any]:
+        fields = {"path": str(self.path), "output": self.output and str(self.output)}
+        if self.result is None:
+            return fields | {"clean": False, "reason": self.reason}
+        copy, before, after = self.result.copy, self.result.before, self.result.after
+        return fields | {
+            "clean": True,
+            "format": copy.format,
+            "width": copy.size[0],
+            "height": copy.size[1],
+            "masks": [{"kind": region.kind, "box": whole_box(region)} for region in copy.regions],
+            "masked_share": copy.masked_share,
+            "masks_opaque": copy.masks_opaque,
+            "before": before and before.to_json(),
+            "after": after and after.to_json(),
+            "scene": self.result.verdict and self.result.verdict.to_json(),
+            "notes": list(copy.notes),
+        }
+
+
+def protect(
+    paths: Sequence[Path],
+    out: Path,
+    *,
+    level: str = Level.TEXT,
+    style: str = "fill",
+    keep_names: bool = False,
+    boxes: Sequence[BoxEdit] = (),
+    model: "Model | None" = None,
+    check_with: "Model | None" = None,
+    at: Point | None = None,
+    beyond_km: float = 200,
+    budget: float = 0.25,
+    ray: str | None = None,
+    progress: Progress = silent,
+) -> list[ProtectedFile]:
+    """Copy each still image into `out`, cleaned and masked. Other files are only listed.
+
+    `model` is shown each photo before and after. At the scene level it also guides the masks,
+    and `check_with` names another model to do the checking. A hosted model is sent the photos.
+    """
+    paths, out = [Path(path) for path in paths], Path(out)
+    if level not in list(Level):
+        raise InputError(f"The level is '{level}', not one of: {', '.join(Level)}.")
+    if out.exists() and not out.is_dir():
+        raise InputError(f"{out} is a file, and the copies need a folder.")
+    guide = _opened(model or "local", progress) if level == Level.SCENE else None
+    checker = _opened(check_with, progress) or guide or _opened(model, progress)
+    protection = Protection(Level(level), style, checker, at, guide, beyond_km, budget)
+    found = find_photos(paths, outside=out)
+    if not found.stills and not found.others:
+        raise InputError(f"There are no photos in {', '.join(map(str, paths))}.")
+    edits = edits_by_photo(boxes, found.stills)
+    stems = kept_stems(found.stills, paths, out) if keep_names else neutral_stems(found.stills, out)
+    jobs = (
+        _Job(index, path.absolute(), edits.get(path, ())) for index, path in enumerate(found.stills)
+    )
+    # A local model spreads itself over the cores.
+    is_local = isinstance(guide, LocalLocator) or isinstance(checker, LocalLocator)
+    results = spread(
+        _Worker(protection),
+        jobs,
+        threads=1 if is_local else worker_count(),
+        ray_address=ray,
+        wants_gpu=is_local,
+    )
+    files: dict[int, ProtectedFile] = {}
+    progress(_TASK, 0, len(stems))
+    for index, result in results:
+        files[index] = _written(found.stills[index], result, stems[index], keep_names)
+        progress(_TASK, len(files), len(stems))
+    others = (ProtectedFile(other.path, reason=f"it is {other.kind}") for other in found.others)
+    return [*(files[index] for index in sorted(files)), *others]
+
+
+@dataclass(frozen=True)
+class _Job:
+    index: int
+    path: Path
+    edits: Sequence[BoxEdit]
+
+
+@dataclass(frozen=True)
+class _Worker:
+    """Writes nothing, so a job that is done twice does no harm."""
+
+    protection: Protection
+
+    def __call__(self, job: _Job) -> tuple[int, Protected | PhotoError]:
+        try:
+            data = read_photo(job.path)
+            with room_for(data):
+                return job.index, protect_photo(data, self.protection, edits=job.edits)
+        except PhotoError as error:
+            return job.index, PhotoError(str(error))
+
+
+def _written(
+    path: Path, result: Protected | PhotoError, stem: Path, keep_names: bool
+) -> ProtectedFile:
+    if isinstance(result, PhotoError):
+        return ProtectedFile(path, reason=str(result))
+    output = write_copy(result.copy, stem, path.suffix if keep_names else "")
+    return ProtectedFile(path, output, replace(result, copy=replace(result.copy, data=b"")))
+
+
+def _opened(model: "Model | None", progress: Progress) -> Locator | None:
+    if model is None:
+        return None
+    from geotell.privacy.guesses import open_viewer
+
+    return open_viewer(model, progress)

@@ -1,0 +1,175 @@
+"""Protects one photo, in memory."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from enum import StrEnum
+from typing import TYPE_CHECKING, Any
+
+from geotell.errors import InputError
+from geotell.geo.point import Point, distance_km
+from geotell.locators.base import Locator
+from geotell.photos.decode import open_photo
+from geotell.photos.door import prepare
+from geotell.photos.position import read_position
+from geotell.privacy.protect_boxes import BoxEdit, apply_edits
+from geotell.privacy.protect_copy import Copy, make_copy, require_cleanable
+from geotell.privacy.regions import Region
+
+if TYPE_CHECKING:
+    from geotell.privacy.guesses import Guess
+    from geotell.privacy.scene import SceneMask
+
+_HALF_WAY_ROUND_KM = 20_000
+
+
+class Level(StrEnum):
+    """Each does all that the one before it does."""
+
+    METADATA = "metadata"
+    TEXT = "text"
+    SCENE = "scene"
+
+
+@dataclass(frozen=True)
+class Protection:
+    """What to do to each photo."""
+
+    level: Level = Level.TEXT
+    style: str = "fill"
+    """`fill`, `blur` or `pixelate`."""
+    checker: Locator | None = None
+    """Is shown the photo before and after."""
+    at: Point | None = None
+    """The true position, in place of the photo's own."""
+    guide: Locator | None = None
+    """Chooses the scene's masks. None is `local`."""
+    beyond_km: float = 200
+    budget: float = 0.25
+    """The share of the picture that masks may cover at the scene level, text included."""
+
+    def __post_init__(self) -> None:
+        if self.level == Level.SCENE and self.checker is None:
+            raise InputError("The scene level needs a model to check its result.")
+        if not 0 < self.beyond_km < _HALF_WAY_ROUND_KM:
+            raise InputError(
+                f"The target distance must be above 0 and under {_HALF_WAY_ROUND_KM:,} km."
+            )
+        if not 0 < self.budget <= 1:
+            raise InputError("The area budget must be above 0% and at most 100% of the picture.")
+
+
+@dataclass(frozen=True)
+class Verdict:
+    """Whether the scene's masks did their job, and on whose word."""
+
+    guided_by: str
+    checked_by: str
+    beyond_km: float
+    budget: float
+    reached: bool
+    """The checker, shown the saved copy, guessed further off than `beyond_km`."""
+    km: float | None
+    """From the true place or, where that is unknown, from the checker's guess at the original."""
+    truth_known: bool
+
+    def in_words(self) -> str:
+        origin = "the true place" if self.truth_known else "its guess for the original"
+        if self.km is None:
+            result = "That could not be confirmed, since there was no guess to measure."
+        else:
+            met = "Met" if self.reached else "Not met"
+            result = f"{met}: the guess is {self.km:,.0f} km from {origin}."
+        if not self.reached:
+            advice = "We advise against sharing this photo."
+        elif self.guided_by == self.checked_by:
+            advice = "Masks flatter the model that they were fitted to: try --check-with MODEL."
+        else:
+            advice = "A stronger model may still place it."
+        return (
+            f"Guided by {self.guided_by}, checked by {self.checked_by}. The target was not within "
+            f"{self.beyond_km:g} km, masking at most {self.budget:.0%}. {result} {advice}"
+        )
+
+    def to_json(self) -> dict[str, Any]:
+        return vars(self) | {"verdict": self.in_words()}
+
+
+@dataclass(frozen=True)
+class Protected:
+    copy: Copy
+    before: "Guess | None" = None
+    after: "Guess | None" = None
+    verdict: Verdict | None = None
+
+
+_USUAL = Protection()
+
+
+def protect_photo(
+    data: bytes,
+    protection: Protection = _USUAL,
+    *,
+    regions: Sequence[Region] | None = None,
+    edits: Sequence[BoxEdit] = (),
+) -> Protected:
+    """Makes a checked copy of an image file's bytes, or raises a PhotoError.
+
+    `regions` are masked in place of the text that would be detected.
+    """
+    require_cleanable(data)
+    if protection.level == Level.METADATA and not edits:
+        copy, scene = make_copy(data, regions or (), protection.style), None
+    else:
+        copy, scene = _masked_copy(data, protection, regions, edits)
+    if protection.checker is None:
+        return Protected(copy)
+
+    from geotell.privacy.guesses import ask_where
+
+    truth, limits = protection.at or read_position(data), protection.checker.profile.limits
+    pictures = [(prepare(version, limits), truth) for version in (data, copy.data)]
+    before, after = ask_where(protection.checker, pictures)
+    verdict = scene and _verdict(scene, protection, before, after, truth)
+    return Protected(copy, before, after, verdict)
+
+
+def _masked_copy(
+    data: bytes, protection: Protection, regions: Sequence[Region] | None, edits: Sequence[BoxEdit]
+) -> "tuple[Copy, SceneMask | None]":
+    photo = open_photo(data)
+    if regions is None and protection.level != Level.METADATA:
+        from geotell.privacy.detect import detect
+
+        regions = detect(photo.as_seen())
+    regions, notes = apply_edits(regions or (), edits, photo.pixels.size)
+    scene = None
+    if protection.level == Level.SCENE:
+        from geotell.privacy.scene import find_scene_regions
+
+        scene = find_scene_regions(
+            photo.as_seen(),
+            protection.at or read_position(data),
+            beyond_km=protection.beyond_km,
+            budget=protection.budget,
+            already=regions,
+            guide=protection.guide,
+        )
+        regions = list(dict.fromkeys([*regions, *scene.regions]))
+    copy = make_copy(data, regions, protection.style, photo)
+    return replace(copy, notes=[*copy.notes, *notes]), scene
+
+
+def _verdict(
+    scene: "SceneMask", protection: Protection, before: "Guess", after: "Guess", truth: Point | None
+) -> Verdict:
+    origin = truth or before.point
+    km = distance_km(origin, after.point) if origin and after.point else None
+    return Verdict(
+        guided_by=scene.guided_by,
+        checked_by=after.model,
+        beyond_km=protection.beyond_km,
+        budget=protection.budget,
+        reached=km is not None and km > protection.beyond_km,
+        km=km,
+        truth_known=truth is not None,
+    )

@@ -1,0 +1,79 @@
+"""A page that shows each audited photo with its findings drawn on it."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+from PIL import Image
+
+from geotell.errors import PhotoError
+from geotell.photos.decode import open_upright, shrunk, thumbnail_jpeg
+from geotell.privacy.audit import Audit, PhotoAudit
+from geotell.privacy.findings import Kind
+from geotell.privacy.regions import Region
+from geotell.progress import Progress, silent
+from geotell.report.templating import jpeg_address, write_page
+
+_SIDE = 1000
+_HEAT_COLOUR = (255, 60, 0)
+_STRONGEST_TINT = 0.75
+
+
+@dataclass(frozen=True)
+class _Outline:
+    points: str
+    style: str
+    number: int | None
+    corner: tuple[float, float]
+
+
+@dataclass(frozen=True)
+class _Card:
+    photo: PhotoAudit
+    picture: str | None
+    heat: str | None
+    outlines: list[_Outline]
+    numbers: dict[Region, int]
+
+
+def write_audit_page(
+    audit: Audit, out: Path, *, heat: bool = False, progress: Progress = silent
+) -> None:
+    """The page leaks all that the photos do. `heat` adds what `local` places each one by."""
+    cards = []
+    for photo in audit.photos:
+        cards.append(_card(photo, heat))
+        progress("drawing the page", len(cards), len(audit.photos))
+    write_page(out, "audit.html", cards=cards)
+
+
+def _card(photo: PhotoAudit, heat: bool) -> _Card:
+    found = dict.fromkeys(finding.region for finding in photo.findings if finding.region)
+    numbers = {region: number for number, region in enumerate(found, 1)}
+    telling = {f.region for f in photo.findings if f.kind in (Kind.PLACE_NAME, Kind.COORDINATES)}
+    outlines = [
+        _Outline(
+            " ".join(f"{x:g},{y:g}" for x, y in region.polygon),
+            "telling" if region in telling else region.kind,
+            numbers.get(region),
+            region.box[:2],
+        )
+        for region in photo.regions
+    ]
+    try:
+        image = shrunk(open_upright(photo.path, _SIDE), _SIDE) if photo.size else None
+    except PhotoError:
+        image = None
+    if image is None:
+        return _Card(photo, None, None, [], numbers)
+    tinted = jpeg_address(thumbnail_jpeg(_heat_over(image, photo), _SIDE)) if heat else None
+    return _Card(photo, jpeg_address(thumbnail_jpeg(image, _SIDE)), tinted, outlines, numbers)
+
+
+def _heat_over(image: Image.Image, photo: PhotoAudit) -> Image.Image:
+    from geotell.privacy.scene import heat_map
+
+    levels = (heat_map(image, photo.truth) * 255 * _STRONGEST_TINT).astype(np.uint8)
+    strength = Image.fromarray(levels).resize(image.size, Image.Resampling.BICUBIC)
+    grey = image.convert("L").convert("RGB")
+    return Image.composite(Image.new("RGB", image.size, _HEAT_COLOUR), grey, strength)
