@@ -3,11 +3,13 @@
 from math import cos, sin
 
 import numpy as np
+from PIL import ImageDraw
 
 from geotell.privacy.mask import coverage
 from geotell.privacy.regions import Region
 
 COVERED_ENOUGH = 0.8
+BOARD = (20, 60, 150)
 
 
 def icdar_photos(data):
@@ -39,3 +41,12 @@ def count_hidden(covered, labels):
     """How many of the labelled boxes lie mostly under the true pixels of `covered`."""
     size = covered.shape[::-1]
     return sum(bool(covered[coverage(size, [label])].mean() >= COVERED_ENOUGH) for label in labels)
+
+
+def add_sign(image, left, top, capitals, words="RUA NOVA"):
+    """Draw a blue sign whose capitals are so many pixels high. Gives the box of its words."""
+    draw, size = ImageDraw.Draw(image), capitals / 0.7
+    x0, y0, x1, y1 = draw.textbbox((left, top), words, font_size=size)
+    draw.rectangle((x0 - size, y0 - size / 2, x1 + size, y1 + size / 2), BOARD)
+    draw.text((left, top), words, "white", font_size=size)
+    return Region.from_box("text", x0, y0, x1, y1)

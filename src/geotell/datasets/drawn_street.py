@@ -139,12 +139,11 @@ def _house(pen: _Pen, x: float, wall: str, roof: Roof, shop: str | None, random:
     pen.box(x, top, 170, _PAVEMENT - top, wall)
     pen.box(x + 164, top, 6, _PAVEMENT - top, _mix(wall, _INK, 0.18))
     _roof(pen, x, top, wall, roof)
-    arch = 13 if roof is Roof.DOMED else 1
     for storey in range(storeys):
         for column in range(3):
             left, y = x + 21 + column * 49, top + 20 + storey * _STOREY
-            pen.box(left - 3, y - 3, 32, 44, trim, arch)
-            pen.box(left, y, 26, 38, _LAMPLIGHT if random.random() < 0.15 else _GLASS, arch)
+            pen.box(left - 3, y - 3, 32, 44, trim)
+            pen.box(left, y, 26, 38, _LAMPLIGHT if random.random() < 0.15 else _GLASS)
             pen.box(left + 12, y, 2, 38, trim)
             pen.box(left - 5, y + 38, 36, 4, _mix(wall, _INK, 0.3))
     paint = random.choice(_AWNINGS)
@@ -175,8 +174,8 @@ def _roof(pen: _Pen, x: float, y: float, wall: str, roof: Roof) -> None:
             pen.box(x + 132, y - 60, 14, 20, "#b9785a")
             pen.shape("#59657a", (x, y), (x + 14, y - 44), (right - 14, y - 44), (right, y))
             for column in range(3):
-                pen.box(x + 26 + column * 49, y - 32, 18, 24, _WHITE, 6)
-                pen.box(x + 29 + column * 49, y - 29, 12, 19, _GLASS, 5)
+                pen.box(x + 26 + column * 49, y - 32, 18, 24, "#8793a6")
+                pen.box(x + 29 + column * 49, y - 29, 12, 19, _GLASS)
         case Roof.SWEPT:
             curve = [(96 - 8 * step, y - 12 - 0.9 * step**2) for step in range(7)]
             left_slope = [(middle - reach, height) for reach, height in curve]

@@ -1,6 +1,7 @@
 """Finds the writing in a picture: text, codes, and the signs that carry them."""
 
 from collections.abc import Sequence
+from math import sqrt
 
 import numpy as np
 from PIL import Image
@@ -12,8 +13,7 @@ from geotell.privacy.detect_signs import find_face
 from geotell.privacy.detect_text import Line, find_lines, read_text
 from geotell.privacy.regions import Region
 
-_MARGIN_PIXELS = 3
-_MARGIN_HEIGHTS = 0.15
+_MARGIN = 1.3
 
 
 def detect(image: Image.Image, *, read: bool = False) -> list[Region]:
@@ -64,7 +64,8 @@ def _same_line(a: Polygon, b: Polygon) -> bool:
 
 
 def _with_margin(line: Line) -> Polygon:
-    return line.corners(_MARGIN_PIXELS + _MARGIN_HEIGHTS * line.height)
+    # Small lines are outlined less exactly, for their size, than large ones.
+    return line.corners(_MARGIN * sqrt(line.height))
 
 
 def _lies_within(shape: Polygon, others: Sequence[Polygon]) -> bool:

@@ -24,12 +24,14 @@ class _Contour:
 
 
 _CLEAR = _Contour(0.1, 0.3)
-_FAINT = (_Contour(0.03, 0.045, 30), _Contour(0.01, 0.015, 30), _Contour(0.003, 0.0045, 30))
-_FAINTEST = (_Contour(0.0015, 0.0022, 30),)
+_FAINT = (_Contour(0.03, 0.045, 30), _Contour(0.01, 0.015, 30))
+_FAINTEST = _Contour(0.002, 0.004, 30)
+_FAINT_IN_ONE_VIEW = _Contour(0.005, 0.01, 12)
 
 _FEWEST_PIXELS, _MOST_PIXELS = 2.1e6, 24e6
 _LEAST_ZOOM, _MOST_ZOOM = 0.72, 2.0
 _COARSEST_SIDE = 200
+_CONTRAST_CELL, _CONTRAST_LIMIT = 128, 4
 _SPINE_TO_LINE = 1.6
 _CONFIDENT_READING = 0.7
 
@@ -62,8 +64,13 @@ def find_lines(pixels: Pixels) -> list[Line]:
     lines = [line for evidence in maps for line in _lines_in(evidence, _CLEAR, size)]
     # Real text leaves a trace at both of the finest sizes, and chance patterns mostly at one.
     agreed = (maps[0] + cv2.resize(maps[1], maps[0].shape[::-1])).astype(np.float32) / 2
-    for contour in _FAINT + _FAINTEST if lines else _FAINT[:1]:
+    for contour in _FAINT:
         lines += _lines_in(agreed, contour, size)
+    # The faintest traces count only where there is other writing, so landscapes stay whole.
+    if lines:
+        lines += _lines_in(agreed, _FAINTEST, size)
+        for evidence in maps[:2]:
+            lines += _lines_in(evidence, _FAINT_IN_ONE_VIEW, size)
     return lines
 
 
@@ -84,10 +91,17 @@ def _views(pixels: Pixels) -> Iterator[Pixels]:
     zoom = min(max(sqrt(_FEWEST_PIXELS / area), _LEAST_ZOOM), _MOST_ZOOM, sqrt(_MOST_PIXELS / area))
     yield _zoomed(pixels, zoom)
     view = _zoomed(pixels, zoom / 1.5)
-    yield view
+    yield _contrasted(view)
     while max(view.shape) > 2.5 * _COARSEST_SIDE:
         view = _zoomed(view, 0.4)
         yield view
+
+
+def _contrasted(pixels: Pixels) -> Pixels:
+    """Brings out lettering that is in shadow, or near the colour of its ground."""
+    cells = [max(1, side // _CONTRAST_CELL) for side in pixels.shape[1::-1]]
+    equaliser = cv2.createCLAHE(_CONTRAST_LIMIT, cells)
+    return np.dstack([equaliser.apply(channel) for channel in cv2.split(pixels)]).astype(np.uint8)
 
 
 def _zoomed(pixels: Pixels, zoom: float) -> Pixels:

@@ -53,7 +53,7 @@ def coverage(size: tuple[int, int], regions: Iterable[Region]) -> NDArray[np.boo
 
 def masked_share(size: tuple[int, int], regions: Sequence[Region]) -> float:
     """The part of the picture that the regions cover, from 0 to 1. Overlaps count once."""
-    return np.count_nonzero(coverage(size, regions)) / (size[0] * size[1]) if regions else 0.0
+    return int(np.count_nonzero(coverage(size, regions))) / (size[0] * size[1])
 
 
 def _stencil(
