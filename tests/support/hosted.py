@@ -2,7 +2,10 @@
 
 import asyncio
 import io
+import json
 import random
+import subprocess
+import sys
 
 from PIL import Image
 
@@ -10,6 +13,8 @@ from geotell.locators.base import Fault, ModelChoice, Price, Prompt, Question
 from geotell.locators.hosted.catalogue import load_catalogue
 from geotell.locators.hosted.locator import open_hosted
 from geotell.photos.picture import Picture
+from geotell.runs.store import Run
+from tests.support.model_servers import Say
 
 KEY = "dummy-key-4f9a7c"
 PRICE = Price(2, 10)
@@ -70,3 +75,35 @@ def write_dataset(folder, size):
         rows.append(f"{number},{number}.jpg,{1 + number / 100},20")
     (folder / "manifest.csv").write_text("\n".join(rows) + "\n")
     return folder / "manifest.csv"
+
+
+def locating(size):
+    """A script that places each photo of `write_dataset` exactly, so that a mix-up shows."""
+    numbers = {scan(jpeg(number)): number for number in range(size)}
+
+    def number_of(request):
+        return numbers[scan(request.images[0])]
+
+    def place(request):
+        return Say(json.dumps({"latitude": 1 + number_of(request) / 100, "longitude": 20}))
+
+    return number_of, place
+
+
+def scan(jpeg_bytes):
+    """The end of the compressed pixels, which stripping metadata leaves alone."""
+    return jpeg_bytes[-64:]
+
+
+def attempts_of(folder):
+    with Run.open(folder) as run:
+        return run.attempts()
+
+
+def start_geotell(*arguments, prelude="pass", **options):
+    """The command line as a process of its own, after `prelude` has run in it."""
+    program = f"{prelude}; from geotell.cli import main; main()"
+    command = [sys.executable, "-c", program, *map(str, arguments)]
+    return subprocess.Popen(
+        command, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True, **options
+    )

@@ -118,29 +118,35 @@ def _leaves(value, key=None):
 
 def objection(request):
     """The error that the real service gives for this request, if any."""
-    body, model = request.body, request.model
-    if request.wire == "anthropic":
-        budget = body.get("thinking", {}).get("budget_tokens")
-        if "anthropic-version" not in request.headers or "max_tokens" not in body:
-            return Fail(400, "anthropic-version and max_tokens are required")
-        if budget and not 1024 <= budget < body["max_tokens"]:
-            return Fail(400, "thinking.budget_tokens must be from 1024 to max_tokens")
-        if re.search(r"-(sonnet|haiku)-5", model) and (budget or "temperature" in body):
-            return Fail(400, "budget_tokens and temperature are not supported by this model")
-        if "claude-3" in model and body.get("thinking", {}).get("type") == "adaptive":
-            return Fail(400, "thinking.type: adaptive is not supported by this model")
-    if request.wire == "chat":
-        if model.startswith("qvq") and not body.get("stream"):
-            return Fail(400, "This model only support stream mode.", "invalid_parameter_error")
-        if {"effort", "max_tokens"} <= body.get("reasoning", {}).keys():
-            return Fail(400, "Give reasoning an effort or max_tokens, not both.", 400)
-        if any(m["role"] == "tool" and not isinstance(m["content"], str) for m in body["messages"]):
-            return Fail(400, "A tool message takes only text.")
-    if request.wire == "converse":
-        if model.startswith("amazon."):
-            return Fail(400, f"Invocation of {model} with on-demand throughput isn’t supported.")
-        if any(key == "format" and value == "jpg" for key, value in _leaves(body)):
-            return Fail(400, "format must be png, jpeg, gif or webp")
+    check = {"anthropic": _anthropic_objection, "chat": _chat_objection}.get(request.wire)
+    if request.wire == "converse" and request.model.startswith("amazon."):
+        return Fail(400, "Invocation of this model with on-demand throughput isn’t supported.")
+    if request.wire == "converse" and ("format", "jpg") in _leaves(request.body):
+        return Fail(400, "format must be png, jpeg, gif or webp")
+    return check and check(request, request.body, request.model)
+
+
+def _anthropic_objection(request, body, model):
+    thinking = body.get("thinking", {})
+    budget = thinking.get("budget_tokens")
+    if "anthropic-version" not in request.headers or "max_tokens" not in body:
+        return Fail(400, "anthropic-version and max_tokens are required")
+    if budget and not 1024 <= budget < body["max_tokens"]:
+        return Fail(400, "thinking.budget_tokens must be from 1024 to max_tokens")
+    if re.search(r"-(sonnet|haiku)-5", model) and (budget or "temperature" in body):
+        return Fail(400, "budget_tokens and temperature are not supported by this model")
+    if "claude-3" in model and thinking.get("type") == "adaptive":
+        return Fail(400, "thinking.type: adaptive is not supported by this model")
+    return None
+
+
+def _chat_objection(request, body, model):
+    if model.startswith("qvq") and not body.get("stream"):
+        return Fail(400, "This model only support stream mode.", "invalid_parameter_error")
+    if {"effort", "max_tokens"} <= body.get("reasoning", {}).keys():
+        return Fail(400, "Give reasoning an effort or max_tokens, not both.", 400)
+    if any(m["role"] == "tool" and not isinstance(m["content"], str) for m in body["messages"]):
+        return Fail(400, "A tool message takes only text.")
     return None
 
 

@@ -6,13 +6,19 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from datetime import date
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any
 
-from pydantic import Field, StrictBool, ValidationError, field_validator
+from pydantic import AfterValidator, Field, StrictBool, ValidationError, field_validator
 
 from geotell.errors import InputError
 from geotell.locators.boxes import BOX_FORMATS
-from geotell.locators.hosted.options import Checked, first_problem, merged, read_options
+from geotell.locators.hosted.options import (
+    Checked,
+    first_problem,
+    merged,
+    read_options,
+    variable_name,
+)
 from geotell.locators.hosted.providers import split_name
 
 CATALOGUE_VARIABLE = "GEOTELL_CATALOGUE"
@@ -32,14 +38,14 @@ class Entry(Checked):
     aliases: tuple[str, ...] = ()
     """Other ids at the same provider that share this entry."""
     price: ListedPrice | None = None
-    options: dict[str, Any] = {}
+    options: dict[str, Any] = Field(default_factory=dict)
     max_side: int | None = Field(None, gt=0)
     max_bytes: int | None = Field(None, gt=0)
     image_tokens: int | None = Field(None, gt=0)
     """The most that a picture can count for, where that is more than its area suggests."""
     box_format: str | None = None
     base_url: str | None = None
-    api_key_env: str | None = None
+    api_key_env: Annotated[str | None, AfterValidator(variable_name)] = None
     retires: date | StrictBool = False
     """True where the day is not known."""
     successor: str | None = None
@@ -58,8 +64,8 @@ class Entry(Checked):
 
 
 class _File(Checked):
-    models: dict[str, Entry] = {}
-    groups: dict[str, tuple[str, ...]] = {}
+    models: dict[str, Entry] = Field(default_factory=dict)
+    groups: dict[str, tuple[str, ...]] = Field(default_factory=dict)
 
 
 @dataclass(frozen=True)

@@ -3,6 +3,7 @@
 import asyncio
 import logging
 import os
+import warnings
 from contextvars import ContextVar
 from dataclasses import replace
 from typing import Any
@@ -21,6 +22,8 @@ from geotell.locators.hosted.settings import model_settings
 from geotell.locators.hosted.target import Target
 
 os.environ.setdefault("PYDANTIC_AI_NO_VERSION_CHECK", "1")
+# Retirement is announced in geotell's own words, once.
+warnings.filterwarnings("ignore", category=errors.DeprecatedModelWarning)
 
 logger = logging.getLogger(__name__)
 
@@ -38,12 +41,16 @@ class Connection:
             limits=httpx2.Limits(max_connections=None, max_keepalive_connections=None),
             # A redirect would send the photo to a host that the user did not name.
             follow_redirects=False,
-            event_hooks={"response": [_keep]},
+            event_hooks={"response": [self._keep]},
         )
         try:
             self.model = open_model(target, self._http)
         except Exception as error:
             raise FinalFault(faults.quoted(str(error), target)) from None
+        notice = self.model.profile.get("deprecation")
+        if notice and not target.retirement_announced:
+            advice = f" Its successor is {notice.replacement}." if notice.replacement else ""
+            logger.warning("%s: marked for retirement.%s", target.name, advice)
 
     @property
     def settings(self) -> ModelSettings:
@@ -76,7 +83,7 @@ class Connection:
 
     def explain(self, error: Exception) -> Reply | Fault:
         """What an exception from an SDK means."""
-        if isinstance(error, errors.ModelConnectionError):
+        if isinstance(error, errors.ModelConnectionError) and not hasattr(error, "status_code"):
             return self._lost(error)
         if isinstance(error, errors.ModelAPIError):
             self._reached = True
@@ -120,6 +127,11 @@ class Connection:
                 pass
             return stream.get()
 
+    async def _keep(self, response: httpx2.Response) -> None:
+        self._reached = True
+        if (received := _received.get()) is not None:
+            received.append(response)
+
     def _overruled(self, answer: Reply | Fault, response: httpx2.Response) -> Reply | Fault:
         """The answer, unless the raw response shows a failure that the SDK misread."""
         failure = faults.hidden_failure(response)
@@ -142,17 +154,12 @@ class Connection:
         return PassingFault(f"connection lost: {cause}")
 
 
-async def _keep(response: httpx2.Response) -> None:
-    if (received := _received.get()) is not None:
-        received.append(response)
-
-
 def _may_be_billed(error: Exception) -> bool:
     """Whether the model may have done its work, though no reply came to say what it cost."""
-    if isinstance(error, errors.ModelConnectionError):
-        return error.phase not in ("pool", "connect", "write")
     if isinstance(error, errors.ModelHTTPError):
         return error.in_stream
+    if isinstance(error, errors.ModelConnectionError):
+        return error.phase not in ("pool", "connect", "write")
     return not isinstance(error, errors.UserError)
 
 

@@ -19,7 +19,8 @@ _STATUS_OF_CODE = {"rate_limit_exceeded": 429, "rate_limit_error": 429, "overloa
 
 _MODERATION = re.compile(
     r"data_?inspection_?failed|SensitiveContentDetected|content_policy_violation|content_filter"
-    r"|moderation_blocked|flagged_input|requires moderation|flagged as potentially violating",
+    r"|moderation_blocked|requires moderation|flagged as potentially violating"
+    r'|"flagged_input"|"reasons": \[',
     re.IGNORECASE,
 )
 
@@ -85,6 +86,9 @@ class Failure:
 
 
 def read_failure(error: errors.ModelAPIError) -> Failure:
+    if isinstance(error, errors.UnexpectedModelBehavior):
+        # The body is the model's own words, in which no error code is to be looked for.
+        return Failure("it is not in the format of this provider", inside_success=True)
     http = error if isinstance(error, errors.ModelHTTPError) else None
     stated = _innermost(error.body)
     message = stated.get("message") or stated.get("Message") or stated.get("detail")

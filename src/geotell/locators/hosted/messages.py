@@ -80,6 +80,8 @@ def to_reply(response: ModelResponse, target: Target) -> Reply | Fault:
         fault = Fault(f"error in the reply: it ended with {details.get('finish_reason', 'error')}")
         fault.cost = cost
         return fault
+    if not (response.parts or response.finish_reason or counted):
+        return Fault("error in the reply: it is empty")
     calls = [part for part in response.parts if isinstance(part, ToolCallPart)]
     return Reply(
         text=text,

@@ -1,5 +1,7 @@
 """The options of a hosted model, under the same names for every provider."""
 
+import os
+import re
 from collections.abc import Mapping
 from typing import Any, Literal
 
@@ -77,6 +79,14 @@ def read_options(name: str, provider: Provider, chosen: Mapping[str, Any]) -> Op
                 f"and below max_tokens ({options.max_tokens})."
             )
     return options
+
+
+def variable_name(text: str | None) -> str | None:
+    """Raises `ValueError` for what may be a key, so that no later message quotes it."""
+    name = (text or "").strip().removeprefix("$")
+    if name and name not in os.environ and not re.fullmatch(r"[A-Z_][A-Z_0-9]*", name):
+        raise ValueError("give the name of a variable, such as MY_API_KEY, and not the key itself")
+    return name or None
 
 
 def first_problem(error: ValidationError) -> str:

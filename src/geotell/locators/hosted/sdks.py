@@ -62,9 +62,10 @@ def _responses(target: Target, http: httpx2.AsyncClient) -> Model:
 
 
 def _chat(target: Target, http: httpx2.AsyncClient) -> Model:
-    from pydantic_ai.models.openai import OpenAIChatModel
     from pydantic_ai.profiles.openai import OpenAIModelProfile
     from pydantic_ai.providers.openai_compatible import OpenAICompatibleProvider
+
+    from geotell.locators.hosted.chat_models import ChatModel
 
     profile = OpenAIModelProfile(
         openai_chat_supports_max_completion_tokens=target.provider.reads_max_completion_tokens,
@@ -74,15 +75,16 @@ def _chat(target: Target, http: httpx2.AsyncClient) -> Model:
     provider = OpenAICompatibleProvider(
         target.provider.name, openai_client=_borrowed_client(target, http), profile=profile
     )
-    return OpenAIChatModel(target.model_id, provider=provider)
+    return ChatModel(target.model_id, provider=provider)
 
 
 def _openrouter(target: Target, http: httpx2.AsyncClient) -> Model:
-    from pydantic_ai.models.openrouter import OpenRouterModel
     from pydantic_ai.profiles.openai import OpenAIModelProfile
     from pydantic_ai.providers.openrouter import OpenRouterProvider
 
-    return OpenRouterModel(
+    from geotell.locators.hosted.chat_models import RouterModel
+
+    return RouterModel(
         target.model_id,
         provider=OpenRouterProvider(openai_client=_borrowed_client(target, http)),
         profile=OpenAIModelProfile(openai_chat_streaming_requires_finish_reason=True),

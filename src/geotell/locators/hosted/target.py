@@ -8,7 +8,7 @@ from urllib.parse import urlsplit
 from geotell.errors import InputError
 from geotell.locators.base import ModelChoice, Price
 from geotell.locators.hosted.catalogue import Entry
-from geotell.locators.hosted.options import Options, merged, read_options
+from geotell.locators.hosted.options import Options, merged, read_options, variable_name
 from geotell.locators.hosted.providers import Provider, Wire, split_name
 from geotell.photos.picture import ImageLimits
 
@@ -38,6 +38,7 @@ class Target:
     limits: ImageLimits
     price: Price | None
     image_tokens: int | None
+    retirement_announced: bool
 
     @property
     def name(self) -> str:
@@ -78,12 +79,10 @@ class Target:
 def resolve(choice: ModelChoice, entry: Entry) -> Target:
     provider, model_id = split_name(choice.name)
     options = read_options(choice.name, provider, merged(entry.options, choice.options))
-    key_variable = choice.api_key_env or entry.api_key_env
-    if key_variable and not (is_set(key_variable) or re.fullmatch(r"[A-Z_0-9]+", key_variable)):
-        raise InputError(
-            f"{choice.name}: api_key_env takes the name of an environment variable, "
-            "such as MY_API_KEY, and not the key itself."
-        )
+    try:
+        key_variable = variable_name(choice.api_key_env) or entry.api_key_env
+    except ValueError as error:
+        raise InputError(f"{choice.name}: api_key_env: {error}.") from None
     listed_price = entry.price and Price(entry.price.input, entry.price.output)
     return Target(
         provider,
@@ -97,6 +96,7 @@ def resolve(choice: ModelChoice, entry: Entry) -> Target:
         ),
         choice.price or listed_price,
         entry.image_tokens,
+        bool(entry.retires),
     )
 
 

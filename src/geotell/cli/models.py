@@ -1,0 +1,51 @@
+"""`geotell models`"""
+
+from dataclasses import asdict
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from geotell.cli.console import say, say_json, show
+from geotell.cli.options import Catalogue
+
+if TYPE_CHECKING:
+    from geotell.locators.hosted.listing import KeyState, ListedModel
+
+
+def command(
+    catalogue: Catalogue = None,
+    as_json: Annotated[bool, typer.Option("--json", help="Print the list as JSON.")] = False,
+) -> None:
+    """List the known models, their prices, and which keys are set."""
+    from rich.table import Table
+
+    from geotell.locators.hosted.listing import list_models
+
+    listing = list_models(catalogue)
+    if as_json:
+        say_json(asdict(listing))
+        return
+    models = Table(box=None, pad_edge=False)
+    for heading in ("model", "group", "$ in / out", "key", "status"):
+        models.add_column(heading, overflow="fold", no_wrap=heading == "model")
+    for model in listing.models:
+        price = f"{model.price.input:g} / {model.price.output:g}" if model.price else "unknown"
+        models.add_row(model.name, ", ".join(model.groups), price, _key(model.key), _status(model))
+    show(models)
+    say()
+    providers = Table("provider", "key variable", "key", box=None, pad_edge=False)
+    for name, key in listing.providers.items():
+        providers.add_row(name, key.variable, _key(key))
+    show(providers)
+    say("\nPrices are US dollars for a million tokens. Any other provider:id works too.")
+    say("With no key: local, clip:REPO, hf:REPO, baseline:constant and baseline:random-city.")
+
+
+def _key(key: "KeyState") -> str:
+    return "set" if key.is_set else "not set" if key.needed else "optional"
+
+
+def _status(model: "ListedModel") -> str:
+    if model.retirement and model.successor:
+        return f"{model.retirement}; use {model.successor}"
+    return model.retirement or ""
