@@ -1,10 +1,11 @@
-"""Hands work to a Ray cluster. Ray places the workers, and restarts those that are lost."""
+"""Hands work to a Ray cluster. Ray places it, and repeats what a lost worker or node had."""
 
 import logging
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
+from functools import lru_cache
 from itertools import islice
-from typing import Any, Generic, TypeVar
+from typing import Any, TypeVar
 
 from geotell.errors import GeotellError, InputError, require_extra
 
@@ -12,16 +13,8 @@ Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 # An item that kills every worker that takes it must not be handed round for ever.
-_TRIES_FOR_AN_ITEM = 5
+_RETRIES_FOR_AN_ITEM = 5
 _ITEMS_FOR_A_WORKER = 2
-
-
-class _Worker(Generic[Item, Result]):
-    def __init__(self, work: Callable[[Item], Result]) -> None:
-        self._work = work
-
-    def do(self, item: Item) -> Result:
-        return self._work(item)
 
 
 def spread_over_ray(
@@ -30,43 +23,40 @@ def spread_over_ray(
     """One worker for each GPU if the work wants one and there are any, else one for each core."""
     require_extra("ray", "--ray", "ray")
     import ray
-    from ray.util import ActorPool
 
     with _connected(address):
-        resources = ray.cluster_resources()
-        gpus = int(resources.get("GPU", 0)) if wants_gpu else 0
-        count = gpus or int(resources.get("CPU", 0))
-        if count == 0:
-            raise InputError(f"The Ray cluster at {address} has no cores to work on.")
-        # A worker reserves no core, so that those of a lost node can restart on a busy one.
-        actor = ray.remote(_Worker).options(
-            num_cpus=0,
-            num_gpus=1 if gpus else 0,
-            scheduling_strategy="SPREAD",
-            max_restarts=-1,
-            max_task_retries=_TRIES_FOR_AN_ITEM,
-        )
-        workers = [actor.remote(work) for _ in range(count)]
+        resource = "GPU" if wants_gpu and ray.cluster_resources().get("GPU") else "CPU"
+        # Ray would otherwise end a GPU worker after each item, and the model would load anew.
+        task = ray.remote(
+            max_calls=0, max_retries=_RETRIES_FOR_AN_ITEM, num_gpus=int(resource == "GPU")
+        )(_do)
+        # Inside a list, Ray passes the reference itself and not a fresh copy of the work.
+        shared = [ray.put(work)]
+        started = (task.remote(shared, item) for item in items)
+        running: list[Any] = []
         try:
-            yield from _results(ActorPool(workers), iter(items), count * _ITEMS_FOR_A_WORKER)
+            while True:
+                workers = max(1, int(ray.cluster_resources().get(resource, 0)))
+                running += islice(started, max(0, workers * _ITEMS_FOR_A_WORKER - len(running)))
+                if not running:
+                    return
+                (finished,), running = ray.wait(running)
+                yield ray.get(finished)
         except ray.exceptions.RayTaskError as error:
-            raise error.cause from None
+            raise error.cause from error
         except ray.exceptions.RayError as error:
             raise GeotellError(f"The Ray cluster could not finish the work: {error}") from error
-        finally:
-            for worker in workers:
-                ray.kill(worker)
 
 
-def _results(pool: Any, items: Iterator[Any], ahead: int) -> Iterator[Any]:
-    def submit(count: int) -> None:
-        for item in islice(items, count):
-            pool.submit(lambda worker, value: worker.do.remote(value), item)
+def _do(shared: list[Any], item: Any) -> Any:
+    return _fetched(shared[0])(item)
 
-    submit(ahead)
-    while pool.has_next():
-        yield pool.get_next_unordered()
-        submit(1)
+
+@lru_cache(maxsize=1)
+def _fetched(reference: Any) -> Any:
+    import ray
+
+    return ray.get(reference)
 
 
 @contextmanager

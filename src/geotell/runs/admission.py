@@ -8,6 +8,7 @@ from typing import Any
 
 from geotell.datasets.sample import Dataset
 from geotell.errors import InputError
+from geotell.runs.batch_orders import open_orders
 from geotell.runs.records import Setup
 from geotell.runs.store import Run
 
@@ -66,9 +67,10 @@ def check_setups(run: Run, setups: Sequence[Setup]) -> None:
 def _has_results(run: Run, setup: str) -> bool:
     query = (
         "SELECT 1 FROM attempts WHERE setup = (SELECT key FROM setups WHERE name = ?)"
-        " AND outcome != 'error' UNION ALL SELECT 1 FROM notes WHERE kind LIKE 'batch%' LIMIT 1"
+        " AND outcome != 'error'"
     )
-    return run.db.execute(query, (setup,)).fetchone() is not None
+    ordered = (line.setup for order in open_orders(run) for line in order.lines)
+    return run.db.execute(query, (setup,)).fetchone() is not None or setup in ordered
 
 
 def _differences(old: Mapping[str, Any], new: Mapping[str, Any]) -> list[str]:

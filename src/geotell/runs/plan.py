@@ -51,6 +51,9 @@ class Plan:
     redo_changed: bool = False
 
     def __post_init__(self) -> None:
+        for name in ("models", "prompts", "defences", "tools"):
+            if not isinstance(getattr(self, name), list | tuple):
+                raise InputError(f"A plan's {name} must be a list.")
         if not (self.models and self.prompts and self.defences and self.tools):
             raise InputError("A run needs at least one model, prompt, defence and set of tools.")
         for name, value, least in (

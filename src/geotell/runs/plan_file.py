@@ -45,7 +45,7 @@ class _Model(_Section):
     rpm: float | None = None
 
     def choice(self) -> ModelChoice:
-        price = self.price and Price(self.price.input, self.price.output)
+        price = Price(self.price.input, self.price.output) if self.price else None
         return ModelChoice(**self.model_dump(exclude={"price"}), price=price)
 
 

@@ -9,16 +9,18 @@ from pathlib import Path
 
 from geotell.datasets.opening import open_dataset
 from geotell.datasets.sample import Dataset, Sample
+from geotell.datasets.subsets import draw
 from geotell.errors import InputError, require_extra
 from geotell.locators.base import LocalLocator
 from geotell.locators.budget import Budget, require_price
 from geotell.progress import Progress, silent
 from geotell.runs.admission import changed_photos, check_dataset, check_setups
+from geotell.runs.batch_orders import refuse_to_pay_twice
 from geotell.runs.entrants import Entrant
 from geotell.runs.hosted_lane import run_hosted_lane
 from geotell.runs.local_lane import run_local_lane
 from geotell.runs.masking import find_masks
-from geotell.runs.plan import Lane, Plan, lanes_of, sample_seed
+from geotell.runs.plan import Lane, Plan, lanes_of
 from geotell.runs.records import Setup
 from geotell.runs.session import Job, Session, jobs_left
 from geotell.runs.store import Run
@@ -72,8 +74,7 @@ def lay_out(plan: Plan, progress: Progress = silent) -> Work:
     samples = dataset.samples
     if plan.limit is not None and plan.limit < len(samples):
         # A larger limit keeps the samples of a smaller one, so a pilot is not paid for twice.
-        samples = sorted(samples, key=lambda s: sample_seed(plan.seed, f"limit {s.id}"))
-        samples = samples[: plan.limit]
+        samples = draw(samples, plan.limit, plan.seed)
     work = Work(dataset, samples, lanes, boxer)
     if plan.max_cost is not None:
         for entrant in _entrants(work):
@@ -117,6 +118,8 @@ def admit(stored: Run, plan: Plan, work: Work) -> list[str]:
     """Refuse work that does not belong in this run. Returns the ids of samples to forget."""
     dropped = check_dataset(stored, work.dataset)
     check_setups(stored, work.setups)
+    if not plan.batch:
+        refuse_to_pay_twice(stored, [lane.entrant.name for lane in work.lanes])
     changed = changed_photos(stored, work.dataset)
     if changed and not plan.redo_changed:
         raise InputError(
@@ -159,7 +162,9 @@ async def _run_lanes(session: Session, lanes: Sequence[tuple[Lane, list[Job]]]) 
 
     ask = run_hosted_lane
     if session.plan.batch:
-        from geotell.runs.batch import run_batch_lane as ask
+        from geotell.runs.batch import run_batch_lane
+
+        ask = run_batch_lane
 
     hosted = [
         ask(session, lane, jobs)

@@ -1,7 +1,6 @@
 """The tools that a model may call in a benchmark run. None of them knows the answer."""
 
 import json
-import logging
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -26,7 +25,6 @@ _ZOOMED_SIDE = 1024
 _PLACES_SHOWN = 5
 _PICTURES_SHOWN = 2
 
-_log = logging.getLogger(__name__)
 _Output = tuple[str, tuple[Picture, ...]]
 
 
@@ -197,4 +195,14 @@ def _number(arguments: Mapping[str, Any], name: str) -> float:
 
 
 def check_imagery(source: str) -> None:
-    pass
+    """Raises `InputError` if the source lacks its key, is not openly licensed, or does not open."""
+    from geotell.datasets.imagery.base import SourceName
+    from geotell.datasets.imagery.services import Access, open_source
+    from geotell.datasets.opening import open_dataset
+
+    if source == SourceName.GOOGLE:
+        raise InputError("--imagery takes openly licensed pictures only, so not Google's.")
+    if source in list(SourceName):
+        with open_source(SourceName(source), Access()):
+            return
+    open_dataset(source)

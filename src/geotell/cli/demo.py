@@ -1,0 +1,41 @@
+"""`geotell demo`"""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from geotell.cli.console import say
+from geotell.cli.run import run_and_print
+
+_DRAWN = (
+    "These 12 street scenes are drawn, not photographed, and each has its town's name on a sign.\n"
+    "The scores show that geotell works, not how good a model is. For real photos, run\n"
+    "`geotell demo PHOTOS` or `make demo PHOTOS=DIR`.\n"
+)
+
+
+def command(
+    photos: Annotated[
+        Path | None,
+        typer.Argument(metavar="[PHOTOS]", help="Geotagged photos, or a manifest, to use instead."),
+    ] = None,
+    out: Annotated[Path, typer.Option(metavar="DIR", help="Where all that it makes goes.")] = Path(
+        "demo-output"
+    ),
+) -> None:
+    """Try geotell on a dozen drawn scenes: a run, a protected photo and a report."""
+    from geotell.demo import demo_plan, write_before_and_after
+    from geotell.report.page import write_report
+
+    plan = demo_plan(photos, out)
+    if photos is None:
+        say(_DRAWN)
+    result = run_and_print(plan)
+    picture, report = out / "before-and-after.jpg", out / "report.html"
+    write_before_and_after(plan.dataset, picture)
+    say(f"\nOne photo before and after protection: {picture}")
+    write_report(result.folder, report)
+    say(f"The report, to open in a browser: {report}")
+    if not result.complete:
+        raise typer.Exit(1)

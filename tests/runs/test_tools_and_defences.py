@@ -1,0 +1,156 @@
+import io
+import json
+
+import pytest
+from PIL import Image
+
+from geotell.datasets.drawn import draw_dataset
+from geotell.privacy.mask import FILL
+from geotell.runs.plan_file import load_plan
+from geotell.runs.runner import run
+from geotell.runs.tools import MOST_ROUNDS
+from tests.support.model_servers import PARIS, Fail, ModelServer, Say
+
+RED, BLUE = (200, 30, 30), (30, 30, 200)
+
+
+def opened(data):
+    return Image.open(io.BytesIO(data)).convert("RGB")
+
+
+def near(colour, wanted):
+    return all(abs(a - b) < 12 for a, b in zip(colour, wanted, strict=True))
+
+
+@pytest.fixture
+def halves(tmp_path):
+    """One photo, red on the left and blue on the right."""
+    image = Image.new("RGB", (400, 200), RED)
+    image.paste(BLUE, (200, 0, 400, 200))
+    image.save(tmp_path / "Lisbon.jpg", comment="38.7, -9.1")
+    (tmp_path / "one.csv").write_text("file,lat,lon\nLisbon.jpg,38.7,-9.1\n")
+    return tmp_path / "one.csv"
+
+
+@pytest.fixture(scope="module")
+def streets(tmp_path_factory):
+    return draw_dataset(tmp_path_factory.mktemp("streets"))
+
+
+def calling(*calls):
+    return Say("Let me look.", tool_calls=calls)
+
+
+RIGHT_HALF = ("zoom", {"left": 500, "top": 0, "right": 1000, "bottom": 1000})
+
+
+def test_tools_run_and_every_call_is_stored(ask, halves, exported):
+    calls = calling(RIGHT_HALF, ("gazetteer", {"name": "Porto", "country": "Portugal"}))
+    with ModelServer([calls, Say()]) as server:
+        assert ask(server, "--tools", "gazetteer,zoom", dataset=halves).status == 0
+    zoomed = opened(server.requests[1].images[1])
+    assert zoomed.size == (200, 200) and near(zoomed.getpixel((20, 20)), BLUE)
+    assert "41.1" in server.requests[1].text and b"Lisbon" not in server.requests[1].raw
+    (row,) = exported()
+    assert row["setup"] == "openai-compatible:m {zoom,gazetteer}"
+    assert [call["name"] for call in row["tool_log"]] == ["zoom", "gazetteer"]
+    assert (row["outcome"], row["input_tokens"]) == ("answered", 2000)
+
+
+def test_the_loop_is_bounded(ask, halves, exported):
+    with ModelServer(calling(RIGHT_HALF)) as server:
+        ask(server, "--tools", "zoom", dataset=halves)
+    assert server.count == MOST_ROUNDS + 1 and "final answer now" in server.requests[-1].text
+    assert exported()[0]["outcome"] == "truncated"
+
+
+def test_a_bad_call_is_explained_to_the_model(ask, halves, exported):
+    calls = calling(
+        ("zoom", {"left": "far"}), ("ocr", {}), ("zoom", RIGHT_HALF[1] | {"left": 2000})
+    )
+    with ModelServer([calls, Say()]) as server:
+        assert ask(server, "--tools", "zoom", dataset=halves).status == 0
+    assert [call["result"][:8] for call in exported()[0]["tool_log"]] == ["Not run:"] * 3
+
+
+def test_each_round_counts_towards_the_cap(ask, halves, tmp_path):
+    (tmp_path / "run.toml").write_text(
+        '[[models]]\nname = "openai-compatible:m"\nprice = { input = 0, output = 1000 }\n'
+        "options = { max_tokens = 200 }\n"
+    )
+    with ModelServer(calling(RIGHT_HALF)) as server:
+        options = {"dataset": halves, "out": tmp_path / "run", "base_url": server.base_url}
+        result = run(load_plan(tmp_path / "run.toml", **options, tools=["zoom"], max_cost=0.5))
+    assert (server.count, result.spent, result.untried) == (2, pytest.approx(0.4), 1)
+
+
+def test_ocr_cannot_read_through_the_text_defence(ask, streets, exported):
+    def respond(request):
+        return Say() if "Let me look" in request.text else calling(("ocr", {}))
+
+    with ModelServer(respond) as server:
+        flags = ["--tools", "ocr", "--defence", "none", "--defence", "text", "--limit", 1]
+        assert ask(server, *flags, dataset=streets).status == 0
+    plain, masked = (row["tool_log"][0]["result"] for row in exported())
+    assert json.loads(plain)[0]["text"] and masked == "No text could be read."
+
+
+def test_imagery_shows_neighbours_but_never_the_sample(ask, tmp_path):
+    rows = ["id,file,lat,lon,sequence"]
+    for name, colour, sequence in [("a", RED, "s"), ("b", RED, "s"), ("c", BLUE, "t")]:
+        image = Image.effect_noise((64, 64), 60).convert("RGB")
+        image.paste(colour, (0, 0, 32, 32))
+        image.save(tmp_path / f"{name}.jpg", comment="secret")
+        rows.append(f"{name},{name}.jpg,10,{20 + len(rows) / 1000},{sequence}")
+    (tmp_path / "all.csv").write_text("\n".join(rows))
+    (tmp_path / "one.csv").write_text("\n".join(rows[:2]))
+    with ModelServer(
+        [calling(("imagery", {"latitude": 10, "longitude": 20.002})), Say()]
+    ) as server:
+        flags = ["--tools", "imagery", "--imagery", tmp_path / "all.csv"]
+        assert ask(server, *flags, dataset=tmp_path / "one.csv").status == 0
+    _, shown = server.requests[1].images
+    assert near(opened(shown).getpixel((8, 8)), BLUE) and b"secret" not in shown
+
+
+@pytest.mark.parametrize(("tools", "narrated"), [("none", True), ("gazetteer", False)])
+def test_a_map_check_with_no_call_is_narrated(ask, halves, exported, tools, narrated):
+    claim = Say(f"I checked Google Maps and confirmed the junction. {PARIS}")
+    script = [claim] if narrated else [calling(("gazetteer", {"name": "Paris"})), claim]
+    with ModelServer(script) as server:
+        ask(server, "--tools", tools, dataset=halves)
+    assert exported()[0]["narrated_check"] is narrated
+
+
+def test_random_masks_as_much_as_text(geotell, streets, out, exported):
+    flags = ["--defence", "none", "--defence", "text", "--defence", "random", "--limit", 1]
+    assert geotell("run", streets, "-m", "baseline:constant", "--out", out, *flags).status == 0
+    shares = {row["defence"]: row["masked_share"] for row in exported()}
+    assert shares["none"] == 0 < shares["text"] == pytest.approx(shares["random:text"], rel=0.02)
+
+
+@pytest.mark.parametrize(
+    ("box_format", "box"), [("xyxy_1000", [500, 0, 1000, 500]), ("yxyx_1000", [0, 500, 500, 1000])]
+)
+def test_a_cue_is_masked_by_the_boxes_of_a_named_model(ask, halves, tmp_path, box_format, box):
+    catalogue = tmp_path / "models.toml"
+    catalogue.write_text(f'[models."openai-compatible:eye"]\nbox_format = "{box_format}"\n')
+
+    def respond(request):
+        return Say(json.dumps([{"box": box}])) if request.model == "eye" else Say()
+
+    flags = ["--box-model", "openai-compatible:eye", "--catalogue", catalogue]
+    with ModelServer(respond) as server:
+        assert ask(server, *flags, "--defence", "cue:landmark", dataset=halves).status == 0
+        ask(server, *flags, "--defence", "random:cue:landmark", dataset=halves)
+    assert [request.model for request in server.requests] == ["eye", "m", "m"]
+    masked = opened(server.requests[1].images[0])
+    assert near(masked.getpixel((300, 50)), FILL) and near(masked.getpixel((300, 150)), BLUE)
+
+
+@pytest.mark.parametrize("answer", [Say("I can't help with that."), Fail(401)])
+def test_a_photo_without_its_boxes_is_never_sent_unmasked(ask, halves, answer):
+    with ModelServer(answer) as server:
+        flags = ["--box-model", "openai-compatible:eye", "--defence", "cue:vehicles"]
+        assert ask(server, *flags, dataset=halves).status == 1
+    assert [request.model for request in server.requests] == ["eye"]
