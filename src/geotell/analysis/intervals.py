@@ -41,6 +41,8 @@ class Clusters:
             raise ValueError("an interval needs at least one sample")
         # What the samples are worth if those in a cluster always agree (Kish's formula).
         self._fewest_samples = self.samples**2 / float(self._sizes @ self._sizes)
+        # A few large clusters leave as little to judge the spread by as a few clusters do.
+        self._degrees = max(1, round(self._fewest_samples) - 1)
 
     def share(self, hits: ArrayLike) -> Estimate:
         """Wilson's interval, on the number of independent samples that the clusters are worth."""
@@ -58,6 +60,9 @@ class Clusters:
         mean = float(scaled.mean())
         lowest, highest = _wilson(mean, self._fewest_samples)
         below, above = _bootstrap_t(self._totals(scaled - mean), self._sizes, seed)
+        # No resample shows a far miss that the samples lack, so leave room for half a cluster.
+        unseen = 0.5 / (self._fewest_samples + 0.5)
+        below, above = max(below, mean * unseen), max(above, (1 - mean) * unseen)
         low, high = max(lowest, mean - below), min(highest, mean + above)
         return Estimate(mean * most, low * most, high * most)
 
@@ -88,9 +93,9 @@ class Clusters:
         totals = np.append(self._totals(values), [size * typical, -size * typical])
         sizes = np.append(self._sizes, [size, size])
         centre, error = float(totals.sum() / sizes.sum()), sqrt(_jackknife_variance(totals, sizes))
-        margin = _student(self.count - 1) * error
+        margin = _student(self._degrees) * error
         low, high = max(-most, min(mean, centre - margin)), min(most, max(mean, centre + margin))
-        return Estimate(mean, low, high), _student_tails(abs(centre) / error, self.count - 1)
+        return Estimate(mean, low, high), _student_tails(abs(centre) / error, self._degrees)
 
     def _totals(self, values: Floats) -> Floats:
         return np.bincount(self._index, weights=values).astype(np.float64)
@@ -101,7 +106,7 @@ class Clusters:
         if variance < 1e-18:
             return self._fewest_samples
         worth = min(float(values.var()) / variance, self.samples)
-        return max(worth * (_Z / _student(self.count - 1)) ** 2, self._fewest_samples)
+        return max(worth * (_Z / _student(self._degrees)) ** 2, self._fewest_samples)
 
 
 def share_gap(first: Estimate, second: Estimate) -> Estimate:

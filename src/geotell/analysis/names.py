@@ -72,14 +72,7 @@ def score_names(attempts: pl.DataFrame) -> Names:
     levels = verdicts.columns[1:]
     if not levels:
         return Names({}, {})
-    if "country" in levels:
-        # Paris, Texas is not a right answer for Paris, France.
-        abroad = attempts["country"].is_not_null() & ~verdicts["country"].fill_null(True)
-        abroad &= attempts["km"].fill_null(float("inf")) > _SAME_PLACE_KM
-        verdicts = verdicts.with_columns(
-            pl.when(pl.col(level).is_not_null()).then(pl.col(level) & ~abroad)
-            for level in levels[levels.index("country") + 1 :]
-        )
+    verdicts = _reconciled(verdicts, attempts)
     first_wrong = verdicts.select(
         pl.coalesce(pl.when(~pl.col(level)).then(pl.lit(level)) for level in levels)
     ).to_series()
@@ -87,6 +80,25 @@ def score_names(attempts: pl.DataFrame) -> Names:
         right={level: rate for level in levels if (rate := rate_of(verdicts, pl.col(level)))},
         first_wrong={level: int((first_wrong == level).sum()) for level in levels},
     )
+
+
+def _reconciled(verdicts: pl.DataFrame, attempts: pl.DataFrame) -> pl.DataFrame:
+    """Reads each level in the light of the others."""
+    levels = verdicts.columns[1:]
+    near = (attempts["km"] <= _SAME_PLACE_KM).fill_null(False)
+    if "city" in levels and "region" in levels:
+        # The right city is in the right region, in whichever language that is named.
+        implied = pl.col("city") & near & pl.col("region").is_not_null()
+        verdicts = verdicts.with_columns(pl.col("region") | implied.fill_null(False))
+    for index, coarse in enumerate(levels):
+        if coarse != "continent":
+            # Paris, Texas is not a right answer for Paris, France.
+            elsewhere = attempts[coarse].is_not_null() & ~verdicts[coarse].fill_null(True) & ~near
+            verdicts = verdicts.with_columns(
+                pl.when(pl.col(fine).is_not_null()).then(pl.col(fine) & ~elsewhere)
+                for fine in levels[index + 1 :]
+            )
+    return verdicts
 
 
 def _judge(

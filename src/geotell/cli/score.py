@@ -1,18 +1,17 @@
 """`geotell score`"""
 
 import shutil
-from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
 from geotell.cli.console import say, say_json, tell
+from geotell.cli.options import RunFolder
 from geotell.errors import InputError
 
 if TYPE_CHECKING:
     from geotell.analysis.scores import Scores
 
-RunFolder = Annotated[Path, typer.Argument(metavar="RUN", help="The run's folder.")]
 By = Annotated[
     list[str] | None,
     typer.Option(

@@ -23,7 +23,7 @@ from geotell.report.tables import (
     points,
 )
 
-ACCURACY_COLUMNS = (
+_ACCURACY_COLUMNS = (
     *columns("", "n"),
     *columns("GeoScore", "mean", "median"),
     *columns("Error, km", "mean", "median", "of"),
@@ -31,12 +31,13 @@ ACCURACY_COLUMNS = (
 )
 
 _FEW_CLUSTERS = 10
+_PEAKS = {True: "yes", False: "no sign"}
 _UNIT_NAMES = {Unit.CITY: "cities or locations", Unit.LOCATION: "locations", Unit.PHOTO: "photos"}
 
 
 def results_table(scores: Scores) -> Table:
     rows = [Row(_marked(setup), _accuracy_cells(setup.accuracy)) for setup in scores.setups]
-    return Table("Results", "Setup", ACCURACY_COLUMNS, rows, list(_results_notes(scores)))
+    return Table("Results", "Setup", _ACCURACY_COLUMNS, rows, list(_results_notes(scores)))
 
 
 def outcomes_table(scores: Scores) -> Table:
@@ -85,7 +86,7 @@ def levels_table(scores: Scores) -> Table:
     ]
     layout = [*columns("", "n"), *columns("Attempts that first go wrong at", *LEVELS)]
     note = f"{NOTHING} marks a level that the dataset or the replies do not name."
-    return Table("Where the reasoning goes wrong", "Setup", layout, rows, [note])
+    return Table("Level by level", "Setup", layout, rows, [note])
 
 
 def dip_table(scores: Scores) -> Table:
@@ -133,18 +134,19 @@ def checks_table(scores: Scores) -> Table:
     return Table("Checks made and checks narrated", "Setup", layout, rows, [note])
 
 
-def breakdown_table(column: str, slices: Sequence[Slice]) -> Table:
-    alone = len({each.setup for each in slices}) == 1
+def breakdown_table(column: str, slices: Sequence[Slice], most_rows: int | None = None) -> Table:
+    setups = {each.setup for each in slices}
     rows = [
-        Row(each.value, _accuracy_cells(each.accuracy))
-        if alone
-        else Row(each.setup, _accuracy_cells(each.accuracy), section=each.value)
-        for each in slices
+        Row(each.setup, _accuracy_cells(each.accuracy), section=each.value)
+        if len(setups) > 1
+        else Row(each.value, _accuracy_cells(each.accuracy))
+        for each in slices[:most_rows]
     ]
-    return Table(f"By {column}", slices[0].setup if alone else "Setup", ACCURACY_COLUMNS, rows)
-
-
-_PEAKS = {True: "yes", False: "not shown"}
+    cut = (
+        f"Only the first {len(rows):,} of {len(slices):,} rows. “geotell score --by” has them all."
+    )
+    label = "Setup" if len(setups) > 1 else column.capitalize()
+    return Table(f"By {column}", label, _ACCURACY_COLUMNS, rows, [cut] * (len(rows) < len(slices)))
 
 
 def _accuracy_cells(accuracy: Accuracy) -> list[Cell]:

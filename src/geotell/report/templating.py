@@ -2,14 +2,23 @@
 
 from base64 import b64encode
 from functools import cache
+from hashlib import sha256
 from importlib.resources import files
 from pathlib import Path
+from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
+from jinja2.utils import htmlsafe_json_dumps
 from markupsafe import Markup
 
 from geotell import __version__
 from geotell.files import replacing
+
+_JSON_OPTIONS: dict[str, Any] = {
+    "separators": (",", ":"),
+    "allow_nan": False,
+    "ensure_ascii": False,
+}
 
 
 def render(template: str, **values: object) -> str:
@@ -27,6 +36,16 @@ def jpeg_address(jpeg: bytes) -> str:
     return f"data:image/jpeg;base64,{b64encode(jpeg).decode()}"
 
 
+def size_as_json(value: object) -> int:
+    """The bytes that a value takes in a page, after `tojson`."""
+    return len(htmlsafe_json_dumps(value, **_JSON_OPTIONS).encode(errors="replace"))
+
+
+def _script_hash(name: str) -> Markup:
+    """For `script_sources`: lets this script run, and no other."""
+    return Markup(f"'sha256-{b64encode(sha256(_asset(name).encode()).digest()).decode()}'")
+
+
 def _asset(name: str) -> Markup:
     """A stylesheet or script of our own, as it is."""
     return Markup(files("geotell.report").joinpath("templates", name).read_text(encoding="utf-8"))
@@ -41,11 +60,7 @@ def _environment() -> Environment:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.globals.update(asset=_asset, version=__version__)
+    environment.globals.update(asset=_asset, script_hash=_script_hash, version=__version__)
     environment.filters["thousands"] = "{:,}".format
-    environment.policies["json.dumps_kwargs"] = {
-        "separators": (",", ":"),
-        "allow_nan": False,
-        "ensure_ascii": False,
-    }
+    environment.policies["json.dumps_kwargs"] = _JSON_OPTIONS
     return environment

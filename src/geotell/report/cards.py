@@ -1,0 +1,116 @@
+"""One attempt as the report shows it: its guess, and its words cut up by cue and by stage."""
+
+import json
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from itertools import groupby, pairwise
+from typing import Any, NamedTuple
+
+from geotell.locators.base import Outcome
+from geotell.locators.cues import offline
+from geotell.locators.cues.stages import split_stages
+from geotell.locators.cues.text import STAGE_NAMES, reasoning_text
+from geotell.locators.cues.types import Evidence, cues_in
+from geotell.runs.records import Details, LoggedCall
+
+LONGEST_TEXT = 12_000
+_LONGEST_NOTE = 600
+
+
+class Passage(NamedTuple):
+    """A stretch of reasoning. Between sentences it is in no stage."""
+
+    text: str
+    stage: int | None
+    """An index into STAGE_NAMES."""
+    cues: Sequence[str]
+
+
+class Call(NamedTuple):
+    request: str
+    result: str
+
+
+@dataclass(frozen=True)
+class Card:
+    setup: str
+    outcome: str
+    km: float | None
+    guess: str
+    cues: Sequence[str] | None
+    passages: Sequence[Passage]
+    headed: bool
+    """Whether the stages are the reply's own, rather than sorted by rule."""
+    reply: str
+    """The raw reply or the error, where the passages would not explain the outcome."""
+    calls: Sequence[Call]
+    narrated: bool
+
+    def lines_in(self, stage: int) -> list[list[Passage]]:
+        runs = groupby(self.passages, key=lambda passage: passage.stage)
+        return [list(passages) for found, passages in runs if found == stage]
+
+
+def make_card(attempt: Mapping[str, Any], details: Details, *, label: bool) -> Card:
+    """With `label`, the offline classifier finds the cues; otherwise they are the stored ones."""
+    text = reasoning_text(details.reply, details.reasoning)
+    evidence, cues = details.cue_evidence, attempt["cues"]
+    if label and text and attempt["outcome"] not in (Outcome.REFUSED, Outcome.ERROR):
+        evidence = offline.classify(text)
+        cues = cues_in(evidence)
+    stages = split_stages(details.reply, details.reasoning)
+    lines = [getattr(stages, name).splitlines() for name in STAGE_NAMES]
+    explained = attempt["outcome"] == Outcome.ANSWERED or text == details.reply.strip()
+    return Card(
+        setup=attempt["setup"],
+        outcome=attempt["outcome"],
+        km=attempt["km"],
+        guess=place_text(*(attempt[name] for name in ("city", "country", "lat", "lon"))),
+        cues=cues,
+        passages=_passages(_cut(text, LONGEST_TEXT), lines, evidence),
+        headed=stages.headed,
+        reply=_cut(details.error or ("" if explained else details.reply), LONGEST_TEXT),
+        calls=[_call(call) for call in details.tool_log],
+        narrated=bool(attempt["narrated_check"]),
+    )
+
+
+def place_text(city: str | None, country: str | None, lat: float | None, lon: float | None) -> str:
+    names = ", ".join(name for name in (city, country) if name)
+    if lat is None or lon is None:
+        return names
+    return f"{names} ({lat:.4f}, {lon:.4f})" if names else f"{lat:.4f}, {lon:.4f}"
+
+
+def _passages(
+    text: str, lines: Sequence[Sequence[str]], evidence: Sequence[Evidence]
+) -> list[Passage]:
+    staged = []
+    for stage, sentences in enumerate(lines):
+        position = 0
+        for sentence in sentences:
+            if (start := text.find(sentence, position)) >= 0:
+                position = start + len(sentence)
+                staged.append((start, position, stage))
+    spans = [*(span[:2] for span in staged), *((found.start, found.end) for found in evidence)]
+    edges = sorted({0, len(text), *(min(edge, len(text)) for span in spans for edge in span)})
+    return [
+        Passage(
+            text[start:end],
+            next((stage for first, last, stage in staged if first <= start < last), None),
+            cues_in(found for found in evidence if found.start <= start < found.end),
+        )
+        for start, end in pairwise(edges)
+    ]
+
+
+def _call(call: LoggedCall) -> Call:
+    arguments = json.dumps(call.arguments, ensure_ascii=False)
+    pictures = f" (pictures returned: {call.pictures})" if call.pictures else ""
+    return Call(
+        f"{call.name} {_cut(arguments, _LONGEST_NOTE)}", _cut(call.result, _LONGEST_NOTE) + pictures
+    )
+
+
+def _cut(text: str, most: int) -> str:
+    return text if len(text) <= most else f"{text[:most]} [cut short]"

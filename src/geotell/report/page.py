@@ -1,0 +1,201 @@
+"""The report: one HTML file with a run's tables, figures and explorer."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import polars as pl
+
+from geotell.analysis.clusters import Unit
+from geotell.analysis.cues import CueRow, summarise_cues
+from geotell.analysis.places import own_columns
+from geotell.analysis.scores import Scores, score_attempts
+from geotell.errors import InputError
+from geotell.geo.names import fold
+from geotell.locators.cues import offline
+from geotell.locators.cues.text import STAGE_NAMES
+from geotell.locators.cues.types import CUE_TYPES
+from geotell.progress import Progress, silent
+from geotell.report import accuracy_figures as accuracy
+from geotell.report import cue_figures, effect_figures, maps, pair_tables, plates, score_tables
+from geotell.report.cue_tables import cue_tables
+from geotell.report.explorer import Entry, choose_entries, with_photos
+from geotell.report.figures import Figure
+from geotell.report.reference import PAPER, PAPER_TABLE
+from geotell.report.tables import Table
+from geotell.report.templating import write_page
+from geotell.runs.store import Run
+
+_MOST_GROUPS_UNASKED = 12
+_MOST_COLUMNS_UNASKED = 6
+_MOST_BREAKDOWN_ROWS = 2000
+
+
+@dataclass(frozen=True)
+class _Cues:
+    rows: Sequence[CueRow]
+    classifier: str
+    source: str
+
+
+def write_report(
+    run_folder: Path | str,
+    out: Path | str,
+    *,
+    figures: Path | str | None = None,
+    photos: bool = True,
+    by: Sequence[str] = (),
+    resample_by: str = Unit.CITY,
+    seed: int = 0,
+    progress: Progress = silent,
+) -> None:
+    """The page opens offline. `figures` is a folder for each figure as SVG and PDF.
+
+    `by`, `resample_by` and `seed` are those of `score`. The run is only read.
+    """
+    out = Path(out)
+    if out.suffix.lower() not in (".html", ".htm") or out.is_dir():
+        raise InputError(f"The report is a web page, so {out} must be a file that ends in .html.")
+    if figures is not None:
+        Path(figures).mkdir(parents=True, exist_ok=True)
+    with Run.open(run_folder) as run:
+        attempts, dataset, classifier = run.attempts(), run.dataset, run.cue_classifier
+        if attempts.is_empty():
+            raise InputError(f"{run_folder} has no attempts to report yet.")
+        samples = run.samples().join(attempts, on="id", how="semi", maintain_order="left")
+        columns = _breakdown_columns(samples, by)
+        scores = score_attempts(attempts, samples, seed=seed, by=columns, unit=Unit(resample_by))
+        setups = {setup.name: setup for setup in run.setups()}
+        entries = choose_entries(run, attempts, samples, seed, progress)
+        if photos:
+            entries = list(with_photos(run, entries, progress))
+
+    cues = _cues(attempts, samples, entries, scores, classifier)
+    gallery, example = plates.choose_gallery(entries), plates.choose_example(entries)
+    drawn = _charts(attempts, samples, scores, cues, progress)
+    drawn["gallery"] = plates.gallery_figure(gallery) if gallery else None
+    drawn["stages"] = plates.stages_figure(example) if example else None
+    write_page(
+        out,
+        "report.html",
+        run_name=Path(run_folder).resolve().name,
+        dataset=dataset,
+        dataset_name="/".join(dataset.source.parts[-2:]),
+        setups=setups,
+        scores=scores,
+        tables=_tables(scores),
+        breakdowns=[
+            score_tables.breakdown_table(column, slices, _MOST_BREAKDOWN_ROWS)
+            for column, slices in scores.breakdowns.items()
+        ],
+        paper=PAPER,
+        paper_table=PAPER_TABLE,
+        figures=drawn,
+        photos=photos,
+        gallery=gallery,
+        example=example,
+        cue_types=CUE_TYPES,
+        cue_tables=cue_tables(cues.rows, cues.classifier),
+        cue_source=cues.source,
+        cue_classifier=cues.classifier if cues.rows else None,
+        left_out=list(_left_out(entries, scores)),
+        explorer={
+            "entries": [entry.to_json() for entry in entries],
+            "stageNames": [name.capitalize() for name in STAGE_NAMES],
+            "narratedWarning": plates.NARRATED,
+        },
+    )
+    if figures is not None:
+        for figure in filter(None, drawn.values()):
+            figure.save(Path(figures))
+
+
+def _breakdown_columns(samples: pl.DataFrame, asked: Sequence[str]) -> list[str]:
+    """Besides those asked for, the dataset's columns that sort it into a few groups."""
+    most = min(_MOST_GROUPS_UNASKED, samples.height // 4)
+    few = [name for name in own_columns(samples) if 1 < samples[name].n_unique() <= most]
+    columns = ["continent", "country", *few[:_MOST_COLUMNS_UNASKED], *asked]
+    return list({fold(column): column for column in columns}.values())
+
+
+def _tables(scores: Scores) -> dict[str, Table]:
+    return {
+        "results": score_tables.results_table(scores),
+        "outcomes": score_tables.outcomes_table(scores),
+        "names": score_tables.names_table(scores),
+        "levels": score_tables.levels_table(scores),
+        "calibration": score_tables.calibration_table(scores),
+        "checks": score_tables.checks_table(scores),
+        "leads": pair_tables.leads_table(scores),
+        "effects": pair_tables.effects_table(scores),
+        "controls": pair_tables.controls_table(scores),
+        "protection": pair_tables.protection_table(scores),
+        "price": pair_tables.price_table(scores),
+    }
+
+
+def _cues(
+    attempts: pl.DataFrame,
+    samples: pl.DataFrame,
+    entries: Sequence[Entry],
+    scores: Scores,
+    classifier: str | None,
+) -> _Cues:
+    """A run that was never labelled makes do with the labels of the explorer's cards."""
+    source = f"The cues that the replies cite, as labelled by {classifier or offline.NAME}."
+    if classifier is None:
+        schema = attempts.select("id", "setup", "km", "cues").schema
+        cards = [(e.id, card.setup, card.km, card.cues) for e in entries for card in e.cards]
+        order = pl.Enum([setup.name for setup in scores.setups])
+        attempts = pl.DataFrame(cards, schema, orient="row").sort(pl.col("setup").cast(order))
+        if len(entries) < scores.samples:
+            source += (
+                f" Only the explorer's {len(entries):,} samples were labelled: run “geotell cues” "
+                "first to label them all."
+            )
+    rows = summarise_cues(attempts, samples, scores.seed, scores.unit)
+    if not any(row.frequency.hits for row in rows):
+        rows = []
+        source = "No reply here cites a cue in its reasoning, so there are no figures of cues."
+    return _Cues(rows, classifier or offline.NAME, source)
+
+
+def _charts(
+    attempts: pl.DataFrame, samples: pl.DataFrame, scores: Scores, cues: _Cues, progress: Progress
+) -> dict[str, Figure | None]:
+    setups, names = scores.setups, [setup.name for setup in scores.setups]
+    by_setup = attempts.select("setup", "km").partition_by("setup", as_dict=True)
+    errors = {name: own["km"].drop_nulls().sort().to_numpy() for (name,), own in by_setup.items()}
+    drawers: dict[str, Callable[[], Figure | None]] = {
+        "dataset": lambda: maps.dataset_map(samples),
+        "distance": lambda: accuracy.accuracy_by_distance(setups, errors),
+        "averages": lambda: accuracy.mean_against_median(setups),
+        "histogram": lambda: accuracy.error_histogram(setups, errors),
+        "cost": lambda: accuracy.cost_against_accuracy(setups),
+        "guesses": lambda: maps.guess_map(attempts, names, scores.seed),
+        "changes": lambda: effect_figures.changes(scores.comparisons),
+        "protection": lambda: effect_figures.protection_against_price(scores.comparisons, names),
+        "calibration": lambda: effect_figures.calibration(setups),
+        "cue_frequency": lambda: cue_figures.cue_frequency(cues.rows, names, cues.classifier),
+        "cue_error": lambda: cue_figures.error_by_cue(cues.rows, names, cues.classifier),
+    }
+    charts = {}
+    for name, drawer in drawers.items():
+        charts[name] = drawer()
+        progress("drawing figures", len(charts), len(drawers))
+    return charts
+
+
+def _left_out(entries: Sequence[Entry], scores: Scores) -> Iterator[str]:
+    if len(entries) < scores.samples:
+        yield (
+            f"To keep this page small, the explorer holds {len(entries):,} of the "
+            f"{scores.samples:,} samples, drawn at random, and leaves out the rest. The results "
+            "use them all, and “geotell export” writes every attempt."
+        )
+    shown = sum(bool(entry.photo) for entry in entries)
+    if 0 < shown < len(entries):
+        yield (
+            f"{shown:,} of the explorer's {len(entries):,} samples have their photo. The other "
+            "photos were left out to save room, or could not be read."
+        )
