@@ -17,7 +17,7 @@ from geotell.files import cache_folder, replacing
 from geotell.geo.names import fold
 from geotell.geo.point import Point, distance_km
 
-_FORMAT = 1
+_FORMAT = 2
 _SCHEMA = """
     CREATE TABLE cities (rank INTEGER PRIMARY KEY, id INTEGER, name TEXT, country TEXT,
         lat REAL, lon REAL, population INTEGER, region TEXT, part_of INTEGER);
@@ -26,10 +26,11 @@ _SCHEMA = """
 """
 
 # GeoNames' list does not mark boroughs. A place counts as one when it lies within the reach of
-# a larger city in its own region: 7.5 km for a million people, 22 km for New York.
+# a far better known city in its own region: 7.5 km for a million people, 22 for New York.
 _REACH_KM_OF_A_MILLION = 7.5
 _LONGEST_REACH_KM = 28.0
 _SMALLEST_CITY_WITH_BOROUGHS = 200_000
+_MOST_RENOWN_OF_A_BOROUGH = 0.3
 _NO_REGION = ("", "00")
 _CITY_STATES = ("HK", "MO", "SG")
 
@@ -45,6 +46,11 @@ class _Entry:
     population: int
     region: str
     other_names: str
+
+    @property
+    def renown(self) -> int:
+        """Mosul has fewer people than its own new town, but has names in many more languages."""
+        return self.population * (1 + self.other_names.count("\n"))
 
 
 def query(sql: str, *values: object) -> list[Any]:
@@ -101,17 +107,22 @@ def _names(entries: list[_Entry]) -> Iterator[tuple[str, int, bool]]:
             yield name, rank, name == main
 
 
-def _parents(entries: list[_Entry]) -> Iterator[int | None]:
+def _parents(entries: list[_Entry]) -> list[int | None]:
     """For each entry, the rank of the city that it is a borough of."""
+    parents: list[int | None] = [None] * len(entries)
     large: dict[str, list[int]] = defaultdict(list)
-    for rank, entry in enumerate(entries):
-        parent = next((r for r in large[entry.country] if _contains(entries[r], entry)), None)
-        if parent is None and entry.population >= _SMALLEST_CITY_WITH_BOROUGHS:
+    for rank, entry in sorted(enumerate(entries), key=lambda pair: -pair[1].renown):
+        parents[rank] = next(
+            (r for r in large[entry.country] if _contains(entries[r], entry)), None
+        )
+        if parents[rank] is None and entry.population >= _SMALLEST_CITY_WITH_BOROUGHS:
             large[entry.country].append(rank)
-        yield parent
+    return parents
 
 
 def _contains(city: _Entry, place: _Entry) -> bool:
+    if place.renown > city.renown * _MOST_RENOWN_OF_A_BOROUGH:
+        return False
     if city.region != place.region and not {city.region, place.region}.intersection(_NO_REGION):
         return False
     reach = min(_LONGEST_REACH_KM, _REACH_KM_OF_A_MILLION * sqrt(city.population / 1e6))
