@@ -12,7 +12,7 @@ from geotell.datasets.positions import PositionColumns, position_in, require_pos
 from geotell.datasets.sample import Dataset, Sample
 from geotell.datasets.settings import read_settings
 from geotell.datasets.table_formats import text_lines
-from geotell.datasets.tables import CELL_BREAK, Column, Table, read_table
+from geotell.datasets.tables import CELL_BREAK, Column, Row, Table, cell_text, read_table
 from geotell.errors import InputError
 from geotell.files import replacing
 
@@ -23,6 +23,7 @@ OWN_HEADINGS = ("id", "file", "lat", "lon", "city", "country")
 _YFCC_HEADINGS = {1: "id", 3: "author", 12: "lon", 13: "lat"}
 _YFCC_ROW = re.compile(r"\d+\t\d+\t([^\t]*\t){10}-?[\d.]+\t-?[\d.]+(\t|\s*$)")
 _IM2GPS_2018_HEADINGS = ["imgid", "lon", "lat"]
+_FORMULA = re.compile(r"[=+@]|-(?![\d.]*$)")
 _ROUNDED_BY_A_SPREADSHEET = re.compile(r"\d[.,]\d+E\+\d\d")
 
 
@@ -36,7 +37,7 @@ class _OtherCells(Mapping[str, str]):
     def __getitem__(self, heading: str) -> str:
         index = self.indexes[heading]
         cells = self.packed.split(CELL_BREAK, index + 1)
-        return cells[index].strip() if index < len(cells) else ""
+        return cell_text(cells[index]) if index < len(cells) else ""
 
     def __iter__(self) -> Iterator[str]:
         return iter(self.indexes)
@@ -54,33 +55,30 @@ def read_manifest_table(path: Path, columns: Mapping[str, str] | None = None) ->
     return read_table(path, [ID, FILE, *TRUTH, CITY, COUNTRY], columns=columns)
 
 
-def dataset_in(table: Table) -> Dataset:
-    """Stops at the first bad coordinate or repeated id. No image is touched."""
+def dataset_in(table: Table, bad_rows: list[str] | None = None) -> Dataset:
+    """Stops at a bad coordinate or a repeated id, unless `bad_rows` is there to collect them."""
     id_, file, city, country = map(table.find, (ID, FILE, CITY, COUNTRY))
     position = _position_columns(table)
     if id_ is None and file is None:
         raise table.missing(FILE)
+    if not len(table):
+        raise InputError(f"{table.path} has headings but no rows.")
     others = _other_columns(table, [id_, file, city, country, *position.columns])
     rows_by_id: dict[str, int] = {}
     samples = []
     for row, packed in zip(table, table.packed_rows(), strict=True):
         name = row[file]
         key = row[id_] or name
-        if not key:
-            raise InputError(f"{table.where(row)}: there is no file name or id.")
-        if not name and _ROUNDED_BY_A_SPREADSHEET.fullmatch(key):
-            raise InputError(
-                f"{table.where(row)}: a spreadsheet has rounded the id to {key}. "
-                "Import the original again with that column as text."
-            )
-        if (earlier := rows_by_id.setdefault(key, row.number)) != row.number:
-            raise InputError(f"{table.where(row)}: the id '{key}' is already in row {earlier}.")
-        point, extra = position_in(table, row, position), _OtherCells(others, packed)
-        samples.append(
-            Sample(key, point, name or None, row[city] or None, row[country] or None, extra)
-        )
-    if not samples:
-        raise InputError(f"{table.path} has headings but no rows.")
+        try:
+            _check_id(table, row, key, rows_by_id.setdefault(key, row.number))
+            point, extra = position_in(table, row, position), _OtherCells(others, packed)
+        except InputError as error:
+            if bad_rows is None:
+                raise
+            bad_rows.append(str(error))
+        else:
+            place = row[city] or None, row[country] or None
+            samples.append(Sample(key, point, name or None, *place, extra))
     if unfixed := [rows_by_id[sample.id] for sample in samples if sample.position.is_placeholder]:
         log.warning(
             "%s, row %d: (0, 0) is what a camera writes when it has no position (%d such rows)",
@@ -98,11 +96,28 @@ def write_manifest(path: Path, samples: Sequence[Sample]) -> None:
     headings = [f"other_{h}" if heading_key(h) in reserved else h for h in others]
     with replacing(path) as scratch, scratch.open("w", encoding="utf-8", newline="") as file:
         writer = csv.writer(file, lineterminator="\n")
-        writer.writerow([*OWN_HEADINGS, *headings])
+        writer.writerow(map(_inert, [*OWN_HEADINGS, *headings]))
         for sample in samples:
             place = sample.position.lat, sample.position.lon, sample.city, sample.country
             extra = (sample.extra.get(heading) for heading in others)
-            writer.writerow([sample.id, sample.file, *place, *extra])
+            writer.writerow(map(_inert, [sample.id, sample.file, *place, *extra]))
+
+
+def _inert(cell: object) -> object:
+    """An author's name comes from a stranger, and must not run as a spreadsheet formula."""
+    return f"'{cell}" if isinstance(cell, str) and _FORMULA.match(cell) else cell
+
+
+def _check_id(table: Table, row: Row, key: str, first_row: int) -> None:
+    if not key:
+        raise InputError(f"{table.where(row)}: there is no file name or id.")
+    if _ROUNDED_BY_A_SPREADSHEET.fullmatch(key):
+        raise InputError(
+            f"{table.where(row)}: a spreadsheet has rounded the id to {key}. "
+            "Import the original again with that column as text."
+        )
+    if first_row != row.number:
+        raise InputError(f"{table.where(row)}: the id '{key}' is already in row {first_row}.")
 
 
 def _yfcc_table(path: Path) -> Table:

@@ -5,11 +5,8 @@ from collections import Counter
 from collections.abc import Mapping
 from pathlib import Path
 
-from geotell.datasets.columns import FILE, ID
 from geotell.datasets.manifests import dataset_in, read_manifest_table
-from geotell.datasets.positions import find_position
 from geotell.datasets.sample import Dataset, Sample
-from geotell.datasets.tables import Table
 from geotell.errors import InputError, PhotoError
 
 log = logging.getLogger(__name__)
@@ -19,53 +16,60 @@ _MANIFEST_SUFFIXES = (".csv", ".tsv", ".jsonl", ".parquet", ".xlsx")
 _BENCHMARK_TABLES = ("test.csv", "info.txt", "metadata.json")
 
 
-def open_dataset(path: Path | str, *, columns: Mapping[str, str] | None = None) -> Dataset:
+def open_dataset(
+    path: Path | str, *, columns: Mapping[str, str] | None = None, bad_rows: list[str] | None = None
+) -> Dataset:
     """Opens a table of samples, a folder that holds one, or a folder of geotagged photos.
 
     `columns` maps a role (`id`, `file`, `lat`, `lon`, `position`, `city` or `country`) to a
-    heading, for a table whose headings are unusual or ambiguous.
+    heading, for a table whose headings are unusual or ambiguous. A bad row is an `InputError`,
+    unless `bad_rows` is there to collect the messages.
     """
     path = Path(path).expanduser()
     if not path.exists():
         raise InputError(f"{path} does not exist")
-    table = _table_in(path, columns) if path.is_dir() else read_manifest_table(path, columns)
-    return _geotagged_photos(path) if table is None else dataset_in(table)
+    if not path.is_dir():
+        return dataset_in(read_manifest_table(path, columns), bad_rows)
+    files = sorted(file for file in path.iterdir() if file.name[0] not in ".~")
+    tables = [file for file in files if file.suffix.lower() in _MANIFEST_SUFFIXES]
+    if manifests := [file for file in tables if file.stem.lower() == "manifest"]:
+        return open_dataset(manifests[0], columns=columns, bad_rows=bad_rows)
+    benchmarks = [file for file in files if file.name in _BENCHMARK_TABLES]
+    return (
+        _only_dataset(benchmarks, columns)
+        or _only_dataset(tables, columns)
+        or _geotagged_photos(path)
+    )
 
 
-def _table_in(folder: Path, columns: Mapping[str, str] | None) -> Table | None:
-    files = sorted(path for path in folder.iterdir() if path.name[0] not in ".~")
-    tables = [path for path in files if path.suffix.lower() in _MANIFEST_SUFFIXES]
-    if manifests := [path for path in tables if path.stem.lower() == "manifest"]:
-        return read_manifest_table(manifests[0], columns)
-    for candidates in ([path for path in files if path.name in _BENCHMARK_TABLES], tables):
-        found = [table for path in candidates if (table := _of_samples(path, columns))]
-        if len(found) > 1:
-            names = ", ".join(table.path.name for table in found)
-            raise InputError(f"{folder} holds several tables of samples ({names}). Name one.")
-        if found:
-            log.info("reading the positions in %s", found[0].path)
-            return found[0]
-    return None
-
-
-def _of_samples(path: Path, columns: Mapping[str, str] | None) -> Table | None:
-    """A folder of photos may hold tables about anything."""
-    try:
-        table = read_manifest_table(path, columns)
-        return table if find_position(table) and (table.find(ID) or table.find(FILE)) else None
-    except InputError as error:
-        log.info("passed over a table: %s", error)
+def _only_dataset(tables: list[Path], columns: Mapping[str, str] | None) -> Dataset | None:
+    """A folder of photos may hold tables about anything, so only a flawless one is taken."""
+    found = []
+    for table in tables:
+        try:
+            found.append(open_dataset(table, columns=columns))
+        except InputError as error:
+            log.warning("passed over a table in the folder: %s", error)
+    if len(found) > 1:
+        names = ", ".join(dataset.source.name for dataset in found)
+        raise InputError(f"{tables[0].parent} holds several tables of samples ({names}). Name one.")
+    if not found:
         return None
+    log.info("reading the positions in %s", found[0].source)
+    return found[0]
 
 
 def _geotagged_photos(folder: Path) -> Dataset:
-    from geotell.photos.finding import find_photos
+    from geotell.photos.finding import OtherKind, find_photos
     from geotell.photos.position import read_position
 
     samples = []
     left_out: Counter[str] = Counter()
     root = folder.resolve()
-    for path in find_photos([root]).stills:
+    found = find_photos([root])
+    media = (OtherKind.VIDEO, OtherKind.RAW, OtherKind.IMAGE)
+    left_out.update(str(other.kind) for other in found.others if other.kind in media)
+    for path in found.stills:
         name = path.relative_to(root).as_posix()
         try:
             position = read_position(path)
@@ -74,9 +78,7 @@ def _geotagged_photos(folder: Path) -> Dataset:
             left_out["unreadable"] += 1
             continue
         if position is None:
-            left_out["no position"] += 1
-        elif position.is_placeholder:
-            left_out["at (0, 0)"] += 1
+            left_out["no position, or (0, 0)"] += 1
         else:
             samples.append(Sample(name, position, name))
     if not samples:

@@ -1,5 +1,6 @@
 """Reads a position from a table's row, whether it is in two columns or in one."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 from geotell.datasets.columns import LONGITUDE_FIRST, TRUTH, PositionRoles, heading_key
@@ -33,10 +34,10 @@ class PositionColumns:
             return PositionColumns((self.columns[1], self.columns[0]))
         return self
 
-    def fits(self, table: Table) -> bool:
+    def fits(self, rows: Iterable[Row]) -> bool:
         """Whether every row has a position in these columns."""
         try:
-            return all(self.read(row) for row in table)
+            return all(self.read(row) for row in rows)
         except ValueError:
             return False
 
@@ -69,7 +70,10 @@ def position_in(table: Table, row: Row, position: PositionColumns) -> Point:
         return position.read(row)
     except ValueError as error:
         message = f"{table.where(row)}: {error}."
-    if position.swapped().fits(table):
+    if position.swapped().fits([row]):
         lat, lon = (column.heading for column in position.swapped().columns)
-        message += f" If the columns are swapped, add --column 'lat={lat}' --column 'lon={lon}'."
+        message += (
+            " Latitude and longitude may be swapped. If they are in every row, add "
+            f"--column 'lat={lat}' --column 'lon={lon}'."
+        )
     raise InputError(message)

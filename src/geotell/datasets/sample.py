@@ -24,6 +24,12 @@ class Sample:
     extra: Mapping[str, str] = field(default_factory=dict)
     """The table's other columns, under their own headings."""
 
+    @property
+    def origin(self) -> tuple[str, str]:
+        """The imagery service and the picture's id there, where the table gives them."""
+        id_ = self.extra.get("source_id") or self.extra.get("orig_id", "")
+        return self.extra.get("source", "").lower(), id_
+
 
 @dataclass(frozen=True)
 class Dataset:

@@ -46,9 +46,15 @@ class Row:
         """The cell without the blanks round it. An absent column or cell is empty."""
         if column is None or column.index >= len(self.cells):
             return ""
-        text = self.cells[column.index].strip()
-        # Exports write ="007" to keep a spreadsheet from dropping the zeros.
-        return text[2:-1] if text.startswith('="') and text.endswith('"') else text
+        return cell_text(self.cells[column.index])
+
+
+def cell_text(cell: str) -> str:
+    """Undoes the two ways of making a spreadsheet keep text as text: `="007"` and `'=1`."""
+    text = cell.strip()
+    if text.startswith('="') and text.endswith('"'):
+        return text[2:-1]
+    return text[1:] if text.startswith(("'=", "'+", "'-", "'@")) else text
 
 
 class Table:

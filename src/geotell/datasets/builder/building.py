@@ -1,0 +1,215 @@
+"""Searches at each point, gives each picture to one point, downloads it and writes the manifest."""
+
+import logging
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TypeVar
+
+from filelock import FileLock, Timeout
+
+from geotell.datasets.builder.journal import Journal, Loss, Saved
+from geotell.datasets.builder.pictures import provenance, save_picture, source_digest
+from geotell.datasets.builder.plan import Plan, Recipe, Target, plan_build
+from geotell.datasets.imagery.base import Capture, Gone, ServiceFault, Source
+from geotell.datasets.imagery.services import Access, open_source
+from geotell.datasets.manifests import write_manifest
+from geotell.datasets.sample import Sample
+from geotell.datasets.settings import read_settings, write_settings
+from geotell.errors import GeotellError, InputError, PhotoError
+from geotell.progress import Progress, silent
+from geotell.workers import spread
+
+log = logging.getLogger(__name__)
+
+Item = TypeVar("Item")
+
+_SPARE_CANDIDATES = 4
+_USUAL_ACCESS = Access()
+
+
+@dataclass(frozen=True, slots=True)
+class Yield:
+    points: int
+    pictures: int
+
+
+@dataclass(frozen=True)
+class Built:
+    manifest: Path
+    """Not written until there is a picture."""
+    total: Yield
+    by_country: Mapping[str, Yield]
+    """By the city's country, most points first."""
+    losses: Mapping[Loss, int]
+    stopped_by: str | None = None
+
+    @property
+    def is_complete(self) -> bool:
+        return Loss.UNFINISHED not in self.losses
+
+
+def build_dataset(
+    out: Path, recipe: Recipe, access: Access = _USUAL_ACCESS, progress: Progress = silent
+) -> Built:
+    """Builds a dataset in the folder `out`, or does what an earlier call left undone."""
+    plan = plan_build(recipe)
+    with open_source(plan.source, access) as source, _claimed(out, plan):
+        build = _Build(out, plan, source, access.concurrency, progress)
+        stopped_by = None
+        try:
+            build.search()
+            build.download()
+        except InputError:
+            raise
+        except GeotellError as error:
+            stopped_by = str(error)
+        finally:
+            build.write_manifest()
+        return build.summary(stopped_by)
+
+
+@contextmanager
+def _claimed(out: Path, plan: Plan) -> Iterator[None]:
+    """Makes sure that the folder is this build's, and that no other process is in it."""
+    manifest, settings = out / "manifest.csv", plan.settings()
+    earlier = read_settings(manifest).get("build")
+    if earlier is None and out.exists() and any(p.name[0] != "." for p in out.iterdir()):
+        raise InputError(f"{out} already holds other files. Build into a new folder.")
+    if earlier not in (None, settings) and (manifest.exists() or _journal_path(out).exists()):
+        changed = [name for name in settings if earlier.get(name) != settings[name]]
+        causes = [name for name in changed if not name.startswith("cities_")]
+        were = ", ".join(f"{name} was {earlier.get(name)}" for name in causes)
+        raise InputError(
+            f"{out} was built with other settings: {were or 'the city list differs'}. "
+            "Use the same ones to resume, or a new folder."
+        )
+    out.mkdir(parents=True, exist_ok=True)
+    try:
+        with FileLock(out / ".lock", blocking=False):
+            write_settings(manifest, {"build": settings})
+            yield
+    except Timeout:
+        raise InputError(f"another build is running in {out}") from None
+
+
+def _journal_path(out: Path) -> Path:
+    return out / "build.journal"
+
+
+class _Build:
+    def __init__(
+        self, out: Path, plan: Plan, source: Source, threads: int, progress: Progress
+    ) -> None:
+        self._out, self._plan, self._source = out, plan, source
+        self._threads, self._progress = threads, progress
+        self._journal = Journal(_journal_path(out))
+        self._postponed: set[str] = set()
+
+    def search(self) -> None:
+        targets = [target for target in self._plan.targets if target.id not in self._journal.found]
+        self._each("Searching", self._search_at, targets, len(self._plan.targets) - len(targets))
+
+    def download(self) -> None:
+        """Goes round again for the points whose picture turned out to be unusable."""
+        while todo := [
+            (target, capture)
+            for target, capture in self._assignment()
+            if not self._has_picture(target, capture) and target.id not in self._postponed
+        ]:
+            self._each("Downloading", self._download, todo, len(self._pictures()))
+
+    def write_manifest(self) -> None:
+        samples = []
+        for target, capture in self._pictures():
+            digest = self._journal.saved[target.id].source_sha256
+            extra = provenance(self._plan.source, capture, self._plan.recipe.crop_bottom, digest)
+            place = target.city.name, target.city.country
+            samples.append(Sample(target.id, capture.position, _file(target), *place, extra))
+        if samples:
+            write_manifest(self._out / "manifest.csv", samples)
+
+    def summary(self, stopped_by: str | None) -> Built:
+        assigned = {target.id for target, _ in self._assignment()}
+        pictured = {target.id for target, _ in self._pictures()}
+        losses: Counter[Loss] = Counter()
+        outcomes: dict[str, list[bool]] = defaultdict(list)
+        for target in self._plan.targets:
+            outcomes[target.city.country].append(target.id in pictured)
+            if target.id not in pictured:
+                losses[Loss.UNFINISHED if target.id in assigned else self._loss(target)] += 1
+        ranked = sorted(outcomes.items(), key=lambda item: (-len(item[1]), item[0]))
+        return Built(
+            self._out / "manifest.csv",
+            Yield(len(self._plan.targets), len(pictured)),
+            {country: Yield(len(kept), sum(kept)) for country, kept in ranked},
+            dict(losses.most_common()),
+            stopped_by,
+        )
+
+    def _each(
+        self, task: str, work: Callable[[Item], None], items: Sequence[Item], done: int
+    ) -> None:
+        total = done + len(items)
+        self._progress(task, done, total)
+        for count, _ in enumerate(spread(work, items, threads=self._threads), start=done + 1):
+            self._progress(task, count, total)
+
+    def _search_at(self, target: Target) -> None:
+        recipe = self._plan.recipe
+        try:
+            found = self._source.near(target.point, self._plan.search_metres, flat=recipe.flat)
+        except ServiceFault as fault:
+            log.warning("point %s: %s", target.id, fault)
+        else:
+            self._journal.note_found(target.id, found[: recipe.points + _SPARE_CANDIDATES])
+
+    def _download(self, job: tuple[Target, Capture]) -> None:
+        target, capture = job
+        try:
+            files = self._source.download(capture)
+            save_picture(self._out / _file(target), capture, files, self._plan.recipe.crop_bottom)
+        except (Gone, PhotoError) as error:
+            loss = Loss.GONE if isinstance(error, Gone) else Loss.BROKEN
+            self._journal.note_unusable(capture.id, loss)
+        except ServiceFault as fault:
+            log.warning("point %s: %s", target.id, fault)
+            self._postponed.add(target.id)
+        else:
+            self._journal.note_saved(target.id, Saved(capture.id, source_digest(files)))
+
+    def _assignment(self) -> list[tuple[Target, Capture]]:
+        """Points choose in their own order, so the result does not depend on who answered first."""
+        journal = self._journal
+        taken = {saved.capture_id for saved in journal.saved.values()} | set(journal.unusable)
+        pairs = []
+        for target in self._plan.targets:
+            saved, found = journal.saved.get(target.id), journal.found.get(target.id, ())
+            if saved and saved.capture_id not in journal.unusable:
+                capture = next((c for c in found if c.id == saved.capture_id), None)
+            else:
+                capture = next((c for c in found if c.id not in taken), None)
+            if capture:
+                taken.add(capture.id)
+                pairs.append((target, capture))
+        return pairs
+
+    def _pictures(self) -> list[tuple[Target, Capture]]:
+        return [pair for pair in self._assignment() if self._has_picture(*pair)]
+
+    def _has_picture(self, target: Target, capture: Capture) -> bool:
+        saved = self._journal.saved.get(target.id)
+        is_saved = saved is not None and saved.capture_id == capture.id
+        return is_saved and (self._out / _file(target)).is_file()
+
+    def _loss(self, target: Target) -> Loss:
+        found = self._journal.found.get(target.id)
+        if not found:
+            return Loss.UNFINISHED if found is None else Loss.NO_PICTURE
+        return self._journal.unusable.get(found[0].id, Loss.ALREADY_USED)
+
+
+def _file(target: Target) -> str:
+    return f"images/{target.id}.jpg"

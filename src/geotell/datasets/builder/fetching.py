@@ -1,0 +1,126 @@
+"""Gets a manifest's images again, by their ids at the source."""
+
+import os
+from collections.abc import Mapping, Sequence
+from contextlib import ExitStack
+from dataclasses import dataclass, replace
+from enum import StrEnum
+from math import isfinite
+from pathlib import Path
+
+from geotell.datasets.builder.pictures import save_picture, source_digest
+from geotell.datasets.imagery.base import Gone, ServiceFault, Source, SourceName
+from geotell.datasets.imagery.services import Access, open_source
+from geotell.datasets.opening import open_dataset
+from geotell.datasets.sample import Dataset, Sample
+from geotell.errors import InputError, PhotoError
+from geotell.geo.point import distance_km
+from geotell.progress import Progress, silent
+from geotell.workers import spread
+
+# Services refine their positions by a few metres from time to time.
+_MOVED_METRES = 25
+_JPEG = (".jpg", ".jpeg")
+_USUAL_ACCESS = Access()
+
+
+class State(StrEnum):
+    PRESENT = "already there"
+    FETCHED = "fetched"
+    CHANGED = "changed"
+    GONE = "gone"
+    FAILED = "failed"
+
+
+@dataclass(frozen=True, slots=True)
+class Fetched:
+    id: str
+    state: State
+    detail: str = ""
+
+
+@dataclass(frozen=True, slots=True)
+class _Wanted:
+    sample: Sample
+    path: Path
+    source: SourceName
+    source_id: str
+    is_strip: bool
+    heading: float | None
+    crop_bottom: int
+
+
+def fetch_images(
+    manifest: Path,
+    access: Access = _USUAL_ACCESS,
+    *,
+    keep_changed: bool = False,
+    columns: Mapping[str, str] | None = None,
+    progress: Progress = silent,
+) -> list[Fetched]:
+    """Fetches the images that are missing, and tells what became of each row.
+
+    A picture that has changed or moved since the manifest was written is saved only with
+    `keep_changed`. The manifest itself is never altered.
+    """
+    dataset = open_dataset(manifest, columns=columns)
+    missing = [sample for sample in dataset.samples if not dataset.path_of(sample).is_file()]
+    wanted = [_wanted(dataset, sample) for sample in missing]
+    results = {sample.id: Fetched(sample.id, State.PRESENT) for sample in dataset.samples}
+    with ExitStack() as stack:
+        names = sorted({item.source for item in wanted})
+        sources = {name: stack.enter_context(open_source(name, access)) for name in names}
+
+        def fetch(item: _Wanted) -> Fetched:
+            return _fetch(sources[item.source], item, keep_changed)
+
+        for done, result in enumerate(spread(fetch, wanted, threads=access.concurrency), start=1):
+            results[result.id] = result
+            progress("Fetching", done, len(wanted))
+    return list(results.values())
+
+
+def _wanted(dataset: Dataset, sample: Sample) -> _Wanted:
+    where, extra = f"{dataset.source}, id '{sample.id}'", sample.extra
+    source, source_id = sample.origin
+    if source not in set(SourceName) or not source_id:
+        raise InputError(
+            f"{where}: fetching needs the columns source ({', '.join(SourceName)}) and source_id"
+        )
+    path = Path(os.path.abspath(dataset.path_of(sample)))  # noqa: PTH100 (links are the user's own)
+    # A manifest may come from a stranger, and must not choose where files are written.
+    if not path.is_relative_to(dataset.source.parent) or path.suffix.lower() not in _JPEG:
+        raise InputError(f"{where}: the file must be a .jpg inside the manifest's folder")
+    heading, crop = extra.get("heading", "").replace(",", "."), extra.get("crop_bottom") or "0"
+    try:
+        angle = float(heading) if heading else None
+        if not crop.isdecimal() or not isfinite(angle or 0):
+            raise ValueError
+    except ValueError:
+        raise InputError(f"{where}: heading or crop_bottom is not a usable number") from None
+    is_strip = extra.get("layout") == "strip"
+    return _Wanted(sample, path, SourceName(source), source_id, is_strip, angle, int(crop))
+
+
+def _fetch(source: Source, item: _Wanted, keep_changed: bool) -> Fetched:
+    sample = item.sample
+    try:
+        capture = source.by_id(item.source_id)
+        files = source.download(capture)
+        change = _change(sample, distance_km(capture.position, sample.position) * 1000, files)
+        if keep_changed or not change:
+            as_built = replace(capture, is_panorama=item.is_strip, heading=item.heading)
+            save_picture(item.path, as_built, files, item.crop_bottom)
+    except Gone as error:
+        return Fetched(sample.id, State.GONE, str(error))
+    except (ServiceFault, PhotoError) as error:
+        return Fetched(sample.id, State.FAILED, str(error))
+    return Fetched(sample.id, State.CHANGED if change else State.FETCHED, change)
+
+
+def _change(sample: Sample, metres_moved: float, files: Sequence[bytes]) -> str:
+    if metres_moved > _MOVED_METRES:
+        return f"the service now puts the camera {metres_moved:.0f} m away"
+    if sample.extra.get("source_sha256", "") not in ("", source_digest(files)):
+        return "the service now sends a different image"
+    return ""

@@ -1,0 +1,186 @@
+"""Looks for what would spoil a benchmark, and sums up where a dataset's photos are."""
+
+import os
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from enum import StrEnum
+from functools import cache
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
+
+from geotell.datasets import fingerprints
+from geotell.datasets.opening import open_dataset
+from geotell.datasets.sample import Dataset, Sample
+from geotell.datasets.subsets import countries_of
+from geotell.errors import PhotoError
+from geotell.geo.gazetteer import cities, countries_at, find_cities, find_country, nearest_city
+from geotell.geo.outlines import countries_containing
+from geotell.geo.point import Point, distance_km
+from geotell.geo.sampling import destination
+from geotell.photos.decode import open_upright
+from geotell.progress import Progress, silent
+from geotell.workers import spread
+
+# The outlines are coarse, so a point this near a country may be in it.
+_BORDER_KM = 10
+_CITY_KM = 50
+# The outlines also lack small islands.
+_ISLAND_KM = 400
+_ANTARCTIC = -60
+_all_cities = cache(cities)
+
+
+class Kind(StrEnum):
+    BAD_ROW = "bad_row"
+    MISSING = "missing"
+    BROKEN = "broken"
+    DUPLICATE = "duplicate"
+    SWAPPED = "swapped"
+    WRONG_COUNTRY = "wrong_country"
+    NO_POSITION = "no_position"
+
+
+@dataclass(frozen=True, slots=True)
+class Problem:
+    kind: Kind
+    id: str | None
+    """None for a row that could not be read."""
+    detail: str
+
+
+@dataclass(frozen=True)
+class Checked:
+    """Counts are in falling order. Countries are ISO codes."""
+
+    samples: int
+    left_out: Mapping[str, int]
+    problems: Sequence[Problem]
+    distinct_positions: int
+    by_continent: Mapping[str, int]
+    by_country: Mapping[str, int]
+
+
+def check_dataset(
+    path: Path,
+    *,
+    columns: Mapping[str, str] | None = None,
+    images: bool = True,
+    progress: Progress = silent,
+) -> Checked:
+    """Without `images`, only the table is read."""
+    bad_rows: list[str] = []
+    dataset = open_dataset(path, columns=columns, bad_rows=bad_rows)
+    samples = dataset.samples
+    located = countries_at(*_axes(sample.position for sample in samples))
+    problems = [Problem(Kind.BAD_ROW, None, message) for message in bad_rows]
+    problems += _position_problems(samples, located)
+    if images:
+        problems += _image_problems(dataset, progress)
+    doubted = {problem.id for problem in problems if problem.kind is Kind.WRONG_COUNTRY}
+    codes = [
+        at if sample.id in doubted else code
+        for sample, at, code in zip(samples, located, countries_of(samples), strict=True)
+    ]
+    continents = Counter(country.continent for code in codes if (country := find_country(code)))
+    return Checked(
+        len(samples),
+        dataset.left_out,
+        sorted(problems, key=lambda problem: list(Kind).index(problem.kind)),
+        len({sample.position for sample in samples}),
+        dict(continents.most_common()),
+        dict(Counter(codes).most_common()),
+    )
+
+
+def _position_problems(samples: Sequence[Sample], located: Sequence[str]) -> Iterator[Problem]:
+    on_land = countries_containing(*_axes(sample.position for sample in samples))
+    for sample, code, land in zip(samples, located, on_land, strict=True):
+        point, stated = sample.position, find_country(sample.country or "")
+        if point.is_placeholder:
+            yield Problem(Kind.NO_POSITION, sample.id, "(0, 0) is a camera without a fix")
+        elif stated and stated.code != code and not _is_near_country(point, stated.code):
+            if (mirror := _mirror(point)) and _is_near_country(mirror, stated.code):
+                yield _swapped(sample, f"is not in {stated.name}")
+            else:
+                found = find_country(code)
+                place = f"{'in' if land else 'at sea, nearest to'} {found.name if found else code}"
+                detail = f"the table says {sample.country}, but {_text(point)} is {place}"
+                yield Problem(Kind.WRONG_COUNTRY, sample.id, detail)
+        elif not stated and (doubt := _doubt_without_country(sample, bool(land))):
+            yield _swapped(sample, doubt)
+
+
+def _doubt_without_country(sample: Sample, is_on_land: bool) -> str | None:
+    point, mirror = sample.position, _mirror(sample.position)
+    if mirror is None:
+        return None
+    if named := [city.position for city in find_cities(sample.city or "")]:
+        is_there = [any(distance_km(p, c) <= _CITY_KM for c in named) for p in (point, mirror)]
+        return f"is not near {sample.city}" if is_there == [False, True] else None
+    if point.lat > _ANTARCTIC and (is_on_land or _countries_round(point)):
+        return None
+    is_peopled = [distance_km(p, nearest_city(p).position) <= _CITY_KM for p in (point, mirror)]
+    return "is far from any town" if is_peopled == [False, True] else None
+
+
+def _is_near_country(point: Point, code: str) -> bool:
+    if around := _countries_round(point):
+        city = nearest_city(point)
+        is_by_its_city = city.country == code and distance_km(point, city.position) <= _CITY_KM
+        return code in around or is_by_its_city
+    return any(distance_km(point, city) <= _ISLAND_KM for city in _cities_of(code))
+
+
+def _countries_round(point: Point) -> set[str]:
+    ring = [destination(point, bearing, _BORDER_KM) for bearing in range(0, 360, 45)]
+    return set(countries_containing(*_axes([point, *ring]))) - {""}
+
+
+@cache
+def _cities_of(code: str) -> list[Point]:
+    return [city.position for city in _all_cities() if city.country == code]
+
+
+def _swapped(sample: Sample, doubt: str) -> Problem:
+    point = sample.position
+    detail = f"{_text(point)} {doubt}, but ({point.lon:g}, {point.lat:g}) fits"
+    return Problem(Kind.SWAPPED, sample.id, detail)
+
+
+def _mirror(point: Point) -> Point | None:
+    return Point(point.lon, point.lat) if abs(point.lon) <= 90 else None
+
+
+def _text(point: Point) -> str:
+    return f"({point.lat:g}, {point.lon:g})"
+
+
+def _axes(points: Iterable[Point]) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
+    pairs = np.array([(point.lat, point.lon) for point in points], dtype=float).reshape(-1, 2)
+    return pairs[:, 0], pairs[:, 1]
+
+
+def _image_problems(dataset: Dataset, progress: Progress) -> Iterator[Problem]:
+    def inspect(job: tuple[Sample, Path]) -> tuple[str, int | Problem]:
+        sample, path = job
+        if not os.path.isfile(path):  # noqa: PTH113 (a name may be too long for Path.is_file)
+            return sample.id, Problem(Kind.MISSING, sample.id, str(path))
+        try:
+            return sample.id, fingerprints.fingerprint(open_upright(path, fingerprints.SIDE))
+        except PhotoError as error:
+            return sample.id, Problem(Kind.BROKEN, sample.id, str(error))
+
+    results = {}
+    jobs = ((sample, dataset.path_of(sample)) for sample in dataset.samples)
+    for id_, result in spread(inspect, jobs, threads=min(8, os.cpu_count() or 1)):
+        results[id_] = result
+        progress("Reading images", len(results), len(dataset.samples))
+    copies = fingerprints.CopyFinder()
+    for sample in dataset.samples:
+        if isinstance(result := results[sample.id], Problem):
+            yield result
+        elif (original := copies.original_of(sample.id, result)) is not None:
+            yield Problem(Kind.DUPLICATE, sample.id, f"looks the same as {original}")

@@ -1,0 +1,1 @@
+"""Street pictures from Panoramax, Mapillary and Google."""

@@ -1,0 +1,158 @@
+"""HTTP for the imagery services: paced, patient with passing faults, and silent about keys."""
+
+import logging
+import random
+import re
+import threading
+import time
+from collections.abc import Callable, Mapping
+from contextlib import suppress
+from email.utils import parsedate_to_datetime
+from typing import Any, TypeVar
+
+import httpx2
+
+from geotell import __version__
+from geotell.datasets.imagery.base import Gone, ServiceFault
+from geotell.errors import GeotellError
+
+Result = TypeVar("Result")
+
+RETRY_SECONDS = (0.5, 1.0, 2.0, 4.0, 8.0)
+_LONGEST_WAIT_SECONDS = 120
+_FAILURES_IN_A_ROW = 8
+_TIMEOUT_SECONDS = 45
+_LONGEST_QUOTE = 200
+_SECRET_PARAMETER = re.compile(r"\b(key|signature)=[^&\s\"']+")
+
+
+class Throttled(ServiceFault):
+    """The service asks for fewer requests, so every thread waits."""
+
+
+def _hide_keys(record: logging.LogRecord) -> bool:
+    """Google takes its key in the address, and the HTTP library logs each address."""
+    record.msg, record.args = _SECRET_PARAMETER.sub(r"\1=...", record.getMessage()), ()
+    return True
+
+
+logging.getLogger("httpx2").addFilter(_hide_keys)
+
+
+class Client:
+    """Shared by the threads of one job."""
+
+    def __init__(self, rpm: float, secrets: tuple[str, ...] = ()) -> None:
+        self._http = httpx2.Client(
+            headers={"User-Agent": f"geotell/{__version__}"},
+            timeout=_TIMEOUT_SECONDS,
+            follow_redirects=True,
+        )
+        self._secrets = [secret for secret in secrets if secret]
+        self._interval = 60 / rpm
+        self._lock = threading.Lock()
+        self._closed = threading.Event()
+        self._next_turn = self._paused_until = 0.0
+        self._failures = 0
+
+    def close(self) -> None:
+        """Also ends the waits of other threads."""
+        self._closed.set()
+        self._http.close()
+
+    def get(
+        self,
+        url: str,
+        read: Callable[[httpx2.Response], Result],
+        *,
+        params: Mapping[str, Any] | None = None,
+        headers: Mapping[str, str] | None = None,
+    ) -> Result:
+        """Tries again for as long as the request, or `read`, ends in a `ServiceFault`."""
+        waits = iter(RETRY_SECONDS)
+        while True:
+            self._await_turn()
+            asked = 0.0
+            try:
+                response = self._send(url, params, headers)
+                asked = _retry_after(response)
+                if response.status_code == 429:
+                    raise Throttled(self.describe(response))
+                result = read(response)
+            except ServiceFault as fault:
+                self._back_off(fault, next(waits, None), asked)
+            else:
+                self._failures = 0
+                return result
+
+    def image(self, url: str) -> bytes:
+        """No key is sent: images are often on another host."""
+
+        def read(response: httpx2.Response) -> bytes:
+            if response.status_code in (403, 404, 410):
+                raise Gone(self.describe(response))
+            if not response.is_success:
+                raise ServiceFault(self.describe(response))
+            return response.content
+
+        if not url.startswith(("https://", "http://")):
+            raise Gone("the service gives no address for the image")
+        return self.get(url, read)
+
+    def json_object(self, response: httpx2.Response) -> dict[str, Any]:
+        """Anything else is a gateway's error page or a reply that was cut off."""
+        with suppress(ValueError):
+            if isinstance(body := response.json(), dict):
+                return body
+        raise ServiceFault(self.describe(response))
+
+    def describe(self, response: httpx2.Response) -> str:
+        return f"HTTP {response.status_code} from {response.url.host}: {self._quote(response.text)}"
+
+    def _quote(self, text: str) -> str:
+        for secret in self._secrets:
+            text = text.replace(secret, "...")
+        return " ".join(_SECRET_PARAMETER.sub(r"\1=...", text).split())[:_LONGEST_QUOTE]
+
+    def _send(
+        self, url: str, params: Mapping[str, Any] | None, headers: Mapping[str, str] | None
+    ) -> httpx2.Response:
+        try:
+            return self._http.get(url, params=params, headers=headers)
+        except (httpx2.HTTPError, httpx2.InvalidURL) as error:
+            cause = self._quote(f"{type(error).__name__}: {error}")
+            raise ServiceFault(f"no reply from {url.partition('?')[0]} ({cause})") from None
+
+    def _back_off(self, fault: ServiceFault, wait: float | None, asked: float) -> None:
+        if asked > _LONGEST_WAIT_SECONDS:
+            raise GeotellError(f"the service asks for a pause of {asked:.0f} s. {fault}")
+        if wait is None:
+            self._failures += 1
+            if self._failures >= _FAILURES_IN_A_ROW:
+                raise GeotellError(f"the service keeps failing. {fault}")
+            raise fault
+        wait = max(asked, wait * random.uniform(1, 1.25))
+        if asked or isinstance(fault, Throttled):
+            self._paused_until = max(self._paused_until, time.monotonic() + wait)
+        else:
+            self._closed.wait(wait)
+
+    def _await_turn(self) -> None:
+        while not self._closed.is_set():
+            with self._lock:
+                now = time.monotonic()
+                wait = max(self._next_turn, self._paused_until) - now
+                if wait <= 0:
+                    self._next_turn = now + self._interval
+                    return
+            self._closed.wait(wait)
+        raise GeotellError("the job was stopped")
+
+
+def _retry_after(response: httpx2.Response) -> float:
+    text = response.headers.get("Retry-After", "0")
+    with suppress(ValueError):
+        return float(text)
+    with suppress(ValueError):
+        return parsedate_to_datetime(text).timestamp() - time.time()
+    return 0.0

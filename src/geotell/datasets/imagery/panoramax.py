@@ -1,0 +1,93 @@
+"""Panoramax's STAC search, on the federated catalogue or on one instance."""
+
+from collections.abc import Iterator
+from contextlib import suppress
+from typing import Any
+
+import httpx2
+
+from geotell.datasets.imagery.base import Capture, Gone, ServiceFault, nearest_first
+from geotell.datasets.imagery.client import Client
+from geotell.errors import GeotellError
+from geotell.geo.point import Point
+from geotell.geo.sampling import boxes_round
+
+# Results come nearest first. Without the filter, panoramas may lie behind many flat photos.
+_LIMIT = 50
+_LIMIT_WITHOUT_FILTER = 1000
+
+
+class _BadParameter(GeotellError):
+    pass
+
+
+class Panoramax:
+    def __init__(self, client: Client, base_url: str) -> None:
+        self._client, self._base_url = client, base_url
+        self._takes_filter = True
+
+    def near(self, point: Point, metres: int, *, flat: bool) -> list[Capture]:
+        found: list[Capture] = []
+        for box in boxes_round(point, metres / 1000):
+            bbox = ",".join(f"{edge:.6f}" for edge in box)
+            found += self._search(bbox=bbox, limit=_LIMIT) if flat else self._panoramas(bbox)
+        return nearest_first(found, point, metres, flat=flat)
+
+    def by_id(self, id_: str) -> Capture:
+        with suppress(_BadParameter):
+            for capture in self._search(ids=id_):
+                if capture.id == id_:
+                    return capture
+        raise Gone("Panoramax has no picture with this id")
+
+    def download(self, capture: Capture) -> list[bytes]:
+        return [self._client.image(capture.image_url)]
+
+    def _panoramas(self, bbox: str) -> list[Capture]:
+        if self._takes_filter:
+            try:
+                return self._search(bbox=bbox, limit=_LIMIT, filter="field_of_view=360")
+            except _BadParameter:  # Only the catalogue knows this filter.
+                self._takes_filter = False
+        return self._search(bbox=bbox, limit=_LIMIT_WITHOUT_FILTER)
+
+    def _search(self, **params: object) -> list[Capture]:
+        return self._client.get(f"{self._base_url}/search", self._read, params=params)
+
+    def _read(self, response: httpx2.Response) -> list[Capture]:
+        if response.is_client_error and response.status_code != 408:
+            kind = _BadParameter if response.status_code == 400 else GeotellError
+            raise kind(f"Panoramax refused the search. {self._client.describe(response)}")
+        features = self._client.json_object(response).get("features")
+        if not isinstance(features, list):
+            raise ServiceFault(self._client.describe(response))
+        return list(_captures(features))
+
+
+def _captures(features: list[Any]) -> Iterator[Capture]:
+    for feature in features:
+        # One malformed item should not cost the point its other pictures.
+        with suppress(AttributeError, KeyError, TypeError, ValueError):
+            yield _capture(feature)
+
+
+def _capture(feature: dict[str, Any]) -> Capture:
+    properties, assets = feature["properties"], feature["assets"]
+    lon, lat = feature["geometry"]["coordinates"][:2]
+    lens = properties.get("pers:interior_orientation") or {}
+    is_whole = not any(lens.get("visible_area") or ())
+    heading = properties.get("view:azimuth")
+    names = [provider["name"] for provider in feature.get("providers", ()) if provider.get("name")]
+    links = {link.get("rel"): link.get("href") for link in feature.get("links", ())}
+    return Capture(
+        id=str(feature["id"]),
+        position=Point(lat, lon),
+        is_panorama=lens.get("field_of_view") == 360 and is_whole,
+        heading=None if heading is None else float(heading),
+        sequence=feature.get("collection") or "",
+        author=", ".join(dict.fromkeys(names)) or properties.get("geovisio:producer") or "",
+        licence=properties.get("license") or "",
+        date=(properties.get("datetime") or "")[:10],
+        page=links.get("self") or "",
+        image_url=(assets.get("sd") or assets["hd"])["href"],
+    )

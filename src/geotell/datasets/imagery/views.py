@@ -1,0 +1,67 @@
+"""Makes the strip of four 90° views that a model is shown."""
+
+from collections.abc import Sequence
+from functools import cache
+
+import numpy as np
+from numpy.typing import NDArray
+from PIL import Image
+
+from geotell.datasets.imagery.base import Capture
+from geotell.errors import PhotoError
+from geotell.photos.decode import open_upright, shrunk
+
+HEADINGS = (0, 90, 180, 270)
+VIEW_SIDE = 640
+# A view has no use for more, and sampling a wider panorama would alias.
+_WIDEST_PANORAMA = 4096
+_MARGIN = 4
+
+
+def render(capture: Capture, files: Sequence[bytes], crop_bottom: int = 0) -> Image.Image:
+    """A panorama as a strip, or a flat photo as it is, less `crop_bottom` rows."""
+    images = [open_upright(file, at_least=_WIDEST_PANORAMA // 2) for file in files]
+    if len(images) > 1:
+        image = stitched(images)
+    elif capture.is_panorama:
+        image = stitched(four_views(images[0], capture.heading or 0.0))
+    else:
+        image = images[0]
+    if crop_bottom >= image.height:
+        raise PhotoError(f"the picture is only {image.height} pixels high")
+    return image.crop((0, 0, image.width, image.height - crop_bottom))
+
+
+def stitched(views: Sequence[Image.Image]) -> Image.Image:
+    strip = Image.new("RGB", (sum(view.width for view in views), min(v.height for v in views)))
+    left = 0
+    for view in views:
+        strip.paste(view, (left, 0))
+        left += view.width
+    return strip
+
+
+def four_views(panorama: Image.Image, centre_heading: float) -> list[Image.Image]:
+    """North, east, south and west, from an equirectangular picture of the whole horizon."""
+    import cv2
+
+    pixels = np.asarray(shrunk(panorama, _WIDEST_PANORAMA))
+    height, width = pixels.shape[:2]
+    pixels_a_degree = width / 360
+    # The margins join the two ends, so that no seam shows where a view spans them.
+    joined = np.pad(pixels, ((0, 0), (_MARGIN, _MARGIN), (0, 0)), mode="wrap")
+    right, down = _view_angles()
+    rows = (height - 1) / 2 + down * pixels_a_degree
+    views = []
+    for heading in HEADINGS:
+        columns = (heading - centre_heading + 180 + right) % 360 * pixels_a_degree - 0.5 + _MARGIN
+        views.append(Image.fromarray(cv2.remap(joined, columns, rows, cv2.INTER_CUBIC)))
+    return views
+
+
+@cache
+def _view_angles() -> tuple[NDArray[np.float32], NDArray[np.float32]]:
+    """For each pixel of a view, the degrees to the right of its centre and below the horizon."""
+    steps = (np.arange(VIEW_SIDE, dtype=np.float32) + 0.5) * 2 / VIEW_SIDE - 1
+    x, y = np.meshgrid(steps, steps)
+    return np.degrees(np.arctan(x)), np.degrees(np.arctan2(y, np.hypot(x, 1)))

@@ -1,0 +1,136 @@
+"""Street pictures near a point, for the `imagery` tool. None of them may give the sample away."""
+
+import threading
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import lru_cache, partial
+from itertools import islice
+from pathlib import Path
+
+from PIL import Image
+
+from geotell.datasets import fingerprints
+from geotell.datasets.columns import heading_key
+from geotell.datasets.imagery.base import Capture, Gone, Source, SourceName
+from geotell.datasets.imagery.services import SERVICES, Access, open_source
+from geotell.datasets.imagery.views import render
+from geotell.datasets.opening import open_dataset
+from geotell.datasets.sample import Dataset, Sample
+from geotell.errors import InputError, PhotoError
+from geotell.geo.point import Point, distance_km
+from geotell.photos.decode import jpeg_of, open_upright, shrunk
+
+_DATASET_SEARCH_KM = 5.0
+_SAME_SPOT_KM = 0.025
+# Where sequences cannot be compared, any picture this close to the truth may be of the sample's.
+_SAME_OUTING_KM = 1.0
+_LONGEST_SIDE = 2560
+_JPEG_QUALITY = 88
+_KM_IN_A_DEGREE = 111.0
+_SEQUENCE_HEADINGS = ("sequence", "sequenceid", "collection")
+_AUTHOR_HEADINGS = ("author", "creator", "creatorusername", "creatorid", "flickrowner", "owner")
+
+_opening = threading.Lock()
+
+
+@dataclass(frozen=True, slots=True)
+class NearbyPicture:
+    data: bytes
+    """A JPEG with no metadata."""
+    credit: str
+    """For the log, not for the model."""
+
+
+@dataclass(frozen=True, slots=True)
+class _Identity:
+    """What is known of where a picture came from. Empty text is unknown."""
+
+    position: Point
+    names: frozenset[str]
+    source: str
+    sequence: str
+    author: str
+
+    def may_reveal(self, sample: "_Identity") -> bool:
+        km = distance_km(self.position, sample.position)
+        if self.names & sample.names or km <= _SAME_SPOT_KM:
+            return True
+        if self.sequence and self.sequence == sample.sequence:
+            return True
+        if self.sequence and sample.sequence and self.source == sample.source:
+            return False
+        return km <= _SAME_OUTING_KM or bool(self.author and self.author == sample.author)
+
+
+_Candidate = tuple[_Identity, Callable[[], Image.Image], str]
+
+
+def pictures_near(
+    source: str | Path | Dataset, point: Point, *, exclude: Sample, exclude_path: Path, limit: int
+) -> list[NearbyPicture]:
+    """Nearest first, from `panoramax`, `mapillary` or a dataset.
+
+    Never `exclude` itself, a copy of its image, or a picture of its sequence.
+    """
+    own = fingerprints.fingerprint(open_upright(exclude_path, fingerprints.SIDE))
+    if source == SourceName.GOOGLE:
+        raise InputError("the imagery tool takes openly licensed pictures only, so not Google's")
+    if source in (SourceName.PANORAMAX, SourceName.MAPILLARY):
+        name = SourceName(str(source))
+        with open_source(name, Access()) as service:
+            return list(islice(_harmless(_at_service(service, name, point), exclude, own), limit))
+    return list(islice(_harmless(_in_dataset(source, point), exclude, own), limit))
+
+
+def _harmless(
+    candidates: Iterable[_Candidate], sample: Sample, own: int
+) -> Iterator[NearbyPicture]:
+    secret = _identity(sample)
+    for identity, load, credit in candidates:
+        if identity.may_reveal(secret):
+            continue
+        with suppress(Gone, PhotoError):
+            image = load()
+            if not fingerprints.look_alike(fingerprints.fingerprint(image), own):
+                yield NearbyPicture(jpeg_of(shrunk(image, _LONGEST_SIDE), _JPEG_QUALITY), credit)
+
+
+def _at_service(service: Source, name: SourceName, point: Point) -> Iterator[_Candidate]:
+    def load(capture: Capture) -> Image.Image:
+        return render(capture, service.download(capture))
+
+    for capture in service.near(point, SERVICES[name].search_metres, flat=True):
+        names = frozenset([capture.id])
+        identity = _Identity(capture.position, names, name, capture.sequence, capture.author)
+        credit = ", ".join(filter(None, (f"{name} {capture.id}", capture.author, capture.licence)))
+        yield identity, partial(load, capture), credit
+
+
+def _in_dataset(source: str | Path | Dataset, point: Point) -> Iterator[_Candidate]:
+    with _opening:
+        dataset = source if isinstance(source, Dataset) else _opened(Path(source).resolve())
+    reach = _DATASET_SEARCH_KM / _KM_IN_A_DEGREE
+    in_band = (s for s in dataset.samples if abs(s.position.lat - point.lat) <= reach)
+    for km, _, sample in sorted((distance_km(point, s.position), s.id, s) for s in in_band):
+        if km <= _DATASET_SEARCH_KM:
+            identity = _identity(sample)
+            credit = ", ".join(filter(None, (sample.id, identity.author)))
+            yield identity, partial(open_upright, dataset.path_of(sample)), credit
+
+
+@lru_cache(maxsize=1)
+def _opened(path: Path) -> Dataset:
+    return open_dataset(path)
+
+
+def _identity(sample: Sample) -> _Identity:
+    cells = {heading_key(heading): cell for heading, cell in sample.extra.items()}
+    sequence, author = (
+        next(filter(None, map(cells.get, headings)), "")
+        for headings in (_SEQUENCE_HEADINGS, _AUTHOR_HEADINGS)
+    )
+    source, source_id = sample.origin
+    # OSV-5M names each file by its Mapillary id.
+    names = frozenset([source_id or Path(sample.id).stem])
+    return _Identity(sample.position, names, source, sequence, author)

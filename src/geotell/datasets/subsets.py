@@ -1,0 +1,73 @@
+"""Draws a seeded subset of a dataset and writes it as a manifest."""
+
+import hashlib
+import os
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from geotell.datasets.manifests import write_manifest
+from geotell.datasets.opening import open_dataset
+from geotell.datasets.sample import Sample
+from geotell.datasets.settings import read_settings, write_settings
+from geotell.errors import InputError
+from geotell.geo.gazetteer import countries_at, find_country
+
+
+def sample_dataset(
+    path: Path,
+    out: Path,
+    *,
+    n: int = 300,
+    seed: int = 0,
+    stratify: bool = False,
+    columns: Mapping[str, str] | None = None,
+) -> list[Sample]:
+    """Writes the subset to the CSV file `out`, which points at the images where they are."""
+    if out.suffix.lower() != ".csv":
+        raise InputError(f"{out} must end in .csv")
+    dataset = open_dataset(path, columns=columns)
+    if out.exists() and (out.samefile(dataset.source) or "subset" not in read_settings(out)):
+        raise InputError(f"{out} exists and is not a subset to replace. Choose another --out.")
+    folder = out.parent.resolve()
+    chosen = [
+        replace(sample, file=Path(os.path.relpath(dataset.path_of(sample), folder)).as_posix())
+        for sample in draw(dataset.samples, n, seed, stratify=stratify)
+    ]
+    subset = {"of": dataset.source.name, "size": len(dataset.samples), "n": n, "seed": seed}
+    write_settings(out, {**dataset.settings, "subset": subset | {"stratify": stratify}})
+    write_manifest(out, chosen)
+    return chosen
+
+
+def draw(samples: Sequence[Sample], n: int, seed: int, *, stratify: bool = False) -> list[Sample]:
+    """Ranks samples by a hash of the seed and the id, so the order of the rows plays no part.
+
+    With `stratify`, each country keeps its share, to the nearest sample.
+    """
+    if not 1 <= n <= len(samples):
+        raise InputError(f"cannot draw {n} from a dataset of {len(samples)} samples")
+
+    def rank(name: str) -> bytes:
+        return hashlib.sha256(f"{seed} {name}".encode(errors="replace")).digest()
+
+    groups: dict[str, list[str]] = defaultdict(list)
+    names = countries_of(samples) if stratify else [""] * len(samples)
+    for sample, name in zip(samples, names, strict=True):
+        groups[name].append(sample.id)
+    shares = {name: divmod(n * len(ids), len(samples)) for name, ids in groups.items()}
+    spare = n - sum(whole for whole, _ in shares.values())
+    rounded_up = sorted(groups, key=lambda name: (-shares[name][1], rank(name)))[:spare]
+    chosen: set[str] = set()
+    for name, ids in groups.items():
+        chosen.update(sorted(ids, key=rank)[: shares[name][0] + (name in rounded_up)])
+    return [sample for sample in samples if sample.id in chosen]
+
+
+def countries_of(samples: Sequence[Sample]) -> list[str]:
+    """The ISO code of the country that the table gives, or else of the one at the position."""
+    stated = [find_country(sample.country or "") for sample in samples]
+    points = [s.position for s, country in zip(samples, stated, strict=True) if not country]
+    located = iter(countries_at([p.lat for p in points], [p.lon for p in points]))
+    return [country.code if country else next(located) for country in stated]
