@@ -29,9 +29,14 @@ MOST_MEGABYTES = 1500
 PEER = """
 import json, os, sys
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"
-import cv2
-from rapidocr import RapidOCR
-engine = RapidOCR(params={"Global.max_side_len": 4096})
+import cv2, pathlib, rapidocr
+folder = pathlib.Path(rapidocr.__file__).parent / "models"
+# Given its weights by path, RapidOCR downloads nothing.
+weights = {
+    f"{task}.model_path": str(next(folder.glob(f"*_{task.lower()}_*.onnx")))
+    for task in ("Det", "Cls", "Rec")
+}
+engine = rapidocr.RapidOCR(params={"Global.max_side_len": 4096, **weights})
 for photo in sys.argv[1:]:
     boxes = engine(cv2.imread(photo), use_det=True, use_cls=False, use_rec=False).boxes
     with open(photo + ".boxes", "w") as file:

@@ -1,0 +1,49 @@
+"""`geotell ui`"""
+
+import sys
+from contextlib import suppress
+from typing import Annotated
+
+import typer
+
+from geotell.cli.console import say, tell
+from geotell.cli.options import BaseUrl, Catalogue
+
+
+def command(
+    port: Annotated[
+        int, typer.Option(min=0, max=65535, metavar="N", help="The port. 0 is any free one.")
+    ] = 0,
+    no_browser: Annotated[
+        bool, typer.Option("--no-browser", help="Print the address without opening it.")
+    ] = False,
+    models: Annotated[
+        list[str] | None,
+        typer.Option(
+            "--model",
+            "-m",
+            metavar="MODEL",
+            help="Offer this model beside local. The page asks before it sends a photo. Repeatable.",
+        ),
+    ] = None,
+    base_url: BaseUrl = None,
+    catalogue: Catalogue = None,
+) -> None:
+    """Audit and protect photos in your browser, on this computer alone."""
+    import threading
+    import webbrowser
+
+    from geotell.locators.base import ModelChoice
+    from geotell.locators.registry import open_locator
+    from geotell.web.server import PageServer
+
+    choices = [ModelChoice(name, base_url=base_url) for name in models or () if name != "local"]
+    server = PageServer(port, [open_locator(choice, catalogue=catalogue) for choice in choices])
+    say(server.url)
+    sys.stdout.flush()
+    tell("Photos are held in memory only. Press Ctrl+C to stop and forget them.")
+    if not no_browser:
+        # Some browsers do not return until they are closed.
+        threading.Thread(target=webbrowser.open, args=[server.url], daemon=True).start()
+    with suppress(KeyboardInterrupt):
+        server.run()

@@ -1,0 +1,73 @@
+"""Runs long work off the event loop, and streams its progress to the page."""
+
+import asyncio
+import json
+import logging
+import threading
+from collections.abc import AsyncIterator, Callable
+from contextlib import AbstractContextManager, suppress
+from typing import Any
+
+from starlette.responses import StreamingResponse
+
+from geotell.errors import GeotellError
+from geotell.progress import Progress
+
+Json = dict[str, Any]
+
+_log = logging.getLogger(__name__)
+
+
+class _Cancelled(BaseException):
+    """Not an Exception, so that no handler inside the work swallows it."""
+
+
+def stream_job(
+    work: Callable[[Progress], Json], turn: AbstractContextManager[Any]
+) -> StreamingResponse:
+    """A line of JSON for each report of progress, and last a `result` or an `error`.
+
+    The work waits for `turn`. If the page hangs up, the work ends at its next report.
+    """
+    return StreamingResponse(_lines(work, turn), media_type="application/x-ndjson")
+
+
+async def _lines(
+    work: Callable[[Progress], Json], turn: AbstractContextManager[Any]
+) -> AsyncIterator[str]:
+    loop = asyncio.get_running_loop()
+    messages: asyncio.Queue[Json] = asyncio.Queue()
+    abandoned = threading.Event()
+
+    def post(message: Json) -> None:
+        if abandoned.is_set():
+            raise _Cancelled
+        loop.call_soon_threadsafe(messages.put_nowait, message)
+
+    def progress(task: str, done: int, total: int | None, note: str = "") -> None:
+        post({"progress": {"task": task, "done": done, "total": total}})
+
+    def run() -> None:
+        with suppress(_Cancelled), turn:
+            post(_outcome(work, progress))
+
+    # A daemon, so that Ctrl+C need not wait for a model's download.
+    threading.Thread(target=run, daemon=True).start()
+    try:
+        while True:
+            message = await messages.get()
+            yield json.dumps(message) + "\n"
+            if "progress" not in message:
+                return
+    finally:
+        abandoned.set()
+
+
+def _outcome(work: Callable[[Progress], Json], progress: Progress) -> Json:
+    try:
+        return {"result": work(progress)}
+    except GeotellError as error:
+        return {"error": str(error)}
+    except Exception as error:
+        _log.warning("A photo could not be handled: %r", error)
+        return {"error": "geotell met a fault of its own. The terminal says more."}

@@ -1,0 +1,40 @@
+// Talks to the geotell process that served this page.
+
+const token = new URLSearchParams(location.search).get("token");
+
+export const address = (path, query = {}) => `${path}?${new URLSearchParams({ ...query, token })}`;
+
+export async function request(url, options = {}) {
+  let response;
+  try {
+    response = await fetch(url, options);
+  } catch (error) {
+    if (error.name === "AbortError") throw error;
+    throw new Error("geotell did not answer. If it has stopped, start it again with: geotell ui");
+  }
+  if (!response.ok) throw new Error(await response.text());
+  return response;
+}
+
+export const getJson = async (path) => (await request(address(path))).json();
+
+// Posts a file or an object, and follows the lines of progress until the result comes.
+export async function job(url, body, { signal, onProgress }) {
+  const payload = body instanceof Blob ? body : JSON.stringify(body);
+  const response = await request(url, { method: "POST", body: payload, signal });
+  const reader = response.body.pipeThrough(new TextDecoderStream()).getReader();
+  let pending = "";
+  for (let chunk; !(chunk = await reader.read()).done; ) {
+    const lines = (pending + chunk.value).split("\n");
+    pending = lines.pop();
+    for (const message of lines.map((line) => JSON.parse(line))) {
+      if ("error" in message) throw new Error(message.error);
+      if ("result" in message) return message.result;
+      onProgress?.(message.progress);
+    }
+  }
+  throw new Error("geotell stopped before it had finished.");
+}
+
+export const download = (url) =>
+  Object.assign(document.createElement("a"), { href: url, download: "" }).click();
