@@ -41,7 +41,7 @@ def command(
         typer.Option(
             metavar="FILE",
             help="Write a page of the photos with their findings drawn on. "
-            "With -m local it has heat maps.",
+            "With -m local or clip:REPO it has heat maps.",
         ),
     ] = None,
     fail_on: Annotated[
@@ -81,7 +81,7 @@ def command(
         from geotell.report.audit_page import write_audit_page
 
         with progress_display() as progress:
-            write_audit_page(result, html, heat=model == "local", progress=progress)
+            write_audit_page(result, html, model=locator, progress=progress)
         tell(f"Wrote {html}. It holds the unmasked photos and these findings: do not share it.")
     failed = [p for p in result.photos if any(finding.kind in failing for finding in p.findings)]
     if failed:
@@ -114,14 +114,15 @@ def print_audit(result: "Audit") -> None:
 
 def _lines(photo: "PhotoAudit") -> list[tuple[str, str]]:
     texts = [finding for finding in photo.findings if finding.kind is Kind.TEXT]
+    last_text = texts[-1] if texts else None
     texts.sort(key=lambda finding: not (finding.region and finding.region.text))
     unlisted = set(texts[_MOST_LINES_OF_TEXT:])
     lines = []
     for finding in photo.findings:
         if finding.kind is not Kind.SCENE and finding not in unlisted:
             lines.append((finding.kind.label, f"{finding.detail}  [{finding.place}]"))
-    if unlisted:
-        lines.append(("More text", f"{len(unlisted)} more; --json and --html show them all"))
+        if unlisted and finding is last_text:
+            lines.append(("More text", f"{len(unlisted)} more; --json and --html show them all"))
     if photo.guess and not photo.error:
         lines.insert(0, (Kind.SCENE.label, f"{photo.guess.model} {photo.guess.in_words()}"))
         if photo.guess.cues:

@@ -64,7 +64,8 @@ class Photo:
     alpha: Image.Image | None = None
     profile: bytes | None = None
     """Already cleaned. None is sRGB."""
-    jpeg_tables: dict[int, list[int]] | None = None
+    jpeg_tables: list[list[int]] | None = None
+    """The quantisation tables, that for brightness first."""
     jpeg_halves_colour: tuple[bool, bool] = (True, True)
     """Across and down."""
     is_lossless: bool = False
@@ -166,13 +167,14 @@ def _open_jpeg(data: bytes, at_least: int | None) -> Photo:
     file.load()
     orientation = jpeg_orientation(parts)
     pixels, _, profile = _normalised(_upright(file, orientation), clean_profile(parts.profile()))
+    tables = dict.fromkeys(layer[3] for layer in file.layer[:3])
     first, last = file.layer[0], file.layer[-1]
     across, down = first[1] > last[1], first[2] > last[2]
     return Photo(
         Format.JPEG,
         pixels,
         profile=profile,
-        jpeg_tables=dict(enumerate(file.quantization[layer[3]] for layer in file.layer[:3])),
+        jpeg_tables=[file.quantization[table] for table in tables],
         jpeg_halves_colour=(down, across) if orientation > 4 else (across, down),
     )
 

@@ -35,6 +35,8 @@ _XMP_CAPTION = re.compile(
     re.IGNORECASE,
 )
 _UTC_OFFSET = re.compile(r"[T ]\d\d:\d\d(?::[\d.]+)?([-+]\d\d:\d\d)")
+_XMP_VIDEO_FLAGS = ("MotionPhoto", "MicroVideo")
+_LONGEST_XMP_WORD = 1000
 _ENCODED_PICTURES = ("/9j/", "iVBORw0KGgo")
 
 _IPTC_PLACES = {26: "location code", 27: "location", 90: "city", 92: "sub-location"}
@@ -70,7 +72,7 @@ _UNREAD = {
 
 
 def file_findings(blocks: Iterable[Block]) -> Iterator[Finding]:
-    for block in blocks:
+    for block in _with_buried(blocks):
         yield from (coordinates(stored.point, stored.where) for stored in positions_in(block))
         yield from _READERS.get(block.holds, _in_unread)(block)
 
@@ -139,6 +141,11 @@ def _in_xmp(block: Block) -> Iterator[Finding]:
             captions.setdefault(where, []).append(value)
         elif value.startswith(_ENCODED_PICTURES):
             yield _picture(where)
+        elif short_name in _XMP_VIDEO_FLAGS and value == "1":
+            yield Finding(Kind.EMBEDDED_VIDEO, where, "the file is marked as a motion photo")
+        elif len(value) > _LONGEST_XMP_WORD and " " not in value:
+            holds = Holds.MAKER_DATA if "maker" in short_name.lower() else Holds.UNKNOWN
+            yield from _in_unread(Block(holds, where, value.encode()))
         elif zone := _UTC_OFFSET.search(value[:100]):
             zones.add(zone[1])
         elif point := position_in(value[:1000], is_prose=False):
@@ -198,11 +205,15 @@ def _in_unread(block: Block) -> Iterator[Finding]:
         yield coordinates(point, where)
     if path := _FILE_PATH.search(strings):
         yield from _caption(path[0].partition(" ; ")[0], f"a file's path {where}")
-    for holds, start in _BURIED.items():
-        for match in islice(start.finditer(data), _MOST_BURIED_BLOCKS):
-            inner = data[match.start() : match.start() + _LONGEST_BURIED_BLOCK]
-            if holds is not Holds.EXIF or read_directories(inner):
-                yield from file_findings([Block(holds, f"{where}: {holds.name}", inner)])
+
+
+def _with_buried(blocks: Iterable[Block]) -> Iterator[Block]:
+    for block in blocks:
+        yield block
+        for holds, start in _BURIED.items() if block.holds in _UNREAD else ():
+            for match in islice(start.finditer(block.data), _MOST_BURIED_BLOCKS):
+                inner = block.data[match.start() : match.start() + _LONGEST_BURIED_BLOCK]
+                yield Block(holds, f"{block.where}: {holds.name}", inner)
 
 
 def _caption(text: str, where: str) -> Iterator[Finding]:

@@ -17,7 +17,7 @@ _MOST_PLACES = 8
 _NEAR_KM = 50
 
 _PARTS = r"""\d{1,3}(?:(?:[.,°º:'′’"″ ]{1,3}|\ deg\ )\d{1,12}){1,4}[°º'′’"″” ]{0,3}"""
-_VALUE = rf"(?:{_PARTS}[NSEW](?![a-z])|[-−+]?\d{{1,3}}(?:\.\d+|,\d{{3,}}))"
+_VALUE = rf"(?:{_PARTS}(?-i:[NSEW])|[-−+]?\d{{1,3}}(?:\.\d+|,\d{{3,}}))"
 # In C2PA's CBOR, the byte that gives a value's length reads as a letter.
 _LATITUDE, _LONGITUDE = (
     re.compile(

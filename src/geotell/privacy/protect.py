@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 from geotell.errors import InputError, PhotoError
 from geotell.geo.point import Point
-from geotell.locators.base import LocalLocator, Locator, Outcome
+from geotell.locators.base import Fault, LocalLocator, Locator, Outcome
 from geotell.photos.finding import find_photos
 from geotell.photos.formats import read_photo
 from geotell.privacy.capacity import room_for, worker_count
@@ -138,7 +138,7 @@ class _Worker:
             data = read_photo(job.path)
             with room_for(data):
                 return job.index, protect_photo(data, self.protection, edits=job.edits)
-        except PhotoError as error:
+        except (PhotoError, Fault) as error:
             return job.index, PhotoError(str(error))
 
 

@@ -66,32 +66,47 @@ class Verdict:
     checked_by: str
     beyond_km: float
     budget: float
-    reached: bool
-    """The checker, shown the saved copy, guessed further off than `beyond_km`."""
-    km: float | None
-    """From the true place or, where that is unknown, from the checker's guess at the original."""
+    guide_put_off: bool
+    """Whether masks within the budget moved the guide's own guess far enough."""
+    km_before: float | None
+    km_after: float | None
+    """The checker's error on the saved copy."""
     truth_known: bool
+    """If not, distances are from the checker's guess for the original."""
+
+    @property
+    def reached(self) -> bool:
+        return self.guide_put_off and self._is_far(self.km_after)
 
     def in_words(self) -> str:
-        origin = "the true place" if self.truth_known else "its guess for the original"
-        if self.km is None:
-            result = "That could not be confirmed, since there was no guess to measure."
-        else:
-            met = "Met" if self.reached else "Not met"
-            result = f"{met}: the guess is {self.km:,.0f} km from {origin}."
+        models = f"Guided by {self.guided_by}, checked by {self.checked_by}"
+        target = f"{models}, aiming for not within {self.beyond_km:g} km."
         if not self.reached:
-            advice = "We advise against sharing this photo."
+            return f"{target} Not met: {self._shortfall()}. We advise against sharing this photo."
+        if self._is_far(self.km_before):
+            caution = (
+                f"{self.checked_by} could not place the original either, so this shows little."
+            )
         elif self.guided_by == self.checked_by:
-            advice = "Masks flatter the model that they were fitted to: try --check-with MODEL."
+            caution = "Masks flatter the model that they were fitted to: check with another."
         else:
-            advice = "A stronger model may still place it."
-        return (
-            f"Guided by {self.guided_by}, checked by {self.checked_by}. The target was not within "
-            f"{self.beyond_km:g} km, masking at most {self.budget:.0%}. {result} {advice}"
-        )
+            caution = "A stronger model may still place it."
+        return f"{target} Met: {self._distance()}. {caution}"
 
     def to_json(self) -> dict[str, Any]:
-        return vars(self) | {"verdict": self.in_words()}
+        return vars(self) | {"reached": self.reached, "verdict": self.in_words()}
+
+    def _is_far(self, km: float | None) -> bool:
+        return km is not None and km > self.beyond_km
+
+    def _shortfall(self) -> str:
+        if not self.guide_put_off:
+            return f"masking up to {self.budget:.0%} of the picture was not enough"
+        return "there was no guess to measure" if self.km_after is None else self._distance()
+
+    def _distance(self) -> str:
+        origin = "the true place" if self.truth_known else "its guess for the original"
+        return f"{self.checked_by} guessed {self.km_after:,.0f} km from {origin}"
 
 
 @dataclass(frozen=True)
@@ -169,7 +184,8 @@ def _verdict(
         checked_by=after.model,
         beyond_km=protection.beyond_km,
         budget=protection.budget,
-        reached=km is not None and km > protection.beyond_km,
-        km=km,
+        guide_put_off=scene.reached,
+        km_before=before.km,
+        km_after=km,
         truth_known=truth is not None,
     )

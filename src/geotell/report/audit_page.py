@@ -7,10 +7,13 @@ import numpy as np
 from PIL import Image
 
 from geotell.errors import PhotoError
+from geotell.locators.base import Locator
+from geotell.locators.contrastive import ContrastiveLocator
 from geotell.photos.decode import open_upright, shrunk, thumbnail_jpeg
 from geotell.privacy.audit import Audit, PhotoAudit
 from geotell.privacy.findings import Kind
 from geotell.privacy.regions import Region
+from geotell.privacy.scene import heat_map
 from geotell.progress import Progress, silent
 from geotell.report.templating import jpeg_address, write_page
 
@@ -37,17 +40,18 @@ class _Card:
 
 
 def write_audit_page(
-    audit: Audit, out: Path, *, heat: bool = False, progress: Progress = silent
+    audit: Audit, out: Path, *, model: Locator | None = None, progress: Progress = silent
 ) -> None:
-    """The page leaks all that the photos do. `heat` adds what `local` places each one by."""
+    """The page leaks all that the photos do. A contrastive `model` adds its heat maps."""
+    guide = model if isinstance(model, ContrastiveLocator) else None
     cards = []
     for photo in audit.photos:
-        cards.append(_card(photo, heat))
+        cards.append(_card(photo, guide))
         progress("drawing the page", len(cards), len(audit.photos))
     write_page(out, "audit.html", cards=cards)
 
 
-def _card(photo: PhotoAudit, heat: bool) -> _Card:
+def _card(photo: PhotoAudit, guide: Locator | None) -> _Card:
     found = dict.fromkeys(finding.region for finding in photo.findings if finding.region)
     numbers = {region: number for number, region in enumerate(found, 1)}
     telling = {f.region for f in photo.findings if f.kind in (Kind.PLACE_NAME, Kind.COORDINATES)}
@@ -66,14 +70,12 @@ def _card(photo: PhotoAudit, heat: bool) -> _Card:
         image = None
     if image is None:
         return _Card(photo, None, None, [], numbers)
-    tinted = jpeg_address(thumbnail_jpeg(_heat_over(image, photo), _SIDE)) if heat else None
+    tinted = jpeg_address(thumbnail_jpeg(_heat_over(image, photo, guide), _SIDE)) if guide else None
     return _Card(photo, jpeg_address(thumbnail_jpeg(image, _SIDE)), tinted, outlines, numbers)
 
 
-def _heat_over(image: Image.Image, photo: PhotoAudit) -> Image.Image:
-    from geotell.privacy.scene import heat_map
-
-    levels = (heat_map(image, photo.truth) * 255 * _STRONGEST_TINT).astype(np.uint8)
+def _heat_over(image: Image.Image, photo: PhotoAudit, guide: Locator) -> Image.Image:
+    levels = (heat_map(image, photo.truth, guide) * 255 * _STRONGEST_TINT).astype(np.uint8)
     strength = Image.fromarray(levels).resize(image.size, Image.Resampling.BICUBIC)
     grey = image.convert("L").convert("RGB")
     return Image.composite(Image.new("RGB", image.size, _HEAT_COLOUR), grey, strength)

@@ -1,0 +1,44 @@
+"""`protect --level metadata` on 500 JPEGs, beside mat2 and `exiftool -all=`."""
+
+import shutil
+import tempfile
+from itertools import cycle, islice
+from pathlib import Path
+
+from benchmarks.harness import GEOTELL, SHARED_DATA, Row, timed
+
+TARGET = 3
+
+
+def measure(quick: bool) -> list[Row]:
+    count = 50 if quick else 500
+    with tempfile.TemporaryDirectory() as scratch:
+        folder = Path(scratch)
+        photos = _fill(folder / "photos", count)
+        protect = [*GEOTELL, "protect", folder / "photos", "--level", "metadata"]
+        ours = timed([*protect, "--out", folder / "ours"])
+        exiftool = timed(["exiftool", "-q", "-m", "-all=", "-o", f"{folder}/exiftool/", *photos])
+        # mat2 writes beside its input, so it goes last.
+        mat2 = timed(["mat2", *photos])
+        for pattern in ("ours/*", "exiftool/*", "photos/*.cleaned.jpg"):
+            if len(list(folder.glob(pattern))) != count:
+                raise RuntimeError(f"{pattern} does not hold {count} copies")
+    work = f"`protect --level metadata`, {count} JPEGs"
+    ratio = mat2.wall / ours.wall
+    return [
+        Row(work, str(ours), f"mat2: {mat2}", f"{ratio:.1f}×", f"{TARGET}×", ratio >= TARGET),
+        Row(work, str(ours), f"`exiftool -all=`: {exiftool}", f"{exiftool.wall / ours.wall:.1f}×"),
+    ]
+
+
+def _fill(folder: Path, count: int) -> list[Path]:
+    """Street views, Flickr photos and camera files, repeated until there are enough."""
+    sources = [
+        *sorted((SHARED_DATA / "metadata" / "exif-samples").glob("*.jpg")),
+        *sorted((SHARED_DATA / "photos").rglob("*.jpg")),
+    ]
+    folder.mkdir()
+    return [
+        shutil.copyfile(source, folder / f"{number}.jpg")
+        for number, source in enumerate(islice(cycle(sources), count))
+    ]
