@@ -5,6 +5,7 @@ It must be started in a network namespace of its own, which `tests/runs/test_ray
 
 import json
 import os
+import secrets
 import signal
 import socket
 import subprocess
@@ -63,7 +64,7 @@ def main(manifest, work):
         "lo"
     ]
     subprocess.run(["ip", "link", "set", "lo", "up"], check=True)
-    os.environ.update(RAY_health_check_period_ms="1000")
+    os.environ.update(RAY_AUTH_TOKEN=secrets.token_hex(), RAY_health_check_period_ms="1000")
     with tempfile.TemporaryDirectory(prefix="ray", ignore_cleanup_errors=True) as sockets:
         start_node("head", "--head", "--include-dashboard=false", f"--temp-dir={sockets}")
         start_node("second", f"--address={ADDRESS}")
