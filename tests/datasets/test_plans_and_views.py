@@ -91,5 +91,6 @@ def test_views_of_real_panoramas_meet_at_their_edges(shared_data):
         image = Image.open(dataset.path_of(sample))
         views = [np.asarray(view, dtype=int) for view in four_views(image, 77)]
         for left, right in zip(views, views[1:] + views[:1], strict=True):
-            across_seam, inside = (np.abs(left[:, -1] - right[:, x]).mean() for x in (0, 16))
-            assert across_seam < inside / 2
+            across_seam = np.abs(left[:, -1] - right[:, 0]).mean()
+            between_columns = np.abs(left[:, -1] - left[:, -2]).mean()
+            assert across_seam < 2 * between_columns
