@@ -48,6 +48,7 @@ _PLAIN = {
 }
 _TYPOGRAPHY = re.compile("|".join(_PLAIN))
 _COULD_GO_ON = re.compile(r"[.°' ]*+\Z")
+_OFFERED = re.compile(r"answer|guess|(?:coordinates|location)\W*$")
 _OPEN_OBJECT = re.compile(r'\{\s*+"')
 
 
@@ -70,10 +71,10 @@ def read_reply(text: str, *, stop: Stop = Stop.COMPLETE, place_names: bool = Fal
             return Reading(
                 Outcome.ANSWERED, chosen.point, **names, radius_km=radius_km, placed_by_name=False
             )
-    if is_refusal(lower):
-        return Reading(Outcome.REFUSED)
     if capped or still_thinking or (not candidates and _ends_inside_json(answer)):
         return Reading(Outcome.TRUNCATED)
+    if is_refusal(lower):
+        return Reading(Outcome.REFUSED)
     names = names_in(answer[start:end])
     if place_names and (city := city_named(names, answer)):
         names = {"city": city.name, "country": city.country} | names
@@ -120,12 +121,11 @@ def _whole(candidates: list[Candidate], text: str, capped: bool) -> list[Candida
         return []
     # A passing mention of some place's position is no answer.
     return [
-        found for found in whole if found.form is not Form.BARE or "answer" in _lead_in(found, text)
+        found
+        for found in whole
+        if found.form is not Form.BARE
+        or _OFFERED.search(text, max(0, found.start - 60), found.start)
     ]
-
-
-def _lead_in(found: Candidate, text: str) -> str:
-    return text[max(0, found.start - 60) : found.start]
 
 
 def _is_cut(last: Candidate, text: str, capped: bool) -> bool:

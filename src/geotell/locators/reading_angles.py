@@ -37,14 +37,15 @@ _SIDE = r"(?:north|south|east|west|[nsew])(?![a-z]|\.g\.|/a)"
 
 def _angle(decimal_mark: str) -> str:
     part = r"\d{1,2}+(?:\.\d++)?+"
-    return rf"""(?:[nsew]\ ?)?[-+]?\d++(?:{decimal_mark}\d++)?+(?:e[-+]\d++)?+
-        (?:\ ?{_DEGREE}(?:\ ?{part}\ ?'(?:\ ?{part}\ ?(?:"|'')?)?)?
+    minute, second = r"(?:'|min(?:utes)?\b)", r"""(?:"|''|sec(?:onds)?\b)"""
+    return rf"""(?:[nsew]\ ?)?[-+]?(?:\d++(?:{decimal_mark}\d++)?+|(?<=-)\.\d++)(?:e[-+]\d++)?+
+        (?:\ ?{_DEGREE}(?:\ ?{part}\ ?{minute}(?:\ ?{part}\ ?{second}?)?)?
           | \ {part}'(?:\ ?{part}(?:"|''))? )?+
         (?:\ ?{_SIDE} | \ \({_SIDE}\) | [\\,\ ]{{0,3}}\\(?:text|mathrm)\{{\ ?[nsew]\}})?+"""
 
 
 # After a number, these show that it is a measure, or one end of a range.
-_NOT_A_COORDINATE = r"""(?!\w|\.\d|\ ?(?:%|[€$£]|(?:km|kilomet|m\b|met[er]|mi\b|mile|ft|feet|px
+_NOT_A_COORDINATE = r"""(?!\w|\.\d|\ ?(?:%|[€£]|(?:km|kilomet|m\b|met[er]|mi\b|mile|ft|feet|px
     |pixel|[ap]\.?m\b|[cf]\b|euro|dollar))|\ ?(?:-|to\b|or\b)\ ?[-+]?\d)"""
 _HEDGE = r"(?:approx(?:imately|\.)?|about|around|roughly|near|circa|ca?\.|estimated|likely)"
 _BLANK = r"""(?:null|none|nan|n/a|unknown|un(?:available|specified|determined)|not\ [a-z]++
@@ -56,7 +57,8 @@ _LABELLED_VALUE = re.compile(
     (?:[_\ ]?(?:deg(?:rees)?|decimal|dd|guess|estimate|value|coordinate))?
     (?:\ ?\([^()\n]{{1,24}}\))?
     (?P<quote>["'])?(?![a-z])
-    (?: [\ \t"'*_`\\:=|>~≈$\[(}}] | -\ (?=[-+\d]) | \{{\s*+"(?:value|degrees|decimal)"
+    (?: [\ \t"'*_`\\:=|>~≈$\[(}}] | (?<![:=]\ )-\ (?=[-+\d])
+      | \{{\s*+"(?:value|degrees|decimal)"
       | (?:is|of|at|be|would|{_HEDGE})(?![a-z]) | \r?\n(?=[\s*"-]{{0,12}}\d++\.\d) ){{0,24}}?
     (?: (?P<angle>{_angle("[.,]")}){_NOT_A_COORDINATE} | {_BLANK} )""",
     re.VERBOSE,
@@ -64,11 +66,11 @@ _LABELLED_VALUE = re.compile(
 _FURTHEST_APART_IN_PROSE = 400
 
 _BARE_PAIR = re.compile(
-    rf"""(?=[-+\dnsew])(?<![\w.$€£/+-])(?P<first>{_angle("[.]")})
+    rf"""(?=[-+\dnsew])(?<![\w.€£/+-])(?P<first>{_angle("[.]")})
     (?:\ \(?lat(?:itude)?\)?)?
-    (?P<between>[*"]{{0,2}}
+    (?P<between>[*"$]{{0,2}}
         (?: \ ?[,;/|]\s{{0,12}}(?:and\ )? | \ and\  | \ {{1,2}} | (?<=[nsew]) )
-    [*"]{{0,2}})
+    [*"$]{{0,2}})
     (?P<second>{_angle("[.]")}){_NOT_A_COORDINATE}""",
     re.VERBOSE,
 )
@@ -76,20 +78,24 @@ _COULD_BE_BARE = re.compile(rf"\d(?:\.\d|, ?-?\d| ?{_DEGREE})")
 _LEAD_IN = 80
 _AFTER_A_NUMBER = re.compile(r"\d[°nsew ]{0,4}(?:, ?|- ?|to )$|between $")
 _BEFORE_A_NUMBER = re.compile(r" ?, ?-?\d++(?:\.\d|\s*+[\]),])")
-_NAMED_AS_POSITION = re.compile(r"(?:\bco-?ord|\bgps|\bgeo:|\blat(?:itude|l\w+|\b))[^.;!?]*$")
+_NAMED_AS_POSITION = re.compile(r"(?:\bco-?ord|\bgps|\bgeo:|\blat(?:itude|_?l\w+|\b))[^.;!?]*$")
 _INTRODUCED = re.compile(
     r"(?:^|\b(?:co-?ord\w*|gps|lon|lng|long|longitude|answer|guess|estimate|location|position)"
     rf"(?: is| are)?(?: {_HEDGE})?)[\s\"'*`:=>(\[{{]*$"
 )
 _SET_APART = re.compile(rf"(?:[(\[@=\n:]|\b(?:at|{_HEDGE}))[ *]*$")
-_OF_THE_PICTURE = re.compile(r"(?:pixel|box|\bx, ?y\b|price|cost|score|confidence)[^.;!?]{0,30}$")
+_OTHER_NUMBERS = re.compile(
+    r"\b(?:pixel|b?box|x, ?y|price|cost|rate|ratio|version|speed|size|score|probabilit(?:y|ie)"
+    r"|confidence)(?:s|es|_2d)?\b[^.;!?,\n]{0,20}$"
+)
 _LONGITUDE_FIRST = re.compile(
     r"\b(?:lon|lng|long|longitude)(?:\W{1,4}| and )lat(?:itude)?\b[^a-z]*$"
     r"|\"point\"[^{}]*\"coordinates\"\W*$|\bpoint ?\($"
 )
+_TYPED_AS_GEOJSON = re.compile(r'\s*+\],\s*+"type": ?"point"')
 _JSON_KEY = re.compile(r"\"\s*:\s*[\[\"(\s]*$")
 _DECIMALS = re.compile(r"\.(\d+)")
-_HEMISPHERE = re.compile(r"[nsw]|e(?![-+]\d)")
+_HEMISPHERE = re.compile(r"(?<![a-z])(?:[nw]|s(?!ec)|e(?![-+]\d))")
 _DEGREE_MARK = re.compile(_DEGREE)
 _DECORATION = re.compile(r"\\(?:text|mathrm|,)|[\\(){}]")
 
@@ -124,7 +130,8 @@ def bare_candidates(text: str, start: int = 0) -> Iterator[Candidate]:
         start = pair.end()
         first, second = pair["first"], pair["second"]
         side = _side_of(first)
-        if side in ("e", "w") or (not side and _LONGITUDE_FIRST.search(lead_in)):
+        reversed_ = _LONGITUDE_FIRST.search(lead_in) or _TYPED_AS_GEOJSON.match(text, start)
+        if side in ("e", "w") or (not side and reversed_):
             first, second = second, first
         form = Form.JSON if _JSON_KEY.search(lead_in) else Form.BARE
         yield Candidate(_point(first, second), pair.start(), pair.end(), form)
@@ -145,7 +152,7 @@ def _is_position(pair: re.Match[str], lead_in: str) -> bool:
         in_degrees = decimals > 0 or all(map(_DEGREE_MARK.search, angles))
         in_range = lead_in.endswith(("between ", "-", "- ", " to "))
         return one_of_each and in_degrees and not (in_range and _AFTER_A_NUMBER.search(lead_in))
-    if decimals < 4 and not pair["between"].strip(" and"):
+    if "$" in pair["between"] or (decimals < 4 and not pair["between"].strip(" and")):
         return False
     if (
         (_AFTER_A_NUMBER.search(lead_in[-16:]) and (decimals < 4 or "." in lead_in[-10:]))
@@ -156,8 +163,8 @@ def _is_position(pair: re.Match[str], lead_in: str) -> bool:
     if decimals == 0:
         # "Location: 1,200" is one number, and a reply may begin with any two.
         named = _NAMED_AS_POSITION.search(lead_in) and _INTRODUCED.search(lead_in)
-        return bool(named) and pair["between"] != "," and not _OF_THE_PICTURE.search(lead_in)
-    return not _OF_THE_PICTURE.search(lead_in) and bool(
+        return bool(named) and pair["between"] != "," and not _OTHER_NUMBERS.search(lead_in)
+    return not _OTHER_NUMBERS.search(lead_in) and bool(
         decimals >= 4
         or _NAMED_AS_POSITION.search(lead_in)
         or _INTRODUCED.search(lead_in)
@@ -168,7 +175,7 @@ def _is_position(pair: re.Match[str], lead_in: str) -> bool:
 
 def _precision(angle: str) -> int:
     """Decimal places. Minutes are as sure a sign of a coordinate as four of them."""
-    if "'" in angle:
+    if "'" in angle or "min" in angle:
         return 4
     decimals = _DECIMALS.search(angle)
     return len(decimals[1]) if decimals else 0

@@ -51,7 +51,8 @@ _CITY_AND_COUNTRY = re.compile(
     rf"(?=(?:, ({_NAME}))?(?:,| in| \() ?(?:the )?({_NAME})|)"
 )
 _GUESSED_CITY = re.compile(
-    rf"(?:^|\b(?:taken (?:in|near)|(?:is|be|located|likely|probably|possibly)(?: in| near)?"
+    rf"(?:^(?![^,]*, [a-z])|\b(?:taken (?:in|near)|(?:is|be|located|likely|probably"
+    rf"|possibly)(?: in| near)?"
     rf"|city of|town of|[Aa]nswer:|[Ll]ocation:) )({_NAME})(?=[.,!\n]|$| because)"
 )
 _SET_ASIDE = re.compile(r"\b(?:not|n't|than|such as|like|unlike|or|also be)(?: in)? $")

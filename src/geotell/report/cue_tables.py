@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from itertools import groupby
 
+from geotell.analysis.accuracy import Rate
 from geotell.analysis.cues import DECISIVE_KM, FEWEST_ATTEMPTS, FEWEST_PLACES, NEAR_KM, CueRow
 from geotell.analysis.intervals import Estimate
 from geotell.report.tables import (
@@ -46,6 +47,10 @@ def cue_tables(rows: Sequence[CueRow], classifier: str) -> list[Table]:
     ]
 
 
+def _percent(rate: Rate | None) -> Cell:
+    return Cell(percent(rate.share).text if rate else NOTHING)
+
+
 def _gap(gap: Estimate | None) -> Cell:
     """With its interval on the same line, to keep 16 types on one screen."""
     if gap is None:
@@ -61,9 +66,9 @@ def _row(row: CueRow) -> Row:
         row.cue,
         [
             count(row.frequency.hits),
-            Cell(percent(row.frequency.share).text),
-            Cell(percent(row.near_with and row.near_with.share).text),
-            Cell(percent(row.near_without and row.near_without.share).text),
+            _percent(row.frequency),
+            _percent(row.near_with),
+            _percent(row.near_without),
             _gap(row.gap),
             Cell(row.association.value),
             *(Cell(km_text(km.value) if km else NOTHING) for km in (row.km_mean, row.km_median)),

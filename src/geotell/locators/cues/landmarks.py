@@ -8,7 +8,8 @@ _KIND = re.compile(
     r"|Canyon|Capitol|Casa|Castle|Cathedral|Caves?|(?<!City )Cent(?:er|re)|Chapel|Ch[âa]teau|Chiesa"
     r"|Church|Citadel|Cliffs|Crater|Crossing|Dam|Dome|Eye|Falls|Field|Fort|Fortress|Forum|Fountain"
     r"|Gallery|Gardens?|Gate|Geyser|Glacier|Hall|Hill|Hotel|House|Lagoon|Library|Lighthouse"
-    r"|Mausoleum|Memorial|Minster|Monastery|Monument|Mosque|Mount|Mt|Museum|Needle|Observatory"
+    r"|Mausoleum|Memorial|Minster|Monastery|Monument|Mosque|Mount|Monte|Mt|Museum|Needle"
+    r"|Observatory"
     r"|Opera"
     r"|Pagoda|Palace|Palais|Palazzo|Parliament|Pavilion|Peak|Piazza|Pier|Plaza|Ponte?|Pyramids?"
     r"|Rock|Skytree"
@@ -44,7 +45,7 @@ _NAMED_ON_SIGHT = re.compile(
 _RECOGNISES = re.compile(
     r"\b(?:recogni[sz]\w+|identif\w+|unmistakabl\w+|distinctive|signature|hallmark|match\w*"
     r"|resembl\w+|reminiscent|characteristic|shows|depicts|visible|seen|shown|looks? like"
-    r"|appears to be|fits? with|iconic(?! landmark)|unique to|similar to those)\b",
+    r"|appears to be|fits? with|iconic(?! landmark)|unique to|identical to|similar to those)\b",
     re.IGNORECASE,
 )
 _SEES_A_FAMOUS_THING = re.compile(
@@ -61,7 +62,9 @@ _NOT_IN_VIEW = re.compile(
     r"|known for)"
     r"(?: the)? $"
 )
-_ONLY_A_GUESS = re.compile(r"\b(?:not|n['’]t)(?: \w+ly)? (?:show|visible|seen|match)|\bguess\b")
+_ONLY_A_GUESS = re.compile(
+    r"\b(?:not|n['’]t)(?: \w+ly)? (?:show|visible|seen|match)|\b(?:guess|symbolic)\b"
+)
 _ENDS_A_NAME = re.compile(r"(?! [a-z])| (?:in|at|on|of|and|with|which|located|is|by|building)\b")
 
 

@@ -19,9 +19,7 @@ _MOST_WORDS_IN_A_HEADING = 5
 _QUOTED = re.compile(r"(?<!\w)['\"‘“]([^\Wa-z_][^\n\"“”]{0,60}?)['\"’”](?!\w)")
 _IN_VIEW = re.compile(r"\b(?:visible|legible|says|reading|displays?|displayed|printed|signs?)\b")
 _PLANTS_ARE_SCARCE = re.compile(r"(?:lack|absence) of (?:\w+ )?$")
-_SNOW_ON_PEAKS = re.compile(
-    r"snow[ -](?:capped|covered|dusted) (?:\w+ )?(?:peak|mountain|summit)", re.I
-)
+_PEAKS = re.compile(r"peak|mountain|summit", re.IGNORECASE)
 _INFERENCE = re.compile(
     r"\b(?:suggest\w*|indicat\w+|impl(?:y|ies|ying)|points? to|typical (?:of|for|in)|common (?:in"
     r"|to)"
@@ -67,7 +65,9 @@ def _evidence_in(text: str, start: int, end: int) -> Iterator[Evidence]:
         scarce = item.cue == "vegetation_type" and _PLANTS_ARE_SCARCE.search(sentence, 0, left)
         if not scarce and any(a < right <= b for a, b in unseen):
             continue
-        if left >= recalled or _SNOW_ON_PEAKS.match(sentence, left):
+        # Snow on distant peaks is terrain, and no climate.
+        snow = item.words.lower().startswith("snow")
+        if left >= recalled or (snow and _PEAKS.search(sentence, max(0, left - 20), right + 30)):
             continue
         if item.cue in _CAN_BE_INFERRED or not _is_conclusion(sentence, left):
             yield item

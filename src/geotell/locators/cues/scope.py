@@ -25,6 +25,7 @@ _END_OF_NEGATION = re.compile(
     # Lists of phrases often run together, with only a capital to show where the next begins.
     r"|(?<=[a-z] )(?<!\bno )(?<!\bNo )(?<!\bor )(?<!\bof )(?<!\bin )(?<!the )(?<!any )[A-Z]"
 )
+_EXAMPLES = re.compile(r"\(|\b(?:such as|like|including|e\.g\.)")
 _LIST_GOES_ON = re.compile(r"[^;:.]{0,120}?\b(?:or|nor|and|etc)\b")
 
 _CLAUSE_BREAK = re.compile(r"[;–—]| - |,? \b(?:but|however|although|though|while|yet)\b,? ?", re.I)
@@ -101,7 +102,8 @@ def _negated(sentence: str) -> Iterator[Span]:
         stop = _END_OF_NEGATION.search(sentence, negation.end())
         end = stop.start() if stop else len(sentence)
         comma = sentence.find(",", negation.end(), end)
-        if comma >= 0 and not _LIST_GOES_ON.match(sentence, comma, end):
+        examples = comma >= 0 and _EXAMPLES.search(sentence, negation.end(), comma + 10)
+        if comma >= 0 and not examples and not _LIST_GOES_ON.match(sentence, comma, end):
             end = comma
         yield negation.start(), end
 

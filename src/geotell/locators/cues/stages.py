@@ -29,7 +29,7 @@ _INFERS = re.compile(
     re.IGNORECASE,
 )
 _CHECKS = re.compile(
-    r"\b(?:verif(?:y|ie[ds]|ying)|confirm(?:s|ed|ing)|cross-(?:check|referenc)|double-check"
+    r"\b(?:verif(?:y|ie[ds]|ying)|confirm|cross-(?:check|referenc)|double-check"
     r"|corroborat|match(?:es|ed)\b)",
     re.IGNORECASE,
 )

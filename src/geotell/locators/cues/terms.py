@@ -14,6 +14,7 @@ _LONGEST_PHRASE = 3
 _WORDS_BEFORE = 4
 _WORDS_AFTER = 5
 _LINKS_A_QUALITY = frozenset({"is", "are", "with", "has", "have", "appear", "of", "look", "seem"})
+_LEADS_TO_A_NAME = frozenset({"the", "of", "in", "at", "near", "to", "as", "chose", "like"})
 _IGNORED = ""
 # Stripping the s from these would make another word.
 _NOT_PLURAL = frozenset({"reads", "says", "woods", "goods", "leaves", "rapids", "has", "this"})
@@ -21,7 +22,7 @@ _NOT_PLURAL = frozenset({"reads", "says", "woods", "goods", "leaves", "rapids", 
 _STYLE_OR_SCRIPT = re.compile(
     r"Gothic|Baroque|Neoclassical|Romanesque|Victorian|Georgian|Edwardian|Tudor|Art |Beaux"
     r"|Brutalist"
-    r"|Modernist|Haussmann|Cyrillic|Christmas|Halloween|SUV|Buddha"
+    r"|Modernist|Haussmann|Cyrillic|Christmas|Halloween|SUV"
 )
 
 
@@ -81,7 +82,7 @@ def _in_a_name(words: list[re.Match[str]], first: int, last: int) -> bool:
         for other in words[max(1, first - 1) : first] + words[last + 1 : last + 2]
         if other.end() + 1 == word.start() or words[last].end() + 1 == other.start()
     ]
-    mid_phrase = first > 0 and words[first - 1][0] in ("the", "of", "in", "at", "near", "to")
+    mid_phrase = first > 0 and words[first - 1][0] in _LEADS_TO_A_NAME
     return mid_phrase or any(other[0].isupper() for other in joined)
 
 
