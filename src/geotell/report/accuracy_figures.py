@@ -1,5 +1,6 @@
 """Charts of how large each setup's errors are."""
 
+import textwrap
 from collections.abc import Iterator, Mapping, Sequence
 from math import ceil, floor, log10
 
@@ -13,7 +14,6 @@ from geotell.report.figures import (
     FARTHEST_SHOWN_KM,
     NEAREST_SHOWN_KM,
     ORANGE,
-    ROW_HEIGHT,
     WIDTH,
     Figure,
     Spec,
@@ -34,6 +34,8 @@ Errors = Mapping[str, NDArray[np.float64]]
 
 _BINS_IN_A_DECADE = 4
 _PANELS_IN_A_ROW = 3
+_PAIR_HEIGHT = 54
+_LABEL_SHIFT = "datum.average == 'Mean' ? 12 : -11"
 _ERROR_TITLE = "Error (km, log scale)"
 
 
@@ -66,11 +68,11 @@ def mean_against_median(setups: Sequence[SetupScore]) -> Figure | None:
     colour = {**kinds, "scale": {"domain": ["Median", "Mean"], "range": [BLUE, ORANGE]}}
     chart = {
         "data": data(rows),
-        "width": WIDTH,
-        "height": 2 * ROW_HEIGHT * len(medians),
+        "width": max(300, WIDTH + 40 - 6 * max(map(len, medians))),
+        "height": _PAIR_HEIGHT * len(medians),
         "encoding": {
             "y": rows_of("setup", sorted(medians, key=medians.__getitem__)),
-            "yOffset": {**kinds, "scale": {"range": [ROW_HEIGHT * 0.7, ROW_HEIGHT * 1.3]}},
+            "yOffset": {**kinds, "scale": {"range": [_PAIR_HEIGHT / 2 - 4, _PAIR_HEIGHT / 2 + 4]}},
             "color": colour,
         },
         "layer": [
@@ -78,11 +80,7 @@ def mean_against_median(setups: Sequence[SetupScore]) -> Figure | None:
                 {"type": "rule", "strokeWidth": 1.5}, x=x | {"field": "low"}, x2={"field": "high"}
             ),
             layer("point", x=x, shape={**kinds, "scale": {"domain": ["Median", "Mean"]}}),
-            layer(
-                {"type": "text", "align": "left", "dx": 6},
-                x=x | {"field": "high"},
-                text={"field": "label"},
-            ),
+            layer({"type": "text", "dy": {"expr": _LABEL_SHIFT}}, x=x, text={"field": "label"}),
         ],
     }
     caption = (
@@ -211,7 +209,11 @@ def _histogram(setup: SetupScore, errors: NDArray[np.float64], names: Sequence[s
         verdict += f", dip {dip.dip:.3f}, p {'< ' + p[1:] if p[0] == '<' else '= ' + p}"
         verdict += ": bimodal" * dip.bimodal
     return {
-        "title": {"text": setup.name, "subtitle": verdict, "subtitleFontSize": 12, "limit": 300},
+        "title": {
+            "text": textwrap.wrap(setup.name, 42),
+            "subtitle": verdict,
+            "subtitleFontSize": 12,
+        },
         "data": data(bars),
         "width": 270,
         "height": 130,

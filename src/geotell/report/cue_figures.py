@@ -59,7 +59,7 @@ def cue_frequency(rows: Sequence[CueRow], setups: Sequence[str], classifier: str
         for row in rows
     ]
     if len(replies) > 1:
-        colour = colours("setup", list(replies), setups)
+        colour = colours("setup", list(replies), setups, legend={"orient": "right"})
         above = {"data": data(dots), **layer({"type": "point", "opacity": 0.9}, color=colour)}
         caption = "Bars are over all labelled replies, and dots are each setup's."
     else:

@@ -130,7 +130,7 @@ def calibration(setups: Sequence[SetupScore]) -> Figure | None:
         "Answers are grouped by the size of their radius, with 95% intervals. The hierarchical "
         "prompt asks for the dashed line: below it, a model is too sure of itself."
     )
-    return Figure("calibration", "Is the stated radius honest?", caption, {"": draw(chart)})
+    return Figure("calibration", "How often the stated radius holds", caption, {"": draw(chart)})
 
 
 def _protections(comparisons: Sequence[Comparison], km: int) -> Iterator[Spec]:

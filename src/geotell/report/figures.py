@@ -26,7 +26,7 @@ DASHED = {"type": "rule", "strokeDash": [4, 3]}
 # Okabe and Ito's colours, then Tol's: both stay apart for colour-blind readers.
 _PALETTE = (BLUE, ORANGE, "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#332288", "#882255")
 _PALETTE_TAIL = ("#999933", "#44aa99", "#333333", GREY)
-_LONGEST_LABEL = 260
+_LONGEST_LABEL = 420
 _STYLE = {
     "font": FONT,
     "background": "#ffffff",
@@ -144,7 +144,7 @@ def colours(field: str, names: Sequence[str], among: Sequence[str] = (), **more:
     """A name has the colour of its place `among` all the setups, the same in every figure."""
     order = among or names
     palette = dict(zip(order, islice(cycle(_PALETTE + _PALETTE_TAIL), len(order)), strict=True))
-    per_line = max(1, WIDTH // (40 + 6 * max(map(len, names))))
+    per_line = max(1, WIDTH // (20 + 6 * max(map(len, names))))
     return {
         "field": field,
         "type": "nominal",

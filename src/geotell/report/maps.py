@@ -9,7 +9,7 @@ from geotell.report.figures import BLUE, ORANGE, Figure, Spec, data, draw, layer
 from geotell.report.tables import km_text
 
 _MOST_DOTS = 2500
-_CELL_DEGREES = (0.1, 0.5, 1, 2, 3, 6)
+_CELL_DEGREES = (1, 2, 3, 6)
 _MOST_LINES = 500
 _MOST_MAPS = 12
 _WIDTH, _HEIGHT = 900, 440
@@ -55,7 +55,7 @@ def guess_map(attempts: pl.DataFrame, setups: Sequence[str], seed: int) -> Figur
     if left_out:
         caption += f" Each map shows at most {_MOST_LINES} answers, drawn at random."
     if len(setups) > _MOST_MAPS:
-        caption += f" Only the first {_MOST_MAPS} setups are mapped."
+        caption += f" Only the best {_MOST_MAPS} setups are mapped."
     return Figure("guesses", "From truth to guess", caption, views) if views else None
 
 
@@ -69,12 +69,12 @@ def _guesses(setup: str, answers: pl.DataFrame) -> Spec:
             {"lat": row[f"{prefix}lat"], "lon": row[f"{prefix}lon"], "tip": tip}
             for row, tip in zip(rows, tips, strict=True)
         )
-        mark = {"type": "circle", "color": colour, "size": size, "opacity": 0.85}
+        mark = {"type": "circle", "color": colour, "size": size, "opacity": 1}
         return {"data": data(points), **layer(mark, **_AT)}
 
     paths = [{"type": "LineString", "coordinates": line} for line in lines]
     stroke = {"filled": False, "stroke": ORANGE, "strokeWidth": 0.7, "strokeOpacity": 0.45}
-    chart = _on_the_world(_shapes(paths, **stroke), dots("", ORANGE, 26), dots("true_", BLUE, 12))
+    chart = _on_the_world(_shapes(paths, **stroke), dots("", ORANGE, 34), dots("true_", BLUE, 14))
     return {**chart, "title": setup}
 
 

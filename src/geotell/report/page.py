@@ -164,6 +164,8 @@ def _charts(
     attempts: pl.DataFrame, samples: pl.DataFrame, scores: Scores, cues: _Cues, progress: Progress
 ) -> dict[str, Figure | None]:
     setups, names = scores.setups, [setup.name for setup in scores.setups]
+    ranked = sorted(setups, key=lambda setup: -setup.accuracy.geoscore_mean.value)
+    best_first = [setup.name for setup in ranked]
     by_setup = attempts.select("setup", "km").partition_by("setup", as_dict=True)
     errors = {name: own["km"].drop_nulls().sort().to_numpy() for (name,), own in by_setup.items()}
     drawers: dict[str, Callable[[], Figure | None]] = {
@@ -172,12 +174,12 @@ def _charts(
         "averages": lambda: accuracy.mean_against_median(setups),
         "histogram": lambda: accuracy.error_histogram(setups, errors),
         "cost": lambda: accuracy.cost_against_accuracy(setups),
-        "guesses": lambda: maps.guess_map(attempts, names, scores.seed),
+        "guesses": lambda: maps.guess_map(attempts, best_first, scores.seed),
         "changes": lambda: effect_figures.changes(scores.comparisons),
         "protection": lambda: effect_figures.protection_against_price(scores.comparisons, names),
         "calibration": lambda: effect_figures.calibration(setups),
         "cue_frequency": lambda: cue_figures.cue_frequency(cues.rows, names, cues.classifier),
-        "cue_error": lambda: cue_figures.error_by_cue(cues.rows, names, cues.classifier),
+        "cue_error": lambda: cue_figures.error_by_cue(cues.rows, best_first, cues.classifier),
     }
     charts = {}
     for name, drawer in drawers.items():

@@ -79,10 +79,9 @@ def protection_table(scores: Scores) -> Table:
         for km, protection in (each.protection_km or {}).items()
     ]
     layout = [
-        *columns("Located", "before"),
-        *columns("Protected", "%"),
-        *columns("Because of", "wrong guess", "refusal", "no answer"),
-        *columns("Newly", "located"),
+        *columns("", "located"),
+        *columns("Protected", "%", "wrong guess", "refused", "no answer"),
+        *columns("", "newly located"),
     ]
     note = (
         "Protected: located without the defence and not with it. Only a wrong guess shows that the "
@@ -137,4 +136,5 @@ def _protection_cells(protection: Protection | None) -> list[Cell]:
 
 def _notes(family: Sequence[Comparison], noun: str) -> list[str]:
     corrected = f" after Holm's correction for {len(family)} pairs" if len(family) > 1 else ""
-    return [f"On the samples that both tried. * marks a real {noun}: p < 0.05{corrected}."]
+    alone = " The intervals are not corrected." if corrected else ""
+    return [f"On the samples that both tried. * marks a real {noun}: p < 0.05{corrected}.{alone}"]

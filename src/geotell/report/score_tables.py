@@ -178,7 +178,7 @@ def _marked(setup: SetupScore) -> str:
 def _results_notes(scores: Scores) -> Iterator[str]:
     yield (
         "GeoScore and the shares are over all n attempts: one with no answer is a miss and scores "
-        "0. The error in km is over the answers, whose number is under 'of'."
+        "0. The error in km is over the answers, counted under “of”."
     )
     yield (
         f"95% intervals resample {scores.clusters:,} {_UNIT_NAMES[scores.unit]} "

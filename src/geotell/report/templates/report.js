@@ -183,7 +183,9 @@ filters.addEventListener("input", applyFilters);
 filters.addEventListener("submit", (event) => event.preventDefault());
 byId("previous").onclick = () => showPage(page - 1);
 byId("next").onclick = () => showPage(page + 1);
-byId("sample").onclick = (event) => event.target === byId("sample") && byId("sample").close();
+byId("sample").addEventListener("click", ({ target, currentTarget: dialog }) => {
+  if (target === dialog) dialog.close();
+});
 document.addEventListener("pointerover", showTip);
 for (const select of document.querySelectorAll(".views")) {
   select.onchange = () => showView(select);

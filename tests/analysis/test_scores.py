@@ -1,0 +1,177 @@
+import json
+
+import polars as pl
+import pytest
+
+from geotell.analysis.clusters import Unit, with_clusters
+from geotell.analysis.scores import score_attempts
+from geotell.errors import InputError
+from tests.support.attempts import made_up_attempts, made_up_samples
+
+
+def only_setup(attempts, **columns):
+    return score_attempts(attempts, made_up_samples(attempts.height, **columns)).setups[0]
+
+
+def test_a_non_answer_is_a_miss_but_has_no_distance():
+    row = only_setup(made_up_attempts("m", [0, 25, "refused", "error"])).to_json()
+    assert (row["n"], row["answered"]) == (4, 2)
+    assert row["outcomes"] == {
+        "answered": 2,
+        "refused": 1,
+        "no_answer": 0,
+        "truncated": 0,
+        "error": 1,
+    }
+    assert row["within_km"] == {"1": 0.25, "25": 0.5, "200": 0.5, "750": 0.5, "2500": 0.5}
+    assert row["geoscore_mean"] == pytest.approx((5000 + 4916.96) / 4, abs=0.01)
+    assert (row["km_mean"], row["km_median"]) == pytest.approx((12.5, 12.5))
+
+
+def test_a_setup_with_no_answers_still_gives_strict_json():
+    scores = score_attempts(made_up_attempts("m", ["refused"] * 3), made_up_samples(3)).to_json()
+    assert json.loads(json.dumps(scores, allow_nan=False)) == scores
+    (row,) = scores["setups"]
+    assert (row["km_mean"], row["geoscore_mean"]) == (None, 0)
+    assert row["intervals"]["within_km"]["25"][1] > 0.5
+
+
+@pytest.mark.parametrize(
+    ("costs", "total", "per_photo"),
+    [
+        ([None, None, None], None, None),
+        ([0.25, None, None], None, 0.25),
+        ([0.25, 0.75, None], 1.0, 0.5),
+        ([0.0, 0.0, None], 0.0, 0.0),
+    ],
+)
+def test_an_unknown_cost_is_not_zero(costs, total, per_photo):
+    cost = only_setup(made_up_attempts("m", [1, 1, "error"], cost=costs)).cost
+    assert (cost.total, cost.per_photo) == (total, per_photo)
+
+
+def test_another_model_is_a_mismatch_and_a_snapshot_is_not():
+    served = ["gpt-4o-2024-08-06", "gpt-5", None]
+    setup = only_setup(
+        made_up_attempts("label", [1] * 3, model="openai:gpt-4o", served_model=served)
+    )
+    assert setup.mismatched_models == ("gpt-5",)
+
+
+def test_the_order_of_rows_changes_nothing():
+    attempts = made_up_attempts("m", [3.0**power for power in range(9)] * 4)
+    samples = made_up_samples(36, true_city=["A", "B", "C", None] * 9)
+    assert score_attempts(attempts, samples) == score_attempts(
+        attempts.reverse(), samples.reverse()
+    )
+
+
+def clusters(rows, unit=Unit.CITY):
+    names = ("true_city", "true_country", "true_lat", "true_lon")
+    columns = dict(zip(names, map(list, zip(*rows, strict=True)), strict=True))
+    labels = with_clusters(made_up_samples(len(rows), **columns), unit)["cluster"].to_list()
+    return [labels.index(label) for label in labels]
+
+
+def test_namesakes_are_different_clusters():
+    assert clusters(
+        [
+            ("Niagara Falls", "US", 43.09, -79.05),
+            ("Niagara Falls", "CA", 43.10, -79.09),
+            ("niagara falls ", "United States", 43.12, -79.01),
+            ("Springfield", "US", 39.8, -89.6),
+            ("Springfield", "US", 42.1, -72.6),
+            ("Córdoba", None, 37.9, -4.8),
+            ("Córdoba", None, -31.4, -64.2),
+            ("Cordoba", None, -31.5, -64.1),
+        ]
+    ) == [0, 1, 0, 3, 4, 5, 6, 6]
+
+
+def test_samples_without_a_city_cluster_by_location():
+    rows = [
+        (None, None, 10.0001, 10.0),
+        ("", None, 10.0002, 10.0),
+        ("Lyon", "FR", 45.76, 4.83),
+        (None, None, 45.76, 4.83),
+        ("Lyon", "FR", 45.70, 4.90),
+    ]
+    assert clusters(rows) == [0, 0, 2, 2, 2]
+    assert clusters(rows, Unit.LOCATION) == [0, 0, 2, 2, 4]
+    assert clusters(rows, Unit.PHOTO) == [0, 1, 2, 3, 4]
+
+
+@pytest.mark.parametrize(
+    ("said", "km", "country_right", "city_right"),
+    [
+        (("New York City", "USA"), 1, 1, 1),
+        (("new york", "United States of America"), "no_answer", 1, 1),
+        (("Boston", "U.S."), 300, 1, 0),
+        (("New York", "Ukraine"), 7800, 0, 0),
+    ],
+)
+def test_names_go_through_the_gazetteer(said, km, country_right, city_right):
+    attempts = made_up_attempts("m", [km, "refused"], city=[said[0], None], country=[said[1], None])
+    right = only_setup(attempts, true_city="New York", true_country="United States").names.right
+    assert (right["country"].hits, right["city"].hits) == (country_right, city_right)
+    assert right["city"].n == 2
+
+
+def test_a_level_is_scored_only_where_both_sides_name_it():
+    assert only_setup(made_up_attempts("m", [1]), true_city="Lyon").names.right == {}
+    named = made_up_attempts("m", [1, 1], city="Lyon", street="Rue Neuve")
+    right = only_setup(named, true_city=["Lyon", None]).names.right
+    assert {level: rate.n for level, rate in right.items()} == {"city": 1}
+
+
+def test_each_level_of_a_hierarchy_is_scored():
+    attempts = made_up_attempts(
+        "m [hierarchical]",
+        [0.1, 2, 200, 900, 8000],
+        continent=["North America"] * 4 + ["Western Europe"],
+        country=["USA"] * 4 + ["France"],
+        region=["Ohio", "State of Ohio", "OH", "Georgia", "Alsace"],
+        city=["Columbus", "Columbus", "Toledo", "Columbus", "Colmar"],
+        street=["120 N. High St.", "Broad Street", None, None, None],
+    )
+    truth = {"true_city": "Columbus", "State": "OH", "street": "North High Street"}
+    names = only_setup(attempts, true_country="US", **truth).names
+    assert [rate.hits for rate in names.right.values()] == [4, 4, 3, 2, 1]
+    assert names.first_wrong == {"continent": 1, "country": 0, "region": 1, "city": 1, "street": 1}
+
+
+def test_breakdowns_find_a_missing_country_from_the_position():
+    samples = made_up_samples(
+        3,
+        true_country=["NA", None, "Namibia"],
+        true_lat=[-22.6, 35.0, -22.0],
+        true_lon=[17.1, 136.0, 17.0],
+        Time_of_day=["day", "", "day"],
+    )
+    attempts = made_up_attempts("m", [0.5, 900, 30])
+    found = score_attempts(attempts, samples, by=["continent", "country", "time of day"]).breakdowns
+    assert [[(s.value, s.accuracy.n) for s in slices] for slices in found.values()] == [
+        [("Africa", 2), ("Asia", 1)],
+        [("Namibia", 2), ("Japan", 1)],
+        [("day", 2), ("(none)", 1)],
+    ]
+    assert found["country"][0].accuracy.within_km[25].value == 0.5
+
+
+def test_a_breakdown_that_cannot_be_made_says_why():
+    attempts = made_up_attempts("m", [1] * 1001)
+    samples = made_up_samples(1001).with_columns(serial=pl.col("id"))
+    with pytest.raises(InputError, match=r"no column 'hue'.*serial"):
+        score_attempts(attempts, samples, by=["hue"])
+    with pytest.raises(InputError, match="1,001 different values"):
+        score_attempts(attempts, samples, by=["serial"])
+
+
+def test_calibration_counts_answers_inside_their_own_radius():
+    attempts = made_up_attempts("m", [0.5, 3, 90, 10, "refused"], radius_km=[1, 1, 100, None, 5])
+    calibration = only_setup(attempts).calibration
+    assert (calibration.overall.inside.hits, calibration.overall.inside.n) == (2, 3)
+    assert [(b.radius_km_median, b.inside.share.value) for b in calibration.bands] == [
+        (1, 0.5),
+        (100, 1),
+    ]
