@@ -23,7 +23,7 @@ def command(
             "--model",
             "-m",
             metavar="MODEL",
-            help="Offer this model beside local. The page asks before it sends a photo. Repeatable.",
+            help="Offer this model too. The page asks before it sends a photo. Repeatable.",
         ),
     ] = None,
     base_url: BaseUrl = None,

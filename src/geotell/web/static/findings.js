@@ -45,7 +45,7 @@ export function showFindings(photo, spotlight) {
 }
 
 const inFile = ({ detail, where }) =>
-  html("p", {}, detail, " ", html("small", { class: "muted" }, where));
+  html("p", {}, detail, " ", html("small", { class: "muted" }, `(${where})`));
 
 function inPicture(findings, spotlight) {
   if (!findings.length) return null;

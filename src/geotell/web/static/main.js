@@ -9,7 +9,6 @@ import { showChecks, showGuesses } from "./results.js";
 import { notify, runForEach, runTask } from "./tasks.js";
 
 const PAUSE_BEFORE_COPY_MS = 400;
-const ADVICE = "its masks did not throw the local model off. We advise against sharing it.";
 
 const settings = await getJson("/state");
 const photos = settings.photos.map((described) => new Photo(described));
@@ -130,7 +129,8 @@ async function downloadAll() {
   const [keys, wanted] = [[], level];
   const finished = await runForEach("Making the copies", [...photos], async (photo, task) => {
     keys.push((await photo.prepare(wanted, task)).key);
-    if (photo.verdictAt(wanted)?.reached === false) notify(photo.name, ADVICE);
+    const scene = photo.verdictAt(wanted);
+    if (scene && !scene.reached) notify(photo.name, scene.verdict);
   });
   if (finished && keys.length) download(address("/copies", { keys }));
   render();

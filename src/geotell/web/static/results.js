@@ -31,22 +31,14 @@ function checksOf(copy, photo, level) {
 
 function sceneLine(verdict) {
   if (!verdict) return line("note", "The masks have changed since the model tried. Ask it again below.");
-  if (!verdict.reached) {
-    return line("bad", "These masks did not throw the local model off. We advise against sharing this photo.");
-  }
-  const km = Math.round(verdict.km).toLocaleString("en-GB");
-  const origin = verdict.truth_known ? "the true place" : "its first guess";
-  return line(
-    "note",
-    `The local model now guesses ${km} km from ${origin}. It also chose the masks, which flatters them.`,
-  );
+  return line(verdict.reached ? "note" : "bad", verdict.verdict);
 }
 
 export function showGuesses(guesses, model) {
   const rows = Object.entries(guesses ?? {}).map(([when, guess]) => {
     const cues = guess.cues.length && `It went by: ${guess.cues.join(", ").replaceAll("_", " ")}.`;
-    const words = html("dd", {}, `${guess.model} ${guess.words}.`, cues && html("small", {}, cues));
-    return html("div", {}, html("dt", {}, when), words);
+    const words = html("dd", {}, sentence(`it ${guess.words}`), cues && html("small", {}, cues));
+    return html("div", {}, html("dt", {}, `${guess.model}, ${when} masking`), words);
   });
   $("guesses").replaceChildren(...rows);
   $("caveat").textContent = model?.destination
