@@ -47,7 +47,7 @@ def test_a_bad_box_names_its_fault(text, cause):
 def test_a_file_may_give_edges_or_sizes(tmp_path):
     expected = [BoxEdit(Action.ADD, (10, 20, 1200, 60), photo="a.jpg")]
     assert from_file(tmp_path, HEADER + "a.jpg,Add,10,20,1 200,60") == expected
-    assert from_file(tmp_path, "Photo;X;Y;Width;Height\na.jpg;10;20;1190;40") == expected
+    assert from_file(tmp_path, "Photo;X;Y;Width;Height\na.jpg;1.0E+01;20;1190;40") == expected
 
 
 @pytest.mark.parametrize(
@@ -55,6 +55,7 @@ def test_a_file_may_give_edges_or_sizes(tmp_path):
     [
         (HEADER + "a.jpg,add,1,2,30,40\na.jpg,keep,1,2,30,40", "row 3: the action is 'keep'"),
         (HEADER + ",add,1,2,30,40", "row 2: no photo"),
+        (HEADER, "no boxes"),
         ("file,left,top\na.jpg,1,2", "needs the columns"),
         ("file,what,left,top,right,bottom\na.jpg,drop,1,2,30,40", "'action'"),
     ],

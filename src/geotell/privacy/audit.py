@@ -103,7 +103,7 @@ def audit(
     if not found.stills and not found.others:
         raise InputError(f"There are no photos in {', '.join(map(str, paths))}.")
     worker = _Worker(
-        [path for path in paths if path.is_dir()], at, locator and locator.profile.limits
+        [path for path in paths if path.is_dir()], at, locator.profile.limits if locator else None
     )
     photos: list[PhotoAudit] = []
     waiting: list[tuple[PhotoAudit, Picture]] = []
@@ -140,7 +140,9 @@ def audit_photo(
     """Audit an image file's bytes, and its name. Raises a PhotoError if it is no still image."""
     locator = None if model is None else open_viewer(model)
     outside = list(name_findings(name))
-    photo, picture = _examine(data, Path(name), outside, at, locator and locator.profile.limits)
+    photo, picture = _examine(
+        data, Path(name), outside, at, locator.profile.limits if locator else None
+    )
     return _with_guesses([(photo, picture)], locator)[0] if locator and picture else photo
 
 
@@ -177,7 +179,7 @@ def _examine(
     findings += hidden
     findings += _picture_findings(regions)
     photo = PhotoAudit(path, worst_first(findings), image.size, regions, truth)
-    return photo, limits and prepare(data, limits)
+    return photo, prepare(data, limits) if limits else None
 
 
 def _look(data: bytes) -> tuple[Image.Image, list[Finding]]:

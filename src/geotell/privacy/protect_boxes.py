@@ -11,7 +11,7 @@ from unicodedata import normalize
 from geotell.errors import InputError, PhotoError
 from geotell.privacy.regions import Region
 
-_EDGE = re.compile(r"([-−+]?(?:\d{1,9}(?:[.,]\d+)?|\.\d+))\s*(%|px)?", re.IGNORECASE)
+_EDGE = re.compile(r"([-−+]?(?:\d{1,9}(?:[.,]\d+)?|\.\d+)(?:e[-+]?0?\d)?)\s*(%|px)?", re.IGNORECASE)
 _THOUSANDS = re.compile(r"[1-9]\d{0,2}[.,]\d{3}")
 _DIGIT_GAP = re.compile(r"(?<=\d)[\s'’](?=\d{3}\b)")
 _SHARE_INSIDE_TO_DROP = 0.5
@@ -77,6 +77,8 @@ def read_box_file(path: Path) -> list[BoxEdit]:
         raise InputError(f"{path} needs the columns file, left, top, right and bottom.")
     if not action and any(_names_drop(row.cells) for row in table):
         raise InputError(f"{path}: head the column that says add or drop with 'action'.")
+    if not len(table):
+        raise InputError(f"{path} has headings but no boxes.")
     edits = []
     for row in table:
         try:
@@ -161,7 +163,7 @@ def _edge(cell: str) -> tuple[float, bool]:
 
 def _parts(path: str) -> list[str]:
     """As one is typed on any system: with either slash, in any case, however accents are coded."""
-    plain = normalize("NFC", path).casefold()
+    plain = normalize("NFKC", path).casefold()
     return [part for part in re.split(r"[/\\]", plain) if part not in ("", ".", "..")] or [""]
 
 

@@ -144,7 +144,7 @@ def protect_photo(
     truth, limits = protection.at or read_position(data), protection.checker.profile.limits
     pictures = [(prepare(version, limits), truth) for version in (data, copy.data)]
     before, after = ask_where(protection.checker, pictures)
-    verdict = scene and _verdict(scene, protection, before, after, truth)
+    verdict = _verdict(scene, protection, before, after, truth) if scene else None
     return Protected(copy, before, after, verdict)
 
 
