@@ -1,5 +1,7 @@
 """Translates between geotell's questions and replies and pydantic-ai's messages."""
 
+from itertools import count
+
 from pydantic_ai.messages import (
     BinaryContent,
     ModelMessage,
@@ -27,9 +29,17 @@ _STOPS = {"content_filter": Stop.REFUSED, "length": Stop.TRUNCATED}
 
 
 def to_messages(question: Question, detail: str | None) -> list[ModelMessage]:
+    numbers = count(1)
+
     def image(picture: Picture) -> BinaryContent:
         settings = {"detail": detail} if detail else None
-        return BinaryContent(picture.data, media_type=picture.media_type, vendor_metadata=settings)
+        return BinaryContent(
+            picture.data,
+            media_type=picture.media_type,
+            # Unnamed, each picture would be hashed to make a name.
+            identifier=f"picture-{next(numbers)}",
+            vendor_metadata=settings,
+        )
 
     prompt = question.prompt
     opening: list[ModelRequestPart] = [SystemPromptPart(prompt.system)] if prompt.system else []
