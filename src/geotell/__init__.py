@@ -1,6 +1,46 @@
 """Measure how well models tell where a photo was taken, and protect your own photos."""
 
 import os
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from geotell.analysis.scores import Scores as Scores
+    from geotell.datasets.builder.building import build_dataset as build_dataset
+    from geotell.datasets.builder.fetching import fetch_images as fetch_images
+    from geotell.datasets.builder.plan import Recipe as Recipe
+    from geotell.datasets.checking import check_dataset as check_dataset
+    from geotell.datasets.imagery.services import Access as Access
+    from geotell.datasets.opening import open_dataset as open_dataset
+    from geotell.datasets.sample import Dataset as Dataset
+    from geotell.datasets.sample import Sample as Sample
+    from geotell.datasets.subsets import sample_dataset as sample_dataset
+    from geotell.errors import GeotellError as GeotellError
+    from geotell.errors import InputError as InputError
+    from geotell.errors import PhotoError as PhotoError
+    from geotell.geo.point import Point as Point
+    from geotell.geo.point import distance_km as distance_km
+    from geotell.geo.point import geoscore as geoscore
+    from geotell.locators.base import ModelChoice as ModelChoice
+    from geotell.locators.base import Price as Price
+    from geotell.locators.custom import CustomLocator as CustomLocator
+    from geotell.locators.reading import read_reply as read_reply
+    from geotell.privacy.audit import audit as audit
+    from geotell.privacy.protect import protect as protect
+    from geotell.privacy.protect_boxes import parse_box as parse_box
+    from geotell.privacy.protect_boxes import read_box_file as read_box_file
+    from geotell.report.page import write_report as write_report
+    from geotell.runs.estimate import estimate as estimate
+    from geotell.runs.export import export as export
+    from geotell.runs.importing import import_replies as import_replies
+    from geotell.runs.labelling import label_cues as label_cues
+    from geotell.runs.plan import Plan as Plan
+    from geotell.runs.plan_file import load_plan as load_plan
+    from geotell.runs.runner import RunResult as RunResult
+    from geotell.runs.runner import run as run
+    from geotell.runs.scoring import score as score
+    from geotell.runs.store import Run as Run
+    from geotell.runs.writer import reparse as reparse
 
 # These libraries read their switches at import time, and would otherwise call home.
 os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
@@ -9,3 +49,47 @@ os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
 os.environ.setdefault("RAY_USAGE_STATS_ENABLED", "0")
 
 __version__ = "0.1.0"
+
+# A name is imported when it is first used, so that `geotell --help` starts at once.
+_MODULES = {
+    "analysis.scores": ("Scores",),
+    "datasets.builder.building": ("build_dataset",),
+    "datasets.builder.fetching": ("fetch_images",),
+    "datasets.builder.plan": ("Recipe",),
+    "datasets.checking": ("check_dataset",),
+    "datasets.imagery.services": ("Access",),
+    "datasets.opening": ("open_dataset",),
+    "datasets.sample": ("Dataset", "Sample"),
+    "datasets.subsets": ("sample_dataset",),
+    "errors": ("GeotellError", "InputError", "PhotoError"),
+    "geo.point": ("Point", "distance_km", "geoscore"),
+    "locators.base": ("ModelChoice", "Price"),
+    "locators.custom": ("CustomLocator",),
+    "locators.reading": ("read_reply",),
+    "privacy.audit": ("audit",),
+    "privacy.protect": ("protect",),
+    "privacy.protect_boxes": ("parse_box", "read_box_file"),
+    "report.page": ("write_report",),
+    "runs.estimate": ("estimate",),
+    "runs.export": ("export",),
+    "runs.importing": ("import_replies",),
+    "runs.labelling": ("label_cues",),
+    "runs.plan": ("Plan",),
+    "runs.plan_file": ("load_plan",),
+    "runs.runner": ("RunResult", "run"),
+    "runs.scoring": ("score",),
+    "runs.store": ("Run",),
+    "runs.writer": ("reparse",),
+}
+_HOMES = {name: module for module, names in _MODULES.items() for name in names}
+
+if not TYPE_CHECKING:
+    __all__ = sorted(_HOMES)
+
+    def __getattr__(name: str) -> object:
+        if name not in _HOMES:
+            raise AttributeError(f"module 'geotell' has no attribute {name!r}")
+        return getattr(import_module(f"geotell.{_HOMES[name]}"), name)
+
+    def __dir__() -> list[str]:
+        return [*__all__, "__version__"]
