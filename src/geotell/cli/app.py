@@ -1,5 +1,6 @@
 """Finds each command in the module of its name, and turns errors into exit statuses."""
 
+import io
 import logging
 import sys
 from importlib import import_module
@@ -76,6 +77,9 @@ def main(arguments: list[str] | None = None) -> None:
     logger = logging.getLogger("geotell")
     logger.handlers = [WarningHandler()]
     logger.setLevel(logging.INFO)
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        # A place name that the terminal cannot show must not cost the whole table.
+        sys.stdout.reconfigure(errors="replace")
     try:
         app(arguments, prog_name="geotell")
     except (GeotellError, OSError) as error:
