@@ -7,7 +7,7 @@ from math import ceil, sqrt
 import cv2
 import numpy as np
 import zxingcpp
-from zxingcpp import BarcodeFormat
+from zxingcpp import BarcodeFormat, BarcodeFormats
 
 from geotell.privacy.detect_networks import Pixels
 from geotell.privacy.detect_shapes import Polygon, area, hull, shared_area, widened
@@ -49,7 +49,7 @@ def _scan(
     if size[0] * size[1] > 4 * most_pixels:
         return  # A long, thin strip, which turned would be nearly all blank.
     view = cv2.warpAffine(grey, turn, size) if size != [width, height] else grey
-    for code in zxingcpp.read_barcodes(view, formats, return_errors=True):
+    for code in zxingcpp.read_barcodes(view, BarcodeFormats(formats), return_errors=True):
         # A QR code that is damaged for this reader may not be for another. Anything else that
         # fails its checksum is usually a fence.
         if not code.valid and code.format != BarcodeFormat.QRCode:

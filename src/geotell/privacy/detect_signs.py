@@ -43,7 +43,7 @@ def find_face(pixels: Pixels, line: Line) -> Polygon | None:
         return None
     colours = cv2.cvtColor(small, cv2.COLOR_RGB2LAB).astype(np.float32)
     # Light falls unevenly on a board, so lightness counts for less than hue.
-    offsets = (colours - np.median(colours[rim > 0], axis=0)) * np.float32((0.5, 1, 1))
+    offsets = (colours - np.median(colours[rim > 0], axis=0)) * np.array((0.5, 1, 1), np.float32)
     distance = np.sqrt(np.einsum("yxc,yxc->yx", offsets, offsets))
     largest = min(_MOST_TIMES_TEXT * area(text), _MOST_OF_PICTURE * pixels.size / 3 * zoom**2)
     for tolerance in _COLOUR_TOLERANCES:
@@ -60,9 +60,7 @@ def _closed_patch(alike: Pixels, rim: Pixels, text: Polygon) -> Polygon | None:
     patch = labels == votes[1:].argmax() + 1
     if not patch.any() or patch[[0, -1]].any() or patch[:, [0, -1]].any():
         return None
-    outline = cv2.findContours(patch.view(np.uint8), cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)[0][
-        0
-    ]
-    face = hull([outline])
-    solid = cv2.contourArea(outline) >= _LEAST_SOLIDITY * area(face)
+    outlines, _ = cv2.findContours(patch.view(np.uint8), cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)
+    face = hull([outlines[0]])
+    solid = cv2.contourArea(outlines[0]) >= _LEAST_SOLIDITY * area(face)
     return face if solid and shared_area(face, text) >= 0.8 * area(text) else None

@@ -54,7 +54,7 @@ class Line:
         along = np.array([c, s]) * (self.length / 2 + margin)
         across = np.array([-s, c]) * (self.height / 2 + margin)
         offsets = np.array([-along - across, along - across, along + across, across - along])
-        return (offsets + np.array([self.x, self.y])).astype(np.float32)
+        return np.asarray(offsets + np.array([self.x, self.y]), np.float32)
 
 
 def find_lines(pixels: Pixels) -> list[Line]:
@@ -63,7 +63,7 @@ def find_lines(pixels: Pixels) -> list[Line]:
     maps = [text_evidence(view) for view in _views(pixels)]
     lines = [line for evidence in maps for line in _lines_in(evidence, _CLEAR, size)]
     # Real text leaves a trace at both of the finest sizes, and chance patterns mostly at one.
-    agreed = (maps[0] + cv2.resize(maps[1], maps[0].shape[::-1])).astype(np.float32) / 2
+    agreed = np.asarray((maps[0] + cv2.resize(maps[1], maps[0].shape[::-1])) / 2, np.float32)
     for contour in _FAINT:
         lines += _lines_in(agreed, contour, size)
     # The faintest traces count only where there is other writing, so landscapes stay whole.
