@@ -38,7 +38,8 @@ _SIDE = r"(?:north|south|east|west|[nsew])(?![a-z]|\.g\.|/a)"
 def _angle(decimal_mark: str) -> str:
     part = r"\d{1,2}+(?:\.\d++)?+"
     minute, second = r"(?:'|min(?:utes)?\b)", r"""(?:"|''|sec(?:onds)?\b)"""
-    return rf"""(?:[nsew]\ ?)?[-+]?(?:\d++(?:{decimal_mark}\d++)?+|(?<=-)\.\d++)(?:e[-+]\d++)?+
+    return rf"""(?:[nsew]\ ?)?[-+]?(?:\d++(?:{decimal_mark}\d++)?+|(?<=[-:\ ])\.\d++)
+        (?:e[-+]\d++|e\d(?=[,}}\s]))?+
         (?:\ ?{_DEGREE}(?:\ ?{part}\ ?{minute}(?:\ ?{part}\ ?{second}?)?)?
           | \ {part}'(?:\ ?{part}(?:"|''))? )?+
         (?:\ ?{_SIDE} | \ \({_SIDE}\) | [\\,\ ]{{0,3}}\\(?:text|mathrm)\{{\ ?[nsew]\}})?+"""
@@ -64,6 +65,9 @@ _LABELLED_VALUE = re.compile(
     re.VERBOSE,
 )
 _FURTHEST_APART_IN_PROSE = 400
+_SIDE_IN_NEXT_FIELD = re.compile(
+    rf"""["',\s]{{1,24}}\w{{0,16}}(?:ref|dir|direction|hemisphere)["']?: ?["']?({_SIDE})"""
+)
 
 _BARE_PAIR = re.compile(
     rf"""(?=[-+\dnsew])(?<![\w.€£/+-])(?P<first>{_angle("[.]")})
@@ -86,7 +90,7 @@ _INTRODUCED = re.compile(
 _SET_APART = re.compile(rf"(?:[(\[@=\n:]|\b(?:at|{_HEDGE}))[ *]*$")
 _OTHER_NUMBERS = re.compile(
     r"\b(?:pixel|b?box|x, ?y|price|cost|rate|ratio|version|speed|size|score|probabilit(?:y|ie)"
-    r"|confidence)(?:s|es|_2d)?\b[^.;!?,\n]{0,20}$"
+    r"|confidence|tel|(?:tele)?phone|fax)(?:s|es|_2d)?\b[^.;!?,\n]{0,20}$"
 )
 _LONGITUDE_FIRST = re.compile(
     r"\b(?:lon|lng|long|longitude)(?:\W{1,4}| and )lat(?:itude)?\b[^a-z]*$"
@@ -95,7 +99,7 @@ _LONGITUDE_FIRST = re.compile(
 _TYPED_AS_GEOJSON = re.compile(r'\s*+\],\s*+"type": ?"point"')
 _JSON_KEY = re.compile(r"\"\s*:\s*[\[\"(\s]*$")
 _DECIMALS = re.compile(r"\.(\d+)")
-_HEMISPHERE = re.compile(r"(?<![a-z])(?:[nw]|s(?!ec)|e(?![-+]\d))")
+_HEMISPHERE = re.compile(r"(?<![a-z])(?:[nw]|s(?!ec)|e(?![-+]\d|(?<=\de)\d))")
 _DEGREE_MARK = re.compile(_DEGREE)
 _DECORATION = re.compile(r"\\(?:text|mathrm|,)|[\\(){}]")
 
@@ -115,7 +119,7 @@ def labelled_candidates(text: str) -> Iterator[Candidate]:
             continue
         lat, lon = (other, value) if other["lat"] else (value, other)
         form = Form.JSON if quoted else Form.LABELLED
-        yield Candidate(_point(lat["angle"], lon["angle"]), other.start(), value.end(), form)
+        yield Candidate(_point(_sided(lat), _sided(lon)), other.start(), value.end(), form)
 
 
 def bare_candidates(text: str, start: int = 0) -> Iterator[Candidate]:
@@ -141,6 +145,13 @@ def last_latitude(text: str, start: int) -> str | None:
     """As it is written, for an answer that may have been cut short."""
     values = _LABELLED_VALUE.finditer(text, start)
     return next((value["angle"] for value in reversed(list(values)) if value["lat"]), None)
+
+
+def _sided(value: re.Match[str]) -> str | None:
+    """The angle, with its hemisphere if that follows in a field of its own, as in EXIF."""
+    angle: str | None = value["angle"]
+    side = _SIDE_IN_NEXT_FIELD.match(value.string, value.end())
+    return f"{angle} {side[1]}" if angle and side and not _side_of(angle) else angle
 
 
 def _is_position(pair: re.Match[str], lead_in: str) -> bool:
