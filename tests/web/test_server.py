@@ -1,0 +1,148 @@
+"""What the page's server refuses, and what it leaves behind."""
+
+import json
+import os
+import signal
+import socket
+import subprocess
+import sys
+from http.client import HTTPConnection
+from urllib.parse import urlsplit
+
+import pytest
+
+from geotell.locators.base import ModelChoice
+from geotell.web import app, server, shelf
+from tests.support import carriers
+from tests.support.model_servers import ModelServer
+
+PHOTO = carriers.saved(exif=carriers.gps())
+MASK = {"kind": "user", "polygon": [[0, 0], [40, 0], [40, 40]]}
+
+
+def call(url, path, method="GET", body=None, *, token=None, **headers):
+    """Sends `path` as it is, which an ordinary client would tidy first."""
+    address = urlsplit(url)
+    query = address.query if token is None else f"token={token}"
+    connection = HTTPConnection(address.netloc)
+    body = json.dumps(body) if isinstance(body, dict) else body
+    connection.request(method, f"{path}{'&' if '?' in path else '?'}{query}", body, headers)
+    response = connection.getresponse()
+    response.body = response.read()
+    connection.close()
+    return response
+
+
+def outcome(url, path, body):
+    return json.loads(call(url, path, "POST", body).body.splitlines()[-1])
+
+
+def copy_of(url, name=""):
+    photo = outcome(url, f"/photos?name={name}", PHOTO)["result"]
+    return photo, outcome(url, f"/photos/{photo['key']}/copy", {"masks": [MASK]})["result"]
+
+
+def test_every_route_but_the_pages_code_needs_the_token(serve):
+    url = serve()
+    for route in app.create_app().routes:
+        for method in getattr(route, "methods", ()):
+            for token in ("", "wrong", "%C3%A9"):
+                assert call(url, route.path, method, token=token).status == 403
+    assert call(url, "/static/main.js", token="").status == 200
+    assert call(url, "/static/../state", token="").status == 404
+    assert urlsplit(url).query != urlsplit(serve()).query
+
+
+def test_other_sites_are_refused_even_with_the_token(serve):
+    url = serve()
+    port = urlsplit(url).port
+    for host in (f"photos.example:{port}", f"127.0.0.1.example:{port}", "127.0.0.1:1", ""):
+        assert call(url, "/state", Host=host).status == 403
+    for origin in ("http://photos.example", "null", "http://127.0.0.1:1"):
+        assert call(url, "/state", Origin=origin).status == 403
+    allowed = call(url, "/state", Host=f"localhost:{port}", Origin=f"http://localhost:{port}")
+    assert allowed.status == 200 and allowed.getheader("Cache-Control") == "no-store"
+    assert allowed.getheader("Access-Control-Allow-Origin") is None
+
+
+def test_it_listens_on_loopback_and_names_a_taken_port(geotell, monkeypatch):
+    create, bound = socket.create_server, []
+    with create(("127.0.0.1", 0)) as taken:
+        port = taken.getsockname()[1]
+        monkeypatch.setattr(server.socket, "create_server", lambda a: bound.append(a) or create(a))
+        done = geotell("ui", "--no-browser", "--port", port)
+    assert bound == [("127.0.0.1", port)]
+    assert done.status == 2 and f"Port {port} cannot be used" in done.err
+
+
+def test_no_path_in_a_request_is_read(serve, tmp_path):
+    (tmp_path / "own.jpg").write_bytes(PHOTO)
+    url = serve()
+    for path in ("/static/../app.py", "/static/%2e%2e/app.py", f"/static/{tmp_path}/own.jpg"):
+        assert call(url, path).status == 404
+    assert call(url, f"/copies?keys={tmp_path}/own.jpg").status == 400
+    assert "error" in outcome(url, f"/photos?name={tmp_path}/own.jpg", b"")
+
+
+def test_uploads_are_limited(serve, monkeypatch):
+    url = serve()
+    announced = {"Content-Length": str(shelf.MAX_UPLOAD_BYTES + 1)}
+    assert call(url, "/photos", "POST", **announced).status == 413
+    monkeypatch.setattr(shelf, "MAX_HELD_BYTES", len(PHOTO) - 1)
+    assert "Remove those that are done" in outcome(url, "/photos", PHOTO)["error"]
+    monkeypatch.setattr(app, "MAX_UPLOAD_BYTES", 100)
+    of_no_stated_length = iter([PHOTO])
+    assert call(url, "/photos", "POST", of_no_stated_length).status == 413
+
+
+def test_stale_keys_and_bad_masks_are_refused(serve):
+    url = serve()
+    photo, first = copy_of(url)
+    path = f"/photos/{photo['key']}"
+    for polygon in ([[0, 0]], [[0, 0], [1, float("nan")], [1, 1]], [[0, 0], [1, 1e99], [1, 1]]):
+        masks = {"masks": [MASK | {"polygon": polygon}]}
+        assert call(url, f"{path}/copy", "POST", masks).status == 400
+    second = outcome(url, f"{path}/copy", {"masks": []})["result"]
+    assert [call(url, f"/copies/{copy['key']}").status for copy in (first, second)] == [400, 200]
+    call(url, path, "DELETE")
+    assert call(url, f"/copies/{second['key']}").status == 400
+    assert call(url, f"{path}/preview").status == 400
+
+
+def test_only_a_named_model_is_asked_and_only_with_agreement(serve):
+    with ModelServer() as service:
+        url = serve(ModelChoice("openai-compatible:far", base_url=service.base_url))
+        path = f"/copies/{copy_of(url)[1]['key']}/guesses"
+        for question, refusal in (
+            ({"model": "openai-compatible:far"}, "you have not agreed"),
+            ({"model": "openai-compatible:far", "agreed_to": "photos.example"}, "not agreed"),
+            ({"model": "openai-compatible:other", "agreed_to": "127.0.0.1"}, "geotell ui -m"),
+        ):
+            assert refusal in outcome(url, path, question)["error"]
+        assert service.requests == []
+
+
+@pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGKILL])
+def test_no_photo_is_left_on_disk(stop, tmp_path):
+    folders = dict.fromkeys(("HOME", "TMPDIR", "XDG_CACHE_HOME"), str(tmp_path))
+    with subprocess.Popen(
+        [sys.executable, "-m", "geotell", "ui", "--no-browser"],
+        cwd=tmp_path,
+        env=os.environ | folders,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.PIPE,
+        text=True,
+        # A background job inherits an ignored Ctrl+C.
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
+    ) as process:
+        try:
+            url = process.stdout.readline().strip()
+            _, copy = copy_of(url, "my-house.jpg")
+            assert b"JFIF" in call(url, f"/copies?keys={copy['key']}").body
+        finally:
+            process.send_signal(stop)
+        said = process.stderr.read()
+    assert process.returncode == (0 if stop == signal.SIGINT else -stop)
+    assert "my-house" not in said and "Traceback" not in said
+    left = [path.read_bytes() for path in tmp_path.rglob("*") if path.is_file()]
+    assert not any(data.startswith(b"\xff\xd8") or b"JFIF" in data for data in left)
