@@ -27,6 +27,7 @@ def test_check_doubts_only_the_positions_that_deserve_it(write):
         fine,-22.56,17.08,NA,
         border,47.56,7.59,Switzerland,
         island,36.95,26.98,GR,
+        enclave,22.202,113.545,Macau,
         boat,37.09,25.37,,
         by-country,37.62,55.75,RU,
         by-city,37.62,55.75,,Moscow
@@ -43,7 +44,7 @@ def test_check_doubts_only_the_positions_that_deserve_it(write):
         "unfixed": Kind.NO_POSITION,
         None: Kind.BAD_ROW,
     }
-    assert "row 11" in problems[0].detail and "swapped" in problems[0].detail
+    assert "row 12" in problems[0].detail and "swapped" in problems[0].detail
 
 
 def test_check_passes_a_sound_real_dataset(geotell, shared_data):

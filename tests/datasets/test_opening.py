@@ -86,3 +86,28 @@ def test_settings_from_a_later_version_are_refused(write):
     write("m.settings.json", '{"version": 2}')
     with pytest.raises(InputError, match="Upgrade geotell"):
         open_dataset(write("m.csv", "file,lat,lon\na.jpg,1,2\n"))
+
+
+def test_a_bad_row_of_the_test_set_never_opens_the_training_set(write, tmp_path):
+    write("train.csv", "id,latitude,longitude\n1,2,3\n")
+    write("test.csv", "id,latitude,longitude\n4,5,6\n7,,8\n")
+    with pytest.raises(InputError, match=r"test\.csv, row 3: the latitude is empty"):
+        open_dataset(tmp_path)
+    bad_rows = []
+    assert [sample.id for sample in open_dataset(tmp_path, bad_rows=bad_rows).samples] == ["4"]
+    assert len(bad_rows) == 1
+
+
+def test_an_albums_own_notes_are_no_benchmark(write, tmp_path):
+    write("metadata.json", '{"title": "Holiday"}')
+    write("info.txt", "")
+    write("a.jpg", geotagged(22, 17))
+    assert [sample.id for sample in open_dataset(tmp_path).samples] == ["a.jpg"]
+
+
+def test_im2gps_headings_that_fit_either_way_are_doubted_until_named(write, caplog):
+    table = write("labels.csv", "IMG_ID,AUTHOR,LON,LAT\n1.jpg,u,48.8,2.3\n")
+    named = open_dataset(table, columns={"lat": "LON", "lon": "LAT"})
+    assert named.samples[0].position == Point(48.8, 2.3) and not caplog.text
+    assert open_dataset(table).samples[0].position == Point(2.3, 48.8)
+    assert "--column lat=LON" in caplog.text

@@ -130,8 +130,10 @@ def _is_near_country(point: Point, code: str) -> bool:
     if around := _countries_round(point):
         city = nearest_city(point)
         is_by_its_city = city.country == code and distance_km(point, city.position) <= _CITY_KM
-        return code in around or is_by_its_city
-    return any(distance_km(point, city) <= _ISLAND_KM for city in _cities_of(code))
+        if code in around or is_by_its_city:
+            return True
+    reach = _BORDER_KM if around else _ISLAND_KM
+    return any(distance_km(point, city) <= reach for city in _cities_of(code))
 
 
 def _countries_round(point: Point) -> set[str]:

@@ -135,15 +135,19 @@ def _yfcc_table(path: Path) -> Table:
 def _position_columns(table: Table) -> PositionColumns:
     position = require_position(table)
     keys = [key for key in map(heading_key, table.headings) if key in _IM2GPS_2018_HEADINGS]
-    mislabelled = keys == _IM2GPS_2018_HEADINGS and not position.fits(table)
-    if mislabelled and position.swapped().fits(table):
+    is_chosen = not table.chosen.keys().isdisjoint(role.name for role in TRUTH)
+    if keys != _IM2GPS_2018_HEADINGS or is_chosen or not position.swapped().fits(table):
+        return position
+    known = f"{table.path}: one copy of Im2GPS has the headings LON and LAT swapped"
+    if position.fits(table):
         log.warning(
-            "%s: read LON as the latitude and LAT as the longitude, since only that fits. "
-            "One copy of Im2GPS has these headings swapped.",
-            table.path,
+            "%s, and these rows fit either way. They were read as headed. "
+            "For that copy, add --column lat=LON --column lon=LAT.",
+            known,
         )
-        return position.swapped()
-    return position
+        return position
+    log.warning("%s. Only that fits these rows, so LON was read as the latitude.", known)
+    return position.swapped()
 
 
 def _other_columns(table: Table, used: Iterable[Column | None]) -> dict[str, int]:

@@ -5,8 +5,11 @@ from collections import Counter
 from collections.abc import Mapping
 from pathlib import Path
 
+from geotell.datasets.columns import FILE, ID
 from geotell.datasets.manifests import dataset_in, read_manifest_table
+from geotell.datasets.positions import find_position
 from geotell.datasets.sample import Dataset, Sample
+from geotell.datasets.tables import Table
 from geotell.errors import InputError, PhotoError
 
 log = logging.getLogger(__name__)
@@ -34,12 +37,24 @@ def open_dataset(
     tables = [file for file in files if file.suffix.lower() in _MANIFEST_SUFFIXES]
     if manifests := [file for file in tables if file.stem.lower() == "manifest"]:
         return open_dataset(manifests[0], columns=columns, bad_rows=bad_rows)
-    benchmarks = [file for file in files if file.name in _BENCHMARK_TABLES]
-    return (
-        _only_dataset(benchmarks, columns)
-        or _only_dataset(tables, columns)
-        or _geotagged_photos(path)
-    )
+    for file in files:
+        if file.name in _BENCHMARK_TABLES and (table := _table_of_samples(file, columns)):
+            # A bad row must stop here, or OSV-5M's train.csv would be opened in its place.
+            log.info("reading the positions in %s", file)
+            return dataset_in(table, bad_rows)
+    return _only_dataset(tables, columns) or _geotagged_photos(path)
+
+
+def _table_of_samples(path: Path, columns: Mapping[str, str] | None) -> Table | None:
+    """None for a file that only shares a benchmark's name."""
+    try:
+        table = read_manifest_table(path, columns)
+    except InputError:
+        # Anything may be called info.txt or metadata.json.
+        if path.suffix == ".csv":
+            raise
+        return None
+    return table if (table.find(ID) or table.find(FILE)) and find_position(table) else None
 
 
 def _only_dataset(tables: list[Path], columns: Mapping[str, str] | None) -> Dataset | None:

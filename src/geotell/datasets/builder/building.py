@@ -75,6 +75,8 @@ def build_dataset(
 def _claimed(out: Path, plan: Plan) -> Iterator[None]:
     """Makes sure that the folder is this build's, and that no other process is in it."""
     manifest, settings = out / "manifest.csv", plan.settings()
+    if out.is_file():
+        raise InputError(f"{out} is a file, and a dataset needs a folder.")
     earlier = read_settings(manifest).get("build")
     if earlier is None and out.exists() and any(p.name[0] != "." for p in out.iterdir()):
         raise InputError(f"{out} already holds other files. Build into a new folder.")

@@ -90,7 +90,10 @@ def _wanted(dataset: Dataset, sample: Sample) -> _Wanted:
     path = Path(os.path.abspath(dataset.path_of(sample)))  # noqa: PTH100 (links are the user's own)
     # A manifest may come from a stranger, and must not choose where files are written.
     if not path.is_relative_to(dataset.source.parent) or path.suffix.lower() not in _JPEG:
-        raise InputError(f"{where}: the file must be a .jpg inside the manifest's folder")
+        raise InputError(
+            f"{where}: the file must be a .jpg inside the manifest's folder, "
+            f"not '{sample.file or sample.id}'"
+        )
     heading, crop = extra.get("heading", "").replace(",", "."), extra.get("crop_bottom") or "0"
     try:
         angle = float(heading) if heading else None
