@@ -66,12 +66,12 @@ def simulate(design, trials, *, by_city=True):
     cities = np.repeat(np.arange(len(design.sizes)), design.sizes)
     clusters = Clusters(cities if by_city else np.arange(len(cities)))
     counts = Counter()
-    for trial in range(trials):
+    for _ in range(trials):
         km, twin, worse = draw(random, cities)
         estimates = {
             "share within 25 km": clusters.share(km <= 25),
-            "mean GeoScore": clusters.mean(points(km), MAX_GEOSCORE, trial),
-            "mean km": clusters.mean(km, FARTHEST_KM, trial),
+            "mean GeoScore": clusters.mean(points(km), MAX_GEOSCORE),
+            "mean km": clusters.mean(km, FARTHEST_KM),
             "median km": clusters.median(km, FARTHEST_KM),
             "change in share": clusters.difference((worse <= 25) * 1.0 - (km <= 25), 1)[0],
             "change in GeoScore": clusters.difference(points(worse) - points(km), MAX_GEOSCORE)[0],

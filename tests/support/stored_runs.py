@@ -1,4 +1,4 @@
-"""A stored run with one of everything that `score` and `report` can show. Its replies are made up."""
+"""A stored run of made-up replies, with one of everything that `score` and `report` can show."""
 
 import json
 import random

@@ -29,10 +29,10 @@ def with_clusters(samples: pl.DataFrame, unit: Unit = Unit.CITY) -> pl.DataFrame
     located = samples.with_columns(cluster=spot.rank("dense").cast(pl.Int64))
     if unit is Unit.LOCATION:
         return located
-    cities = pl.Series(_city_clusters(located), dtype=pl.Int64)
+    located = located.with_columns(_city=pl.Series(_city_clusters(located), dtype=pl.Int64))
     # A sample with no city joins the city of another at the same location.
-    city = pl.coalesce(cities, pl.lit(cities).min().over("cluster"), "cluster")
-    return located.with_columns(cluster=city)
+    city = pl.coalesce("_city", pl.min("_city").over("cluster"), "cluster")
+    return located.with_columns(cluster=city).drop("_city")
 
 
 def _city_clusters(located: pl.DataFrame) -> list[int | None]:

@@ -14,7 +14,7 @@ import polars as pl
 
 from geotell.analysis.accuracy import FARTHEST_KM, Rate, rate_of, within
 from geotell.analysis.clusters import Unit, with_clusters
-from geotell.analysis.intervals import ALPHA, Clusters, Estimate, holm
+from geotell.analysis.intervals import ALPHA, Clusters, Estimate, holm, share_gap
 from geotell.locators.cues.types import CUE_TYPES
 
 NEAR_KM = 25
@@ -124,7 +124,7 @@ def _row(
     near_with, near_without = (rate_of(side, within(NEAR_KM)) for side in (citing, others))
     gap = None
     if near_with and near_without:
-        gap = _gap(near_with.share, near_without.share, _correlation(citing, others))
+        gap = share_gap(near_with.share, near_without.share, _correlation(citing, others))
     decisive = mean.value < DECISIVE_KM if mean else None
     return CueRow(setup, cue, frequency, mean, median, decisive, near_with, near_without, gap)
 
@@ -143,18 +143,6 @@ def _correlation(citing: pl.DataFrame, others: pl.DataFrame) -> float:
     apart = sqrt(float((first["residual"] ** 2).sum()) * float((second["residual"] ** 2).sum()))
     # A few shared places can show a perfect correlation by chance.
     return min(together / apart, _HIGHEST_CORRELATION) if apart > 1e-9 else 0.0
-
-
-def _gap(first: Estimate, second: Estimate, correlation: float) -> Estimate:
-    """Newcombe's interval for the difference of two correlated shares."""
-
-    def arm(a: float, b: float) -> float:
-        return sqrt(max(0.0, a * a + b * b - 2 * correlation * a * b))
-
-    gap = first.value - second.value
-    below = arm(first.value - first.low, second.high - second.value)
-    above = arm(first.high - first.value, second.value - second.low)
-    return Estimate(gap, max(-1.0, gap - below), min(1.0, gap + above))
 
 
 def _is_enough(side: pl.DataFrame) -> bool:

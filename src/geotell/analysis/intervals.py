@@ -5,16 +5,17 @@ Whole clusters are resampled, so ten photos of one street do not count as ten of
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from math import atan, cos, erfc, inf, pi, sin, sqrt
+from functools import lru_cache
+from math import atan, cos, erfc, pi, sin, sqrt
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 ALPHA = 0.05
-RESAMPLES = 2000
+RESAMPLES = 4000
 
 _Z = 1.959963984540054
-_MOST_RESAMPLED_GROUPS = 200
+_MOST_WEIGHTED = 100
 _DEGREES_AS_GOOD_AS_NORMAL = 5000
 
 Floats = NDArray[np.float64]
@@ -51,19 +52,19 @@ class Clusters:
         return Estimate(share, *_wilson(share, self._effective_samples(values)))
 
     def mean(self, values: ArrayLike, most: float, seed: int = 0) -> Estimate:
-        """A bootstrap-t interval for values between 0 and `most`, which allows for their skew.
+        """A Bayesian bootstrap of the clusters, for values between 0 and `most`.
 
-        It is never wider than it would be were every value at one end or the other, and takes
-        that width where the samples show no spread.
+        No resample can show a far miss that the samples lack, so half a cluster is added at each
+        end of the range, as in Jeffreys' interval for a share. The result is never wider than it
+        would be were every value at one end or the other.
         """
         scaled = np.asarray(values, dtype=np.float64) / most
         mean = float(scaled.mean())
-        lowest, highest = _wilson(mean, self._fewest_samples)
-        below, above = _bootstrap_t(self._totals(scaled - mean), self._sizes, seed)
-        # No resample shows a far miss that the samples lack, so leave room for half a cluster.
-        unseen = 0.5 / (self._fewest_samples + 0.5)
-        below, above = max(below, mean * unseen), max(above, (1 - mean) * unseen)
-        low, high = max(lowest, mean - below), min(highest, mean + above)
+        low, high = _wilson(mean, self._fewest_samples)
+        if self.count > 1:
+            shifts = np.quantile(self._resampled_shifts(scaled, seed), [ALPHA / 2, 1 - ALPHA / 2])
+            below, above = (shifts * _student(self._degrees) / _Z).tolist()
+            low, high = max(low, mean + min(below, 0)), min(high, mean + max(above, 0))
         return Estimate(mean * most, low * most, high * most)
 
     def median(self, values: ArrayLike, most: float) -> Estimate:
@@ -100,6 +101,22 @@ class Clusters:
     def _totals(self, values: Floats) -> Floats:
         return np.bincount(self._index, weights=values).astype(np.float64)
 
+    def _resampled_shifts(self, scaled: Floats, seed: int) -> Floats:
+        """How far the mean of values between 0 and 1 moves in each resample."""
+        mean = float(scaled.mean())
+        # A large cluster pulls the mean towards itself, which hides part of its residual.
+        residuals = self._totals(scaled - mean) / np.sqrt(1 - self._sizes / self.samples)
+        # The clusters that stand out make the skew. The rest add up to a normal variable.
+        order = np.argsort(-np.abs(residuals), kind="stable")
+        outer, rest = order[:_MOST_WEIGHTED], residuals[order[_MOST_WEIGHTED:]]
+        weights, ends, normal = _draws(seed)
+        weights = weights[: len(outer)]
+        at_zero, at_one = ends * self.samples / sqrt(self.count * self._fewest_samples)
+        total = residuals[outer] @ weights + sqrt(float(rest @ rest)) * normal
+        size = self.samples + self._sizes[outer] @ weights + at_zero + at_one
+        shifts: Floats = (total + at_one * (1 - mean) - at_zero * mean) / size
+        return shifts
+
     def _effective_samples(self, values: Floats) -> float:
         """The sample size over the design effect, less for few clusters (Korn and Graubard)."""
         variance = _jackknife_variance(self._totals(values), self._sizes) if self.count > 1 else 0
@@ -109,12 +126,16 @@ class Clusters:
         return max(worth * (_Z / _student(self._degrees)) ** 2, self._fewest_samples)
 
 
-def share_gap(first: Estimate, second: Estimate) -> Estimate:
-    """Newcombe's interval for one share less another, of different samples."""
+def share_gap(first: Estimate, second: Estimate, correlation: float = 0.0) -> Estimate:
+    """Newcombe's interval for one share less another."""
+
+    def arm(a: float, b: float) -> float:
+        return sqrt(max(0.0, a * a + b * b - 2 * correlation * a * b))
+
     gap = first.value - second.value
-    below = sqrt((first.value - first.low) ** 2 + (second.high - second.value) ** 2)
-    above = sqrt((first.high - first.value) ** 2 + (second.value - second.low) ** 2)
-    return Estimate(gap, gap - below, gap + above)
+    below = arm(first.value - first.low, second.high - second.value)
+    above = arm(first.high - first.value, second.value - second.low)
+    return Estimate(gap, max(-1.0, gap - below), min(1.0, gap + above))
 
 
 def holm(p_values: Sequence[float]) -> list[float]:
@@ -163,23 +184,12 @@ def _student(degrees: int) -> float:
     return sum(term / degrees**power for power, term in enumerate(fisher_series))
 
 
-def _bootstrap_t(residuals: Floats, sizes: Floats, seed: int) -> tuple[float, float]:
-    """How far the interval reaches below and above the mean, from each cluster's residual."""
-    error = sqrt(float(residuals @ residuals)) / float(sizes.sum())
-    if error < 1e-12:
-        return inf, inf
+@lru_cache(maxsize=1)
+def _draws(seed: int) -> tuple[Floats, Floats, Floats]:
+    """For each resample: the clusters' weights less 1, the two half clusters', and a normal."""
     random = np.random.default_rng(seed)
-    if len(sizes) > _MOST_RESAMPLED_GROUPS:
-        # Random groups of clusters give the same skew at a cost that does not grow.
-        group = random.permutation(len(sizes)) % _MOST_RESAMPLED_GROUPS
-        residuals, sizes = (np.bincount(group, x).astype(np.float64) for x in (residuals, sizes))
-    count = len(sizes)
-    drawn = random.integers(count, size=(RESAMPLES, count))
-    residuals, sizes = residuals[drawn], sizes[drawn]
-    totals = residuals.sum(axis=1)
-    residuals -= sizes * (totals / sizes.sum(axis=1))[:, None]
-    spread = np.sqrt(np.einsum("ij,ij->i", residuals, residuals))
-    low, high = np.quantile(totals / np.maximum(spread, 1e-30), [ALPHA / 2, 1 - ALPHA / 2])
-    # Few clusters make the bootstrap too sure of itself, so Student's interval is the least.
-    least = _student(count - 1) * sqrt(count / (count - 1))
-    return max(float(high), least) * error, max(-float(low), least) * error
+    return (
+        random.standard_exponential((_MOST_WEIGHTED, RESAMPLES)) - 1,
+        random.standard_gamma(0.5, (2, RESAMPLES)),
+        random.standard_normal(RESAMPLES),
+    )

@@ -52,7 +52,7 @@ class SetupScore:
         return self.recipe.name
 
     def to_json(self) -> dict[str, Any]:
-        plain = asdict(self)
+        plain = asdict(self, dict_factory=_as_in_json)
         del plain["accuracy"]
         return {
             **plain.pop("recipe"),
@@ -89,7 +89,7 @@ class Scores:
     def to_json(self) -> dict[str, Any]:
         return {
             "setups": [setup.to_json() for setup in self.setups],
-            "comparisons": [asdict(each, dict_factory=_text_keys) for each in self.comparisons],
+            "comparisons": [asdict(each, dict_factory=_as_in_json) for each in self.comparisons],
             "breakdowns": {
                 column: [{"value": s.value, "setup": s.setup, **s.accuracy.to_json()} for s in rows]
                 for column, rows in self.breakdowns.items()
@@ -183,9 +183,12 @@ def _largest_first(slices: list[Slice], values: pl.Series) -> list[Slice]:
     return sorted(slices, key=lambda each: (-sizes[each.value], each.value))
 
 
-def _text_keys(fields: list[tuple[str, Any]]) -> dict[str, Any]:
-    """JSON has only text for keys, and `to_json` should read the same before and after it."""
-    return {
-        name: {str(key): item for key, item in value.items()} if isinstance(value, dict) else value
-        for name, value in fields
-    }
+def _as_in_json(fields: list[tuple[str, Any]]) -> dict[str, Any]:
+    """JSON has only text for keys, and no tuples. `to_json` reads the same before and after it."""
+
+    def plain(value: Any) -> Any:
+        if isinstance(value, dict):
+            return {str(key): item for key, item in value.items()}
+        return list(value) if isinstance(value, tuple) else value
+
+    return {name: plain(value) for name, value in fields}
