@@ -21,6 +21,11 @@ SAVED_AS = {
     "order.csv": "COUNTRY, Lng, Latitude (°), IMG_ID\nNA, 17.08, -22.56, 007\nFR, -2.25, 48.5, 8",
     "titled.csv": f"Photos: id, lat\nMade in May,,,\n\n{HEAD}{ROWS}",
     "gaps.csv": f"{HEAD},,,\n007,-22.56,17.08,NA,,\n\n# second day\n8,48.5,-2.25,FR\n\n",
+    "units.csv": f"{HEAD},(°N),deg,-\n{ROWS}",
+    "pasted.csv": f"```csv\n{HEAD}{ROWS}```\n",
+    "markdown.txt": f"{HEAD}---,--:,--:,---\n{ROWS}".replace(",", " | "),
+    "pasted.jsonl": '```json\n// in May\n{"id": "007", "gps": "-22.56, 17.08", "country": "NA"}\n'
+    '{"id": 8, "gps": "48.5, -2.25", "country": "FR"}\n```',
     "joined.csv": f"{HEAD}007,-22.56,17.08,NA\n\ufeff{HEAD}8,48.5,-2.25,FR\n",
     "summary.csv": f"{HEAD}{ROWS}\nmean error,share,x,y\n3.5,0.5,1,2\n",
     "total.csv": f"{HEAD}{ROWS}Total,2,,\n",

@@ -23,7 +23,8 @@ PARQUET_SUFFIXES = (".parquet", ".pq")
 _DELIMITERS = ",;\t|"
 _LONGEST_CELL = 50_000_000
 _DEEPEST_KEY = 3
-_BLANKS = re.compile(r"\s*")
+# Between JSON values: white space, comment lines, and the fences round pasted text.
+_BLANKS = re.compile(r"(?:\s+|(?://|#|```).*)*+")
 
 
 def text_lines(path: Path) -> Iterator[str]:
@@ -135,7 +136,8 @@ def _json_objects(path: Path) -> Iterator[tuple[int, Any]]:
             value, end = decoder.raw_decode(text, start)
         except (ValueError, RecursionError) as error:
             raise InputError(f"{path}, row {line}: not valid JSON ({error})") from None
-        if is_first and not text[end:].strip() and (listed := _listed_objects(value, path)):
+        is_only = is_first and _BLANKS.fullmatch(text, end)
+        if is_only and (listed := _listed_objects(value, path)):
             yield from enumerate(listed, start=1)
         else:
             yield line, value

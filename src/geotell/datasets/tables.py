@@ -27,6 +27,10 @@ _LONGEST_FOOTER = 12
 _MOST_HEADINGS_SHOWN = 20
 _SUMMARY_LABEL = re.compile(r"(grand |sub)?totals?|sum|mean|average|median|count", re.IGNORECASE)
 _NUMBER = re.compile(r"[-−+NSEW ]*\d[\d\W_]*[NSEW]?")
+_UNIT_OR_RULE = re.compile(
+    r"[(\[]?([-–—:=]+|° ?[NSEW]?|(decimal )?deg(rees?)?( [NSEW])?|dd|wgs ?84|k?m|people)[)\]]?",
+    re.IGNORECASE,
+)
 _FILE_NAME = re.compile(r"\.[a-z]{3,4}$", re.IGNORECASE)
 
 
@@ -182,8 +186,10 @@ def _under_header(
         return [], []
     header = max(top, key=lambda record: (fit(record[1]), len(_filled(record[1])) > 1))
     headings = [cell.strip() for cell in header[1]]
-    below = chain(top[top.index(header) + 1 :], records)
-    return headings, _without_footer(path, _data(path, headings, below))
+    below = top[top.index(header) + 1 :]
+    if below and all(map(_UNIT_OR_RULE.fullmatch, _filled(below[0][1]))):
+        del below[0]
+    return headings, _without_footer(path, _data(path, headings, chain(below, records)))
 
 
 def _filled(cells: Sequence[str]) -> list[str]:
@@ -191,13 +197,13 @@ def _filled(cells: Sequence[str]) -> list[str]:
 
 
 def _data(path: Path, headings: list[str], records: Iterable[Record]) -> Iterator[Record]:
-    """Leaves out empty rows, comments, and the header where files were joined end to end."""
+    """Leaves out empty rows, comments, code fences, and the header again in joined files."""
     width, named = len(headings), _filled(headings)
     for number, cells in records:
         first = next((text for cell in cells if (text := cell.strip())), "").lstrip("\ufeff")
         if not first or (first == named[0] and _filled(cells)[1:] == named[1:]):
             continue
-        if first.startswith("# ") and len(cells) < width:
+        if first.startswith(("# ", "```")) and len(cells) < width:
             continue
         if len(cells) > width and _filled(cells[width:]):
             raise InputError(
