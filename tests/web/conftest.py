@@ -27,9 +27,9 @@ def serve():
         yield start
 
 
-@pytest.fixture
+@pytest.fixture(scope="module")
 def browser():
-    """One for each test: Playwright runs an event loop, which must not outlast it."""
+    """Playwright runs an event loop, which must end before other modules' tests start theirs."""
     if not (chromium := shutil.which("chromium")):
         pytest.skip("chromium is not installed")
     expect.set_options(timeout=PATIENCE_MS)
@@ -52,4 +52,6 @@ def visit(browser):
         return page
 
     yield open_page
+    for context in browser.contexts:
+        context.close()
     assert not faults

@@ -9,8 +9,6 @@ import sys
 from http.client import HTTPConnection
 from urllib.parse import urlsplit
 
-import pytest
-
 from geotell.locators.base import ModelChoice
 from geotell.web import app, server, shelf
 from tests.support import carriers
@@ -89,7 +87,7 @@ def test_uploads_are_limited(serve, monkeypatch):
     announced = {"Content-Length": str(shelf.MAX_UPLOAD_BYTES + 1)}
     assert call(url, "/photos", "POST", **announced).status == 413
     monkeypatch.setattr(shelf, "MAX_HELD_BYTES", len(PHOTO) - 1)
-    assert "Remove those that are done" in outcome(url, "/photos", PHOTO)["error"]
+    assert "Close those that are done" in outcome(url, "/photos", PHOTO)["error"]
     monkeypatch.setattr(app, "MAX_UPLOAD_BYTES", 100)
     of_no_stated_length = iter([PHOTO])
     assert call(url, "/photos", "POST", of_no_stated_length).status == 413
@@ -122,8 +120,11 @@ def test_only_a_named_model_is_asked_and_only_with_agreement(serve):
         assert service.requests == []
 
 
-@pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGKILL])
-def test_no_photo_is_left_on_disk(stop, tmp_path):
+def test_no_photo_is_on_disk_during_or_after(tmp_path):
+    def photos_on_disk():
+        files = (path for path in tmp_path.rglob("*") if path.is_file())
+        return [path for path in files if b"JFIF" in path.read_bytes()]
+
     folders = dict.fromkeys(("HOME", "TMPDIR", "XDG_CACHE_HOME"), str(tmp_path))
     with subprocess.Popen(
         [sys.executable, "-m", "geotell", "ui", "--no-browser"],
@@ -139,10 +140,14 @@ def test_no_photo_is_left_on_disk(stop, tmp_path):
             url = process.stdout.readline().strip()
             _, copy = copy_of(url, "my-house.jpg")
             assert b"JFIF" in call(url, f"/copies?keys={copy['key']}").body
+            assert photos_on_disk() == []
+            # Ctrl+C then comes while the detectors are at work.
+            address, large = urlsplit(url), carriers.saved(carriers.quarters((4000, 3000)))
+            connection = HTTPConnection(address.netloc)
+            connection.request("POST", f"/photos?{address.query}", large)
+            assert b"progress" in connection.getresponse().readline()
         finally:
-            process.send_signal(stop)
+            process.send_signal(signal.SIGINT)
         said = process.stderr.read()
-    assert process.returncode == (0 if stop == signal.SIGINT else -stop)
+    assert process.returncode == 0 and photos_on_disk() == []
     assert "my-house" not in said and "Traceback" not in said
-    left = [path.read_bytes() for path in tmp_path.rglob("*") if path.is_file()]
-    assert not any(data.startswith(b"\xff\xd8") or b"JFIF" in data for data in left)

@@ -1,5 +1,6 @@
 """`geotell ui`"""
 
+import os
 import sys
 from contextlib import suppress
 from typing import Annotated
@@ -35,10 +36,12 @@ def command(
 
     from geotell.locators.base import ModelChoice
     from geotell.locators.registry import open_locator
+    from geotell.web import jobs
     from geotell.web.server import PageServer
 
     choices = [ModelChoice(name, base_url=base_url) for name in models or () if name != "local"]
     server = PageServer(port, [open_locator(choice, catalogue=catalogue) for choice in choices])
+    _forbid_core_dumps()
     say(server.url)
     sys.stdout.flush()
     tell("Photos are held in memory only. Press Ctrl+C to stop and forget them.")
@@ -47,3 +50,14 @@ def command(
         threading.Thread(target=webbrowser.open, args=[server.url], daemon=True).start()
     with suppress(KeyboardInterrupt):
         server.run()
+    if jobs.any_running():
+        # Python's usual exit would abort inside a detector that is still at work.
+        os._exit(0)
+
+
+def _forbid_core_dumps() -> None:
+    """A crash would write the photos in memory to disk."""
+    if sys.platform != "win32":
+        import resource
+
+        resource.setrlimit(resource.RLIMIT_CORE, (0, 0))

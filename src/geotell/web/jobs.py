@@ -15,6 +15,7 @@ from geotell.progress import Progress
 
 Json = dict[str, Any]
 
+_THREAD_NAME = "page job"
 _log = logging.getLogger(__name__)
 
 
@@ -30,6 +31,10 @@ def stream_job(
     The work waits for `turn`. If the page hangs up, the work ends at its next report.
     """
     return StreamingResponse(_lines(work, turn), media_type="application/x-ndjson")
+
+
+def any_running() -> bool:
+    return any(thread.name == _THREAD_NAME for thread in threading.enumerate())
 
 
 async def _lines(
@@ -52,7 +57,7 @@ async def _lines(
             post(_outcome(work, progress))
 
     # A daemon, so that Ctrl+C need not wait for a model's download.
-    threading.Thread(target=run, daemon=True).start()
+    threading.Thread(target=run, name=_THREAD_NAME, daemon=True).start()
     try:
         while True:
             message = await messages.get()

@@ -56,7 +56,7 @@ class Shelf:
         if size + sum(len(held.data) for held in self.photos()) > MAX_HELD_BYTES:
             raise InputError(
                 f"the page holds {MAX_HELD_BYTES // 10**9} GB of photos at a time. "
-                "Remove those that are done, and add this one again"
+                "Close those that are done, and add this one again"
             )
 
     def add(self, data: bytes, audit: PhotoAudit, preview: bytes) -> Held:

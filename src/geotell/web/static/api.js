@@ -4,14 +4,13 @@ const token = new URLSearchParams(location.search).get("token");
 
 export const address = (path, query = {}) => `${path}?${new URLSearchParams({ ...query, token })}`;
 
+function unanswered(error) {
+  if (error?.name === "AbortError") throw error;
+  throw new Error("geotell did not answer. If it has stopped, start it again with: geotell ui");
+}
+
 export async function request(url, options = {}) {
-  let response;
-  try {
-    response = await fetch(url, options);
-  } catch (error) {
-    if (error.name === "AbortError") throw error;
-    throw new Error("geotell did not answer. If it has stopped, start it again with: geotell ui");
-  }
+  const response = await fetch(url, options).catch(unanswered);
   if (!response.ok) throw new Error(await response.text());
   return response;
 }
@@ -24,7 +23,7 @@ export async function job(url, body, { signal, onProgress }) {
   const response = await request(url, { method: "POST", body: payload, signal });
   const reader = response.body.pipeThrough(new TextDecoderStream()).getReader();
   let pending = "";
-  for (let chunk; !(chunk = await reader.read()).done; ) {
+  for (let chunk; !(chunk = await reader.read().catch(unanswered)).done; ) {
     const lines = (pending + chunk.value).split("\n");
     pending = lines.pop();
     for (const message of lines.map((line) => JSON.parse(line))) {
@@ -33,7 +32,7 @@ export async function job(url, body, { signal, onProgress }) {
       onProgress?.(message.progress);
     }
   }
-  throw new Error("geotell stopped before it had finished.");
+  unanswered();
 }
 
 export const download = (url) =>

@@ -20,16 +20,17 @@ const HEADINGS = {
 const MOST_QUOTES = 12;
 
 const kindOf = (finding) => (finding.minor ? "metadata" : finding.kind);
+const headingOf = (finding) => HEADINGS[kindOf(finding)] ?? ["medium", finding.label];
 
 // The severity and heading of the worst finding.
 export function headline({ findings }) {
-  return findings.length ? HEADINGS[kindOf(findings[0])] : ["low", "Nothing found"];
+  return findings.length ? headingOf(findings[0]) : ["low", "Nothing found"];
 }
 
 export function showFindings(photo, spotlight) {
   const groups = [...new Set(photo.findings.map(kindOf))].map((kind) => {
-    const [severity, heading] = HEADINGS[kind];
     const findings = photo.findings.filter((finding) => kindOf(finding) === kind);
+    const [severity, heading] = headingOf(findings[0]);
     return html(
       "div",
       { class: `finding ${severity}` },
@@ -40,8 +41,10 @@ export function showFindings(photo, spotlight) {
   });
   const nothing = "Nothing in the file, and no writing in the picture. The scene may still tell the place.";
   $("findings").replaceChildren(...(groups.length ? groups : [html("p", {}, nothing)]));
-  $("map-figure").hidden = !photo.position;
-  if (photo.position) drawMap($("map"), photo.position);
+  // Coordinates in a comment are mapped too, though no guess is measured from them.
+  const position = photo.position ?? photo.findings.find((finding) => "lat" in finding && !finding.box);
+  $("map-figure").hidden = !position;
+  if (position) drawMap($("map"), position);
 }
 
 const inFile = ({ detail, where }) =>

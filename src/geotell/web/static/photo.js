@@ -2,23 +2,25 @@
 
 import { address, job } from "./api.js";
 
-const KINDS_AT = {
-  metadata: ["user"],
-  text: ["user", "text", "sign", "code"],
-  scene: ["user", "text", "sign", "code", "scene"],
+// Whatever the detectors find, of any kind, is covered from the text level on.
+const COVERS = {
+  metadata: (kind) => kind === "user",
+  text: (kind) => kind !== "scene",
+  scene: () => true,
 };
 
 let lastId = 0;
 
 export const withId = (mask) => ({ ...mask, id: ++lastId });
 
-export const appliesAt = (level, mask) => KINDS_AT[level].includes(mask.kind);
+export const appliesAt = (level, mask) => COVERS[level](mask.kind);
 
 export class Photo {
   #past = [];
   #future = [];
   #copy = null;
   #scene = null;
+  #finding = null;
   #guesses = null;
 
   constructor({ key, name, size, position, findings, masks }) {
@@ -73,11 +75,10 @@ export class Photo {
     return this.#ifCurrent(this.#guesses, level);
   }
 
-  async findScene(task) {
+  async #findScene(task) {
     const given = this.masksAt("text");
     const url = address(`/photos/${this.key}/scene`);
     const { masks, verdict } = await job(url, { masks: given, at: this.at }, task);
-    if (this.#scene) return;
     const added = masks.map(withId);
     // They belong to the level, not to an edit, so undo must not take them away.
     const extended = (list) => [...list, ...added];
@@ -89,7 +90,10 @@ export class Photo {
 
   // Resolves to the copy of the masks as they are by then. Callers share one request.
   async prepare(level, task) {
-    if (this.needsScene(level)) await this.findScene(task);
+    if (this.needsScene(level)) {
+      this.#finding ??= this.#findScene(task).finally(() => (this.#finding = null));
+      await Promise.race([this.#finding, abortOf(task.signal)]);
+    }
     while (!this.copyAt(level)) {
       const masks = JSON.stringify(this.masksAt(level));
       if (this.#copy?.masks !== masks || this.#copy.failed) this.#startCopy(masks);

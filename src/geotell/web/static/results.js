@@ -22,7 +22,7 @@ function checksOf(copy, photo, level) {
   return [
     line("good", `${copy.name} was read again, and holds no hidden data.`),
     copy.masksOpaque
-      ? line("good", `${masks}, over ${share}% of the picture.`)
+      ? line("good", `${masks}, covering ${share}% of the picture.`)
       : line("note", "Nothing in the picture is covered."),
     ...copy.notes.map((note) => line("note", sentence(note))),
     ...(level === "scene" ? [sceneLine(photo.verdictAt(level))] : []),
@@ -38,7 +38,7 @@ export function showGuesses(guesses, model) {
   const rows = Object.entries(guesses ?? {}).map(([when, guess]) => {
     const cues = guess.cues.length && `It went by: ${guess.cues.join(", ").replaceAll("_", " ")}.`;
     const words = html("dd", {}, sentence(`it ${guess.words}`), cues && html("small", {}, cues));
-    return html("div", {}, html("dt", {}, `${guess.model}, ${when} masking`), words);
+    return html("div", {}, html("dt", {}, `${when === "before" ? "The original" : "The copy"}, shown to ${guess.model}`), words);
   });
   $("guesses").replaceChildren(...rows);
   $("caveat").textContent = model?.destination
