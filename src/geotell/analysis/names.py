@@ -2,15 +2,19 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from functools import lru_cache
 
 import polars as pl
 
 from geotell.analysis.accuracy import Rate, rate_of
 from geotell.analysis.places import country_code, us_state_names
-from geotell.geo.gazetteer import same_city
+from geotell.geo.gazetteer import find_cities, same_city
 from geotell.geo.names import fold
 
 LEVELS = ("continent", "country", "region", "city", "street")
+
+_Same = Callable[[str, str, str | None], bool]
+"""Given what was said, the truth, and the true country."""
 
 _SAME_PLACE_KM = 100
 _CONTINENTS = {
@@ -57,22 +61,31 @@ class Names:
 
 def score_names(attempts: pl.DataFrame) -> Names:
     """Needs each level's column and its `truth_` twin. Naming nothing is wrong."""
-    judges: dict[str, Callable[[str, str, str | None], bool]] = {
+    judges: dict[str, _Same] = {
         "continent": lambda said, truth, _: _same_continent(said, truth),
         "country": lambda said, truth, _: country_code(said) == truth,
         "region": lambda said, truth, code: _region_key(said, code) == _region_key(truth, code),
-        "city": same_city,
+        "city": _same_city,
         "street": lambda said, truth, _: _street_key(said) == _street_key(truth),
     }
-    verdicts = attempts.select("cluster").with_columns(
-        _judge(attempts, level, judges[level])
-        for level in LEVELS
-        if attempts[level].count() and attempts[f"truth_{level}"].count()
-    )
-    levels = verdicts.columns[1:]
+    levels = [
+        each for each in LEVELS if attempts[each].count() and attempts[f"truth_{each}"].count()
+    ]
     if not levels:
         return Names({}, {})
-    verdicts = _reconciled(verdicts, attempts)
+    verdicts = attempts.select("cluster")
+    near = (attempts["km"] <= _SAME_PLACE_KM).fill_null(False)
+    # Paris, Texas is not a right answer for Paris, France: finer names count in the right place.
+    elsewhere = pl.repeat(False, attempts.height, eager=True)
+    for level in levels:
+        right = _judge(attempts, level, judges[level], elsewhere)
+        verdicts = verdicts.with_columns(right)
+        if level != "continent":
+            elsewhere |= attempts[level].is_not_null() & ~right.fill_null(True) & ~near
+    if "city" in levels and "region" in levels:
+        # The right city is in the right region, in whichever language that is named.
+        implied = pl.col("city") & near & pl.col("region").is_not_null()
+        verdicts = verdicts.with_columns(pl.col("region") | implied.fill_null(False))
     first_wrong = verdicts.select(
         pl.coalesce(pl.when(~pl.col(level)).then(pl.lit(level)) for level in levels)
     ).to_series()
@@ -82,29 +95,10 @@ def score_names(attempts: pl.DataFrame) -> Names:
     )
 
 
-def _reconciled(verdicts: pl.DataFrame, attempts: pl.DataFrame) -> pl.DataFrame:
-    """Reads each level in the light of the others."""
-    levels = verdicts.columns[1:]
-    near = (attempts["km"] <= _SAME_PLACE_KM).fill_null(False)
-    if "city" in levels and "region" in levels:
-        # The right city is in the right region, in whichever language that is named.
-        implied = pl.col("city") & near & pl.col("region").is_not_null()
-        verdicts = verdicts.with_columns(pl.col("region") | implied.fill_null(False))
-    for index, coarse in enumerate(levels):
-        if coarse != "continent":
-            # Paris, Texas is not a right answer for Paris, France.
-            elsewhere = attempts[coarse].is_not_null() & ~verdicts[coarse].fill_null(True) & ~near
-            verdicts = verdicts.with_columns(
-                pl.when(pl.col(fine).is_not_null()).then(pl.col(fine) & ~elsewhere)
-                for fine in levels[index + 1 :]
-            )
-    return verdicts
-
-
-def _judge(
-    attempts: pl.DataFrame, level: str, same: Callable[[str, str, str | None], bool]
-) -> pl.Series:
-    cases = attempts.select(said=level, truth=f"truth_{level}", country="truth_country")
+def _judge(attempts: pl.DataFrame, level: str, same: _Same, elsewhere: pl.Series) -> pl.Series:
+    cases = attempts.select(
+        said=pl.when(~elsewhere).then(level), truth=f"truth_{level}", country="truth_country"
+    )
     distinct = cases.unique().drop_nulls(["said", "truth"])
     right = pl.Series("right", [same(*case) for case in distinct.iter_rows()], dtype=pl.Boolean)
     judged = cases.join(
@@ -122,6 +116,21 @@ def _same_continent(said: str, truth: str) -> bool:
     """Southeast Asia is Asia. "Europe or Asia" hedges, and is neither."""
     words = fold(said)
     return {name for alias, name in _CONTINENTS.items() if f" {alias}" in f" {words}"} == {truth}
+
+
+def _same_city(said: str, truth: str, country: str | None) -> bool:
+    """A large run has far more pairs of names than names, and most pairs have nothing in common."""
+    if said == truth:
+        return True
+    related = not _marks(said, country).isdisjoint(_marks(truth, country))
+    return related and same_city(said, truth, country)
+
+
+@lru_cache(maxsize=200_000)
+def _marks(name: str, country: str | None) -> frozenset[str | int]:
+    """Two names of one city share a word, or a city of the gazetteer."""
+    cities = ((city.part_of or city).id for city in find_cities(name, country))
+    return frozenset([*fold(name).split(), *cities])
 
 
 def _region_key(name: str, country: str | None) -> set[str]:

@@ -1,14 +1,13 @@
 """`geotell cues`"""
 
-import shutil
 from dataclasses import asdict
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from geotell.cli.console import progress_display, say, say_json, tell
+from geotell.cli.console import progress_display, say_json, tell
 from geotell.cli.options import BaseUrl, Catalogue, RunFolder
-from geotell.cli.score import ResampleBy, Seed
+from geotell.cli.score import ResampleBy, Seed, print_tables
 from geotell.errors import InputError
 
 if TYPE_CHECKING:
@@ -45,7 +44,6 @@ def command(
     from geotell.analysis.clusters import Unit
     from geotell.analysis.cues import cues_to_json, summarise_cues
     from geotell.report.cue_tables import cue_tables
-    from geotell.report.text_formats import as_text
     from geotell.runs.labelling import label_cues
     from geotell.runs.store import Run
 
@@ -65,8 +63,7 @@ def command(
     if as_json:
         say_json({**asdict(labelling), "setups": cues_to_json(rows)})
     elif rows:
-        width = shutil.get_terminal_size((120, 0)).columns
-        say("\n\n".join(as_text(table, width) for table in cue_tables(rows, labelling.classifier)))
+        print_tables(cue_tables(rows, labelling.classifier))
     _tell_how_it_ended(labelling)
     if labelling.missing or labelling.unreadable:
         raise typer.Exit(1)

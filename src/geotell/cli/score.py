@@ -1,6 +1,7 @@
 """`geotell score`"""
 
 import shutil
+from collections.abc import Iterable
 from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
@@ -11,6 +12,7 @@ from geotell.errors import InputError
 
 if TYPE_CHECKING:
     from geotell.analysis.scores import Scores
+    from geotell.report.tables import Table
 
 By = Annotated[
     list[str] | None,
@@ -25,7 +27,7 @@ ResampleBy = Annotated[
 ]
 Seed = Annotated[int, typer.Option(min=0, help="Seeds the resampling.")]
 
-_WIDTH_OF_A_LOG = 100
+_WIDTH_OF_A_LOG = 120
 
 
 def command(
@@ -53,10 +55,16 @@ def command(
 
 
 def print_scores(scores: "Scores") -> None:
-    from geotell.report.text_formats import as_text, tables_of
+    from geotell.report.text_formats import tables_of
 
-    if not scores.setups:
+    if scores.setups:
+        print_tables(tables_of(scores))
+    else:
         tell("The run has no attempts yet.")
-        return
+
+
+def print_tables(tables: Iterable["Table"]) -> None:
+    from geotell.report.terminal import as_text
+
     width = shutil.get_terminal_size((_WIDTH_OF_A_LOG, 0)).columns
-    say("\n\n".join(as_text(table, width) for table in tables_of(scores)))
+    say("\n\n".join(as_text(table, width) for table in tables))

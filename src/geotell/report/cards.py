@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from itertools import groupby, pairwise
 from typing import Any, NamedTuple
 
+from geotell.geo.countries import find_country
 from geotell.locators.base import Outcome
 from geotell.locators.cues import offline
 from geotell.locators.cues.stages import split_stages
@@ -76,7 +77,8 @@ def make_card(attempt: Mapping[str, Any], details: Details, *, label: bool) -> C
 
 
 def place_text(city: str | None, country: str | None, lat: float | None, lon: float | None) -> str:
-    names = ", ".join(name for name in (city, country) if name)
+    coded = find_country(country) if country and len(country) == 2 else None
+    names = ", ".join(name for name in (city, coded.name if coded else country) if name)
     if lat is None or lon is None:
         return names
     return f"{names} ({lat:.4f}, {lon:.4f})" if names else f"{lat:.4f}, {lon:.4f}"

@@ -34,7 +34,8 @@ _VERDICT_COLOURS = {
     Association.NOT_CLEAR: INK,
     Association.UNDETERMINED: GREY,
 }
-_PANEL_WIDTH = 360
+_PANEL_WIDTH = 400
+_RULED = {"grid": True, "gridColor": "#f1f3f5"}
 
 
 def cue_frequency(rows: Sequence[CueRow], setups: Sequence[str], classifier: str) -> Figure | None:
@@ -138,7 +139,7 @@ def _gaps(rows: Sequence[CueRow], order: Sequence[str]) -> Spec:
         "domain": [verdict.capitalize() for verdict in _VERDICT_COLOURS],
         "range": list(_VERDICT_COLOURS.values()),
     }
-    where = {"y": rows_of("cue", order), "color": {"field": "verdict", "scale": scale}}
+    where = {"y": rows_of("cue", order, axis=_RULED), "color": {"field": "verdict", "scale": scale}}
     return {
         "data": data(_gap_row(row, row.gap) for row in rows if row.gap),
         "layer": [
@@ -163,7 +164,7 @@ def _errors(rows: Sequence[CueRow], order: Sequence[str]) -> Spec:
         if km
     ]
     x = logarithmic("km", "Error (km, log scale)", NEAREST_SHOWN_KM, FARTHEST_SHOWN_KM)
-    where = {"x": x, "y": rows_of("cue", order, axis=None)}
+    where = {"x": x, "y": rows_of("cue", order, axis=_RULED | {"labels": False})}
     averages = ["Median", "Mean"]
     colour = {"field": "average", "scale": {"domain": averages, "range": [BLUE, ORANGE]}}
     shape = {"field": "average", "scale": {"domain": averages}}

@@ -2,6 +2,7 @@
 
 import logging
 import random
+import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
@@ -92,6 +93,9 @@ def with_photos(run: Run, entries: Sequence[Entry], progress: Progress) -> Itera
 
 
 def _credit(sample: Mapping[str, Any], columns: Sequence[str]) -> str:
-    return "; ".join(
-        f"{name.replace('_', ' ')}: {sample[name]}" for name in columns if sample[name]
+    """A name or an address speaks for itself. A number needs its heading."""
+    return " · ".join(
+        value if re.search(r"[^\W\d]{2}", value) else f"{name.replace('_', ' ')}: {value}"
+        for name in columns
+        if (value := sample[name])
     )

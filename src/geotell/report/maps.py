@@ -1,7 +1,9 @@
 """World maps of the dataset and of the guesses."""
 
 from collections.abc import Sequence
+from math import cos, radians
 
+import numpy as np
 import polars as pl
 
 from geotell.geo.outlines import world
@@ -11,8 +13,14 @@ from geotell.report.tables import km_text
 _MOST_DOTS = 2500
 _CELL_DEGREES = (1, 2, 3, 6)
 _MOST_LINES = 500
-_MOST_MAPS = 12
+_MOST_MAPS = 10
 _WIDTH, _HEIGHT = 900, 440
+_OUTLYING = 0.15
+_NARROWEST_REGION_DEGREES, _WIDEST_REGION_DEGREES = 30, 80
+_ENDS = {
+    "scale": {"domain": ["Truth", "Guess"], "range": [BLUE, ORANGE]},
+    "legend": {"orient": "bottom-left", "direction": "vertical"},
+}
 _AT = {"longitude": number("lon"), "latitude": number("lat")}
 
 
@@ -35,23 +43,27 @@ def dataset_map(samples: pl.DataFrame) -> Figure:
         legend={**legend, "values": sorted({1, (most + 1) // 2, most})} if most > 1 else None,
     )
     mark = {"type": "circle", "color": BLUE, "opacity": 0.7, "stroke": "white", "strokeWidth": 0.4}
-    chart = _on_the_world({"data": data(dots.to_dicts()), **layer(mark, **_AT, size=size)})
+    drawn = {"data": data(dots.to_dicts()), **layer(mark, **_AT, size=size)}
+    views = {"World": draw(_map(None, drawn))}
+    if region := _region(samples):
+        views["Where most are"] = draw(_map(region, drawn))
     caption = f"The {samples.height:,} samples. Those in one cell of {degrees}° share a dot."
-    return Figure("figure-1-dataset", "Where the photos were taken", caption, {"": draw(chart)})
+    return Figure("figure-1-dataset", "Where the photos were taken", caption, views)
 
 
 def guess_map(attempts: pl.DataFrame, setups: Sequence[str], seed: int) -> Figure | None:
     columns = ("setup", "id", "true_lat", "true_lon", "lat", "lon", "km")
     answers = attempts.select(columns).drop_nulls("km")
-    views, left_out = {}, False
+    views, left_out, region = {}, False, _region(attempts)
     for setup in setups[:_MOST_MAPS]:
         own = answers.filter(pl.col("setup") == setup)
         left_out |= own.height > _MOST_LINES
         if own.height:
-            views[setup] = draw(
-                _guesses(setup, own.sample(min(own.height, _MOST_LINES), seed=seed))
-            )
-    caption = "A great circle joins each true position (blue) to its guess (orange)."
+            layers = _guesses(own.sample(min(own.height, _MOST_LINES), seed=seed))
+            views[setup] = draw({**_map(None, *layers), "title": setup})
+            if region:
+                views[f"{setup}, closer"] = draw({**_map(region, *layers), "title": setup})
+    caption = "A great circle joins each true position to its guess."
     if left_out:
         caption += f" Each map shows at most {_MOST_LINES} answers, drawn at random."
     if len(setups) > _MOST_MAPS:
@@ -59,37 +71,56 @@ def guess_map(attempts: pl.DataFrame, setups: Sequence[str], seed: int) -> Figur
     return Figure("guesses", "From truth to guess", caption, views) if views else None
 
 
-def _guesses(setup: str, answers: pl.DataFrame) -> Spec:
+def _guesses(answers: pl.DataFrame) -> list[Spec]:
     rows = answers.to_dicts()
     lines = [[[row["true_lon"], row["true_lat"]], [row["lon"], row["lat"]]] for row in rows]
     tips = [f"{row['id']}: {km_text(row['km'])} km off" for row in rows]
 
-    def dots(prefix: str, colour: str, size: int) -> Spec:
+    def dots(prefix: str, kind: str, size: int) -> Spec:
         points = (
             {"lat": row[f"{prefix}lat"], "lon": row[f"{prefix}lon"], "tip": tip}
             for row, tip in zip(rows, tips, strict=True)
         )
-        mark = {"type": "circle", "color": colour, "size": size, "opacity": 1}
-        return {"data": data(points), **layer(mark, **_AT)}
+        mark = {"type": "circle", "size": size, "opacity": 1}
+        return {"data": data(points), **layer(mark, **_AT, color={"datum": kind, **_ENDS})}
 
     paths = [{"type": "LineString", "coordinates": line} for line in lines]
     stroke = {"filled": False, "stroke": ORANGE, "strokeWidth": 0.7, "strokeOpacity": 0.45}
-    chart = _on_the_world(_shapes(paths, **stroke), dots("", ORANGE, 34), dots("true_", BLUE, 14))
-    return {**chart, "title": setup}
+    return [_shapes(paths, **stroke), dots("", "Guess", 34), dots("true_", "Truth", 14)]
+
+
+def _region(samples: pl.DataFrame) -> Spec | None:
+    """A projection for the part of the world that holds most samples, if that part is small."""
+    (west, east), (south, north) = (
+        np.quantile(samples[name].to_numpy(), [_OUTLYING, 1 - _OUTLYING]).tolist()
+        for name in ("true_lon", "true_lat")
+    )
+    lon, lat = (west + east) / 2, (south + north) / 2
+    across = max((east - west) * cos(radians(lat)), (north - south) * _WIDTH / _HEIGHT)
+    if across > _WIDEST_REGION_DEGREES:
+        return None
+    return {
+        "type": "azimuthalEqualArea",
+        "rotate": [-lon, -lat],
+        "scale": _WIDTH / radians(max(2 * across, _NARROWEST_REGION_DEGREES)),
+        "translate": [_WIDTH / 2, _HEIGHT / 2],
+        "clipAngle": 90,
+        "clipExtent": [[0, 0], [_WIDTH, _HEIGHT]],
+    }
 
 
 def _shapes(shapes: Sequence[Spec], **style: object) -> Spec:
     return {"data": data(shapes), "mark": {"type": "geoshape", "aria": False, **style}}
 
 
-def _on_the_world(*layers: Spec) -> Spec:
+def _map(region: Spec | None, *layers: Spec) -> Spec:
     return {
         "width": _WIDTH,
         "height": _HEIGHT,
-        "projection": {"type": "equalEarth"},
+        "projection": region or {"type": "equalEarth"},
         "layer": [
             _shapes([{"type": "Sphere"}], fill="#f7fafc", stroke="#dde1e6"),
             _shapes(world()["features"], fill="#dfe3e8", stroke="white", strokeWidth=0.5),
-            *layers,
+            *({**each, "mark": {**each["mark"], "clip": bool(region)}} for each in layers),
         ],
     }

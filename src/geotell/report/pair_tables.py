@@ -28,7 +28,7 @@ _COLUMNS = (
 _MOST_LEADS_LISTED = 10
 
 
-def leads_table(scores: Scores, *, every_pair: bool = False) -> Table:
+def leads_table(scores: Scores) -> Table:
     """With many models, lists only those next in rank and the leads that are not real."""
     leads = _of_kind(scores, Kind.LEAD)
     geoscores = {setup.name: setup.accuracy.geoscore_mean.value for setup in scores.setups}
@@ -36,7 +36,7 @@ def leads_table(scores: Scores, *, every_pair: bool = False) -> Table:
     ranking = sorted(models, key=lambda name: (-geoscores[name], name))
     leads.sort(key=lambda lead: (ranking.index(lead.setup), ranking.index(lead.against)))
     notes = _notes(leads, "lead")
-    if not every_pair and len(leads) > _MOST_LEADS_LISTED:
+    if len(leads) > _MOST_LEADS_LISTED:
         neighbours = [set(pair) for pair in pairwise(ranking)]
         listed = [
             lead

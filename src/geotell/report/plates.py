@@ -52,9 +52,10 @@ def choose_gallery(entries: Sequence[Entry]) -> list[Entry]:
 def choose_example(entries: Sequence[Entry]) -> Example | None:
     def merit(example: Example) -> tuple[int, ...]:
         card = example.card
+        checks = bool(card.calls or card.narrated)
         stages = {passage.stage for passage in card.passages} - {None}
         brief = sum(len(passage.text) for passage in card.passages) <= _COMFORTABLE_LENGTH
-        shown = (card.km is not None, bool(card.calls), len(stages), card.headed, brief)
+        shown = (card.km is not None, bool(card.calls), len(stages), card.headed, checks, brief)
         return (*shown, bool(example.entry.photo), len(card.cues or ()))
 
     examples = (

@@ -1,6 +1,6 @@
 """A table of text, and how figures are written in it."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from math import ceil, floor
 
@@ -21,6 +21,14 @@ class Column:
     heading: str
     group: str = ""
     """A heading shared with its neighbours."""
+
+    @property
+    def in_full(self) -> str:
+        """For a format with one row of headings."""
+        if self.heading.isdigit():
+            return self.group.replace(" km", f" {self.heading} km")
+        heading = "out of" if self.heading == "of" else self.heading
+        return f"{self.group}: {heading}" if self.group else heading
 
 
 @dataclass(frozen=True)
@@ -47,6 +55,15 @@ class Table:
             spans.append((column.group, spans.pop()[1] + 1 if joins else 1))
         return spans
 
+    def sectioned(self) -> Iterator[tuple[str, Row]]:
+        """Each row, with the heading of its section if it is the first there."""
+        for before, row in zip([None, *self.rows], self.rows, strict=False):
+            yield ("" if before and before.section == row.section else row.section), row
+
+
+def one_line(text: str) -> str:
+    return " ".join(text.split())
+
 
 def columns(group: str, *headings: object) -> list[Column]:
     return [Column(str(heading), group) for heading in headings]
@@ -63,7 +80,9 @@ def points(estimate: Estimate) -> Cell:
 def kilometres(estimate: Estimate | None) -> Cell:
     if estimate is None:
         return Cell(NOTHING)
-    return Cell(km_text(estimate.value), f"{km_text(estimate.low)}–{km_text(estimate.high)}")
+    low, high = estimate.low, estimate.high
+    ends = f"{floor(low)}–{ceil(high)}" if low >= 10 else f"{km_text(low)}–{km_text(high)}"
+    return Cell(km_text(estimate.value), ends)
 
 
 def km_text(km: float) -> str:
@@ -75,7 +94,8 @@ def percent(share: Estimate | None) -> Cell:
         return Cell(NOTHING)
     low, high = 100 * share.low, 100 * share.high
     decimals = 0 if high - low >= 3 else 1 if high - low >= 0.2 or high == low else 3
-    return Cell(f"{100 * share.value:.1f}", f"{low:.{decimals}f}–{high:.{decimals}f}")
+    ends = (f"{end:.{0 if end in (0, 100) else decimals}f}" for end in (low, high))
+    return Cell(f"{100 * share.value:.1f}", "–".join(ends))
 
 
 def fraction(estimate: Estimate | None) -> Cell:

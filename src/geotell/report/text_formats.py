@@ -1,17 +1,14 @@
-"""A run's scores as text for a terminal, Markdown or LaTeX."""
+"""A run's tables, and how they are written in Markdown and LaTeX."""
 
 import re
-import textwrap
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
-
-from rich.cells import cell_len
 
 from geotell.analysis.scores import Scores
 from geotell.report import pair_tables, score_tables
-from geotell.report.tables import Cell, Row, Table
+from geotell.report.tables import Table, one_line
 
-_MARKDOWN_SPECIALS = re.compile(r"([\\`*_\[\]|~$#!@:]|(?<=www)\.)")
+# Besides markup, what would make a link. An underscore inside a word is plain as it is.
+_MARKDOWN_SPECIALS = re.compile(r"([\\`*\[\]|~$#@]|(?<![^\W_])_|_(?![^\W_])|:(?=/)|(?<=www)\.)")
 _MARKDOWN_ENTITIES = str.maketrans({"&": "&amp;", "<": "&lt;", ">": "&gt;"})
 _LATEX_ESCAPES = str.maketrans(
     {
@@ -53,31 +50,20 @@ def tables_of(scores: Scores) -> list[Table]:
     return [table for table in tables if table.rows]
 
 
-def as_text(table: Table, width: int) -> str:
-    """Intervals go under their figures where there is room, and otherwise in a second table."""
-    lines = _grid(table, width)
-    if any(cell.interval for row in table.rows for cell in row.cells) and not _fits(table, width):
-        figures, intervals = _split(table)
-        lines = [*_grid(figures, width), "", "95% intervals", *_grid(intervals, width)]
-    for note in table.notes:
-        lines += textwrap.wrap(note, width, break_long_words=False, break_on_hyphens=False)
-    return "\n".join([_one_line(table.title), *lines])
-
-
 def as_markdown(table: Table) -> str:
     def escaped(text: str) -> str:
-        return _MARKDOWN_SPECIALS.sub(r"\\\1", _one_line(text)).translate(_MARKDOWN_ENTITIES)
+        return _MARKDOWN_SPECIALS.sub(r"\\\1", one_line(text)).translate(_MARKDOWN_ENTITIES)
 
     def line(cells: Sequence[str]) -> str:
         return f"| {' | '.join(cells)} |"
 
-    headings = [f"{column.group} {column.heading}" for column in table.columns]
+    headings = [column.in_full for column in table.columns]
     lines = [
         f"### {escaped(table.title)}\n",
         line([*map(escaped, [table.label, *headings])]),
         line([":--", *["--:"] * len(headings)]),
     ]
-    for section, row in _sectioned(table.rows):
+    for section, row in table.sectioned():
         if section:
             lines.append(line([f"**{escaped(section)}**", *[""] * len(headings)]))
         cells = [f"{c.text} ({c.interval})" if c.interval else c.text for c in row.cells]
@@ -99,7 +85,7 @@ def as_latex(table: Table) -> str:
 
 
 def _latex(text: str) -> str:
-    return _one_line(text).replace("--", "-\0-").translate(_LATEX_ESCAPES).replace("\0", "{}")
+    return one_line(text).replace("--", "-\0-").translate(_LATEX_ESCAPES).replace("\0", "{}")
 
 
 def _latex_line(cells: Sequence[str]) -> str:
@@ -118,7 +104,7 @@ def _latex_headings(table: Table) -> Iterator[str]:
 
 
 def _latex_rows(table: Table) -> Iterator[str]:
-    for section, row in _sectioned(table.rows):
+    for section, row in table.sectioned():
         if section:
             heading = rf"\textit{{{_latex(section)}}}"
             yield _latex_line([rf"\multicolumn{{{len(row.cells) + 1}}}{{l}}{{{heading}}}"])
@@ -126,76 +112,3 @@ def _latex_rows(table: Table) -> Iterator[str]:
         if any(cell.interval for cell in row.cells):
             small = [c.interval and rf"{{\tiny {_latex(c.interval)}}}" for c in row.cells]
             yield _latex_line(["", *small])
-
-
-def _one_line(text: str) -> str:
-    return " ".join(text.split())
-
-
-def _sectioned(rows: Sequence[Row]) -> Iterator[tuple[str, Row]]:
-    """Each row, with the heading of its section if it is the first there."""
-    for before, row in zip([None, *rows], rows, strict=False):
-        yield ("" if before and before.section == row.section else row.section), row
-
-
-def _split(table: Table) -> tuple[Table, Table]:
-    kept = [i for i in range(len(table.columns)) if any(r.cells[i].interval for r in table.rows)]
-    figures = [replace(row, cells=[Cell(cell.text) for cell in row.cells]) for row in table.rows]
-    ranges = [replace(row, cells=[Cell(row.cells[i].interval) for i in kept]) for row in table.rows]
-    return (
-        replace(table, rows=figures),
-        replace(table, rows=ranges, columns=[table.columns[i] for i in kept]),
-    )
-
-
-def _labels(table: Table) -> list[str]:
-    return [" " * 2 * bool(row.section) + _one_line(row.label) for row in table.rows]
-
-
-def _widths(table: Table, gap: int) -> list[int]:
-    """Of the columns of figures, each with the gap before it."""
-    widths = [
-        gap + max(len(column.heading), *(len(t) for c in cells for t in (c.text, c.interval)))
-        for column, *cells in zip(table.columns, *(row.cells for row in table.rows), strict=True)
-    ]
-    start = 0
-    for group, span in table.groups():
-        widths[start] += max(0, gap + len(group) - sum(widths[start : start + span]))
-        start += span
-    return widths
-
-
-def _label_width(table: Table) -> int:
-    return max(map(cell_len, [table.label, *_labels(table)]))
-
-
-def _fits(table: Table, width: int) -> bool:
-    return _label_width(table) + sum(_widths(table, gap=2)) <= width
-
-
-def _grid(table: Table, width: int) -> list[str]:
-    """A label too long for the room that the figures leave gets a line of its own."""
-    widths = _widths(table, gap=2)
-    if sum(widths) > width or _label_width(table) + sum(widths) - width in range(
-        1, len(widths) + 1
-    ):
-        widths = _widths(table, gap=1)
-    room = max(0, min(_label_width(table), width - sum(widths)))
-
-    def line(label: str, cells: Sequence[str]) -> list[str]:
-        figures = "".join(text.rjust(size) for text, size in zip(cells, widths, strict=True))
-        if cell_len(label) > room:
-            return [label, " " * room + figures]
-        return [label + " " * (room - cell_len(label)) + figures]
-
-    upper, start = " " * room, 0
-    for group, span in table.groups():
-        upper += group.rjust(sum(widths[start : start + span]))
-        start += span
-    label = table.label if cell_len(table.label) <= room else ""
-    rule = "─" * (room + sum(widths))
-    lines = [rule, upper, *line(label, [column.heading for column in table.columns]), rule]
-    for (section, row), label in zip(_sectioned(table.rows), _labels(table), strict=True):
-        lines += [_one_line(section), *line(label, [cell.text for cell in row.cells])]
-        lines += line("", [cell.interval for cell in row.cells])
-    return [text.rstrip() for text in [*lines, rule] if text.strip()]

@@ -85,19 +85,24 @@ class Run:
         own |= {"key": pl.Int64, "setup": pl.Int64, "sample": pl.Int64, "cues": pl.String}
         own |= dict.fromkeys(("placed_by_name", "narrated_check"), pl.Int8)
 
-        attempts = self._frame("attempts ORDER BY setup, sample", own)
-        setups = self._frame("setups", {"key": pl.Int64, "name": pl.String, **of_setup})
-        samples = self._frame("samples", {"key": pl.Int64, **of_sample})
-        return (
-            attempts.join(setups, left_on="setup", right_on="key", maintain_order="left")
-            .join(samples, left_on="sample", right_on="key", maintain_order="left")
-            .with_columns(
-                attempt="key",
-                setup="name",
-                cues=pl.col("cues").str.extract_all("[^,]+"),
-            )
-            .select(pl.col(name).cast(kind) for name, kind in ATTEMPT_COLUMNS.items())
+        # Most runs leave many columns empty, and it is far quicker to count them than to read them.
+        counts = self.db.execute(f"SELECT count({'), count('.join(own)}) FROM attempts").fetchone()
+        empty = {name for name, count in zip(own, counts, strict=True) if any(counts) and not count}
+        filled = {name: kind for name, kind in own.items() if name not in empty}
+        attempts = self._frame("attempts ORDER BY setup, sample", filled).with_columns(
+            pl.lit(None, own[name]).alias(name) for name in empty
         )
+        setups = self._frame(
+            "setups ORDER BY key", {"key": pl.Int64, "name": pl.String, **of_setup}
+        )
+        samples = self._frame("samples ORDER BY key", {"key": pl.Int64, **of_sample})
+        for column, table in (("setup", setups), ("sample", samples)):
+            # A join would copy every column of the attempts.
+            rows = table["key"].search_sorted(attempts[column])
+            attempts = attempts.hstack(table.drop("key")[rows])
+        return attempts.with_columns(
+            attempt="key", setup="name", cues=pl.col("cues").str.extract_all("[^,]+")
+        ).select(pl.col(name).cast(kind) for name, kind in ATTEMPT_COLUMNS.items())
 
     def details(self, attempts: Iterable[int]) -> dict[int, Details]:
         """The texts of these attempts, by the key in the `attempt` column."""
