@@ -1,11 +1,7 @@
 """A model behind an HTTP API. Opening one needs no key and imports no SDK."""
 
 import asyncio
-import atexit
-import gc
 import logging
-from collections.abc import Iterator
-from contextlib import contextmanager
 from datetime import date
 from typing import TYPE_CHECKING
 
@@ -18,9 +14,6 @@ if TYPE_CHECKING:
     from geotell.locators.hosted.connection import Connection
 
 logger = logging.getLogger(__name__)
-
-# Python would spend half a second at exit searching the SDKs for garbage.
-atexit.register(gc.freeze)
 
 
 class HostedModel:
@@ -53,33 +46,14 @@ class HostedModel:
     def connection(self) -> "Connection":
         loop = asyncio.get_running_loop()
         if loop not in self._connections:
-            with _hidden_from_garbage_collection():
-                from geotell.locators.hosted.connection import Connection
+            from geotell.locators.hosted.connection import Connection
 
-                self._connections[loop] = Connection(self.target)
+            self._connections[loop] = Connection(self.target)
         return self._connections[loop]
 
     async def close(self) -> None:
         if connection := self._connections.pop(asyncio.get_running_loop(), None):
             await connection.close()
-            gc.unfreeze()
-
-
-@contextmanager
-def _hidden_from_garbage_collection() -> Iterator[None]:
-    """An SDK is hundreds of thousands of objects, none of them garbage.
-
-    With those frozen, full collections are cheap and so frequent, and only they free the photos
-    that finished requests hold in reference cycles.
-    """
-    was_enabled = gc.isenabled()
-    gc.disable()
-    try:
-        yield
-    finally:
-        gc.freeze()
-        if was_enabled:
-            gc.enable()
 
 
 def open_hosted(choice: ModelChoice, catalogue: Catalogue) -> HostedModel:
