@@ -1,5 +1,8 @@
 """Each failure that the services document, and what is made of it."""
 
+import time
+from email.utils import formatdate
+
 import pytest
 
 from geotell.locators.base import Fault, FinalFault, PassingFault, Stop
@@ -100,6 +103,8 @@ def test_an_address_where_nothing_listens_is_final(name):
     [
         (OPENAI, Fail(429, code="rate_limit_exceeded", headers={"retry-after-ms": "1500"}), 1.5),
         (ANTHROPIC, Fail(429, headers={"retry-after": "7"}), 7),
+        *((name, Fail(429, headers={"retry-after": "0.25"}), 0.25) for name in MODELS),
+        (OPENROUTER, Fail(200, code=429, headers={"retry-after": "3"}), 3),
         (OPENROUTER, Fail(503, code=503, headers={"retry-after": "2"}), 2),
         (OLLAMA, Fail(429, headers={"retry-after": "Mon, 01 Jan 2001 00:00:00 GMT"}), 0),
         (OLLAMA, Fail(429, headers={"retry-after": "soon"}), None),
@@ -118,6 +123,12 @@ def test_faults_that_pass_say_how_long_to_wait(name, action, seconds, server):
     fault = ask_once(hosted(name, server))
     assert type(fault) is PassingFault
     assert fault.retry_after == seconds
+
+
+@pytest.mark.parametrize("name", [OPENAI, ANTHROPIC, GEMINI, BEDROCK, COMPATIBLE])
+def test_a_date_to_retry_after_becomes_a_wait(name, server):
+    server.script = Fail(503, headers={"retry-after": formatdate(time.time() + 600, usegmt=True)})
+    assert 300 < ask_once(hosted(name, server)).retry_after <= 600
 
 
 @pytest.mark.parametrize(
@@ -157,6 +168,8 @@ def test_final_faults_say_what_to_do(name, action, advice, server):
         (QVQ, stream({"error": {"code": "data_inspection_failed", "message": "No."}})),
         (ARK, Fail(400, code="InputImageSensitiveContentDetected.PrivacyInformation")),
         (OPENROUTER, Fail(403, code=403, extra={"metadata": {"reasons": ["violence"]}})),
+        (OPENROUTER, Fail(403, "Your input was flagged.", 403)),
+        (BEDROCK, Fail(400, "This request has been blocked by our content filters.")),
         (OPENAI, Fail(400, code="content_policy_violation")),
         (GEMINI, Raw({"promptFeedback": {"blockReason": "IMAGE_SAFETY"}})),
         (GEMINI, Raw({"promptFeedback": {"blockReason": "OTHER"}})),
@@ -194,6 +207,7 @@ def test_an_error_inside_a_success_is_a_fault_that_keeps_its_cost(name, action, 
         (ANTHROPIC, Fail(200)),
         (GEMINI, Fail(200, code=500)),
         (OLLAMA, Raw({"error": "out of memory"})),
+        (COMPATIBLE, choice(finish_reason="abort")),
         (QVQ, stream({"error": {"code": "internal_error", "message": "Fell over."}})),
         (QVQ, stream({"choices": [{"index": 0, "delta": {}, "finish_reason": "error"}]})),
         (OPENAI, Fail(500, headers={"x-should-retry": "false"})),

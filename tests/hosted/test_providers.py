@@ -174,6 +174,46 @@ def test_a_bare_reply_is_read_and_what_it_leaves_out_is_unknown(server):
     assert reply.input_tokens is reply.cost is reply.served_model is None
 
 
+@pytest.mark.parametrize("name", ["openrouter:a/b", "openai-compatible:m"])
+@pytest.mark.parametrize(
+    ("message", "expected"),
+    [
+        ({"content": f"Zinc.</think>{PARIS}"}, (PARIS, "Zinc.", Stop.COMPLETE)),
+        ({"content": f"<think>Perhaps {PARIS}"}, ("", f"Perhaps {PARIS}", Stop.TRUNCATED)),
+        ({"reasoning": f"Zinc.\n```json\n{PARIS}\n```"}, (PARIS, "Zinc.", Stop.COMPLETE)),
+        ({"reasoning": f"{PARIS}, or else"}, ("", f"{PARIS}, or else", Stop.COMPLETE)),
+    ],
+)
+def test_thinking_and_the_answer_are_told_apart(name, message, expected, server):
+    server.script = Raw({"choices": [{"message": message, "finish_reason": "stop"}]})
+    reply = ask_once(hosted(name, server))
+    assert (reply.text, reply.reasoning, reply.stop) == expected
+
+
+@pytest.mark.parametrize("name", ["openrouter:a/b", "openai-compatible:m"])
+def test_unknown_values_and_odd_bookkeeping_do_not_lose_a_reply(name, server):
+    message = {"content": PARIS, "reasoning_details": [{"type": "reasoning.new"}]}
+    choices = [{"message": message, "finish_reason": "eos"}]
+    usage = {"prompt_tokens": 5}
+    server.script = Raw({"id": 7, "created": 1.5, "choices": choices, "usage": usage})
+    reply = ask_once(hosted(name, server))
+    assert (reply.text, reply.cost) == (PARIS, None)
+
+
+def test_a_gateway_may_leave_out_annotations(server):
+    content = [{"type": "output_text", "text": PARIS}]
+    server.script = Raw({"output": [{"type": "message", "content": content}]})
+    assert ask_once(hosted("openai:gpt-6.2-sol", server)).text == PARIS
+
+
+@pytest.mark.parametrize("name", ["openai:o1", "anthropic:claude-3-7-sonnet-20250219"])
+def test_a_retired_model_is_announced_once_with_its_successor(name, server, caplog, recwarn):
+    ask_once(hosted(name, server))
+    (notice,) = caplog.messages
+    assert "retired on" in notice and load_catalogue().entry(name).successor in notice
+    assert not [warning for warning in recwarn if "deprecated" in str(warning.message)]
+
+
 def test_no_price_is_no_cost(server):
     locator = hosted("openai-compatible:m", server, price=None)
     assert ask_once(locator).cost is None

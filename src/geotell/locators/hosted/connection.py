@@ -22,8 +22,6 @@ from geotell.locators.hosted.settings import model_settings
 from geotell.locators.hosted.target import Target
 
 os.environ.setdefault("PYDANTIC_AI_NO_VERSION_CHECK", "1")
-# Retirement is announced in geotell's own words, once.
-warnings.filterwarnings("ignore", category=errors.DeprecatedModelWarning)
 
 logger = logging.getLogger(__name__)
 
@@ -47,6 +45,9 @@ class Connection:
             self.model = open_model(target, self._http)
         except Exception as error:
             raise FinalFault(faults.quoted(str(error), target)) from None
+        # Retirement is announced in geotell's own words, once.
+        warnings.filterwarnings("ignore", category=errors.DeprecatedModelWarning)
+        warnings.filterwarnings("ignore", "The model '.*' is deprecated", DeprecationWarning)
         notice = self.model.profile.get("deprecation")
         if notice and not target.retirement_announced:
             advice = f" Its successor is {notice.replacement}." if notice.replacement else ""

@@ -18,8 +18,8 @@ _BUSY_STATUSES = frozenset({429, 503, 529})
 _STATUS_OF_CODE = {"rate_limit_exceeded": 429, "rate_limit_error": 429, "overloaded_error": 529}
 
 _MODERATION = re.compile(
-    r"data_?inspection_?failed|SensitiveContentDetected|content_policy_violation|content_filter"
-    r"|moderation_blocked|requires moderation|flagged as potentially violating"
+    r"data_?inspection_?failed|SensitiveContentDetected|content_policy_violation|content[ _]filter"
+    r"|moderation|input was flagged|flagged as potentially violating"
     r'|"flagged_input"|"reasons": \[',
     re.IGNORECASE,
 )
@@ -84,6 +84,14 @@ class Failure:
     def words(self) -> str:
         return f"{self.code or ''} {self.message} {json.dumps(self.body, default=str)}"
 
+    @property
+    def wait(self) -> float | None:
+        """pydantic-ai reads every form of `Retry-After` but a fraction, and only on an error."""
+        stated = self.headers.get("retry-after", "")
+        if self.retry_after is None and re.fullmatch(r"[0-9]*\.?[0-9]+", stated):
+            return float(stated)
+        return self.retry_after
+
 
 def read_failure(error: errors.ModelAPIError) -> Failure:
     if isinstance(error, errors.UnexpectedModelBehavior):
@@ -117,10 +125,10 @@ def hidden_failure(response: httpx2.Response) -> Failure | None:
         body = response.json() if response.is_success and b'"error"' in response.content else None
     except (httpx2.ResponseNotRead, ValueError):
         return None
-    return failure_in(body)
+    return _failure_in(body, response.headers)
 
 
-def failure_in(body: object) -> Failure | None:
+def _failure_in(body: object, headers: Mapping[str, str]) -> Failure | None:
     """The error in a body that was meant to be a reply, if there is one."""
     match body:
         case {"error": error, **rest} if error:
@@ -138,6 +146,7 @@ def failure_in(body: object) -> Failure | None:
         int(code) if code.isdecimal() else _STATUS_OF_CODE.get(code),
         {"error": error, "usage": rest.get("usage")},
         code,
+        headers,
         inside_success=True,
         out_of_quota=code == "insufficient_quota",
     )
@@ -173,7 +182,7 @@ def judge(failure: Failure, target: Target) -> Reply | Fault:
     else:
         passes = status in _PASSING_STATUSES or status >= 500
     passes = {"true": True, "false": False}.get(failure.headers.get("x-should-retry", ""), passes)
-    return PassingFault(quote, failure.retry_after) if passes else Fault(quote)
+    return PassingFault(quote, failure.wait) if passes else Fault(quote)
 
 
 def describe(failure: Failure, target: Target) -> str:

@@ -26,6 +26,9 @@ from geotell.locators.hosted.target import Target
 from geotell.photos.picture import Picture
 
 _STOPS = {"content_filter": Stop.REFUSED, "length": Stop.TRUNCATED}
+_FAILED_ENDINGS = ("error", "abort")
+_CAUSES_OF_A_BLOCK = ("block_reason", "refusal_category", "finish_reason")
+_CHAT_WIRES = (Wire.CHAT, Wire.OPENROUTER)
 
 
 def to_messages(question: Question, detail: str | None) -> list[ModelMessage]:
@@ -75,27 +78,31 @@ def to_reply(response: ModelResponse, target: Target) -> Reply | Fault:
     details = response.provider_details or {}
     text = "".join(part.content for part in response.parts if isinstance(part, TextPart))
     thoughts = [_thought(part) for part in response.parts if isinstance(part, ThinkingPart)]
+    reasoning = "\n\n".join(filter(None, thoughts))
+    calls = [part for part in response.parts if isinstance(part, ToolCallPart)]
     stop = _STOPS.get(response.finish_reason or "", Stop.COMPLETE)
     if stop is Stop.REFUSED:
-        cause = details.get("block_reason") or details.get("finish_reason") or "content_filter"
+        cause = next(filter(None, map(details.get, _CAUSES_OF_A_BLOCK)), "content_filter")
         text = details.get("refusal") or text or f"Blocked by the service: {cause}"
+    elif stop is Stop.COMPLETE and not (text or calls) and target.provider.wire in _CHAT_WIRES:
+        reasoning, text = _closing_json(reasoning)
     usage = response.usage
-    # A server that reports no usage arrives here as zeros.
-    counted = bool(usage.input_tokens or usage.output_tokens)
+    # A count that the server leaves out arrives here as 0.
+    counted = bool(usage.input_tokens and (usage.output_tokens or not response.parts))
     cost = details.get("cost")
     if cost is None and counted and target.price:
         billed_input = usage.input_tokens + round(usage.cache_write_tokens * CACHE_WRITE_SURCHARGE)
         cost = target.price.of(billed_input, usage.output_tokens)
-    if details.get("finish_reason") == "error" or (response.finish_reason == "error" and not text):
-        fault = Fault(f"error in the reply: it ended with {details.get('finish_reason', 'error')}")
+    ending = details.get("finish_reason")
+    if ending in _FAILED_ENDINGS or (response.finish_reason == "error" and not text):
+        fault = Fault(f"error in the reply: it ended with {ending or 'error'}")
         fault.cost = cost
         return fault
     if not (response.parts or response.finish_reason or counted):
         return Fault("error in the reply: it is empty")
-    calls = [part for part in response.parts if isinstance(part, ToolCallPart)]
     return Reply(
         text=text,
-        reasoning="\n\n".join(filter(None, thoughts)),
+        reasoning=reasoning,
         stop=stop,
         # Bedrock does not name the model, and pydantic-ai fills in the one that was asked.
         served_model=None if target.provider.wire is Wire.CONVERSE else response.model_name or None,
@@ -111,6 +118,17 @@ def to_reply(response: ModelResponse, target: Target) -> Reply | Fault:
 def _thought(part: ThinkingPart) -> str:
     """Open models behind the Responses format give their thinking raw, with no summary."""
     return (part.content or "".join((part.provider_details or {}).get("raw_content", ()))).strip()
+
+
+def _closing_json(reasoning: str) -> tuple[str, str]:
+    """The reasoning, and the JSON object that ends it: some servers file a whole reply there."""
+    whole = reasoning.removesuffix("```").rstrip()
+    depth = 0
+    for start in reversed(range(len(whole)) if whole.endswith("}") else ()):
+        depth += {"}": 1, "{": -1}.get(whole[start], 0)
+        if not depth:
+            return whole[:start].rstrip().removesuffix("```json").rstrip(), whole[start:]
+    return reasoning, ""
 
 
 def _tool_call(part: ToolCallPart) -> ToolCall:

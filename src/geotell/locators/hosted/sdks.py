@@ -4,7 +4,11 @@ Each SDK takes about a second to import, so only the one that is needed is impor
 """
 
 from collections.abc import Callable
-from typing import TYPE_CHECKING
+from concurrent.futures import Future, wait
+from contextvars import copy_context
+from functools import partial
+from threading import Thread
+from typing import TYPE_CHECKING, Any
 
 import httpx2
 from pydantic_ai.models import Model
@@ -54,18 +58,19 @@ def _borrowed_client(target: Target, http: httpx2.AsyncClient) -> "AsyncOpenAI":
 
 
 def _responses(target: Target, http: httpx2.AsyncClient) -> Model:
-    from pydantic_ai.models.openai import OpenAIResponsesModel
     from pydantic_ai.providers.openai import OpenAIProvider
 
+    from geotell.locators.hosted.lenient_models import ResponsesModel
+
     provider = OpenAIProvider(openai_client=_openai_client(target, http))
-    return OpenAIResponsesModel(target.model_id, provider=provider)
+    return ResponsesModel(target.model_id, provider=provider)
 
 
 def _chat(target: Target, http: httpx2.AsyncClient) -> Model:
     from pydantic_ai.profiles.openai import OpenAIModelProfile
     from pydantic_ai.providers.openai_compatible import OpenAICompatibleProvider
 
-    from geotell.locators.hosted.chat_models import ChatModel
+    from geotell.locators.hosted.lenient_models import ChatModel
 
     profile = OpenAIModelProfile(
         openai_chat_supports_max_completion_tokens=target.provider.reads_max_completion_tokens,
@@ -82,7 +87,7 @@ def _openrouter(target: Target, http: httpx2.AsyncClient) -> Model:
     from pydantic_ai.profiles.openai import OpenAIModelProfile
     from pydantic_ai.providers.openrouter import OpenRouterProvider
 
-    from geotell.locators.hosted.chat_models import RouterModel
+    from geotell.locators.hosted.lenient_models import RouterModel
 
     return RouterModel(
         target.model_id,
@@ -145,9 +150,27 @@ def _converse(target: Target, http: httpx2.AsyncClient) -> Model:
             "before-send",
             lambda request, **_: request.headers.update(Authorization=f"Bearer {key}"),
         )
+    client.converse = partial(_until_closed, http, client.converse)
     # boto3 blocks, so each request holds a thread, and AnyIO allows 40 unless told.
     anyio.to_thread.current_default_thread_limiter().total_tokens = _MOST_BEDROCK_REQUESTS
     return BedrockConverseModel(target.model_id, provider=BedrockProvider(bedrock_client=client))
+
+
+def _until_closed(http: httpx2.AsyncClient, call: Callable[..., Any], **request: Any) -> Any:
+    """boto3 cannot be interrupted, and after Ctrl-C Python would wait for its threads to end."""
+    outcome: Future[Any] = Future()
+
+    def work() -> None:
+        try:
+            outcome.set_result(call(**request))
+        except Exception as error:
+            outcome.set_exception(error)
+
+    Thread(target=copy_context().run, args=(work,), daemon=True).start()
+    while not wait([outcome], timeout=0.2).done:
+        if http.is_closed:
+            raise ConnectionAbortedError
+    return outcome.result()
 
 
 _BUILDERS: dict[Wire, Callable[[Target, httpx2.AsyncClient], Model]] = {
