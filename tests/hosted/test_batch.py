@@ -1,5 +1,6 @@
 """`geotell run --batch` against each service's batch API."""
 
+import json
 import re
 from collections import Counter
 
@@ -81,6 +82,8 @@ def test_a_job_is_picked_up_after_a_stop(name, server, command, geotell, tmp_pat
     stopped = geotell(*command, "-m", name)
     assert stopped.status == 1
     assert "does not know the batch job" in stopped.err
+    estimate = json.loads(geotell(*command, "-m", name, "--dry-run", "--json").out)
+    assert estimate["total"]["requests"] == 0
 
     server.intercept = lambda request, handle: handle()
     assert geotell(*command, "-m", name, "--limit", 2).status == 0

@@ -51,6 +51,14 @@ def test_a_dry_run_counts_only_what_is_missing(geotell, run_file, out):
     assert 0 < after["cost"] == pytest.approx(before["cost"] * 3 / 5)
 
 
+def test_a_dry_run_learns_from_a_pilot(geotell, run_file):
+    with ModelServer() as server:
+        plan = run_file(15, a=server)
+        geotell("run", plan, "--limit", 5)
+    rest = json.loads(geotell("run", plan, "--dry-run", "--json").out)["total"]
+    assert (rest["requests"], rest["cost"]) == (10, pytest.approx(10 * 0.012))
+
+
 def test_an_unknown_price_is_not_zero(ask):
     with ModelServer() as server:
         printed = ask(server, "--dry-run").out

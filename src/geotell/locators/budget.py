@@ -30,8 +30,9 @@ class Budget:
         while self.cap is not None and self.spent + sum(self._set_aside) + ceiling > self.cap:
             if self.spent + ceiling > self.cap:
                 raise FinalFault(
-                    f"${self.spent:.4f} is spent, and the next request could cost ${ceiling:.4f}, "
-                    f"which would pass the cap of ${self.cap:g}. Raise --max-cost to go on."
+                    f"Up to ${self.spent:.4f} is spent, and the next request could cost "
+                    f"${ceiling:.4f}, which would pass the cap of ${self.cap:g}. "
+                    "Raise --max-cost to go on."
                 )
             self._released.clear()
             await self._released.wait()
@@ -41,10 +42,15 @@ class Budget:
         self._set_aside.remove(ceiling)
         self._released.set()
 
-    def pay(self, model: str, cost: float) -> None:
-        if cost:
-            self.spent += cost
-            self._on_payment(model, cost)
+    def advance(self, model: str, ceiling: float) -> None:
+        """Record a request as paid before it leaves: a kill loses the reply, but not the bill."""
+        if ceiling:
+            self._on_payment(model, ceiling)
+
+    def pay(self, model: str, cost: float, advanced: float = 0.0) -> None:
+        self.spent += cost
+        if cost != advanced:
+            self._on_payment(model, cost - advanced)
 
 
 def sum_if_known(amounts: Sequence[Amount | None]) -> Amount | None:

@@ -120,7 +120,8 @@ class Channel:
                 return await self._send(locator, question)
             except PassingFault as fault:
                 self._retries += 1
-                self._last_fault = str(fault)
+                asked = f"told to wait {fault.retry_after:.3g} s; " if fault.retry_after else ""
+                self._last_fault = f"{asked}{fault}"
                 self.on_change()
                 if fault.retry_after is None:
                     back_off = min(FIRST_WAIT_SECONDS * 2**retry, LONGEST_BACK_OFF_SECONDS)
@@ -128,16 +129,17 @@ class Channel:
         return await self._send(locator, question)
 
     async def _send(self, locator: HostedLocator, question: Question) -> tuple[Reply, float]:
-        capped = self._budget.cap is not None
+        name, capped = locator.profile.name, self._budget.cap is not None
         ceiling = (locator.cost_ceiling(question) or 0.0) if capped else 0.0
         await self._budget.reserve(ceiling)
         try:
             await self._wait_for_turn()
             started = time.monotonic()
             try:
+                self._budget.advance(name, ceiling)
                 reply = await locator.ask(question)
             except Fault as fault:
-                self._budget.pay(locator.profile.name, fault.cost or 0.0)
+                self._budget.pay(name, fault.cost or 0.0, ceiling)
                 if isinstance(fault, PassingFault):
                     self._slow_down(fault, started)
                 raise
@@ -145,7 +147,7 @@ class Channel:
                 self._in_flight -= 1
                 self._slot_freed.set()
             # A reply that reports no usage is taken to have cost the most that it could.
-            self._budget.pay(locator.profile.name, ceiling if reply.cost is None else reply.cost)
+            self._budget.pay(name, ceiling if reply.cost is None else reply.cost, ceiling)
         finally:
             self._budget.release(ceiling)
         self._width = min(self._width + 1 / self._width, self._pace.concurrency)

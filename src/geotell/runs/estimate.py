@@ -12,8 +12,10 @@ from geotell.datasets.sample import Sample
 from geotell.errors import PhotoError
 from geotell.locators.base import LocalLocator, Locator, Question
 from geotell.locators.budget import sum_if_known
+from geotell.locators.hosted.batches import SHARE_OF_PRICE
 from geotell.photos.door import prepare
 from geotell.photos.picture import Picture
+from geotell.runs.batch_orders import open_orders
 from geotell.runs.database import FILE_NAME
 from geotell.runs.masking import box_question, searches_left
 from geotell.runs.plan import Plan, Trial, needs_boxes
@@ -23,7 +25,7 @@ from geotell.runs.store import Run
 from geotell.runs.tools import MOST_ROUNDS, specs_of
 
 _PHOTOS_MEASURED = 12
-_BATCH_SHARE_OF_PRICE = 0.5
+_FEWEST_REPLIES_TO_LEARN_FROM = 5
 
 
 @dataclass(frozen=True)
@@ -49,15 +51,20 @@ def estimate(plan: Plan) -> list[Estimate]:
         again = [sample for sample in work.samples if sample.id in redone]
         jobs = [jobs_left(stored, lane, kept) + jobs_left(None, lane, again) for lane in work.lanes]
         searches = searches_left(stored, chain.from_iterable(jobs), work.boxer)
+        submitted = _submitted(stored) if stored else set()
+        usual_tokens = _usual_tokens(stored) if stored else {}
 
     estimates = []
-    share = _BATCH_SHARE_OF_PRICE if plan.batch else 1.0
+    share = SHARE_OF_PRICE if plan.batch else 1.0
     for lane, left in zip(work.lanes, jobs, strict=True):
         for trial in lane.trials:
-            samples = [sample for its_trial, sample in left if its_trial is trial]
-            costs = _costs(work, lane.entrant.locator, samples, partial(_question, trial), share)
+            name, locator = trial.setup.name, lane.entrant.locator
+            samples = [s for t, s in left if t is trial and (name, s.id) not in submitted]
+            cost, ceiling = _costs(work, locator, samples, partial(_question, trial), share)
+            if (price := locator.profile.price) and name in usual_tokens and not trial.tools:
+                cost = price.of(*usual_tokens[name]) * len(samples) * share
             most = len(samples) * (MOST_ROUNDS + 1 if trial.tools else 1)
-            estimates.append(Estimate(trial.setup.name, len(samples), *costs, most))
+            estimates.append(Estimate(name, len(samples), cost, ceiling, most))
     for search in searches:
         if work.boxer and needs_boxes(search.defence):
             locator, count = work.boxer.locator, len(search.samples)
@@ -78,6 +85,22 @@ def total(estimates: Sequence[Estimate]) -> Estimate:
         sum_if_known([row.ceiling for row in estimates]),
         sum(row.most_requests for row in estimates),
     )
+
+
+def _submitted(run: Run) -> set[tuple[str, str]]:
+    """What batch jobs are already answering."""
+    return {line.key for order in open_orders(run) for _, line in order.unanswered(run)}
+
+
+def _usual_tokens(run: Run) -> dict[str, tuple[int, int]]:
+    """Each setup's mean input and output so far. A pilot knows better than any rule of thumb."""
+    rows = run.db.execute(
+        "SELECT name, avg(input_tokens), avg(output_tokens) FROM attempts"
+        " JOIN setups ON setup = setups.key WHERE input_tokens + output_tokens IS NOT NULL"
+        " GROUP BY name HAVING count(*) >= ?",
+        (_FEWEST_REPLIES_TO_LEARN_FROM,),
+    )
+    return {name: (round(read), round(written)) for name, read, written in rows}
 
 
 def _question(trial: Trial, picture: Picture) -> Question:
