@@ -3,7 +3,7 @@
 from math import cos, sin
 
 import numpy as np
-from PIL import ImageDraw
+from PIL import ExifTags, Image, ImageDraw
 
 from geotell.privacy.mask import coverage
 from geotell.privacy.regions import Region
@@ -33,8 +33,19 @@ def msra_photos(data):
             turn = np.array([(cos(angle), sin(angle)), (-sin(angle), cos(angle))])
             half = np.array([width, height]) / 2
             corners = (np.array([(-1, -1), (1, -1), (1, 1), (-1, 1)]) * half) @ turn + half + (x, y)
-            lines.append(Region("text", tuple(map(tuple, corners.tolist()))))
+            lines.append(Region("text", _upright(corners.tolist(), photo)))
         yield photo, lines
+
+
+def _upright(corners, photo):
+    """The labels were drawn on the stored pixels, and some photos are stored on their side."""
+    with Image.open(photo) as image:
+        (width, height), orientation = image.size, image.getexif().get(ExifTags.Base.Orientation)
+    turned = (
+        {3: (width - x, height - y), 6: (height - y, x), 8: (y, width - x)}.get(orientation, (x, y))
+        for x, y in corners
+    )
+    return tuple(turned)
 
 
 def count_hidden(covered, labels):
