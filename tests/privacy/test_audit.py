@@ -148,7 +148,14 @@ def test_the_worst_photo_comes_first_and_fail_on_sets_the_status(geotell, tmp_pa
     assert geotell("audit", tmp_path, "--fail-on", "text,coordinates").status == 1
     assert geotell("audit", tmp_path / "a.jpg", "--fail-on", "coordinates").status == 0
     assert geotell("audit", tmp_path / "a.jpg", "--fail-on", "any").status == 1
+    assert geotell("audit", tmp_path, "--fail-on", "Place name").status == 1
     assert geotell("audit", tmp_path, "--fail-on", "gps").status == 2
+    assert "needs a model" in geotell("audit", tmp_path, "--fail-on", "text,scene").err
+
+
+def test_a_fact_stated_twice_is_printed_once_with_both_places(geotell, tmp_path, no_text):
+    photo = write(tmp_path / "Lisbon" / "Lisbon.jpg", saved())
+    assert "Lisbon  [file name; folder name]" in geotell("audit", photo.parent).out
 
 
 def test_what_cannot_be_examined_is_named_with_what_could_be_read(geotell, shared_data, tmp_path):

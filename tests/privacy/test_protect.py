@@ -142,6 +142,41 @@ def test_what_cannot_be_cleaned_is_listed_and_not_copied(geotell, photos, out):
         assert line in done.out
 
 
+def test_a_heic_that_is_cut_off_is_not_copied_with_its_missing_tiles_blank(
+    shared_data, photos, out
+):
+    whole = (shared_data / "metadata" / "exif-samples" / "IMG_5195.HEIC").read_bytes()
+    (photos / "cut.heic").write_bytes(whole[:-50_000])
+    (file,) = protect([photos / "cut.heic"], out, level="metadata")
+    assert (file.output, file.reason) == (None, "the HEIC is cut off or damaged")
+
+
+def test_a_copy_that_cannot_be_written_does_not_stop_the_others(geotell, photos, out):
+    (photos / ("A" * 255)).write_bytes(saved())
+    done = geotell("protect", photos, "--out", out, *METADATA, "--keep-names")
+    assert done.status == 1 and "the copy cannot be written" in done.out
+    assert list(contents(out)) == ["Reykjavik/harbour.JPEG"]
+    assert "a name can give the place away" in done.err
+
+
+def test_earlier_files_among_the_copies_are_pointed_out(geotell, photos, out):
+    first, second = (geotell("protect", photos, "--out", out, *METADATA) for _ in range(2))
+    assert "held other files" not in first.err and "held other files" in second.err
+
+
+def test_a_folder_below_a_file_is_refused_before_any_work(geotell, photos):
+    done = geotell("protect", photos, "--out", photos / "Reykjavik" / "harbour.JPEG" / "copies")
+    assert done.status == 2 and "harbour.JPEG is a file" in done.err
+    assert "protecting" not in done.err
+
+
+def test_a_model_that_still_places_the_copy_is_said_to(geotell, photos, out):
+    with ModelServer(Say(HERE)) as server:
+        model = ("-m", "openai-compatible:m", "--base-url", server.base_url, "--yes")
+        done = geotell("protect", photos, "--out", out, *METADATA, *model)
+    assert "the copy still gives the place away" in done.out
+
+
 def test_a_copy_that_fails_its_check_is_not_kept(tmp_path, out, monkeypatch):
     monkeypatch.setattr(protect_copy, "encode", lambda photo: encode.encode(photo) + SECRET)
     (tmp_path / "a.png").write_bytes(saved(format="PNG"))

@@ -8,6 +8,7 @@ import typer
 from geotell.cli.console import progress_display, say, say_json, tell
 from geotell.cli.options import BaseUrl, Catalogue
 from geotell.cli.own_photos import (
+    AT_WITHOUT_MODEL,
     AsJson,
     At,
     Paths,
@@ -19,7 +20,7 @@ from geotell.cli.own_photos import (
     true_position,
 )
 from geotell.errors import InputError
-from geotell.privacy.findings import Kind
+from geotell.privacy.findings import Kind, without_repeats
 
 if TYPE_CHECKING:
     from geotell.privacy.audit import Audit, PhotoAudit
@@ -57,9 +58,9 @@ def command(
     catalogue: Catalogue = None,
 ) -> None:
     """Say what each photo gives away about where it was taken, worst first."""
-    failing, truth = _kinds(fail_on or []), true_position(at)
-    if failing == {Kind.SCENE} and model is None:
-        raise InputError("--fail-on scene needs a model to judge the scene: add -m MODEL.")
+    failing, truth = _kinds(fail_on or [], has_model=model is not None), true_position(at)
+    if truth and not model:
+        tell(AT_WITHOUT_MODEL)
     if html and html.suffix.lower() not in (".html", ".htm"):
         raise InputError(f"--html takes the name of the page to write, ending in .html, not {html}")
     from geotell.privacy.audit import audit
@@ -77,6 +78,8 @@ def command(
         if locator
         else "A model can often place a photo from its scene alone. To try one, add -m MODEL."
     )
+    if not as_json and any(photo.findings and not photo.error for photo in result.photos):
+        tell("To make cleaned copies, run: geotell protect PATH --out FOLDER")
     if html:
         from geotell.report.audit_page import write_audit_page
 
@@ -118,7 +121,7 @@ def _lines(photo: "PhotoAudit") -> list[tuple[str, str]]:
     texts.sort(key=lambda finding: not (finding.region and finding.region.text))
     unlisted = set(texts[_MOST_LINES_OF_TEXT:])
     lines = []
-    for finding in photo.findings:
+    for finding in without_repeats(photo.findings):
         if finding.kind is not Kind.SCENE and finding not in unlisted:
             lines.append((finding.kind.label, f"{finding.detail}  [{finding.place}]"))
         if unlisted and finding is last_text:
@@ -132,10 +135,14 @@ def _lines(photo: "PhotoAudit") -> list[tuple[str, str]]:
     return lines or [("Nothing found", "in the file, and no text or codes in the picture")]
 
 
-def _kinds(options: list[str]) -> set[Kind]:
+def _kinds(options: list[str], has_model: bool) -> set[Kind]:
     names = {
-        name.strip().lower().replace("-", "_") for option in options for name in option.split(",")
+        "_".join(name.lower().replace("-", " ").split())
+        for option in options
+        for name in option.split(",")
     }
     if unknown := sorted(names - {"any", *Kind}):
         raise InputError(f"--fail-on knows no kind '{unknown[0]}'. Use any, {', '.join(Kind)}.")
+    if Kind.SCENE in names and not has_model:
+        raise InputError("--fail-on scene needs a model to judge the scene: add -m MODEL.")
     return {kind for kind in Kind if kind in names or "any" in names}

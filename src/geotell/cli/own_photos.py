@@ -26,6 +26,8 @@ Yes = Annotated[
 ]
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 
+AT_WITHOUT_MODEL = "warning: --at only scores a model's guess, and no model was named with -m."
+
 
 def true_position(text: str | None) -> "Point | None":
     if text is None:

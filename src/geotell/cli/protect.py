@@ -9,6 +9,7 @@ import typer
 from geotell.cli.console import progress_display, say, say_json, tell
 from geotell.cli.options import BaseUrl, Catalogue
 from geotell.cli.own_photos import (
+    AT_WITHOUT_MODEL,
     AsJson,
     At,
     Paths,
@@ -114,6 +115,9 @@ def command(
     truth, share = true_position(at), _share(budget) if budget else Protection.budget
     if style != "fill":
         tell(f"warning: --style {style} can be reversed, and the words read. Only fill hides them.")
+    if truth and not model and level != "scene":
+        tell(AT_WITHOUT_MODEL)
+    was_in_use = out.is_dir() and any(not path.name.startswith(".") for path in out.iterdir())
     with progress_display() as progress:
         first = open_model(
             model or ("local" if level == "scene" else None), base_url, catalogue, progress
@@ -140,6 +144,10 @@ def command(
     else:
         print_protected(files, out)
     if any(file.output for file in files):
+        if was_in_use:
+            tell(f"{out} held other files already. They were left as they were, and not checked.")
+        if keep_names:
+            tell("The copies keep their names, and a name can give the place away.")
         tell(_STILL_SHOWS[level])
         if checker := second or first:
             tell(caution_about(checker))
@@ -163,7 +171,7 @@ def print_protected(files: "Sequence[ProtectedFile]", out: Path) -> None:
 
 def _lines(result: "Protected") -> Iterator[tuple[str, str]]:
     copy = result.copy
-    yield "File", "clean, when read again"
+    yield "File", "clean: no metadata or hidden pictures, when read again"
     if copy.regions:
         state = (
             "opaque, when read again"
@@ -172,12 +180,14 @@ def _lines(result: "Protected") -> Iterator[tuple[str, str]]:
         )
         yield "Masks", f"{len(copy.regions)}, over {copy.masked_share:.1%} of the picture; {state}"
     else:
-        yield "Masks", "none"
+        yield "Masks", "none, so the whole picture shows"
     for label, guess in (("Before", result.before), ("After", result.after)):
         if guess:
             yield label, f"{guess.model} {guess.in_words()}"
     if result.verdict:
         yield "Scene", result.verdict.in_words()
+    elif result.after and result.after.closeness in ("street", "city"):
+        yield "Scene", "the copy still gives the place away to this model"
     yield from (("Note", note) for note in copy.notes)
 
 

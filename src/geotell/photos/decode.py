@@ -182,6 +182,9 @@ def _open_jpeg(data: bytes, at_least: int | None) -> Photo:
 def _open_other(data: bytes, format_: Format) -> Photo:
     if format_ is Format.TIFF and is_camera_raw(data):
         raise PhotoError("it is a RAW file")
+    # The decoder would paint the missing tiles green, and say nothing.
+    if format_ is Format.HEIC and not read_heif(data).is_whole:
+        raise PhotoError("the HEIC is cut off or damaged")
     file = _header(data, format_)
     had_more_frames = getattr(file, "is_animated", False)
     had_more_bits = _bits(file, data, format_) > 8

@@ -25,6 +25,7 @@ class Item:
     extents: list[memoryview] = field(default_factory=list)
     properties: list[tuple[bytes, bytes]] = field(default_factory=list)
     references: dict[bytes, list[int]] = field(default_factory=dict)
+    is_cut_off: bool = False
 
     def data(self) -> bytes:
         return b"".join(self.extents)
@@ -44,11 +45,18 @@ class Heif:
     def primary(self) -> Item:
         return self.items.get(self.primary_id) or Item()
 
+    @property
+    def tiles(self) -> list[Item]:
+        numbers = self.primary.references.get(b"dimg", [])
+        return [self.items[number] for number in numbers if number in self.items]
+
+    @property
+    def is_whole(self) -> bool:
+        return not any(item.is_cut_off for item in (self.primary, *self.tiles))
+
     def colour(self, *kinds: bytes) -> bytes | None:
         """The picture's colour property. A tiled picture may state it only on its tiles."""
-        tiles = self.primary.references.get(b"dimg", [])
-        holders = [self.primary, *(self.items[tile] for tile in tiles[:1] if tile in self.items)]
-        found = (holder.property(b"colr", kinds) for holder in holders)
+        found = (holder.property(b"colr", kinds) for holder in (self.primary, *self.tiles[:1]))
         return next((data[4:] for data in found if data), None)
 
     def crop(self) -> tuple[int, int, int, int] | None:
@@ -152,8 +160,9 @@ def _read_extents(table: bytes, items: dict[int, Item], file: bytes, inline: byt
         count = cursor.take(2)
         for _ in range(count if length_size else 1):
             cursor.take(index_size if version else 0)
-            start = base + cursor.take(offset_size)
-            item.extents.append(source[start : start + min(cursor.take(length_size) or room, room)])
+            start, length = base + cursor.take(offset_size), cursor.take(length_size)
+            item.is_cut_off |= start + length > len(source)
+            item.extents.append(source[start : start + min(length or room, room)])
             room -= len(item.extents[-1])
 
 

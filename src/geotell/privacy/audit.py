@@ -39,6 +39,10 @@ from geotell.workers import spread
 PICTURE = "picture"
 _TASK = "auditing"
 _QUESTIONS_AT_ONCE = 8
+_NOT_READ = {
+    Kind.TEXT: "may be writing, which geotell cannot read",
+    Kind.CODE: "a damaged code, which another scanner may still read",
+}
 _RANK_OF_CLOSENESS = {
     "street": Kind.COORDINATES,
     "city": Kind.PLACE_NAME,
@@ -192,9 +196,7 @@ def _look(data: bytes) -> tuple[Image.Image, list[Finding]]:
 def _picture_findings(regions: Sequence[Region]) -> Iterator[Finding]:
     for region in regions:
         if region.kind in (Kind.TEXT, Kind.CODE):
-            detail = (
-                quoted(region.text) if region.text else "not read here, though others may read it"
-            )
+            detail = quoted(region.text) if region.text else _NOT_READ[Kind(region.kind)]
             yield Finding(Kind(region.kind), PICTURE, detail, region=region)
             yield from findings_in_words(region.text or "", PICTURE, region)
 
@@ -227,7 +229,8 @@ def _audit_other(other: OtherFile, companions: set[Path]) -> PhotoAudit | None:
         findings += companion_findings(other.path)
     if other.kind is OtherKind.SIDECAR:
         return PhotoAudit(other.path, worst_first(findings)) if findings else None
-    return PhotoAudit(other.path, worst_first(findings), error=f"it is {other.kind}")
+    limit = ", so only its header was read" if other.kind is OtherKind.VIDEO else ""
+    return PhotoAudit(other.path, worst_first(findings), error=f"it is {other.kind}{limit}")
 
 
 def _badness(photo: PhotoAudit) -> tuple[list[int], str]:

@@ -115,7 +115,7 @@ def _in_gps(gps: Directory, where: str, is_dated: bool) -> Iterator[Finding]:
     if _GPS_AREA in gps.tags and (area := _exif_text(bytes(gps.tags[_GPS_AREA].data))):
         yield Finding(Kind.PLACE_NAME, f"{where} area", quoted(area))
     if is_dated and _GPS_TIME in gps.tags:
-        yield Finding(Kind.TIME_ZONE, where, "satellite time beside the camera's local time")
+        yield Finding(Kind.TIME_ZONE, where, "follows from the satellite time and the local time")
     if extras := [name for tag, name in _GPS_EXTRAS.items() if tag in gps.tags]:
         yield Finding(Kind.METADATA, where, ", ".join(extras))
 

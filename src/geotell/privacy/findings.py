@@ -1,7 +1,7 @@
 """The things that a photo can give away."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import StrEnum
 from typing import Any
 
@@ -72,6 +72,14 @@ def whole_box(region: Region) -> list[int]:
 
 def worst_first(findings: Iterable[Finding]) -> list[Finding]:
     return sorted(dict.fromkeys(findings), key=lambda finding: finding.rank)
+
+
+def without_repeats(findings: Iterable[Finding]) -> list[Finding]:
+    """For a reader: a fact that the file states several times is given once, with each place."""
+    groups: dict[object, list[Finding]] = {}
+    for finding in findings:
+        groups.setdefault((finding.kind, finding.detail, finding.region), []).append(finding)
+    return [replace(same[0], where="; ".join(f.where for f in same)) for same in groups.values()]
 
 
 def quoted(text: str) -> str:

@@ -13,7 +13,7 @@ from geotell.photos.formats import read_photo
 from geotell.privacy.capacity import room_for, worker_count
 from geotell.privacy.findings import whole_box
 from geotell.privacy.protect_boxes import BoxEdit, edits_by_photo
-from geotell.privacy.protect_output import kept_stems, neutral_stems, write_copy
+from geotell.privacy.protect_output import check_folder, kept_stems, neutral_stems, write_copy
 from geotell.privacy.protect_photo import Level, Protected, Protection, protect_photo
 from geotell.progress import Progress, silent
 from geotell.workers import spread
@@ -89,8 +89,7 @@ def protect(
     paths, out = [Path(path) for path in paths], Path(out)
     if level not in list(Level):
         raise InputError(f"The level is '{level}', not one of: {', '.join(Level)}.")
-    if out.exists() and not out.is_dir():
-        raise InputError(f"{out} is a file, and the copies need a folder.")
+    check_folder(out)
     guide = _opened(model or "local", progress) if level == Level.SCENE else None
     checker = _opened(check_with, progress) or guide or _opened(model, progress)
     protection = Protection(Level(level), style, checker, at, guide, beyond_km, budget)
@@ -147,7 +146,10 @@ def _written(
 ) -> ProtectedFile:
     if isinstance(result, PhotoError):
         return ProtectedFile(path, reason=str(result))
-    output = write_copy(result.copy, stem, path.suffix if keep_names else "")
+    try:
+        output = write_copy(result.copy, stem, path.suffix if keep_names else "")
+    except OSError as error:
+        return ProtectedFile(path, reason=f"the copy cannot be written: {error.strerror or error}")
     return ProtectedFile(path, output, replace(result, copy=replace(result.copy, data=b"")))
 
 

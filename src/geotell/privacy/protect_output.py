@@ -7,12 +7,21 @@ from contextlib import ExitStack
 from itertools import count
 from pathlib import Path
 
-from geotell.errors import GeotellError
+from geotell.errors import InputError
 from geotell.files import replacing
 from geotell.photos.formats import SUFFIXES
 from geotell.privacy.protect_copy import Copy
 
 _NEUTRAL_STEM = "photo"
+
+
+def check_folder(out: Path) -> None:
+    """Refuses, before any work is done, a folder that could not take the copies."""
+    nearest = next(path for path in (out, *out.absolute().parents) if os.path.lexists(path))
+    if not nearest.is_dir():
+        raise InputError(f"{nearest} is a file, and the copies need a folder.")
+    if not os.access(nearest, os.W_OK | os.X_OK):
+        raise InputError(f"The folder {nearest} cannot be written to. Choose another with --out.")
 
 
 def neutral_stems(photos: Sequence[Path], out: Path) -> list[Path]:
@@ -45,7 +54,7 @@ def write_copy(copy: Copy, stem: Path, suffix: str = "") -> Path:
     path = next(path for path in _names(stem, suffix) if _write_new(path, copy.data))
     if path.read_bytes() != copy.data:
         path.unlink()
-        raise GeotellError(f"{path} did not read back as it was written, and was removed.")
+        raise OSError("it did not read back as it was written, and was removed")
     return path
 
 

@@ -11,7 +11,7 @@ from geotell.locators.base import Locator
 from geotell.locators.contrastive import ContrastiveLocator
 from geotell.photos.decode import open_upright, shrunk, thumbnail_jpeg
 from geotell.privacy.audit import Audit, PhotoAudit
-from geotell.privacy.findings import Kind
+from geotell.privacy.findings import Kind, without_repeats
 from geotell.privacy.regions import Region
 from geotell.privacy.scene import heat_map
 from geotell.progress import Progress, silent
@@ -48,7 +48,7 @@ def write_audit_page(
     for photo in audit.photos:
         cards.append(_card(photo, guide))
         progress("drawing the page", len(cards), len(audit.photos))
-    write_page(out, "audit.html", cards=cards)
+    write_page(out, "audit.html", cards=cards, without_repeats=without_repeats)
 
 
 def _card(photo: PhotoAudit, guide: Locator | None) -> _Card:
@@ -60,7 +60,7 @@ def _card(photo: PhotoAudit, guide: Locator | None) -> _Card:
             " ".join(f"{x:g},{y:g}" for x, y in region.polygon),
             "telling" if region in telling else region.kind,
             numbers.get(region),
-            region.box[:2],
+            _top_of(region, photo.size or (0, 0)),
         )
         for region in photo.regions
     ]
@@ -72,6 +72,12 @@ def _card(photo: PhotoAudit, guide: Locator | None) -> _Card:
         return _Card(photo, None, None, [], numbers)
     tinted = jpeg_address(thumbnail_jpeg(_heat_over(image, photo, guide), _SIDE)) if guide else None
     return _Card(photo, jpeg_address(thumbnail_jpeg(image, _SIDE)), tinted, outlines, numbers)
+
+
+def _top_of(region: Region, size: tuple[int, int]) -> tuple[float, float]:
+    """The highest corner, or the point of the picture nearest to it."""
+    x, y = min(region.polygon, key=lambda corner: corner[::-1])
+    return min(max(x, 0), 0.97 * size[0]), y
 
 
 def _heat_over(image: Image.Image, photo: PhotoAudit, guide: Locator) -> Image.Image:
