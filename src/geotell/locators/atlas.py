@@ -9,7 +9,6 @@ from dataclasses import asdict, replace
 from importlib.metadata import version
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
-from zipfile import BadZipFile
 
 import numpy as np
 from filelock import FileLock, Timeout
@@ -105,7 +104,7 @@ def _build(
 
 def _read(path: Path) -> tuple[list[Place], NDArray[np.float32]] | None:
     """None if the file is absent or damaged."""
-    with suppress(OSError, ValueError, KeyError, TypeError, EOFError, BadZipFile):
+    with suppress(Exception):  # zipfile, NumPy and json each raise several kinds.
         with path.open("rb") as file, np.load(file) as saved:
             rows, vectors = json.loads(saved["places"].item()), saved["vectors"]
         return [_place(**row) for row in rows], vectors

@@ -15,7 +15,7 @@ from geotell.progress import Progress, silent
 if TYPE_CHECKING:
     from geotell.locators.encoder import Encoder
 
-_METHOD_VERSION = 1
+_METHOD_VERSION = 2
 """Goes up when the same places and weights would give another answer."""
 
 

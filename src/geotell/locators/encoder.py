@@ -33,10 +33,10 @@ class Encoder:
 
     def __init__(self, repo: str) -> None:
         self._on_processor = best_device().type == "cpu"
-        dtype = processor_dtype() if self._on_processor else torch.float16
+        dtype = torch.float32 if self._on_processor else torch.float16
         self.model, self._processor = load_pretrained(repo, CONTRASTIVE, dtype)
         if self._on_processor and torch.backends.mkldnn.is_available():
-            pack_linear_layers(self.model)
+            pack_linear_layers(self.model, processor_dtype())
         self.threads: int = torch.get_num_threads()
         self.pool = _single_threaded_workers(self.threads if self._on_processor else 1)
         self.side: int = getattr(self.model.config.vision_config, "image_size", _USUAL_SIDE)

@@ -1,16 +1,20 @@
 """Loads a transformers model once a process, from the disk if it is there, and explains failure."""
 
 import logging
+import re
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
+from os.path import expanduser
 from pathlib import Path
 from typing import Any, TypeVar
 
 from geotell.errors import GeotellError, InputError, require_extra
 
 Loaded = TypeVar("Loaded")
+
+_HUB_NAME = re.compile(r"(\w[\w.-]*/)?\w[\w.-]*")
 
 _log = logging.getLogger(__name__)
 _loading = threading.RLock()
@@ -71,12 +75,17 @@ def processor_dtype() -> Any:
 
 def load_pretrained(repo: str, kind: ModelKind, dtype: object) -> tuple[Any, Any]:
     """The model, ready for inference on the best device, and its processor."""
+    # A shell leaves the tilde of `clip:~/models` as it is.
+    repo = expanduser(repo)  # noqa: PTH111
     with _quiet_transformers():
         try:
+            if Path(repo).is_dir():
+                return _load(repo, kind, dtype, offline=True)
+            if not _HUB_NAME.fullmatch(repo):
+                raise ValueError("It is neither a folder nor a name such as OWNER/MODEL.")
             with suppress(OSError, TypeError):  # Absent or half downloaded.
                 return _load(repo, kind, dtype, offline=True)
-            if not Path(repo).is_dir():
-                _log.info("Fetching %s from the Hugging Face Hub. This happens once.", repo)
+            _log.info("Fetching %s from the Hugging Face Hub. This happens once.", repo)
             return _load(repo, kind, dtype, offline=False)
         except GeotellError:
             raise

@@ -10,6 +10,8 @@ Box = tuple[float, float, float, float]
 _SPHERE_ASPECT = 2.0
 _VIEWS_ROUND_A_SPHERE = 4
 _MOST_VIEWS = 12
+_OVERSAMPLING = 3
+"""Decoding a JPEG at just the model's size moves an embedding far more than bfloat16 does."""
 
 
 def view_boxes(width: int, height: int) -> list[Box]:
@@ -37,9 +39,9 @@ def view_boxes(width: int, height: int) -> list[Box]:
 
 
 def short_side_needed(width: int, height: int, side: int) -> int:
-    """How small the photo can be decoded with every view still `side` pixels across."""
+    """How small the photo can be decoded, for views that are `side` pixels across."""
     smallest = min(min(x1 - x0, y1 - y0) for x0, y0, x1, y1 in view_boxes(width, height))
-    return ceil(side * min(width, height) / smallest)
+    return ceil(_OVERSAMPLING * side * min(width, height) / smallest)
 
 
 def views_of(image: Image.Image, side: int, full_size: tuple[int, int]) -> list[Image.Image]:
