@@ -93,16 +93,14 @@ def test_soak(server, command, geotell, tmp_path, monkeypatch):
         stored.update(now)
         tries_when_stored.update({key: service.tries[key] for key in now})
 
-    for last_request in (300, 900, 1500):
-
-        def kill(model, last_request=last_request):
-            if server.count >= last_request:
-                process.kill()
-
-        service.before_reply = kill
+    def run_until_killed(last_request):
         process = start_geotell(*arguments, prelude=SHORT_WAITS)
+        service.before_reply = lambda _: process.kill() if server.count >= last_request else None
         process.communicate(timeout=PATIENCE)
         assert process.returncode == -signal.SIGKILL
+
+    for last_request in (300, 900, 1500):
+        run_until_killed(last_request)
         check_the_run()
         lost = service.outcomes.keys() - stored.keys()
         assert len(lost) <= 2 * AT_A_TIME

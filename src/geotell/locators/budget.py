@@ -31,8 +31,8 @@ class Budget:
             if self.spent + ceiling > self.cap:
                 raise FinalFault(
                     f"Up to ${self.spent:.4f} is spent, and the next request could cost "
-                    f"${ceiling:.4f}, which would pass the cap of ${self.cap:g}. "
-                    "Raise --max-cost to go on."
+                    f"${ceiling:.4f} if its reply ran to max_tokens. That would pass the cap of "
+                    f"${self.cap:g}. Raise --max-cost to go on."
                 )
             self._released.clear()
             await self._released.wait()

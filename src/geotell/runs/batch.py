@@ -1,6 +1,7 @@
 """Asks a hosted model through its batch API: submit, record, poll and collect."""
 
 import asyncio
+import logging
 import time
 from collections import deque
 from collections.abc import Awaitable, Callable, Sequence
@@ -22,6 +23,8 @@ from geotell.runs.records import Attempt
 from geotell.runs.session import Job, Session
 
 Result = TypeVar("Result")
+
+_log = logging.getLogger(__name__)
 
 FIRST_PAUSE_SECONDS = 1.0
 LONGEST_PAUSE_SECONDS = 60.0
@@ -102,6 +105,11 @@ class _BatchLane:
             order = replace(order, job_id=await self._client.submit(requests))
             order.keep(self._writer)
             self._failed_submissions = 0
+            _log.info(
+                "%s: batch job %s has %d requests, and may take a day. "
+                "You can stop now: the same command collects it.",
+                *(order.model, order.job_id, len(requests)),
+            )
         except FinalFault as fault:
             order.drop(self._writer)
             self._budget.release(order.ceiling)

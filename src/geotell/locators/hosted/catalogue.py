@@ -11,6 +11,7 @@ from typing import Annotated, Any
 from pydantic import AfterValidator, Field, StrictBool, ValidationError, field_validator
 
 from geotell.errors import InputError
+from geotell.locators.base import Price
 from geotell.locators.boxes import BOX_FORMATS
 from geotell.locators.hosted.options import (
     Checked,
@@ -39,9 +40,9 @@ class Entry(Checked):
     """Other ids at the same provider that share this entry."""
     price: ListedPrice | None = None
     options: dict[str, Any] = Field(default_factory=dict)
-    max_side: int | None = Field(None, gt=0)
-    max_bytes: int | None = Field(None, gt=0)
-    image_tokens: int | None = Field(None, gt=0)
+    max_side: int | None = Field(default=None, gt=0)
+    max_bytes: int | None = Field(default=None, gt=0)
+    image_tokens: int | None = Field(default=None, gt=0)
     """The most that a picture can count for, where that is more than its area suggests."""
     box_format: str | None = None
     base_url: str | None = None
@@ -56,6 +57,10 @@ class Entry(Checked):
         if name not in BOX_FORMATS:
             raise ValueError(f"this should be one of {', '.join(BOX_FORMATS)}")
         return name
+
+    @property
+    def list_price(self) -> Price | None:
+        return Price(self.price.input, self.price.output) if self.price else None
 
     def retirement(self, today: date) -> str | None:
         if isinstance(self.retires, bool):
@@ -109,7 +114,10 @@ def _extended(catalogue: Catalogue, path: Path) -> Catalogue:
     except UnicodeDecodeError:
         raise InputError(f"{path} is not UTF-8 text. Save it as UTF-8.") from None
     except tomllib.TOMLDecodeError as error:
-        raise InputError(f"{path} is not valid TOML: {error}.") from None
+        raise InputError(
+            f"{path} is not valid TOML: {error}. Text pasted from a page can bring curly quotes, "
+            "no-break spaces or ``` lines with it."
+        ) from None
     except OSError as error:
         raise InputError(f"Cannot read the catalogue {path}: {error.strerror}.") from None
     except InputError as error:

@@ -42,7 +42,7 @@ def list_models(catalogue_file: Path | None = None) -> Listing:
         ListedModel(
             name,
             [group for group, members in groups.items() if name in members],
-            entry.price and Price(entry.price.input, entry.price.output),
+            entry.list_price,
             _key_state(split_name(name)[0], entry.api_key_env),
             entry.retirement(date.today()),
             entry.successor,

@@ -15,6 +15,8 @@ if TYPE_CHECKING:
 
 logger = logging.getLogger(__name__)
 
+_LOWEST_LIKELY_PRICE = 0.001
+
 
 class HostedModel:
     def __init__(self, target: Target, profile: Profile) -> None:
@@ -62,6 +64,8 @@ def open_hosted(choice: ModelChoice, catalogue: Catalogue) -> HostedModel:
     if retirement := entry.retirement(date.today()):
         advice = f" Its successor is {entry.successor}." if entry.successor else ""
         logger.warning("%s: %s.%s", target.name, retirement, advice)
+    if target.price and 0 < target.price.output < _LOWEST_LIKELY_PRICE:
+        logger.warning("%s: its price looks like one token's. Give it for a million.", target.name)
     profile = Profile(
         name=choice.label or target.name,
         identity={

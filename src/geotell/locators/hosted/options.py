@@ -28,17 +28,17 @@ class Checked(BaseModel):
 class Options(Checked):
     max_tokens: int = Field(gt=0)
     """The cap on output, thinking included. One is always sent, so that cost has a ceiling."""
-    temperature: float | None = Field(None, ge=0)
-    top_p: float | None = Field(None, gt=0, le=1)
+    temperature: float | None = Field(default=None, ge=0)
+    top_p: float | None = Field(default=None, gt=0, le=1)
     seed: int | None = None
     thinking: Effort | bool | None = None
-    thinking_budget: int | None = Field(None, gt=0)
+    thinking_budget: int | None = Field(default=None, gt=0)
     reasoning_summary: bool = True
     detail: Literal["low", "high", "original", "auto"] | None = None
     extra_body: dict[str, JsonValue] = {}
     stream: bool = False
-    timeout: float = Field(600, gt=0)
-    region: str | None = Field(None, pattern=r"^[a-z0-9-]+$")
+    timeout: float = Field(default=600, gt=0)
+    region: str | None = Field(default=None, pattern=r"^[a-z0-9-]+$")
 
     @field_validator("extra_body")
     @classmethod

@@ -83,7 +83,6 @@ def resolve(choice: ModelChoice, entry: Entry) -> Target:
         key_variable = variable_name(choice.api_key_env) or entry.api_key_env
     except ValueError as error:
         raise InputError(f"{choice.name}: api_key_env: {error}.") from None
-    listed_price = entry.price and Price(entry.price.input, entry.price.output)
     return Target(
         provider,
         model_id,
@@ -94,7 +93,7 @@ def resolve(choice: ModelChoice, entry: Entry) -> Target:
             choice.max_side or entry.max_side or provider.limits.max_side,
             choice.max_bytes or entry.max_bytes or provider.limits.max_bytes,
         ),
-        choice.price or listed_price,
+        choice.price or entry.list_price,
         entry.image_tokens,
         bool(entry.retires),
     )
