@@ -1,15 +1,19 @@
-"""How often the 95% intervals hold the truth, in a simulated world where the truth is known."""
+"""How often the 95% intervals hold the truth, in worlds where the truth is known."""
 
+import tempfile
 from collections import Counter
 from dataclasses import dataclass
 from functools import cache
 
 import numpy as np
 
-from benchmarks.harness import Row
+from benchmarks.harness import SHARED_DATA, Row
 from geotell.analysis.accuracy import FARTHEST_KM
+from geotell.analysis.clusters import with_clusters
 from geotell.analysis.intervals import ALPHA, Clusters
 from geotell.geo.point import GEOSCORE_SCALE_KM, MAX_GEOSCORE
+from geotell.runs.importing import import_replies
+from geotell.runs.store import Run
 
 
 @dataclass(frozen=True)
@@ -26,6 +30,8 @@ DESIGNS = (
     Design("70 cities of 1 to 40 photos", tuple(max(1, 40 // rank) for rank in range(1, 71))),
     Design("5 cities of 20 photos", (20,) * 5),
 )
+REAL_WORLDS = (("jay2025/o1.csv", 38), ("jay2025/o1.csv", 300), ("imageo/gemini-2.5-pro.jsonl", 83))
+"""A model's real errors, and how many of their cities a trial draws."""
 
 
 def draw(random, cities):
@@ -47,17 +53,42 @@ def points(km):
     return MAX_GEOSCORE * np.exp(-km / GEOSCORE_SCALE_KM)
 
 
-@cache
-def truths():
-    km, _, worse = draw(np.random.default_rng(0), np.arange(1_000_000))
+def estimates(clusters, km, other=None):
+    found = {
+        "share within 25 km": clusters.share(km <= 25),
+        "mean GeoScore": clusters.mean(points(km), MAX_GEOSCORE),
+        "mean km": clusters.mean(km, FARTHEST_KM),
+        "median km": clusters.median(km, FARTHEST_KM),
+    }
+    if other is not None:
+        found["change in share"], _ = clusters.difference((other <= 25) * 1.0 - (km <= 25), 1)
+        found["change in GeoScore"], _ = clusters.difference(
+            points(other) - points(km), MAX_GEOSCORE
+        )
+    return found
+
+
+def truths(km, other=None):
+    """Worked out apart from the code under test."""
+    other = km if other is None else other
     return {
         "share within 25 km": np.mean(km <= 25),
         "mean GeoScore": points(km).mean(),
         "mean km": km.mean(),
         "median km": np.median(km),
-        "change in share": np.mean(worse <= 25) - np.mean(km <= 25),
-        "change in GeoScore": np.mean(points(worse) - points(km)),
+        "change in share": np.mean(other <= 25) - np.mean(km <= 25),
+        "change in GeoScore": np.mean(points(other) - points(km)),
     }
+
+
+def holds(found, truth):
+    return {name: int(each.low <= truth[name] <= each.high) for name, each in found.items()}
+
+
+@cache
+def simulated_truths():
+    km, _, worse = draw(np.random.default_rng(0), np.arange(1_000_000))
+    return truths(km, worse)
 
 
 def simulate(design, trials, *, by_city=True):
@@ -68,33 +99,40 @@ def simulate(design, trials, *, by_city=True):
     counts = Counter()
     for _ in range(trials):
         km, twin, worse = draw(random, cities)
-        estimates = {
-            "share within 25 km": clusters.share(km <= 25),
-            "mean GeoScore": clusters.mean(points(km), MAX_GEOSCORE),
-            "mean km": clusters.mean(km, FARTHEST_KM),
-            "median km": clusters.median(km, FARTHEST_KM),
-            "change in share": clusters.difference((worse <= 25) * 1.0 - (km <= 25), 1)[0],
-            "change in GeoScore": clusters.difference(points(worse) - points(km), MAX_GEOSCORE)[0],
-        }
-        for name, estimate in estimates.items():
-            counts[name] += estimate.low <= truths()[name] <= estimate.high
-        counts["false leads"] += (
-            clusters.difference(points(twin) - points(km), MAX_GEOSCORE)[1] < ALPHA
-        )
-    return {name: float(count / trials) for name, count in counts.items()}
+        counts.update(holds(estimates(clusters, km, worse), simulated_truths()))
+        _, p = clusters.difference(points(twin) - points(km), MAX_GEOSCORE)
+        counts["false leads"] += p < ALPHA
+    return {name: count / trials for name, count in counts.items()}
+
+
+def redraw(replies, drawn, trials):
+    """Takes a model's real errors as the whole world, and draws cities from it."""
+    path = SHARED_DATA / "replies" / replies
+    with tempfile.TemporaryDirectory() as folder:
+        import_replies(path.with_name("truth.csv"), path, model="model", out=folder)
+        with Run.open(folder) as run:
+            answers = run.attempts().drop_nulls("km").join(with_clusters(run.samples()), on="id")
+    cities = [city["km"].to_numpy() for city in answers.sort("id").partition_by("cluster")]
+    truth, random, counts = truths(np.concatenate(cities)), np.random.default_rng(1), Counter()
+    for _ in range(trials):
+        picked = [cities[index] for index in random.integers(len(cities), size=drawn)]
+        clusters = Clusters(np.repeat(np.arange(drawn), [len(city) for city in picked]))
+        counts.update(holds(estimates(clusters, np.concatenate(picked)), truth))
+    return {name: count / trials for name, count in counts.items()}
 
 
 def measure(quick: bool) -> list[Row]:
     trials = 200 if quick else 2000
-    cases = [(design.name, design, True) for design in DESIGNS]
-    cases.append((f"{DESIGNS[2].name}, if cities were ignored", DESIGNS[2], False))
+    coverage = {design.name: simulate(design, trials) for design in DESIGNS}
+    coverage[f"{DESIGNS[2].name}, if cities were ignored"] = simulate(
+        DESIGNS[2], trials, by_city=False
+    )
+    for replies, drawn in REAL_WORLDS:
+        coverage[f"{drawn} cities drawn from {replies}"] = redraw(replies, drawn, trials)
     return [
         Row(
             f"Coverage of 95% intervals: {name}",
-            ", ".join(
-                f"{figure} {share:.1%}"
-                for figure, share in simulate(design, trials, by_city=by_city).items()
-            ),
+            ", ".join(f"{figure} {share:.1%}" for figure, share in shares.items()),
         )
-        for name, design, by_city in cases
+        for name, shares in coverage.items()
     ]

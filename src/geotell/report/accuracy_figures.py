@@ -72,7 +72,7 @@ def mean_against_median(setups: Sequence[SetupScore]) -> Figure | None:
         "height": _PAIR_HEIGHT * len(medians),
         "encoding": {
             "y": rows_of("setup", sorted(medians, key=medians.__getitem__)),
-            "yOffset": {**kinds, "scale": {"range": [_PAIR_HEIGHT / 2 - 4, _PAIR_HEIGHT / 2 + 4]}},
+            "yOffset": {**kinds, "scale": {"range": [_PAIR_HEIGHT / 2 - 12, _PAIR_HEIGHT / 2 + 2]}},
             "color": colour,
         },
         "layer": [

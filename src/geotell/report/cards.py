@@ -39,6 +39,8 @@ class Card:
     km: float | None
     guess: str
     cues: Sequence[str] | None
+    unlabelled: bool
+    """Whether the run has yet to store labels for this reasoning."""
     passages: Sequence[Passage]
     headed: bool
     """Whether the stages are the reply's own, rather than sorted by rule."""
@@ -53,10 +55,12 @@ class Card:
 
 
 def make_card(attempt: Mapping[str, Any], details: Details, *, label: bool) -> Card:
-    """With `label`, the offline classifier finds the cues; otherwise they are the stored ones."""
+    """With `label`, the offline classifier finds the cues of a reply that has no stored ones."""
     text = reasoning_text(details.reply, details.reasoning)
     evidence, cues = details.cue_evidence, attempt["cues"]
-    if label and text and attempt["outcome"] not in (Outcome.REFUSED, Outcome.ERROR):
+    reasoned = bool(text) and attempt["outcome"] not in (Outcome.REFUSED, Outcome.ERROR)
+    unlabelled = reasoned and cues is None
+    if label and unlabelled:
         evidence = offline.classify(text)
         cues = cues_in(evidence)
     stages = split_stages(details.reply, details.reasoning)
@@ -68,6 +72,7 @@ def make_card(attempt: Mapping[str, Any], details: Details, *, label: bool) -> C
         km=attempt["km"],
         guess=place_text(*(attempt[name] for name in ("city", "country", "lat", "lon"))),
         cues=cues,
+        unlabelled=unlabelled,
         passages=_passages(_cut(text, LONGEST_TEXT), lines, evidence),
         headed=stages.headed,
         reply=_cut(details.error or ("" if explained else details.reply), LONGEST_TEXT),

@@ -12,6 +12,7 @@ import polars as pl
 from geotell.analysis.places import own_columns
 from geotell.errors import PhotoError
 from geotell.geo.names import fold
+from geotell.locators.cues import offline
 from geotell.progress import Progress
 from geotell.report.cards import Card, make_card, place_text
 from geotell.report.templating import jpeg_address, size_as_json
@@ -20,8 +21,8 @@ from geotell.runs.store import Run
 log = logging.getLogger(__name__)
 
 MOST_ATTEMPTS = 10_000
-MOST_TEXT_BYTES = 10_000_000
-MOST_PHOTO_BYTES = 7_000_000
+MOST_TEXT_BYTES = 9_000_000
+MOST_PHOTO_BYTES = 6_000_000
 
 _CREDIT_WORDS = {"credit", "attribution", "creator", "author", "owner", "photographer", "username"}
 _CREDIT_WORDS |= {"licence", "license", "copyright", "source", "url"}
@@ -53,7 +54,7 @@ def choose_entries(
     by_sample = attempts.filter(pl.col("id").is_in(drawn["id"].implode())).rows_by_key(
         "id", named=True
     )
-    label = run.cue_classifier is None
+    label = run.cue_classifier in (None, offline.NAME)
     entries, size = [], 0
     for sample in drawn.iter_rows(named=True):
         own = by_sample[sample["id"]]

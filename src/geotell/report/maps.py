@@ -13,7 +13,7 @@ from geotell.report.tables import km_text
 _MOST_DOTS = 2500
 _CELL_DEGREES = (1, 2, 3, 6)
 _MOST_LINES = 500
-_MOST_MAPS = 10
+_MOST_BYTES = 4_000_000
 _WIDTH, _HEIGHT = 900, 440
 _OUTLYING = 0.15
 _NARROWEST_REGION_DEGREES, _WIDEST_REGION_DEGREES = 30, 80
@@ -54,8 +54,12 @@ def dataset_map(samples: pl.DataFrame) -> Figure:
 def guess_map(attempts: pl.DataFrame, setups: Sequence[str], seed: int) -> Figure | None:
     columns = ("setup", "id", "true_lat", "true_lon", "lat", "lon", "km")
     answers = attempts.select(columns).drop_nulls("km")
-    views, left_out, region = {}, False, _region(attempts)
-    for setup in setups[:_MOST_MAPS]:
+    views: dict[str, str] = {}
+    left_out, region, cut = False, _region(attempts), ""
+    for mapped, setup in enumerate(setups):
+        if sum(map(len, views.values())) > _MOST_BYTES:
+            cut = f" To save room, only the best {mapped} setups are mapped."
+            break
         own = answers.filter(pl.col("setup") == setup)
         left_out |= own.height > _MOST_LINES
         if own.height:
@@ -66,9 +70,7 @@ def guess_map(attempts: pl.DataFrame, setups: Sequence[str], seed: int) -> Figur
     caption = "A great circle joins each true position to its guess."
     if left_out:
         caption += f" Each map shows at most {_MOST_LINES} answers, drawn at random."
-    if len(setups) > _MOST_MAPS:
-        caption += f" Only the best {_MOST_MAPS} setups are mapped."
-    return Figure("guesses", "From truth to guess", caption, views) if views else None
+    return Figure("guesses", "From truth to guess", caption + cut, views) if views else None
 
 
 def _guesses(answers: pl.DataFrame) -> list[Spec]:

@@ -56,8 +56,8 @@ def write_report(
     out = Path(out)
     if out.suffix.lower() not in (".html", ".htm") or out.is_dir():
         raise InputError(f"The report is a web page, so {out} must be a file that ends in .html.")
-    if figures is not None:
-        Path(figures).mkdir(parents=True, exist_ok=True)
+    if figures is not None and Path(figures).is_file():
+        raise InputError(f"The figures need a folder, and {figures} is a file.")
     with Run.open(run_folder) as run:
         attempts, dataset, classifier = run.attempts(), run.dataset, run.cue_classifier
         if attempts.is_empty():
@@ -141,17 +141,25 @@ def _cues(
     scores: Scores,
     classifier: str | None,
 ) -> _Cues:
-    """A run that was never labelled makes do with the labels of the explorer's cards."""
+    """Replies that were never labelled make do with the labels of the explorer's cards."""
     source = f"The cues that the replies cite, as labelled by {classifier or offline.NAME}."
-    if classifier is None:
-        schema = attempts.select("id", "setup", "km", "cues").schema
-        cards = [(e.id, card.setup, card.km, card.cues) for e in entries for card in e.cards]
+    late = [(entry.id, card) for entry in entries for card in entry.cards if card.unlabelled]
+    attempts = attempts.select("id", "setup", "km", "cues")
+    if late:
+        labels = pl.DataFrame(
+            [(sample, card.setup, card.km, card.cues) for sample, card in late],
+            attempts.schema,
+            orient="row",
+        )
         order = pl.Enum([setup.name for setup in scores.setups])
-        attempts = pl.DataFrame(cards, schema, orient="row").sort(pl.col("setup").cast(order))
-        if len(entries) < scores.samples:
+        attempts = pl.concat([attempts.drop_nulls("cues"), labels])
+        attempts = attempts.sort(pl.col("setup").cast(order))
+        if labels["cues"].has_nulls():
+            source += " It has not labelled every reply: “geotell cues --judge” does the rest."
+        elif len(entries) < scores.samples:
             source += (
-                f" Only the explorer's {len(entries):,} samples were labelled: run “geotell cues” "
-                "first to label them all."
+                f" Replies outside the explorer's {len(entries):,} samples count only once "
+                "“geotell cues” has labelled them."
             )
     rows = summarise_cues(attempts, samples, scores.seed, scores.unit)
     if not any(row.frequency.hits for row in rows):

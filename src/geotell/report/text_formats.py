@@ -73,14 +73,16 @@ def as_markdown(table: Table) -> str:
 
 def as_latex(table: Table) -> str:
     """Needs the package booktabs, and longtable if the table is longer than a page."""
-    caption = rf"\caption{{{_latex(' '.join([table.title.rstrip('?') + '.', *table.notes]))}}}"
+    title = table.title if table.title.endswith("?") else f"{table.title}."
+    caption = rf"\caption{{{_latex(' '.join([title, *table.notes]))}}}"
     layout = "{l" + "r" * len(table.columns) + "}"
     body = [r"\toprule", *_latex_headings(table), r"\midrule", *_latex_rows(table), r"\bottomrule"]
     size = r"\footnotesize\setlength{\tabcolsep}{3pt}"
     if len(table.rows) > _MOST_ROWS_IN_A_FLOAT:
         start = ["{" + size, r"\begin{longtable}" + layout, caption + r" \\"]
         return "\n".join([*start, *body, r"\end{longtable}}"])
-    start = [r"\begin{table*}", r"\centering" + size, caption, r"\begin{tabular}" + layout]
+    start = [r"\begin{table*}", r"\centering" + size, caption + r"\smallskip"]
+    start.append(r"\begin{tabular}" + layout)
     return "\n".join([*start, *body, r"\end{tabular}", r"\end{table*}"])
 
 
@@ -108,7 +110,9 @@ def _latex_rows(table: Table) -> Iterator[str]:
         if section:
             heading = rf"\textit{{{_latex(section)}}}"
             yield _latex_line([rf"\multicolumn{{{len(row.cells) + 1}}}{{l}}{{{heading}}}"])
-        yield _latex_line([*map(_latex, [row.label, *(cell.text for cell in row.cells)])])
+        figures = _latex_line([*map(_latex, [row.label, *(cell.text for cell in row.cells)])])
         if any(cell.interval for cell in row.cells):
             small = [c.interval and rf"{{\tiny {_latex(c.interval)}}}" for c in row.cells]
-            yield _latex_line(["", *small])
+            yield from (figures + "[-3pt]", _latex_line(["", *small]) + "[2pt]")
+        else:
+            yield figures

@@ -1,0 +1,116 @@
+"""What `geotell score` prints for a terminal, Markdown and LaTeX."""
+
+import json
+import re
+import subprocess
+import sys
+from html import escape
+from pathlib import Path
+
+import polars as pl
+import pytest
+from markdown_it import MarkdownIt
+
+from geotell.analysis.cues import summarise_cues
+from geotell.analysis.scores import score_attempts
+from geotell.report.cue_tables import cue_tables
+from geotell.report.terminal import as_text
+from geotell.report.text_formats import as_latex, as_markdown, tables_of
+from tests.support.attempts import made_up_attempts, made_up_samples
+
+AWKWARD = r"a|b_c _d_ *e* `f` <b> &amp; [g](http://h.example) $1$ 5% #2 {i} ~j~ ^ \input"
+LONG_NAMES = [f"openrouter:some-vendor/vision-model-{n}-2026-01-15-thinking" for n in range(8)]
+
+
+def tables_for(*names):
+    attempts = [
+        made_up_attempts(
+            name, [min(0.1 * (n + 2) ** (i % 9), 19_000) for i in range(299)] + ["refused"]
+        )
+        for n, name in enumerate(names)
+    ]
+    return tables_of(score_attempts(pl.concat(attempts), made_up_samples(300), by=["country"]))
+
+
+@pytest.fixture(scope="module")
+def long_tables():
+    cited = made_up_attempts("m", [1, 900] * 30, cues=[["sky"], ["roads"], []] * 20)
+    return tables_for(*LONG_NAMES) + cue_tables(summarise_cues(cited, made_up_samples(60)), "rules")
+
+
+@pytest.mark.parametrize("width", [70, 80, 100, 200])
+def test_long_names_fit_the_terminal_and_lose_nothing(long_tables, width):
+    for table in long_tables:
+        text = as_text(table, width)
+        assert max(map(len, text.splitlines())) <= width, text
+        for row in table.rows:
+            assert row.label in text
+            assert all(cell.text in text and cell.interval in text for cell in row.cells)
+
+
+def test_a_row_has_its_name_and_figures_on_one_line_where_they_fit(geotell, imported, monkeypatch):
+    monkeypatch.setenv("COLUMNS", "80")
+    run = imported("id,lat,lon", "0,48,2.35", "1,48.2,2.35", "2,,", model="baseline:constant")
+    row = next(line for line in geotell("score", run).out.splitlines() if "baseline" in line)
+    assert row.split() == [
+        *("baseline:constant", "3", "3321", "4963", "5.6", "5.6", "2"),
+        *("33.3", "66.7", "66.7", "66.7", "66.7"),
+    ]
+
+
+def test_markdown_renders_a_name_as_it_is():
+    results = tables_for(AWKWARD)[0]
+    html = MarkdownIt("commonmark").enable(["table", "strikethrough"]).render(as_markdown(results))
+    cells = re.findall(r"<td[^>]*>(.*?)</td>", html)
+    assert cells[:2] == [escape(AWKWARD), "300"]
+    assert len(cells) == len(results.columns) + 1
+    assert "% within 25 km" in html
+
+
+def test_latex_escapes_a_name():
+    latex = as_latex(tables_for(AWKWARD)[0])
+    row = next(line for line in latex.splitlines() if line.startswith("a"))
+    name = re.split(r"(?<!\\)&", row)[0]
+    assert r"\input" not in name
+    assert not re.search(r"(?<!\\)[_%$#~^|<>]", name)
+
+
+def test_every_latex_row_has_its_tables_columns(geotell, varied_run):
+    latex = geotell("score", varied_run, "--latex", "--by", "country").out
+    tables = re.findall(
+        r"\\begin\{(tabular|longtable)\}\{(\w+)\}(.*?)\\end\{\1\}", latex, re.DOTALL
+    )
+    assert {kind for kind, _, _ in tables} == {"tabular", "longtable"}
+    for _, layout, body in tables:
+        for row in body.partition(r"\toprule")[2].splitlines():
+            if re.search(r"\\\\(\[.*\])?$", row):
+                spans = sum(int(n) - 1 for n in re.findall(r"multicolumn\{(\d+)", row))
+                assert len(re.split(r"(?<!\\)&", row)) + spans == len(layout), row
+
+
+def test_two_formats_at_once_are_refused(geotell, varied_run):
+    assert geotell("score", varied_run, "--json", "--latex").status == 2
+
+
+def field_names(value):
+    if isinstance(value, list):
+        return set().union(*map(field_names, value))
+    if not isinstance(value, dict):
+        return set()
+    inner = (item for name, item in value.items() if name != "served_models")
+    return {name for name in value if not name.isdigit()}.union(*map(field_names, inner))
+
+
+def test_the_manual_names_every_json_field(geotell, varied_run):
+    scores = json.loads(geotell("score", varied_run, "--json", "--by", "country").out)
+    manual = (Path(__file__).parents[2] / "docs" / "report.md").read_text(encoding="utf-8")
+    named = set(re.findall(r"\w+", " ".join(re.findall(r"(?<!`)`([^`\n]+)`", manual))))
+    assert field_names(scores) - named == set()
+
+
+def test_score_loads_no_heavy_library(varied_run):
+    command = [sys.executable, "-X", "importtime", "-m", "geotell", "score", varied_run]
+    trace = subprocess.run(command, capture_output=True, text=True, check=True).stderr
+    loaded = {line.rpartition("|")[2].strip().partition(".")[0] for line in trace.splitlines()}
+    assert "polars" in loaded
+    assert not loaded & {"scipy", "vl_convert", "jinja2", "PIL", "torch", "pydantic_ai"}
