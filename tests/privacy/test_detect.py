@@ -69,12 +69,12 @@ def test_text_is_masked_at_any_slant_and_at_the_edge():
     assert [ink_left_showing(covered, *line) for line in lines] == [0] * 4
 
 
-@pytest.mark.parametrize("shape", ["rectangle", "ellipse"])
-def test_the_whole_face_of_a_sign_goes_and_the_wall_stays(shape):
+@pytest.mark.parametrize(("shape", "left"), [("rectangle", 130), ("ellipse", 130), ("ellipse", -9)])
+def test_the_whole_face_of_a_sign_goes_and_the_wall_stays(shape, left):
     image = Image.new("RGB", (400, 300), WALL)
     draw = ImageDraw.Draw(image)
-    getattr(draw, shape)((130, 95, 270, 205), BOARD)
-    draw.text((200, 150), "LISBOA", "white", font(26), anchor="mm")
+    getattr(draw, shape)((left, 95, left + 140, 205), BOARD)
+    draw.text((left + 70, 150), "LISBOA", "white", font(26), anchor="mm")
     regions = detect(image)
     masked = np.asarray(apply_masks(image, regions))
     assert {region.kind for region in regions} == {"text", "sign"}
@@ -101,6 +101,17 @@ def test_codes_no_longer_scan(degrees):
 @pytest.mark.parametrize("size", [(1, 1), (3000, 2), (2, 3000), (320, 240)])
 def test_a_blank_picture_of_any_shape_gets_no_mask(size):
     assert detect(Image.new("L", size, 90)) == []
+
+
+def test_a_flower_is_not_taken_for_a_huge_letter(shared_data):
+    flower = open_upright(shared_data / "metadata" / "exif-samples" / "IMG_5195.HEIC")
+    assert coverage(flower.size, detect(flower)).mean() < 0.02
+
+
+def test_one_huge_letter_is_masked_though_it_cannot_be_read():
+    image, letter = Image.new("RGB", (400, 300), WALL), lettering("ფ", 200)
+    image.paste("black", (110, 10), letter)
+    assert ink_left_showing(coverage(image.size, detect(image)), letter, (110, 10)) == 0
 
 
 def test_small_signs_are_found_all_over_a_12_megapixel_photo(shared_data):

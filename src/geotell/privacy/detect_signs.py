@@ -4,6 +4,7 @@ from math import sqrt
 
 import cv2
 import numpy as np
+from numpy.typing import NDArray
 
 from geotell.privacy.detect_networks import Pixels
 from geotell.privacy.detect_shapes import Polygon, area, hull, shared_area, widened
@@ -16,7 +17,7 @@ _REACH = 7
 _COLOUR_TOLERANCES = (26, 16, 9)
 _LEAST_SOLIDITY = 0.88
 _MOST_TIMES_TEXT = 24
-_MOST_OF_PICTURE = 0.25
+_MOST_OF_PICTURE = 0.5
 _RIM = 0.07
 
 
@@ -46,19 +47,25 @@ def find_face(pixels: Pixels, line: Line) -> Polygon | None:
     offsets = (colours - np.median(colours[rim > 0], axis=0)) * np.array((0.5, 1, 1), np.float32)
     distance = np.sqrt(np.einsum("yxc,yxc->yx", offsets, offsets))
     largest = min(_MOST_TIMES_TEXT * area(text), _MOST_OF_PICTURE * pixels.size / 3 * zoom**2)
+    at_frame = np.array([*(corner == 0), right >= pixels.shape[1], bottom >= pixels.shape[0]])
     for tolerance in _COLOUR_TOLERANCES:
-        face = _closed_patch((distance < tolerance).view(np.uint8), rim, text)
+        face = _closed_patch((distance < tolerance).view(np.uint8), rim, text, at_frame)
         if face is not None and area(face) <= largest:
             placed = ((face + 0.5) / zoom + corner).astype(np.float32)
             return widened(placed, 2 + _RIM * sqrt(area(placed)))
     return None
 
 
-def _closed_patch(alike: Pixels, rim: Pixels, text: Polygon) -> Polygon | None:
+def _closed_patch(
+    alike: Pixels, rim: Pixels, text: Polygon, at_frame: NDArray[np.bool_]
+) -> Polygon | None:
+    """`at_frame` says which of the window's left, top, right and bottom are the picture's edge."""
     _, labels = cv2.connectedComponents(alike, connectivity=4)
     votes = np.bincount(labels[rim > 0], minlength=2)
     patch = labels == votes[1:].argmax() + 1
-    if not patch.any() or patch[[0, -1]].any() or patch[:, [0, -1]].any():
+    reaches = np.array([side.any() for side in (patch[:, 0], patch[0], patch[:, -1], patch[-1])])
+    # The frame may cut a board off, but a patch that reaches two of its sides is likelier a wall.
+    if not patch.any() or (reaches & ~at_frame).any() or reaches.sum() > 1:
         return None
     outlines, _ = cv2.findContours(patch.view(np.uint8), cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)
     face = hull([outlines[0]])

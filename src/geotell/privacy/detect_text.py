@@ -8,7 +8,7 @@ import cv2
 import numpy as np
 
 from geotell.privacy.detect_networks import Evidence, Pixels, read_line, text_evidence
-from geotell.privacy.detect_shapes import Polygon
+from geotell.privacy.detect_shapes import Polygon, shared_area
 
 
 @dataclass(frozen=True, slots=True)
@@ -33,6 +33,7 @@ _LEAST_ZOOM, _MOST_ZOOM = 0.72, 2.0
 _COARSEST_SIDE = 200
 _CONTRAST_CELL, _CONTRAST_LIMIT = 128, 4
 _SPINE_TO_LINE = 1.6
+_HUGE_SHARE, _LEAST_SEEN_AGAIN = 0.05, 0.4
 _CONFIDENT_READING = 0.7
 
 
@@ -61,7 +62,8 @@ def find_lines(pixels: Pixels) -> list[Line]:
     """Every sighting of a line, the surest first. Most lines are sighted several times."""
     size = pixels.shape[1], pixels.shape[0]
     maps = [text_evidence(view) for view in _views(pixels)]
-    lines = [line for evidence in maps for line in _lines_in(evidence, _CLEAR, size)]
+    clear = [line for evidence in maps for line in _lines_in(evidence, _CLEAR, size)]
+    lines = [line for line in clear if not _is_mirage(line, clear, pixels)]
     # Real text leaves a trace at both of the finest sizes, and chance patterns mostly at one.
     agreed = np.asarray((maps[0] + cv2.resize(maps[1], maps[0].shape[::-1])) / 2, np.float32)
     for contour in _FAINT:
@@ -83,6 +85,16 @@ def read_text(pixels: Pixels, line: Line) -> str | None:
     strip = np.asarray(cv2.warpAffine(pixels, warp, (length, height)), np.uint8)
     text, confidence = read_line(strip)
     return text if text and confidence >= _CONFIDENT_READING else None
+
+
+def _is_mirage(line: Line, sightings: list[Line], pixels: Pixels) -> bool:
+    """At just one size, a flower can look like a huge letter, whose mask would ruin the photo."""
+    area = line.length * line.height
+    if area < _HUGE_SHARE * pixels.shape[0] * pixels.shape[1] or line.length > 2 * line.height:
+        return False
+    others = (other.corners() for other in sightings if other is not line)
+    seen_again = sum(shared_area(line.corners(), other) for other in others)
+    return seen_again < _LEAST_SEEN_AGAIN * area and read_text(pixels, line) is None
 
 
 def _views(pixels: Pixels) -> Iterator[Pixels]:
