@@ -1,9 +1,12 @@
+import asyncio
 import json
 import time
 
 import pytest
 
-from tests.support.hosted import write_dataset
+from geotell.locators.base import PassingFault, Profile, Reply
+from geotell.locators.channel import Channel, Pace
+from tests.support.hosted import QUESTION, write_dataset
 from tests.support.model_servers import Drop, Fail, ModelServer, Say
 
 
@@ -138,6 +141,41 @@ def test_a_rate_limit_lowers_the_concurrency(ask):
     with ModelServer([Fail(429), Say()]) as server:
         finished = ask(server, "--limit", 1, "--concurrency", 16)
     assert "8 at a time" in finished.err
+
+
+class Narrow:
+    """Turns away all but `room` requests at a time. It counts turns of the loop, not seconds."""
+
+    profile = Profile("narrow")
+
+    def __init__(self, room):
+        self.room, self.busy, self.most, self.refused = room, 0, 0, 0
+
+    async def ask(self, question):
+        await asyncio.sleep(0)
+        if self.busy >= self.room:
+            self.refused += 1
+            raise PassingFault("HTTP 429", retry_after=0)
+        self.busy += 1
+        self.most = max(self.most, self.busy)
+        for _ in range(20):
+            await asyncio.sleep(0)
+        self.busy -= 1
+        return Reply("Here.")
+
+
+def test_the_concurrency_finds_what_a_service_takes_and_recovers():
+    service = Narrow(room=2)
+
+    async def ask():
+        channel = Channel(service, Pace(concurrency=64))
+        await channel.each(range(64), lambda _: channel.ask(QUESTION))
+        assert service.refused < 2 * 64
+        service.room = 64
+        await channel.each(range(400), lambda _: channel.ask(QUESTION))
+
+    asyncio.run(ask())
+    assert service.most == 64
 
 
 @pytest.mark.parametrize(

@@ -32,6 +32,8 @@ LONGEST_OBEYED_WAIT_SECONDS = 900.0
 # A service that fails this many photos in a row is down, or rejects something in every request.
 MOST_EXHAUSTED_IN_A_ROW = 5
 MOST_FAILED_IN_A_ROW = 20
+# Any less, and one stray fault in a hundred would hold a run to about a dozen requests at a time.
+_LEAST_WIDENING = 0.25
 
 
 @dataclass(frozen=True)
@@ -150,7 +152,8 @@ class Channel:
             self._budget.pay(name, ceiling if reply.cost is None else reply.cost, ceiling)
         finally:
             self._budget.release(ceiling)
-        self._width = min(self._width + 1 / self._width, self._pace.concurrency)
+        widening = max(1 / self._width, _LEAST_WIDENING)
+        self._width = min(self._width + widening, self._pace.concurrency)
         return reply, time.monotonic() - started
 
     async def _wait_for_turn(self) -> None:
@@ -170,10 +173,12 @@ class Channel:
 
     def _slow_down(self, fault: PassingFault, sent_at: float) -> None:
         now = time.monotonic()
-        # Requests that fail together are one signal, not several.
         if sent_at >= self._narrowed_at:
             self._width = max(1.0, self._width / 2)
             self._narrowed_at = now
+        else:
+            # Requests that fail together halve it once. The rest show what the service takes.
+            self._width = max(1.0, min(self._width, self._in_flight - 1))
         wait = fault.retry_after or 0.0
         if wait > LONGEST_OBEYED_WAIT_SECONDS:
             raise FinalFault(f"The service asks for a wait of {wait / 60:.0f} minutes: {fault}")
