@@ -26,14 +26,14 @@ def country_code(name: str | None) -> str | None:
     return country.code if country else None
 
 
-def true_places(samples: pl.DataFrame) -> pl.DataFrame:
+def true_places(samples: pl.DataFrame, *, locate: bool) -> pl.DataFrame:
     """The columns `truth_continent` to `truth_street`, null where the dataset does not say.
 
-    The country is an ISO code, found from the position where the dataset names none.
+    The country is an ISO code. With `locate`, the position gives it where the dataset does not.
     """
     named = samples["true_country"]
     codes = _mapped(named, {name: country_code(name) for name in named.drop_nulls().unique()})
-    if codes.has_nulls():
+    if locate and codes.has_nulls():
         missing = codes.is_null()
         lats, lons = samples.filter(missing).select("true_lat", "true_lon").get_columns()
         codes = codes.scatter(missing.arg_true(), countries_at(lats, lons))

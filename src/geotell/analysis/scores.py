@@ -9,7 +9,7 @@ import polars as pl
 from geotell.analysis.accuracy import Accuracy, measure_accuracy
 from geotell.analysis.clusters import Unit, with_clusters
 from geotell.analysis.comparisons import PAIRED_COLUMNS, Comparison, Recipe, compare_setups
-from geotell.analysis.names import Names, score_names
+from geotell.analysis.names import LEVELS, Names, score_names
 from geotell.analysis.places import groups_of, true_places
 from geotell.analysis.spread import Calibration, Dip, calibrate, dip_test
 from geotell.locators.base import Outcome
@@ -111,7 +111,8 @@ def score_attempts(
 ) -> Scores:
     """`by` names the breakdowns: `continent`, `country`, or a column of the dataset."""
     tried = samples.filter(pl.col("id").is_in(attempts["id"].unique().implode())).sort("id")
-    places = true_places(tried)
+    named = any(attempts[level].count() for level in LEVELS)
+    places = true_places(tried, locate=named or bool(by))
     groups = {column: groups_of(tried, places, column) for column in by}
     truth = places.with_columns(with_clusters(tried, unit).select("id", "cluster"))
     truth = truth.with_row_index("sample")

@@ -155,7 +155,7 @@ def _protections(comparisons: Sequence[Comparison], km: int) -> Iterator[Spec]:
 def _protection_chart(rows: Sequence[Spec], km: int, setups: Sequence[str]) -> Spec:
     shown = list(dict.fromkeys(row["setup"] for row in rows))
     y = share("rate", f"No longer within {km} km", scale={"domain": [0, 1]})
-    shape = {"field": "counted", "scale": {"domain": _COUNTED, "range": ["circle", "cross"]}}
+    shape: Spec = {"field": "counted", "scale": {"domain": _COUNTED, "range": ["circle", "cross"]}}
     if len(rows) == len(shown):
         shape["legend"] = None
     panels = [

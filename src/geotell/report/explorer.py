@@ -55,7 +55,8 @@ def choose_entries(
         "id", named=True
     )
     label = run.cue_classifier in (None, offline.NAME)
-    entries, size = [], 0
+    entries: list[Entry] = []
+    size = 0
     for sample in drawn.iter_rows(named=True):
         own = by_sample[sample["id"]]
         details = run.details(attempt["attempt"] for attempt in own)
