@@ -14,6 +14,7 @@ from markdown_it import MarkdownIt
 from geotell.analysis.cues import summarise_cues
 from geotell.analysis.scores import score_attempts
 from geotell.report.cue_tables import cue_tables
+from geotell.report.pair_tables import masked_cues_table
 from geotell.report.terminal import as_text
 from geotell.report.text_formats import as_latex, as_markdown, tables_of
 from tests.support.attempts import made_up_attempts, made_up_samples
@@ -114,3 +115,10 @@ def test_score_loads_no_heavy_library(varied_run):
     loaded = {line.rpartition("|")[2].strip().partition(".")[0] for line in trace.splitlines()}
     assert "polars" in loaded
     assert not loaded & {"scipy", "vl_convert", "jinja2", "PIL", "torch", "pydantic_ai"}
+
+
+def test_only_a_masked_cue_is_shown_as_a_cause():
+    names = ("m", "m +cue:landmark", "m +random:cue:landmark", "m +noise")
+    attempts = pl.concat(made_up_attempts(name, [1, 2, 3]) for name in names)
+    table = masked_cues_table(score_attempts(attempts, made_up_samples(3)))
+    assert [row.label for row in table.rows] == ["m +cue:landmark"]

@@ -25,6 +25,7 @@ from geotell.report.figures import (
     number,
     rows_of,
     share,
+    symbols,
 )
 from geotell.report.tables import dollars, kilometres, km_text, p_value, points
 
@@ -113,6 +114,7 @@ def accuracy_by_distance(setups: Sequence[SetupScore], errors: Errors) -> Figure
         for km, found in setup.accuracy.within_km.items()
     ]
     x = logarithmic("km", "Distance from the truth (km, log scale)", 0.1, FARTHEST_SHOWN_KM)
+    names = [setup.name for setup in setups]
     x["axis"]["values"] = [0.1, *THRESHOLDS_KM, 20_000]
     chart = {
         "width": WIDTH,
@@ -120,11 +122,14 @@ def accuracy_by_distance(setups: Sequence[SetupScore], errors: Errors) -> Figure
         "encoding": {
             "x": x,
             "y": share("share", "Attempts within that distance", scale={"domain": [0, 1]}),
-            "color": colours("setup", [setup.name for setup in setups]),
+            "color": colours("setup", names),
         },
         "layer": [
             {"data": data(curves), "mark": {"type": "line", "strokeWidth": 1.8, "aria": False}},
-            {"data": data(marks), **layer({"type": "point", "size": 32})},
+            {
+                "data": data(marks),
+                **layer({"type": "point", "size": 40}, shape=symbols("setup", names)),
+            },
         ],
     }
     caption = "Over all attempts, so a curve ends below 100% where some had no answer."
@@ -140,7 +145,7 @@ def error_histogram(setups: Sequence[SetupScore], errors: Errors) -> Figure | No
         "concat": [_histogram(setup, errors[setup.name], names) for setup in answering],
         "columns": _PANELS_IN_A_ROW,
         "spacing": 24,
-        "resolve": {"scale": {"y": "shared"}},
+        "resolve": {"scale": {"y": "independent"}},
     }
     caption = (
         "Hartigan's dip test is on the logarithm of the error: p below 0.05 means more than one "
@@ -166,7 +171,7 @@ def cost_against_accuracy(setups: Sequence[SetupScore]) -> Figure | None:
             layer(
                 {"type": "rule", "strokeWidth": 1.5}, y=y | {"field": "low"}, y2={"field": "high"}
             ),
-            layer({"type": "point", "size": 90}, y=y),
+            layer({"type": "point", "size": 90}, y=y, shape=symbols("setup", [*costs])),
         ],
     }
     caption = "With 95% intervals."

@@ -25,6 +25,7 @@ from geotell.report.figures import (
     number,
     rows_of,
     share,
+    symbols,
 )
 from geotell.report.tables import km_text
 
@@ -60,8 +61,11 @@ def cue_frequency(rows: Sequence[CueRow], setups: Sequence[str], classifier: str
         for row in rows
     ]
     if len(replies) > 1:
-        colour = colours("setup", list(replies), setups, legend={"orient": "right"})
-        above = {"data": data(dots), **layer({"type": "point", "opacity": 0.9}, color=colour)}
+        colour = colours("setup", list(replies), setups)
+        dot = layer(
+            {"type": "point", "opacity": 0.9}, color=colour, shape=symbols("setup", [*replies])
+        )
+        above = {"data": data(dots), **dot}
         caption = "Bars are over all labelled replies, and dots are each setup's."
     else:
         text = number("share", format=".0%")

@@ -24,8 +24,11 @@ NEAREST_SHOWN_KM, FARTHEST_SHOWN_KM = 0.01, 20_100
 DASHED = {"type": "rule", "strokeDash": [4, 3]}
 
 # Okabe and Ito's colours, then Tol's: both stay apart for colour-blind readers.
-_PALETTE = (BLUE, ORANGE, "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#332288", "#882255")
-_PALETTE_TAIL = ("#999933", "#44aa99", "#333333", GREY)
+_PALETTE = (
+    *(BLUE, ORANGE, "#009e73", "#cc79a7", "#e69f00", "#56b4e9"),
+    *("#332288", "#882255", "#999933", "#44aa99", "#333333", GREY),
+)
+_SYMBOLS = ("circle", "triangle-up", "square", "diamond")
 _LONGEST_LABEL = 420
 _STYLE = {
     "font": FONT,
@@ -140,10 +143,16 @@ def rows_of(field: str, order: Sequence[str], **more: Any) -> Spec:
     return {"field": field, "type": "nominal", "scale": {"domain": list(order)}, **more}
 
 
+def symbols(field: str, names: Sequence[str]) -> Spec:
+    """Shapes that tell names apart once the colours have run out."""
+    shapes = [_SYMBOLS[index // len(_PALETTE) % len(_SYMBOLS)] for index in range(len(names))]
+    return {"field": field, "type": "nominal", "scale": {"domain": list(names), "range": shapes}}
+
+
 def colours(field: str, names: Sequence[str], among: Sequence[str] = (), **more: Any) -> Spec:
     """A name has the colour of its place `among` all the setups, the same in every figure."""
-    order = among or names
-    palette = dict(zip(order, islice(cycle(_PALETTE + _PALETTE_TAIL), len(order)), strict=True))
+    order = among if 0 < len(among) <= len(_PALETTE) else names
+    palette = dict(zip(order, islice(cycle(_PALETTE), len(order)), strict=True))
     per_line = max(1, WIDTH // (20 + 6 * max(map(len, names))))
     return {
         "field": field,

@@ -128,6 +128,7 @@ def _tables(scores: Scores) -> dict[str, Table]:
         "checks": score_tables.checks_table(scores),
         "leads": pair_tables.leads_table(scores),
         "effects": pair_tables.effects_table(scores),
+        "masked_cues": pair_tables.masked_cues_table(scores),
         "controls": pair_tables.controls_table(scores),
         "protection": pair_tables.protection_table(scores),
         "price": pair_tables.price_table(scores),

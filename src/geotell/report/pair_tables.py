@@ -65,6 +65,17 @@ def effects_table(scores: Scores) -> Table:
     return Table(title, "Setup", _COLUMNS, rows, _notes(effects, "change"))
 
 
+def masked_cues_table(scores: Scores) -> Table:
+    """The changes that test whether a cue is a cause."""
+    masking = {setup.name for setup in scores.setups if setup.recipe.defence.startswith("cue:")}
+    effects = _of_kind(scores, Kind.EFFECT)
+    rows = [Row(e.setup, _cells(e)) for e in effects if e.setup in masking and e.protection_km]
+    notes = ["This shows cause: the same photos, with and without the cue."]
+    return Table(
+        "What masking a cue changes", "Setup", _COLUMNS, rows, notes + _notes(effects, "change")
+    )
+
+
 def controls_table(scores: Scores) -> Table:
     controls = _of_kind(scores, Kind.CONTROL)
     rows = [Row(each.setup, _cells(each)) for each in controls]
