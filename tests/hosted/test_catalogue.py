@@ -10,7 +10,7 @@ from geotell.locators.base import ModelChoice, Price
 from geotell.locators.hosted.catalogue import load_catalogue
 from geotell.locators.hosted.locator import open_hosted
 from geotell.locators.served import same_model
-from tests.support.hosted import KEY, attempts_of, write_dataset
+from tests.support.hosted import KEY, ask_once, attempts_of, hosted, write_dataset
 from tests.support.model_servers import Say
 
 EXAMPLE = Path(__file__).resolve().parents[2] / "examples" / "paper.toml"
@@ -104,6 +104,15 @@ def test_a_bad_address_is_refused_unquoted(address):
     with pytest.raises(InputError, match="base URL") as refusal:
         open_hosted(ModelChoice("ollama:m", base_url=address), load_catalogue())
     assert "secret" not in str(refusal.value)
+
+
+@pytest.mark.parametrize(
+    ("typed", "reached"),
+    [("", "/v1"), ("/v1/", "/v1"), ("/v1/chat/completions", "/v1"), ("/chat/completions", "")],
+)
+def test_an_address_may_be_the_host_or_the_whole_endpoint(typed, reached, server):
+    ask_once(hosted("openai-compatible:m", server, base_url=server.url + typed))
+    assert server.requests[0].path == f"{reached}/chat/completions"
 
 
 def test_the_list_says_which_keys_are_set_and_shows_none(geotell, monkeypatch):

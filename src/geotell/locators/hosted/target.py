@@ -133,6 +133,6 @@ def _base_url(name: str, chosen: str | None, provider: Provider, options: Option
         usable = False
     if not usable or re.search(r"\s", address):
         raise InputError(f"{name}: the base URL should look like http://localhost:8000/v1")
-    if not parts.path and (provider.base_url or "").endswith("/v1"):
+    if not parts.path and (provider.base_url is None or provider.base_url.endswith("/v1")):
         return f"{address}/v1"
     return re.sub(_SDK_ENDING[provider.wire], "", address)
