@@ -1,3 +1,5 @@
+from random import Random
+
 import pytest
 from PIL import Image, ImageOps, JpegImagePlugin
 
@@ -7,6 +9,7 @@ from geotell.photos.profiles import profile_for
 from geotell.privacy import protect_copy
 from geotell.privacy.mask import FILL
 from geotell.privacy.protect import Level, Protection, protect_photo
+from geotell.privacy.protect_copy import make_copy
 from geotell.privacy.regions import Region
 from geotell.privacy.verify import check_clean, check_opaque
 from tests.support.carriers import (
@@ -150,3 +153,28 @@ def test_the_check_fails_a_mask_with_a_hole_or_a_see_through_one():
         image.paste(flaw, (16, 16, 22, 22))
         with pytest.raises(PhotoError, match="not opaque"):
             check_opaque(open_photo(saved(image, "PNG")), MASK, allowed_error)
+
+
+@pytest.mark.parametrize("options", [{}, {"progressive": True}, {"restart_marker_rows": 1}])
+def test_a_damaged_jpeg_is_copied_only_if_it_decodes(options):
+    sound, random = saved(**options), Random(0)
+    outcomes = set()
+    for _ in range(150):
+        damaged = bytearray(sound)
+        damaged[random.randrange(20, min(900, len(sound)))] = random.randrange(256)
+        decodes, is_copied = (_succeeds(step, bytes(damaged)) for step in (open_photo, _plain_copy))
+        assert is_copied == decodes
+        outcomes.add(is_copied)
+    assert outcomes == {True, False}
+
+
+def _plain_copy(data):
+    return make_copy(data, [])
+
+
+def _succeeds(step, data):
+    try:
+        step(data)
+    except PhotoError:
+        return False
+    return True

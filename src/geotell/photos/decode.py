@@ -1,7 +1,8 @@
 """Turns a file into upright pixels."""
 
 import warnings
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from functools import lru_cache
 from importlib import import_module
@@ -52,6 +53,7 @@ _TURNS = {
 }
 _PROFILE_SPACES = {"L": b"GRAY", "RGB": b"RGB ", "CMYK": b"CMYK"}
 _TIFF_BITS_PER_SAMPLE = 258
+_SCAN_SAMPLE = 16
 
 
 @dataclass(frozen=True)
@@ -128,7 +130,11 @@ def check_size(width: int, height: int) -> None:
 def pixel_count(data: bytes) -> int:
     """From the header alone. 0 if that cannot be read, or is over the limit."""
     with suppress(Exception):
-        return prod(_header(data, require_format(data)).size)
+        if (format_ := require_format(data)) is not Format.JPEG:
+            return prod(_header(data, format_).size)
+        frame = jpeg.split_jpeg(data).frame()
+        check_size(frame.width, frame.height)
+        return frame.width * frame.height
     return 0
 
 
@@ -139,8 +145,25 @@ def jpeg_orientation(parts: jpeg.Jpeg) -> int:
 def open_photo(data: bytes, at_least: int | None = None) -> Photo:
     """Raises a PhotoError for a file that is broken, too large, or not a still image."""
     format_ = require_format(data)
-    try:
+    with _decoding(format_):
         return _open_jpeg(data, at_least) if format_ is Format.JPEG else _open_other(data, format_)
+
+
+def check_tables(parts: jpeg.Jpeg) -> None:
+    """Raises a PhotoError unless a decoder accepts the JPEG's headers and tables.
+
+    That is all that a full decoding would refuse: it passes over damage within a scan.
+    """
+    with _decoding(Format.JPEG):
+        file = _header(parts.with_scans_cut(_SCAN_SAMPLE).stripped(), Format.JPEG)
+        file.draft("L", (1, 1))
+        file.load()
+
+
+@contextmanager
+def _decoding(format_: Format) -> Iterator[None]:
+    try:
+        yield
     except PhotoError:
         raise
     except Exception as error:

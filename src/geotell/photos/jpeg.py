@@ -2,7 +2,7 @@
 
 import re
 import struct
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from geotell.errors import PhotoError
 
@@ -76,6 +76,11 @@ class Jpeg:
         if not is_sound or not self.payloads(_QUANTISATION, b""):
             raise PhotoError("the JPEG is damaged: its header makes no sense")
         return Frame(width, height, channels, bits == 8 and headers[0].marker in _HUFFMAN_FRAMES)
+
+    def with_scans_cut(self, length: int) -> "Jpeg":
+        """Only the start of each scan. A decoder fills in the rest at almost no cost."""
+        cut = [replace(one, scan=one.scan[:length]) if one.scan else one for one in self.segments]
+        return replace(self, segments=cut)
 
     def stripped(self, profile: bytes | None = None) -> bytes:
         """The same compressed pixels, with only what tells a decoder how to show them."""

@@ -6,14 +6,14 @@ from dataclasses import dataclass, replace
 from PIL import Image
 
 from geotell.errors import PhotoError
-from geotell.photos.decode import Photo, check_size, jpeg_orientation, open_photo
+from geotell.photos.decode import Photo, check_size, check_tables, jpeg_orientation, open_photo
 from geotell.photos.encode import COPY_FORMATS, encode, encoding_error
 from geotell.photos.formats import SUFFIXES, Format, require_format
 from geotell.photos.jpeg import split_jpeg
 from geotell.photos.profiles import clean_profile
 from geotell.photos.transparency import without_hidden_pixels
 from geotell.privacy.regions import Region
-from geotell.privacy.verify import check_clean, check_opaque
+from geotell.privacy.verify import check_blocks, check_clean, check_opaque
 
 
 @dataclass(frozen=True)
@@ -81,7 +81,8 @@ def _with_same_scans(data: bytes) -> Copy | None:
     if jpeg_orientation(parts) != 1:
         return None
     written = parts.stripped(clean_profile(parts.profile()))
-    check_clean(written, at_least=1)
+    check_tables(parts)
+    check_blocks(written)
     return Copy(written, Format.JPEG, (frame.width, frame.height))
 
 

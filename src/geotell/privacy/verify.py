@@ -15,19 +15,24 @@ _BLOCK = 8
 _NEARLY_OPAQUE = 240
 
 
-def check_clean(copy: bytes, *, at_least: int | None = None) -> Photo:
+def check_clean(copy: bytes) -> Photo:
     """Raises a PhotoError unless the file decodes, and holds a picture and its colours alone."""
+    check_blocks(copy)
+    photo = open_photo(copy)
+    if hides_pixels(photo):
+        raise _still_held(["colour under transparent pixels"])
+    return photo
+
+
+def check_blocks(copy: bytes) -> None:
+    """Raises a PhotoError if the file holds anything beside its picture but a clean profile."""
     left = [
         block.where
         for block in blocks_of(copy)
         if block.holds is not Holds.PROFILE or clean_profile(block.data) != block.data
     ]
-    photo = open_photo(copy, at_least)
-    if hides_pixels(photo):
-        left.append("colour under transparent pixels")
     if left:
-        raise PhotoError(f"the copy failed its check, since it still held: {', '.join(left)}")
-    return photo
+        raise _still_held(left)
 
 
 def check_opaque(copy: Photo, regions: Sequence[Region], allowed_error: float) -> None:
@@ -46,6 +51,10 @@ def check_opaque(copy: Photo, regions: Sequence[Region], allowed_error: float) -
         is_solid &= _peak(clearness) <= (255 - _NEARLY_OPAQUE if allowed_error else 0)
     if not is_solid:
         raise PhotoError("the copy failed its check, since a mask was not opaque")
+
+
+def _still_held(things: Sequence[str]) -> PhotoError:
+    return PhotoError(f"the copy failed its check, since it still held: {', '.join(things)}")
 
 
 def _peak(levels: Image.Image) -> int:
