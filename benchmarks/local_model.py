@@ -15,7 +15,8 @@ from geotell.datasets.opening import open_dataset
 from geotell.geo.point import Point, distance_km, geoscore
 from geotell.locators.atlas import Atlas
 from geotell.locators.base import Question
-from geotell.locators.places import choose_places, place_vectors, texts_of
+from geotell.locators.places import texts_of
+from geotell.locators.pretrained import processor_dtype
 from geotell.locators.prompts import load_prompt
 from geotell.locators.reading import read_reply
 from geotell.locators.registry import DEFAULT_LOCAL_REPO, open_locator
@@ -76,15 +77,15 @@ def measure(quick: bool) -> list[Row]:
     local = open_locator("local")
     encoder, atlas = local.load()
     plain = PlainLoop()
-    precision = str(encoder.model.dtype).removeprefix("torch.")
+    precision = str(processor_dtype()).removeprefix("torch.")
 
-    places = choose_places()
-    texts = texts_of(places)[:: 12 if quick else 1]
+    # Every text is padded to one length, so a sample gives the rate for all.
+    all_texts = texts_of(atlas.places)
+    texts = all_texts[:: 24 if quick else 5]
     our_texts = Timed(lambda batch: [row for rows in encoder.embed_texts(batch) for row in rows])
     plain_texts = Timed(plain.embed_texts)
     race(our_texts, plain_texts, in_batches(texts, TEXTS_A_TURN))
-    if not quick:
-        atlas = Atlas(places, place_vectors(places, np.array(plain_texts.results)), encoder.scale)
+    likeness = (np.array(our_texts.results) * plain_texts.results).sum(axis=1).min()
 
     def locate(paths: Sequence[Path]) -> list[Point]:
         questions = [Question(load_prompt("direct"), prepare(path)) for path in paths]
@@ -101,8 +102,11 @@ def measure(quick: bool) -> list[Row]:
         ),
         score_row(our_photos.results, plain_photos.results, truths),
         speed_row(
-            f"`local` ({precision}), first use: {len(texts):,} texts", our_texts, plain_texts
+            f"`local` ({precision}), first use: {len(texts)} of its {len(all_texts):,} texts",
+            our_texts,
+            plain_texts,
         ),
+        Row("`local`, those texts' vectors", f"cosine to the loop's at least {likeness:.5f}"),
     ]
 
 
@@ -139,7 +143,7 @@ def score_row(ours: Sequence[Point], peer: Sequence[Point], truths: Sequence[Poi
     same = sum(a == b for a, b in zip(ours, peer, strict=True))
     change = our_score / peer_score - 1
     return Row(
-        "`local`, mean GeoScore on those photos",
+        "`local`, mean GeoScore on those photos, with the same place vectors",
         f"{our_score:.0f} ({same} of {len(ours)} answers the same)",
         f"float32 loop: {peer_score:.0f}",
         f"{change:+.2%}",

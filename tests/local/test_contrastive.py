@@ -85,7 +85,7 @@ def configured(**config):
 @pytest.mark.parametrize(
     ("spoil", "message"),
     [
-        (configured(model_type="gpt2"), "is a gpt2 model, and clip: takes a CLIP-like"),
+        (configured(model_type="gpt2"), "is of the type gpt2, and clip: takes a CLIP-like"),
         (configured(model_type="idefics3"), "Name it as hf:"),
         (configured(model_type="mine", auto_map={"AutoConfig": "mine.Config"}), "never runs"),
         (without_a_weight, "lacks 1 of its weights"),

@@ -1,8 +1,8 @@
 """How much each patch of a view pushes a contrastive model's embedding in one direction.
 
-Masking each patch in turn would take 196 passes a view. This takes one: at a late layer, where a
-token still describes its own patch, it multiplies the token's gradient by the token's difference
-from that of a blank picture, which estimates what blanking the patch would do.
+Masking each patch in turn would take 196 passes a view. This takes one: in each of the later
+layers it multiplies a token's gradient by the token's difference from that of a blank picture,
+which estimates what blanking the patch would do. Any one layer alone is noisier than their sum.
 """
 
 import threading
@@ -19,15 +19,14 @@ from geotell.errors import InputError
 from geotell.locators.encoder import Encoder, Vectors
 
 _SQUARE_GRID_TOWERS = ("clip_vision_model", "siglip_vision_model")
-_DEPTH = 0.75
-"""How far up the vision tower the tokens are read."""
 
 
 @dataclass(frozen=True)
 class Trace:
     """One view's pass through the model, kept so that it can be followed back once."""
 
-    tokens: Any
+    tokens: Sequence[Any]
+    """As each layer that is read took them in."""
     vector: Any
 
 
@@ -40,9 +39,10 @@ class Attribution:
         self._encoder = encoder
         self._seen = threading.local()
         layers = encoder.model.vision_model.encoder.layers
-        layers[int(len(layers) * _DEPTH)].register_forward_pre_hook(self._keep_tokens)
+        for layer in layers[len(layers) // 2 : -1]:
+            layer.register_forward_pre_hook(self._keep_tokens)
         (trace,) = self.trace([Image.new("RGB", (encoder.side, encoder.side), blank)])
-        self._blank = trace.tokens.detach().float()
+        self._blank = _stacked(trace.tokens)
 
     def trace(self, views: Sequence[Image.Image]) -> list[Trace]:
         inputs = [self._encoder.inputs_for([view]) for view in views]
@@ -54,20 +54,25 @@ class Attribution:
 
     def _keep_tokens(self, _: Any, arguments: tuple[Any, ...]) -> None:
         if torch.is_grad_enabled():
-            self._seen.tokens = arguments[0].requires_grad_()
+            self._seen.tokens.append(arguments[0].requires_grad_())
 
     def _trace(self, inputs: Any) -> Trace:
+        tokens = self._seen.tokens = []
         with torch.enable_grad():
             (vector,) = self._encoder.picture_vectors(inputs)
-        return Trace(self._seen.tokens, vector)
+        return Trace(tokens, vector)
 
     def _scores(self, trace: Trace, direction: Vectors) -> Vectors:
         pull = torch.from_numpy(direction).to(trace.vector)
-        (gradient,) = torch.autograd.grad(trace.vector, trace.tokens, pull)
-        scores = (gradient.float() * (trace.tokens.detach().float() - self._blank)).sum(-1)[0]
+        gradients = torch.autograd.grad(trace.vector, trace.tokens, pull)
+        scores = (_stacked(gradients) * (_stacked(trace.tokens) - self._blank)).sum((0, 2))
         side = isqrt(len(scores))
         # CLIP has a class token before the patches.
         return np.asarray(scores[-side * side :].reshape(side, side).cpu())
+
+
+def _stacked(layers: Sequence[Any]) -> Any:
+    return torch.cat(list(layers)).detach().float()
 
 
 def embeddings_of(traces: Sequence[Trace]) -> Vectors:

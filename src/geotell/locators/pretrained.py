@@ -123,7 +123,7 @@ def _check_kind(repo: str, config: Any, wanted: ModelKind) -> None:
     if wanted not in kinds:
         hint = f" Name it as {kinds[0].prefix}:{repo}." if kinds else ""
         raise InputError(
-            f"'{repo}' is a {config.model_type} model, and {wanted.prefix}: "
+            f"'{repo}' is of the type {config.model_type}, and {wanted.prefix}: "
             f"takes {wanted.description}.{hint}"
         )
 

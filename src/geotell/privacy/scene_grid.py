@@ -5,6 +5,7 @@ from math import sqrt
 
 import numpy as np
 from numpy.typing import NDArray
+from PIL import Image
 
 from geotell.locators.views import Box
 from geotell.privacy.mask import coverage
@@ -12,6 +13,9 @@ from geotell.privacy.regions import Region
 from geotell.privacy.scene_goal import KIND
 
 CELLS = 196
+_PIXELS_A_CELL = 16
+_FAINT_SLOPE = 4.0
+"""In grey levels a pixel."""
 
 
 class Grid:
@@ -30,6 +34,14 @@ class Grid:
         showing = ~coverage(self.size, masked)
         bands = [band.sum(axis=0) for band in np.split(showing, self._ys[1:-1])]
         return np.asarray(np.add.reduceat(bands, self._xs[:-1], axis=1))
+
+    def detail(self, image: Image.Image) -> NDArray[np.float32]:
+        """From 0 for a flat cell, such as clear sky, to nearly 1 for one with edges in it."""
+        rows, columns = self.shape
+        grey = image.convert("L").resize((columns * _PIXELS_A_CELL, rows * _PIXELS_A_CELL))
+        slopes = np.hypot(*np.gradient(np.asarray(grey, dtype=np.float32)))
+        slope = slopes.reshape(rows, _PIXELS_A_CELL, columns, _PIXELS_A_CELL).mean(axis=(1, 3))
+        return np.asarray(slope / (slope + _FAINT_SLOPE))
 
     def spread(self, scores: NDArray[np.float32], box: Box) -> NDArray[np.float32]:
         """Share out among the cells the scores of patches that tile `box`."""

@@ -1,6 +1,6 @@
 """Masks the cells that most draw a contrastive model to the true place, a few at a time."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from io import BytesIO
 from itertools import pairwise
@@ -24,7 +24,7 @@ from geotell.privacy.scene_grid import Grid
 Cells = NDArray[np.bool_]
 Belief = NDArray[np.float64]
 
-_CELLS_A_STEP = 6
+_CELLS_A_BATCH = 6
 _MARGIN = 3.0
 """The guess must stay away even if places near the truth were this many times as likely."""
 _SHARED_QUALITY = 75
@@ -49,15 +49,19 @@ class SceneSearch:
         self._encoder, self._atlas = guide.load()
         self._attribution = once(Attribution, guide.repo, self._encoder, FILL)
         self._grid = Grid(image.size)
-        # Twice what the model takes in, which leaves room for the trial at half size.
-        needed = 2 * short_side_needed(*image.size, self._encoder.side)
+        needed = short_side_needed(*image.size, self._encoder.side)
         self._image = shrunk(image, ceil(needed * max(image.size) / min(image.size)))
-        self._no_cells: Cells = np.zeros(self._grid.shape, dtype=np.bool_)
-        self._lasting: dict[bytes, bool] = {}
+        self._detail = self._grid.detail(self._image)
+        self._price = self._grid.pixels_left(goal.already)
+        self._allowance = int(self._price.sum() - (1 - goal.budget) * image.width * image.height)
+        self._shared: dict[bytes, Belief] = {}
 
-        self._first = self._look(self._no_cells, already=())
+        self._first = self._look(np.zeros(self._grid.shape, dtype=np.bool_), already=())
         target: Point = goal.truth or self._atlas.best_guess(self._first.belief).position
         self._km = self._atlas.km_from(target)
+        self._nearness = np.exp((self._km.min() - self._km) / (_PULL_REACH * goal.beyond_km))
+        # A first guess may be off by the whole distance, so only twice that clears the truth.
+        self._clear_km = goal.beyond_km * (1 if goal.truth else 2)
         self._first_pull = self._pull(self._first)
 
     @property
@@ -66,12 +70,14 @@ class SceneSearch:
         return np.asarray(telling / (telling.max() or 1))
 
     def find(self) -> SceneMask:
-        steps = self._grow()
-        reached = [step for step in steps if self._is_away(step.belief)]
+        steps = list(self._grow())
+        batches = [after.cells & ~before.cells for before, after in pairwise(steps)]
+        if self._is_ample(steps[-1]):
+            steps.append(self._prune(steps[-1], batches[:-1]))
+        else:
+            steps += self._exchange(steps[-1], batches)
         # Out of budget, a mask that only just works is better than a larger one that does not.
-        best = next((step for step in reversed(reached) if self._lasts(step.cells)), None)
-        if best is not None:
-            best = self._prune(best, steps)
+        best = next(filter(self._works, reversed(steps)), None)
         final = best or steps[-1]
         return SceneMask(
             self._grid.regions(final.cells),
@@ -82,58 +88,89 @@ class SceneSearch:
             heat=self.heat,
         )
 
-    def _grow(self) -> list[_Look]:
+    def _grow(self) -> Iterator[_Look]:
         """Ever larger masks, until one works with room to spare or the budget is spent."""
         already = self._goal.already
-        width, height = self._grid.size
-        price = self._grid.pixels_left(already)
-        allowance = int(price.sum() - (1 - self._goal.budget) * width * height)
-        look = self._look(self._no_cells, already) if already else self._first
-        steps = [replace(look, traces=())]
-        while not (self._is_away(look.belief, _MARGIN) and self._lasts(look.cells)):
+        look = self._look(self._first.cells, already) if already else self._first
+        while True:
+            yield replace(look, traces=())
+            if self._is_ample(look):
+                return
             pull = self._first_pull if look is self._first else self._pull(look)
-            cells = _add_best(look.cells, pull, price, allowance)
+            cells = self._with_next_batch(look.cells, pull)
             if np.array_equal(cells, look.cells):
-                break
+                return
             look = self._look(cells, already)
-            steps.append(replace(look, traces=()))
-        return steps
 
-    def _prune(self, best: _Look, steps: Sequence[_Look]) -> _Look:
-        """Give back the cells of any earlier step that the later ones have made needless."""
-        if not self._is_away(best.belief, _MARGIN):
-            return best
-        for before, after in reversed(list(pairwise(steps[:-1]))):
-            cells = best.cells & ~(after.cells & ~before.cells)
-            belief = self._belief(self._masked(cells, self._goal.already))
-            if self._is_away(belief, _MARGIN) and self._lasts(cells):
-                best = _Look(cells, belief, ())
+    def _prune(self, best: _Look, batches: Sequence[Cells]) -> _Look:
+        """Give back any batch of cells that later ones have made needless."""
+        for batch in reversed(batches):
+            cells = best.cells & ~batch
+            look = _Look(cells, self._belief(self._masked(cells, self._goal.already)), ())
+            if self._is_ample(look):
+                best = look
         return best
 
-    def _lasts(self, cells: Cells) -> bool:
-        """Whether the guess is still away once the copy is saved as a JPEG and halved."""
-        key = cells.tobytes()
-        if key not in self._lasting:
-            saved = jpeg_of(self._masked(cells, self._goal.already), _SHARED_QUALITY)
-            self._lasting[key] = self._is_away(self._belief(Image.open(BytesIO(saved)).reduce(2)))
-        return self._lasting[key]
+    def _exchange(self, best: _Look, batches: Sequence[Cells]) -> Iterator[_Look]:
+        """Ever better masks of one size: each batch in turn makes way for what now pulls most."""
+        if not batches:
+            return
+        pull = self._pull(self._look(best.cells, self._goal.already))
+        for batch in batches:
+            cells = self._with_next_batch(best.cells & ~batch, np.where(best.cells, 0, pull))
+            look = self._look(cells, self._goal.already)
+            if look.belief @ self._nearness < best.belief @ self._nearness:
+                yield (best := replace(look, traces=()))
+                if self._is_ample(best):
+                    return
+                pull = self._pull(look)
 
-    def _is_away(self, belief: Belief, margin: float = 1.0) -> bool:
-        favoured = np.where(self._km <= self._goal.beyond_km, margin, 1.0) * belief
-        return min(self._km_of(belief), self._km_of(favoured)) > self._goal.beyond_km
+    def _with_next_batch(self, cells: Cells, pull: NDArray[np.float32]) -> Cells:
+        """`cells` and the next few that pull most, so far as the budget will pay for them."""
+        grown = cells.copy()
+        added = 0
+        for index in np.argsort(-pull, axis=None, kind="stable"):
+            if added == _CELLS_A_BATCH or pull.flat[index] <= 0:
+                break
+            left = self._allowance - self._price[grown].sum()
+            if not grown.flat[index] and 0 < self._price.flat[index] <= left:
+                grown.flat[index] = True
+                added += 1
+        return grown
+
+    def _works(self, look: _Look) -> bool:
+        return all(self._km_of(belief) > self._goal.beyond_km for belief in self._trials(look))
+
+    def _is_ample(self, look: _Look) -> bool:
+        favour = np.where(self._km <= self._clear_km, _MARGIN, 1.0)
+        return all(
+            min(self._km_of(belief), self._km_of(favour * belief)) > self._clear_km
+            for belief in self._trials(look)
+        )
+
+    def _trials(self, look: _Look) -> Iterator[Belief]:
+        """The belief about the masked photo, and then about it saved as a JPEG and halved."""
+        yield look.belief
+        key = look.cells.tobytes()
+        if key not in self._shared:
+            saved = jpeg_of(self._masked(look.cells, self._goal.already), _SHARED_QUALITY)
+            self._shared[key] = self._belief(Image.open(BytesIO(saved)).reduce(2))
+        yield self._shared[key]
 
     def _km_of(self, belief: Belief) -> float:
         return float(self._km[self._atlas.expected_scores(belief).argmax()])
 
     def _pull(self, look: _Look) -> NDArray[np.float32]:
         """How much each cell adds to the log-odds that the photo was taken near the target."""
-        nearness = np.exp((self._km.min() - self._km) / (_PULL_REACH * self._goal.beyond_km))
-        near, far = look.belief * nearness, look.belief * (1 - nearness)
+        near, far = look.belief * self._nearness, look.belief * (1 - self._nearness)
         contrast = near / near.sum() - far / far.sum()
         direction = np.einsum("p,pd->d", contrast.astype(np.float32), self._atlas.weights)
         scores = self._attribution.patch_scores(look.traces, direction)
         boxes = view_boxes(*self._grid.size)
-        return np.asarray(np.sum(list(map(self._grid.spread, scores, boxes)), axis=0))
+        # A transformer keeps notes on the whole picture in empty patches. Masked, they just move.
+        return np.asarray(
+            self._detail * np.sum(list(map(self._grid.spread, scores, boxes)), axis=0)
+        )
 
     def _look(self, cells: Cells, already: Sequence[Region]) -> _Look:
         traces = self._attribution.trace(self._views(self._masked(cells, already)))
@@ -155,18 +192,3 @@ class SceneSearch:
                 for region in (*already, *self._grid.regions(cells))
             ),
         )
-
-
-def _add_best(
-    cells: Cells, pull: NDArray[np.float32], price: NDArray[np.int64], allowance: int
-) -> Cells:
-    """`cells` and the next few that pull most, so far as `allowance` pixels will pay for them."""
-    grown = cells.copy()
-    added = 0
-    for index in np.argsort(-pull, axis=None, kind="stable"):
-        if added == _CELLS_A_STEP or pull.flat[index] <= 0:
-            break
-        if not grown.flat[index] and 0 < price.flat[index] <= allowance - price[grown].sum():
-            grown.flat[index] = True
-            added += 1
-    return grown
