@@ -12,9 +12,11 @@ import pytest
 from markdown_it import MarkdownIt
 
 from geotell.analysis.cues import summarise_cues
+from geotell.analysis.intervals import Estimate
 from geotell.analysis.scores import score_attempts
 from geotell.report.cue_tables import cue_tables
 from geotell.report.pair_tables import masked_cues_table
+from geotell.report.tables import Cell, percent
 from geotell.report.terminal import as_text
 from geotell.report.text_formats import as_latex, as_markdown, tables_of
 from tests.support.attempts import made_up_attempts, made_up_samples
@@ -57,6 +59,11 @@ def test_a_row_has_its_name_and_figures_on_one_line_where_they_fit(geotell, impo
         *("baseline:constant", "3", "3321", "4963", "5.6", "5.6", "2"),
         *("33.3", "66.7", "66.7", "66.7", "66.7"),
     ]
+
+
+def test_a_rounded_interval_holds_its_rounded_figure():
+    assert percent(Estimate(0.0054, 0.00509, 0.00572)) == Cell("0.5", "0.5–0.6")
+    assert percent(Estimate(0.49, 0.434, 0.546)) == Cell("49.0", "43–55")
 
 
 def test_markdown_renders_a_name_as_it_is():

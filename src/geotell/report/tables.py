@@ -93,9 +93,10 @@ def percent(share: Estimate | None) -> Cell:
     if share is None:
         return Cell(NOTHING)
     low, high = 100 * share.low, 100 * share.high
-    decimals = 0 if high - low >= 3 else 1 if high - low >= 0.2 or high == low else 3
-    ends = (f"{end:.{0 if end in (0, 100) else decimals}f}" for end in (low, high))
-    return Cell(f"{100 * share.value:.1f}", "–".join(ends))
+    # The ends are rounded outwards, so that they always hold the rounded figure.
+    steps = 1 if high - low >= 3 else 10
+    low, high = floor(low * steps + 1e-9) / steps, ceil(high * steps - 1e-9) / steps
+    return Cell(f"{100 * share.value:.1f}", f"{low:g}–{high:g}")
 
 
 def fraction(estimate: Estimate | None) -> Cell:
