@@ -114,6 +114,15 @@ def test_one_huge_letter_is_masked_though_it_cannot_be_read():
     assert ink_left_showing(coverage(image.size, detect(image)), letter, (110, 10)) == 0
 
 
+@pytest.mark.parametrize("digit", [2, 8])
+def test_a_lone_digit_is_masked_and_the_sky_round_a_word_is_no_sign(shared_data, digit):
+    folder = shared_data / "metadata" / "exif-orientation-examples"
+    image = open_upright(folder / f"Landscape_{digit}.jpg")
+    regions = detect(image)
+    assert coverage(image.size, regions)[530:650, 860:940].all()
+    assert {region.kind for region in regions} == {"text"}
+
+
 def test_small_signs_are_found_all_over_a_12_megapixel_photo(shared_data):
     landscape = shared_data / "metadata" / "exif-samples" / "DSCN0010.jpg"
     image = open_upright(landscape).resize((4000, 3000))

@@ -16,6 +16,8 @@ _REACH = 7
 """How far a board may stretch from its text, in line heights."""
 _COLOUR_TOLERANCES = (26, 16, 9)
 _LEAST_SOLIDITY = 0.88
+_LEAST_SOLIDITY_IF_CUT = 0.93
+"""A stretch of sky or wall reaches the frame too, and only its ragged outline tells it apart."""
 _MOST_TIMES_TEXT = 24
 _MOST_OF_PICTURE = 0.5
 _RIM = 0.07
@@ -69,5 +71,6 @@ def _closed_patch(
         return None
     outlines, _ = cv2.findContours(patch.view(np.uint8), cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)
     face = hull([outlines[0]])
-    solid = cv2.contourArea(outlines[0]) >= _LEAST_SOLIDITY * area(face)
+    least = _LEAST_SOLIDITY_IF_CUT if reaches.any() else _LEAST_SOLIDITY
+    solid = cv2.contourArea(outlines[0]) >= least * area(face)
     return face if solid and shared_area(face, text) >= 0.8 * area(text) else None

@@ -1,8 +1,8 @@
 """Finds lines of text in any script, whether or not they can be read."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
-from math import cos, inf, log10, radians, sin, sqrt
+from dataclasses import dataclass, replace
+from math import cos, hypot, inf, log10, radians, sin, sqrt
 
 import cv2
 import numpy as np
@@ -27,6 +27,7 @@ _CLEAR = _Contour(0.1, 0.3)
 _FAINT = (_Contour(0.03, 0.045, 30), _Contour(0.01, 0.015, 30))
 _FAINTEST = _Contour(0.002, 0.004, 30)
 _FAINT_IN_ONE_VIEW = _Contour(0.005, 0.01, 12)
+_LONE_LETTER = _Contour(0.004, 0.008)
 
 _FEWEST_PIXELS, _MOST_PIXELS = 2.1e6, 24e6
 _LEAST_ZOOM, _MOST_ZOOM = 0.72, 2.0
@@ -34,7 +35,8 @@ _COARSEST_SIDE = 200
 _CONTRAST_CELL, _CONTRAST_LIMIT = 128, 4
 _SPINE_TO_LINE = 1.6
 _HUGE_SHARE, _LEAST_SEEN_AGAIN = 0.05, 0.4
-_CONFIDENT_READING = 0.7
+_CONFIDENT_READING, _CERTAIN_READING = 0.7, 0.9
+_SMALLEST_LONE_LETTER = 24
 
 
 @dataclass(frozen=True, slots=True)
@@ -48,6 +50,14 @@ class Line:
     degrees: float
     clear: bool
     """Whether the network was sure of it."""
+
+    @property
+    def area(self) -> float:
+        return self.length * self.height
+
+    @property
+    def is_one_letter_long(self) -> bool:
+        return self.length < 2 * self.height
 
     def corners(self, margin: float = 0.0) -> Polygon:
         """Clockwise from the start of the line's top edge."""
@@ -73,10 +83,11 @@ def find_lines(pixels: Pixels) -> list[Line]:
         lines += _lines_in(agreed, _FAINTEST, size)
         for evidence in maps[:2]:
             lines += _lines_in(evidence, _FAINT_IN_ONE_VIEW, size)
-    return lines
+    traces = [line for evidence in maps for line in _lines_in(evidence, _LONE_LETTER, size)]
+    return [*lines, *_lone_letters(traces, lines, pixels)]
 
 
-def read_text(pixels: Pixels, line: Line) -> str | None:
+def read_text(pixels: Pixels, line: Line, least: float = _CONFIDENT_READING) -> str | None:
     """What the line says, or None if it is too faint or in a script that cannot be read."""
     margin = line.height * 0.1
     length, height = round(line.length + 2 * margin), round(line.height + 2 * margin)
@@ -84,17 +95,33 @@ def read_text(pixels: Pixels, line: Line) -> str | None:
     warp = cv2.getAffineTransform(line.corners(margin)[:3], level)
     strip = np.asarray(cv2.warpAffine(pixels, warp, (length, height)), np.uint8)
     text, confidence = read_line(strip)
-    return text if text and confidence >= _CONFIDENT_READING else None
+    return text if text and confidence >= least else None
 
 
 def _is_mirage(line: Line, sightings: list[Line], pixels: Pixels) -> bool:
     """At just one size, a flower can look like a huge letter, whose mask would ruin the photo."""
-    area = line.length * line.height
-    if area < _HUGE_SHARE * pixels.shape[0] * pixels.shape[1] or line.length > 2 * line.height:
+    if not (line.is_one_letter_long and _is_huge(line, pixels)):
         return False
     others = (other.corners() for other in sightings if other is not line)
     seen_again = sum(shared_area(line.corners(), other) for other in others)
-    return seen_again < _LEAST_SEEN_AGAIN * area and read_text(pixels, line) is None
+    return seen_again < _LEAST_SEEN_AGAIN * line.area and read_text(pixels, line) is None
+
+
+def _lone_letters(traces: list[Line], known: list[Line], pixels: Pixels) -> Iterator[Line]:
+    """The network barely notices a house number or route number of one digit, so try reading it."""
+    for trace in traces:
+        is_letter_sized = trace.height > _SMALLEST_LONE_LETTER and not _is_huge(trace, pixels)
+        if not (trace.is_one_letter_long and is_letter_sized):
+            continue
+        near = (line for line in known if hypot(line.x - trace.x, line.y - trace.y) < line.length)
+        if all(shared_area(trace.corners(), line.corners()) < 0.6 * trace.area for line in near):
+            square = replace(trace, height=trace.length, degrees=0)
+            if (read_text(pixels, square, _CERTAIN_READING) or "").isalnum():
+                yield square
+
+
+def _is_huge(line: Line, pixels: Pixels) -> bool:
+    return bool(line.area > _HUGE_SHARE * pixels.shape[0] * pixels.shape[1])
 
 
 def _views(pixels: Pixels) -> Iterator[Pixels]:
