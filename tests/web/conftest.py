@@ -8,7 +8,7 @@ from playwright.sync_api import expect, sync_playwright
 from geotell.web.server import PageServer
 
 # Generous, since a pass never waits this long and the machine may be busy.
-PATIENCE_MS = 180_000
+PATIENCE_MS = 90_000
 
 
 @pytest.fixture

@@ -49,6 +49,10 @@ export class Editor {
     surface.addEventListener("pointercancel", () => this.#release(null));
     // Else the press would take the focus from the mask that was just chosen.
     surface.addEventListener("mousedown", (event) => event.preventDefault());
+    // Else a quick stroke counts as a fling, and the browser swallows the next tap to stop it.
+    surface.addEventListener("touchmove", (event) => {
+      if (event.touches.length === 1 && event.cancelable) event.preventDefault();
+    });
     surface.addEventListener("keydown", (event) => this.#key(event));
   }
 
