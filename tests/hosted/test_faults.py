@@ -152,6 +152,7 @@ def test_a_date_to_retry_after_becomes_a_wait(name, server):
         (OPENROUTER, Fail(200, code=402), "credit"),
         (OLLAMA, Raw({"error": "model 'x' not found"}, 404), "'x' not found"),
         (COMPATIBLE, Raw({"detail": "Server is pinned to 'a'."}, 400), "does not know"),
+        (COMPATIBLE, Raw({"detail": "Unexpected fields in the request: {'x'}"}, 422), "options"),
         (COMPATIBLE, Fail(500, "image input is not supported - hint", 500), "--mmproj"),
     ],
 )

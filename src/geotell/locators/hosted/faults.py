@@ -57,7 +57,8 @@ _FINAL_WORDS = tuple(
 )
 _FINAL_STATUSES = {401: _KEY, 402: _CREDIT, 403: _ACCESS, 404: _MODEL, 405: _MODEL}
 _REJECTED_OPTION = re.compile(
-    r"unsupported_(parameter|value)|unknown_parameter|budget_tokens|thinking[._]\w+"
+    r"unsupported_(parameter|value)|unknown_parameter|Unexpected fields|budget_tokens"
+    r"|thinking[._]\w+"
     r"|\b(temperature|top_p)\b|max_(output_|completion_)?tokens\W+(\d+ >|is too large|is not)"
 )
 
