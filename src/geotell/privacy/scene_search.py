@@ -66,8 +66,10 @@ class SceneSearch:
 
     @property
     def heat(self) -> NDArray[np.float32]:
+        """The whole first batch is at full heat, so that one cell cannot outshine the rest."""
         telling = np.clip(self._first_pull, 0, None)
-        return np.asarray(telling / (telling.max() or 1))
+        full = np.sort(telling, axis=None)[-_CELLS_A_BATCH:][0] or telling.max() or 1
+        return np.asarray(np.minimum(telling / full, 1))
 
     def find(self) -> SceneMask:
         steps = list(self._grow())
