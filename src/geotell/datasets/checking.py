@@ -64,7 +64,7 @@ class Checked:
 
 
 def check_dataset(
-    path: Path,
+    path: Path | str,
     *,
     columns: Mapping[str, str] | None = None,
     images: bool = True,

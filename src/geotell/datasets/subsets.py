@@ -16,8 +16,8 @@ from geotell.geo.gazetteer import countries_at, find_country
 
 
 def sample_dataset(
-    path: Path,
-    out: Path,
+    path: Path | str,
+    out: Path | str,
     *,
     n: int = 300,
     seed: int = 0,
@@ -25,6 +25,7 @@ def sample_dataset(
     columns: Mapping[str, str] | None = None,
 ) -> list[Sample]:
     """Writes the subset to the CSV file `out`, which points at the images where they are."""
+    out = Path(out)
     if out.suffix.lower() != ".csv":
         raise InputError(f"{out} must end in .csv")
     dataset = open_dataset(path, columns=columns)

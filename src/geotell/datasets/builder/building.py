@@ -52,10 +52,10 @@ class Built:
 
 
 def build_dataset(
-    out: Path, recipe: Recipe, access: Access = _USUAL_ACCESS, progress: Progress = silent
+    out: Path | str, recipe: Recipe, access: Access = _USUAL_ACCESS, progress: Progress = silent
 ) -> Built:
     """Builds a dataset in the folder `out`, or does what an earlier call left undone."""
-    plan = plan_build(recipe)
+    out, plan = Path(out), plan_build(recipe)
     with open_source(plan.source, access) as source, _claimed(out, plan):
         build = _Build(out, plan, source, access.concurrency, progress)
         stopped_by = None

@@ -51,7 +51,7 @@ class _Wanted:
 
 
 def fetch_images(
-    manifest: Path,
+    manifest: Path | str,
     access: Access = _USUAL_ACCESS,
     *,
     keep_changed: bool = False,

@@ -32,7 +32,7 @@ class Recipe:
     """For each city."""
     radius_km: float = 10.0
     seed: int = 0
-    cities: Path | None = None
+    cities: Path | str | None = None
     """A table to use in place of the gazetteer."""
     columns: Mapping[str, str] = field(default_factory=dict)
     countries: Sequence[str] = ()
@@ -84,7 +84,7 @@ class Plan:
         ]
         return {
             "source": self.source.value,
-            "cities": recipe.cities.name if recipe.cities else "GeoNames",
+            "cities": Path(recipe.cities).name if recipe.cities else "GeoNames",
             "top": recipe.top,
             "countries": country_codes(recipe.countries),
             "per_country": recipe.per_country,
@@ -105,7 +105,9 @@ def plan_build(recipe: Recipe) -> Plan:
     """Chooses the cities and draws the points. Nothing is sent or written."""
     _check(recipe)
     codes = country_codes(recipe.countries)
-    listed = read_cities(recipe.cities, recipe.columns) if recipe.cities else gazetteer.cities()
+    listed = (
+        read_cities(Path(recipe.cities), recipe.columns) if recipe.cities else gazetteer.cities()
+    )
     cities = choose_cities(listed, recipe.top, codes, recipe.per_country)
     if len(cities) * recipe.points > MOST_POINTS:
         raise InputError(f"a build has at most {MOST_POINTS:,} points")
