@@ -1,4 +1,5 @@
 import os
+import shutil
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -6,6 +7,7 @@ import pytest
 from hypothesis import settings
 
 from geotell.cli import main
+from tests.support import PATIENCE_MS
 
 SHARED_DATA = Path(__file__).resolve().parents[2] / "shared" / "data"
 
@@ -26,6 +28,18 @@ def shared_data():
     if not SHARED_DATA.is_dir():
         pytest.skip("the real photos and replies in ../shared/data are absent")
     return SHARED_DATA
+
+
+@pytest.fixture(scope="module")
+def browser():
+    """Playwright runs an event loop, which must end before other modules' tests start theirs."""
+    from playwright.sync_api import expect, sync_playwright
+
+    if not (chromium := shutil.which("chromium")):
+        pytest.skip("chromium is not installed")
+    expect.set_options(timeout=PATIENCE_MS)
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=chromium)
 
 
 @dataclass

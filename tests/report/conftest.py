@@ -1,26 +1,12 @@
-import shutil
-
 import pytest
-from playwright.sync_api import expect, sync_playwright
 
+from tests.support import PATIENCE_MS
 from tests.support.stored_runs import store_varied_run
-
-PATIENCE_MS = 180_000
 
 
 @pytest.fixture(scope="session")
 def varied_run(tmp_path_factory):
     return store_varied_run(tmp_path_factory.mktemp("varied"))
-
-
-@pytest.fixture(scope="module")
-def browser():
-    chromium = shutil.which("chromium")
-    if chromium is None:
-        pytest.skip("chromium is not on the PATH")
-    expect.set_options(timeout=PATIENCE_MS)
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=chromium)
 
 
 @pytest.fixture

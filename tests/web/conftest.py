@@ -1,14 +1,10 @@
-import shutil
 import threading
 from contextlib import ExitStack
 
 import pytest
-from playwright.sync_api import expect, sync_playwright
 
 from geotell.web.server import PageServer
-
-# Generous, since a pass never waits this long and the machine may be busy.
-PATIENCE_MS = 90_000
+from tests.support import PATIENCE_MS
 
 
 @pytest.fixture
@@ -25,16 +21,6 @@ def serve():
             return server.url
 
         yield start
-
-
-@pytest.fixture(scope="module")
-def browser():
-    """Playwright runs an event loop, which must end before other modules' tests start theirs."""
-    if not (chromium := shutil.which("chromium")):
-        pytest.skip("chromium is not installed")
-    expect.set_options(timeout=PATIENCE_MS)
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=chromium)
 
 
 @pytest.fixture
