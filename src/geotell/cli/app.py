@@ -1,8 +1,11 @@
 """Finds each command in the module of its name, and turns errors into exit statuses."""
 
+import atexit
+import gc
 import io
 import logging
 import sys
+import warnings
 from importlib import import_module
 from typing import Annotated, Any
 
@@ -72,14 +75,22 @@ def _root(
     """Measure how well models tell where a photo was taken, and protect your own photos."""
 
 
-def main(arguments: list[str] | None = None) -> None:
-    """Exit status 0 is done, 1 is done in part or stopped, and 2 is bad input or usage."""
+def _set_up_process() -> None:
     logger = logging.getLogger("geotell")
     logger.handlers = [WarningHandler()]
     logger.setLevel(logging.INFO)
+    warnings.formatwarning = lambda message, *_, **__: f"warning: {message}\n"
     if isinstance(sys.stdout, io.TextIOWrapper):
         # A place name that the terminal cannot show must not cost the whole table.
         sys.stdout.reconfigure(errors="replace")
+    # Python would spend a third of a run searching the libraries' own objects for garbage.
+    gc.set_threshold(50_000)
+    atexit.register(gc.freeze)
+
+
+def main(arguments: list[str] | None = None) -> None:
+    """Exit status 0 is done, 1 is done in part or stopped, and 2 is bad input or usage."""
+    _set_up_process()
     try:
         app(arguments, prog_name="geotell")
     except (GeotellError, OSError) as error:

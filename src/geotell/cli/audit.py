@@ -6,10 +6,9 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from geotell.cli.console import progress_display, say, say_json, tell
-from geotell.cli.options import BaseUrl, Catalogue
+from geotell.cli.options import AsJson, BaseUrl, Catalogue
 from geotell.cli.own_photos import (
     AT_WITHOUT_MODEL,
-    AsJson,
     At,
     Paths,
     Yes,

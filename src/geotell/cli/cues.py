@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from geotell.cli.console import progress_display, say_json, tell
-from geotell.cli.options import BaseUrl, Catalogue, RunFolder
-from geotell.cli.score import ResampleBy, Seed, print_tables
+from geotell.cli.options import AsJson, BaseUrl, Catalogue, ResampleBy, RunFolder, Seed
+from geotell.cli.score import print_tables
 from geotell.errors import InputError
 
 if TYPE_CHECKING:
@@ -36,7 +36,7 @@ def command(
     catalogue: Catalogue = None,
     resample_by: ResampleBy = "city",
     seed: Seed = 0,
-    as_json: Annotated[bool, typer.Option("--json", help="Print JSON.")] = False,
+    as_json: AsJson = False,
 ) -> None:
     """Label the cues that each reply cites, and compare accuracy with and without each type."""
     if judge is None and (base_url or catalogue or rpm or max_cost is not None):

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from geotell.cli.console import progress_display, say, say_json, show, tell
+from geotell.cli.options import AsJson
 from geotell.datasets.columns import parse_column_options
 from geotell.datasets.imagery.base import SourceName
 
@@ -37,7 +38,6 @@ _Columns = Annotated[
         "--column", metavar="ROLE=HEADING", help="Name a column, as in lat=Y. Repeatable."
     ),
 ]
-_Json = Annotated[bool, typer.Option("--json", help="Print the result as JSON.")]
 _BaseUrl = Annotated[
     str | None,
     typer.Option(metavar="URL", help="Another address for the source, such as one instance's."),
@@ -128,7 +128,7 @@ def check(
     dataset: _Dataset,
     images: Annotated[bool, typer.Option(help="Decode each image, or read only the table.")] = True,
     column: _Columns = None,
-    as_json: _Json = False,
+    as_json: AsJson = False,
 ) -> None:
     """Find missing, broken and duplicate images and doubtful positions, and sum up the coverage."""
     from geotell.datasets.checking import check_dataset
@@ -178,7 +178,7 @@ def fetch(
     concurrency: _Concurrency = 4,
     rpm: _Rpm = None,
     column: _Columns = None,
-    as_json: _Json = False,
+    as_json: AsJson = False,
 ) -> None:
     """Get a manifest's missing images by id, and report those that are gone or changed."""
     from geotell.datasets.builder.fetching import State, fetch_images

@@ -1,12 +1,10 @@
 """`geotell models`"""
 
 from dataclasses import asdict
-from typing import TYPE_CHECKING, Annotated
-
-import typer
+from typing import TYPE_CHECKING
 
 from geotell.cli.console import say, say_json, show
-from geotell.cli.options import Catalogue
+from geotell.cli.options import AsJson, Catalogue
 
 if TYPE_CHECKING:
     from geotell.locators.hosted.listing import KeyState, ListedModel
@@ -14,7 +12,7 @@ if TYPE_CHECKING:
 
 def command(
     catalogue: Catalogue = None,
-    as_json: Annotated[bool, typer.Option("--json", help="Print the list as JSON.")] = False,
+    as_json: AsJson = False,
 ) -> None:
     """List the known models, their prices, and which keys are set."""
     from rich.table import Table

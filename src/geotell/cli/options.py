@@ -1,7 +1,7 @@
 """Arguments and options that several commands share."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 import typer
 
@@ -27,3 +27,16 @@ DatasetColumns = Annotated[
         help="Name the dataset's id, file, lat, lon, position, city or country column.",
     ),
 ]
+By = Annotated[
+    list[str] | None,
+    typer.Option(
+        metavar="COLUMN",
+        help="Break the results down by continent, country or a column of the dataset. Repeatable.",
+    ),
+]
+ResampleBy = Annotated[
+    Literal["city", "location", "photo"],
+    typer.Option(help="What the intervals treat as independent."),
+]
+Seed = Annotated[int, typer.Option(min=0, help="Seeds the resampling.")]
+AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]

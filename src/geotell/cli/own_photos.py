@@ -24,7 +24,6 @@ At = Annotated[
 Yes = Annotated[
     bool, typer.Option("--yes", "-y", help="Send photos to a hosted model without asking.")
 ]
-AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 
 AT_WITHOUT_MODEL = "warning: --at only scores a model's guess, and no model was named with -m."
 

@@ -6,8 +6,7 @@ from typing import Annotated
 import typer
 
 from geotell.cli.console import progress_display, tell
-from geotell.cli.options import RunFolder
-from geotell.cli.score import By, ResampleBy, Seed
+from geotell.cli.options import By, ResampleBy, RunFolder, Seed
 
 
 def command(

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from geotell.cli.console import progress_display, say, say_json, show, tell
-from geotell.cli.options import BaseUrl, Catalogue, DatasetColumns, PlaceNames
+from geotell.cli.options import AsJson, BaseUrl, Catalogue, DatasetColumns, PlaceNames
 from geotell.cli.score import print_scores
 from geotell.errors import InputError
 
@@ -89,7 +89,7 @@ def command(
     dry_run: Annotated[
         bool, typer.Option("--dry-run", help="Print the requests and their cost, and send none.")
     ] = False,
-    as_json: Annotated[bool, typer.Option("--json", help="Print the result as JSON.")] = False,
+    as_json: AsJson = False,
 ) -> None:
     """Ask models where each photo was taken, and print the results."""
     from geotell.datasets.columns import parse_column_options

@@ -2,37 +2,24 @@
 
 import shutil
 from collections.abc import Iterable
-from typing import TYPE_CHECKING, Annotated, Literal
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from geotell.cli.console import say, say_json, tell
-from geotell.cli.options import RunFolder
+from geotell.cli.options import AsJson, By, ResampleBy, RunFolder, Seed
 from geotell.errors import InputError
 
 if TYPE_CHECKING:
     from geotell.analysis.scores import Scores
     from geotell.report.tables import Table
 
-By = Annotated[
-    list[str] | None,
-    typer.Option(
-        metavar="COLUMN",
-        help="Break the results down by continent, country or a column of the dataset. Repeatable.",
-    ),
-]
-ResampleBy = Annotated[
-    Literal["city", "location", "photo"],
-    typer.Option(help="What the intervals treat as independent."),
-]
-Seed = Annotated[int, typer.Option(min=0, help="Seeds the resampling.")]
-
 _WIDTH_OF_A_LOG = 120
 
 
 def command(
     run: RunFolder,
-    as_json: Annotated[bool, typer.Option("--json", help="Print JSON.")] = False,
+    as_json: AsJson = False,
     markdown: Annotated[bool, typer.Option("--markdown", help="Print Markdown tables.")] = False,
     latex: Annotated[bool, typer.Option("--latex", help="Print LaTeX tables.")] = False,
     by: By = None,
