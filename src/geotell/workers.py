@@ -1,10 +1,9 @@
-"""Where work happens: on threads, on a Ray cluster, or in an event loop."""
+"""Spreads work over threads, or over a Ray cluster."""
 
-import asyncio
-from collections.abc import Callable, Coroutine, Iterable, Iterator
-from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import FIRST_COMPLETED, ThreadPoolExecutor, wait
 from itertools import islice
-from typing import Any, TypeVar
+from typing import TypeVar
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -40,36 +39,3 @@ def _spread_over_threads(
             finished, running = wait(running, return_when=FIRST_COMPLETED)
             running.update(islice(futures, len(finished)))
             yield from (future.result() for future in finished)
-
-
-def run_async(coroutine: Coroutine[Any, Any, Result]) -> Result:
-    """Like `asyncio.run`, but it also works where a loop is running, as in a notebook."""
-    if asyncio._get_running_loop() is None:
-        return asyncio.run(coroutine)
-
-    started: Future[asyncio.Task[Result]] = Future()
-
-    async def interruptible() -> Result:
-        task = asyncio.create_task(coroutine)
-        started.set_result(task)
-        return await task
-
-    with ThreadPoolExecutor(1) as pool:
-        finished = pool.submit(asyncio.run, interruptible())
-        try:
-            return finished.result()
-        except KeyboardInterrupt:
-            # Otherwise the other thread would go on spending money after the user said stop.
-            task = started.result()
-            task.get_loop().call_soon_threadsafe(task.cancel)
-            raise
-
-
-async def together(coroutines: Iterable[Coroutine[Any, Any, None]]) -> None:
-    """Run them side by side. The first failure cancels the rest and is raised as itself."""
-    try:
-        async with asyncio.TaskGroup() as group:
-            for coroutine in coroutines:
-                group.create_task(coroutine)
-    except ExceptionGroup as failures:
-        raise failures.exceptions[0] from failures.exceptions[0].__cause__

@@ -95,7 +95,7 @@ def test_ocr_cannot_read_through_the_text_defence(ask, streets, exported):
     assert json.loads(plain)[0]["text"] and masked == "No text could be read."
 
 
-def test_imagery_shows_neighbours_but_never_the_sample(ask, tmp_path):
+def test_imagery_shows_neighbours_but_never_the_sample(ask, tmp_path, exported):
     rows = ["id,file,lat,lon,sequence"]
     for name, colour, sequence in [("a", RED, "s"), ("b", RED, "s"), ("c", BLUE, "t")]:
         image = Image.effect_noise((64, 64), 60).convert("RGB")
@@ -111,6 +111,7 @@ def test_imagery_shows_neighbours_but_never_the_sample(ask, tmp_path):
         assert ask(server, *flags, dataset=tmp_path / "one.csv").status == 0
     _, shown = server.requests[1].images
     assert near(opened(shown).getpixel((8, 8)), BLUE) and b"secret" not in shown
+    assert exported()[0]["tool_log"][0]["credits"] == ["c"]
 
 
 @pytest.mark.parametrize(("tools", "narrated"), [("none", True), ("gazetteer", False)])

@@ -57,6 +57,8 @@ class ToolResult:
     call: ToolCall
     text: str
     pictures: tuple[Picture, ...] = ()
+    credits: tuple[str, ...] = ()
+    """Whose pictures they are. This goes to the run, and never to the model."""
 
 
 @dataclass(frozen=True, slots=True)

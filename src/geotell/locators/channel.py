@@ -20,7 +20,7 @@ from geotell.locators.base import (
     Reply,
 )
 from geotell.locators.budget import Budget
-from geotell.workers import run_async, together
+from geotell.loops import run_async, together
 
 Item = TypeVar("Item")
 

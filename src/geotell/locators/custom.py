@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Protocol, runtime_checkable
 
 from geotell.geo.point import Point
 from geotell.locators.base import Fault, Profile, Question, Reply
-from geotell.workers import run_async
+from geotell.loops import run_async
 
 if TYPE_CHECKING:
     from PIL.Image import Image

@@ -16,7 +16,7 @@ from geotell.runs.store import Run
 _SAME_DEGREES = 1e-5
 
 
-def check_dataset(run: Run, dataset: Dataset) -> list[str]:
+def check_same_dataset(run: Run, dataset: Dataset) -> list[str]:
     """A dataset may move, grow, or lose rows in place. Returns lost ids that have no result."""
     positions = {sample.id: sample.position for sample in dataset.samples}
     refusal = f"{run.folder} belongs to another dataset ({run.dataset.source})"

@@ -80,7 +80,8 @@ class _Conversation:
                 return
             results = await asyncio.to_thread(toolbox.answer, reply.tool_calls, rounds_left == 1)
             self.log += [
-                LoggedCall(r.call.name, r.call.arguments, r.text, len(r.pictures)) for r in results
+                LoggedCall(r.call.name, r.call.arguments, r.text, len(r.pictures), r.credits)
+                for r in results
             ]
             question = replace(question, turns=(*question.turns, Turn(reply, results)))
 

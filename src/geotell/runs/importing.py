@@ -17,7 +17,7 @@ from geotell.errors import InputError
 from geotell.locators.base import Outcome, Reply
 from geotell.locators.reading import Reading
 from geotell.progress import Progress, silent
-from geotell.runs.admission import check_dataset, check_setups
+from geotell.runs.admission import check_same_dataset, check_setups
 from geotell.runs.records import Attempt, Setup
 from geotell.runs.writer import RunWriter, writing
 
@@ -68,7 +68,7 @@ def import_replies(
     setup = Setup(model, model, settings={"imported": answers.kind})
 
     with writing(out, create=True) as writer:
-        writer.forget(check_dataset(writer, truth))
+        writer.forget(check_same_dataset(writer, truth))
         check_setups(writer, [setup])
         new = _not_yet_stored(writer, model, table, joined.rows, answers)
         writer.enrol(truth, [sample for sample, _ in joined.rows], [setup])

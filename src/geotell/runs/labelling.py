@@ -16,10 +16,10 @@ from geotell.locators.cues import offline
 from geotell.locators.cues.judge import judge_prompt, read_judgement
 from geotell.locators.cues.text import reasoning_text
 from geotell.locators.registry import Model
+from geotell.loops import run_async
 from geotell.progress import Progress, silent
 from geotell.runs.entrants import Entrant, enter
 from geotell.runs.writer import RunWriter, writing
-from geotell.workers import run_async
 
 JUDGE = "judge"
 _TEXTS_AT_A_TIME = 500

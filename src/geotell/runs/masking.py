@@ -11,6 +11,7 @@ from geotell.geo.point import Point
 from geotell.locators.base import Fault, FinalFault, Locator, Question
 from geotell.locators.boxes import box_prompt, read_boxes
 from geotell.locators.channel import Channel
+from geotell.loops import run_async
 from geotell.photos.decode import open_upright
 from geotell.photos.door import prepare
 from geotell.photos.picture import Picture
@@ -20,9 +21,9 @@ from geotell.runs.entrants import Entrant
 from geotell.runs.plan import needs_boxes
 from geotell.runs.records import PhotoStamp
 from geotell.runs.session import Job, Session, regions_kind
-from geotell.runs.showing import read_photo
+from geotell.runs.showing import read_and_stamp
 from geotell.runs.store import Run
-from geotell.workers import run_async, spread
+from geotell.workers import spread
 
 _DEFAULT_BOX_FORMAT = "xyxy_1000"
 
@@ -67,7 +68,7 @@ class _Finder:
     ) -> tuple[str, tuple[PhotoStamp, Sequence[Region]] | PhotoError]:
         sample_id, path, truth = item
         try:
-            data, stamp = read_photo(path)
+            data, stamp = read_and_stamp(path)
             image = open_upright(data)
         except PhotoError as error:
             return sample_id, error
@@ -146,7 +147,7 @@ async def _boxes(channel: Channel, defence: Defence, path: Path) -> tuple[PhotoS
     profile = channel.locator.profile
 
     def load() -> tuple[PhotoStamp, tuple[int, int], Picture]:
-        data, stamp = read_photo(path)
+        data, stamp = read_and_stamp(path)
         return stamp, open_upright(data).size, prepare(data, profile.limits)
 
     stamp, (width, height), picture = await asyncio.to_thread(load)

@@ -33,6 +33,7 @@ class LoggedCall:
     arguments: Mapping[str, Any]
     result: str
     pictures: int = 0
+    credits: Sequence[str] = ()
 
 
 @dataclass(frozen=True, slots=True)

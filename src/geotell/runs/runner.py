@@ -13,8 +13,9 @@ from geotell.datasets.subsets import draw
 from geotell.errors import InputError, require_extra
 from geotell.locators.base import LocalLocator
 from geotell.locators.budget import Budget, require_price
+from geotell.loops import run_async, together
 from geotell.progress import Progress, silent
-from geotell.runs.admission import changed_photos, check_dataset, check_setups
+from geotell.runs.admission import changed_photos, check_same_dataset, check_setups
 from geotell.runs.batch_orders import refuse_to_pay_twice
 from geotell.runs.entrants import Entrant
 from geotell.runs.hosted_lane import run_hosted_lane
@@ -26,7 +27,6 @@ from geotell.runs.session import Job, Session, jobs_left
 from geotell.runs.store import Run
 from geotell.runs.tools import check_imagery
 from geotell.runs.writer import RunWriter, writing
-from geotell.workers import run_async, together
 
 ATTEMPTS = "attempts"
 """The purpose under which a run's own requests are paid for, as opposed to a judge's."""
@@ -116,7 +116,7 @@ def _entrants(work: Work) -> list[Entrant]:
 
 def admit(stored: Run, plan: Plan, work: Work) -> list[str]:
     """Refuse work that does not belong in this run. Returns the ids of samples to forget."""
-    dropped = check_dataset(stored, work.dataset)
+    dropped = check_same_dataset(stored, work.dataset)
     check_setups(stored, work.setups)
     if not plan.batch:
         refuse_to_pay_twice(stored, [lane.entrant.name for lane in work.lanes])

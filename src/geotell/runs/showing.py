@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 from geotell.errors import PhotoError
 from geotell.photos.decode import open_upright
 from geotell.photos.door import prepare
+from geotell.photos.formats import read_photo
 from geotell.photos.picture import ImageLimits, Picture
 from geotell.privacy.defences import Defence, defend
 from geotell.privacy.regions import Region
@@ -28,7 +29,7 @@ class Exhibit:
 
     def show(self, limits: ImageLimits) -> tuple[Picture, Shown]:
         """Raises `PhotoError`."""
-        data, stamp = read_photo(self.path)
+        data, stamp = read_and_stamp(self.path)
         if self.defence.name == "none":
             picture = prepare(data, limits)
             return picture, Shown(stamp, picture.width, picture.height, 0.0, 1.0)
@@ -48,10 +49,9 @@ class Exhibit:
         return defend(image, self.defence, self.regions, self.seed).image
 
 
-def read_photo(path: Path) -> tuple[bytes, PhotoStamp]:
+def read_and_stamp(path: Path) -> tuple[bytes, PhotoStamp]:
     try:
-        stat = path.stat()
-        data = path.read_bytes()
+        stat, data = path.stat(), read_photo(path)
     except OSError as error:
         raise PhotoError(f"Cannot read {path}: {error.strerror}.") from error
     return data, PhotoStamp(hashlib.sha256(data).hexdigest(), stat.st_size, stat.st_ctime_ns)

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from math import ceil, floor, isfinite
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from geotell.datasets.sample import Sample
 from geotell.errors import GeotellError, InputError
@@ -25,7 +25,11 @@ _ZOOMED_SIDE = 1024
 _PLACES_SHOWN = 5
 _PICTURES_SHOWN = 2
 
-_Output = tuple[str, tuple[Picture, ...]]
+
+class _Output(NamedTuple):
+    text: str
+    pictures: tuple[Picture, ...] = ()
+    credits: tuple[str, ...] = ()
 
 
 def _arguments(optional: Sequence[str] = (), **kinds: str) -> dict[str, Any]:
@@ -89,17 +93,17 @@ class Toolbox:
     def answer(self, calls: Sequence[ToolCall], last_round: bool) -> tuple[ToolResult, ...]:
         results = []
         for number, call in enumerate(calls):
-            text, pictures = self._output(call, number)
+            text, pictures, credits = self._output(call, number)
             if last_round:
                 text += "\nNo more tool calls are allowed. Give your final answer now."
-            results.append(ToolResult(call, text, pictures))
+            results.append(ToolResult(call, text, pictures, credits))
         return tuple(results)
 
     def _output(self, call: ToolCall, number: int) -> _Output:
         if call.name not in self.names:
-            return f"Not run: the tools are {', '.join(self.names)}.", ()
+            return _Output(f"Not run: the tools are {', '.join(self.names)}.")
         if number >= MOST_CALLS_A_ROUND:
-            return f"Not run: make at most {MOST_CALLS_A_ROUND} calls at a time.", ()
+            return _Output(f"Not run: make at most {MOST_CALLS_A_ROUND} calls at a time.")
         tools = {
             "zoom": self._zoom,
             "ocr": self._ocr,
@@ -109,7 +113,7 @@ class Toolbox:
         try:
             return tools[call.name](call.arguments)
         except ValueError as error:
-            return f"Not run: {error}.", ()
+            return _Output(f"Not run: {error}.")
         except (GeotellError, OSError) as error:
             # The message may hold a file's name, so it goes to the run and never to the model.
             raise Fault(f"The {call.name} tool failed: {error}") from error
@@ -129,7 +133,7 @@ class Toolbox:
         part = self._image.crop(
             (floor(left * width), floor(top * height), ceil(right * width), ceil(bottom * height))
         )
-        return "Here is that part of the photo.", (prepare(part, self._smaller_limits),)
+        return _Output("Here is that part of the photo.", (prepare(part, self._smaller_limits),))
 
     def _ocr(self, arguments: Mapping[str, Any]) -> _Output:
         from geotell.privacy.detect import detect
@@ -143,7 +147,7 @@ class Toolbox:
             for region in detect(self._image, read=True)
             if region.text
         ]
-        return json.dumps(found, ensure_ascii=False) if found else "No text could be read.", ()
+        return _listing(found, "No text could be read.")
 
     def _gazetteer(self, arguments: Mapping[str, Any]) -> _Output:
         from geotell.geo.gazetteer import find_cities
@@ -161,7 +165,7 @@ class Toolbox:
             }
             for city in find_cities(name, country)[:_PLACES_SHOWN]
         ]
-        return json.dumps(found, ensure_ascii=False) if found else "No town has that name.", ()
+        return _listing(found, "No town has that name.")
 
     def _imagery(self, arguments: Mapping[str, Any]) -> _Output:
         from geotell.datasets.nearby import pictures_near
@@ -175,13 +179,18 @@ class Toolbox:
             limit=_PICTURES_SHOWN,
         )
         pictures = tuple(prepare(item.data, self._smaller_limits) for item in found)
-        return f"Pictures taken near that point: {len(pictures)}.", pictures
+        credits = tuple(item.credit for item in found)
+        return _Output(f"Pictures taken near that point: {len(pictures)}.", pictures, credits)
 
     @property
     def _smaller_limits(self) -> ImageLimits:
         """Every picture is paid for again in each later round."""
         side = min(self.limits.max_side or _ZOOMED_SIDE, _ZOOMED_SIDE)
         return ImageLimits(side, self.limits.max_bytes)
+
+
+def _listing(found: Sequence[object], if_empty: str) -> _Output:
+    return _Output(json.dumps(found, ensure_ascii=False) if found else if_empty)
 
 
 def _number(arguments: Mapping[str, Any], name: str) -> float:
