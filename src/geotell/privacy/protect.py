@@ -10,7 +10,7 @@ from geotell.geo.point import Point
 from geotell.locators.base import Fault, LocalLocator, Locator, Outcome
 from geotell.photos.finding import find_photos
 from geotell.photos.formats import read_photo
-from geotell.privacy.capacity import room_for, worker_count
+from geotell.privacy.capacity import worker_count
 from geotell.privacy.findings import whole_box
 from geotell.privacy.protect_boxes import BoxEdit, edits_by_photo
 from geotell.privacy.protect_output import check_folder, kept_stems, neutral_stems, write_copy
@@ -135,8 +135,7 @@ class _Worker:
     def __call__(self, job: _Job) -> tuple[int, Protected | PhotoError]:
         try:
             data = read_photo(job.path)
-            with room_for(data):
-                return job.index, protect_photo(data, self.protection, edits=job.edits)
+            return job.index, protect_photo(data, self.protection, edits=job.edits)
         except (PhotoError, Fault) as error:
             return job.index, PhotoError(str(error))
 

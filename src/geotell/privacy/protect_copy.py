@@ -48,7 +48,7 @@ def make_copy(
     data: bytes, regions: Sequence[Region], style: str = "fill", photo: Photo | None = None
 ) -> Copy:
     """`photo` is the file already decoded, if the caller has it. Raises a PhotoError."""
-    if not regions and (copy := _with_same_scans(data)):
+    if not regions and (copy := with_same_scans(data)):
         return copy
     photo = photo or open_photo(data)
     target, notes = COPY_FORMATS[photo.format], list(_notes(photo))
@@ -71,7 +71,7 @@ def make_copy(
     return replace(copy, regions=regions, masked_share=share, masks_opaque=is_fill)
 
 
-def _with_same_scans(data: bytes) -> Copy | None:
+def with_same_scans(data: bytes) -> Copy | None:
     """An upright JPEG need not be compressed again."""
     if require_format(data) is not Format.JPEG:
         return None

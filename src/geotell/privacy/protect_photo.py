@@ -11,8 +11,9 @@ from geotell.locators.base import Locator
 from geotell.photos.decode import open_photo
 from geotell.photos.door import prepare
 from geotell.photos.position import read_position
+from geotell.privacy.capacity import room_for
 from geotell.privacy.protect_boxes import BoxEdit, apply_edits
-from geotell.privacy.protect_copy import Copy, make_copy, require_cleanable
+from geotell.privacy.protect_copy import Copy, make_copy, require_cleanable, with_same_scans
 from geotell.privacy.regions import Region
 
 if TYPE_CHECKING:
@@ -132,6 +133,16 @@ def protect_photo(
     `regions` are masked in place of the text that would be detected.
     """
     require_cleanable(data)
+    needs_pixels = protection.level != Level.METADATA or protection.checker or regions or edits
+    if not needs_pixels and (copy := with_same_scans(data)):
+        return Protected(copy)
+    with room_for(data):
+        return _protect_pixels(data, protection, regions, edits)
+
+
+def _protect_pixels(
+    data: bytes, protection: Protection, regions: Sequence[Region] | None, edits: Sequence[BoxEdit]
+) -> Protected:
     if protection.level == Level.METADATA and not edits:
         copy, scene = make_copy(data, regions or (), protection.style), None
     else:

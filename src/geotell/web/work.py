@@ -75,8 +75,7 @@ def describe_photo(held: Held) -> Json:
 
 def make_copy(held: Held, masking: Masking, progress: Progress) -> Json:
     progress("Making the copy and checking it", 0, None)
-    with room_for(held.data):
-        copy = protect_photo(held.data, regions=masking.regions()).copy
+    copy = protect_photo(held.data, regions=masking.regions()).copy
     made = Made(copy, held.stem + copy.suffix, thumbnail_jpeg(copy.data, _PREVIEW_SIDE))
     progress("Done", 1, 1)
     held.made = made
