@@ -54,6 +54,17 @@ def test_of_several_that_ask_at_once_only_one_embeds(encoder, small_world):
     assert sum(bool(counts) for _, counts in results) == 1
 
 
+def test_an_interrupted_first_use_leaves_nothing_half_made(encoder, small_world):
+    def interrupt(task, done, total):
+        if done:
+            raise KeyboardInterrupt
+
+    with pytest.raises(KeyboardInterrupt):
+        open_atlas(encoder, interrupt)
+    assert not list(small_world.glob("*.npz"))
+    assert opened(encoder)[1]
+
+
 def flipped(data, at):
     return data[:at] + bytes([data[at] ^ 0xFF]) + data[at + 1 :]
 

@@ -4,7 +4,7 @@ import hashlib
 import json
 import logging
 from collections.abc import Sequence
-from contextlib import suppress
+from contextlib import closing, suppress
 from dataclasses import asdict, replace
 from importlib.metadata import version
 from pathlib import Path
@@ -92,9 +92,10 @@ def _build(
     task = "Embedding place names (first use only)"
     progress(task, 0, len(texts))
     rows: list[NDArray[np.float32]] = []
-    for batch in encoder.embed_texts(texts):
-        rows.extend(batch)
-        progress(task, len(rows), len(texts))
+    with closing(encoder.embed_texts(texts)) as batches:
+        for batch in batches:
+            rows.extend(batch)
+            progress(task, len(rows), len(texts))
     vectors = recipe.place_vectors(places, np.array(rows))
     with replacing(path) as scratch, scratch.open("wb") as file:
         listing = json.dumps([asdict(place) for place in places]).encode()

@@ -7,7 +7,7 @@ embedding is then the same whatever else is asked and however many cores there a
 
 import hashlib
 import threading
-from collections.abc import Iterator, Sequence
+from collections.abc import Generator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
@@ -46,11 +46,11 @@ class Encoder:
         self.fingerprint = _fingerprint(self.model, self._processor.tokenizer)
         self._tokenizing = threading.Lock()
 
-    def embed_texts(self, texts: Sequence[str]) -> Iterator[Vectors]:
-        """A batch at a time, in order."""
+    def embed_texts(self, texts: Sequence[str]) -> Generator[Vectors, None, None]:
+        """A batch at a time, in order. Closing it drops the batches not yet begun."""
         size = _TEXTS_AT_ONCE_ON_PROCESSOR if self._on_processor else _TEXTS_AT_ONCE_ON_GPU
         batches = [texts[start : start + size] for start in range(0, len(texts), size)]
-        return self.pool.map(self._embed_texts, batches)
+        yield from self.pool.map(self._embed_texts, batches)
 
     def embed_pictures(self, pictures: Sequence[Image.Image]) -> Vectors:
         size = 1 if self._on_processor else len(pictures)
