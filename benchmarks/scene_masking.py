@@ -28,12 +28,14 @@ QUICK_PHOTOS = 2
 RANDOM_DRAWS = 3
 # Not the search's own trial, which has another quality and filter and starts from a smaller copy.
 JPEG_QUALITY = 85
+OTHER_MODEL = "clip:google/siglip2-base-patch16-224"
 
 
 @dataclass(frozen=True)
 class Trial:
     """Distances from the truth for one photo that was placed before it was masked."""
 
+    copy: bytes
     copy_km: float
     halved_km: float
     untold_km: float
@@ -46,8 +48,10 @@ class Trial:
 
 def measure(quick: bool) -> list[Row]:
     local = open_locator("local")
-    placed = islice(placed_photos(local), QUICK_PHOTOS if quick else None)
-    return rows_for([try_masks(local, photo, truth) for photo, truth in placed])
+    placed = list(islice(placed_photos(local), QUICK_PHOTOS if quick else None))
+    trials = [try_masks(local, photo, truth) for photo, truth in placed]
+    copies = [trial.copy for trial in trials]
+    return rows_for(trials) + ([] if quick else [other_model_row(placed, copies)])
 
 
 def placed_photos(local: Locator) -> Iterator[tuple[bytes, Point]]:
@@ -77,6 +81,7 @@ def try_masks(local: Locator, photo: bytes, truth: Point) -> Trial:
         for seed in range(RANDOM_DRAWS)
     )
     return Trial(
+        copy=told.copy.data,
         copy_km=told.after.km,
         halved_km=halved_km(open_upright(told.copy.data)),
         untold_km=halved_km(open_upright(untold.copy.data)),
@@ -96,6 +101,18 @@ def saved_and_halved(image: Image.Image) -> bytes:
 def error_km(local: Locator, photo: bytes, truth: Point) -> float:
     (reply,) = local.ask_many([Question(load_prompt("direct"), prepare(photo))])
     return distance_km(read_reply(reply.text).point, truth)
+
+
+def other_model_row(placed: list[tuple[bytes, Point]], copies: list[bytes]) -> Row:
+    """Of the originals that a model which did not guide the masks places, how many it loses."""
+    other = open_locator(OTHER_MODEL)
+    lost = [
+        error_km(other, copy, truth) > BEYOND_KM
+        for (photo, truth), copy in zip(placed, copies, strict=True)
+        if error_km(other, photo, truth) <= BEYOND_KM
+    ]
+    work = f"Scene masks: beyond {BEYOND_KM:g} km for `{OTHER_MODEL}`"
+    return Row(work, f"{sum(lost)} of {len(lost)} ({statistics.mean(lost):.0%})")
 
 
 def rows_for(trials: list[Trial]) -> list[Row]:
