@@ -93,7 +93,8 @@ def test_any_shape_keeps_within_the_budget_under_any_clip(size, small_world, tmp
     text = [Region.from_box("text", 0, 0, size[0], size[1] // 10)]
     found = find_scene_regions(image, None, beyond_km=19_000, already=text, guide=guide)
     assert not found.reached
-    assert masked_share(size, [*text, *found.regions]) <= 0.25
+    least = 0 if size == (1, 1) else 0.15
+    assert least <= masked_share(size, [*text, *found.regions]) <= 0.25
     assert np.isfinite(found.heat).all()
 
 

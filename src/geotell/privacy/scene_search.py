@@ -129,6 +129,9 @@ class SceneSearch:
 
     def _with_next_batch(self, cells: Cells, pull: NDArray[np.float32]) -> Cells:
         """`cells` and the next few that pull most, so far as the budget will pay for them."""
+        if not (pull[~cells] > 0).any():
+            # The estimate can be low everywhere. Its order still helps. A pull of 0 means unseen.
+            pull = np.where(pull < 0, pull - 2 * pull.min(), 0)
         grown = cells.copy()
         added = 0
         for index in np.argsort(-pull, axis=None, kind="stable"):
