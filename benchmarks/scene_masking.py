@@ -14,13 +14,13 @@ from geotell.datasets.opening import open_dataset
 from geotell.geo.point import Point, distance_km
 from geotell.locators.base import Locator, Question
 from geotell.locators.prompts import load_prompt
-from geotell.locators.reading import read_reply
+from geotell.locators.reading.reply import read_reply
 from geotell.locators.registry import open_locator
 from geotell.photos.decode import jpeg_of, open_upright
 from geotell.photos.door import prepare
 from geotell.privacy.defences import Defence, defend
-from geotell.privacy.protect_photo import Level, Protected, Protection, protect_photo
-from geotell.privacy.scene import BEYOND_KM, BUDGET
+from geotell.privacy.protect.photo import Level, Protected, Protection, protect_photo
+from geotell.privacy.scene.finding import BEYOND_KM, BUDGET
 
 PHOTO_SETS = ("im2gps", "osv5m", "global-streetscapes")
 TARGET_SHARE = 0.8

@@ -4,7 +4,7 @@ from statistics import mean
 
 from benchmarks.harness import SHARED_DATA, Row
 from geotell.photos.decode import open_upright
-from geotell.privacy.detect import detect
+from geotell.privacy.detect.writing import detect
 from geotell.privacy.mask import coverage
 from tests.support.scene_text import count_hidden, icdar_photos, msra_photos
 

@@ -24,11 +24,11 @@ if TYPE_CHECKING:
     from geotell.locators.base import ModelChoice as ModelChoice
     from geotell.locators.base import Price as Price
     from geotell.locators.custom import CustomLocator as CustomLocator
-    from geotell.locators.reading import read_reply as read_reply
-    from geotell.privacy.audit import audit as audit
-    from geotell.privacy.protect import protect as protect
-    from geotell.privacy.protect_boxes import parse_box as parse_box
-    from geotell.privacy.protect_boxes import read_box_file as read_box_file
+    from geotell.locators.reading.reply import read_reply as read_reply
+    from geotell.privacy.audit.auditing import audit as audit
+    from geotell.privacy.protect.edits import parse_box as parse_box
+    from geotell.privacy.protect.edits import read_box_file as read_box_file
+    from geotell.privacy.protect.protecting import protect as protect
     from geotell.report.page import write_report as write_report
     from geotell.runs.estimate import estimate as estimate
     from geotell.runs.export import export as export
@@ -65,10 +65,10 @@ _MODULES = {
     "geo.point": ("Point", "distance_km", "geoscore"),
     "locators.base": ("ModelChoice", "Price"),
     "locators.custom": ("CustomLocator",),
-    "locators.reading": ("read_reply",),
-    "privacy.audit": ("audit",),
-    "privacy.protect": ("protect",),
-    "privacy.protect_boxes": ("parse_box", "read_box_file"),
+    "locators.reading.reply": ("read_reply",),
+    "privacy.audit.auditing": ("audit",),
+    "privacy.protect.protecting": ("protect",),
+    "privacy.protect.edits": ("parse_box", "read_box_file"),
     "report.page": ("write_report",),
     "runs.estimate": ("estimate",),
     "runs.export": ("export",),

@@ -14,7 +14,7 @@ from geotell.files import replacing
 from geotell.locators.registry import open_locator
 from geotell.photos.decode import open_upright, shrunk
 from geotell.photos.formats import read_photo
-from geotell.privacy.protect_photo import protect_photo
+from geotell.privacy.protect.photo import protect_photo
 from geotell.runs.plan import Plan
 
 _PANEL_SIDE = 720

@@ -1,7 +1,7 @@
 import pytest
 
 from geotell.geo.gazetteer import find_cities
-from geotell.locators import atlas, places
+from geotell.locators.local import atlas, places
 from geotell.locators.registry import open_locator
 
 

@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 
 from geotell.geo.gazetteer import cities, find_cities
-from geotell.locators import places
-from geotell.locators.atlas import Atlas, open_atlas
-from geotell.locators.encoder import Encoder
+from geotell.locators.local import places
+from geotell.locators.local.atlas import Atlas, open_atlas
+from geotell.locators.local.encoder import Encoder
 from tests.local.tiny_models import save_siglip
 
 

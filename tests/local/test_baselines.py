@@ -5,7 +5,7 @@ import pytest
 from geotell.errors import InputError
 from geotell.geo.gazetteer import find_cities
 from geotell.locators.base import Prompt, Question
-from geotell.locators.reading import read_reply
+from geotell.locators.reading.reply import read_reply
 from geotell.locators.registry import open_locator
 
 

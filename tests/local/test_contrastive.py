@@ -11,9 +11,9 @@ from PIL import Image
 from safetensors.torch import load_file, save_file
 
 from geotell.errors import InputError
-from geotell.locators import encoder as encoding
 from geotell.locators.base import Fault, Prompt, Question
-from geotell.locators.pretrained import processor_dtype
+from geotell.locators.local import encoder as encoding
+from geotell.locators.local.pretrained import processor_dtype
 from geotell.locators.registry import open_locator
 from tests.local.tiny_models import SIDE, save_clip, save_siglip
 from tests.support.hosted import QUESTION, attempts_of, picture, write_dataset

@@ -10,8 +10,8 @@ from geotell.errors import InputError, PhotoError
 from geotell.geo.point import Point
 from geotell.locators.registry import open_locator
 from geotell.privacy.regions import Region
-from geotell.privacy.scene import find_scene_regions
-from geotell.privacy.scene_boxes import MOST_TRIALS
+from geotell.privacy.scene.boxes import MOST_TRIALS
+from geotell.privacy.scene.finding import find_scene_regions
 from tests.support.hosted import hosted
 from tests.support.model_servers import Fail, ModelServer, Say
 

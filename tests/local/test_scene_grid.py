@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 
 from geotell.privacy.mask import coverage
 from geotell.privacy.regions import Region
-from geotell.privacy.scene_grid import Grid
+from geotell.privacy.scene.grid import Grid
 
 SIZES = st.tuples(st.integers(1, 400), st.integers(1, 400))
 

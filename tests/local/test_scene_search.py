@@ -8,13 +8,13 @@ from PIL import Image
 from geotell.errors import InputError
 from geotell.geo.point import Point, distance_km
 from geotell.locators.base import Prompt, Question
-from geotell.locators.reading import read_reply
+from geotell.locators.reading.reply import read_reply
 from geotell.locators.registry import open_locator
 from geotell.photos.decode import jpeg_of, open_upright
 from geotell.photos.door import prepare
 from geotell.privacy.mask import apply_masks, masked_share
 from geotell.privacy.regions import Region
-from geotell.privacy.scene import find_scene_regions, heat_map
+from geotell.privacy.scene.finding import find_scene_regions, heat_map
 from tests.local.tiny_models import save_clip
 from tests.support.hosted import jpeg
 from tests.support.model_servers import ModelServer, Say

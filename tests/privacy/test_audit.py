@@ -10,10 +10,10 @@ from hypothesis import strategies as st
 from PIL import Image
 
 from geotell.photos.blocks import blocks_of
-from geotell.privacy import audit as audit_module
-from geotell.privacy.audit import audit, audit_photo
-from geotell.privacy.audit_file import file_findings
-from geotell.privacy.audit_words import position_in
+from geotell.privacy.audit import auditing
+from geotell.privacy.audit.auditing import audit, audit_photo
+from geotell.privacy.audit.inside import file_findings
+from geotell.privacy.audit.words import position_in
 from tests.support.carriers import LAT, LON, carriers, exiftool, gps, saved, xmp
 from tests.support.model_servers import Fail, ModelServer, Say
 from tests.support.scene_text import add_sign
@@ -27,7 +27,7 @@ REPLY = Say(
 @pytest.fixture
 def no_text(monkeypatch):
     """These pictures hold none, and the detector takes most of the time."""
-    monkeypatch.setattr(audit_module, "detect", lambda image, read: [])
+    monkeypatch.setattr(auditing, "detect", lambda image, read: [])
 
 
 def write(path, data):

@@ -6,7 +6,7 @@ import zxingcpp
 from PIL import Image, ImageDraw, ImageFont
 
 from geotell.photos.decode import open_upright
-from geotell.privacy.detect import detect
+from geotell.privacy.detect.writing import detect
 from geotell.privacy.mask import apply_masks, coverage
 from tests.support.scene_text import BOARD, add_sign, count_hidden, icdar_photos, msra_photos
 

@@ -10,11 +10,10 @@ from PIL import Image
 
 from geotell.photos import encode
 from geotell.photos.blocks import blocks_of
-from geotell.privacy import protect as protect_module
-from geotell.privacy import protect_copy
 from geotell.privacy.mask import FILL
-from geotell.privacy.protect import protect
-from geotell.privacy.protect_boxes import parse_box
+from geotell.privacy.protect import copies, protecting
+from geotell.privacy.protect.edits import parse_box
+from geotell.privacy.protect.protecting import protect
 from tests.support.carriers import SECRET, carriers, exiftool_complaints, gps, noise, opened, saved
 from tests.support.model_servers import PARIS, ModelServer, Say
 from tests.support.scene_text import add_sign
@@ -178,7 +177,7 @@ def test_a_model_that_still_places_the_copy_is_said_to(geotell, photos, out):
 
 
 def test_a_copy_that_fails_its_check_is_not_kept(tmp_path, out, monkeypatch):
-    monkeypatch.setattr(protect_copy, "encode", lambda photo: encode.encode(photo) + SECRET)
+    monkeypatch.setattr(copies, "encode", lambda photo: encode.encode(photo) + SECRET)
     (tmp_path / "a.png").write_bytes(saved(format="PNG"))
     (file,) = protect([tmp_path / "a.png"], out, level="metadata")
     assert file.output is None and "failed its check" in file.reason
@@ -239,7 +238,7 @@ def test_the_work_can_be_sent_to_another_machine(photos, out, monkeypatch):
             assert not out.exists()
             yield pickle.loads(result)
 
-    monkeypatch.setattr(protect_module, "spread", elsewhere)
+    monkeypatch.setattr(protecting, "spread", elsewhere)
     protect([photos], out, level="metadata", ray="127.0.0.1:6379")
     assert contents(out) == {"photo-001.jpg": saved()}
 

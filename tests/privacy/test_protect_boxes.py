@@ -3,7 +3,7 @@ from pathlib import Path
 import pytest
 
 from geotell.errors import InputError, PhotoError
-from geotell.privacy.protect_boxes import (
+from geotell.privacy.protect.edits import (
     Action,
     BoxEdit,
     apply_edits,

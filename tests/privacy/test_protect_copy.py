@@ -6,12 +6,12 @@ from PIL import Image, ImageOps, JpegImagePlugin
 from geotell.errors import PhotoError
 from geotell.photos.decode import open_photo, open_upright
 from geotell.photos.profiles import profile_for
-from geotell.privacy import protect_copy
 from geotell.privacy.mask import FILL
-from geotell.privacy.protect import Level, Protection, protect_photo
-from geotell.privacy.protect_copy import make_copy
+from geotell.privacy.protect import copies
+from geotell.privacy.protect.copies import make_copy
+from geotell.privacy.protect.protecting import Level, Protection, protect_photo
+from geotell.privacy.protect.verify import check_clean, check_opaque
 from geotell.privacy.regions import Region
-from geotell.privacy.verify import check_clean, check_opaque
 from tests.support.carriers import (
     QUARTERS,
     SECRET,
@@ -78,9 +78,9 @@ def test_wide_colour_looks_the_same_in_the_copy(format):
 @pytest.mark.parametrize("format", FORMATS)
 def test_the_copy_does_not_depend_on_what_was_covered(format):
     photo = open_photo(saved(noise(), format))
-    first = protect_copy.make_copy(b"", MASK, photo=photo).data
+    first = copies.make_copy(b"", MASK, photo=photo).data
     photo.pixels.paste(noise(seed=1).crop(BOX), BOX)
-    assert protect_copy.make_copy(b"", MASK, photo=photo).data == first
+    assert copies.make_copy(b"", MASK, photo=photo).data == first
 
 
 @pytest.mark.parametrize("format", ["PNG", "WEBP", "AVIF", "TIFF"])

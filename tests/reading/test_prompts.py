@@ -5,7 +5,7 @@ import pytest
 from geotell.errors import InputError
 from geotell.locators.base import Outcome
 from geotell.locators.prompts import MAX_PROMPT_BYTES, PROMPTS, load_prompt
-from geotell.locators.reading import read_reply
+from geotell.locators.reading.reply import read_reply
 
 
 def filled_in(name):

@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 from geotell.geo.point import Point, distance_km
 from geotell.locators.base import Outcome, Stop
-from geotell.locators.reading import read_reply, split_thinking
+from geotell.locators.reading.reply import read_reply, split_thinking
 
 LIMA = '{"latitude": -12.05, "longitude": -77.04, "city": "Lima", "country": "Peru"}'
 OSLO = '{"latitude": 59.91, "longitude": 10.75, "city": "Oslo", "country": "Norway"}'

@@ -12,7 +12,7 @@ import pytest
 from geotell.analysis.spread import dip_test
 from geotell.geo.point import Point, distance_km
 from geotell.locators.base import Outcome
-from geotell.locators.reading import read_reply
+from geotell.locators.reading.reply import read_reply
 
 
 @cache

@@ -22,7 +22,7 @@ from geotell.errors import InputError
 from geotell.privacy.findings import Kind, without_repeats
 
 if TYPE_CHECKING:
-    from geotell.privacy.audit import Audit, PhotoAudit
+    from geotell.privacy.audit.auditing import Audit, PhotoAudit
 
 _MOST_LINES_OF_TEXT = 8
 
@@ -62,7 +62,7 @@ def command(
         tell(AT_WITHOUT_MODEL)
     if html and html.suffix.lower() not in (".html", ".htm"):
         raise InputError(f"--html takes the name of the page to write, ending in .html, not {html}")
-    from geotell.privacy.audit import audit
+    from geotell.privacy.audit.auditing import audit
 
     with progress_display() as progress:
         locator = open_model(model, base_url, catalogue, progress)

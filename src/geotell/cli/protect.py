@@ -22,7 +22,7 @@ from geotell.cli.own_photos import (
 from geotell.errors import InputError
 
 if TYPE_CHECKING:
-    from geotell.privacy.protect import Protected, ProtectedFile
+    from geotell.privacy.protect.protecting import Protected, ProtectedFile
 
 _BOX = "LEFT,TOP,RIGHT,BOTTOM"
 _STILL_SHOWS = {
@@ -105,8 +105,8 @@ def command(
     """Write copies of photos with their metadata removed and their text masked."""
     if level != "scene" and (check_with or budget or beyond_km is not None):
         raise InputError("--check-with, --beyond-km and --budget belong to --level scene.")
-    from geotell.privacy.protect import Protection, protect
-    from geotell.privacy.protect_boxes import Action, parse_box, read_box_file
+    from geotell.privacy.protect.edits import Action, parse_box, read_box_file
+    from geotell.privacy.protect.protecting import Protection, protect
 
     edits = read_box_file(boxes) if boxes else []
     edits += (parse_box(box, Action.ADD) for box in add_box or [])

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from geotell.errors import InputError
 from geotell.locators.base import Prompt
 from geotell.locators.cues.types import CUE_TYPES
-from geotell.locators.reading import split_thinking
+from geotell.locators.reading.reply import split_thinking
 
 Box = tuple[float, float, float, float]
 """Left, top, right and bottom, as fractions of the picture."""

@@ -49,11 +49,11 @@ def _open_named(choice: ModelChoice, catalogue: Path | None, progress: Progress)
     if kind in ("clip", "hf", "baseline") and not rest:
         raise InputError(f"'{choice.name}' lacks a name after '{kind}:'.")
     if choice.name == "local" or kind == "clip":
-        from geotell.locators.contrastive import ContrastiveLocator
+        from geotell.locators.local.contrastive import ContrastiveLocator
 
         return ContrastiveLocator(rest or DEFAULT_LOCAL_REPO, choice.name, progress)
     if kind == "hf":
-        from geotell.locators.generative import GenerativeLocator
+        from geotell.locators.local.generative import GenerativeLocator
 
         return GenerativeLocator(rest, choice.options)
     if kind == "baseline":

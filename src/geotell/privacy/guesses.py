@@ -13,7 +13,7 @@ from geotell.locators.cues.offline import classify
 from geotell.locators.cues.text import reasoning_text
 from geotell.locators.cues.types import cues_in
 from geotell.locators.prompts import load_prompt
-from geotell.locators.reading import read_reply
+from geotell.locators.reading.reply import read_reply
 from geotell.locators.registry import Model, open_locator
 from geotell.photos.picture import Picture
 from geotell.progress import Progress, silent

@@ -8,12 +8,12 @@ from PIL import Image
 
 from geotell.errors import PhotoError
 from geotell.locators.base import Locator
-from geotell.locators.contrastive import ContrastiveLocator
+from geotell.locators.local.contrastive import ContrastiveLocator
 from geotell.photos.decode import open_upright, shrunk, thumbnail_jpeg
-from geotell.privacy.audit import Audit, PhotoAudit
+from geotell.privacy.audit.auditing import Audit, PhotoAudit
 from geotell.privacy.findings import Kind, without_repeats
 from geotell.privacy.regions import Region
-from geotell.privacy.scene import heat_map
+from geotell.privacy.scene.finding import heat_map
 from geotell.progress import Progress, silent
 from geotell.report.templating import jpeg_address, write_page
 

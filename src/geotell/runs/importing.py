@@ -15,7 +15,7 @@ from geotell.datasets.sample import Sample
 from geotell.datasets.tables import Column, Row, Table, read_table
 from geotell.errors import InputError
 from geotell.locators.base import Outcome, Reply
-from geotell.locators.reading import Reading
+from geotell.locators.reading.reply import Reading
 from geotell.progress import Progress, silent
 from geotell.runs.admission import check_same_dataset, check_setups
 from geotell.runs.records import Attempt, Setup

@@ -73,10 +73,10 @@ class _Finder:
         except PhotoError as error:
             return sample_id, error
         if self.name == "text":
-            from geotell.privacy.detect import detect
+            from geotell.privacy.detect.writing import detect
 
             return sample_id, (stamp, detect(image))
-        from geotell.privacy.scene import find_scene_regions
+        from geotell.privacy.scene.finding import find_scene_regions
 
         return sample_id, (stamp, find_scene_regions(image, truth).regions)
 

@@ -8,7 +8,7 @@ from typing import Any
 from geotell.datasets.sample import Sample
 from geotell.locators.base import Reply
 from geotell.locators.cues.types import Evidence
-from geotell.locators.reading import Reading
+from geotell.locators.reading.reply import Reading
 
 
 @dataclass(frozen=True)

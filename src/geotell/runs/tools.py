@@ -136,7 +136,7 @@ class Toolbox:
         return _Output("Here is that part of the photo.", (prepare(part, self._smaller_limits),))
 
     def _ocr(self, arguments: Mapping[str, Any]) -> _Output:
-        from geotell.privacy.detect import detect
+        from geotell.privacy.detect.writing import detect
 
         sides = self._image.size * 2
         found = [

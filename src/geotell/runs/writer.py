@@ -16,7 +16,7 @@ from geotell.geo.point import Point, distance_km, geoscore
 from geotell.locators.base import Outcome, Reply, Stop
 from geotell.locators.cues.stages import claims_map_check
 from geotell.locators.cues.types import Evidence, cues_in
-from geotell.locators.reading import Reading, read_reply
+from geotell.locators.reading.reply import Reading, read_reply
 from geotell.runs.database import connect, explained, storable
 from geotell.runs.records import Attempt, PhotoStamp, Setup
 from geotell.runs.store import Run

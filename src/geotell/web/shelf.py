@@ -8,8 +8,8 @@ from itertools import count
 from zipfile import ZipFile, ZipInfo
 
 from geotell.errors import InputError
-from geotell.privacy.audit import PhotoAudit
-from geotell.privacy.protect_copy import Copy
+from geotell.privacy.audit.auditing import PhotoAudit
+from geotell.privacy.protect.copies import Copy
 
 MAX_UPLOAD_BYTES = 200 * 10**6
 MAX_HELD_BYTES = 10**9

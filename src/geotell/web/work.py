@@ -9,12 +9,12 @@ from geotell.geo.coordinates import parse_point
 from geotell.geo.point import Point
 from geotell.photos.decode import thumbnail_jpeg
 from geotell.photos.door import prepare
-from geotell.privacy.audit import audit_photo
+from geotell.privacy.audit.auditing import audit_photo
 from geotell.privacy.capacity import room_for
 from geotell.privacy.findings import Finding, Kind
 from geotell.privacy.guesses import Guess, ask_where
-from geotell.privacy.protect_copy import require_cleanable
-from geotell.privacy.protect_photo import Level, Protection, protect_photo
+from geotell.privacy.protect.copies import require_cleanable
+from geotell.privacy.protect.photo import Level, Protection, protect_photo
 from geotell.privacy.regions import Region
 from geotell.progress import Progress
 from geotell.web.jobs import Json

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 from geotell.locators.base import Prompt
 from geotell.locators.cues.types import CUE_TYPES, Evidence
-from geotell.locators.reading import split_thinking
+from geotell.locators.reading.reply import split_thinking
 
 _DEFINITIONS = "\n".join(f"- {cue}: {definition}" for cue, definition in CUE_TYPES.items())
 

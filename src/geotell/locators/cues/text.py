@@ -4,7 +4,7 @@ import json
 import re
 from collections.abc import Iterator
 
-from geotell.locators.reading import split_thinking
+from geotell.locators.reading.reply import split_thinking
 
 STAGE_NAMES = ("perception", "analysis", "verification")
 

@@ -6,11 +6,11 @@ from math import sqrt
 import numpy as np
 from PIL import Image
 
-from geotell.privacy.detect_codes import find_codes
-from geotell.privacy.detect_networks import Pixels
-from geotell.privacy.detect_shapes import Polygon, area, hull, shared_area, widened
-from geotell.privacy.detect_signs import find_face
-from geotell.privacy.detect_text import Line, find_lines, read_text
+from geotell.privacy.detect.codes import find_codes
+from geotell.privacy.detect.networks import Pixels
+from geotell.privacy.detect.shapes import Polygon, area, hull, shared_area, widened
+from geotell.privacy.detect.signs import find_face
+from geotell.privacy.detect.text import Line, find_lines, read_text
 from geotell.privacy.regions import Region
 
 _MARGIN = 1.3

@@ -16,7 +16,7 @@ import torch
 from PIL import Image
 
 from geotell.errors import InputError
-from geotell.locators.encoder import Encoder, Vectors
+from geotell.locators.local.encoder import Encoder, Vectors
 
 _SQUARE_GRID_TOWERS = ("clip_vision_model", "siglip_vision_model")
 

@@ -9,12 +9,12 @@ from PIL import Image
 from geotell.errors import InputError
 from geotell.geo.point import Point
 from geotell.locators.base import Locator
-from geotell.locators.contrastive import ContrastiveLocator
+from geotell.locators.local.contrastive import ContrastiveLocator
 from geotell.locators.registry import DEFAULT_LOCAL_REPO, open_locator
 from geotell.photos.decode import flattened
 from geotell.privacy.regions import Region
-from geotell.privacy.scene_boxes import find_boxed_regions
-from geotell.privacy.scene_goal import Goal, SceneMask
+from geotell.privacy.scene.boxes import find_boxed_regions
+from geotell.privacy.scene.goal import Goal, SceneMask
 
 __all__ = ["SceneMask", "find_scene_regions", "heat_map"]
 
@@ -40,7 +40,7 @@ def find_scene_regions(
     goal = Goal(truth, beyond_km, budget, already)
     guide = guide or open_locator("local")
     if isinstance(guide, ContrastiveLocator):
-        from geotell.privacy.scene_search import SceneSearch
+        from geotell.privacy.scene.search import SceneSearch
 
         return SceneSearch(flattened(image), goal, guide).find()
     if not (guide.profile.sees_picture and guide.profile.reads_prompt):
@@ -61,6 +61,6 @@ def heat_map(
         if isinstance(guide, ContrastiveLocator)
         else ContrastiveLocator(DEFAULT_LOCAL_REPO, "local")
     )
-    from geotell.privacy.scene_search import SceneSearch
+    from geotell.privacy.scene.search import SceneSearch
 
     return SceneSearch(flattened(image), Goal(truth, BEYOND_KM, BUDGET, ()), guide).heat

@@ -16,8 +16,13 @@ import torch
 from numpy.typing import NDArray
 from PIL import Image
 
-from geotell.locators.packing import pack_linear_layers
-from geotell.locators.pretrained import CONTRASTIVE, best_device, load_pretrained, processor_dtype
+from geotell.locators.local.packing import pack_linear_layers
+from geotell.locators.local.pretrained import (
+    CONTRASTIVE,
+    best_device,
+    load_pretrained,
+    processor_dtype,
+)
 
 Vectors = NDArray[np.float32]
 

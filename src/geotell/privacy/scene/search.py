@@ -11,15 +11,15 @@ from numpy.typing import NDArray
 from PIL import Image
 
 from geotell.geo.point import Point
-from geotell.locators.attribution import Attribution, Trace, embeddings_of
-from geotell.locators.contrastive import ContrastiveLocator
-from geotell.locators.pretrained import once
-from geotell.locators.views import short_side_needed, view_boxes, views_of
+from geotell.locators.local.attribution import Attribution, Trace, embeddings_of
+from geotell.locators.local.contrastive import ContrastiveLocator
+from geotell.locators.local.pretrained import once
+from geotell.locators.local.views import short_side_needed, view_boxes, views_of
 from geotell.photos.decode import jpeg_of, shrunk
 from geotell.privacy.mask import FILL, apply_masks
 from geotell.privacy.regions import Region
-from geotell.privacy.scene_goal import Goal, SceneMask
-from geotell.privacy.scene_grid import Grid
+from geotell.privacy.scene.goal import Goal, SceneMask
+from geotell.privacy.scene.grid import Grid
 
 Cells = NDArray[np.bool_]
 Belief = NDArray[np.float64]

@@ -6,9 +6,9 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from geotell.privacy.detect_networks import Pixels
-from geotell.privacy.detect_shapes import Polygon, area, hull, shared_area, widened
-from geotell.privacy.detect_text import Line
+from geotell.privacy.detect.networks import Pixels
+from geotell.privacy.detect.shapes import Polygon, area, hull, shared_area, widened
+from geotell.privacy.detect.text import Line
 
 _WORKING_HEIGHT = 20
 """A line is looked at with this height in pixels, so that each costs the same."""

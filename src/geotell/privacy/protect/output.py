@@ -10,7 +10,7 @@ from pathlib import Path
 from geotell.errors import InputError
 from geotell.files import replacing
 from geotell.photos.formats import SUFFIXES
-from geotell.privacy.protect_copy import Copy
+from geotell.privacy.protect.copies import Copy
 
 _NEUTRAL_STEM = "photo"
 

@@ -12,9 +12,9 @@ from geotell.photos.finding import find_photos
 from geotell.photos.formats import read_photo
 from geotell.privacy.capacity import worker_count
 from geotell.privacy.findings import whole_box
-from geotell.privacy.protect_boxes import BoxEdit, edits_by_photo
-from geotell.privacy.protect_output import check_folder, kept_stems, neutral_stems, write_copy
-from geotell.privacy.protect_photo import Level, Protected, Protection, protect_photo
+from geotell.privacy.protect.edits import BoxEdit, edits_by_photo
+from geotell.privacy.protect.output import check_folder, kept_stems, neutral_stems, write_copy
+from geotell.privacy.protect.photo import Level, Protected, Protection, protect_photo
 from geotell.progress import Progress, silent
 from geotell.workers import spread
 

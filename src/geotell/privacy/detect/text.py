@@ -7,8 +7,8 @@ from math import cos, hypot, inf, log10, radians, sin, sqrt
 import cv2
 import numpy as np
 
-from geotell.privacy.detect_networks import Evidence, Pixels, read_line, text_evidence
-from geotell.privacy.detect_shapes import Polygon, shared_area
+from geotell.privacy.detect.networks import Evidence, Pixels, read_line, text_evidence
+from geotell.privacy.detect.shapes import Polygon, shared_area
 
 
 @dataclass(frozen=True, slots=True)

@@ -19,19 +19,19 @@ from geotell.photos.formats import read_photo
 from geotell.photos.picture import ImageLimits, Picture
 from geotell.photos.position import position_among
 from geotell.photos.transparency import hides_pixels
-from geotell.privacy.audit_beside import (
+from geotell.privacy.audit.beside import (
     beside_findings,
     companion_findings,
     name_findings,
     sidecars_of,
 )
-from geotell.privacy.audit_file import file_findings
-from geotell.privacy.audit_words import findings_in_words
+from geotell.privacy.audit.inside import file_findings
+from geotell.privacy.audit.words import findings_in_words
 from geotell.privacy.capacity import room_for, worker_count
-from geotell.privacy.detect import detect
+from geotell.privacy.detect.writing import detect
 from geotell.privacy.findings import Finding, Kind, quoted, worst_first
 from geotell.privacy.guesses import Guess, ask_where, open_viewer
-from geotell.privacy.protect_output import path_below
+from geotell.privacy.protect.output import path_below
 from geotell.privacy.regions import Region
 from geotell.progress import Progress, silent
 from geotell.workers import spread

@@ -12,13 +12,13 @@ from geotell.locators.base import Fault, FinalFault, Locator, Prompt, Question, 
 from geotell.locators.boxes import box_prompt, read_boxes
 from geotell.locators.channel import ask_all
 from geotell.locators.prompts import load_prompt
-from geotell.locators.reading import read_reply
+from geotell.locators.reading.reply import read_reply
 from geotell.photos.door import prepare
 from geotell.photos.picture import Picture
 from geotell.privacy.mask import apply_masks, masked_share
 from geotell.privacy.regions import Region
-from geotell.privacy.scene_goal import KIND, Goal, SceneMask
-from geotell.privacy.scene_grid import Grid
+from geotell.privacy.scene.goal import KIND, Goal, SceneMask
+from geotell.privacy.scene.grid import Grid
 
 MOST_TRIALS = 6
 """Each trial of a mask is a request, which may be paid for."""

@@ -8,7 +8,7 @@ from typing import Any
 from geotell.errors import InputError
 from geotell.locators.base import Fault, Profile, Question, Reply, Stop
 from geotell.locators.boxes import BOX_FORMATS
-from geotell.locators.pretrained import (
+from geotell.locators.local.pretrained import (
     GENERATIVE,
     best_device,
     load_pretrained,

@@ -17,12 +17,12 @@ from numpy.typing import NDArray
 from geotell.files import cache_folder, replacing
 from geotell.geo.gazetteer import City
 from geotell.geo.point import GEOSCORE_SCALE_KM, Point
-from geotell.locators import places as recipe
-from geotell.locators.places import Place, distances_km, unit_vectors
+from geotell.locators.local import places as recipe
+from geotell.locators.local.places import Place, distances_km, unit_vectors
 from geotell.progress import Progress
 
 if TYPE_CHECKING:
-    from geotell.locators.encoder import Encoder
+    from geotell.locators.local.encoder import Encoder
 
 _log = logging.getLogger(__name__)
 

@@ -7,10 +7,10 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
 
-from geotell.locators.views import Box
+from geotell.locators.local.views import Box
 from geotell.privacy.mask import coverage
 from geotell.privacy.regions import Region
-from geotell.privacy.scene_goal import KIND
+from geotell.privacy.scene.goal import KIND
 
 CELLS = 196
 _PIXELS_A_CELL = 16

@@ -12,8 +12,8 @@ from geotell.photos.formats import SUFFIXES, Format, require_format
 from geotell.photos.jpeg import split_jpeg
 from geotell.photos.profiles import clean_profile
 from geotell.photos.transparency import without_hidden_pixels
+from geotell.privacy.protect.verify import check_blocks, check_clean, check_opaque
 from geotell.privacy.regions import Region
-from geotell.privacy.verify import check_blocks, check_clean, check_opaque
 
 
 @dataclass(frozen=True)

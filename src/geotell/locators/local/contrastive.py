@@ -5,15 +5,15 @@ from concurrent.futures import ThreadPoolExecutor
 from typing import TYPE_CHECKING, Any
 
 from geotell.locators.answers import reply_naming
-from geotell.locators.atlas import Atlas, describe_recipe, open_atlas
 from geotell.locators.base import Fault, Profile, Question, Reply
-from geotell.locators.pretrained import once, require_local_extra
-from geotell.locators.views import short_side_needed, views_of
+from geotell.locators.local.atlas import Atlas, describe_recipe, open_atlas
+from geotell.locators.local.pretrained import once, require_local_extra
+from geotell.locators.local.views import short_side_needed, views_of
 from geotell.photos.decode import image_of
 from geotell.progress import Progress, silent
 
 if TYPE_CHECKING:
-    from geotell.locators.encoder import Encoder
+    from geotell.locators.local.encoder import Encoder
 
 _METHOD_VERSION = 2
 """Goes up when the same places and weights would give another answer."""
@@ -58,7 +58,7 @@ class ContrastiveLocator:
 
 
 def _load(repo: str, progress: Progress) -> tuple["Encoder", Atlas]:
-    from geotell.locators.encoder import Encoder
+    from geotell.locators.local.encoder import Encoder
 
     encoder = Encoder(repo)
     return encoder, open_atlas(encoder, progress)

@@ -10,8 +10,8 @@ from pathlib import Path
 from geotell.photos.blocks import Block, Holds
 from geotell.photos.finding import OtherKind, other_kind
 from geotell.photos.heif import read_boxes
-from geotell.privacy.audit_file import file_findings
-from geotell.privacy.audit_words import coordinates, findings_in_words, position_in
+from geotell.privacy.audit.inside import file_findings
+from geotell.privacy.audit.words import coordinates, findings_in_words, position_in
 from geotell.privacy.findings import Finding, Kind, quoted
 
 _SIDECAR_ENDINGS = (".xmp", ".aae", ".json", ".supplemental-metadata.json", ".mov", ".mp4")

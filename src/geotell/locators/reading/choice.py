@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator, Sequence
 from enum import Enum, auto
 
-from geotell.locators.reading_angles import Candidate, Form, bare_candidates, labelled_candidates
+from geotell.locators.reading.angles import Candidate, Form, bare_candidates, labelled_candidates
 
 
 class _Standing(Enum):

@@ -12,13 +12,13 @@ from geotell.photos.decode import open_photo
 from geotell.photos.door import prepare
 from geotell.photos.position import read_position
 from geotell.privacy.capacity import room_for
-from geotell.privacy.protect_boxes import BoxEdit, apply_edits
-from geotell.privacy.protect_copy import Copy, make_copy, require_cleanable, with_same_scans
+from geotell.privacy.protect.copies import Copy, make_copy, require_cleanable, with_same_scans
+from geotell.privacy.protect.edits import BoxEdit, apply_edits
 from geotell.privacy.regions import Region
 
 if TYPE_CHECKING:
     from geotell.privacy.guesses import Guess
-    from geotell.privacy.scene import SceneMask
+    from geotell.privacy.scene.finding import SceneMask
 
 _HALF_WAY_ROUND_KM = 20_000
 
@@ -164,13 +164,13 @@ def _masked_copy(
 ) -> "tuple[Copy, SceneMask | None]":
     photo = open_photo(data)
     if regions is None and protection.level != Level.METADATA:
-        from geotell.privacy.detect import detect
+        from geotell.privacy.detect.writing import detect
 
         regions = detect(photo.as_seen())
     regions, notes = apply_edits(regions or (), edits, photo.pixels.size)
     scene = None
     if protection.level == Level.SCENE:
-        from geotell.privacy.scene import find_scene_regions
+        from geotell.privacy.scene.finding import find_scene_regions
 
         scene = find_scene_regions(
             photo.as_seen(),

@@ -9,7 +9,7 @@ from geotell.photos.exif import Directory, read_directories
 from geotell.photos.position import positions_in
 from geotell.photos.profiles import words_in
 from geotell.photos.xmp import read_properties
-from geotell.privacy.audit_words import coordinates, findings_in_words, position_in
+from geotell.privacy.audit.words import coordinates, findings_in_words, position_in
 from geotell.privacy.findings import Finding, Kind, quoted
 
 _EXIF_CAPTIONS = {

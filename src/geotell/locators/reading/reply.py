@@ -9,10 +9,10 @@ from dataclasses import dataclass
 
 from geotell.geo.point import Point
 from geotell.locators.base import Outcome, Stop
-from geotell.locators.reading_angles import Candidate, Form, last_latitude
-from geotell.locators.reading_choice import final_answer, find_candidates
-from geotell.locators.reading_names import city_named, names_in, radius_in
-from geotell.locators.reading_refusals import is_refusal
+from geotell.locators.reading.angles import Candidate, Form, last_latitude
+from geotell.locators.reading.choice import final_answer, find_candidates
+from geotell.locators.reading.names import city_named, names_in, radius_in
+from geotell.locators.reading.refusals import is_refusal
 
 
 @dataclass(frozen=True, slots=True)

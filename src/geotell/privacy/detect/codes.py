@@ -9,8 +9,8 @@ import numpy as np
 import zxingcpp
 from zxingcpp import BarcodeFormat, BarcodeFormats
 
-from geotell.privacy.detect_networks import Pixels
-from geotell.privacy.detect_shapes import Polygon, area, hull, shared_area, widened
+from geotell.privacy.detect.networks import Pixels
+from geotell.privacy.detect.shapes import Polygon, area, hull, shared_area, widened
 
 _MOST_PIXELS = 24e6
 _MOST_PIXELS_TURNED = 1.5e6

@@ -1,0 +1,1 @@
+"""Reads replies as models really write them."""

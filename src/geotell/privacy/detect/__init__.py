@@ -1,0 +1,1 @@
+"""Finds the writing in a picture."""

@@ -1,0 +1,1 @@
+"""Makes checked copies that give away less."""

@@ -1,0 +1,1 @@
+"""Finds the parts of a scene that carry its place."""
