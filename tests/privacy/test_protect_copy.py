@@ -7,7 +7,6 @@ from geotell.errors import PhotoError
 from geotell.photos.decode import open_photo, open_upright
 from geotell.photos.profiles import profile_for
 from geotell.privacy.mask import FILL
-from geotell.privacy.protect import copies
 from geotell.privacy.protect.copies import make_copy
 from geotell.privacy.protect.protecting import Level, Protection, protect_photo
 from geotell.privacy.protect.verify import check_clean, check_opaque
@@ -78,9 +77,9 @@ def test_wide_colour_looks_the_same_in_the_copy(format):
 @pytest.mark.parametrize("format", FORMATS)
 def test_the_copy_does_not_depend_on_what_was_covered(format):
     photo = open_photo(saved(noise(), format))
-    first = copies.make_copy(b"", MASK, photo=photo).data
+    first = make_copy(b"", MASK, photo=photo).data
     photo.pixels.paste(noise(seed=1).crop(BOX), BOX)
-    assert copies.make_copy(b"", MASK, photo=photo).data == first
+    assert make_copy(b"", MASK, photo=photo).data == first
 
 
 @pytest.mark.parametrize("format", ["PNG", "WEBP", "AVIF", "TIFF"])

@@ -22,7 +22,8 @@ from geotell.cli.own_photos import (
 from geotell.errors import InputError
 
 if TYPE_CHECKING:
-    from geotell.privacy.protect.protecting import Protected, ProtectedFile
+    from geotell.privacy.protect.photo import Protected
+    from geotell.privacy.protect.protecting import ProtectedFile
 
 _BOX = "LEFT,TOP,RIGHT,BOTTOM"
 _STILL_SHOWS = {
@@ -106,7 +107,8 @@ def command(
     if level != "scene" and (check_with or budget or beyond_km is not None):
         raise InputError("--check-with, --beyond-km and --budget belong to --level scene.")
     from geotell.privacy.protect.edits import Action, parse_box, read_box_file
-    from geotell.privacy.protect.protecting import Protection, protect
+    from geotell.privacy.protect.photo import Protection
+    from geotell.privacy.protect.protecting import protect
 
     edits = read_box_file(boxes) if boxes else []
     edits += (parse_box(box, Action.ADD) for box in add_box or [])

@@ -48,6 +48,8 @@ def _open_named(choice: ModelChoice, catalogue: Path | None, progress: Progress)
     kind, _, rest = choice.name.partition(":")
     if kind in ("clip", "hf", "baseline") and not rest:
         raise InputError(f"'{choice.name}' lacks a name after '{kind}:'.")
+    if choice.options and (choice.name == "local" or kind in ("clip", "baseline")):
+        raise InputError(f"{choice.name} takes no options.")
     if choice.name == "local" or kind == "clip":
         from geotell.locators.local.contrastive import ContrastiveLocator
 

@@ -59,7 +59,7 @@ class Guess:
         if self.outcome is not Outcome.ANSWERED:
             return _NO_GUESS[self.outcome]
         if self.km is None:
-            return f"guessed near {self.city}; the true place is not known to geotell"
+            return f"guessed near {self.city}; there is no GPS tag or given position to score it by"
         level = f", {self.closeness} level" if self.closeness else ""
         return f"guessed near {self.city}: {self.km:,.{int(self.km < 10)}f} km off{level}"
 

@@ -1,6 +1,8 @@
 """Asks each model about each photo, doing only what the run still lacks."""
 
+import asyncio
 import logging
+import threading
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
@@ -92,7 +94,8 @@ def run(plan: Plan, progress: Progress = silent) -> RunResult:
     """Carry out a plan, storing each attempt as it arrives."""
     if plan.out is None:
         raise InputError("Say which folder the run goes in, with --out.")
-    work = lay_out(plan, progress)
+    ended = threading.Event()
+    work = lay_out(plan, _until(ended, progress))
     _check_keys(_entrants(work))
     if plan.ray is not None:
         require_extra("ray", "--ray", "ray")
@@ -106,8 +109,20 @@ def run(plan: Plan, progress: Progress = silent) -> RunResult:
         lanes = [(lane, jobs_left(writer, lane, work.samples)) for lane in work.lanes]
         lanes = [(lane, jobs) for lane, jobs in lanes if jobs]
         find_masks(session, chain.from_iterable(jobs for _, jobs in lanes))
-        run_async(_run_lanes(session, [(lane, list(session.ready(jobs))) for lane, jobs in lanes]))
+        ready = [(lane, list(session.ready(jobs))) for lane, jobs in lanes]
+        run_async(_run_lanes(session, ready, ended))
         return _result(session, work)
+
+
+def _until(ended: threading.Event, progress: Progress) -> Progress:
+    """Ends a model's slow loading at its next report, since no thread can be cancelled."""
+
+    def report(task: str, done: int, total: int | None, note: str = "") -> None:
+        if ended.is_set():
+            raise asyncio.CancelledError
+        progress(task, done, total, note)
+
+    return report
 
 
 def _entrants(work: Work) -> list[Entrant]:
@@ -153,7 +168,9 @@ def _check_keys(entrants: Sequence[Entrant]) -> None:
         raise InputError("\n".join(dict.fromkeys(problems)))
 
 
-async def _run_lanes(session: Session, lanes: Sequence[tuple[Lane, list[Job]]]) -> None:
+async def _run_lanes(
+    session: Session, lanes: Sequence[tuple[Lane, list[Job]]], ended: threading.Event
+) -> None:
     async def local_lanes_in_turn() -> None:
         # Side by side they would only compete for the same cores and memory.
         for lane, jobs in lanes:
@@ -171,7 +188,10 @@ async def _run_lanes(session: Session, lanes: Sequence[tuple[Lane, list[Job]]]) 
         for lane, jobs in lanes
         if not isinstance(lane.entrant.locator, LocalLocator)
     ]
-    await together([*hosted, local_lanes_in_turn()])
+    try:
+        await together([*hosted, local_lanes_in_turn()])
+    finally:
+        ended.set()
 
 
 def _result(session: Session, work: Work) -> RunResult:

@@ -94,7 +94,7 @@ def find_scene(held: Held, masking: Masking, models: Models, progress: Progress)
     progress("Finding the parts of the scene that give the place away", 0, None)
     local, given = models.use(LOCAL, progress), masking.regions()
     protection = Protection(Level.SCENE, checker=local, guide=local, at=_truth(held, masking.at))
-    protected = protect_photo(held.data, protection, regions=given)
+    protected = protect_photo(held.data, protection, regions=given, progress=progress)
     verdict = protected.verdict
     return {
         "masks": [_mask(region) for region in protected.copy.regions if region not in given],

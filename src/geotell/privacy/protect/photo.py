@@ -15,10 +15,11 @@ from geotell.privacy.capacity import room_for
 from geotell.privacy.protect.copies import Copy, make_copy, require_cleanable, with_same_scans
 from geotell.privacy.protect.edits import BoxEdit, apply_edits
 from geotell.privacy.regions import Region
+from geotell.progress import Progress, silent
 
 if TYPE_CHECKING:
     from geotell.privacy.guesses import Guess
-    from geotell.privacy.scene.finding import SceneMask
+    from geotell.privacy.scene.goal import SceneMask
 
 _HALF_WAY_ROUND_KM = 20_000
 
@@ -127,6 +128,7 @@ def protect_photo(
     *,
     regions: Sequence[Region] | None = None,
     edits: Sequence[BoxEdit] = (),
+    progress: Progress = silent,
 ) -> Protected:
     """Makes a checked copy of an image file's bytes, or raises a PhotoError.
 
@@ -137,16 +139,16 @@ def protect_photo(
     if not needs_pixels and (copy := with_same_scans(data)):
         return Protected(copy)
     with room_for(data):
-        return _protect_pixels(data, protection, regions, edits)
+        if protection.level == Level.METADATA and not edits:
+            copy, scene = make_copy(data, regions or (), protection.style), None
+        else:
+            copy, scene = _masked_copy(data, protection, regions, edits, progress)
+        return _put_to_checker(data, copy, scene, protection)
 
 
-def _protect_pixels(
-    data: bytes, protection: Protection, regions: Sequence[Region] | None, edits: Sequence[BoxEdit]
+def _put_to_checker(
+    data: bytes, copy: Copy, scene: "SceneMask | None", protection: Protection
 ) -> Protected:
-    if protection.level == Level.METADATA and not edits:
-        copy, scene = make_copy(data, regions or (), protection.style), None
-    else:
-        copy, scene = _masked_copy(data, protection, regions, edits)
     if protection.checker is None:
         return Protected(copy)
 
@@ -160,7 +162,11 @@ def _protect_pixels(
 
 
 def _masked_copy(
-    data: bytes, protection: Protection, regions: Sequence[Region] | None, edits: Sequence[BoxEdit]
+    data: bytes,
+    protection: Protection,
+    regions: Sequence[Region] | None,
+    edits: Sequence[BoxEdit],
+    progress: Progress,
 ) -> "tuple[Copy, SceneMask | None]":
     photo = open_photo(data)
     if regions is None and protection.level != Level.METADATA:
@@ -179,6 +185,7 @@ def _masked_copy(
             budget=protection.budget,
             already=regions,
             guide=protection.guide,
+            progress=progress,
         )
         regions = list(dict.fromkeys([*regions, *scene.regions]))
     copy = make_copy(data, regions, protection.style, photo)

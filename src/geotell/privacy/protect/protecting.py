@@ -21,8 +21,6 @@ from geotell.workers import spread
 if TYPE_CHECKING:
     from geotell.locators.registry import Model
 
-__all__ = ["Level", "Protected", "ProtectedFile", "Protection", "protect", "protect_photo"]
-
 _TASK = "protecting"
 
 

@@ -15,8 +15,7 @@ from geotell.photos.decode import flattened
 from geotell.privacy.regions import Region
 from geotell.privacy.scene.boxes import find_boxed_regions
 from geotell.privacy.scene.goal import Goal, SceneMask
-
-__all__ = ["SceneMask", "find_scene_regions", "heat_map"]
+from geotell.progress import Progress, silent
 
 BEYOND_KM = 200.0
 BUDGET = 0.25
@@ -30,6 +29,7 @@ def find_scene_regions(
     budget: float = BUDGET,
     already: Sequence[Region] = (),
     guide: Locator | None = None,
+    progress: Progress = silent,
 ) -> SceneMask:
     """Regions whose masking puts the guide's guess further than `beyond_km` from the truth.
 
@@ -42,7 +42,7 @@ def find_scene_regions(
     if isinstance(guide, ContrastiveLocator):
         from geotell.privacy.scene.search import SceneSearch
 
-        return SceneSearch(flattened(image), goal, guide).find()
+        return SceneSearch(flattened(image), goal, guide, progress).find()
     if not (guide.profile.sees_picture and guide.profile.reads_prompt):
         raise InputError(f"{guide.profile.name} cannot say which parts of a photo tell its place.")
     return find_boxed_regions(flattened(image), goal, guide)

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from io import BytesIO
-from itertools import pairwise
+from itertools import count, pairwise
 from math import ceil
 
 import numpy as np
@@ -20,6 +20,7 @@ from geotell.privacy.mask import FILL, apply_masks
 from geotell.privacy.regions import Region
 from geotell.privacy.scene.goal import Goal, SceneMask
 from geotell.privacy.scene.grid import Grid
+from geotell.progress import Progress, silent
 
 Cells = NDArray[np.bool_]
 Belief = NDArray[np.float64]
@@ -44,8 +45,11 @@ class _Look:
 class SceneSearch:
     """One photo before one model."""
 
-    def __init__(self, image: Image.Image, goal: Goal, guide: ContrastiveLocator) -> None:
-        self._goal, self._guide = goal, guide
+    def __init__(
+        self, image: Image.Image, goal: Goal, guide: ContrastiveLocator, progress: Progress = silent
+    ) -> None:
+        self._goal, self._guide, self._progress = goal, guide, progress
+        self._trial_numbers = count(1)
         self._encoder, self._atlas = guide.load()
         self._attribution = once(Attribution, guide.repo, self._encoder, FILL)
         self._grid = Grid(image.size)
@@ -185,6 +189,7 @@ class SceneSearch:
         return self._atlas.belief(self._encoder.embed_pictures(self._views(image)))
 
     def _views(self, image: Image.Image) -> list[Image.Image]:
+        self._progress("Trying masks", next(self._trial_numbers), None)
         return views_of(image, self._encoder.side, self._grid.size)
 
     def _masked(self, cells: Cells, already: Sequence[Region]) -> Image.Image:
