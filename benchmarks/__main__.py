@@ -1,6 +1,7 @@
 """`python -m benchmarks [NAME ...] [--quick]` prints a Markdown table. No name means all."""
 
 import argparse
+import compileall
 import sys
 from importlib import import_module
 from pathlib import Path
@@ -21,6 +22,8 @@ def main() -> int:
     if unknown := set(arguments.names) - set(NAMES):
         parser.error(f"no such benchmark: {', '.join(sorted(unknown))}")
 
+    # As pip does when it installs a package, the peers included.
+    compileall.compile_dir(Path(__file__).parents[1] / "src", quiet=1)
     print("| Work | geotell | Peer | Ratio | Target | |\n|---|---|---|---|---|---|")
     missed = False
     for name in arguments.names or NAMES:

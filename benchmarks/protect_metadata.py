@@ -5,13 +5,26 @@ import tempfile
 from itertools import cycle, islice
 from pathlib import Path
 
-from benchmarks.harness import GEOTELL, SHARED_DATA, Row, timed
+from benchmarks.harness import GEOTELL, SHARED_DATA, Row, Timing, timed
 
 TARGET = 3
+ROUNDS = 7
 
 
 def measure(quick: bool) -> list[Row]:
     count = 50 if quick else 500
+    # Each takes a second or two, so one run is mostly noise.
+    rounds = [_round(count) for _ in range(ROUNDS)]
+    ours, exiftool, mat2 = (sorted(runs)[ROUNDS // 2] for runs in zip(*rounds, strict=True))
+    work = f"`protect --level metadata`, {count} JPEGs, median of {ROUNDS}"
+    ratio = mat2.wall / ours.wall
+    return [
+        Row(work, str(ours), f"mat2: {mat2}", f"{ratio:.1f}×", f"{TARGET}×", ratio >= TARGET),
+        Row(work, str(ours), f"`exiftool -all=`: {exiftool}", f"{exiftool.wall / ours.wall:.1f}×"),
+    ]
+
+
+def _round(count: int) -> tuple[Timing, Timing, Timing]:
     with tempfile.TemporaryDirectory() as scratch:
         folder = Path(scratch)
         photos = _fill(folder / "photos", count)
@@ -23,12 +36,7 @@ def measure(quick: bool) -> list[Row]:
         for pattern in ("ours/*", "exiftool/*", "photos/*.cleaned.jpg"):
             if len(list(folder.glob(pattern))) != count:
                 raise RuntimeError(f"{pattern} does not hold {count} copies")
-    work = f"`protect --level metadata`, {count} JPEGs"
-    ratio = mat2.wall / ours.wall
-    return [
-        Row(work, str(ours), f"mat2: {mat2}", f"{ratio:.1f}×", f"{TARGET}×", ratio >= TARGET),
-        Row(work, str(ours), f"`exiftool -all=`: {exiftool}", f"{exiftool.wall / ours.wall:.1f}×"),
-    ]
+    return ours, exiftool, mat2
 
 
 def _fill(folder: Path, count: int) -> list[Path]:

@@ -53,7 +53,6 @@ _TURNS = {
 }
 _PROFILE_SPACES = {"L": b"GRAY", "RGB": b"RGB ", "CMYK": b"CMYK"}
 _TIFF_BITS_PER_SAMPLE = 258
-_SCAN_SAMPLE = 16
 
 
 @dataclass(frozen=True)
@@ -154,10 +153,9 @@ def check_tables(parts: jpeg.Jpeg) -> None:
 
     That is all that a full decoding would refuse: it passes over damage within a scan.
     """
+    mode = "CMYK" if parts.frame().channels == 4 else "L"
     with _decoding(Format.JPEG):
-        file = _header(parts.with_scans_cut(_SCAN_SAMPLE).stripped(), Format.JPEG)
-        file.draft("L", (1, 1))
-        file.load()
+        Image.frombytes(mode, (1, 1), parts.first_pixel(), "jpeg", mode, "")
 
 
 @contextmanager

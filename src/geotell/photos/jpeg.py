@@ -2,7 +2,8 @@
 
 import re
 import struct
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
+from typing import NamedTuple
 
 from geotell.errors import PhotoError
 
@@ -20,18 +21,14 @@ DRAWING_MARKERS = _FRAMES | {_START_OF_SCAN, 0xC4, 0xCC, _QUANTISATION, 0xDC, 0x
 _NEXT_MARKER = re.compile(rb"\xff[^\x00\xd0-\xd7\xff]")
 _PROFILE_CHUNK = 65519
 _MAX_SEGMENTS = 50_000
+_SCAN_SAMPLE = 64
 
 
-@dataclass(frozen=True, slots=True)
-class Segment:
+class Segment(NamedTuple):
     marker: int
     payload: bytes
-    scan: bytes = b""
+    scan: bytes | memoryview = b""
     """The compressed pixels that follow a start-of-scan header."""
-
-    def encoded(self) -> bytes:
-        header = struct.pack(">BBH", 0xFF, self.marker, len(self.payload) + 2)
-        return header + self.payload + self.scan
 
 
 @dataclass(frozen=True, slots=True)
@@ -77,10 +74,15 @@ class Jpeg:
             raise PhotoError("the JPEG is damaged: its header makes no sense")
         return Frame(width, height, channels, bits == 8 and headers[0].marker in _HUFFMAN_FRAMES)
 
-    def with_scans_cut(self, length: int) -> "Jpeg":
-        """Only the start of each scan. A decoder fills in the rest at almost no cost."""
-        cut = [replace(one, scan=one.scan[:length]) if one.scan else one for one in self.segments]
-        return replace(self, segments=cut)
+    def first_pixel(self) -> bytes:
+        """A JPEG of one pixel with the same headers and tables, which costs nothing to decode."""
+        kept = []
+        for marker, payload, scan in self.segments:
+            if marker in _FRAMES:
+                payload = payload[:1] + struct.pack(">HH", 1, 1) + payload[5:]
+            if marker in DRAWING_MARKERS:
+                kept.append(Segment(marker, payload, bytes(scan[:_SCAN_SAMPLE]).rstrip(b"\xff")))
+        return _file_of(kept)
 
     def stripped(self, profile: bytes | None = None) -> bytes:
         """The same compressed pixels, with only what tells a decoder how to show them."""
@@ -94,7 +96,7 @@ class Jpeg:
                 kept.append(Segment(APP14, b"Adobe\0\x64\0\0\0\0" + adobe[11:12]))
         kept += _profile_segments(profile or b"")
         kept += (segment for segment in self.segments if segment.marker in DRAWING_MARKERS)
-        return b"".join([b"\xff\xd8", *(segment.encoded() for segment in kept), b"\xff\xd9"])
+        return _file_of(kept)
 
 
 def split_jpeg(data: bytes) -> Jpeg:
@@ -111,12 +113,20 @@ def split_jpeg(data: bytes) -> Jpeg:
         position = start + int.from_bytes(data[start : start + 2])
         if marker < 0xC0 or marker == _START_OF_IMAGE or not start + 2 <= position <= len(data):
             return Jpeg(segments, bytes(stray), data[found.start() :], is_whole=False)
-        payload, scan = data[start + 2 : position], b""
+        segment = Segment(marker, data[start + 2 : position])
         found = _NEXT_MARKER.search(data, position)
         if marker == _START_OF_SCAN and found:
-            scan, position = data[position : found.start()], found.start()
-        segments.append(Segment(marker, payload, scan))
+            segment = segment._replace(scan=memoryview(data)[position : found.start()])
+            position = found.start()
+        segments.append(segment)
     return Jpeg(segments, bytes(stray), b"", is_whole=False)
+
+
+def _file_of(segments: list[Segment]) -> bytes:
+    pieces: list[bytes | memoryview] = [b"\xff\xd8"]
+    for marker, payload, scan in segments:
+        pieces += struct.pack(">BBH", 0xFF, marker, len(payload) + 2), payload, scan
+    return b"".join([*pieces, b"\xff\xd9"])
 
 
 def _profile_segments(profile: bytes) -> list[Segment]:

@@ -91,7 +91,7 @@ class Audit:
 
 
 def audit(
-    paths: Sequence[Path],
+    paths: Sequence[Path | str],
     *,
     model: Model | None = None,
     at: Point | None = None,
@@ -101,13 +101,13 @@ def audit(
 
     The model is scored against `at`, or else against the photo's own position.
     """
-    paths = [Path(path) for path in paths]
+    given = [Path(path) for path in paths]
     locator = None if model is None else open_viewer(model, progress)
-    found = find_photos(paths)
+    found = find_photos(given)
     if not found.stills and not found.others:
         raise InputError(f"There are no photos in {', '.join(map(str, paths))}.")
     worker = _Worker(
-        [path for path in paths if path.is_dir()], at, locator.profile.limits if locator else None
+        [path for path in given if path.is_dir()], at, locator.profile.limits if locator else None
     )
     photos: list[PhotoAudit] = []
     waiting: list[tuple[PhotoAudit, Picture]] = []

@@ -12,7 +12,7 @@ from geotell.photos.decode import open_photo
 from geotell.photos.door import prepare
 from geotell.photos.position import read_position
 from geotell.privacy.capacity import room_for
-from geotell.privacy.protect.copies import Copy, make_copy, require_cleanable, with_same_scans
+from geotell.privacy.protect.copies import Copy, make_copy, require_cleanable
 from geotell.privacy.protect.edits import BoxEdit, apply_edits
 from geotell.privacy.regions import Region
 from geotell.progress import Progress, silent
@@ -135,9 +135,6 @@ def protect_photo(
     `regions` are masked in place of the text that would be detected.
     """
     require_cleanable(data)
-    needs_pixels = protection.level != Level.METADATA or protection.checker or regions or edits
-    if not needs_pixels and (copy := with_same_scans(data)):
-        return Protected(copy)
     with room_for(data):
         if protection.level == Level.METADATA and not edits:
             copy, scene = make_copy(data, regions or (), protection.style), None

@@ -1,6 +1,6 @@
 """Writes protected copies of photos and folders."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -12,6 +12,7 @@ from geotell.photos.finding import find_photos
 from geotell.photos.formats import read_photo
 from geotell.privacy.capacity import worker_count
 from geotell.privacy.findings import whole_box
+from geotell.privacy.protect.copies import Copy, with_same_scans
 from geotell.privacy.protect.edits import BoxEdit, edits_by_photo
 from geotell.privacy.protect.output import check_folder, kept_stems, neutral_stems, write_copy
 from geotell.privacy.protect.photo import Level, Protected, Protection, protect_photo
@@ -64,8 +65,8 @@ class ProtectedFile:
 
 
 def protect(
-    paths: Sequence[Path],
-    out: Path,
+    paths: Sequence[Path | str],
+    out: Path | str,
     *,
     level: str = Level.TEXT,
     style: str = "fill",
@@ -84,35 +85,44 @@ def protect(
     `model` is shown each photo before and after. At the scene level it also guides the masks,
     and `check_with` names another model to do the checking. A hosted model is sent the photos.
     """
-    paths, out = [Path(path) for path in paths], Path(out)
+    given, out = [Path(path) for path in paths], Path(out)
     if level not in list(Level):
         raise InputError(f"The level is '{level}', not one of: {', '.join(Level)}.")
     check_folder(out)
     guide = _opened(model or "local", progress) if level == Level.SCENE else None
     checker = _opened(check_with, progress) or guide or _opened(model, progress)
     protection = Protection(Level(level), style, checker, at, guide, beyond_km, budget)
-    found = find_photos(paths, outside=out)
+    found = find_photos(given, outside=out)
     if not found.stills and not found.others:
-        raise InputError(f"There are no photos in {', '.join(map(str, paths))}.")
+        raise InputError(f"There are no photos in {', '.join(map(str, given))}.")
     edits = edits_by_photo(boxes, found.stills)
-    stems = kept_stems(found.stills, paths, out) if keep_names else neutral_stems(found.stills, out)
-    jobs = (
-        _Job(index, path.absolute(), edits.get(path, ())) for index, path in enumerate(found.stills)
-    )
+    stems = kept_stems(found.stills, given, out) if keep_names else neutral_stems(found.stills, out)
+    files: dict[int, ProtectedFile] = {}
+
+    def keep(index: int, result: Protected | PhotoError) -> None:
+        files[index] = _written(found.stills[index], result, stems[index], keep_names)
+        progress(_TASK, len(files), len(stems))
+
+    def jobs() -> Iterator[_Job]:
+        only_strips = level == Level.METADATA and checker is None and ray is None
+        for index, path in enumerate(found.stills):
+            # Stripping a JPEG is quicker than handing it to a thread.
+            if only_strips and path not in edits and (copy := _stripped(path)):
+                keep(index, Protected(copy))
+            else:
+                yield _Job(index, path.absolute(), edits.get(path, ()))
+
     # A local model spreads itself over the cores.
     is_local = isinstance(guide, LocalLocator) or isinstance(checker, LocalLocator)
-    results = spread(
+    progress(_TASK, 0, len(stems))
+    for index, result in spread(
         _Worker(protection),
-        jobs,
+        jobs(),
         threads=1 if is_local else worker_count(),
         ray_address=ray,
         wants_gpu=is_local,
-    )
-    files: dict[int, ProtectedFile] = {}
-    progress(_TASK, 0, len(stems))
-    for index, result in results:
-        files[index] = _written(found.stills[index], result, stems[index], keep_names)
-        progress(_TASK, len(files), len(stems))
+    ):
+        keep(index, result)
     others = (ProtectedFile(other.path, reason=f"it is {other.kind}") for other in found.others)
     return [*(files[index] for index in sorted(files)), *others]
 
@@ -136,6 +146,14 @@ class _Worker:
             return job.index, protect_photo(data, self.protection, edits=job.edits)
         except (PhotoError, Fault) as error:
             return job.index, PhotoError(str(error))
+
+
+def _stripped(path: Path) -> Copy | None:
+    """None if the file has to be decoded, or has a fault for a worker to explain."""
+    try:
+        return with_same_scans(read_photo(path))
+    except PhotoError:
+        return None
 
 
 def _written(
