@@ -10,6 +10,7 @@ from benchmarks.harness import Row, Timing, timed
 
 OSV_5M_ROWS = 210_000
 OTHER_COLUMNS = 27
+ROUNDS = 5
 OPEN = "import sys; from geotell.datasets.opening import open_dataset; open_dataset(sys.argv[1])"
 # Noise and a growing heap allow a little over four times the cost for four times the rows.
 MOST_GROWTH = 5
@@ -34,7 +35,9 @@ def opening(rows: int) -> Timing:
     with tempfile.TemporaryDirectory() as folder:
         table = Path(folder) / "test.csv"
         write_table(table, rows)
-        return timed([sys.executable, "-c", OPEN, table])
+        return sorted(timed([sys.executable, "-c", OPEN, table]) for _ in range(ROUNDS))[
+            ROUNDS // 2
+        ]
 
 
 def measure(quick: bool) -> list[Row]:
@@ -43,7 +46,7 @@ def measure(quick: bool) -> list[Row]:
     time, memory = whole.cpu / quarter.cpu, whole.peak_mb / quarter.peak_mb
     return [
         Row(
-            f"Open a table of {rows:,} rows and {OTHER_COLUMNS + 6} columns",
+            f"Open a table of {rows:,} rows and {OTHER_COLUMNS + 6} columns, median of {ROUNDS}",
             str(whole),
             f"a quarter of the rows: {quarter}",
             f"{time:.1f}× the CPU time, {memory:.1f}× the memory",
