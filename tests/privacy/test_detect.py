@@ -24,7 +24,10 @@ SCRIPTS = {
 
 
 def font(size):
-    return ImageFont.truetype("DejaVuSans.ttf", size)
+    try:
+        return ImageFont.truetype("DejaVuSans.ttf", size)
+    except OSError:
+        pytest.skip("the DejaVu fonts are not installed")
 
 
 def lettering(words, size, degrees=0):
