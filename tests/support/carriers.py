@@ -3,12 +3,14 @@
 import io
 import json
 import random
+import shutil
 import struct
 import subprocess
 import zlib
 from base64 import b64encode
 from functools import cache
 
+import pytest
 from PIL import Image, ImageCms, PngImagePlugin
 
 from geotell.photos.heif import read_heif
@@ -259,14 +261,19 @@ _TELLING_TAGS = ("gps", "thumbnail", "preview", "comment", "description", "city"
 _TELLING_TAGS += ("unknown", "trailer", "animation", "orientation", "make", "warning")
 
 
+def _run_exiftool(*arguments):
+    if not shutil.which("exiftool"):
+        pytest.skip("exiftool is not installed")
+    return subprocess.run(["exiftool", *arguments], capture_output=True).stdout
+
+
 def exiftool(folder):
-    command = ["exiftool", "-json", "-a", "-u", "-ee", "-n", "-G1", "-r", "-q", str(folder)]
-    return json.loads(subprocess.run(command, capture_output=True, check=False).stdout)
+    return json.loads(_run_exiftool("-json", "-a", "-u", "-ee", "-n", "-G1", "-r", "-q", folder))
 
 
 def exiftool_complaints(folder):
     """Whatever ExifTool finds in a folder's files beyond a picture and its colours."""
-    dump = subprocess.run(["exiftool", "-v1", "-r", str(folder)], capture_output=True).stdout
+    dump = _run_exiftool("-v1", "-r", folder)
     complaints = [line for line in dump.splitlines() if b"trailer" in line.lower()[:30]]
     for tags in exiftool(folder):
         for tag, value in tags.items():
