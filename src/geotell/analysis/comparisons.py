@@ -18,6 +18,7 @@ PAIRED_COLUMNS = ("sample", "cluster", "outcome", "km", "geoscore", "masked_shar
 
 _NO_DEFENCE = "none"
 _CONTROL = "random:"
+_ROUNDING_OF_PIXELS = 0.005
 
 
 class Kind(StrEnum):
@@ -209,7 +210,8 @@ def _price(pairs: pl.DataFrame, column: str, seed: int) -> Estimate | None:
     known = pairs.select("cluster", pl.col(column).clip(0, 1)).drop_nulls()
     if known.is_empty():
         return None
-    if known.height > 1 and known[column].n_unique() == 1:
+    prices = known[column].to_numpy()
+    if len(prices) > 1 and prices.max() - prices.min() < _ROUNDING_OF_PIXELS:
         # A defence that takes the same from every photo has an exact price.
-        return Estimate(*[known[column][0]] * 3)
-    return Clusters(known["cluster"]).mean(known[column], 1, seed)
+        return Estimate(float(prices.mean()), float(prices.min()), float(prices.max()))
+    return Clusters(known["cluster"]).mean(prices, 1, seed)

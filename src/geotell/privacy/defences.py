@@ -91,7 +91,7 @@ def defend(image: Image.Image, defence: Defence, regions: Sequence[Region], seed
     else:
         if defence.name.startswith(_CONTROL):
             regions = random_regions(image.size, regions, random)
-        style = MaskStyle.BLUR if defence.name == "text-blur" else MaskStyle.FILL
+        style = MaskStyle.BLUR if defence.name.endswith("text-blur") else MaskStyle.FILL
         changed, share = apply_masks(image, regions, style), masked_share(image.size, regions)
     return Defended(changed, share, similarity(image, changed))
 
