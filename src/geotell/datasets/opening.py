@@ -11,6 +11,7 @@ from geotell.datasets.positions import find_position
 from geotell.datasets.sample import Dataset, Sample
 from geotell.datasets.tables import Table
 from geotell.errors import InputError, PhotoError
+from geotell.photos.formats import SUFFIXES
 
 log = logging.getLogger(__name__)
 
@@ -32,6 +33,8 @@ def open_dataset(
     if not path.exists():
         raise InputError(f"{path} does not exist")
     if not path.is_dir():
+        if any(path.suffix.lower() in suffixes for suffixes in SUFFIXES.values()):
+            raise InputError(f"{path} is one photo. Name its folder, or a table of samples.")
         return dataset_in(read_manifest_table(path, columns), bad_rows)
     files = sorted(file for file in path.iterdir() if file.name[0] not in ".~")
     tables = [file for file in files if file.suffix.lower() in _MANIFEST_SUFFIXES]

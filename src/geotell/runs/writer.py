@@ -40,6 +40,8 @@ _UPDATE_READING = f"UPDATE attempts SET {' = ?, '.join(_READ_COLUMNS)} = ? WHERE
 @contextmanager
 def writing(folder: Path | str, *, create: bool = False) -> Iterator["RunWriter"]:
     folder = Path(folder)
+    if folder.is_file():
+        raise InputError(f"{folder} is a file, and a run is a folder.")
     if create:
         folder.mkdir(parents=True, exist_ok=True)
     else:
