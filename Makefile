@@ -2,13 +2,17 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/installed
 
+# Python compiles only the modules that are used, which halves the install, and must keep them.
+unexport PYTHONDONTWRITEBYTECODE
+
 .PHONY: demo test check docs benchmarks
 
 demo: $(INSTALLED)
 	$(BIN)/geotell demo $(if $(PHOTOS),"$(PHOTOS)")
 
+# One worker more than CI has cores, since many tests wait on a server or a browser.
 test: $(INSTALLED)
-	$(BIN)/pytest -n 2 --dist worksteal
+	$(BIN)/pytest -n 3 --dist worksteal
 
 check: $(INSTALLED)
 	$(BIN)/ruff check .
@@ -24,5 +28,5 @@ benchmarks: $(INSTALLED)
 
 $(INSTALLED): pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv
-	$(BIN)/pip install --quiet --constraint constraints.txt --editable '.[local,ray,dev]'
+	$(BIN)/pip install --quiet --no-compile --constraint constraints.txt --editable '.[local,ray,dev]'
 	touch $@

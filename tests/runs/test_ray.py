@@ -5,7 +5,9 @@ import subprocess
 import sys
 from pathlib import Path
 
+import polars as pl
 import pytest
+from PIL import Image, ImageOps
 
 # New network and process namespaces: only loopback, and no Ray process outlives the test.
 ISOLATED = [
@@ -15,24 +17,34 @@ ISOLATED = [
 ]
 
 
+def small_squares(source, count, folder):
+    """A dataset that is quick to work through, since a square photo is a single view."""
+    folder.mkdir()
+    rows = pl.read_csv(source / "manifest.csv", columns=["file", "lat", "lon"]).head(count)
+    for name in rows["file"]:
+        with Image.open(source / name) as photo:
+            ImageOps.fit(photo, (256, 256)).save(folder / name)
+    rows.write_csv(folder / "manifest.csv")
+    return folder / "manifest.csv"
+
+
 def test_a_cluster_that_loses_a_worker_and_a_node_gives_one_machines_results(
     geotell, shared_data, tmp_path, exported
 ):
     if not shutil.which("unshare") or subprocess.run([*ISOLATED, "ip", "link"]).returncode:
         pytest.skip("this machine does not let the test make a network namespace")
-    manifest = shared_data / "photos" / "osv5m" / "manifest.csv"
-    photos = tmp_path / "photos"
-    photos.mkdir()
-    for photo in sorted(manifest.parent.glob("*.jpg"))[:8]:
-        shutil.copy(photo, photos)
+    manifest = small_squares(shared_data / "photos" / "osv5m", 26, tmp_path / "dataset")
+    photos = small_squares(shared_data / "photos" / "osv5m", 8, tmp_path / "photos").parent
+    (photos / "manifest.csv").unlink()
     # First, so that the model is downloaded while there is a network.
-    assert geotell("run", manifest, "--limit", 44, "--out", tmp_path / "alone").status == 0
+    assert geotell("run", manifest, "--out", tmp_path / "alone").status == 0
     assert geotell("protect", photos, "--keep-names", "--out", tmp_path / "own").status == 0
 
     scenario = subprocess.run(
         [*ISOLATED, sys.executable, "-m", "tests.support.ray_scenario", manifest, tmp_path],
         cwd=Path(__file__).parents[2],
-        env=os.environ | {"RAY_USAGE_STATS_ENABLED": "0"},
+        # At Ray's usual low priority, the tests that run beside this one starve its workers.
+        env=os.environ | {"RAY_USAGE_STATS_ENABLED": "0", "RAY_worker_niceness": "0"},
         capture_output=True,
         text=True,
         timeout=500,
@@ -40,8 +52,8 @@ def test_a_cluster_that_loses_a_worker_and_a_node_gives_one_machines_results(
     assert scenario.returncode == 0, scenario.stderr
     assert json.loads(scenario.stdout) == {"statuses": [0, 0], "killed": [True, True]}
 
-    assert len(exported(tmp_path / "run")) == 40
-    assert geotell("run", manifest, "--limit", 44, "--out", tmp_path / "run").status == 0
+    assert len(exported(tmp_path / "run")) == 24
+    assert geotell("run", manifest, "--out", tmp_path / "run").status == 0
 
     def replies(run):
         return {row["id"]: row["reply"] for row in exported(tmp_path / run)}

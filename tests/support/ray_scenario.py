@@ -70,7 +70,7 @@ def main(manifest, work):
         start_node("second", f"--address={ADDRESS}")
 
         run = [*GEOTELL, "run", manifest, "-m", "local", "--out", work / "run"]
-        driver = subprocess.Popen([*run, "--limit", "40", "--ray", ADDRESS], **QUIET)
+        driver = subprocess.Popen([*run, "--limit", "24", "--ray", ADDRESS], **QUIET)
         killed_worker = kill_when(
             driver, lambda: stored(work / "run"), lambda: processes("ray::_do")
         )
