@@ -7,10 +7,16 @@ import pytest
 from hypothesis import settings
 
 from geotell.cli import main
+from geotell.locators.local import places
+from geotell.locators.registry import open_locator
 from tests.support import PATIENCE_MS
 
-SHARED_DATA = Path(__file__).resolve().parents[2] / "shared" / "data"
+ROOT = Path(__file__).resolve().parents[1]
+SHARED_DATA = ROOT.parent / "shared" / "data"
+PLACE_COUNT = 80
 
+# Apart from the developer's own cache, which must never get the shorter list of places.
+os.environ["GEOTELL_CACHE"] = str(ROOT / ".pytest_cache" / f"geotell-{PLACE_COUNT}")
 os.environ["AWS_EC2_METADATA_DISABLED"] = "true"
 for name in list(os.environ):
     # A developer's real keys and addresses must never reach a test.
@@ -28,6 +34,23 @@ def shared_data():
     if not SHARED_DATA.is_dir():
         pytest.skip("the real photos and replies in ../shared/data are absent")
     return SHARED_DATA
+
+
+@pytest.fixture(scope="session", autouse=True)
+def fewer_places():
+    """Embedding them all takes minutes. benchmarks/local_accuracy.py uses the whole list."""
+    all_places = places.choose_places
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(places, "choose_places", lambda: all_places()[:PLACE_COUNT])
+        yield
+
+
+@pytest.fixture(scope="session")
+def local(fewer_places):
+    """Loaded, so that other processes find the model and the same places on disk."""
+    locator = open_locator("local")
+    locator.load()
+    return locator
 
 
 @pytest.fixture(scope="module")

@@ -32,7 +32,7 @@ def carry_out(language, code, folder):
     return finished.stdout
 
 
-def test_the_demo_and_then_every_example(tmp_path):
+def test_the_demo_and_then_every_example(local, tmp_path):
     printed = carry_out("sh", "geotell demo", tmp_path)
     assert "drawn, not photographed" in printed
     assert re.search(r"^local +12 ", printed, re.MULTILINE) and "baseline:constant" in printed

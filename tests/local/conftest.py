@@ -2,13 +2,6 @@ import pytest
 
 from geotell.geo.gazetteer import find_cities
 from geotell.locators.local import atlas, places
-from geotell.locators.registry import open_locator
-
-
-@pytest.fixture(scope="session")
-def local():
-    """With the usual cache on disk, so that a machine embeds the place names only once."""
-    return open_locator("local")
 
 
 @pytest.fixture

@@ -7,6 +7,7 @@ from geotell.geo.gazetteer import cities, find_cities
 from geotell.locators.local import places
 from geotell.locators.local.atlas import Atlas, open_atlas
 from geotell.locators.local.encoder import Encoder
+from geotell.locators.local.places import choose_places
 from tests.local.tiny_models import save_siglip
 
 
@@ -30,8 +31,8 @@ def test_the_guess_is_the_place_of_best_expected_score_and_not_the_likeliest():
     assert atlas.best_guess(np.array([0.7, 0.1, 0.1, 0.1])).name == "Sydney"
 
 
-def test_the_places_reach_every_country_and_keep_apart(local):
-    chosen = [place.city for place in local.load()[1].places]
+def test_the_places_reach_every_country_and_keep_apart():
+    chosen = [place.city for place in choose_places()]
     assert {city.country for city in chosen} == {city.country for city in cities()}
     italian = [city for city in chosen if city.country == "IT"]
     assert "Venice" in [city.name for city in italian]

@@ -19,13 +19,14 @@ from tests.local.tiny_models import SIDE, save_clip, save_siglip
 from tests.support.hosted import QUESTION, attempts_of, picture, write_dataset
 
 
-@pytest.mark.parametrize(("photos", "prototype"), [("osv5m", 1779), ("im2gps", 2787)])
-def test_local_beats_a_plain_prototype(geotell, shared_data, tmp_path, photos, prototype):
-    manifest = shared_data / "photos" / photos / "manifest.csv"
-    assert geotell("run", manifest, "-m", "local", "--out", tmp_path).status == 0
-    (setup,) = json.loads(geotell("score", tmp_path, "--json").out)["setups"]
-    assert setup["outcomes"]["answered"] == setup["n"]
-    assert setup["geoscore_mean"] > prototype
+def test_local_places_real_photos_far_better_than_a_constant_guess(geotell, shared_data, tmp_path):
+    manifest = shared_data / "photos" / "im2gps" / "manifest.csv"
+    models = ["-m", "local", "-m", "baseline:constant"]
+    assert geotell("run", manifest, *models, "--limit", 16, "--out", tmp_path).status == 0
+    setups = json.loads(geotell("score", tmp_path, "--json").out)["setups"]
+    scores = {setup["name"]: setup["geoscore_mean"] for setup in setups}
+    assert [setup["outcomes"]["answered"] for setup in setups] == [16, 16]
+    assert scores["local"] > scores["baseline:constant"] + 1000
 
 
 def test_an_answer_depends_on_neither_its_batch_nor_its_process(local):

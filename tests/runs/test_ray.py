@@ -29,14 +29,13 @@ def small_squares(source, count, folder):
 
 
 def test_a_cluster_that_loses_a_worker_and_a_node_gives_one_machines_results(
-    geotell, shared_data, tmp_path, exported
+    geotell, local, shared_data, tmp_path, exported
 ):
     if not shutil.which("unshare") or subprocess.run([*ISOLATED, "ip", "link"]).returncode:
         pytest.skip("this machine does not let the test make a network namespace")
     manifest = small_squares(shared_data / "photos" / "osv5m", 26, tmp_path / "dataset")
     photos = small_squares(shared_data / "photos" / "osv5m", 8, tmp_path / "photos").parent
     (photos / "manifest.csv").unlink()
-    # First, so that the model is downloaded while there is a network.
     assert geotell("run", manifest, "--out", tmp_path / "alone").status == 0
     assert geotell("protect", photos, "--keep-names", "--out", tmp_path / "own").status == 0
 

@@ -9,7 +9,6 @@ from PIL import Image, ImageDraw, ImageFont
 from playwright.sync_api import expect
 
 from geotell.locators.base import ModelChoice
-from geotell.locators.registry import open_locator
 from geotell.web import work
 from tests.support import carriers
 from tests.support.model_servers import ModelServer
@@ -255,8 +254,7 @@ def test_a_hosted_model_is_sent_nothing_until_the_user_agrees(serve, visit):
     assert not any("harbour" in str(request.body) for request in service.requests)
 
 
-def test_the_local_model_guesses_and_guides_the_scene_level(serve, visit):
-    open_locator("local").load()  # A first download may outlast the page's patience.
+def test_the_local_model_guesses_and_guides_the_scene_level(local, serve, visit):
     page = visit(serve())
     choose(page, **{"plain.png": plain()})
     expect(page.locator("#model option")).to_have_text(["local"])

@@ -125,7 +125,7 @@ def test_no_photo_is_on_disk_during_or_after(tmp_path):
         files = (path for path in tmp_path.rglob("*") if path.is_file())
         return [path for path in files if b"JFIF" in path.read_bytes()]
 
-    folders = dict.fromkeys(("HOME", "TMPDIR", "XDG_CACHE_HOME"), str(tmp_path))
+    folders = dict.fromkeys(("HOME", "TMPDIR", "XDG_CACHE_HOME", "GEOTELL_CACHE"), str(tmp_path))
     with subprocess.Popen(
         [sys.executable, "-m", "geotell", "ui", "--no-browser"],
         cwd=tmp_path,
