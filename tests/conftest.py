@@ -85,6 +85,11 @@ def geotell(capsys):
     return call
 
 
+def pytest_collection_modifyitems(items):
+    """The longest go first, so that no core is left idle at the end."""
+    items.sort(key=lambda item: item.path.name not in ("test_ray.py", "test_manual.py"))
+
+
 def pytest_sessionfinish(session):
     reporter = session.config.pluginmanager.get_plugin("terminalreporter")
     if os.environ.get("GEOTELL_FORBID_SKIPS") and reporter and reporter.stats.get("skipped"):
