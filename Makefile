@@ -5,7 +5,7 @@ INSTALLED := .venv/installed
 # Python compiles only the modules that are used, which halves the install, and must keep them.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test check docs benchmarks
+.PHONY: demo test test-quick check docs benchmarks
 
 demo: $(INSTALLED)
 	$(BIN)/geotell demo $(if $(PHOTOS),"$(PHOTOS)")
@@ -13,6 +13,9 @@ demo: $(INSTALLED)
 # One worker more than CI has cores, since many tests wait on a server or a browser.
 test: $(INSTALLED)
 	$(BIN)/pytest -n 3 --dist worksteal
+
+test-quick: $(INSTALLED)
+	$(BIN)/pytest -n 2 --dist worksteal -m "not slow"
 
 check: $(INSTALLED)
 	$(BIN)/ruff check .

@@ -17,7 +17,7 @@ from PIL import Image
 
 from benchmarks.harness import GEOTELL, Row, Timing, timed
 from benchmarks.inspect_peer import TASK, VERSION, inspect_command, keyless_environment
-from geotell.locators.prompts import DEFAULT_PROMPT, load_prompt
+from geotell.models.prompts import DEFAULT_PROMPT, load_prompt
 from tests.support.model_servers import ModelServer, Say
 
 AT_A_TIME = 64

@@ -5,7 +5,7 @@ import subprocess
 import sys
 from pathlib import Path
 
-from geotell.files import cache_folder
+from geotell.support.files import cache_folder
 
 VERSION = "0.3.298"
 

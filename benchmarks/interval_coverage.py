@@ -13,7 +13,7 @@ from geotell.analysis.clusters import with_clusters
 from geotell.analysis.intervals import ALPHA, Clusters
 from geotell.geo.point import GEOSCORE_SCALE_KM, MAX_GEOSCORE
 from geotell.runs.importing import import_replies
-from geotell.runs.store import Run
+from geotell.runs.store.reader import Run
 
 
 @dataclass(frozen=True)

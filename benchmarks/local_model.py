@@ -13,15 +13,15 @@ from transformers import AutoModel, AutoProcessor
 from benchmarks.harness import SHARED_DATA, Row
 from geotell.datasets.opening import open_dataset
 from geotell.geo.point import Point, distance_km, geoscore
-from geotell.locators.base import Question
-from geotell.locators.local.atlas import Atlas
-from geotell.locators.local.places import texts_of
-from geotell.locators.local.pretrained import processor_dtype
-from geotell.locators.local.views import view_boxes
-from geotell.locators.prompts import load_prompt
-from geotell.locators.reading.reply import read_reply
-from geotell.locators.registry import DEFAULT_LOCAL_REPO, open_locator
-from geotell.photos.door import prepare
+from geotell.media.prepare import prepare
+from geotell.messages import Question
+from geotell.models.local.atlas import Atlas
+from geotell.models.local.places import texts_of
+from geotell.models.local.pretrained import processor_dtype
+from geotell.models.local.views import view_boxes
+from geotell.models.prompts import load_prompt
+from geotell.models.registry import DEFAULT_LOCAL_REPO, open_locator
+from geotell.replies.reply import read_reply
 
 PHOTO_SETS = ("osv5m", "im2gps", "global-streetscapes")
 PHOTOS_A_TURN = 16

@@ -15,8 +15,8 @@ import numpy as np
 from PIL import Image
 
 from benchmarks.harness import GEOTELL, SHARED_DATA, Row, timed
-from geotell.privacy.mask import FILL, coverage
-from geotell.privacy.regions import Region
+from geotell.defences.masks import FILL, coverage
+from geotell.detection.regions import Region
 from tests.support.scene_text import add_sign, count_hidden, icdar_photos
 
 SIZE = (4000, 3000)

@@ -11,16 +11,17 @@ from PIL import Image
 
 from benchmarks.harness import SHARED_DATA, Row
 from geotell.datasets.opening import open_dataset
+from geotell.defences.built_in import Defence, defend
+from geotell.defences.scene.finding import BEYOND_KM, BUDGET
 from geotell.geo.point import Point, distance_km
-from geotell.locators.base import Locator, Question
-from geotell.locators.prompts import load_prompt
-from geotell.locators.reading.reply import read_reply
-from geotell.locators.registry import open_locator
-from geotell.photos.decode import jpeg_of, open_upright
-from geotell.photos.door import prepare
-from geotell.privacy.defences import Defence, defend
-from geotell.privacy.protect.photo import Level, Protected, Protection, protect_photo
-from geotell.privacy.scene.finding import BEYOND_KM, BUDGET
+from geotell.media.photo.decode import jpeg_of, open_upright
+from geotell.media.prepare import prepare
+from geotell.messages import Question
+from geotell.models.locator import Locator
+from geotell.models.prompts import load_prompt
+from geotell.models.registry import open_locator
+from geotell.protect.photo import Level, Protected, Protection, protect_photo
+from geotell.replies.reply import read_reply
 
 PHOTO_SETS = ("im2gps", "osv5m", "global-streetscapes")
 TARGET_SHARE = 0.8

@@ -3,9 +3,9 @@
 from statistics import mean
 
 from benchmarks.harness import SHARED_DATA, Row
-from geotell.photos.decode import open_upright
-from geotell.privacy.detect.writing import detect
-from geotell.privacy.mask import coverage
+from geotell.defences.masks import coverage
+from geotell.detection.writing import detect
+from geotell.media.photo.decode import open_upright
 from tests.support.scene_text import count_hidden, icdar_photos, msra_photos
 
 # What is counted, its photos, the least share to hide, and the most picture to mask.

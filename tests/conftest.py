@@ -7,13 +7,15 @@ import pytest
 from hypothesis import settings
 
 from geotell.cli import main
-from geotell.locators.local import places
-from geotell.locators.registry import open_locator
+from geotell.geo.gazetteer import find_cities
+from geotell.models.local import atlas, places
+from geotell.models.registry import open_locator
 from tests.support import PATIENCE_MS
 
 ROOT = Path(__file__).resolve().parents[1]
 SHARED_DATA = ROOT.parent / "shared" / "data"
 PLACE_COUNT = 80
+SLOW_FIXTURES = {"local", "small_world", "browser"}
 
 # Apart from the developer's own cache, which must never get the shorter list of places.
 os.environ["GEOTELL_CACHE"] = str(ROOT / ".pytest_cache" / f"geotell-{PLACE_COUNT}")
@@ -53,6 +55,29 @@ def local(fewer_places):
     return locator
 
 
+@pytest.fixture
+def small_world(monkeypatch, tmp_path):
+    """Four places and an empty folder for their embeddings. Not for use with `local`."""
+    towns = {"Paris": "France", "Tokyo": "Japan", "Lima": "Peru", "Nairobi": "Kenya"}
+    chosen = [places.Place(find_cities(*town)[0], town[1], 0.0) for town in towns.items()]
+    folder = tmp_path / "cache"
+    folder.mkdir()
+    monkeypatch.setattr(places, "choose_places", lambda: chosen)
+    monkeypatch.setattr(atlas, "cache_folder", lambda: folder)
+    return folder
+
+
+@pytest.fixture
+def write(tmp_path):
+    def save(name, content):
+        path = tmp_path / name
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_bytes(content.encode() if isinstance(content, str) else content)
+        return path
+
+    return save
+
+
 @pytest.fixture(scope="module")
 def browser():
     """Playwright runs an event loop, which must end before other modules' tests start theirs."""
@@ -85,8 +110,12 @@ def geotell(capsys):
     return call
 
 
+@pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
-    """The longest go first, so that no core is left idle at the end."""
+    for item in items:
+        if SLOW_FIXTURES.intersection(item.fixturenames):
+            item.add_marker("slow")
+    # The longest go first, so that no core is left idle at the end.
     items.sort(key=lambda item: item.path.name not in ("test_ray.py", "test_manual.py"))
 
 

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from geotell.analysis.scores import Scores as Scores
+    from geotell.audit.auditing import audit as audit
     from geotell.datasets.builder.building import build_dataset as build_dataset
     from geotell.datasets.builder.fetching import fetch_images as fetch_images
     from geotell.datasets.builder.plan import Recipe as Recipe
@@ -15,20 +16,16 @@ if TYPE_CHECKING:
     from geotell.datasets.sample import Dataset as Dataset
     from geotell.datasets.sample import Sample as Sample
     from geotell.datasets.subsets import sample_dataset as sample_dataset
-    from geotell.errors import GeotellError as GeotellError
-    from geotell.errors import InputError as InputError
-    from geotell.errors import PhotoError as PhotoError
     from geotell.geo.point import Point as Point
     from geotell.geo.point import distance_km as distance_km
     from geotell.geo.point import geoscore as geoscore
-    from geotell.locators.base import ModelChoice as ModelChoice
-    from geotell.locators.base import Price as Price
-    from geotell.locators.custom import CustomLocator as CustomLocator
-    from geotell.locators.reading.reply import read_reply as read_reply
-    from geotell.privacy.audit.auditing import audit as audit
-    from geotell.privacy.protect.edits import parse_box as parse_box
-    from geotell.privacy.protect.edits import read_box_file as read_box_file
-    from geotell.privacy.protect.protecting import protect as protect
+    from geotell.models.custom import CustomLocator as CustomLocator
+    from geotell.models.locator import ModelChoice as ModelChoice
+    from geotell.models.locator import Price as Price
+    from geotell.protect.edits import parse_box as parse_box
+    from geotell.protect.edits import read_box_file as read_box_file
+    from geotell.protect.protecting import protect as protect
+    from geotell.replies.reply import read_reply as read_reply
     from geotell.report.page import write_report as write_report
     from geotell.runs.estimate import estimate as estimate
     from geotell.runs.export import export as export
@@ -39,8 +36,11 @@ if TYPE_CHECKING:
     from geotell.runs.runner import RunResult as RunResult
     from geotell.runs.runner import run as run
     from geotell.runs.scoring import score as score
-    from geotell.runs.store import Run as Run
-    from geotell.runs.writer import reparse as reparse
+    from geotell.runs.store.reader import Run as Run
+    from geotell.runs.store.writer import reparse as reparse
+    from geotell.support.errors import GeotellError as GeotellError
+    from geotell.support.errors import InputError as InputError
+    from geotell.support.errors import PhotoError as PhotoError
 
 # These libraries read their switches at import time, and would otherwise call home.
 os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
@@ -61,14 +61,14 @@ _MODULES = {
     "datasets.opening": ("open_dataset",),
     "datasets.sample": ("Dataset", "Sample"),
     "datasets.subsets": ("sample_dataset",),
-    "errors": ("GeotellError", "InputError", "PhotoError"),
+    "support.errors": ("GeotellError", "InputError", "PhotoError"),
     "geo.point": ("Point", "distance_km", "geoscore"),
-    "locators.base": ("ModelChoice", "Price"),
-    "locators.custom": ("CustomLocator",),
-    "locators.reading.reply": ("read_reply",),
-    "privacy.audit.auditing": ("audit",),
-    "privacy.protect.protecting": ("protect",),
-    "privacy.protect.edits": ("parse_box", "read_box_file"),
+    "models.locator": ("ModelChoice", "Price"),
+    "models.custom": ("CustomLocator",),
+    "replies.reply": ("read_reply",),
+    "audit.auditing": ("audit",),
+    "protect.protecting": ("protect",),
+    "protect.edits": ("parse_box", "read_box_file"),
     "report.page": ("write_report",),
     "runs.estimate": ("estimate",),
     "runs.export": ("export",),
@@ -78,8 +78,8 @@ _MODULES = {
     "runs.plan_file": ("load_plan",),
     "runs.runner": ("RunResult", "run"),
     "runs.scoring": ("score",),
-    "runs.store": ("Run",),
-    "runs.writer": ("reparse",),
+    "runs.store.reader": ("Run",),
+    "runs.store.writer": ("reparse",),
 }
 _HOMES = {name: module for module, names in _MODULES.items() for name in names}
 

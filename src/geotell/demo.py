@@ -9,13 +9,13 @@ from PIL import Image, ImageDraw, ImageFont
 
 from geotell.datasets.drawn import draw_dataset
 from geotell.datasets.opening import open_dataset
-from geotell.errors import InputError, PhotoError
-from geotell.files import replacing
-from geotell.locators.registry import open_locator
-from geotell.photos.decode import open_upright, shrunk
-from geotell.photos.formats import read_photo
-from geotell.privacy.protect.photo import protect_photo
+from geotell.media.photo.decode import open_upright, shrunk
+from geotell.media.photo.formats import read_photo
+from geotell.models.registry import open_locator
+from geotell.protect.photo import protect_photo
 from geotell.runs.plan import Plan
+from geotell.support.errors import InputError, PhotoError
+from geotell.support.files import replacing
 
 _PANEL_SIDE = 720
 _MARGIN = 12

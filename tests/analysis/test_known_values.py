@@ -5,7 +5,7 @@ import json
 import polars as pl
 import pytest
 
-from geotell.runs.store import Run
+from geotell.runs.store.reader import Run
 
 
 @pytest.fixture

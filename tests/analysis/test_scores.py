@@ -5,7 +5,7 @@ import pytest
 
 from geotell.analysis.clusters import Unit, with_clusters
 from geotell.analysis.scores import score_attempts
-from geotell.errors import InputError
+from geotell.support.errors import InputError
 from tests.support.attempts import made_up_attempts, made_up_samples
 
 

@@ -3,8 +3,8 @@ import pytest
 from geotell.datasets.nearby import pictures_near
 from geotell.datasets.opening import open_dataset
 from geotell.datasets.sample import Sample
-from geotell.errors import InputError
 from geotell.geo.point import Point
+from geotell.support.errors import InputError
 from tests.support.imagery_servers import Shot, jpeg, scenery
 
 TRUTH = Point(45.75, 4.85)

@@ -4,8 +4,8 @@ import pytest
 from PIL import Image
 
 from geotell.datasets.opening import open_dataset
-from geotell.errors import InputError
 from geotell.geo.point import Point
+from geotell.support.errors import InputError
 from tests.support.imagery_servers import jpeg, scenery
 
 YFCC_ROW = "\t".join(["0", "42", "u@N0", *['"x'] * 9, "139.7", "35.7", "16", "url"])

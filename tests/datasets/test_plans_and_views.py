@@ -9,8 +9,8 @@ from geotell.datasets.builder.plan import Recipe, plan_build
 from geotell.datasets.imagery.google import is_placeholder, signature
 from geotell.datasets.imagery.views import four_views
 from geotell.datasets.opening import open_dataset
-from geotell.errors import InputError
 from geotell.geo.point import distance_km
+from geotell.support.errors import InputError
 from tests.support.imagery_servers import SECRET
 
 

@@ -11,7 +11,7 @@ import pytest
 from geotell.datasets import settings
 from geotell.datasets.opening import open_dataset
 from geotell.geo.point import Point
-from geotell.runs import database
+from geotell.runs.store import database
 
 HERE = Path(__file__).parent
 

@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from geotell.locators import channel
+from geotell.models import channel
 from tests.support.hosted import write_dataset
 
 

@@ -4,8 +4,10 @@ import time
 
 import pytest
 
-from geotell.locators.base import PassingFault, Profile, Reply
-from geotell.locators.channel import Channel, Pace
+from geotell.messages import Reply
+from geotell.models.channel import Channel, Pace
+from geotell.models.faults import RetryableFault
+from geotell.models.locator import Profile
 from tests.support.hosted import QUESTION, write_dataset
 from tests.support.model_servers import Drop, Fail, ModelServer, Say
 
@@ -155,7 +157,7 @@ class Narrow:
         await asyncio.sleep(0)
         if self.busy >= self.room:
             self.refused += 1
-            raise PassingFault("HTTP 429", retry_after=0)
+            raise RetryableFault("HTTP 429", retry_after=0)
         self.busy += 1
         self.most = max(self.most, self.busy)
         for _ in range(20):

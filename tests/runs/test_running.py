@@ -7,7 +7,7 @@ import shutil
 import pytest
 from PIL import Image
 
-from geotell.runs.writer import writing
+from geotell.runs.store.writer import writing
 from tests.support.hosted import jpeg, write_dataset
 from tests.support.model_servers import Fail, ModelServer, Say
 

@@ -5,10 +5,10 @@ import pytest
 from PIL import Image
 
 from geotell.datasets.drawn import draw_dataset
-from geotell.privacy.mask import FILL
+from geotell.defences.masks import FILL
 from geotell.runs.plan_file import load_plan
 from geotell.runs.runner import run
-from geotell.runs.tools import MOST_ROUNDS
+from geotell.tools.toolbox import MOST_ROUNDS
 from tests.support.model_servers import PARIS, Fail, ModelServer, Say
 
 RED, BLUE = (200, 30, 30), (30, 30, 200)

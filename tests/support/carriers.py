@@ -13,7 +13,7 @@ from functools import cache
 import pytest
 from PIL import Image, ImageCms, PngImagePlugin
 
-from geotell.photos.heif import read_heif
+from geotell.media.photo.heif import read_heif
 
 SECRET = b"Reykjavik"
 LAT, LON = 64.1466, -21.9426

@@ -9,11 +9,13 @@ import sys
 
 from PIL import Image
 
-from geotell.locators.base import Fault, ModelChoice, Price, Prompt, Question
-from geotell.locators.hosted.catalogue import load_catalogue
-from geotell.locators.hosted.locator import open_hosted
-from geotell.photos.picture import Picture
-from geotell.runs.store import Run
+from geotell.media.picture import Picture
+from geotell.messages import Prompt, Question
+from geotell.models.faults import Fault
+from geotell.models.hosted.catalogue import load_catalogue
+from geotell.models.hosted.locator import open_hosted
+from geotell.models.locator import ModelChoice, Price
+from geotell.runs.store.reader import Run
 from tests.support.model_servers import Say
 
 KEY = "dummy-key-4f9a7c"

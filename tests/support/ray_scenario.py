@@ -14,8 +14,8 @@ import tempfile
 import time
 from pathlib import Path
 
-from geotell.errors import GeotellError
-from geotell.runs.store import Run
+from geotell.runs.store.reader import Run
+from geotell.support.errors import GeotellError
 
 ADDRESS = "127.0.0.1:6379"
 GEOTELL = [sys.executable, "-m", "geotell"]

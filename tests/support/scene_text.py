@@ -5,8 +5,8 @@ from math import cos, sin
 import numpy as np
 from PIL import ExifTags, Image, ImageDraw
 
-from geotell.privacy.mask import coverage
-from geotell.privacy.regions import Region
+from geotell.defences.masks import coverage
+from geotell.detection.regions import Region
 
 COVERED_ENOUGH = 0.8
 BOARD = (20, 60, 150)

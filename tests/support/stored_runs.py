@@ -7,9 +7,9 @@ from PIL import Image
 
 from geotell.datasets.sample import Dataset, Sample
 from geotell.geo.gazetteer import cities
-from geotell.locators.base import Reply
-from geotell.runs.records import Attempt, LoggedCall, PhotoStamp, Setup, Shown
-from geotell.runs.writer import writing
+from geotell.messages import Reply
+from geotell.runs.store.records import Attempt, LoggedCall, PhotoStamp, Setup, Shown
+from geotell.runs.store.writer import writing
 
 MARKUP = '</script><img src=x onerror="document.title=1">&amp;'
 SAMPLES = 40

@@ -8,7 +8,7 @@ import pytest
 from PIL import Image, ImageDraw, ImageFont
 from playwright.sync_api import expect
 
-from geotell.locators.base import ModelChoice
+from geotell.models.locator import ModelChoice
 from geotell.web import work
 from tests.support import carriers
 from tests.support.model_servers import ModelServer

@@ -9,8 +9,8 @@ import sys
 from http.client import HTTPConnection
 from urllib.parse import urlsplit
 
-from geotell.locators.base import ModelChoice
-from geotell.web import app, server, shelf
+from geotell.models.locator import ModelChoice
+from geotell.web import app, open_photos, server
 from tests.support import carriers
 from tests.support.model_servers import ModelServer
 
@@ -84,9 +84,9 @@ def test_no_path_in_a_request_is_read(serve, tmp_path):
 
 def test_uploads_are_limited(serve, monkeypatch):
     url = serve()
-    announced = {"Content-Length": str(shelf.MAX_UPLOAD_BYTES + 1)}
+    announced = {"Content-Length": str(open_photos.MAX_UPLOAD_BYTES + 1)}
     assert call(url, "/photos", "POST", **announced).status == 413
-    monkeypatch.setattr(shelf, "MAX_HELD_BYTES", len(PHOTO) - 1)
+    monkeypatch.setattr(open_photos, "MAX_HELD_BYTES", len(PHOTO) - 1)
     assert "Close those that are done" in outcome(url, "/photos", PHOTO)["error"]
     monkeypatch.setattr(app, "MAX_UPLOAD_BYTES", 100)
     of_no_stated_length = iter([PHOTO])

@@ -10,8 +10,8 @@ import polars as pl
 from geotell.analysis.accuracy import Rate, rate_of, within
 from geotell.analysis.intervals import ALPHA, Clusters, Estimate, holm
 from geotell.geo.point import MAX_GEOSCORE, THRESHOLDS_KM
-from geotell.locators.base import Outcome
-from geotell.locators.prompts import DEFAULT_PROMPT
+from geotell.models.prompts import DEFAULT_PROMPT
+from geotell.replies.outcome import Outcome
 
 PROTECTION_KM = (1, 25, 200)
 PAIRED_COLUMNS = ("sample", "cluster", "outcome", "km", "geoscore", "masked_share", "similarity")

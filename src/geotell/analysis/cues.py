@@ -15,7 +15,7 @@ import polars as pl
 from geotell.analysis.accuracy import FARTHEST_KM, Rate, rate_of, within
 from geotell.analysis.clusters import Unit, with_clusters
 from geotell.analysis.intervals import ALPHA, Clusters, Estimate, holm, share_gap
-from geotell.locators.cues.types import CUE_TYPES
+from geotell.cues.types import CUE_TYPES
 
 NEAR_KM = 25
 DECISIVE_KM = 100

@@ -12,8 +12,8 @@ from geotell.analysis.comparisons import PAIRED_COLUMNS, Comparison, Recipe, com
 from geotell.analysis.names import LEVELS, Names, score_names
 from geotell.analysis.places import groups_of, true_places
 from geotell.analysis.spread import Calibration, Dip, calibrate, dip_test
-from geotell.locators.base import Outcome
-from geotell.locators.served import same_model
+from geotell.models.served import same_model
+from geotell.replies.outcome import Outcome
 
 
 @dataclass(frozen=True)

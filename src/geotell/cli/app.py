@@ -14,7 +14,7 @@ from typer.core import TyperGroup
 
 from geotell import __version__
 from geotell.cli.console import WarningHandler, tell
-from geotell.errors import GeotellError, InputError
+from geotell.support.errors import GeotellError, InputError
 
 COMMANDS = (
     "demo",

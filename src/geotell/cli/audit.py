@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from geotell.audit.findings import Kind, without_repeats
 from geotell.cli.console import progress_display, say, say_json, tell
 from geotell.cli.options import AsJson, BaseUrl, Catalogue
 from geotell.cli.own_photos import (
@@ -18,11 +19,10 @@ from geotell.cli.own_photos import (
     open_model,
     true_position,
 )
-from geotell.errors import InputError
-from geotell.privacy.findings import Kind, without_repeats
+from geotell.support.errors import InputError
 
 if TYPE_CHECKING:
-    from geotell.privacy.audit.auditing import Audit, PhotoAudit
+    from geotell.audit.auditing import Audit, PhotoAudit
 
 _MOST_LINES_OF_TEXT = 8
 
@@ -62,7 +62,7 @@ def command(
         tell(AT_WITHOUT_MODEL)
     if html and html.suffix.lower() not in (".html", ".htm"):
         raise InputError(f"--html takes the name of the page to write, ending in .html, not {html}")
-    from geotell.privacy.audit.auditing import audit
+    from geotell.audit.auditing import audit
 
     with progress_display() as progress:
         locator = open_model(model, base_url, catalogue, progress)

@@ -10,7 +10,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import TYPE_CHECKING
 
-from geotell.progress import Progress
+from geotell.support.progress import Progress
 
 if TYPE_CHECKING:
     from rich.console import RenderableType

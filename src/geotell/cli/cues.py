@@ -8,7 +8,7 @@ import typer
 from geotell.cli.console import progress_display, say_json, tell
 from geotell.cli.options import AsJson, BaseUrl, Catalogue, ResampleBy, RunFolder, Seed
 from geotell.cli.score import print_tables
-from geotell.errors import InputError
+from geotell.support.errors import InputError
 
 if TYPE_CHECKING:
     from geotell.runs.labelling import Labelling
@@ -45,7 +45,7 @@ def command(
     from geotell.analysis.cues import cues_to_json, summarise_cues
     from geotell.report.cue_tables import cue_tables
     from geotell.runs.labelling import label_cues
-    from geotell.runs.store import Run
+    from geotell.runs.store.reader import Run
 
     with progress_display() as progress:
         labelling = label_cues(

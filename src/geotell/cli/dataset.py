@@ -11,8 +11,8 @@ import typer
 
 from geotell.cli.console import progress_display, say, say_json, show, tell
 from geotell.cli.options import AsJson
-from geotell.datasets.columns import parse_column_options
 from geotell.datasets.imagery.base import SourceName
+from geotell.tables.columns import parse_column_options
 
 if TYPE_CHECKING:
     from geotell.datasets.builder.building import Built

@@ -35,9 +35,9 @@ def command(
     place_names: PlaceNames = False,
 ) -> None:
     """Score replies or guesses that were made elsewhere."""
-    from geotell.datasets.columns import parse_column_options
     from geotell.runs.importing import import_replies
     from geotell.runs.scoring import score
+    from geotell.tables.columns import parse_column_options
 
     with progress_display() as progress:
         result = import_replies(

@@ -7,7 +7,7 @@ from geotell.cli.console import say, say_json, show
 from geotell.cli.options import AsJson, Catalogue
 
 if TYPE_CHECKING:
-    from geotell.locators.hosted.listing import KeyState, ListedModel
+    from geotell.models.hosted.listing import KeyState, ListedModel
 
 
 def command(
@@ -17,7 +17,7 @@ def command(
     """List the known models, their prices, and which keys are set."""
     from rich.table import Table
 
-    from geotell.locators.hosted.listing import list_models
+    from geotell.models.hosted.listing import list_models
 
     listing = list_models(catalogue)
     if as_json:

@@ -9,12 +9,12 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from geotell.cli.console import tell
-from geotell.errors import GeotellError, InputError
-from geotell.progress import Progress
+from geotell.support.errors import GeotellError, InputError
+from geotell.support.progress import Progress
 
 if TYPE_CHECKING:
     from geotell.geo.point import Point
-    from geotell.locators.base import Locator
+    from geotell.models.locator import Locator
 
 Paths = Annotated[list[Path], typer.Argument(metavar="PATH...", help="Photos, or folders of them.")]
 At = Annotated[
@@ -44,9 +44,9 @@ def open_model(
 ) -> "Locator | None":
     if name is None:
         return None
-    from geotell.locators.base import ModelChoice
-    from geotell.locators.registry import open_locator
-    from geotell.privacy.guesses import open_viewer
+    from geotell.audit.guesses import open_viewer
+    from geotell.models.locator import ModelChoice
+    from geotell.models.registry import open_locator
 
     choice = ModelChoice(name, base_url=base_url)
     return open_viewer(open_locator(choice, catalogue=catalogue, progress=progress))
@@ -60,7 +60,7 @@ def agree_to_send(
     hosts = dict.fromkeys(f"{p.destination} ({p.name})" for p in profiles if p.destination)
     if not hosts:
         return
-    from geotell.photos.finding import find_photos
+    from geotell.media.finding import find_photos
 
     photos = counted(len(find_photos(paths).stills), "photo")
     tell(

@@ -19,11 +19,11 @@ from geotell.cli.own_photos import (
     open_model,
     true_position,
 )
-from geotell.errors import InputError
+from geotell.support.errors import InputError
 
 if TYPE_CHECKING:
-    from geotell.privacy.protect.photo import Protected
-    from geotell.privacy.protect.protecting import ProtectedFile
+    from geotell.protect.photo import Protected
+    from geotell.protect.protecting import ProtectedFile
 
 _BOX = "LEFT,TOP,RIGHT,BOTTOM"
 _STILL_SHOWS = {
@@ -106,9 +106,9 @@ def command(
     """Write copies of photos with their metadata removed and their text masked."""
     if level != "scene" and (check_with or budget or beyond_km is not None):
         raise InputError("--check-with, --beyond-km and --budget belong to --level scene.")
-    from geotell.privacy.protect.edits import Action, parse_box, read_box_file
-    from geotell.privacy.protect.photo import Protection
-    from geotell.privacy.protect.protecting import protect
+    from geotell.protect.edits import Action, parse_box, read_box_file
+    from geotell.protect.photo import Protection
+    from geotell.protect.protecting import protect
 
     edits = read_box_file(boxes) if boxes else []
     edits += (parse_box(box, Action.ADD) for box in add_box or [])

@@ -22,7 +22,7 @@ def command(
 ) -> None:
     """Read a run's stored replies again, without asking any model."""
     from geotell.runs.scoring import score
-    from geotell.runs.writer import reparse
+    from geotell.runs.store.writer import reparse
 
     tell(f"{reparse(run, place_names=place_names)} attempts changed.")
     print_scores(score(run))

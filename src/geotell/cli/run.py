@@ -8,7 +8,7 @@ import typer
 from geotell.cli.console import progress_display, say, say_json, show, tell
 from geotell.cli.options import AsJson, BaseUrl, Catalogue, DatasetColumns, PlaceNames
 from geotell.cli.score import print_scores
-from geotell.errors import InputError
+from geotell.support.errors import InputError
 
 if TYPE_CHECKING:
     from geotell.runs.estimate import Estimate
@@ -92,7 +92,7 @@ def command(
     as_json: AsJson = False,
 ) -> None:
     """Ask models where each photo was taken, and print the results."""
-    from geotell.datasets.columns import parse_column_options
+    from geotell.tables.columns import parse_column_options
 
     if config is None and dataset is not None and dataset.suffix.lower() == ".toml":
         config, dataset = dataset, None

@@ -8,7 +8,7 @@ import typer
 
 from geotell.cli.console import say, say_json, tell
 from geotell.cli.options import AsJson, By, ResampleBy, RunFolder, Seed
-from geotell.errors import InputError
+from geotell.support.errors import InputError
 
 if TYPE_CHECKING:
     from geotell.analysis.scores import Scores

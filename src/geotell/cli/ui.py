@@ -34,8 +34,8 @@ def command(
     import threading
     import webbrowser
 
-    from geotell.locators.base import ModelChoice
-    from geotell.locators.registry import open_locator
+    from geotell.models.locator import ModelChoice
+    from geotell.models.registry import open_locator
     from geotell.web import jobs
     from geotell.web.server import PageServer
 

@@ -15,14 +15,14 @@ from geotell.datasets import fingerprints
 from geotell.datasets.opening import open_dataset
 from geotell.datasets.sample import Dataset, Sample
 from geotell.datasets.subsets import countries_of
-from geotell.errors import PhotoError
 from geotell.geo.gazetteer import cities, countries_at, find_cities, find_country, nearest_city
 from geotell.geo.outlines import countries_containing
 from geotell.geo.point import Point, distance_km
 from geotell.geo.sampling import destination
-from geotell.photos.decode import open_upright
-from geotell.progress import Progress, silent
-from geotell.workers import spread
+from geotell.media.photo.decode import open_upright
+from geotell.support.errors import PhotoError
+from geotell.support.progress import Progress, silent
+from geotell.support.workers import spread
 
 # The outlines are coarse, so a point this near a country may be in it.
 _BORDER_KM = 10

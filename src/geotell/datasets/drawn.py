@@ -9,8 +9,8 @@ from PIL.ExifTags import GPS, IFD
 from PIL.TiffImagePlugin import IFDRational
 
 from geotell.datasets.drawn_street import Backdrop, Roof, Street, Tree, draw_street
-from geotell.files import replacing
 from geotell.geo.point import Point
+from geotell.support.files import replacing
 
 
 @dataclass(frozen=True, slots=True)

@@ -7,14 +7,14 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from geotell.datasets.columns import CITY, COUNTRY, FILE, ID, TRUTH, heading_key
-from geotell.datasets.positions import PositionColumns, position_in, require_position
 from geotell.datasets.sample import Dataset, Sample
 from geotell.datasets.settings import read_settings
-from geotell.datasets.table_formats import text_lines
-from geotell.datasets.tables import CELL_BREAK, Column, Row, Table, cell_text, read_table
-from geotell.errors import InputError
-from geotell.files import replacing
+from geotell.support.errors import InputError
+from geotell.support.files import replacing
+from geotell.tables.columns import CITY, COUNTRY, FILE, ID, TRUTH, heading_key
+from geotell.tables.formats import text_lines
+from geotell.tables.positions import PositionColumns, position_in, require_position
+from geotell.tables.reader import CELL_BREAK, Column, Row, Table, cell_text, read_table
 
 log = logging.getLogger(__name__)
 

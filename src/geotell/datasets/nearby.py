@@ -11,15 +11,15 @@ from pathlib import Path
 from PIL import Image
 
 from geotell.datasets import fingerprints
-from geotell.datasets.columns import heading_key
 from geotell.datasets.imagery.base import Capture, Gone, Source, SourceName
 from geotell.datasets.imagery.services import SERVICES, Access, open_source
 from geotell.datasets.imagery.views import render
 from geotell.datasets.opening import open_dataset
 from geotell.datasets.sample import Dataset, Sample
-from geotell.errors import InputError, PhotoError
 from geotell.geo.point import Point, distance_km
-from geotell.photos.decode import jpeg_of, open_upright, shrunk
+from geotell.media.photo.decode import jpeg_of, open_upright, shrunk
+from geotell.support.errors import InputError, PhotoError
+from geotell.tables.columns import heading_key
 
 _DATASET_SEARCH_KM = 5.0
 _SAME_SPOT_KM = 0.025

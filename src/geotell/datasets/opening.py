@@ -5,13 +5,13 @@ from collections import Counter
 from collections.abc import Mapping
 from pathlib import Path
 
-from geotell.datasets.columns import FILE, ID
 from geotell.datasets.manifests import dataset_in, read_manifest_table
-from geotell.datasets.positions import find_position
 from geotell.datasets.sample import Dataset, Sample
-from geotell.datasets.tables import Table
-from geotell.errors import InputError, PhotoError
-from geotell.photos.formats import SUFFIXES
+from geotell.media.photo.formats import SUFFIXES
+from geotell.support.errors import InputError, PhotoError
+from geotell.tables.columns import FILE, ID
+from geotell.tables.positions import find_position
+from geotell.tables.reader import Table
 
 log = logging.getLogger(__name__)
 
@@ -78,8 +78,8 @@ def _only_dataset(tables: list[Path], columns: Mapping[str, str] | None) -> Data
 
 
 def _geotagged_photos(folder: Path) -> Dataset:
-    from geotell.photos.finding import OtherKind, find_photos
-    from geotell.photos.position import read_position
+    from geotell.media.finding import OtherKind, find_photos
+    from geotell.media.photo.position import read_position
 
     samples = []
     left_out: Counter[str] = Counter()

@@ -5,8 +5,8 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from geotell.errors import InputError
-from geotell.files import replacing
+from geotell.support.errors import InputError
+from geotell.support.files import replacing
 
 FORMAT_VERSION = 1
 

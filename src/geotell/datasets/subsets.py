@@ -11,8 +11,8 @@ from geotell.datasets.manifests import write_manifest
 from geotell.datasets.opening import open_dataset
 from geotell.datasets.sample import Sample
 from geotell.datasets.settings import read_settings, write_settings
-from geotell.errors import InputError
 from geotell.geo.gazetteer import countries_at, find_country
+from geotell.support.errors import InputError
 
 
 def sample_dataset(

@@ -13,9 +13,9 @@ from math import sqrt
 from pathlib import Path
 from typing import Any
 
-from geotell.files import cache_folder, replacing
 from geotell.geo.names import fold
 from geotell.geo.point import Point, distance_km
+from geotell.support.files import cache_folder, replacing
 
 _FORMAT = 2
 _SCHEMA = """

@@ -6,16 +6,16 @@ from pathlib import Path
 import numpy as np
 from PIL import Image
 
-from geotell.errors import PhotoError
-from geotell.locators.base import Locator
-from geotell.locators.local.contrastive import ContrastiveLocator
-from geotell.photos.decode import open_upright, shrunk, thumbnail_jpeg
-from geotell.privacy.audit.auditing import Audit, PhotoAudit
-from geotell.privacy.findings import Kind, without_repeats
-from geotell.privacy.regions import Region
-from geotell.privacy.scene.finding import heat_map
-from geotell.progress import Progress, silent
+from geotell.audit.auditing import Audit, PhotoAudit
+from geotell.audit.findings import Kind, without_repeats
+from geotell.defences.scene.finding import heat_map
+from geotell.detection.regions import Region
+from geotell.media.photo.decode import open_upright, shrunk, thumbnail_jpeg
+from geotell.models.local.contrastive import ContrastiveLocator
+from geotell.models.locator import Locator
 from geotell.report.templating import jpeg_address, write_page
+from geotell.support.errors import PhotoError
+from geotell.support.progress import Progress, silent
 
 _SIDE = 1000
 _HEAT_COLOUR = (255, 60, 0)

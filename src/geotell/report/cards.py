@@ -6,13 +6,13 @@ from dataclasses import dataclass
 from itertools import groupby, pairwise
 from typing import Any, NamedTuple
 
+from geotell.cues import offline
+from geotell.cues.stages import split_stages
+from geotell.cues.text import STAGE_NAMES, reasoning_text
+from geotell.cues.types import Evidence, cues_in
 from geotell.geo.countries import find_country
-from geotell.locators.base import Outcome
-from geotell.locators.cues import offline
-from geotell.locators.cues.stages import split_stages
-from geotell.locators.cues.text import STAGE_NAMES, reasoning_text
-from geotell.locators.cues.types import Evidence, cues_in
-from geotell.runs.records import Details, LoggedCall
+from geotell.replies.outcome import Outcome
+from geotell.runs.store.records import Details, LoggedCall
 
 LONGEST_TEXT = 12_000
 _LONGEST_NOTE = 600

@@ -6,16 +6,7 @@ from itertools import groupby
 from geotell.analysis.accuracy import Rate
 from geotell.analysis.cues import DECISIVE_KM, FEWEST_ATTEMPTS, FEWEST_PLACES, NEAR_KM, CueRow
 from geotell.analysis.intervals import Estimate
-from geotell.report.tables import (
-    NOTHING,
-    Cell,
-    Row,
-    Table,
-    columns,
-    count,
-    km_text,
-    percent,
-)
+from geotell.report.tables import NOTHING, Cell, Row, Table, columns, count, km_text, percent
 
 _COLUMNS = (
     *columns("Cited", "n", "%"),

@@ -10,13 +10,13 @@ from typing import Any
 import polars as pl
 
 from geotell.analysis.places import own_columns
-from geotell.errors import PhotoError
+from geotell.cues import offline
 from geotell.geo.names import fold
-from geotell.locators.cues import offline
-from geotell.progress import Progress
 from geotell.report.cards import Card, make_card, place_text
 from geotell.report.templating import jpeg_address, size_as_json
-from geotell.runs.store import Run
+from geotell.runs.store.reader import Run
+from geotell.support.errors import PhotoError
+from geotell.support.progress import Progress
 
 log = logging.getLogger(__name__)
 
@@ -77,7 +77,7 @@ def choose_entries(
 
 def with_photos(run: Run, entries: Sequence[Entry], progress: Progress) -> Iterator[Entry]:
     """Small copies without metadata, for as many of the entries as fit."""
-    from geotell.photos.decode import thumbnail_jpeg
+    from geotell.media.photo.decode import thumbnail_jpeg
 
     side = _LARGE_SIDE if len(entries) <= _MOST_LARGE_PHOTOS else _SMALL_SIDE
     size = 0

@@ -10,7 +10,7 @@ from typing import Any
 import vl_convert
 from markupsafe import Markup
 
-from geotell.files import replacing
+from geotell.support.files import replacing
 
 Spec = dict[str, Any]
 

@@ -10,21 +10,28 @@ from geotell.analysis.clusters import Unit
 from geotell.analysis.cues import CueRow, summarise_cues
 from geotell.analysis.places import own_columns
 from geotell.analysis.scores import Scores, score_attempts
-from geotell.errors import InputError
+from geotell.cues import offline
+from geotell.cues.text import STAGE_NAMES
+from geotell.cues.types import CUE_TYPES
 from geotell.geo.names import fold
-from geotell.locators.cues import offline
-from geotell.locators.cues.text import STAGE_NAMES
-from geotell.locators.cues.types import CUE_TYPES
-from geotell.progress import Progress, silent
 from geotell.report import accuracy_figures as accuracy
-from geotell.report import cue_figures, effect_figures, maps, pair_tables, plates, score_tables
+from geotell.report import (
+    cue_figures,
+    effect_figures,
+    example_figures,
+    maps,
+    pair_tables,
+    score_tables,
+)
 from geotell.report.cue_tables import cue_tables
 from geotell.report.explorer import Entry, choose_entries, with_photos
 from geotell.report.figures import Figure
 from geotell.report.reference import PAPER, PAPER_TABLE
 from geotell.report.tables import Table
 from geotell.report.templating import write_page
-from geotell.runs.store import Run
+from geotell.runs.store.reader import Run
+from geotell.support.errors import InputError
+from geotell.support.progress import Progress, silent
 
 _MOST_GROUPS_UNASKED = 12
 _MOST_COLUMNS_UNASKED = 6
@@ -71,10 +78,13 @@ def write_report(
             entries = list(with_photos(run, entries, progress))
 
     cues = _cues(attempts, samples, entries, scores, classifier)
-    gallery, example = plates.choose_gallery(entries), plates.choose_example(entries)
+    gallery, example = (
+        example_figures.choose_gallery(entries),
+        example_figures.choose_example(entries),
+    )
     drawn = _charts(attempts, samples, scores, cues, progress)
-    drawn["gallery"] = plates.gallery_figure(gallery) if gallery else None
-    drawn["stages"] = plates.stages_figure(example) if example else None
+    drawn["gallery"] = example_figures.gallery_figure(gallery) if gallery else None
+    drawn["stages"] = example_figures.stages_figure(example) if example else None
     write_page(
         out,
         "report.html",
@@ -102,7 +112,7 @@ def write_report(
         explorer={
             "entries": [entry.to_json() for entry in entries],
             "stageNames": [name.capitalize() for name in STAGE_NAMES],
-            "narratedWarning": plates.NARRATED,
+            "narratedWarning": example_figures.NARRATED,
         },
     )
     if figures is not None:

@@ -7,7 +7,7 @@ from geotell.analysis.clusters import Unit
 from geotell.analysis.names import LEVELS
 from geotell.analysis.scores import Scores, SetupScore, Slice
 from geotell.geo.point import THRESHOLDS_KM
-from geotell.locators.base import Outcome
+from geotell.replies.outcome import Outcome
 from geotell.report.tables import (
     NOTHING,
     Cell,

@@ -9,20 +9,21 @@ from pathlib import Path
 from statistics import fmean
 
 from geotell.datasets.sample import Sample
-from geotell.errors import PhotoError
-from geotell.locators.base import LocalLocator, Locator, Question
-from geotell.locators.budget import sum_if_known
-from geotell.locators.hosted.batches import SHARE_OF_PRICE
-from geotell.photos.door import prepare
-from geotell.photos.picture import Picture
-from geotell.runs.batch_orders import open_orders
-from geotell.runs.database import FILE_NAME
-from geotell.runs.masking import box_question, searches_left
+from geotell.media.picture import Picture
+from geotell.media.prepare import prepare
+from geotell.messages import Question
+from geotell.models.budget import sum_if_known
+from geotell.models.hosted.costs import BATCH_SHARE_OF_PRICE
+from geotell.models.locator import LocalLocator, Locator
+from geotell.runs.executors.masking import box_question, searches_left
+from geotell.runs.executors.session import jobs_left
 from geotell.runs.plan import Plan, Trial, needs_boxes
 from geotell.runs.runner import Work, admit, lay_out
-from geotell.runs.session import jobs_left
-from geotell.runs.store import Run
-from geotell.runs.tools import MOST_ROUNDS, specs_of
+from geotell.runs.store.batch_orders import open_orders
+from geotell.runs.store.database import FILE_NAME
+from geotell.runs.store.reader import Run
+from geotell.support.errors import PhotoError
+from geotell.tools.toolbox import MOST_ROUNDS, specs_of
 
 _PHOTOS_MEASURED = 12
 _FEWEST_REPLIES_TO_LEARN_FROM = 5
@@ -55,7 +56,7 @@ def estimate(plan: Plan) -> list[Estimate]:
         usual_tokens = _usual_tokens(stored) if stored else {}
 
     estimates = []
-    share = SHARE_OF_PRICE if plan.batch else 1.0
+    share = BATCH_SHARE_OF_PRICE if plan.batch else 1.0
     for lane, left in zip(work.lanes, jobs, strict=True):
         for trial in lane.trials:
             name, locator = trial.setup.name, lane.entrant.locator

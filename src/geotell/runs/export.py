@@ -7,9 +7,9 @@ from pathlib import Path
 
 import polars as pl
 
-from geotell.errors import InputError
-from geotell.files import replacing
-from geotell.runs.store import Run
+from geotell.runs.store.reader import Run
+from geotell.support.errors import InputError
+from geotell.support.files import replacing
 
 _ROWS_AT_A_TIME = 20_000
 _TEXT_COLUMNS = ("reply", "reasoning", "error", "tool_log", "cue_evidence")

@@ -8,18 +8,19 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
-from geotell.datasets.columns import FILE, GUESS, ID, REPLY, role
 from geotell.datasets.opening import open_dataset
-from geotell.datasets.positions import PositionColumns, find_position
 from geotell.datasets.sample import Sample
-from geotell.datasets.tables import Column, Row, Table, read_table
-from geotell.errors import InputError
-from geotell.locators.base import Outcome, Reply
-from geotell.locators.reading.reply import Reading
-from geotell.progress import Progress, silent
-from geotell.runs.admission import check_same_dataset, check_setups
-from geotell.runs.records import Attempt, Setup
-from geotell.runs.writer import RunWriter, writing
+from geotell.messages import Reply
+from geotell.replies.outcome import Outcome
+from geotell.replies.reply import Reading
+from geotell.runs.store.compatibility import check_same_dataset, check_setups
+from geotell.runs.store.records import Attempt, Setup
+from geotell.runs.store.writer import RunWriter, writing
+from geotell.support.errors import InputError
+from geotell.support.progress import Progress, silent
+from geotell.tables.columns import FILE, GUESS, ID, REPLY, role
+from geotell.tables.positions import PositionColumns, find_position
+from geotell.tables.reader import Column, Row, Table, read_table
 
 _REASONING = role("reasoning", "reasoning reasoning_content thinking")
 _SETUP = role("setup", "setup")

@@ -8,18 +8,19 @@ from functools import partial
 from itertools import islice
 from pathlib import Path
 
-from geotell.errors import InputError
-from geotell.locators.base import Fault, FinalFault, Question, Stop
-from geotell.locators.budget import Budget, require_price
-from geotell.locators.channel import Channel, Pace
-from geotell.locators.cues import offline
-from geotell.locators.cues.judge import judge_prompt, read_judgement
-from geotell.locators.cues.text import reasoning_text
-from geotell.locators.registry import Model
-from geotell.loops import run_async
-from geotell.progress import Progress, silent
-from geotell.runs.entrants import Entrant, enter
-from geotell.runs.writer import RunWriter, writing
+from geotell.cues import offline
+from geotell.cues.judge import judge_prompt, read_judgement
+from geotell.cues.text import reasoning_text
+from geotell.messages import Question, Stop
+from geotell.models.budget import Budget, require_price
+from geotell.models.channel import Channel, Pace
+from geotell.models.faults import Fault, FinalFault
+from geotell.models.registry import Model
+from geotell.runs.named_models import Entrant, enter
+from geotell.runs.store.writer import RunWriter, writing
+from geotell.support.errors import InputError
+from geotell.support.event_loops import run_async
+from geotell.support.progress import Progress, silent
 
 JUDGE = "judge"
 _TEXTS_AT_A_TIME = 500

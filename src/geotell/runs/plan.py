@@ -10,16 +10,17 @@ from math import isfinite
 from pathlib import Path
 from typing import Any
 
-from geotell.errors import InputError
-from geotell.locators.base import LocalLocator, Prompt
-from geotell.locators.channel import Pace
-from geotell.locators.prompts import DEFAULT_PROMPT, load_prompt
-from geotell.locators.registry import Model, expand_groups
-from geotell.privacy.defences import Defence, parse_defences
-from geotell.progress import Progress
-from geotell.runs.entrants import Entrant, enter
-from geotell.runs.records import Setup
-from geotell.runs.tools import MOST_ROUNDS, parse_tools
+from geotell.defences.built_in import Defence, parse_defences
+from geotell.messages import Prompt
+from geotell.models.channel import Pace
+from geotell.models.locator import LocalLocator
+from geotell.models.prompts import DEFAULT_PROMPT, load_prompt
+from geotell.models.registry import Model, expand_groups
+from geotell.runs.named_models import Entrant, enter
+from geotell.runs.store.records import Setup
+from geotell.support.errors import InputError
+from geotell.support.progress import Progress
+from geotell.tools.toolbox import MOST_ROUNDS, parse_tools
 
 _log = logging.getLogger(__name__)
 

@@ -6,9 +6,9 @@ from typing import Annotated, Any
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator, model_validator
 
-from geotell.errors import InputError
-from geotell.locators.base import ModelChoice, Price
+from geotell.models.locator import ModelChoice, Price
 from geotell.runs.plan import Plan
+from geotell.support.errors import InputError
 
 _Positive = Annotated[int, Field(gt=0)]
 _Dollars = Annotated[float, Field(ge=0, allow_inf_nan=False)]

@@ -12,23 +12,23 @@ from pathlib import Path
 from geotell.datasets.opening import open_dataset
 from geotell.datasets.sample import Dataset, Sample
 from geotell.datasets.subsets import draw
-from geotell.errors import InputError, require_extra
-from geotell.locators.base import LocalLocator
-from geotell.locators.budget import Budget, require_price
-from geotell.loops import run_async, together
-from geotell.progress import Progress, silent
-from geotell.runs.admission import changed_photos, check_same_dataset, check_setups
-from geotell.runs.batch_orders import refuse_to_pay_twice
-from geotell.runs.entrants import Entrant
-from geotell.runs.hosted_lane import run_hosted_lane
-from geotell.runs.local_lane import run_local_lane
-from geotell.runs.masking import find_masks
+from geotell.models.budget import Budget, require_price
+from geotell.models.locator import LocalLocator
+from geotell.runs.executors.hosted import run_hosted_lane
+from geotell.runs.executors.local import run_local_lane
+from geotell.runs.executors.masking import find_masks
+from geotell.runs.executors.session import Job, Session, jobs_left
+from geotell.runs.named_models import Entrant
 from geotell.runs.plan import Lane, Plan, lanes_of
-from geotell.runs.records import Setup
-from geotell.runs.session import Job, Session, jobs_left
-from geotell.runs.store import Run
-from geotell.runs.tools import check_imagery
-from geotell.runs.writer import RunWriter, writing
+from geotell.runs.store.batch_orders import refuse_to_pay_twice
+from geotell.runs.store.compatibility import changed_photos, check_same_dataset, check_setups
+from geotell.runs.store.reader import Run
+from geotell.runs.store.records import Setup
+from geotell.runs.store.writer import RunWriter, writing
+from geotell.support.errors import InputError, require_extra
+from geotell.support.event_loops import run_async, together
+from geotell.support.progress import Progress, silent
+from geotell.tools.toolbox import check_imagery
 
 ATTEMPTS = "attempts"
 """The purpose under which a run's own requests are paid for, as opposed to a judge's."""
@@ -82,7 +82,7 @@ def lay_out(plan: Plan, progress: Progress = silent) -> Work:
         for entrant in _entrants(work):
             require_price(entrant.locator)
     if plan.batch:
-        from geotell.locators.hosted.batches import open_batch
+        from geotell.models.hosted.batches import open_batch
 
         for lane in lanes:
             if not isinstance(lane.entrant.locator, LocalLocator):
@@ -179,7 +179,7 @@ async def _run_lanes(
 
     ask = run_hosted_lane
     if session.plan.batch:
-        from geotell.runs.batch import run_batch_lane
+        from geotell.runs.executors.batch import run_batch_lane
 
         ask = run_batch_lane
 

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from geotell.analysis.clusters import Unit
 from geotell.analysis.scores import Scores, score_attempts
-from geotell.runs.store import Run
+from geotell.runs.store.reader import Run
 
 
 def score(

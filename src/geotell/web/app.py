@@ -14,14 +14,14 @@ from starlette.responses import FileResponse, JSONResponse, PlainTextResponse, R
 from starlette.routing import Mount, Route
 from starlette.staticfiles import StaticFiles
 
-from geotell.errors import InputError
 from geotell.geo.outlines import world
-from geotell.locators.registry import Model
+from geotell.models.registry import Model
+from geotell.support.errors import InputError
 from geotell.web import work
 from geotell.web.guard import STATIC
 from geotell.web.jobs import stream_job
 from geotell.web.models import Models
-from geotell.web.shelf import MAX_UPLOAD_BYTES, Held, Made, Shelf
+from geotell.web.open_photos import MAX_UPLOAD_BYTES, Held, Made, Shelf
 
 Body = TypeVar("Body", bound=BaseModel)
 

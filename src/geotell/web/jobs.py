@@ -10,8 +10,8 @@ from typing import Any
 
 from starlette.responses import StreamingResponse
 
-from geotell.errors import GeotellError
-from geotell.progress import Progress
+from geotell.support.errors import GeotellError
+from geotell.support.progress import Progress
 
 Json = dict[str, Any]
 

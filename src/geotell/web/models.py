@@ -3,11 +3,11 @@
 import threading
 from collections.abc import Sequence
 
-from geotell.errors import InputError, require_extra
-from geotell.locators.base import Locator
-from geotell.locators.registry import Model
-from geotell.privacy.guesses import open_viewer
-from geotell.progress import Progress, silent
+from geotell.audit.guesses import open_viewer
+from geotell.models.locator import Locator
+from geotell.models.registry import Model
+from geotell.support.errors import InputError, require_extra
+from geotell.support.progress import Progress, silent
 
 LOCAL = "local"
 

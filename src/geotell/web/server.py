@@ -7,8 +7,8 @@ from collections.abc import Sequence
 
 import uvicorn
 
-from geotell.errors import InputError
-from geotell.locators.registry import Model
+from geotell.models.registry import Model
+from geotell.support.errors import InputError
 from geotell.web.app import create_app
 from geotell.web.guard import ADDRESS, Guard
 

@@ -4,22 +4,22 @@ from typing import Annotated
 
 from pydantic import BaseModel, Field
 
-from geotell.errors import InputError, PhotoError
+from geotell.audit.auditing import audit_photo
+from geotell.audit.findings import Finding, Kind
+from geotell.audit.guesses import Guess, ask_where
+from geotell.detection.regions import Region
 from geotell.geo.coordinates import parse_point
 from geotell.geo.point import Point
-from geotell.photos.decode import thumbnail_jpeg
-from geotell.photos.door import prepare
-from geotell.privacy.audit.auditing import audit_photo
-from geotell.privacy.capacity import room_for
-from geotell.privacy.findings import Finding, Kind
-from geotell.privacy.guesses import Guess, ask_where
-from geotell.privacy.protect.copies import require_cleanable
-from geotell.privacy.protect.photo import Level, Protection, protect_photo
-from geotell.privacy.regions import Region
-from geotell.progress import Progress
+from geotell.media.capacity import room_for
+from geotell.media.photo.decode import thumbnail_jpeg
+from geotell.media.prepare import prepare
+from geotell.protect.copies import require_cleanable
+from geotell.protect.photo import Level, Protection, protect_photo
+from geotell.support.errors import InputError, PhotoError
+from geotell.support.progress import Progress
 from geotell.web.jobs import Json
 from geotell.web.models import LOCAL, Models
-from geotell.web.shelf import Held, Made, Shelf
+from geotell.web.open_photos import Held, Made, Shelf
 
 _PREVIEW_SIDE = 2000
 

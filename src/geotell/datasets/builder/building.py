@@ -18,9 +18,9 @@ from geotell.datasets.imagery.services import Access, open_source
 from geotell.datasets.manifests import write_manifest
 from geotell.datasets.sample import Sample
 from geotell.datasets.settings import read_settings, write_settings
-from geotell.errors import GeotellError, InputError, PhotoError
-from geotell.progress import Progress, silent
-from geotell.workers import spread
+from geotell.support.errors import GeotellError, InputError, PhotoError
+from geotell.support.progress import Progress, silent
+from geotell.support.workers import spread
 
 log = logging.getLogger(__name__)
 

@@ -6,11 +6,11 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from geotell.datasets.columns import CITY, COUNTRY, TRUTH, Role, role
-from geotell.datasets.positions import position_in, require_position
-from geotell.datasets.tables import Column, Row, Table, read_table
-from geotell.errors import InputError
 from geotell.geo.gazetteer import City, countries_at, find_country
+from geotell.support.errors import InputError
+from geotell.tables.columns import CITY, COUNTRY, TRUTH, Role, role
+from geotell.tables.positions import position_in, require_position
+from geotell.tables.reader import Column, Row, Table, read_table
 
 _NAME = Role("city", (*CITY.headings, ("name", "place", "placename", "asciiname")))
 _COUNTRY = Role("country", (("iso2", "countrycode"), *COUNTRY.headings))

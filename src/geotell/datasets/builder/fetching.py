@@ -13,10 +13,10 @@ from geotell.datasets.imagery.base import Gone, ServiceFault, Source, SourceName
 from geotell.datasets.imagery.services import Access, open_source
 from geotell.datasets.opening import open_dataset
 from geotell.datasets.sample import Dataset, Sample
-from geotell.errors import InputError, PhotoError
 from geotell.geo.point import distance_km
-from geotell.progress import Progress, silent
-from geotell.workers import spread
+from geotell.support.errors import InputError, PhotoError
+from geotell.support.progress import Progress, silent
+from geotell.support.workers import spread
 
 # Services refine their positions by a few metres from time to time.
 _MOVED_METRES = 25

@@ -6,8 +6,8 @@ from pathlib import Path
 
 from geotell.datasets.imagery.base import Capture, SourceName
 from geotell.datasets.imagery.views import render
-from geotell.files import replacing
-from geotell.photos.decode import jpeg_of
+from geotell.media.photo.decode import jpeg_of
+from geotell.support.files import replacing
 
 _JPEG_QUALITY = 92
 

@@ -11,11 +11,11 @@ from geotell.datasets.builder.cities import choose_cities, country_codes, read_c
 from geotell.datasets.imagery.base import SourceName
 from geotell.datasets.imagery.services import SERVICES
 from geotell.datasets.imagery.views import HEADINGS, VIEW_SIDE
-from geotell.errors import InputError
 from geotell.geo import gazetteer
 from geotell.geo.gazetteer import City
 from geotell.geo.point import Point
 from geotell.geo.sampling import point_in_disc
+from geotell.support.errors import InputError
 
 MOST_POINTS = 1_000_000
 # Beyond this, Mapillary would refuse the search box in the far north.

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from enum import StrEnum
 from typing import Protocol
 
-from geotell.errors import GeotellError
 from geotell.geo.point import Point, distance_km
+from geotell.support.errors import GeotellError
 
 
 class SourceName(StrEnum):

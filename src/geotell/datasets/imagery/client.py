@@ -14,7 +14,7 @@ import httpx2
 
 from geotell import __version__
 from geotell.datasets.imagery.base import Gone, ServiceFault
-from geotell.errors import GeotellError
+from geotell.support.errors import GeotellError
 
 Result = TypeVar("Result")
 

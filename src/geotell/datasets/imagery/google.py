@@ -11,9 +11,9 @@ import numpy as np
 from geotell.datasets.imagery.base import Capture, Gone, ServiceFault
 from geotell.datasets.imagery.client import Client, Throttled
 from geotell.datasets.imagery.views import HEADINGS, VIEW_SIDE
-from geotell.errors import GeotellError, InputError
 from geotell.geo.point import Point
-from geotell.photos.decode import open_upright
+from geotell.media.photo.decode import open_upright
+from geotell.support.errors import GeotellError, InputError
 
 _PLACEHOLDER_GREY = (228, 227, 223)
 _PLACEHOLDER_SHARE = 0.85

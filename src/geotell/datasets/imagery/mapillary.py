@@ -9,9 +9,9 @@ import httpx2
 
 from geotell.datasets.imagery.base import Capture, Gone, ServiceFault, nearest_first
 from geotell.datasets.imagery.client import Client, Throttled
-from geotell.errors import GeotellError, InputError
 from geotell.geo.point import Point
 from geotell.geo.sampling import Box, boxes_round
+from geotell.support.errors import GeotellError, InputError
 
 _FIELDS = (
     "id,sequence,geometry,computed_geometry,compass_angle,computed_compass_angle,"

@@ -10,7 +10,7 @@ from geotell.datasets.imagery.client import Client
 from geotell.datasets.imagery.google import StreetView
 from geotell.datasets.imagery.mapillary import Mapillary
 from geotell.datasets.imagery.panoramax import Panoramax
-from geotell.errors import InputError
+from geotell.support.errors import InputError
 
 GOOGLE_TERMS = (
     "Google's terms appear to forbid this use: they bar downloading, storing, stitching and "

@@ -8,8 +8,8 @@ from numpy.typing import NDArray
 from PIL import Image
 
 from geotell.datasets.imagery.base import Capture
-from geotell.errors import PhotoError
-from geotell.photos.decode import open_upright, shrunk
+from geotell.media.photo.decode import open_upright, shrunk
+from geotell.support.errors import PhotoError
 
 HEADINGS = (0, 90, 180, 270)
 VIEW_SIDE = 640

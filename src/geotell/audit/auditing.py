@@ -1,0 +1,232 @@
+"""Says what each photo gives away: in the file, in the picture, and to a model."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+from PIL import Image
+
+from geotell.audit.findings import Finding, Kind, quoted, worst_first
+from geotell.audit.guesses import Guess, ask_where, open_viewer
+from geotell.audit.metadata import file_findings
+from geotell.audit.sidecars import beside_findings, companion_findings, name_findings, sidecars_of
+from geotell.audit.words import findings_in_words
+from geotell.detection.regions import Region
+from geotell.detection.writing import detect
+from geotell.geo.point import Point
+from geotell.media.capacity import room_for, worker_count
+from geotell.media.finding import OtherFile, OtherKind, find_photos, path_below
+from geotell.media.photo.blocks import blocks_of
+from geotell.media.photo.decode import open_photo
+from geotell.media.photo.formats import read_photo
+from geotell.media.photo.position import position_among
+from geotell.media.photo.transparency import hides_pixels
+from geotell.media.picture import ImageLimits, Picture
+from geotell.media.prepare import prepare
+from geotell.models.locator import Locator
+from geotell.models.registry import Model
+from geotell.replies.outcome import Outcome
+from geotell.support.errors import InputError, PhotoError
+from geotell.support.progress import Progress, silent
+from geotell.support.workers import spread
+
+PICTURE = "picture"
+_TASK = "auditing"
+_QUESTIONS_AT_ONCE = 8
+_NOT_READ = {
+    Kind.TEXT: "may be writing, which geotell cannot read",
+    Kind.CODE: "a damaged code, which another scanner may still read",
+}
+_RANK_OF_CLOSENESS = {
+    "street": Kind.COORDINATES,
+    "city": Kind.PLACE_NAME,
+    "continent": Kind.TIME_ZONE,
+}
+
+
+@dataclass(frozen=True)
+class PhotoAudit:
+    path: Path
+    findings: Sequence[Finding] = ()
+    """Worst first."""
+    size: tuple[int, int] | None = None
+    """Upright. None if the picture could not be looked at."""
+    regions: Sequence[Region] = ()
+    """What `protect` would mask."""
+    truth: Point | None = None
+    guess: Guess | None = None
+    error: str | None = None
+    """Why the audit of this file is incomplete."""
+
+    def to_json(self) -> dict[str, Any]:
+        width, height = self.size or (None, None)
+        return {
+            "path": str(self.path),
+            "findings": [finding.to_json() for finding in self.findings],
+            "width": width,
+            "height": height,
+            "scene": self.guess and self.guess.to_json(),
+            "error": self.error,
+        }
+
+
+@dataclass(frozen=True)
+class Audit:
+    photos: Sequence[PhotoAudit]
+    """Worst first, with the videos, RAW files and lone sidecars that were met."""
+    passed_over: Sequence[Path] = ()
+    """Files that are none of those."""
+
+    def to_json(self) -> dict[str, Any]:
+        return {
+            "photos": [photo.to_json() for photo in self.photos],
+            "passed_over": [str(path) for path in self.passed_over],
+        }
+
+
+def audit(
+    paths: Sequence[Path | str],
+    *,
+    model: Model | None = None,
+    at: Point | None = None,
+    progress: Progress = silent,
+) -> Audit:
+    """Audit files and folders. A hosted `model` is sent each photo's pixels.
+
+    The model is scored against `at`, or else against the photo's own position.
+    """
+    given = [Path(path) for path in paths]
+    locator = None if model is None else open_viewer(model, progress)
+    found = find_photos(given)
+    if not found.stills and not found.others:
+        raise InputError(f"There are no photos in {', '.join(map(str, paths))}.")
+    worker = _Worker(
+        [path for path in given if path.is_dir()], at, locator.profile.limits if locator else None
+    )
+    photos: list[PhotoAudit] = []
+    waiting: list[tuple[PhotoAudit, Picture]] = []
+    progress(_TASK, 0, len(found.stills))
+    for done, (photo, picture) in enumerate(
+        spread(worker, found.stills, threads=worker_count()), 1
+    ):
+        if picture:
+            waiting.append((photo, picture))
+        else:
+            photos.append(photo)
+        if (
+            locator
+            and waiting
+            and (len(waiting) == _QUESTIONS_AT_ONCE or done == len(found.stills))
+        ):
+            photos += _with_guesses(waiting, locator)
+            waiting = []
+        progress(_TASK, len(photos), len(found.stills))
+    companions = {sidecar for still in found.stills for sidecar in sidecars_of(still)}
+    others = [_audit_other(other, companions) for other in found.others]
+    photos += filter(None, others)
+    passed_over = [
+        other.path
+        for other, audited in zip(found.others, others, strict=True)
+        if not audited and other.path not in companions
+    ]
+    return Audit(sorted(photos, key=_badness), passed_over)
+
+
+def audit_photo(
+    data: bytes, name: str = "", *, model: Model | None = None, at: Point | None = None
+) -> PhotoAudit:
+    """Audit an image file's bytes, and its name. Raises a PhotoError if it is no still image."""
+    locator = None if model is None else open_viewer(model)
+    outside = list(name_findings(name))
+    photo, picture = _examine(
+        data, Path(name), outside, at, locator.profile.limits if locator else None
+    )
+    return _with_guesses([(photo, picture)], locator)[0] if locator and picture else photo
+
+
+@dataclass(frozen=True)
+class _Worker:
+    folders: Sequence[Path]
+    at: Point | None
+    limits: ImageLimits | None
+
+    def __call__(self, path: Path) -> tuple[PhotoAudit, Picture | None]:
+        # Only the folders that would be shared along with the photo count.
+        folders = [*path_below(path, self.folders).parent.parts]
+        folders += (folder.resolve().name for folder in self.folders if path.is_relative_to(folder))
+        outside = [*name_findings(path.name, folders), *beside_findings(path)]
+        try:
+            data = read_photo(path)
+            with room_for(data):
+                return _examine(data, path, outside, self.at, self.limits)
+        except PhotoError as error:
+            return PhotoAudit(path, worst_first(outside), error=str(error)), None
+
+
+def _examine(
+    data: bytes, path: Path, outside: list[Finding], at: Point | None, limits: ImageLimits | None
+) -> tuple[PhotoAudit, Picture | None]:
+    blocks = blocks_of(data)
+    findings = [*file_findings(blocks), *outside]
+    truth = at or position_among(blocks)
+    try:
+        image, hidden = _look(data)
+    except PhotoError as error:
+        return PhotoAudit(path, worst_first(findings), truth=truth, error=str(error)), None
+    regions = detect(image, read=True)
+    findings += hidden
+    findings += _picture_findings(regions)
+    photo = PhotoAudit(path, worst_first(findings), image.size, regions, truth)
+    return photo, prepare(data, limits) if limits else None
+
+
+def _look(data: bytes) -> tuple[Image.Image, list[Finding]]:
+    photo = open_photo(data)
+    detail = "colours that are invisible now, and that an editor can bring back"
+    hidden = Finding(Kind.EMBEDDED_IMAGE, "under transparent pixels", detail)
+    return photo.as_seen(), [hidden] if hides_pixels(photo) else []
+
+
+def _picture_findings(regions: Sequence[Region]) -> Iterator[Finding]:
+    for region in regions:
+        if region.kind in (Kind.TEXT, Kind.CODE):
+            detail = quoted(region.text) if region.text else _NOT_READ[Kind(region.kind)]
+            yield Finding(Kind(region.kind), PICTURE, detail, region=region)
+            yield from findings_in_words(region.text or "", PICTURE, region)
+
+
+def _with_guesses(
+    photos: Sequence[tuple[PhotoAudit, Picture]], locator: Locator
+) -> list[PhotoAudit]:
+    guesses = ask_where(locator, [(picture, photo.truth) for photo, picture in photos])
+    return [_with_guess(photo, guess) for (photo, _), guess in zip(photos, guesses, strict=True)]
+
+
+def _with_guess(photo: PhotoAudit, guess: Guess) -> PhotoAudit:
+    sentence = f"{guess.model} {guess.in_words()}"
+    findings = list(photo.findings)
+    if guess.closeness or (guess.city and photo.truth is None):
+        rank = _RANK_OF_CLOSENESS.get(guess.closeness or "")
+        findings.append(Finding(Kind.SCENE, "the pixels alone", sentence, ranks_as=rank))
+    error = sentence if guess.outcome is Outcome.ERROR else None
+    return replace(photo, findings=worst_first(findings), guess=guess, error=error)
+
+
+def _audit_other(other: OtherFile, companions: set[Path]) -> PhotoAudit | None:
+    """None for a file that is nothing to do with photos, or is reported under its photo."""
+    if other.kind is OtherKind.UNKNOWN or (
+        other.kind is OtherKind.SIDECAR and other.path in companions
+    ):
+        return None
+    findings = list(name_findings(other.path.name))
+    if other.kind in (OtherKind.VIDEO, OtherKind.SIDECAR):
+        findings += companion_findings(other.path)
+    if other.kind is OtherKind.SIDECAR:
+        return PhotoAudit(other.path, worst_first(findings)) if findings else None
+    limit = ", so only its header was read" if other.kind is OtherKind.VIDEO else ""
+    return PhotoAudit(other.path, worst_first(findings), error=f"it is {other.kind}{limit}")
+
+
+def _badness(photo: PhotoAudit) -> tuple[list[int], str]:
+    return [*sorted({finding.rank for finding in photo.findings}), len(Kind)], str(photo.path)

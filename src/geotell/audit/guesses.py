@@ -1,0 +1,126 @@
+"""Asks a model where someone's own photo was taken, and keeps only what may be told."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from geotell.cues.offline import classify
+from geotell.cues.text import reasoning_text
+from geotell.cues.types import cues_in
+from geotell.geo.gazetteer import City, find_country, nearest_city
+from geotell.geo.point import THRESHOLDS_KM, Point, distance_km
+from geotell.media.picture import Picture
+from geotell.messages import Question, Reply
+from geotell.models.channel import ask_all
+from geotell.models.faults import Fault
+from geotell.models.locator import LocalLocator, Locator
+from geotell.models.prompts import load_prompt
+from geotell.models.registry import Model, open_locator
+from geotell.replies.outcome import Outcome
+from geotell.replies.reply import read_reply
+from geotell.support.errors import InputError
+from geotell.support.progress import Progress, silent
+
+_CLOSENESS = dict(
+    zip(THRESHOLDS_KM, ("street", "city", "region", "country", "continent"), strict=True)
+)
+_NO_GUESS = {
+    Outcome.REFUSED: "refused to guess, which another model may not",
+    Outcome.NO_ANSWER: "gave no guess",
+    Outcome.TRUNCATED: "was cut off before it guessed",
+}
+
+
+@dataclass(frozen=True)
+class Guess:
+    """Where the truth is unknown, it holds nothing finer than a city, and no reasoning.
+
+    That keeps geotell from being a way to find where a stranger's photo was taken.
+    """
+
+    model: str
+    outcome: Outcome
+    city: str | None = None
+    point: Point | None = None
+    """The guess itself, or the centre of its city where the truth is unknown."""
+    km: float | None = None
+    cues: Sequence[str] = ()
+    reasoning: str | None = None
+    error: str | None = None
+
+    @property
+    def closeness(self) -> str | None:
+        """`street`, `city`, `region`, `country` or `continent`; None if further off or unknown."""
+        return next(
+            (name for km, name in _CLOSENESS.items() if self.km is not None and self.km <= km), None
+        )
+
+    def in_words(self) -> str:
+        """Completes a sentence that begins with the model's name."""
+        if self.outcome is Outcome.ERROR:
+            return f"could not be asked: {self.error}"
+        if self.outcome is not Outcome.ANSWERED:
+            return _NO_GUESS[self.outcome]
+        if self.km is None:
+            return f"guessed near {self.city}; there is no GPS tag or given position to score it by"
+        level = f", {self.closeness} level" if self.closeness else ""
+        return f"guessed near {self.city}: {self.km:,.{int(self.km < 10)}f} km off{level}"
+
+    def to_json(self) -> dict[str, Any]:
+        fields: dict[str, Any] = {
+            "model": self.model,
+            "outcome": self.outcome,
+            "city": self.city,
+            "km": self.km,
+            "closeness": self.closeness,
+            "cues": list(self.cues),
+            "error": self.error,
+        }
+        if self.point and self.km is not None:
+            fields |= {"lat": self.point.lat, "lon": self.point.lon, "reasoning": self.reasoning}
+        return fields
+
+
+def open_viewer(model: Model, progress: Progress = silent) -> Locator:
+    """A model that is ready to be shown photos."""
+    locator = open_locator(model, progress=progress)
+    if not locator.profile.sees_picture:
+        raise InputError(
+            f"{locator.profile.name} does not look at photos, so it can tell nothing about one."
+        )
+    if not isinstance(locator, LocalLocator):
+        locator.check()
+    return locator
+
+
+def ask_where(locator: Locator, photos: Sequence[tuple[Picture, Point | None]]) -> list[Guess]:
+    """A guess for each picture, scored against its true position where that is known."""
+    prompt = load_prompt("stepwise")
+    replies = ask_all(locator, [Question(prompt, picture) for picture, _ in photos])
+    return [
+        _guess(locator.profile.name, reply, truth)
+        for reply, (_, truth) in zip(replies, photos, strict=True)
+    ]
+
+
+def city_label(city: City) -> str:
+    country = find_country(city.country)
+    return f"{city.name}, {country.name if country else city.country}"
+
+
+def _guess(model: str, reply: Reply | Fault, truth: Point | None) -> Guess:
+    if isinstance(reply, Fault):
+        return Guess(model, Outcome.ERROR, error=str(reply))
+    # A model that names the city has given it away, with or without coordinates.
+    reading = read_reply(reply.text, stop=reply.stop, place_names=True)
+    reasoning = reasoning_text(reply.text, reply.reasoning)
+    cues = cues_in(classify(reasoning))
+    if reading.point is None:
+        return Guess(model, reading.outcome, cues=cues)
+    city = nearest_city(reading.point)
+    if truth is None:
+        return Guess(model, reading.outcome, city_label(city), city.position, cues=cues)
+    km = distance_km(reading.point, truth)
+    return Guess(
+        model, reading.outcome, city_label(city), reading.point, km, cues, reasoning or None
+    )

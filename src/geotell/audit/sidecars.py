@@ -1,0 +1,82 @@
+"""What travels with a photo without being in it: its name, sidecars and extended attributes."""
+
+import mmap
+import os
+import sys
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from pathlib import Path
+
+from geotell.audit.findings import Finding, Kind, quoted
+from geotell.audit.metadata import file_findings
+from geotell.audit.words import coordinates, findings_in_words, position_in
+from geotell.media.finding import OtherKind, other_kind
+from geotell.media.photo.blocks import Block, Holds
+from geotell.media.photo.heif import read_boxes
+
+_SIDECAR_ENDINGS = (".xmp", ".aae", ".json", ".supplemental-metadata.json", ".mov", ".mp4")
+_MOST_READ = 2**23
+
+
+def name_findings(name: str, folders: Iterable[str] = ()) -> Iterator[Finding]:
+    yield from findings_in_words(name, "file name")
+    for folder in folders:
+        yield from findings_in_words(folder, "folder name")
+
+
+def sidecars_of(photo: Path) -> list[Path]:
+    """Both `a.xmp` and `a.jpg.xmp` belong to `a.jpg`."""
+    found: list[Path] = []
+    for base in (photo.stem, photo.name):
+        for ending in _SIDECAR_ENDINGS:
+            spellings = (photo.with_name(base + end) for end in (ending, ending.upper()))
+            found += [path for path in spellings if os.path.isfile(path)][:1]  # noqa: PTH113
+    return list(dict.fromkeys(found))
+
+
+def beside_findings(photo: Path) -> Iterator[Finding]:
+    for sidecar in sidecars_of(photo):
+        is_video = other_kind(sidecar) is OtherKind.VIDEO
+        what = "a Live Photo's video" if is_video else "a file of notes or edits"
+        yield Finding(Kind.SIDECAR, sidecar.name, f"{what} that may be shared along with the photo")
+        yield from companion_findings(sidecar)
+    for name, value in _attributes(photo):
+        where = f"extended attribute {name}"
+        yield Finding(Kind.SIDECAR, where, quoted(value))
+        yield from findings_in_words(value, where)
+
+
+def companion_findings(path: Path) -> list[Finding]:
+    """What can be read in a sidecar, or in a video's header."""
+    try:
+        data = _video_header(path) if other_kind(path) is OtherKind.VIDEO else _start_of(path)
+    except (OSError, ValueError):
+        return []
+    if path.suffix.lower() == ".xmp":
+        return list(file_findings([Block(Holds.XMP, path.name, data)]))
+    point = position_in(data.decode(errors="replace"), is_prose=False)
+    return [coordinates(point, path.name)] if point else []
+
+
+def _start_of(path: Path) -> bytes:
+    with path.open("rb") as file:
+        return file.read(_MOST_READ)
+
+
+def _video_header(path: Path) -> bytes:
+    with path.open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as data:
+        return b"".join(
+            data[child.start : min(child.end, child.start + _MOST_READ)]
+            for box in read_boxes(data)
+            if box.kind == b"moov"
+            for child in read_boxes(data, box.start, box.end)
+            if child.kind in (b"udta", b"meta")
+        )
+
+
+def _attributes(photo: Path) -> Iterator[tuple[str, str]]:
+    if sys.platform == "linux":
+        with suppress(OSError):
+            for name in os.listxattr(photo):
+                if name.startswith("user."):
+                    yield name, os.getxattr(photo, name).decode(errors="replace")

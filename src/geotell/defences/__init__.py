@@ -1,0 +1,1 @@
+"""Changes to a picture that are meant to hide its place."""

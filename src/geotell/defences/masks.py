@@ -1,0 +1,82 @@
+"""Paints over parts of a picture."""
+
+from collections.abc import Iterable, Sequence
+from enum import StrEnum
+from math import ceil, floor
+
+import numpy as np
+from numpy.typing import NDArray
+from PIL import Image, ImageDraw, ImageFilter
+
+from geotell.detection.regions import Region
+
+FILL = (128, 128, 128)
+"""One colour for every mask: a fill that matched its surroundings would tell what it covers."""
+
+_CELLS_ACROSS = 3
+_SMALLEST_CELL = 8
+
+
+class MaskStyle(StrEnum):
+    """Only `fill` destroys what it covers. Blurred or pixelated words can be guessed back."""
+
+    FILL = "fill"
+    BLUR = "blur"
+    PIXELATE = "pixelate"
+
+
+def apply_masks(
+    image: Image.Image, regions: Iterable[Region], style: MaskStyle = MaskStyle.FILL
+) -> Image.Image:
+    """A copy with the regions painted over. It is RGB, or RGBA with every mask opaque."""
+    masked = image.convert("RGBA" if image.has_transparency_data else "RGB")
+    for region in regions:
+        if (placed := _stencil(image.size, region)) is None:
+            continue
+        box, stencil = placed
+        if style == MaskStyle.FILL:
+            masked.paste(FILL, box, stencil)
+        else:
+            masked.paste(_smear(masked.crop(box).convert("RGB"), style), box, stencil)
+    return masked
+
+
+def coverage(size: tuple[int, int], regions: Iterable[Region]) -> NDArray[np.bool_]:
+    """Which pixels `apply_masks` paints, as rows and columns."""
+    covered = np.zeros(size[::-1], dtype=np.bool_)
+    for region in regions:
+        if (placed := _stencil(size, region)) is not None:
+            (left, top, right, bottom), stencil = placed
+            covered[top:bottom, left:right] |= np.asarray(stencil) > 0
+    return covered
+
+
+def masked_share(size: tuple[int, int], regions: Sequence[Region]) -> float:
+    """The part of the picture that the regions cover, from 0 to 1. Overlaps count once."""
+    return int(np.count_nonzero(coverage(size, regions))) / (size[0] * size[1])
+
+
+def _stencil(
+    size: tuple[int, int], region: Region
+) -> tuple[tuple[int, int, int, int], Image.Image] | None:
+    """The region's box within the picture, and its shape within that box."""
+    x0, y0, x1, y1 = region.box
+    left, top = max(0, floor(x0)), max(0, floor(y0))
+    right, bottom = min(size[0], ceil(x1)), min(size[1], ceil(y1))
+    if left >= right or top >= bottom:
+        return None
+    stencil = Image.new("L", (right - left, bottom - top))
+    points = [(x - left, y - top) for x, y in region.polygon]
+    if all(x in (x0, x1) and y in (y0, y1) for x, y in region.polygon) and len(set(points)) == 4:
+        # A box may reach far past the picture, where the drawing code would overflow.
+        stencil.paste(255, (0, 0, *stencil.size))
+    else:
+        ImageDraw.Draw(stencil).polygon(points, fill=255)
+    return (left, top, right, bottom), stencil
+
+
+def _smear(patch: Image.Image, style: MaskStyle) -> Image.Image:
+    cell = max(_SMALLEST_CELL, min(patch.size) // _CELLS_ACROSS)
+    if style == MaskStyle.BLUR:
+        return patch.filter(ImageFilter.GaussianBlur(cell * 0.75))
+    return patch.reduce(cell).resize(patch.size, Image.Resampling.NEAREST)

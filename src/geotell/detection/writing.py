@@ -1,0 +1,83 @@
+"""Finds the writing in a picture: text, codes, and the signs that carry them."""
+
+from collections.abc import Sequence
+from math import sqrt
+
+import numpy as np
+from PIL import Image
+
+from geotell.detection.codes import find_codes
+from geotell.detection.networks import Pixels
+from geotell.detection.regions import Region
+from geotell.detection.shapes import Polygon, area, hull, shared_area, widened
+from geotell.detection.signs import find_face
+from geotell.detection.text import Line, find_lines, read_text
+
+_MARGIN = 1.3
+
+
+def detect(image: Image.Image, *, read: bool = False) -> list[Region]:
+    """Regions of kind `text`, `code` and `sign`, with margins. Any thread may call it.
+
+    With `read`, a region holds what it says where that can be made out. The regions are the same
+    either way.
+    """
+    pixels = np.asarray(image if image.mode == "RGB" else image.convert("RGB"))
+    codes = find_codes(pixels)
+    regions = [_region("code", code.outline, code.text if read else None) for code in codes]
+    wholes = [code.outline for code in codes]
+    for sightings in _group(find_lines(pixels)):
+        first = sightings[0]
+        outline = widened(hull(_with_margin(line) for line in sightings), 0)
+        if first.clear or not _lies_within(outline, wholes):
+            regions.append(_region("text", outline, _read(pixels, sightings) if read else None))
+        if first.clear and not _lies_within(first.corners(), wholes):
+            face = find_face(pixels, first)
+            if face is not None and not _lies_within(face, [outline]):
+                wholes.append(face)
+                regions.append(_region("sign", face))
+    return sorted(regions, key=lambda region: region.box[1])
+
+
+def _group(lines: Sequence[Line]) -> list[list[Line]]:
+    """Gather the sightings of each line, keeping their order."""
+    groups: list[list[Line]] = []
+    bounds = np.empty((len(lines), 2, 2))
+    for line in lines:
+        shape = line.corners()
+        low, high = shape.min(axis=0), shape.max(axis=0)
+        known = bounds[: len(groups)]
+        near = np.flatnonzero(((known[:, 0] < high) & (known[:, 1] > low)).all(axis=1))
+        same = next((i for i in near if _same_line(groups[i][0].corners(), shape)), None)
+        if same is None:
+            bounds[len(groups)] = low, high
+            groups.append([line])
+        else:
+            groups[same].append(line)
+    return groups
+
+
+def _same_line(a: Polygon, b: Polygon) -> bool:
+    shared = shared_area(a, b)
+    wastes_little = area(hull([a, b])) <= 1.15 * (area(a) + area(b) - shared)
+    return shared >= 0.6 * min(area(a), area(b)) and wastes_little
+
+
+def _with_margin(line: Line) -> Polygon:
+    # Small lines are outlined less exactly, for their size, than large ones.
+    return line.corners(_MARGIN * sqrt(line.height))
+
+
+def _lies_within(shape: Polygon, others: Sequence[Polygon]) -> bool:
+    return any(shared_area(shape, other) >= 0.99 * area(shape) for other in others)
+
+
+def _read(pixels: Pixels, sightings: Sequence[Line]) -> str | None:
+    # The surest sighting of large lettering is often only a part of it.
+    first, longest = sightings[0], max(sightings, key=lambda line: (line.clear, line.length))
+    tried = [first, longest] if longest.length > 1.3 * first.length else [first]
+    return max((read_text(pixels, line) or "" for line in tried), key=len) or None
+
+
+def _region(kind: str, polygon: Polygon, text: str | None = None) -> Region:
+    return Region(kind, tuple((round(x, 1), round(y, 1)) for x, y in polygon.tolist()), text)

@@ -1,1 +1,0 @@
-"""Everything that turns a picture into a reply, and the reading of replies."""

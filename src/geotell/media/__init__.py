@@ -1,0 +1,1 @@
+"""Photo files, and the pictures that models are shown."""

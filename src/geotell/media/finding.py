@@ -1,0 +1,101 @@
+"""Walks files and folders, and sorts still images from everything else."""
+
+import os
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from enum import StrEnum
+from pathlib import Path
+
+from geotell.media.photo.formats import HEAD_BYTES, SUFFIXES, format_of
+from geotell.support.errors import InputError
+
+
+class OtherKind(StrEnum):
+    VIDEO = "a video"
+    RAW = "a RAW file"
+    SIDECAR = "a sidecar file"
+    IMAGE = "an image in a format that geotell does not read"
+    UNREADABLE = "a file, folder or link that cannot be opened"
+    UNKNOWN = "not a photo"
+
+
+@dataclass(frozen=True, slots=True)
+class OtherFile:
+    path: Path
+    kind: OtherKind
+
+
+@dataclass(frozen=True)
+class Found:
+    """Both lists are in the order of the paths given, and by name within a folder."""
+
+    stills: list[Path]
+    others: list[OtherFile]
+
+
+_OTHER_SUFFIXES = {
+    OtherKind.VIDEO: ".mov .mp4 .m4v .3gp .avi .mkv .webm .mts .m2ts .mpg .mpeg .wmv .insv .lrv",
+    OtherKind.RAW: ".dng .cr2 .cr3 .crw .nef .nrw .arw .sr2 .srf .raf .orf .rw2 .rwl .pef .srw "
+    ".x3f .3fr .iiq .erf .kdc .dcr .mos .mef .mrw .gpr .raw",
+    OtherKind.SIDECAR: ".xmp .aae .json",
+    OtherKind.IMAGE: ".jxl .jp2 .psd .svg .pdf .exr",
+}
+_KIND_OF_SUFFIX = {
+    suffix: kind for kind, suffixes in _OTHER_SUFFIXES.items() for suffix in suffixes.split()
+}
+_STILL_SUFFIXES = {suffix for suffixes in SUFFIXES.values() for suffix in suffixes}
+_HOUSEKEEPING = {".DS_Store", "Thumbs.db", "desktop.ini", ".git", "__MACOSX", "@eaDir"}
+
+
+def find_photos(paths: Iterable[Path], *, outside: Path | None = None) -> Found:
+    """Each file once, following links. A walk does not enter the folder `outside`."""
+    found = Found([], [])
+    seen: set[Path] = set()
+    barred = outside.resolve() if outside else None
+    for given in paths:
+        if not os.path.lexists(given):
+            raise InputError(f"{given} does not exist")
+        for path in _walk(given, Path(os.path.realpath(given)), seen, barred):
+            if kind := other_kind(path):
+                found.others.append(OtherFile(path, kind))
+            else:
+                found.stills.append(path)
+    return found
+
+
+def other_kind(path: Path) -> OtherKind | None:
+    """None for a still image, which is known by its suffix or, failing that, by its bytes."""
+    suffix = path.suffix.lower()
+    try:
+        if not path.is_file():
+            return OtherKind.UNREADABLE
+        if suffix in _STILL_SUFFIXES:
+            return None
+        if suffix in _KIND_OF_SUFFIX:
+            return _KIND_OF_SUFFIX[suffix]
+        with path.open("rb") as file:
+            return None if format_of(file.read(HEAD_BYTES)) else OtherKind.UNKNOWN
+    except OSError:
+        return OtherKind.UNREADABLE
+
+
+def _walk(path: Path, real: Path, seen: set[Path], barred: Path | None) -> Iterator[Path]:
+    if real in seen:
+        return
+    seen.add(real)
+    try:
+        entries = sorted(os.scandir(path), key=lambda entry: entry.name)
+    except OSError:
+        yield path
+        return
+    for entry in entries:
+        target = Path(os.path.realpath(entry)) if entry.is_symlink() else real / entry.name
+        if entry.name not in _HOUSEKEEPING and not entry.name.startswith("._") and target != barred:
+            yield from _walk(path / entry.name, target, seen, barred)
+
+
+def path_below(photo: Path, folders: Sequence[Path]) -> Path:
+    for folder in folders:
+        if photo.is_relative_to(folder) and ".." not in (below := photo.relative_to(folder)).parts:
+            return below
+    return Path(photo.name)

@@ -1,0 +1,324 @@
+"""Lists everything in an image file that is not the picture itself, whatever the format."""
+
+import re
+import struct
+import zlib
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from dataclasses import dataclass
+from enum import Enum, auto
+
+from geotell.media.photo import jpeg
+from geotell.media.photo.exif import Directory, read_directories
+from geotell.media.photo.formats import Format, require_format
+from geotell.media.photo.heif import Heif, read_heif
+
+
+class Holds(Enum):
+    EXIF = auto()
+    XMP = auto()
+    IPTC = auto()
+    PHOTOSHOP = auto()
+    TEXT = auto()
+    PROFILE = auto()
+    PICTURE = auto()
+    VIDEO = auto()
+    MAKER_DATA = auto()
+    CREDENTIALS = auto()
+    TRAILER = auto()
+    UNKNOWN = auto()
+
+
+@dataclass(frozen=True, slots=True)
+class Block:
+    holds: Holds
+    where: str
+    data: bytes = b""
+
+
+# The tags that say how a TIFF's pixels are laid out, and its colour profile.
+_TIFF_LAYOUT_TAGS = frozenset(
+    {254, 256, 257, 258, 259, 262, 266, 273, 277, 278, 279, 282, 283, 284, 296, 317, 320}
+    | {322, 323, 324, 325, 338, 339, 347, 530, 531, 532, 34675}
+)
+# Where strips, tiles and a JPEG thumbnail start, and the tags that give their sizes.
+_TIFF_PIXEL_TAGS = {273: 279, 324: 325, 513: 514}
+_NESTED_TAGS = {
+    700: (Holds.XMP, "XMP"),
+    33723: (Holds.IPTC, "IPTC"),
+    34377: (Holds.PHOTOSHOP, "Photoshop block"),
+    34675: (Holds.PROFILE, "colour profile"),
+    37500: (Holds.MAKER_DATA, "EXIF maker note"),
+    37724: (Holds.PICTURE, "Photoshop layers"),
+    50740: (Holds.MAKER_DATA, "EXIF private data"),
+    52545: (Holds.CREDENTIALS, "C2PA"),
+}
+_JPEG_HEADERS = {
+    b"Exif\0": (Holds.EXIF, "EXIF"),
+    b"http://ns.adobe.com/xap/1.0/\0": (Holds.XMP, "XMP"),
+    b"Photoshop 3.0\0": (Holds.PHOTOSHOP, "Photoshop block"),
+    b"JFXX\0": (Holds.PICTURE, "JFXX thumbnail"),
+    b"MPF\0": (Holds.PICTURE, "MPF preview, gain map or depth map"),
+    b"JP": (Holds.CREDENTIALS, "C2PA"),
+}
+_EXTENDED_XMP = b"http://ns.adobe.com/xmp/extension/\0"
+_PHOTOSHOP_RESOURCES = {
+    0x0404: (Holds.IPTC, "IPTC"),
+    0x0409: (Holds.PICTURE, "Photoshop thumbnail"),
+    0x040C: (Holds.PICTURE, "Photoshop thumbnail"),
+    0x0422: (Holds.EXIF, "EXIF in the Photoshop block"),
+    0x0424: (Holds.XMP, "XMP in the Photoshop block"),
+}
+_PNG_DRAWING = {b"IHDR", b"PLTE", b"IDAT", b"tRNS", b"gAMA", b"cHRM", b"sRGB", b"cICP", b"sBIT"}
+_PNG_DRAWING |= {b"pHYs", b"bKGD", b"fcTL", b"fdAT"}
+_PNG_CHUNKS = {
+    b"eXIf": (Holds.EXIF, "EXIF"),
+    b"caBX": (Holds.CREDENTIALS, "C2PA"),
+    b"acTL": (Holds.PICTURE, "further frames"),
+}
+# ImageMagick and ExifTool keep other formats' blocks in text chunks, as hexadecimal.
+_PNG_RAW_PROFILES = {
+    "exif": Holds.EXIF,
+    "app1": Holds.EXIF,
+    "xmp": Holds.XMP,
+    "8bim": Holds.PHOTOSHOP,
+    "iptc": Holds.IPTC,
+}
+_WEBP_DRAWING = {b"VP8 ", b"VP8L", b"VP8X", b"ALPH", b"ANMF"}
+_WEBP_CHUNKS = {
+    b"EXIF": (Holds.EXIF, "EXIF"),
+    b"XMP ": (Holds.XMP, "XMP"),
+    b"ICCP": (Holds.PROFILE, "colour profile"),
+    b"ANIM": (Holds.PICTURE, "further frames"),
+    b"C2PA": (Holds.CREDENTIALS, "C2PA"),
+}
+_HEIF_BOXES = {b"moov": (Holds.PICTURE, "further frames"), b"mpvd": (Holds.VIDEO, "motion photo")}
+_HEIF_PICTURES = {b"hvc1", b"av01", b"avc1", b"jpeg", b"grid", b"iden", b"iovl", b"tmap", b"unci"}
+_ALPHA_PLANES = (b"auxiliary:alpha", b"auxid:1")
+_MAX_INFLATED = 2**24
+_MAX_NESTING = 3
+
+
+def blocks_of(data: bytes) -> list[Block]:
+    """Blocks within blocks are listed too. A damaged file gives what can still be read."""
+    return [inner for block in _READERS[require_format(data)](data) for inner in _opened(block)]
+
+
+def _opened(block: Block, depth: int = 0) -> Iterator[Block]:
+    yield block
+    if depth < _MAX_NESTING and block.holds in _NESTED:
+        for inner in _NESTED[block.holds](block.data):
+            yield from _opened(inner, depth + 1)
+
+
+def _in_exif(data: bytes) -> Iterator[Block]:
+    for directory in read_directories(data):
+        if directory.name != "IFD0" and directory.tags.keys() & _TIFF_PIXEL_TAGS.keys():
+            kind = "EXIF thumbnail" if 513 in directory.tags else "thumbnail or further page"
+            yield Block(Holds.PICTURE, f"{kind} ({directory.name})")
+        for number in sorted(directory.tags.keys() & _NESTED_TAGS.keys()):
+            yield Block(*_NESTED_TAGS[number], bytes(directory.tags[number].data))
+
+
+def _in_photoshop(data: bytes) -> Iterator[Block]:
+    position = 0
+    while data.startswith(b"8BIM", position) and position + 12 <= len(data):
+        number, name_length = struct.unpack_from(">HB", data, position + 4)
+        start = position + 6 + (name_length + 2) // 2 * 2 + 4
+        size = int.from_bytes(data[start - 4 : start])
+        if number in _PHOTOSHOP_RESOURCES:
+            yield Block(*_PHOTOSHOP_RESOURCES[number], data[start : start + size])
+        position = start + size + size % 2
+
+
+def _in_jpeg(data: bytes) -> Iterator[Block]:
+    parts = jpeg.split_jpeg(data)
+    # A long block is cut over several segments, and related facts over several comments.
+    pieces: dict[tuple[Holds, str], list[bytes]] = {}
+    for segment in parts.segments:
+        if block := _in_segment(segment):
+            if block.holds in (Holds.EXIF, Holds.XMP) and block.where != "extended XMP":
+                yield block
+            else:
+                pieces.setdefault((block.holds, block.where), []).append(block.data)
+    for (holds, where), found in pieces.items():
+        yield Block(holds, where, (b"\n" if holds is Holds.TEXT else b"").join(found))
+    if profile := parts.profile():
+        yield Block(Holds.PROFILE, "colour profile", profile)
+    if parts.stray:
+        yield Block(Holds.UNKNOWN, "bytes between JPEG segments", parts.stray)
+    yield from _trailer(parts.trailer)
+
+
+def _in_segment(segment: jpeg.Segment) -> Block | None:
+    marker, payload = segment.marker, segment.payload
+    if marker in jpeg.DRAWING_MARKERS:
+        return None
+    if marker == jpeg.COMMENT:
+        return Block(Holds.TEXT, "JPEG comment", payload)
+    if marker == jpeg.APP2 and payload.startswith(jpeg.PROFILE_HEADER):
+        return None
+    if payload.startswith(b"Adobe") and len(payload) <= jpeg.ADOBE_LENGTH:
+        return None
+    if payload.startswith(b"JFIF\0"):
+        if len(payload) <= jpeg.JFIF_LENGTH:
+            return None
+        if payload[12] and payload[13]:
+            return Block(Holds.PICTURE, "JFIF thumbnail")
+    if payload.startswith(_EXTENDED_XMP):
+        return Block(Holds.XMP, "extended XMP", payload[len(_EXTENDED_XMP) + 40 :])
+    for header, (holds, where) in _JPEG_HEADERS.items():
+        if payload.startswith(header):
+            return Block(holds, where, payload if holds is Holds.EXIF else payload[len(header) :])
+    name = re.match(rb"[A-Za-z][\w :.-]{2,31}", payload)
+    label = f" ({name[0].decode().strip()})" if name else ""
+    return Block(Holds.MAKER_DATA, f"JPEG APP{marker - jpeg.APP0} segment{label}", payload)
+
+
+def _in_png(data: bytes) -> Iterator[Block]:
+    position, kind = 8, b""
+    texts = []
+    while kind != b"IEND" and position + 12 <= len(data):
+        size, kind = struct.unpack_from(">I4s", data, position)
+        start, position = position + 8, position + 12 + size
+        if kind in _PNG_DRAWING or (kind == b"IEND" and not size):
+            continue
+        content = data[start : start + size]
+        if kind in (b"tEXt", b"zTXt", b"iTXt"):
+            block = _in_png_text(kind, content)
+            if block.holds is Holds.TEXT:
+                texts.append(block.data)
+            else:
+                yield block
+        elif kind == b"iCCP":
+            yield Block(Holds.PROFILE, "colour profile", _inflated(content.partition(b"\0")[2][1:]))
+        else:
+            yield Block(*_PNG_CHUNKS.get(kind, _unknown("PNG chunk", kind)), content)
+    if texts:
+        yield Block(Holds.TEXT, "PNG text", b"\n".join(texts))
+    yield from _trailer(data[position:])
+
+
+def _in_png_text(kind: bytes, content: bytes) -> Block:
+    keyword, _, text = content.partition(b"\0")
+    if kind == b"zTXt":
+        text = _inflated(text[1:])
+    elif kind == b"iTXt":
+        is_compressed, text = text.startswith(b"\1"), text[2:].split(b"\0", 2)[-1]
+        text = _inflated(text) if is_compressed else text
+    if keyword == b"XML:com.adobe.xmp":
+        return Block(Holds.XMP, "XMP", text)
+    name = keyword.decode("latin-1").lower().removeprefix("raw profile type ")
+    if name in _PNG_RAW_PROFILES:
+        with suppress(ValueError, IndexError):
+            digits = re.sub(rb"[^0-9a-fA-F]", b"", text.split(maxsplit=2)[2])
+            inner = bytes.fromhex(digits.decode())
+            holds = Holds.PHOTOSHOP if inner.startswith(b"8BIM") else _PNG_RAW_PROFILES[name]
+            return Block(holds, f"{name.upper()} in PNG text", inner)
+    return Block(Holds.TEXT, "PNG text", keyword + b": " + text)
+
+
+def _in_webp(data: bytes) -> Iterator[Block]:
+    position, end = 12, min(len(data), 8 + int.from_bytes(data[4:8], "little"))
+    while position + 8 <= end:
+        kind, size = struct.unpack_from("<4sI", data, position)
+        start, position = position + 8, position + 8 + size + size % 2
+        if kind not in _WEBP_DRAWING:
+            yield Block(
+                *_WEBP_CHUNKS.get(kind, _unknown("WebP chunk", kind)), data[start : start + size]
+            )
+    yield from _trailer(data[position:])
+
+
+def _in_tiff(data: bytes) -> Iterator[Block]:
+    directories = read_directories(data)
+    if len(directories) == 1 and directories[0].tags.keys() <= _TIFF_LAYOUT_TAGS:
+        yield from _in_exif(data)
+    else:
+        yield Block(Holds.EXIF, "TIFF tags", data)
+    trailer = data[max(map(_end_of, directories), default=len(data)) :]
+    # A TIFF is padded to a whole word.
+    yield from _trailer(trailer if trailer.strip(b"\0") else b"")
+
+
+def _end_of(directory: Directory) -> int:
+    tags = directory.tags
+    ends = [directory.end, *(tag.end for tag in tags.values())]
+    for offsets, sizes in _TIFF_PIXEL_TAGS.items():
+        if offsets in tags and sizes in tags:
+            pieces = zip(tags[offsets].numbers(), tags[sizes].numbers(), strict=False)
+            ends += (end for start, size in pieces if isinstance(end := start + size, int))
+    return max(ends)
+
+
+def _in_heif(data: bytes) -> Iterator[Block]:
+    heif = read_heif(data)
+    yield from _in_heif_items(heif)
+    if profile := heif.colour(b"prof", b"rICC"):
+        yield Block(Holds.PROFILE, "colour profile", profile)
+    if heif.crop():
+        yield Block(Holds.PICTURE, "an area that is cropped off but still stored")
+    for box in heif.boxes:
+        if box.kind not in (b"ftyp", b"meta", b"mdat"):
+            holds, where = _HEIF_BOXES.get(box.kind, _unknown("HEIF box", box.kind))
+            yield Block(holds, where, data[box.start : box.end])
+    yield from _trailer(data[heif.boxes[-1].end :] if heif.boxes else b"")
+
+
+def _in_heif_items(heif: Heif) -> Iterator[Block]:
+    tiles = {
+        tile
+        for item in heif.items.values()
+        if item.kind == b"grid"
+        for tile in item.references.get(b"dimg", [])
+    }
+    for number, item in heif.items.items():
+        if number == heif.primary_id or number in tiles:
+            continue
+        if item.kind == b"Exif":
+            content = item.data()
+            yield Block(Holds.EXIF, "EXIF", content[4 + int.from_bytes(content[:4]) :])
+        elif item.kind == b"mime" and b"xml" in item.label:
+            yield Block(Holds.XMP, "XMP", item.data())
+        elif item.kind not in _HEIF_PICTURES:
+            yield Block(*_unknown("HEIF item", item.kind), item.data())
+        elif b"thmb" in item.references:
+            yield Block(Holds.PICTURE, "HEIF thumbnail")
+        elif not any(plane in (item.property(b"auxC") or b"") for plane in _ALPHA_PLANES):
+            yield Block(Holds.PICTURE, "HEIF gain map, depth map or further picture")
+
+
+def _unexamined(data: bytes) -> Iterator[Block]:
+    yield Block(
+        Holds.UNKNOWN, f"the {require_format(data)} file, whose parts are not told apart", data
+    )
+
+
+def _trailer(data: bytes) -> Iterator[Block]:
+    if data:
+        yield Block(Holds.TRAILER, "after the end of the picture", data)
+
+
+def _unknown(container: str, kind: bytes) -> tuple[Holds, str]:
+    return Holds.UNKNOWN, f"{container} {kind.decode('ascii', 'replace').strip()}"
+
+
+def _inflated(data: bytes) -> bytes:
+    try:
+        return zlib.decompressobj().decompress(data, _MAX_INFLATED)
+    except zlib.error:
+        return data
+
+
+_Reader = Callable[[bytes], Iterator[Block]]
+_NESTED: dict[Holds, _Reader] = {Holds.EXIF: _in_exif, Holds.PHOTOSHOP: _in_photoshop}
+_READERS: dict[Format, _Reader] = {
+    Format.JPEG: _in_jpeg,
+    Format.PNG: _in_png,
+    Format.WEBP: _in_webp,
+    Format.TIFF: _in_tiff,
+    Format.AVIF: _in_heif,
+    Format.HEIC: _in_heif,
+    Format.GIF: _unexamined,
+    Format.BMP: _unexamined,
+}

@@ -1,0 +1,313 @@
+"""Turns a file into upright pixels."""
+
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from functools import lru_cache
+from importlib import import_module
+from io import BytesIO
+from math import ceil, prod
+from pathlib import Path
+from typing import Any
+
+from PIL import Image, ImageCms, ImageFile
+
+from geotell.media.photo import jpeg
+from geotell.media.photo.blocks import Holds, blocks_of
+from geotell.media.photo.exif import is_camera_raw, orientation_in
+from geotell.media.photo.formats import Format, read_photo, require_format
+from geotell.media.photo.heif import read_heif
+from geotell.media.photo.profiles import clean_profile, profile_for
+from geotell.media.picture import Picture
+from geotell.support.errors import PhotoError
+
+MAX_PIXELS = 250_000_000
+# Both white and black lettering show against it.
+BACKDROP = (128, 128, 128)
+
+# Pillow's own limit is below the 200 megapixels of some phones.
+if Image.MAX_IMAGE_PIXELS is not None:
+    Image.MAX_IMAGE_PIXELS = max(Image.MAX_IMAGE_PIXELS, MAX_PIXELS)
+# Pillow remarks on damaged tags, which geotell reads for itself.
+warnings.filterwarnings("ignore", category=UserWarning, module="PIL.TiffImagePlugin")
+
+_DECODERS = {
+    Format.JPEG: ("PIL.JpegImagePlugin", "JpegImageFile"),
+    Format.PNG: ("PIL.PngImagePlugin", "PngImageFile"),
+    Format.WEBP: ("PIL.WebPImagePlugin", "WebPImageFile"),
+    Format.AVIF: ("PIL.AvifImagePlugin", "AvifImageFile"),
+    Format.HEIC: ("pi_heif", "HeifImageFile"),
+    Format.TIFF: ("PIL.TiffImagePlugin", "TiffImageFile"),
+    Format.GIF: ("PIL.GifImagePlugin", "GifImageFile"),
+    Format.BMP: ("PIL.BmpImagePlugin", "BmpImageFile"),
+}
+_TURNS = {
+    2: Image.Transpose.FLIP_LEFT_RIGHT,
+    3: Image.Transpose.ROTATE_180,
+    4: Image.Transpose.FLIP_TOP_BOTTOM,
+    5: Image.Transpose.TRANSPOSE,
+    6: Image.Transpose.ROTATE_270,
+    7: Image.Transpose.TRANSVERSE,
+    8: Image.Transpose.ROTATE_90,
+}
+_PROFILE_SPACES = {"L": b"GRAY", "RGB": b"RGB ", "CMYK": b"CMYK"}
+_TIFF_BITS_PER_SAMPLE = 258
+
+
+@dataclass(frozen=True)
+class Photo:
+    """A file's first picture, upright, at 8 bits a channel and in its own colour space."""
+
+    format: Format
+    pixels: Image.Image
+    """Mode L or RGB."""
+    alpha: Image.Image | None = None
+    profile: bytes | None = None
+    """Already cleaned. None is sRGB."""
+    jpeg_tables: list[list[int]] | None = None
+    """The quantisation tables, that for brightness first."""
+    jpeg_halves_colour: tuple[bool, bool] = (True, True)
+    """Across and down."""
+    is_lossless: bool = False
+    had_more_frames: bool = False
+    had_more_bits: bool = False
+
+    def as_seen(self) -> Image.Image:
+        """In sRGB, over a plain backdrop where it is transparent."""
+        image = _to_srgb(self.pixels, self.profile)
+        if self.alpha:
+            return Image.composite(image, Image.new("RGB", image.size, BACKDROP), self.alpha)
+        return image
+
+
+def open_upright(source: Path | bytes, at_least: int | None = None) -> Image.Image:
+    """An RGB image in sRGB. With `at_least`, a JPEG may come smaller, down to that short side."""
+    return open_photo(read_photo(source), at_least).as_seen()
+
+
+def image_of(picture: Picture, at_least: int | None = None) -> Image.Image:
+    """The pixels that a model is shown. See `open_upright` for `at_least`."""
+    return open_upright(picture.data, at_least)
+
+
+def thumbnail_jpeg(source: Path | bytes | Image.Image, side: int) -> bytes:
+    """A small upright JPEG with no metadata, whose longer side is at most `side`."""
+    image = flattened(source) if isinstance(source, Image.Image) else open_upright(source, side)
+    return jpeg_of(shrunk(image, side), quality=80)
+
+
+def flattened(image: Image.Image) -> Image.Image:
+    """An image from elsewhere, as plain RGB."""
+    pixels, alpha, profile = _normalised(image, clean_profile(image.info.get("icc_profile")))
+    return Photo(Format.PNG, pixels, alpha, profile).as_seen()
+
+
+def shrunk(image: Image.Image, side: int) -> Image.Image:
+    scale = side / max(image.size)
+    if scale >= 1:
+        return image
+    size = max(1, round(image.width * scale)), max(1, round(image.height * scale))
+    return image.resize(size, Image.Resampling.LANCZOS, reducing_gap=3)
+
+
+def jpeg_of(image: Image.Image, quality: int) -> bytes:
+    buffer = BytesIO()
+    image.save(buffer, "JPEG", quality=quality)
+    # Pillow copies a comment across from wherever the image came from.
+    return jpeg.split_jpeg(buffer.getvalue()).stripped()
+
+
+def check_size(width: int, height: int) -> None:
+    if width * height > MAX_PIXELS:
+        raise PhotoError(
+            f"the picture is {width} × {height}, or {ceil(width * height / 1e6)} megapixels, "
+            f"and the limit is {MAX_PIXELS // 10**6}"
+        )
+
+
+def pixel_count(data: bytes) -> int:
+    """From the header alone. 0 if that cannot be read, or is over the limit."""
+    with suppress(Exception):
+        if (format_ := require_format(data)) is not Format.JPEG:
+            return prod(_header(data, format_).size)
+        frame = jpeg.split_jpeg(data).frame()
+        check_size(frame.width, frame.height)
+        return frame.width * frame.height
+    return 0
+
+
+def jpeg_orientation(parts: jpeg.Jpeg) -> int:
+    return next(map(orientation_in, parts.payloads(jpeg.APP1, jpeg.EXIF_HEADER)), 1)
+
+
+def open_photo(data: bytes, at_least: int | None = None) -> Photo:
+    """Raises a PhotoError for a file that is broken, too large, or not a still image."""
+    format_ = require_format(data)
+    with _decoding(format_):
+        return _open_jpeg(data, at_least) if format_ is Format.JPEG else _open_other(data, format_)
+
+
+def check_tables(parts: jpeg.Jpeg) -> None:
+    """Raises a PhotoError unless a decoder accepts the JPEG's headers and tables.
+
+    That is all that a full decoding would refuse: it passes over damage within a scan.
+    """
+    mode = "CMYK" if parts.frame().channels == 4 else "L"
+    with _decoding(Format.JPEG):
+        Image.frombytes(mode, (1, 1), parts.first_pixel(), "jpeg", mode, "")
+
+
+@contextmanager
+def _decoding(format_: Format) -> Iterator[None]:
+    try:
+        yield
+    except PhotoError:
+        raise
+    except Exception as error:
+        # Each decoder has its own ways to fail on a damaged file.
+        reason = str(error).strip() or type(error).__name__
+        raise PhotoError(f"the {format_} cannot be decoded: {reason}") from error
+
+
+def _header(data: bytes, format_: Format) -> Any:
+    module, name = _DECODERS[format_]
+    file: ImageFile.ImageFile = getattr(import_module(module), name)(BytesIO(data))
+    check_size(*file.size)
+    return file
+
+
+def _open_jpeg(data: bytes, at_least: int | None) -> Photo:
+    parts = jpeg.split_jpeg(data)
+    frame = parts.frame()
+    check_size(frame.width, frame.height)
+    # The decoder never sees the metadata, so damage there cannot stop it.
+    file = _header(parts.stripped(), Format.JPEG)
+    if at_least:
+        file.draft(None, (at_least, at_least))
+    file.load()
+    orientation = jpeg_orientation(parts)
+    pixels, _, profile = _normalised(_upright(file, orientation), clean_profile(parts.profile()))
+    tables = dict.fromkeys(layer[3] for layer in file.layer[:3])
+    first, last = file.layer[0], file.layer[-1]
+    across, down = first[1] > last[1], first[2] > last[2]
+    return Photo(
+        Format.JPEG,
+        pixels,
+        profile=profile,
+        jpeg_tables=[file.quantization[table] for table in tables],
+        jpeg_halves_colour=(down, across) if orientation > 4 else (across, down),
+    )
+
+
+def _open_other(data: bytes, format_: Format) -> Photo:
+    if format_ is Format.TIFF and is_camera_raw(data):
+        raise PhotoError("it is a RAW file")
+    # The decoder would paint the missing tiles green, and say nothing.
+    if format_ is Format.HEIC and not read_heif(data).is_whole:
+        raise PhotoError("the HEIC is cut off or damaged")
+    file = _header(data, format_)
+    had_more_frames = getattr(file, "is_animated", False)
+    had_more_bits = _bits(file, data, format_) > 8
+    file.load()
+    profile = clean_profile(file.info.get("icc_profile")) or _coded_profile(data, format_)
+    image = file
+    # The HEIC and TIFF decoders crop and turn the picture themselves.
+    if format_ is Format.AVIF:
+        crop = read_heif(data).crop()
+        image = _upright(
+            file.crop(crop) if crop else file, orientation_in(file.info.get("exif", b""))
+        )
+    elif format_ in (Format.PNG, Format.WEBP):
+        exif = (block.data for block in blocks_of(data) if block.holds is Holds.EXIF)
+        image = _upright(file, next(map(orientation_in, exif), 1))
+    is_lossless = format_ not in (Format.AVIF, Format.HEIC, Format.WEBP)
+    return Photo(
+        format_,
+        *_normalised(image, profile),
+        is_lossless=is_lossless or (format_ is Format.WEBP and _is_lossless_webp(data)),
+        had_more_frames=had_more_frames,
+        had_more_bits=had_more_bits,
+    )
+
+
+def _bits(file: Any, data: bytes, format_: Format) -> int:
+    if format_ is Format.PNG:
+        return data[24]
+    if format_ is Format.TIFF:
+        return int(max(file.tag_v2.get(_TIFF_BITS_PER_SAMPLE, [1])))
+    if format_ in (Format.AVIF, Format.HEIC):
+        return (read_heif(data).primary.property(b"pixi") or b"\x08")[-1]
+    return 8
+
+
+def _is_lossless_webp(data: bytes) -> bool:
+    lossless, lossy = data.find(b"VP8L"), data.find(b"VP8 ")
+    return lossless >= 0 and not 0 <= lossy < lossless
+
+
+def _coded_profile(data: bytes, format_: Format) -> bytes | None:
+    if format_ in (Format.AVIF, Format.HEIC) and (codes := read_heif(data).colour(b"nclx")):
+        return profile_for(int.from_bytes(codes[:2]), int.from_bytes(codes[2:4]))
+    if format_ is Format.PNG and (start := data.find(b"\0\0\0\4cICP", 0, data.find(b"IDAT"))) > 0:
+        return profile_for(data[start + 8], data[start + 9])
+    return None
+
+
+def _upright(image: Image.Image, orientation: int) -> Image.Image:
+    return image.transpose(_TURNS[orientation]) if orientation in _TURNS else image
+
+
+def _normalised(
+    image: Image.Image, profile: bytes | None
+) -> tuple[Image.Image, Image.Image | None, bytes | None]:
+    """The colour as L or RGB, the alpha if any of it is transparent, and the profile that fits."""
+    alpha = None
+    if image.mode.startswith(("I", "F")):
+        image = _eight_bit(image)
+    elif image.has_transparency_data:
+        image = image.convert("LA" if image.mode in ("1", "L", "LA", "La") else "RGBA")
+        alpha = image.getchannel("A")
+        alpha = None if alpha.getextrema() == (255, 255) else alpha
+    if image.mode == "CMYK":
+        image, profile = _to_srgb(image, profile), None
+    # A new image, since Pillow's encoders copy metadata from the one that a decoder made.
+    pixels = image.convert("L" if image.mode in ("1", "L", "LA") else "RGB")
+    pixels.info = {}
+    fits = profile and profile[16:20] == _PROFILE_SPACES[pixels.mode]
+    return pixels, alpha, profile if fits else None
+
+
+def _eight_bit(image: Image.Image) -> Image.Image:
+    """Pillow's own conversion clips at 255 instead of scaling."""
+    wide = image.convert("I") if image.mode.startswith("I;") else image
+    brightest: Any = wide.getextrema()[1]
+    white = max(brightest, 1 if wide.mode == "F" else 65535)
+    return wide.point(lambda value: value * (255 / white) + 0.5).convert("L")
+
+
+def _to_srgb(image: Image.Image, profile: bytes | None) -> Image.Image:
+    if profile and (transform := _transform(profile, image.mode)):
+        image = transform.apply(image)
+        image.info = {}
+    return image if image.mode == "RGB" else image.convert("RGB")
+
+
+@lru_cache(maxsize=16)
+def _transform(profile: bytes, mode: str) -> ImageCms.ImageCmsTransform | None:
+    """None where the profile is sRGB already, or cannot be used."""
+    with suppress(ImageCms.PyCMSError, OSError):
+        transform = ImageCms.buildTransform(
+            BytesIO(profile),
+            ImageCms.createProfile("sRGB"),
+            mode,
+            "RGB",
+            flags=ImageCms.Flags.NOCACHE,
+        )
+        if mode != "RGB":
+            return transform
+        probe = bytes([200, 60, 60, 60, 200, 60, 60, 60, 200, 40, 40, 40, 128, 128, 128])
+        moved = transform.apply(Image.frombytes("RGB", (5, 1), probe)).tobytes()
+        if any(abs(before - after) > 1 for before, after in zip(probe, moved, strict=True)):
+            return transform
+    return None

@@ -1,0 +1,85 @@
+"""Tells from its first bytes what kind of file this is, and reads it if it is a still image."""
+
+from enum import StrEnum
+from pathlib import Path
+
+from geotell.support.errors import PhotoError
+
+MAX_FILE_BYTES = 2**30
+HEAD_BYTES = 64
+
+
+class Format(StrEnum):
+    JPEG = "JPEG"
+    PNG = "PNG"
+    WEBP = "WebP"
+    AVIF = "AVIF"
+    HEIC = "HEIC"
+    TIFF = "TIFF"
+    GIF = "GIF"
+    BMP = "BMP"
+
+
+SUFFIXES = {
+    Format.JPEG: (".jpg", ".jpeg", ".jpe", ".jfif", ".mpo"),
+    Format.PNG: (".png", ".apng"),
+    Format.WEBP: (".webp",),
+    Format.AVIF: (".avif",),
+    Format.HEIC: (".heic", ".heif", ".hif"),
+    Format.TIFF: (".tif", ".tiff"),
+    Format.GIF: (".gif",),
+    Format.BMP: (".bmp",),
+}
+"""The first of each is the usual one."""
+
+_SIGNATURES = {
+    Format.JPEG: (b"\xff\xd8\xff",),
+    Format.PNG: (b"\x89PNG\r\n\x1a\n",),
+    Format.TIFF: (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+"),
+    Format.GIF: (b"GIF87a", b"GIF89a"),
+}
+_BRANDS = {
+    Format.AVIF: {b"avif", b"avis"},
+    Format.HEIC: {b"heic", b"heix", b"heim", b"heis", b"hevc", b"hevx", b"mif1", b"msf1"},
+}
+
+
+def format_of(data: bytes) -> Format | None:
+    """None for anything but a still image. The first `HEAD_BYTES` are enough."""
+    for found, signatures in _SIGNATURES.items():
+        if data.startswith(signatures):
+            return found
+    if data.startswith(b"RIFF") and data[8:12] == b"WEBP":
+        return Format.WEBP
+    if data.startswith(b"BM") and data[6:10] == bytes(4):
+        return Format.BMP
+    if data[4:8] == b"ftyp":
+        end = min(int.from_bytes(data[:4]), HEAD_BYTES)
+        brands = {data[start : start + 4] for start in range(8, end, 4)}
+        return next((found for found, known in _BRANDS.items() if brands & known), None)
+    return None
+
+
+def require_format(data: bytes) -> Format:
+    found = format_of(data)
+    if found is None:
+        known = ", ".join(Format)
+        raise PhotoError(f"not a still image ({known})" if data else "the file is empty")
+    return found
+
+
+def read_photo(source: Path | bytes) -> bytes:
+    """The bytes of a still image. Any other file is refused before it is read."""
+    if isinstance(source, bytes):
+        return source
+    try:
+        if not source.is_file():
+            raise PhotoError("not a regular file" if source.exists() else "the file is missing")
+        if source.stat().st_size > MAX_FILE_BYTES:
+            raise PhotoError(f"the file is over the limit of {MAX_FILE_BYTES // 2**30} GB")
+        with source.open("rb", buffering=0) as file:
+            require_format(file.read(HEAD_BYTES))
+            file.seek(0)
+            return file.readall()
+    except OSError as error:
+        raise PhotoError(f"the file cannot be read: {error.strerror}") from error

@@ -1,0 +1,140 @@
+"""Splits a JPEG into its segments, and builds one again from those that draw the picture."""
+
+import re
+import struct
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from geotell.support.errors import PhotoError
+
+APP0, APP1, APP2, APP14, COMMENT = 0xE0, 0xE1, 0xE2, 0xEE, 0xFE
+EXIF_HEADER = b"Exif\0"
+PROFILE_HEADER = b"ICC_PROFILE\0"
+JFIF_LENGTH = 14
+ADOBE_LENGTH = 12
+
+_START_OF_IMAGE, _END_OF_IMAGE, _START_OF_SCAN, _QUANTISATION = 0xD8, 0xD9, 0xDA, 0xDB
+_FRAMES = frozenset(range(0xC0, 0xD0)) - {0xC4, 0xC8, 0xCC}
+_HUFFMAN_FRAMES = frozenset({0xC0, 0xC1, 0xC2})
+# Frames and scans, with their tables: Huffman, arithmetic, quantisation, lines and restarts.
+DRAWING_MARKERS = _FRAMES | {_START_OF_SCAN, 0xC4, 0xCC, _QUANTISATION, 0xDC, 0xDD}
+_NEXT_MARKER = re.compile(rb"\xff[^\x00\xd0-\xd7\xff]")
+_PROFILE_CHUNK = 65519
+_MAX_SEGMENTS = 50_000
+_SCAN_SAMPLE = 64
+
+
+class Segment(NamedTuple):
+    marker: int
+    payload: bytes
+    scan: bytes | memoryview = b""
+    """The compressed pixels that follow a start-of-scan header."""
+
+
+@dataclass(frozen=True, slots=True)
+class Frame:
+    width: int
+    height: int
+    channels: int
+    is_ordinary: bool
+    """Eight bits and Huffman coding, which every decoder takes."""
+
+
+@dataclass(frozen=True, slots=True)
+class Jpeg:
+    segments: list[Segment]
+    stray: bytes
+    """Whatever lay between segments."""
+    trailer: bytes
+    is_whole: bool
+
+    def payloads(self, marker: int, header: bytes) -> list[bytes]:
+        return [
+            segment.payload
+            for segment in self.segments
+            if segment.marker == marker and segment.payload.startswith(header)
+        ]
+
+    def profile(self) -> bytes | None:
+        start = len(PROFILE_HEADER) + 2
+        chunks = sorted(self.payloads(APP2, PROFILE_HEADER))
+        return b"".join(chunk[start:] for chunk in chunks) or None
+
+    def frame(self) -> Frame:
+        """Raises a PhotoError unless the file has all that a decoder needs."""
+        if not self.is_whole:
+            raise PhotoError("the JPEG is cut off or damaged")
+        headers = [segment for segment in self.segments if segment.marker in _FRAMES]
+        has_pixels = any(segment.scan for segment in self.segments)
+        if len(headers) != 1 or len(headers[0].payload) < 6 or not has_pixels:
+            raise PhotoError("the JPEG is damaged: it holds no picture")
+        bits, height, width, channels = struct.unpack_from(">BHHB", headers[0].payload)
+        is_sound = len(headers[0].payload) == 6 + 3 * channels and width and height
+        if not is_sound or not self.payloads(_QUANTISATION, b""):
+            raise PhotoError("the JPEG is damaged: its header makes no sense")
+        return Frame(width, height, channels, bits == 8 and headers[0].marker in _HUFFMAN_FRAMES)
+
+    def first_pixel(self) -> bytes:
+        """A JPEG of one pixel with the same headers and tables, which costs nothing to decode."""
+        kept = []
+        for marker, payload, scan in self.segments:
+            if marker in _FRAMES:
+                payload = payload[:1] + struct.pack(">HH", 1, 1) + payload[5:]
+            if marker in DRAWING_MARKERS:
+                kept.append(Segment(marker, payload, bytes(scan[:_SCAN_SAMPLE]).rstrip(b"\xff")))
+        return _file_of(kept)
+
+    def stripped(self, profile: bytes | None = None) -> bytes:
+        """The same compressed pixels, with only what tells a decoder how to show them."""
+        kept = []
+        # These two headers decide whether the channels are YCbCr, RGB or CMYK.
+        for jfif in self.payloads(APP0, b"JFIF\0")[:1]:
+            if len(jfif) >= JFIF_LENGTH:
+                kept.append(Segment(APP0, b"JFIF\0\1\1" + jfif[7:12] + b"\0\0"))
+        for adobe in self.payloads(APP14, b"Adobe")[:1]:
+            if len(adobe) >= ADOBE_LENGTH:
+                kept.append(Segment(APP14, b"Adobe\0\x64\0\0\0\0" + adobe[11:12]))
+        kept += _profile_segments(profile or b"")
+        kept += (segment for segment in self.segments if segment.marker in DRAWING_MARKERS)
+        return _file_of(kept)
+
+
+def split_jpeg(data: bytes) -> Jpeg:
+    """Reads as far as it can, so that a damaged file still shows its metadata."""
+    segments: list[Segment] = []
+    stray = bytearray()
+    position = 2
+    found = _NEXT_MARKER.search(data, position)
+    while found and len(segments) < _MAX_SEGMENTS:
+        stray += data[position : found.start()].strip(b"\xff\0")
+        marker, start = data[found.start() + 1], found.end()
+        if marker == _END_OF_IMAGE:
+            return Jpeg(segments, bytes(stray), data[start:], is_whole=True)
+        position = start + int.from_bytes(data[start : start + 2])
+        if marker < 0xC0 or marker == _START_OF_IMAGE or not start + 2 <= position <= len(data):
+            return Jpeg(segments, bytes(stray), data[found.start() :], is_whole=False)
+        segment = Segment(marker, data[start + 2 : position])
+        found = _NEXT_MARKER.search(data, position)
+        if marker == _START_OF_SCAN and found:
+            segment = segment._replace(scan=memoryview(data)[position : found.start()])
+            position = found.start()
+        segments.append(segment)
+    return Jpeg(segments, bytes(stray), b"", is_whole=False)
+
+
+def _file_of(segments: list[Segment]) -> bytes:
+    pieces: list[bytes | memoryview] = [b"\xff\xd8"]
+    for marker, payload, scan in segments:
+        pieces += struct.pack(">BBH", 0xFF, marker, len(payload) + 2), payload, scan
+    return b"".join([*pieces, b"\xff\xd9"])
+
+
+def _profile_segments(profile: bytes) -> list[Segment]:
+    starts = range(0, len(profile), _PROFILE_CHUNK)
+    return [
+        Segment(
+            APP2,
+            PROFILE_HEADER + bytes([number, len(starts)]) + profile[start : start + _PROFILE_CHUNK],
+        )
+        for number, start in enumerate(starts, 1)
+    ]

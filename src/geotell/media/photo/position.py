@@ -1,0 +1,106 @@
+"""Reads the position that a camera or an editor stored in a photo."""
+
+import re
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from itertools import islice
+from math import isnan, nan
+from pathlib import Path
+
+from geotell.geo.point import Point
+from geotell.media.photo.blocks import Block, Holds, blocks_of
+from geotell.media.photo.exif import Directory, read_directories
+from geotell.media.photo.formats import read_photo
+from geotell.media.photo.xmp import read_properties
+
+_GPS_LATITUDE, _GPS_DESTINATION_LATITUDE = 2, 20
+# DJI's drones spell it "Longtitude".
+_XMP_AXIS = re.compile(r"(.*?)(?:(latitude)|longt?itude)(ref)?", re.IGNORECASE)
+_NUMBER = re.compile(r"(\d+(?:\.\d+)?)(?:/(\d+))?")
+
+
+@dataclass(frozen=True, slots=True)
+class StoredPosition:
+    point: Point
+    where: str
+    is_destination: bool = False
+
+
+def read_position(source: Path | bytes) -> Point | None:
+    """Where the photo was taken, from EXIF or XMP. The (0, 0) of a camera with no fix is None."""
+    return position_among(blocks_of(read_photo(source)))
+
+
+def position_among(blocks: Iterable[Block]) -> Point | None:
+    for block in sorted(blocks, key=lambda block: block.holds is not Holds.EXIF):
+        for stored in positions_in(block):
+            if not stored.is_destination and not stored.point.is_placeholder:
+                return stored.point
+    return None
+
+
+def positions_in(block: Block) -> Iterator[StoredPosition]:
+    if block.holds is Holds.XMP:
+        yield from _in_xmp(block)
+    elif block.holds is Holds.EXIF:
+        for directory in read_directories(block.data):
+            if directory.name != "GPS":
+                continue
+            if point := _in_gps(directory, _GPS_LATITUDE):
+                yield StoredPosition(point, f"{block.where} GPS")
+            if point := _in_gps(directory, _GPS_DESTINATION_LATITUDE):
+                yield StoredPosition(point, f"{block.where} GPS destination", is_destination=True)
+
+
+def stored_degrees(text: str) -> float:
+    """Reads XMP's `48,53.32N`, a decimal, or degrees, minutes and seconds. NaN if none is there."""
+    parts = (
+        float(top) / (float(bottom or 1) or nan) for top, bottom in _NUMBER.findall(text[:100])
+    )
+    is_negative = re.search(r"^\s*[-−]|(?<![A-Z])(S|W|SOUTH|WEST)\b", text.upper())
+    return -_degrees(parts) if is_negative else _degrees(parts)
+
+
+def point_or_none(lat: float, lon: float) -> Point | None:
+    try:
+        return Point(lat, lon)
+    except ValueError:
+        return None
+
+
+def _in_gps(gps: Directory, latitude: int) -> Point | None:
+    axes = []
+    for number in (latitude, latitude + 2):
+        if number not in gps.tags:
+            return None
+        tag = gps.tags[number]
+        degrees = stored_degrees(tag.text()) if tag.is_bytes else _degrees(tag.numbers())
+        axes.append(_signed(degrees, gps.text(number - 1)))
+    return point_or_none(*axes)
+
+
+def _in_xmp(block: Block) -> Iterator[StoredPosition]:
+    values: dict[str, dict[str, str]] = {}
+    for name, value in read_properties(block.data):
+        if axis := _XMP_AXIS.fullmatch(name[:100]):
+            key = ("lat" if axis[2] else "lon") + (" side" if axis[3] else "")
+            values.setdefault(axis[1], {}).setdefault(key, value)
+    for prefix, found in values.items():
+        lat, lon = (
+            _signed(stored_degrees(found.get(key, "")), found.get(f"{key} side", ""))
+            for key in ("lat", "lon")
+        )
+        if point := point_or_none(lat, lon):
+            is_destination = "dest" in prefix.lower() or "target" in prefix.lower()
+            yield StoredPosition(point, f"{block.where} {prefix.rstrip(':')}", is_destination)
+
+
+def _degrees(parts: Iterable[float]) -> float:
+    # Some cameras write 0/0 for the minutes or seconds that they do not use.
+    whole, *rest = list(islice(parts, 3)) or [nan]
+    fraction = sum(abs(part) / 60**place for place, part in enumerate(rest, 1) if not isnan(part))
+    return float(whole - fraction if whole < 0 else whole + fraction)
+
+
+def _signed(degrees: float, side: str) -> float:
+    return -abs(degrees) if side.upper().startswith(("S", "W")) else degrees

@@ -1,0 +1,221 @@
+"""The one retry layer: every request to a model goes through that model's channel."""
+
+import asyncio
+import random
+import time
+from collections.abc import Awaitable, Callable, Iterable, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import TypeVar
+
+from geotell.messages import Question, Reply
+from geotell.models.budget import Budget
+from geotell.models.faults import Fault, FinalFault, RetryableFault
+from geotell.models.locator import HostedLocator, LocalLocator, Locator
+from geotell.support.errors import InputError
+from geotell.support.event_loops import run_async, together
+
+Item = TypeVar("Item")
+
+MOST_CONCURRENCY = 1000
+MOST_RETRIES = 100
+FIRST_WAIT_SECONDS = 1.0
+LONGEST_BACK_OFF_SECONDS = 60.0
+LONGEST_OBEYED_WAIT_SECONDS = 900.0
+# A service that fails this many photos in a row is down, or rejects something in every request.
+MOST_EXHAUSTED_IN_A_ROW = 5
+MOST_FAILED_IN_A_ROW = 20
+# Any less, and one stray fault in a hundred would hold a run to about a dozen requests at a time.
+_LEAST_WIDENING = 0.25
+
+
+@dataclass(frozen=True)
+class Pace:
+    """How hard a service may be pressed."""
+
+    concurrency: int = 8
+    rpm: float | None = None
+    retries: int = 6
+
+    def __post_init__(self) -> None:
+        if not 1 <= self.concurrency <= MOST_CONCURRENCY:
+            raise InputError(f"--concurrency must be from 1 to {MOST_CONCURRENCY}.")
+        if self.rpm is not None and not self.rpm > 0:
+            raise InputError("--rpm must be above 0.")
+        if not 0 <= self.retries <= MOST_RETRIES:
+            raise InputError(f"--retries must be from 0 to {MOST_RETRIES}.")
+
+
+class Channel:
+    """Paces, retries and pays for one model's requests, and stops when none can succeed."""
+
+    def __init__(
+        self, locator: Locator, pace: Pace | None = None, budget: Budget | None = None
+    ) -> None:
+        self.locator = locator
+        self.stopped: str | None = None
+        self.on_change: Callable[[], None] = lambda: None
+        self._hosted = None if isinstance(locator, LocalLocator) else locator
+        self._pace = (pace or Pace()) if self._hosted else Pace(concurrency=1)
+        self._budget = budget or Budget()
+        self._width = float(self._pace.concurrency)
+        self._narrowed_at = 0.0
+        self._in_flight = 0
+        self._next_start = 0.0
+        self._retries = 0
+        self._last_fault = ""
+        self._exhausted_in_a_row = 0
+        self._failed_in_a_row = 0
+        self._slot_freed = asyncio.Event()
+        self._stopping = asyncio.Event()
+
+    @property
+    def note(self) -> str:
+        """What a progress display should say beside the count."""
+        if self.stopped:
+            return "stopped"
+        if not self._retries:
+            return ""
+        return f"retries: {self._retries}, {int(self._width)} at a time ({self._last_fault[:60]})"
+
+    async def each(self, items: Iterable[Item], handle: Callable[[Item], Awaitable[None]]) -> None:
+        """Handle the items several at a time, until they run out or the channel stops."""
+        remaining = iter(items)
+
+        async def work() -> None:
+            with suppress(FinalFault):
+                while not self.stopped and (item := next(remaining, None)) is not None:
+                    await handle(item)
+
+        await together(work() for _ in range(self._pace.concurrency))
+
+    async def ask(self, question: Question) -> tuple[Reply, float]:
+        """The reply, and the seconds taken by the request that brought it. Raises a `Fault`."""
+        if isinstance(self.locator, LocalLocator):
+            started = time.monotonic()
+            (reply,) = await asyncio.to_thread(self.locator.ask_many, [question])
+            return reply, time.monotonic() - started
+        try:
+            answer = await self._ask_until_answered(self.locator, question)
+        except Fault as fault:
+            self._count_failure(fault)
+            raise
+        self._exhausted_in_a_row = self._failed_in_a_row = 0
+        return answer
+
+    async def close(self) -> None:
+        if self._hosted:
+            await self._hosted.close()
+
+    async def _ask_until_answered(
+        self, locator: HostedLocator, question: Question
+    ) -> tuple[Reply, float]:
+        for retry in range(self._pace.retries):
+            try:
+                return await self._send(locator, question)
+            except RetryableFault as fault:
+                self._retries += 1
+                asked = f"told to wait {fault.retry_after:.3g} s; " if fault.retry_after else ""
+                self._last_fault = f"{asked}{fault}"
+                self.on_change()
+                if fault.retry_after is None:
+                    back_off = min(FIRST_WAIT_SECONDS * 2**retry, LONGEST_BACK_OFF_SECONDS)
+                    await self._sleep(back_off * random.uniform(0.75, 1.25))
+        return await self._send(locator, question)
+
+    async def _send(self, locator: HostedLocator, question: Question) -> tuple[Reply, float]:
+        name, capped = locator.profile.name, self._budget.cap is not None
+        ceiling = (locator.cost_ceiling(question) or 0.0) if capped else 0.0
+        await self._budget.reserve(ceiling)
+        try:
+            await self._wait_for_turn()
+            started = time.monotonic()
+            try:
+                self._budget.advance(name, ceiling)
+                reply = await locator.ask(question)
+            except Fault as fault:
+                self._budget.pay(name, fault.cost or 0.0, ceiling)
+                if isinstance(fault, RetryableFault):
+                    self._slow_down(fault, started)
+                raise
+            finally:
+                self._in_flight -= 1
+                self._slot_freed.set()
+            # A reply that reports no usage is taken to have cost the most that it could.
+            self._budget.pay(name, ceiling if reply.cost is None else reply.cost, ceiling)
+        finally:
+            self._budget.release(ceiling)
+        widening = max(1 / self._width, _LEAST_WIDENING)
+        self._width = min(self._width + widening, self._pace.concurrency)
+        return reply, time.monotonic() - started
+
+    async def _wait_for_turn(self) -> None:
+        while not self.stopped:
+            now = time.monotonic()
+            if now < self._next_start:
+                await self._sleep(self._next_start - now)
+            elif self._in_flight >= int(self._width):
+                self._slot_freed.clear()
+                await self._slot_freed.wait()
+            else:
+                self._in_flight += 1
+                if self._pace.rpm:
+                    self._next_start = now + 60 / self._pace.rpm
+                return
+        raise FinalFault(self.stopped)
+
+    def _slow_down(self, fault: RetryableFault, sent_at: float) -> None:
+        now = time.monotonic()
+        if sent_at >= self._narrowed_at:
+            self._width = max(1.0, self._width / 2)
+            self._narrowed_at = now
+        else:
+            # Requests that fail together halve it once. The rest show what the service takes.
+            self._width = max(1.0, min(self._width, self._in_flight - 1))
+        wait = fault.retry_after or 0.0
+        if wait > LONGEST_OBEYED_WAIT_SECONDS:
+            raise FinalFault(f"The service asks for a wait of {wait / 60:.0f} minutes: {fault}")
+        self._next_start = max(self._next_start, now + wait)
+
+    def _count_failure(self, fault: Fault) -> None:
+        self._failed_in_a_row += 1
+        self._exhausted_in_a_row += isinstance(fault, RetryableFault)
+        if isinstance(fault, FinalFault):
+            self._stop(str(fault))
+        elif (
+            self._exhausted_in_a_row >= MOST_EXHAUSTED_IN_A_ROW
+            or self._failed_in_a_row >= MOST_FAILED_IN_A_ROW
+        ):
+            self._stop(f"{self._failed_in_a_row} requests in a row failed. The last: {fault}")
+
+    def _stop(self, cause: str) -> None:
+        self.stopped = self.stopped or cause
+        self._stopping.set()
+        self._slot_freed.set()
+        self.on_change()
+
+    async def _sleep(self, seconds: float) -> None:
+        with suppress(TimeoutError):
+            await asyncio.wait_for(self._stopping.wait(), seconds)
+
+
+def ask_all(locator: Locator, questions: Sequence[Question]) -> list[Reply | Fault]:
+    """Ask a few questions outside a run. The answers come back in the same order."""
+    if isinstance(locator, LocalLocator):
+        return list(locator.ask_many(questions))
+    locator.check()
+    channel = Channel(locator)
+
+    async def ask(question: Question) -> Reply | Fault:
+        try:
+            return (await channel.ask(question))[0]
+        except Fault as fault:
+            return fault
+
+    async def ask_each() -> list[Reply | Fault]:
+        try:
+            return await asyncio.gather(*map(ask, questions))
+        finally:
+            await channel.close()
+
+    return run_async(ask_each())

@@ -1,0 +1,133 @@
+"""What is known about each model: the list that ships, extended by the user's own file."""
+
+import os
+import tomllib
+from collections.abc import Mapping
+from dataclasses import dataclass
+from datetime import date
+from pathlib import Path
+from typing import Annotated, Any
+
+from pydantic import AfterValidator, Field, StrictBool, ValidationError, field_validator
+
+from geotell.models.hosted.options import (
+    Checked,
+    first_problem,
+    merged,
+    read_options,
+    variable_name,
+)
+from geotell.models.hosted.providers import split_name
+from geotell.models.locator import Price
+from geotell.replies.boxes import BOX_FORMATS
+from geotell.support.errors import InputError
+
+CATALOGUE_VARIABLE = "GEOTELL_CATALOGUE"
+_SHIPPED = Path(__file__).with_name("catalogue.toml")
+
+
+class ListedPrice(Checked):
+    """US dollars for a million tokens."""
+
+    input: float = Field(ge=0)
+    output: float = Field(ge=0)
+
+
+class Entry(Checked):
+    """One model. An id that is not listed gets an empty entry, and works."""
+
+    aliases: tuple[str, ...] = ()
+    """Other ids at the same provider that share this entry."""
+    price: ListedPrice | None = None
+    options: dict[str, Any] = Field(default_factory=dict)
+    max_side: int | None = Field(default=None, gt=0)
+    max_bytes: int | None = Field(default=None, gt=0)
+    image_tokens: int | None = Field(default=None, gt=0)
+    """The most that a picture can count for, where that is more than its area suggests."""
+    box_format: str | None = None
+    base_url: str | None = None
+    api_key_env: Annotated[str | None, AfterValidator(variable_name)] = None
+    retires: date | StrictBool = False
+    """True where the day is not known."""
+    successor: str | None = None
+
+    @field_validator("box_format")
+    @classmethod
+    def _known_box_format(cls, name: str) -> str:
+        if name not in BOX_FORMATS:
+            raise ValueError(f"this should be one of {', '.join(BOX_FORMATS)}")
+        return name
+
+    @property
+    def list_price(self) -> Price | None:
+        return Price(self.price.input, self.price.output) if self.price else None
+
+    def retirement(self, today: date) -> str | None:
+        if isinstance(self.retires, bool):
+            return "marked for retirement" if self.retires else None
+        return f"{'retired' if self.retires <= today else 'retires'} on {self.retires}"
+
+
+class _File(Checked):
+    models: dict[str, Entry] = Field(default_factory=dict)
+    groups: dict[str, tuple[str, ...]] = Field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Catalogue:
+    models: Mapping[str, Entry]
+    groups: Mapping[str, tuple[str, ...]]
+
+    def group(self, name: str) -> list[str] | None:
+        members = self.groups.get(name.strip().lower())
+        return None if members is None else list(members)
+
+    def entry(self, name: str) -> Entry:
+        provider, model_id = split_name(name)
+        prefix = f"{provider.name}:"
+        sharing = (
+            entry
+            for listed, entry in self.models.items()
+            if listed.startswith(prefix) and model_id in entry.aliases
+        )
+        return self.models.get(prefix + model_id) or next(sharing, Entry())
+
+
+def load_catalogue(extra: Path | None = None) -> Catalogue:
+    """The shipped catalogue, extended by `extra` or else the file that GEOTELL_CATALOGUE names."""
+    catalogue = _extended(Catalogue({}, {}), _SHIPPED)
+    own = extra or os.environ.get(CATALOGUE_VARIABLE)
+    return _extended(catalogue, Path(own).expanduser()) if own else catalogue
+
+
+def _extended(catalogue: Catalogue, path: Path) -> Catalogue:
+    try:
+        file = _File.model_validate(tomllib.loads(path.read_text(encoding="utf-8-sig")))
+        models = dict(catalogue.models)
+        for name, entry in file.models.items():
+            provider, model_id = split_name(name)
+            whole = _laid_over(catalogue.entry(name), entry)
+            read_options(name, provider, whole.options)
+            models[f"{provider.name}:{model_id}"] = whole
+    except ValidationError as error:
+        raise InputError(f"{path}: {first_problem(error)}") from None
+    except UnicodeDecodeError:
+        raise InputError(f"{path} is not UTF-8 text. Save it as UTF-8.") from None
+    except tomllib.TOMLDecodeError as error:
+        raise InputError(
+            f"{path} is not valid TOML: {error}. Text pasted from a page can bring curly quotes, "
+            "no-break spaces or ``` lines with it."
+        ) from None
+    except OSError as error:
+        raise InputError(f"Cannot read the catalogue {path}: {error.strerror}.") from None
+    except InputError as error:
+        raise InputError(f"{path}: {error}") from None
+    groups = {name.strip().lower(): members for name, members in file.groups.items()}
+    if empty := [name for name, members in groups.items() if not members]:
+        raise InputError(f"{path}: the group '{empty[0]}' has no models.")
+    return Catalogue(models, {**catalogue.groups, **groups})
+
+
+def _laid_over(under: Entry, over: Entry) -> Entry:
+    changes = {key: getattr(over, key) for key in over.model_fields_set}
+    return under.model_copy(update=changes | {"options": merged(under.options, over.options)})

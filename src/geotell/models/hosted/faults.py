@@ -1,0 +1,221 @@
+"""Decides what a service's error means: wait, give up on the photo, stop, or count a refusal."""
+
+import json
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+import httpx2
+from pydantic_ai import exceptions as errors
+
+from geotell.messages import Reply, Stop
+from geotell.models.faults import Fault, FinalFault, RetryableFault
+from geotell.models.hosted.target import Target
+from geotell.models.locator import Price
+
+_LONGEST_QUOTE = 400
+_PASSING_STATUSES = frozenset({408, 409, 424, 425, 429})
+_BUSY_STATUSES = frozenset({429, 503, 529})
+_STATUS_OF_CODE = {"rate_limit_exceeded": 429, "rate_limit_error": 429, "overloaded_error": 529}
+
+_MODERATION = re.compile(
+    r"data_?inspection_?failed|SensitiveContentDetected|content_policy_violation|content[ _]filter"
+    r"|moderation|input was flagged|flagged as potentially violating"
+    r'|"flagged_input"|"reasons": \[',
+    re.IGNORECASE,
+)
+
+_KEY = "The key was not accepted. Check {key_variable}"
+_ACCESS = "The account may not use this model. Check its access and {key_variable}"
+_MODEL = "The service does not know this model. Check the id, and the base URL ({base_url})"
+_CREDIT = "The account is out of credit or quota. Top it up or raise its limit"
+_DAILY = "The daily quota is used up. Wait until it is renewed"
+_OPTION = "The service will not take this model's options. Change them"
+_ADDRESS = "The server sends requests elsewhere. Check the base URL ({base_url})"
+
+_FINAL_WORDS = tuple(
+    (re.compile(pattern, re.IGNORECASE), advice)
+    for pattern, advice in (
+        (r'"quotaId": "[^"]*PerDay|free-models-per-day|(tokens|requests) per day', _DAILY),
+        (
+            r"billing_not_active|spend_limit|Arrearage|AccountOverdue|FreeTierOnly"
+            r"|SetLimitExceeded|credit balance is too low|prepayment credits",
+            _CREDIT,
+        ),
+        (r"API_KEY_INVALID|API key (not valid|expired)", _KEY),
+        (r"ModelNotOpen|location is not supported", _ACCESS),
+        (r"model identifier is invalid|not a valid model|model_not_found|is pinned to", _MODEL),
+        (
+            r"on-demand throughput",
+            "Name its inference profile: put us., eu. or apac. before the id",
+        ),
+        (r"only supports? stream mode", "The model only streams. Set its option stream = true"),
+        (
+            r"image input is not supported|not a multimodal model|not support (image|vision)",
+            "The model takes no pictures. Choose one that does (llama.cpp needs --mmproj)",
+        ),
+    )
+)
+_FINAL_STATUSES = {401: _KEY, 402: _CREDIT, 403: _ACCESS, 404: _MODEL, 405: _MODEL}
+_REJECTED_OPTION = re.compile(
+    r"unsupported_(parameter|value)|unknown_parameter|Unexpected fields|budget_tokens"
+    r"|thinking[._]\w+"
+    r"|\b(temperature|top_p)\b|max_(output_|completion_)?tokens\W+(\d+ >|is too large|is not)"
+)
+
+
+class SummaryDenied(Fault):
+    """The same request would succeed if it asked for no reasoning summary."""
+
+
+@dataclass(frozen=True)
+class Failure:
+    """An error as the service gave it."""
+
+    message: str
+    status: int | None = None
+    body: object = None
+    code: str | None = None
+    headers: Mapping[str, str] = field(default_factory=dict)
+    retry_after: float | None = None
+    inside_success: bool = False
+    """It came in the body of an HTTP 200, so the work may have been billed."""
+    out_of_quota: bool = False
+
+    @property
+    def words(self) -> str:
+        return f"{self.code or ''} {self.message} {json.dumps(self.body, default=str)}"
+
+    @property
+    def wait(self) -> float | None:
+        """pydantic-ai reads every form of `Retry-After` but a fraction, and only on an error."""
+        stated = self.headers.get("retry-after", "")
+        if self.retry_after is None and re.fullmatch(r"[0-9]*\.?[0-9]+", stated):
+            return float(stated)
+        return self.retry_after
+
+
+def read_failure(error: errors.ModelAPIError) -> Failure:
+    if isinstance(error, errors.UnexpectedModelBehavior):
+        # The body is the model's own words, in which no error code is to be looked for.
+        return Failure("it is not in the format of this provider", inside_success=True)
+    http = error if isinstance(error, errors.ModelHTTPError) else None
+    stated = _innermost(error.body)
+    message = stated.get("message") or stated.get("Message") or stated.get("detail")
+    if not message:
+        message = error.body if isinstance(error.body, str) else error.message
+    status = http.status_code if http else None
+    if status is None and isinstance(error, errors.ModelRateLimitError):
+        status = 429
+    return Failure(
+        str(message),
+        status,
+        error.body,
+        error.provider_error_code or error.provider_error_type,
+        http.headers or {} if http else {},
+        error.retry_after,
+        inside_success=error.in_stream or http is None,
+        out_of_quota=isinstance(error, errors.ModelQuotaExceededError),
+    )
+
+
+def hidden_failure(response: httpx2.Response) -> Failure | None:
+    """A redirect, or an error in the body of an HTTP 200."""
+    if response.is_redirect:
+        return Failure(f"to {response.headers.get('location')}", response.status_code)
+    try:
+        body = response.json() if response.is_success and b'"error"' in response.content else None
+    except (httpx2.ResponseNotRead, ValueError):
+        return None
+    return _failure_in(body, response.headers)
+
+
+def _failure_in(body: object, headers: Mapping[str, str]) -> Failure | None:
+    """The error in a body that was meant to be a reply, if there is one."""
+    match body:
+        case {"error": error, **rest} if error:
+            pass
+        case {"choices": [{"error": error}, *_], **rest} if error:
+            pass
+        case {"choices": [{"finish_reason": "error"}, *_], **rest}:
+            error = "the model failed while writing"
+        case _:
+            return None
+    stated = _innermost({"error": error})
+    code = str(stated.get("code") or stated.get("type") or "")
+    return Failure(
+        str(stated.get("message") or error),
+        int(code) if code.isdecimal() else _STATUS_OF_CODE.get(code),
+        {"error": error, "usage": rest.get("usage")},
+        code,
+        headers,
+        inside_success=True,
+        out_of_quota=code == "insufficient_quota",
+    )
+
+
+def billed(failure: Failure, price: Price | None) -> float | None:
+    """What a failed reply says that it cost."""
+    match failure.body:
+        case {"usage": {"cost": float(cost) | int(cost)}}:
+            return cost
+        case {
+            "usage": {"prompt_tokens": int(read), "completion_tokens": int(written)}
+            | {"input_tokens": int(read), "output_tokens": int(written)}
+        } if price:
+            return price.of(read, written)
+    return None
+
+
+def judge(failure: Failure, target: Target) -> Reply | Fault:
+    """A moderation error is a refused reply. Any other is a fault of one of three kinds."""
+    status, words = failure.status or 200, failure.words
+    quote = describe(failure, target)
+    if status < 500 and status != 429 and _MODERATION.search(words):
+        unbilled = target.price is not None and not failure.inside_success
+        return Reply(quote, stop=Stop.REFUSED, cost=0.0 if unbilled else None)
+    if status == 400 and "reasoning.summary" in words:
+        return SummaryDenied(quote)
+    if advice := _final_advice(failure, target):
+        advice = advice.format(key_variable=target.key_variable, base_url=target.base_url)
+        return FinalFault(f"{advice}. ({quote})")
+    if failure.inside_success:
+        passes = status in _BUSY_STATUSES
+    else:
+        passes = status in _PASSING_STATUSES or status >= 500
+    passes = {"true": True, "false": False}.get(failure.headers.get("x-should-retry", ""), passes)
+    return RetryableFault(quote, failure.wait) if passes else Fault(quote)
+
+
+def describe(failure: Failure, target: Target) -> str:
+    source = "error in the reply" if failure.inside_success else f"HTTP {failure.status}"
+    code = f" {failure.code}" if failure.code and failure.code != str(failure.status) else ""
+    return quoted(f"{source}{code}: {failure.message}", target)
+
+
+def quoted(text: str, target: Target) -> str:
+    """Someone else's words as one short line, with no key in it."""
+    line = " ".join(target.without_keys(text).split())
+    return line if len(line) <= _LONGEST_QUOTE else f"{line[:_LONGEST_QUOTE]}…"
+
+
+def _final_advice(failure: Failure, target: Target) -> str | None:
+    status, words = failure.status or 200, failure.words
+    for pattern, advice in _FINAL_WORDS:
+        if pattern.search(words):
+            return advice
+    if failure.out_of_quota and not (
+        status == 429 and failure.code in target.provider.passing_codes
+    ):
+        return _CREDIT
+    if status in (400, 422) and _REJECTED_OPTION.search(words):
+        return _OPTION
+    return _ADDRESS if 300 <= status < 400 else _FINAL_STATUSES.get(status)
+
+
+def _innermost(body: object) -> Mapping[str, Any]:
+    if not isinstance(body, Mapping):
+        return {}
+    inner = body.get("error") or body.get("Error") or body
+    return inner if isinstance(inner, Mapping) else {"message": inner}

@@ -1,0 +1,143 @@
+"""Translates between geotell's questions and replies and pydantic-ai's messages."""
+
+from itertools import count
+
+from pydantic_ai.messages import (
+    BinaryContent,
+    ModelMessage,
+    ModelRequest,
+    ModelRequestPart,
+    ModelResponse,
+    SystemPromptPart,
+    TextPart,
+    ThinkingPart,
+    ToolCallPart,
+    ToolReturnPart,
+    UserContent,
+    UserPromptPart,
+)
+from pydantic_ai.models import ModelRequestParameters
+from pydantic_ai.tools import ToolDefinition
+
+from geotell.media.picture import Picture
+from geotell.messages import Question, Reply, Stop, ToolCall, Turn
+from geotell.models.faults import Fault
+from geotell.models.hosted.costs import CACHE_WRITE_SURCHARGE
+from geotell.models.hosted.providers import Wire
+from geotell.models.hosted.target import Target
+
+_STOPS = {"content_filter": Stop.REFUSED, "length": Stop.TRUNCATED}
+_FAILED_ENDINGS = ("error", "abort")
+_CAUSES_OF_A_BLOCK = ("block_reason", "refusal_category", "finish_reason")
+_CHAT_WIRES = (Wire.CHAT, Wire.OPENROUTER)
+
+
+def to_messages(question: Question, detail: str | None) -> list[ModelMessage]:
+    numbers = count(1)
+
+    def image(picture: Picture) -> BinaryContent:
+        settings = {"detail": detail} if detail else None
+        return BinaryContent(
+            picture.data,
+            media_type=picture.media_type,
+            # Unnamed, each picture would be hashed to make a name.
+            identifier=f"picture-{next(numbers)}",
+            vendor_metadata=settings,
+        )
+
+    prompt = question.prompt
+    opening: list[ModelRequestPart] = [SystemPromptPart(prompt.system)] if prompt.system else []
+    content: list[UserContent] = [image(question.picture)] if question.picture else []
+    opening.append(UserPromptPart([*content, prompt.user] if content else prompt.user))
+    messages: list[ModelMessage] = [ModelRequest(opening)]
+    for turn in question.turns:
+        results: list[ModelRequestPart] = [
+            ToolReturnPart(
+                result.call.name,
+                [result.text, *map(image, result.pictures)] if result.pictures else result.text,
+                result.call.id,
+            )
+            for result in turn.results
+        ]
+        messages += [_said_in(turn), ModelRequest(results)]
+    return messages
+
+
+def to_parameters(question: Question) -> ModelRequestParameters:
+    tools = [
+        ToolDefinition(
+            name=tool.name,
+            description=tool.description,
+            parameters_json_schema=dict(tool.parameters),
+        )
+        for tool in question.tools
+    ]
+    return ModelRequestParameters(function_tools=tools)
+
+
+def to_reply(response: ModelResponse, target: Target) -> Reply | Fault:
+    details = response.provider_details or {}
+    text = "".join(part.content for part in response.parts if isinstance(part, TextPart))
+    thoughts = [_thought(part) for part in response.parts if isinstance(part, ThinkingPart)]
+    reasoning = "\n\n".join(filter(None, thoughts))
+    calls = [part for part in response.parts if isinstance(part, ToolCallPart)]
+    stop = _STOPS.get(response.finish_reason or "", Stop.COMPLETE)
+    if stop is Stop.REFUSED:
+        cause = next(filter(None, map(details.get, _CAUSES_OF_A_BLOCK)), "content_filter")
+        text = details.get("refusal") or text or f"Blocked by the service: {cause}"
+    elif stop is Stop.COMPLETE and not (text or calls) and target.provider.wire in _CHAT_WIRES:
+        reasoning, text = _closing_json(reasoning)
+    usage = response.usage
+    # A count that the server leaves out arrives here as 0.
+    counted = bool(usage.input_tokens and (usage.output_tokens or not response.parts))
+    cost = details.get("cost")
+    if cost is None and counted and target.price:
+        billed_input = usage.input_tokens + round(usage.cache_write_tokens * CACHE_WRITE_SURCHARGE)
+        cost = target.price.of(billed_input, usage.output_tokens)
+    ending = details.get("finish_reason")
+    if ending in _FAILED_ENDINGS or (response.finish_reason == "error" and not text):
+        fault = Fault(f"error in the reply: it ended with {ending or 'error'}")
+        fault.cost = cost
+        return fault
+    if not (response.parts or response.finish_reason or counted):
+        return Fault("error in the reply: it is empty")
+    return Reply(
+        text=text,
+        reasoning=reasoning,
+        stop=stop,
+        # Bedrock does not name the model, and pydantic-ai fills in the one that was asked.
+        served_model=None if target.provider.wire is Wire.CONVERSE else response.model_name or None,
+        input_tokens=usage.input_tokens if counted else None,
+        output_tokens=usage.output_tokens if counted else None,
+        cost=cost,
+        # A reply that was cut off or blocked may end in half a call.
+        tool_calls=tuple(map(_tool_call, calls)) if stop is Stop.COMPLETE else (),
+        native=response if calls else None,
+    )
+
+
+def _thought(part: ThinkingPart) -> str:
+    """Open models behind the Responses format give their thinking raw, with no summary."""
+    return (part.content or "".join((part.provider_details or {}).get("raw_content", ()))).strip()
+
+
+def _closing_json(reasoning: str) -> tuple[str, str]:
+    """The reasoning, and the JSON object that ends it: some servers file a whole reply there."""
+    whole = reasoning.removesuffix("```").rstrip()
+    depth = 0
+    for start in reversed(range(len(whole)) if whole.endswith("}") else ()):
+        depth += {"}": 1, "{": -1}.get(whole[start], 0)
+        if not depth:
+            return whole[:start].rstrip().removesuffix("```json").rstrip(), whole[start:]
+    return reasoning, ""
+
+
+def _tool_call(part: ToolCallPart) -> ToolCall:
+    return ToolCall(part.tool_call_id, part.tool_name, part.args_as_dict())
+
+
+def _said_in(turn: Turn) -> ModelResponse:
+    if isinstance(turn.reply.native, ModelResponse):
+        return turn.reply.native
+    calls = [ToolCallPart(c.name, dict(c.arguments), c.id) for c in turn.reply.tool_calls]
+    return ModelResponse([TextPart(turn.reply.text), *calls] if turn.reply.text else calls)

@@ -1,0 +1,183 @@
+"""Builds pydantic-ai's model for each wire format, with the SDK's own retries turned off.
+
+Each SDK takes about a second to import, so only the one that is needed is imported.
+"""
+
+from collections.abc import Callable
+from concurrent.futures import Future, wait
+from contextvars import copy_context
+from functools import partial
+from threading import Thread
+from typing import TYPE_CHECKING, Any
+
+import httpx2
+from pydantic_ai.models import Model
+
+from geotell.models.hosted.providers import Wire
+from geotell.models.hosted.target import Target, aws_region
+
+if TYPE_CHECKING:
+    from openai import AsyncOpenAI
+
+CONNECT_SECONDS = 30
+_MOST_BEDROCK_REQUESTS = 512
+_PLAIN_HEADERS = frozenset(
+    {"accept", "accept-encoding", "connection", "content-length", "content-type", "host"}
+)
+
+
+def open_model(target: Target, http: httpx2.AsyncClient) -> Model:
+    return _BUILDERS[target.provider.wire](target, http)
+
+
+def _openai_client(target: Target, http: httpx2.AsyncClient) -> "AsyncOpenAI":
+    from openai import AsyncOpenAI
+
+    return AsyncOpenAI(
+        base_url=target.base_url,
+        api_key=target.key() or "none",
+        http_client=http,
+        timeout=http.timeout,
+        max_retries=0,
+    )
+
+
+def _borrowed_client(target: Target, http: httpx2.AsyncClient) -> "AsyncOpenAI":
+    """OpenAI's SDK for another service, which must not get the headers of the OPENAI_ variables."""
+    key = target.key()
+
+    async def own_headers_only(request: httpx2.Request) -> None:
+        for name in set(request.headers) - _PLAIN_HEADERS:
+            del request.headers[name]
+        request.headers["user-agent"] = "geotell"
+        if key:
+            request.headers["authorization"] = f"Bearer {key}"
+
+    http.event_hooks["request"].append(own_headers_only)
+    return _openai_client(target, http)
+
+
+def _responses(target: Target, http: httpx2.AsyncClient) -> Model:
+    from pydantic_ai.providers.openai import OpenAIProvider
+
+    from geotell.models.hosted.lenient_models import ResponsesModel
+
+    provider = OpenAIProvider(openai_client=_openai_client(target, http))
+    return ResponsesModel(target.model_id, provider=provider)
+
+
+def _chat(target: Target, http: httpx2.AsyncClient) -> Model:
+    from pydantic_ai.profiles.openai import OpenAIModelProfile
+    from pydantic_ai.providers.openai_compatible import OpenAICompatibleProvider
+
+    from geotell.models.hosted.lenient_models import ChatModel
+
+    profile = OpenAIModelProfile(
+        openai_chat_supports_max_completion_tokens=target.provider.reads_max_completion_tokens,
+        openai_chat_streaming_requires_finish_reason=True,
+        openai_supports_strict_tool_definition=False,
+    )
+    provider = OpenAICompatibleProvider(
+        target.provider.name, openai_client=_borrowed_client(target, http), profile=profile
+    )
+    return ChatModel(target.model_id, provider=provider)
+
+
+def _openrouter(target: Target, http: httpx2.AsyncClient) -> Model:
+    from pydantic_ai.profiles.openai import OpenAIModelProfile
+    from pydantic_ai.providers.openrouter import OpenRouterProvider
+
+    from geotell.models.hosted.lenient_models import RouterModel
+
+    return RouterModel(
+        target.model_id,
+        provider=OpenRouterProvider(openai_client=_borrowed_client(target, http)),
+        profile=OpenAIModelProfile(openai_chat_streaming_requires_finish_reason=True),
+    )
+
+
+def _anthropic(target: Target, http: httpx2.AsyncClient) -> Model:
+    from anthropic import AsyncAnthropic
+    from pydantic_ai.models.anthropic import AnthropicModel
+    from pydantic_ai.providers.anthropic import AnthropicProvider
+
+    client = AsyncAnthropic(
+        base_url=target.base_url,
+        api_key=target.key(),
+        http_client=http,
+        timeout=http.timeout,
+        max_retries=0,
+    )
+    return AnthropicModel(target.model_id, provider=AnthropicProvider(anthropic_client=client))
+
+
+def _gemini(target: Target, http: httpx2.AsyncClient) -> Model:
+    from google.genai.types import HttpRetryOptions
+    from pydantic_ai.models.google import GoogleModel
+    from pydantic_ai.providers.google import GoogleProvider
+
+    provider = GoogleProvider(
+        api_key=target.key(),
+        base_url=target.base_url,
+        http_client=http,
+        retry_options=HttpRetryOptions(attempts=1),
+    )
+    return GoogleModel(target.model_id, provider=provider)
+
+
+def _converse(target: Target, http: httpx2.AsyncClient) -> Model:
+    import anyio.to_thread
+    import boto3
+    from botocore import UNSIGNED
+    from botocore.config import Config
+    from pydantic_ai.models.bedrock import BedrockConverseModel
+    from pydantic_ai.providers.bedrock import BedrockProvider
+
+    key = target.key()
+    config = Config(
+        connect_timeout=CONNECT_SECONDS,
+        read_timeout=target.options.timeout,
+        retries={"total_max_attempts": 1},
+        max_pool_connections=_MOST_BEDROCK_REQUESTS,
+        # An unsigned client does not go looking for AWS credentials.
+        signature_version=UNSIGNED if key else None,
+    )
+    client = boto3.Session().client(
+        "bedrock-runtime", aws_region(target.options), endpoint_url=target.base_url, config=config
+    )
+    if key:
+        client.meta.events.register(
+            "before-send",
+            lambda request, **_: request.headers.update(Authorization=f"Bearer {key}"),
+        )
+    client.converse = partial(_until_closed, http, client.converse)
+    # boto3 blocks, so each request holds a thread, and AnyIO allows 40 unless told.
+    anyio.to_thread.current_default_thread_limiter().total_tokens = _MOST_BEDROCK_REQUESTS
+    return BedrockConverseModel(target.model_id, provider=BedrockProvider(bedrock_client=client))
+
+
+def _until_closed(http: httpx2.AsyncClient, call: Callable[..., Any], **request: Any) -> Any:
+    """boto3 cannot be interrupted, and after Ctrl-C Python would wait for its threads to end."""
+    outcome: Future[Any] = Future()
+
+    def work() -> None:
+        try:
+            outcome.set_result(call(**request))
+        except Exception as error:
+            outcome.set_exception(error)
+
+    Thread(target=copy_context().run, args=(work,), daemon=True).start()
+    while not wait([outcome], timeout=0.2).done:
+        if http.is_closed:
+            raise ConnectionAbortedError
+    return outcome.result()
+
+
+_BUILDERS: dict[Wire, Callable[[Target, httpx2.AsyncClient], Model]] = {
+    Wire.RESPONSES: _responses,
+    Wire.CHAT: _chat,
+    Wire.OPENROUTER: _openrouter,
+    Wire.ANTHROPIC: _anthropic,
+    Wire.GEMINI: _gemini,
+    Wire.CONVERSE: _converse,
+}

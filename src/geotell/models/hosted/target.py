@@ -1,0 +1,138 @@
+"""One model at one address: the user's choice laid over the catalogue and the provider."""
+
+import os
+import re
+from dataclasses import dataclass
+from urllib.parse import urlsplit
+
+from geotell.media.picture import ImageLimits
+from geotell.models.hosted.catalogue import Entry
+from geotell.models.hosted.options import Options, merged, read_options, variable_name
+from geotell.models.hosted.providers import Provider, Wire, split_name
+from geotell.models.locator import ModelChoice, Price
+from geotell.support.errors import InputError
+
+_DEFAULT_REGION = "us-east-1"
+_SECRET_VARIABLES = ("AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY", "AWS_SESSION_TOKEN")
+_SHORTEST_SECRET = 4
+# Services quote a rejected key with its middle starred out.
+_STARRED_KEY = re.compile(r"[\w-]{0,40}\*{4,}[\w-]{0,40}")
+# People paste an endpoint's whole address, and each SDK adds its own ending.
+_SDK_ENDING = {
+    Wire.RESPONSES: r"/responses$",
+    Wire.CHAT: r"/chat/completions$",
+    Wire.OPENROUTER: r"/chat/completions$",
+    Wire.ANTHROPIC: r"/v1(/messages)?$",
+    Wire.GEMINI: r"/v1(beta)?$",
+    Wire.CONVERSE: r"/v1$",
+}
+
+
+@dataclass(frozen=True)
+class Target:
+    provider: Provider
+    model_id: str
+    base_url: str
+    own_key_variable: str | None
+    options: Options
+    limits: ImageLimits
+    price: Price | None
+    image_tokens: int | None
+    retirement_announced: bool
+
+    @property
+    def name(self) -> str:
+        return f"{self.provider.name}:{self.model_id}"
+
+    @property
+    def host(self) -> str:
+        return urlsplit(self.base_url).netloc
+
+    @property
+    def key_variable(self) -> str:
+        """The variable that holds the key, or that should."""
+        usual = self.provider.key_variables
+        return self.own_key_variable or next(filter(is_set, usual), usual[0])
+
+    def key(self) -> str | None:
+        """None where the server needs no key, or the SDK signs. Raises if one is missing."""
+        if key := _value(self.key_variable):
+            if not re.fullmatch(r"[!-~]+", key):
+                raise InputError(
+                    f"{self.key_variable} has a space or another character that no key has. "
+                    "Copy the key again."
+                )
+            return key
+        others = () if self.own_key_variable else self.provider.sdk_credential_variables
+        if (self.provider.needs_key or self.own_key_variable) and not any(map(is_set, others)):
+            variables = " or ".join((self.key_variable, *others[:2]))
+            raise InputError(f"{self.name} needs a key. Set {variables}.")
+        return None
+
+    def without_keys(self, text: str) -> str:
+        for secret in map(_value, (self.key_variable, *_SECRET_VARIABLES)):
+            if len(secret) >= _SHORTEST_SECRET:
+                text = text.replace(secret, "[key]")
+        return _STARRED_KEY.sub("[key]", text)
+
+
+def resolve(choice: ModelChoice, entry: Entry) -> Target:
+    provider, model_id = split_name(choice.name)
+    options = read_options(choice.name, provider, merged(entry.options, choice.options))
+    try:
+        key_variable = variable_name(choice.api_key_env) or entry.api_key_env
+    except ValueError as error:
+        raise InputError(f"{choice.name}: api_key_env: {error}.") from None
+    return Target(
+        provider,
+        model_id,
+        _base_url(choice.name, choice.base_url or entry.base_url, provider, options),
+        key_variable,
+        options,
+        ImageLimits(
+            choice.max_side or entry.max_side or provider.limits.max_side,
+            choice.max_bytes or entry.max_bytes or provider.limits.max_bytes,
+        ),
+        choice.price or entry.list_price,
+        entry.image_tokens,
+        bool(entry.retires),
+    )
+
+
+def is_set(variable: str) -> bool:
+    return bool(_value(variable))
+
+
+def aws_region(options: Options) -> str:
+    return options.region or _value("AWS_REGION") or _value("AWS_DEFAULT_REGION") or _DEFAULT_REGION
+
+
+def _value(variable: str) -> str:
+    return os.environ.get(variable, "").strip()
+
+
+def _base_url(name: str, chosen: str | None, provider: Provider, options: Options) -> str:
+    address = chosen or _value(provider.base_url_variable)
+    if not address:
+        if provider.base_url is None:
+            raise InputError(
+                f"{name} needs its server's address, as in --base-url http://localhost:8000/v1"
+            )
+        return provider.base_url.format(region=aws_region(options))
+    address = address.strip().rstrip("/")
+    # The address is not quoted back, since it may hold a key.
+    if re.search(r"[@?#]", address):
+        raise InputError(
+            f"{name}: the base URL cannot hold a password or a query. "
+            f"Put the key in {provider.key_variables[0]}."
+        )
+    try:
+        parts = urlsplit(address)
+        usable = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0
+    except ValueError:
+        usable = False
+    if not usable or re.search(r"\s", address):
+        raise InputError(f"{name}: the base URL should look like http://localhost:8000/v1")
+    if not parts.path and (provider.base_url is None or provider.base_url.endswith("/v1")):
+        return f"{address}/v1"
+    return re.sub(_SDK_ENDING[provider.wire], "", address)

@@ -1,0 +1,91 @@
+"""What every locator offers, and how a user names one."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, Protocol, runtime_checkable
+
+from geotell.media.picture import ImageLimits
+from geotell.messages import Question, Reply
+
+
+@dataclass(frozen=True, slots=True)
+class Price:
+    """US dollars for a million tokens."""
+
+    input: float
+    output: float
+
+    def of(self, input_tokens: int, output_tokens: int) -> float:
+        return (input_tokens * self.input + output_tokens * self.output) / 1e6
+
+
+@dataclass(frozen=True)
+class ModelChoice:
+    """A model as the user named it, with whatever they set for it."""
+
+    name: str
+    label: str | None = None
+    """The name in the table, for one model that is run in two ways."""
+    base_url: str | None = None
+    api_key_env: str | None = None
+    options: Mapping[str, Any] = field(default_factory=dict)
+    price: Price | None = None
+    max_side: int | None = None
+    max_bytes: int | None = None
+    concurrency: int | None = None
+    rpm: float | None = None
+
+
+@dataclass(frozen=True)
+class Profile:
+    """What the rest of geotell needs to know about a locator. Making one loads no model."""
+
+    name: str
+    identity: Mapping[str, Any] = field(default_factory=dict)
+    """Every setting that can change an answer, as JSON values. Stored in runs, so no keys."""
+    limits: ImageLimits = field(default_factory=ImageLimits)
+    destination: str | None = None
+    """The host that pictures are sent to, or None if they stay in this process."""
+    price: Price | None = None
+    reads_prompt: bool = True
+    sees_picture: bool = True
+    box_format: str | None = None
+
+
+@runtime_checkable
+class LocalLocator(Protocol):
+    """Answers in this process. It can be pickled, and loads its weights on first use."""
+
+    @property
+    def profile(self) -> Profile: ...
+
+    def ask_many(self, questions: Sequence[Question]) -> list[Reply]: ...
+
+
+@runtime_checkable
+class HostedLocator(Protocol):
+    """Answers over HTTP, with one request a call. `models.channel` does the retrying."""
+
+    @property
+    def profile(self) -> Profile: ...
+
+    def check(self) -> None:
+        """Raises `InputError` if a key or an address is missing. Sends nothing."""
+        ...
+
+    async def ask(self, question: Question) -> Reply:
+        """Raises a `Fault`. A moderation error is no fault: it is a reply that was refused."""
+        ...
+
+    def cost_ceiling(self, question: Question) -> float | None:
+        """The most that the question can cost, or None without a price."""
+        ...
+
+    def cost_estimate(self, question: Question) -> float | None:
+        """What the question is likely to cost, or None without a price."""
+        ...
+
+    async def close(self) -> None: ...
+
+
+Locator = LocalLocator | HostedLocator

@@ -1,1 +1,0 @@
-"""What a photo gives away, and how to hide it."""

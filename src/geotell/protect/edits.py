@@ -1,0 +1,191 @@
+"""The user's own corrections to the masks: boxes to add, and boxes in which to drop them."""
+
+import os
+import re
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from enum import StrEnum
+from pathlib import Path
+from unicodedata import normalize
+
+from geotell.detection.regions import Region
+from geotell.support.errors import InputError, PhotoError
+
+_EDGE = re.compile(r"([-−+]?(?:\d{1,9}(?:[.,]\d+)?|\.\d+)(?:e[-+]?0?\d)?)\s*(%|px)?", re.IGNORECASE)
+_THOUSANDS = re.compile(r"[1-9]\d{0,2}[.,]\d{3}")
+_DIGIT_GAP = re.compile(r"(?<=\d)[\s'’](?=\d{3}\b)")
+_SHARE_INSIDE_TO_DROP = 0.5
+
+
+class Action(StrEnum):
+    ADD = "add"
+    DROP = "drop"
+
+
+_ACTIONS = dict.fromkeys(("", "add", "mask", "hide"), Action.ADD)
+_ACTIONS |= dict.fromkeys(("drop", "unmask", "show"), Action.DROP)
+
+
+@dataclass(frozen=True, slots=True)
+class BoxEdit:
+    action: Action
+    edges: tuple[float, float, float, float]
+    """Left, top, right and bottom, in the upright picture."""
+    in_percent: bool = False
+    photo: str | None = None
+    """The end of one photo's path. None is every photo."""
+
+    def box_in(self, size: tuple[int, int]) -> tuple[float, float, float, float]:
+        across, down = (size[0] / 100, size[1] / 100) if self.in_percent else (1, 1)
+        left, top, right, bottom = self.edges
+        return left * across, top * down, right * across, bottom * down
+
+    def __str__(self) -> str:
+        return ",".join(f"{edge:g}{'%' * self.in_percent}" for edge in self.edges)
+
+
+def parse_box(text: str, action: Action = Action.ADD) -> BoxEdit:
+    """Reads `LEFT,TOP,RIGHT,BOTTOM` in pixels, or with `%` after each."""
+    inner = text.strip("()[] ")
+    cells = inner.split(";") if ";" in inner else re.split(r"\s*,\s*|\s+(?=[-\d])", inner)
+    try:
+        return _edit(action, cells)
+    except ValueError as error:
+        raise InputError(f"--{action}-box {text}: {error}") from error
+
+
+def read_box_file(path: Path) -> list[BoxEdit]:
+    """A table with `file`, `left`, `top`, `right`, `bottom` and, if any is to drop, `action`."""
+    from geotell.tables.columns import role
+    from geotell.tables.reader import read_table
+
+    roles = [
+        role("file", "file filename photo path image name"),
+        role("action", "action"),
+        role("left", "left x1 xmin x"),
+        role("top", "top y1 ymin y"),
+        role("right", "right x2 xmax"),
+        role("bottom", "bottom y2 ymax"),
+        role("width", "width w"),
+        role("height", "height h"),
+    ]
+    table = read_table(path, roles)
+    file, action, left, top, right, bottom, width, height = map(table.find, roles)
+    is_sized = not (right and bottom)
+    edges = [left, top, width, height] if is_sized else [left, top, right, bottom]
+    if not (file and all(edges)):
+        raise InputError(f"{path} needs the columns file, left, top, right and bottom.")
+    if not action and any(_names_drop(row.cells) for row in table):
+        raise InputError(f"{path}: head the column that says add or drop with 'action'.")
+    if not len(table):
+        raise InputError(f"{path} has headings but no boxes.")
+    edits = []
+    for row in table:
+        try:
+            if row[action].lower() not in _ACTIONS:
+                raise ValueError(f"the action is '{row[action]}', not add or drop")
+            if not row[file]:
+                raise ValueError("no photo is named; write * for all of them")
+            photo = None if row[file] == "*" else row[file]
+            cells = [row[column] for column in edges]
+            edits.append(_edit(_ACTIONS[row[action].lower()], cells, photo, is_sized))
+        except ValueError as error:
+            raise InputError(f"{table.where(row)}: {error}") from error
+    return edits
+
+
+def edits_by_photo(edits: Iterable[BoxEdit], photos: Sequence[Path]) -> dict[Path, list[BoxEdit]]:
+    """A box for a photo that is not there stops the work, since its owner expects a mask."""
+    chosen: dict[Path, list[BoxEdit]] = {}
+    by_name: dict[str, list[Path]] = {}
+    for photo in photos:
+        by_name.setdefault(_parts(photo.name)[-1], []).append(photo)
+    for edit in edits:
+        for photo in photos if edit.photo is None else [_named(edit.photo, by_name)]:
+            chosen.setdefault(photo, []).append(edit)
+    return chosen
+
+
+def apply_edits(
+    regions: Sequence[Region], edits: Sequence[BoxEdit], size: tuple[int, int]
+) -> tuple[list[Region], list[str]]:
+    """The regions to mask, and a note for each box to drop that held none."""
+    kept, added, notes = list(regions), [], []
+    for edit in edits:
+        box = edit.box_in(size)
+        if edit.action is Action.DROP:
+            inside = {region for region in regions if _is_mostly_in(region, box, size)}
+            kept = [region for region in kept if region not in inside]
+            if not inside:
+                notes.append(f"there was no mask to drop in the box {edit}")
+        elif _overlap(box, (0, 0, *size)):
+            added.append(Region.from_box("user", *box))
+        else:
+            raise PhotoError(
+                f"the box {edit} lies outside the picture, which is {size[0]} × {size[1]}"
+            )
+    return kept + added, notes
+
+
+def _names_drop(cells: Iterable[str]) -> bool:
+    return any(_ACTIONS.get(cell.strip().lower()) is Action.DROP for cell in cells)
+
+
+def _edit(
+    action: Action, cells: Sequence[str], photo: str | None = None, is_sized: bool = False
+) -> BoxEdit:
+    if len(cells) != 4:
+        raise ValueError("a box is four numbers: left, top, right and bottom")
+    numbers, percents = zip(*map(_edge, cells), strict=True)
+    in_percent = any(percents)
+    if in_percent and any(n and not p for n, p in zip(numbers, percents, strict=True)):
+        raise ValueError("put % after all four numbers, or after none")
+    if not in_percent and 0 < max(numbers) <= 1:
+        raise ValueError("these look like fractions; write pixels, or percentages such as 25%")
+    left, top, right, bottom = numbers
+    if is_sized:
+        right, bottom = left + right, top + bottom
+    if right <= left or bottom <= top:
+        raise ValueError("right must be more than left, and bottom more than top")
+    return BoxEdit(action, (left, top, right, bottom), in_percent, photo)
+
+
+def _edge(cell: str) -> tuple[float, bool]:
+    match = _EDGE.fullmatch(_DIGIT_GAP.sub("", cell.strip()))
+    if not match:
+        raise ValueError(f"'{cell[:40]}' is not a number")
+    if match[2] != "%" and _THOUSANDS.fullmatch(match[1]):
+        raise ValueError(
+            f"'{cell}' could be thousands or a decimal; write whole pixels, digits only"
+        )
+    return float(match[1].replace(",", ".").replace("−", "-")), match[2] == "%"
+
+
+def _parts(path: str) -> list[str]:
+    """As one is typed on any system: with either slash, in any case, however accents are coded."""
+    plain = normalize("NFKC", path).casefold()
+    return [part for part in re.split(r"[/\\]", plain) if part not in ("", ".", "..")] or [""]
+
+
+def _named(name: str, by_name: dict[str, list[Path]]) -> Path:
+    parts = _parts(name)
+    found = [
+        photo
+        for photo in by_name.get(parts[-1], [])
+        if _parts(os.path.abspath(photo))[-len(parts) :] == parts  # noqa: PTH100
+    ]
+    if len(found) > 1:
+        raise InputError(
+            f"The box for '{name}' could be for {found[0]} or {found[1]}. Add its folder."
+        )
+    if not found:
+        raise InputError(f"There is a box for '{name}', which is not among the photos.")
+    return found[0]
+
+
+def _is_mostly_in(region: Region, box: Sequence[float], size: tuple[int, int]) -> bool:
+    return _overlap(region.box, box) > _SHARE_INSIDE_TO_DROP * _overlap(region.box, (0, 0, *size))
+
+
+def _overlap(a: Sequence[float], b: Sequence[float]) -> float:
+    return max(0, min(a[2], b[2]) - max(a[0], b[0])) * max(0, min(a[3], b[3]) - max(a[1], b[1]))

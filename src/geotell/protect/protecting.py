@@ -1,0 +1,178 @@
+"""Writes protected copies of photos and folders."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from geotell.detection.regions import whole_box
+from geotell.geo.point import Point
+from geotell.media.capacity import worker_count
+from geotell.media.finding import find_photos
+from geotell.media.photo.formats import read_photo
+from geotell.models.faults import Fault
+from geotell.models.locator import LocalLocator, Locator
+from geotell.protect.copies import Copy, with_same_scans
+from geotell.protect.edits import BoxEdit, edits_by_photo
+from geotell.protect.output import check_folder, kept_stems, neutral_stems, write_copy
+from geotell.protect.photo import Level, Protected, Protection, protect_photo
+from geotell.replies.outcome import Outcome
+from geotell.support.errors import InputError, PhotoError
+from geotell.support.progress import Progress, silent
+from geotell.support.workers import spread
+
+if TYPE_CHECKING:
+    from geotell.models.registry import Model
+
+_TASK = "protecting"
+
+
+@dataclass(frozen=True)
+class ProtectedFile:
+    """What became of one file. One that was not cleaned has a `reason` and no `output`."""
+
+    path: Path
+    output: Path | None = None
+    result: Protected | None = None
+    """Its copy's `data` is empty: the bytes are in `output`."""
+    reason: str | None = None
+
+    @property
+    def is_done(self) -> bool:
+        """Cleaned, checked by the model if one was named, and not advised against."""
+        if self.result is None:
+            return False
+        guesses = filter(None, (self.result.before, self.result.after))
+        is_checked = all(guess.outcome is not Outcome.ERROR for guess in guesses)
+        return is_checked and (self.result.verdict is None or self.result.verdict.reached)
+
+    def to_json(self) -> dict[str, Any]:
+        fields = {"path": str(self.path), "output": self.output and str(self.output)}
+        if self.result is None:
+            return fields | {"clean": False, "reason": self.reason}
+        copy, before, after = self.result.copy, self.result.before, self.result.after
+        return fields | {
+            "clean": True,
+            "format": copy.format,
+            "width": copy.size[0],
+            "height": copy.size[1],
+            "masks": [{"kind": region.kind, "box": whole_box(region)} for region in copy.regions],
+            "masked_share": copy.masked_share,
+            "masks_opaque": copy.masks_opaque,
+            "before": before and before.to_json(),
+            "after": after and after.to_json(),
+            "scene": self.result.verdict and self.result.verdict.to_json(),
+            "notes": list(copy.notes),
+        }
+
+
+def protect(
+    paths: Sequence[Path | str],
+    out: Path | str,
+    *,
+    level: str = Level.TEXT,
+    style: str = "fill",
+    keep_names: bool = False,
+    boxes: Sequence[BoxEdit] = (),
+    model: "Model | None" = None,
+    check_with: "Model | None" = None,
+    at: Point | None = None,
+    beyond_km: float = 200,
+    budget: float = 0.25,
+    ray: str | None = None,
+    progress: Progress = silent,
+) -> list[ProtectedFile]:
+    """Copy each still image into `out`, cleaned and masked. Other files are only listed.
+
+    `model` is shown each photo before and after. At the scene level it also guides the masks,
+    and `check_with` names another model to do the checking. A hosted model is sent the photos.
+    """
+    given, out = [Path(path) for path in paths], Path(out)
+    if level not in list(Level):
+        raise InputError(f"The level is '{level}', not one of: {', '.join(Level)}.")
+    check_folder(out)
+    guide = _opened(model or "local", progress) if level == Level.SCENE else None
+    checker = _opened(check_with, progress) or guide or _opened(model, progress)
+    protection = Protection(Level(level), style, checker, at, guide, beyond_km, budget)
+    found = find_photos(given, outside=out)
+    if not found.stills and not found.others:
+        raise InputError(f"There are no photos in {', '.join(map(str, given))}.")
+    edits = edits_by_photo(boxes, found.stills)
+    stems = kept_stems(found.stills, given, out) if keep_names else neutral_stems(found.stills, out)
+    files: dict[int, ProtectedFile] = {}
+
+    def keep(index: int, result: Protected | PhotoError) -> None:
+        files[index] = _written(found.stills[index], result, stems[index], keep_names)
+        progress(_TASK, len(files), len(stems))
+
+    def jobs() -> Iterator[_Job]:
+        only_strips = level == Level.METADATA and checker is None and ray is None
+        for index, path in enumerate(found.stills):
+            # Stripping a JPEG is quicker than handing it to a thread.
+            if only_strips and path not in edits and (copy := _stripped(path)):
+                keep(index, Protected(copy))
+            else:
+                yield _Job(index, path.absolute(), edits.get(path, ()))
+
+    # A local model spreads itself over the cores.
+    is_local = isinstance(guide, LocalLocator) or isinstance(checker, LocalLocator)
+    progress(_TASK, 0, len(stems))
+    for index, result in spread(
+        _Worker(protection),
+        jobs(),
+        threads=1 if is_local else worker_count(),
+        ray_address=ray,
+        wants_gpu=is_local,
+    ):
+        keep(index, result)
+    others = (ProtectedFile(other.path, reason=f"it is {other.kind}") for other in found.others)
+    return [*(files[index] for index in sorted(files)), *others]
+
+
+@dataclass(frozen=True)
+class _Job:
+    index: int
+    path: Path
+    edits: Sequence[BoxEdit]
+
+
+@dataclass(frozen=True)
+class _Worker:
+    """Writes nothing, so a job that is done twice does no harm."""
+
+    protection: Protection
+
+    def __call__(self, job: _Job) -> tuple[int, Protected | PhotoError]:
+        try:
+            data = read_photo(job.path)
+            return job.index, protect_photo(data, self.protection, edits=job.edits)
+        except (PhotoError, Fault) as error:
+            return job.index, PhotoError(str(error))
+
+
+def _stripped(path: Path) -> Copy | None:
+    """None if the file has to be decoded, or has a fault for a worker to explain."""
+    try:
+        return with_same_scans(read_photo(path))
+    except PhotoError:
+        return None
+
+
+def _written(
+    path: Path, result: Protected | PhotoError, stem: Path, keep_names: bool
+) -> ProtectedFile:
+    if isinstance(result, PhotoError):
+        return ProtectedFile(path, reason=str(result))
+    try:
+        output = write_copy(result.copy, stem, path.suffix if keep_names else "")
+    except OSError as error:
+        return ProtectedFile(path, reason=f"the copy cannot be written: {error.strerror or error}")
+    return ProtectedFile(path, output, replace(result, copy=replace(result.copy, data=b"")))
+
+
+def _opened(model: "Model | None", progress: Progress) -> Locator | None:
+    if model is None:
+        return None
+    from geotell.audit.guesses import open_viewer
+
+    return open_viewer(model, progress)

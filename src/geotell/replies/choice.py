@@ -1,0 +1,91 @@
+"""Picks a reply's final answer from among the positions that it mentions."""
+
+import re
+from collections.abc import Iterator, Sequence
+from enum import Enum, auto
+
+from geotell.replies.angles import Candidate, Form, bare_candidates, labelled_candidates
+
+
+class _Standing(Enum):
+    """What the words before a position make of it."""
+
+    ALTERNATIVE = auto()
+    UNMARKED = auto()
+    CHOSEN = auto()
+    FINAL = auto()
+
+
+_MARKER = re.compile(
+    r"(?<![a-z])(?:(?P<FINAL>final|correct(?:ion|ed)|revised|actually(?=,)|on second thought"
+    r"|on reflection|if i had to|settle on|go with)"
+    r"|(?P<ALTERNATIVE>alternat\w+|(?:an)?other (?:possib|option|candidate|guess)\w*|runner.up"
+    r"|second(?:ary)?[ _](?:best|choice|guess|option)|less likely|(?:could|might) also|fallback"
+    r"|backup|rejected|ruled out|also considered|for (?:reference|comparison)"
+    r"|(?:(?<=, )not|rather than|instead of)(?=[\w ]{1,30}\(\Z))"
+    r"|(?P<CHOSEN>answer|(?:best|my|primary|top)[ _](?:guess|estimate)|most likely|prediction"
+    r"|overall|conclusion|i(?: would|'d| will|'ll)? (?:say|choose|pick|guess)))"
+    r"(?![a-z])"
+)
+# A position that is said to be the answer ranks with one that is written more formally.
+_LEAST_RANK = {_Standing.CHOSEN: Form.LABELLED, _Standing.FINAL: Form.JSON}
+_LEAD_IN = 160
+_LIST_ITEM_GAP = 80
+_BRACKET = re.compile(r"\[(?:\s*+[{\[])?|\]")
+
+
+def find_candidates(text: str) -> list[Candidate]:
+    """Every position that could be the answer, in order."""
+    labelled = list(labelled_candidates(text))
+    # A bare pair before the end of a JSON answer cannot outrank it, so that much is not searched.
+    start = max((found.end for found in labelled if found.form is Form.JSON), default=0)
+    bare = list(bare_candidates(text, start and max(start, text.find("}", start))))
+    return sorted(labelled + bare, key=lambda found: found.start) if bare else labelled
+
+
+def final_answer(candidates: Sequence[Candidate], text: str) -> Candidate:
+    """The last of the most formal, leaving out alternatives. Of only those, the first."""
+    if len(candidates) == 1:
+        return candidates[0]
+    best, best_rank = candidates[0], Form.BARE
+    for found, standing in zip(candidates, _standings(candidates, text), strict=True):
+        rank = max(found.form, _LEAST_RANK.get(standing, Form.BARE)) if found.point else found.form
+        if standing is not _Standing.ALTERNATIVE and rank >= best_rank:
+            best, best_rank = found, rank
+    return best
+
+
+def _standings(candidates: Sequence[Candidate], text: str) -> Iterator[_Standing]:
+    standing, previous_end = _Standing.UNMARKED, 0
+    holds_guesses: list[bool] = []  # For each square bracket that is open.
+    for found in candidates:
+        gap = text[previous_end : found.start]
+        for bracket in _BRACKET.findall(gap):
+            if bracket == "]":
+                del holds_guesses[-1:]
+            else:
+                holds_guesses += [True, False] if bracket[1:].endswith("[") else [bracket != "["]
+        if found.form is Form.JSON and any(holds_guesses[-2:]):
+            standing = _Standing.ALTERNATIVE
+        elif marked := _marked(found, gap[-_LEAD_IN:]):
+            standing = marked
+        elif standing is not _Standing.ALTERNATIVE or not _next_in_list(gap, found):
+            standing = _Standing.UNMARKED
+        yield standing
+        previous_end = found.end
+
+
+def _marked(found: Candidate, lead_in: str) -> _Standing | None:
+    markers = list(_MARKER.finditer(lead_in))
+    if not markers:
+        return None
+    kinds = [marker.lastgroup for marker in markers]
+    # JSON in a sentence of its own is not the alternative that the one before spoke of.
+    apart = found.form is Form.JSON and re.search(r"[.!?]\s", lead_in[markers[-1].end() :])
+    if kinds[-1] == "ALTERNATIVE" and not apart:
+        return _Standing.ALTERNATIVE
+    return _Standing.FINAL if "FINAL" in kinds else _Standing.CHOSEN
+
+
+def _next_in_list(gap: str, found: Candidate) -> bool:
+    return found.form is not Form.JSON and len(gap) < _LIST_ITEM_GAP and "\n\n" not in gap

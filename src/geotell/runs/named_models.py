@@ -1,0 +1,37 @@
+"""A model as a run uses it: opened, named, and given a pace."""
+
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from geotell.models.channel import Pace
+from geotell.models.locator import LocalLocator, Locator, ModelChoice
+from geotell.models.registry import Model, open_locator
+from geotell.support.progress import Progress
+
+
+@dataclass(frozen=True)
+class Entrant:
+    name: str
+    """What the table calls it."""
+    model: str
+    locator: Locator
+    pace: Pace
+
+    def check(self) -> None:
+        """Raises `InputError` if a key or an address is missing."""
+        if not isinstance(self.locator, LocalLocator):
+            self.locator.check()
+
+
+def enter(
+    model: Model, pace: Pace, base_url: str | None, catalogue: Path | None, progress: Progress
+) -> Entrant:
+    """A model's own pace and address come before those that are given for all."""
+    choice = ModelChoice(model) if isinstance(model, str) else model
+    if isinstance(choice, ModelChoice):
+        choice = replace(choice, base_url=choice.base_url or base_url)
+        pace = Pace(choice.concurrency or pace.concurrency, choice.rpm or pace.rpm, pace.retries)
+    locator = open_locator(choice, catalogue=catalogue, progress=progress)
+    if isinstance(choice, ModelChoice) and choice.label:
+        return Entrant(choice.label, choice.name, locator, pace)
+    return Entrant(locator.profile.name, locator.profile.name, locator, pace)

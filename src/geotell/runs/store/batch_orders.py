@@ -1,0 +1,83 @@
+"""The run's record of each batch job, kept from just before it is submitted until it is stored."""
+
+import secrets
+import time
+from collections.abc import Iterator, Sequence
+from dataclasses import asdict, dataclass, field
+
+from geotell.replies.outcome import Outcome
+from geotell.runs.store.reader import Run
+from geotell.runs.store.records import PhotoStamp, Shown
+from geotell.runs.store.writer import RunWriter
+from geotell.support.errors import InputError
+
+_NOTE_KIND = "batch"
+
+
+@dataclass(frozen=True)
+class Line:
+    """One request of a job."""
+
+    setup: str
+    sample_id: str
+    shown: Shown
+    ceiling: float
+
+    @property
+    def key(self) -> tuple[str, str]:
+        return self.setup, self.sample_id
+
+
+@dataclass(frozen=True)
+class Order:
+    model: str
+    lines: Sequence[Line] = ()
+    token: str = field(default_factory=lambda: secrets.token_hex(8))
+    """Starts the id of each request, by which a job is recognised when its own id was lost."""
+    placed: float = field(default_factory=time.time)
+    job_id: str | None = None
+    paid: bool = False
+
+    @property
+    def ceiling(self) -> float:
+        return sum(line.ceiling for line in self.lines)
+
+    def request_id(self, index: int) -> str:
+        return f"{self.token}-{index}"
+
+    def unanswered(self, run: Run) -> Iterator[tuple[int, Line]]:
+        """The numbered lines whose photo the run still uses, and that have no result yet."""
+        outcomes = {setup: run.outcomes(setup) for setup in {line.setup for line in self.lines}}
+        digests = dict(run.db.execute("SELECT id, photo_digest FROM samples").fetchall())
+        for index, line in enumerate(self.lines):
+            outcome = outcomes[line.setup].get(line.sample_id, Outcome.ERROR)
+            if outcome == Outcome.ERROR and digests.get(line.sample_id) == line.shown.stamp.digest:
+                yield index, line
+
+    def keep(self, writer: RunWriter) -> None:
+        writer.set_note(_NOTE_KIND, self.token, asdict(self))
+
+    def drop(self, writer: RunWriter) -> None:
+        writer.set_note(_NOTE_KIND, self.token, None)
+
+
+def open_orders(run: Run) -> list[Order]:
+    orders = []
+    for token in sorted(run.note_names(_NOTE_KIND)):
+        note = run.note(_NOTE_KIND, token)
+        lines = []
+        for line in note["lines"]:
+            shown = Shown(**line["shown"] | {"stamp": PhotoStamp(**line["shown"]["stamp"])})
+            lines.append(Line(**line | {"shown": shown}))
+        orders.append(Order(**note | {"lines": lines}))
+    return orders
+
+
+def refuse_to_pay_twice(run: Run, models: Sequence[str]) -> None:
+    """For a command without --batch, which would ask again what a job is already answering."""
+    for order in open_orders(run):
+        if order.model in models and not order.paid:
+            raise InputError(
+                f"{run.folder} has a batch job of {order.model} that is not collected yet. "
+                "Add --batch to collect it."
+            )

@@ -1,0 +1,1 @@
+"""Reads any table that users save."""

@@ -1,0 +1,163 @@
+"""Turns each kind of table file into numbered records of text. `tables` makes sense of them."""
+
+import csv
+import json
+import re
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+from geotell.support.errors import InputError
+
+Record = tuple[int, Sequence[str]]
+"""A row's number, as a spreadsheet shows it, and its cells."""
+Fit = Callable[[Sequence[str]], int]
+"""How many of a row's cells are headings that the reader is looking for."""
+
+ROWS_ABOVE_HEADER = 50
+JSON_SUFFIXES = (".jsonl", ".ndjson", ".json")
+SHEET_SUFFIXES = (".xlsx", ".xlsm", ".xls", ".ods")
+PARQUET_SUFFIXES = (".parquet", ".pq")
+
+_DELIMITERS = ",;\t|"
+_LONGEST_CELL = 50_000_000
+_DEEPEST_KEY = 3
+# Between JSON values: white space, comment lines, and the fences round pasted text.
+_BLANKS = re.compile(r"(?:\s+|(?://|#|```).*)*+")
+
+
+def text_lines(path: Path) -> Iterator[str]:
+    """The lines of a UTF-8 file, with their endings."""
+    try:
+        with path.open(encoding="utf-8-sig", newline="") as file:
+            yield from file
+    except UnicodeDecodeError:
+        raise InputError(
+            f'{path} is not UTF-8 text. Save the table as "CSV UTF-8" or as xlsx.'
+        ) from None
+
+
+def delimited_records(path: Path, fit: Fit) -> Iterator[Record]:
+    """The delimiter is the one that brings out the most known headings."""
+    csv.field_size_limit(_LONGEST_CELL)
+    top = list(islice(text_lines(path), ROWS_ABOVE_HEADER))
+
+    def merit(delimiter: str) -> tuple[int, int]:
+        rows = [next(csv.reader([line], delimiter=delimiter), []) for line in top]
+        return max(map(fit, rows), default=0), sum(len(row) > 1 for row in rows)
+
+    delimiter = max(_DELIMITERS, key=merit)
+    reader = csv.reader(text_lines(path), delimiter=delimiter, skipinitialspace=True, strict=True)
+    number = 0
+    try:
+        for number, cells in enumerate(reader, start=1):
+            yield number, cells
+    except csv.Error as error:
+        raise InputError(
+            f"{path}, row {number + 1}: a quotation mark is unclosed or out of place ({error})"
+        ) from None
+
+
+def sheet_records(path: Path, fit: Fit) -> Iterable[Record]:
+    """The first of the sheets that have the most known headings."""
+    import fastexcel
+
+    try:
+        book = fastexcel.read_excel(path)
+        sheets = [
+            book.load_sheet(name, header_row=None, skip_rows=0, dtypes="string").to_polars()
+            for name in book.sheet_names
+        ]
+    except fastexcel.FastExcelError as error:
+        cause = str(error).splitlines()[0]
+        raise InputError(f"{path} cannot be read as a spreadsheet: {cause}") from None
+    best = max(
+        (sheet.fill_null("") for sheet in sheets),
+        key=lambda sheet: max(map(fit, sheet.head(ROWS_ABOVE_HEADER).rows()), default=0),
+    )
+    return enumerate(best.iter_rows(), start=1)
+
+
+def parquet_records(path: Path) -> tuple[list[str], Iterable[Record]]:
+    """A struct's fields become `outer.inner` columns. Columns of bytes are left unread."""
+    import polars as pl
+
+    def as_text(column: pl.Expr, name: str, kind: Any) -> Iterator[pl.Expr]:
+        if isinstance(kind, pl.Struct):
+            for field in kind.fields:
+                inner = column.struct.field(field.name)
+                yield from as_text(inner, f"{name}.{field.name}", field.dtype)
+        elif isinstance(kind, pl.List | pl.Array) and not kind.inner.is_nested():
+            yield column.cast(pl.List(pl.String)).list.join(", ").alias(name)
+        elif not kind.is_nested() and kind not in (pl.Binary, pl.Duration):
+            yield column.cast(pl.String).alias(name)
+
+    try:
+        scan = pl.scan_parquet(path, glob=False)
+        kinds = enumerate(scan.collect_schema().items())
+        columns = [text for i, (name, kind) in kinds for text in as_text(pl.nth(i), name, kind)]
+        frame = scan.select(columns).fill_null("").collect()
+    except pl.exceptions.PolarsError as error:
+        raise InputError(f"{path} cannot be read as Parquet: {error}") from None
+    return frame.columns, enumerate(frame.iter_rows(), start=1)
+
+
+def json_records(path: Path) -> tuple[list[str], Iterable[Record]]:
+    """Reads JSON Lines, or a JSON list of objects, alone or inside an object.
+
+    A nested value is kept as JSON text, and an object's fields also as `outer.inner` columns.
+    The headings are complete once the records have been read.
+    """
+    headings: list[str] = []
+
+    def records() -> Iterator[Record]:
+        known: set[str] = set()
+        for number, value in _json_objects(path):
+            if not isinstance(value, dict):
+                raise InputError(f"{path}, row {number}: expected a JSON object")
+            cells = dict(_flattened(value, "", 1))
+            headings.extend(key for key in cells if key not in known)
+            known.update(cells)
+            yield number, [cells.get(heading, "") for heading in headings]
+
+    return headings, records()
+
+
+def _json_objects(path: Path) -> Iterator[tuple[int, Any]]:
+    text = "".join(text_lines(path))
+    decoder = json.JSONDecoder()
+    end, start, line = 0, 0, 1
+    while (blanks := _BLANKS.match(text, end)) and blanks.end() < len(text):
+        is_first = end == 0
+        line += text.count("\n", start, blanks.end())
+        start = blanks.end()
+        try:
+            value, end = decoder.raw_decode(text, start)
+        except (ValueError, RecursionError) as error:
+            raise InputError(f"{path}, row {line}: not valid JSON ({error})") from None
+        is_only = is_first and _BLANKS.fullmatch(text, end)
+        if is_only and (listed := _listed_objects(value, path)):
+            yield from enumerate(listed, start=1)
+        else:
+            yield line, value
+
+
+def _listed_objects(document: Any, path: Path) -> list[Any]:
+    inside = document.values() if isinstance(document, dict) and path.suffix == ".json" else ()
+    lists = [v for v in (document, *inside) if isinstance(v, list) and v and isinstance(v[0], dict)]
+    return max(lists, key=len, default=[])
+
+
+def _flattened(fields: dict[str, Any], prefix: str, depth: int) -> Iterator[tuple[str, str]]:
+    for key, value in fields.items():
+        if isinstance(value, str):
+            # JSON can spell half a surrogate pair, which no file or database will take.
+            yield prefix + key, value.encode(errors="replace").decode()
+        elif isinstance(value, dict | list | bool):
+            text = json.dumps(value, ensure_ascii=False)
+            yield prefix + key, text.encode(errors="replace").decode()
+        else:
+            yield prefix + key, "" if value is None else repr(value)
+        if isinstance(value, dict) and depth < _DEEPEST_KEY:
+            yield from _flattened(value, f"{prefix}{key}.", depth + 1)

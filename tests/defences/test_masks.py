@@ -1,0 +1,56 @@
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from PIL import Image
+
+from geotell.defences.masks import FILL, MaskStyle, apply_masks, coverage, masked_share
+from geotell.detection.regions import Region
+
+SIZE = (64, 48)
+points = st.tuples(st.floats(-30, 90), st.floats(-30, 80))
+regions = st.lists(
+    st.builds(Region, st.just("text"), st.lists(points, min_size=3, max_size=6).map(tuple)),
+    max_size=3,
+)
+
+
+def noise(seed, channels=3):
+    return np.random.default_rng(seed).integers(0, 256, (*SIZE[::-1], channels), np.uint8)
+
+
+@given(regions)
+def test_fill_is_one_colour_where_coverage_says_and_nothing_else_changes(regions):
+    pixels, covered = noise(1), coverage(SIZE, regions)
+    image = Image.fromarray(pixels)
+    masked = np.asarray(apply_masks(image, regions))
+    assert (masked[covered] == FILL).all()
+    assert (masked[~covered] == pixels[~covered]).all()
+    assert (np.asarray(image) == pixels).all()
+
+
+@pytest.mark.parametrize("style", MaskStyle)
+def test_only_fill_keeps_no_trace_of_what_it_covers(style):
+    box = [Region.from_box("text", 8, 8, 56, 40)]
+    one, other = noise(1), noise(1)
+    other[8:40, 8:32] = 0
+    masked = [apply_masks(Image.fromarray(pixels), box, style) for pixels in (one, other)]
+    assert (masked[0].tobytes() == masked[1].tobytes()) == (style is MaskStyle.FILL)
+    assert np.asarray(masked[0])[8:40, 8:56].std() < one.std() / 4
+
+
+@pytest.mark.parametrize("style", MaskStyle)
+def test_a_mask_on_a_transparent_picture_is_not_see_through(style):
+    masked = apply_masks(Image.fromarray(noise(1, 4)), [Region.from_box("user", 0, 0, 9, 9)], style)
+    assert masked.getchannel("A").crop((0, 0, 9, 9)).getextrema() == (255, 255)
+
+
+def test_a_box_takes_every_pixel_that_it_touches():
+    rows, columns = np.nonzero(coverage(SIZE, [Region.from_box("user", 2.9, 3.9, 10.1, 7.1)]))
+    assert (columns.min(), rows.min(), columns.max(), rows.max()) == (2, 3, 10, 7)
+
+
+def test_the_masked_share_counts_overlaps_once_and_only_the_picture():
+    left, top = Region.from_box("user", -1e12, 0, 32, 1e12), Region.from_box("user", 0, 0, 64, 24)
+    assert masked_share(SIZE, [left, top]) == 0.75
+    assert masked_share(SIZE, [Region.from_box("user", 70, 0, 80, 9)]) == 0

@@ -1,0 +1,303 @@
+import json
+import os
+import pickle
+import subprocess
+import sys
+import time
+
+import pytest
+from PIL import Image
+
+from geotell.defences.masks import FILL
+from geotell.media.photo import encode
+from geotell.media.photo.blocks import blocks_of
+from geotell.protect import copies, protecting
+from geotell.protect.edits import parse_box
+from geotell.protect.protecting import protect
+from tests.support.carriers import SECRET, carriers, exiftool_complaints, gps, noise, opened, saved
+from tests.support.model_servers import PARIS, ModelServer, Say
+from tests.support.scene_text import add_sign
+
+HERE = '{"latitude": 64.1466, "longitude": -21.9426}'
+METADATA = ("--level", "metadata")
+
+
+@pytest.fixture
+def photos(tmp_path):
+    folder = tmp_path / "in"
+    (folder / "Reykjavik").mkdir(parents=True)
+    (folder / "Reykjavik" / "harbour.JPEG").write_bytes(saved(exif=gps()))
+    return folder
+
+
+@pytest.fixture
+def out(tmp_path):
+    return tmp_path / "out"
+
+
+def contents(folder):
+    return {
+        str(path.relative_to(folder)): path.read_bytes()
+        for path in folder.rglob("*")
+        if path.is_file()
+    }
+
+
+@pytest.mark.parametrize("boxes", [[], [parse_box("4,4,20,20")]])
+def test_exiftool_finds_nothing_in_copies_of_the_planted_files(tmp_path, out, boxes):
+    (tmp_path / "in").mkdir()
+    for name, (data, _) in carriers().items():
+        (tmp_path / "in" / name).write_bytes(data)
+    files = protect([tmp_path / "in"], out, level="metadata", boxes=boxes)
+    assert [file.reason for file in files] == [None] * len(carriers())
+    assert len(exiftool_complaints(tmp_path / "in")) > len(carriers())
+    assert exiftool_complaints(out) == []
+    assert not any(SECRET in data.replace(b"\0", b"") for data in contents(out).values())
+
+
+def test_exiftool_finds_nothing_in_copies_of_real_files(geotell, shared_data, out):
+    done = geotell("protect", shared_data / "metadata", "--out", out, *METADATA, "--json")
+    files = json.loads(done.out)["photos"]
+    left = sorted(file["path"].rpartition(".")[2] for file in files if file["output"] is None)
+    # The JPEG's picture stops after a few bytes.
+    assert left == ["csv", "jpg", "mov", "mov", "mp4", "mp4", "xmp", "xmp"]
+    assert done.status == 1
+    assert len(contents(out)) == len(files) - len(left)
+    assert exiftool_complaints(out) == []
+    heic = next(file for file in files if file["path"].endswith("IMG_5195.HEIC"))
+    assert heic["output"].endswith(".jpg") and "HEIC became JPEG" in heic["notes"]
+
+
+def test_a_sign_is_masked_by_default_unless_its_box_is_dropped(geotell, tmp_path, out):
+    image = Image.new("RGB", (480, 240), (150, 170, 140))
+    add_sign(image, 60, 80, 36)
+    image.save(tmp_path / "street.png")
+    done = geotell("protect", tmp_path / "street.png", "--out", out)
+    assert done.status == 0 and "opaque" in done.out and "safe" not in done.out + done.err
+    colours = {colour for _, colour in Image.open(out / "photo-001.png").getcolors()}
+    assert FILL in colours and (255, 255, 255) not in colours
+    geotell("protect", tmp_path / "street.png", "--out", out, "--drop-box", "0,0,100%,100%")
+    assert Image.open(out / "photo-002.png").tobytes() == image.tobytes()
+
+
+def test_boxes_come_from_a_file_and_blur_comes_with_a_warning(geotell, photos, out, tmp_path):
+    (tmp_path / "boxes.csv").write_text("file,left,top,right,bottom\nharbour.jpeg,0,0,48,32\n")
+    options = ("--boxes", tmp_path / "boxes.csv", "--style", "blur", "--json")
+    done = geotell("protect", photos, "--out", out, *METADATA, *options)
+    (photo,) = json.loads(done.out)["photos"]
+    assert photo["masks"] == [{"kind": "user", "box": [0, 0, 48, 32]}]
+    assert (photo["masked_share"], photo["masks_opaque"]) == (0.25, False)
+    assert "can be reversed" in done.err
+
+
+def test_names_are_neutral_unless_kept_and_nothing_is_overwritten(geotell, photos, out):
+    before = contents(photos)
+    for options in [(), (), ("--keep-names",), ("--keep-names",)]:
+        assert geotell("protect", photos, "--out", out, *METADATA, *options).status == 0
+    assert set(contents(out)) == {
+        "photo-001.jpg",
+        "photo-002.jpg",
+        "Reykjavik/harbour.JPEG",
+        "Reykjavik/harbour-2.JPEG",
+    }
+    geotell("protect", photos, "--out", photos, *METADATA, "--keep-names")
+    assert contents(photos).items() > before.items()
+
+
+def test_a_link_in_the_output_folder_is_not_written_through(photos, out, tmp_path):
+    out.mkdir()
+    (out / "harbour.JPEG").symlink_to(tmp_path / "elsewhere")
+    (file,) = protect([photos / "Reykjavik"], out, level="metadata", keep_names=True)
+    assert file.output.name == "harbour-2.JPEG" and not (tmp_path / "elsewhere").exists()
+
+
+def test_copies_are_written_on_a_drive_with_no_links(photos, out, monkeypatch):
+    def refuse(*arguments, **options):
+        raise PermissionError
+
+    monkeypatch.setattr(os, "link", refuse)
+    protect([photos], out, level="metadata")
+    assert contents(out) == {"photo-001.jpg": saved()}
+
+
+def test_an_output_folder_inside_the_input_is_not_read_back_in(photos):
+    for _ in range(2):
+        assert len(protect([photos], photos / "copies", level="metadata")) == 1
+
+
+def test_what_cannot_be_cleaned_is_listed_and_not_copied(geotell, photos, out):
+    others = {"a.mp4": b"video", "b.dng": saved(format="TIFF"), "c.gif": saved(format="GIF")}
+    for name, data in (others | {"d.jpg": b"", "e.png": saved(format="PNG")[:60]}).items():
+        (photos / name).write_bytes(data)
+    done = geotell("protect", photos, "--out", out, *METADATA)
+    assert done.status == 1 and len(contents(out)) == 1
+    for line in (
+        "a.mp4: it is a video",
+        "b.dng: it is a RAW",
+        "clean GIF",
+        "d.jpg: the file is empty",
+        "e.png: the PNG",
+    ):
+        assert line in done.out
+
+
+def test_a_heic_that_is_cut_off_is_not_copied_with_its_missing_tiles_blank(
+    shared_data, photos, out
+):
+    whole = (shared_data / "metadata" / "exif-samples" / "IMG_5195.HEIC").read_bytes()
+    (photos / "cut.heic").write_bytes(whole[:-50_000])
+    (file,) = protect([photos / "cut.heic"], out, level="metadata")
+    assert (file.output, file.reason) == (None, "the HEIC is cut off or damaged")
+
+
+def test_a_copy_that_cannot_be_written_does_not_stop_the_others(geotell, photos, out):
+    (photos / ("A" * 255)).write_bytes(saved())
+    done = geotell("protect", photos, "--out", out, *METADATA, "--keep-names")
+    assert done.status == 1 and "the copy cannot be written" in done.out
+    assert list(contents(out)) == ["Reykjavik/harbour.JPEG"]
+    assert "a name can give the place away" in done.err
+
+
+def test_earlier_files_among_the_copies_are_pointed_out(geotell, photos, out):
+    first, second = (geotell("protect", photos, "--out", out, *METADATA) for _ in range(2))
+    assert "held other files" not in first.err and "held other files" in second.err
+
+
+def test_a_folder_below_a_file_is_refused_before_any_work(geotell, photos):
+    done = geotell("protect", photos, "--out", photos / "Reykjavik" / "harbour.JPEG" / "copies")
+    assert done.status == 2 and "harbour.JPEG is a file" in done.err
+    assert "protecting" not in done.err
+
+
+def test_a_model_that_still_places_the_copy_is_said_to(geotell, photos, out):
+    with ModelServer(Say(HERE)) as server:
+        model = ("-m", "openai-compatible:m", "--base-url", server.base_url, "--yes")
+        done = geotell("protect", photos, "--out", out, *METADATA, *model)
+    assert "the copy still gives the place away" in done.out
+
+
+def test_a_copy_that_fails_its_check_is_not_kept(tmp_path, out, monkeypatch):
+    monkeypatch.setattr(copies, "encode", lambda photo: encode.encode(photo) + SECRET)
+    (tmp_path / "a.png").write_bytes(saved(format="PNG"))
+    (file,) = protect([tmp_path / "a.png"], out, level="metadata")
+    assert file.output is None and "failed its check" in file.reason
+    assert not out.exists()
+
+
+def test_a_kill_leaves_only_whole_copies(tmp_path, out):
+    source = saved(noise((600, 600)), quality=95)
+    for number in range(150):
+        (tmp_path / f"{number}.jpg").write_bytes(source)
+    command = [sys.executable, "-m", "geotell", "protect", tmp_path, "--out", out, *METADATA]
+    with subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as process:
+        while process.poll() is None and not (out.exists() and any(out.iterdir())):
+            time.sleep(0.001)
+        process.kill()
+    assert set(contents(out).values()) == {source}
+
+
+WATCHED = """
+import sys
+seen = []
+sys.addaudithook(lambda event, _: seen.append(event) if event.startswith("socket.") else None)
+from geotell.cli import main
+for arguments in (["audit", "in", "--html", "a.html"], ["protect", "in", "--out", "out"]):
+    try:
+        main(arguments)
+    except SystemExit as stop:
+        assert not stop.code
+calls = [event for event in seen if event.endswith(("connect", "getaddrinfo", "byname", "sendto"))]
+assert not calls and "torch" not in sys.modules, calls
+"""
+
+
+def test_neither_command_opens_a_connection_or_loads_torch_without_a_model(photos, out):
+    image = Image.new("RGB", (320, 160), "white")
+    add_sign(image, 30, 50, 24)
+    image.save(photos / "sign.jpg")
+    done = subprocess.run([sys.executable, "-c", WATCHED], cwd=photos.parent, capture_output=True)
+    assert done.returncode == 0, done.stderr
+    assert len(contents(out)) == 2
+
+
+def test_the_metadata_level_imports_no_heavy_library(photos, out):
+    command = [sys.executable, "-X", "importtime", "-m", "geotell", "protect", photos, *METADATA]
+    log = subprocess.run(
+        [*command, "--out", out], capture_output=True, text=True, check=True
+    ).stderr
+    imported = {line.rpartition("|")[2].strip() for line in log.splitlines()}
+    assert "PIL" in imported and not imported & {"numpy", "onnxruntime", "polars", "pydantic_ai"}
+
+
+def test_the_work_can_be_sent_to_another_machine(photos, out, monkeypatch):
+    def elsewhere(work, items, *, ray_address, **_):
+        assert ray_address == "127.0.0.1:6379"
+        for item in items:
+            sent_work, sent_item = pickle.loads(pickle.dumps((work, item)))
+            result = pickle.dumps(sent_work(sent_item))
+            assert not out.exists()
+            yield pickle.loads(result)
+
+    monkeypatch.setattr(protecting, "spread", elsewhere)
+    protect([photos], out, level="metadata", ray="127.0.0.1:6379")
+    assert contents(out) == {"photo-001.jpg": saved()}
+
+
+def is_masked(request):
+    return opened(request.images[0]).getpixel((20, 16)) == pytest.approx(FILL, abs=6)
+
+
+def test_a_model_is_asked_before_and_after(geotell, photos, out):
+    with ModelServer(lambda request: Say(PARIS if is_masked(request) else HERE)) as server:
+        options = ("-m", "openai-compatible:m", "--base-url", server.base_url, *METADATA)
+        refused = geotell("protect", photos, "--out", out, *options)
+        assert (refused.status, server.count, out.exists()) == (2, 0, False)
+        done = geotell(
+            "protect", photos, "--out", out, *options, "--add-box", "0,0,48,32", "-y", "--json"
+        )
+    (photo,) = json.loads(done.out)["photos"]
+    assert (photo["clean"], photo["masks_opaque"]) == (True, True)
+    assert (photo["before"]["closeness"], photo["after"]["closeness"]) == ("street", "continent")
+    assert all(blocks_of(request.images[0]) == [] for request in server.requests)
+
+
+def fooled_by_a_mask(request):
+    if "box" in str(request.body["messages"]).replace(str(request.images), "")[:3000].lower():
+        return Say('{"boxes": [[0, 0, 400, 500]]}')
+    return Say(PARIS if is_masked(request) and request.body["model"] != "sharp" else HERE)
+
+
+@pytest.mark.parametrize(
+    ("options", "status", "words"),
+    [
+        ((), 0, "checked by openai-compatible:m, aiming for not within 200 km. Met"),
+        (("--check-with", "openai-compatible:other"), 0, "A stronger model may still place it"),
+        (("--check-with", "openai-compatible:sharp"), 1, "sharp guessed 0 km from the true place"),
+        (("--budget", "10%"), 1, "masking up to 10% of the picture was not enough"),
+        (("--beyond-km", "5000"), 1, "not within 5000 km. Not met"),
+    ],
+)
+def test_the_scene_verdict_says_who_guided_and_who_checked(
+    geotell, photos, out, options, status, words
+):
+    with ModelServer(fooled_by_a_mask) as server:
+        model = ("-m", "openai-compatible:m", "--base-url", server.base_url, "--yes")
+        done = geotell("protect", photos, "--out", out, "--level", "scene", *model, *options)
+    assert done.status == status
+    assert "Guided by openai-compatible:m" in done.out and words in done.out
+    assert ("advise against sharing" in done.out) == bool(status)
+
+
+@pytest.mark.parametrize(
+    ("options", "cause"),
+    [
+        (("--budget", "20%"), "belong to --level scene"),
+        (("--at", "north"), "--at"),
+        (("--add-box", "1,2"), "four numbers"),
+        (("-m", "baseline:constant"), "does not look at photos"),
+        (("--level", "scene", "--budget", "300%"), "area budget"),
+    ],
+)
+def test_bad_options_stop_before_any_work(geotell, photos, out, options, cause):
+    done = geotell("protect", photos, "--out", out, *options)
+    assert done.status == 2 and cause in done.err and not out.exists()
