@@ -10,7 +10,7 @@ class Fault(GeotellError):
     """What the service charged for the failure, if it said."""
 
 
-class PassingFault(Fault):
+class RetryableFault(Fault):
     """A rate limit, overload, time-out or cut stream: worth another try after a wait."""
 
     def __init__(self, message: str, retry_after: float | None = None) -> None:
