@@ -43,6 +43,7 @@ def test_many_photos_of_two_cities_prove_nothing():
     assert rows["sky"].association is Association.UNDETERMINED
 
 
+@pytest.mark.slow
 def test_the_interval_covers_no_gap_for_meaningless_cues_in_clustered_photos():
     random = np.random.default_rng(0)
     city = np.repeat(np.arange(40), 6)

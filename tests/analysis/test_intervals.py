@@ -72,6 +72,7 @@ def test_a_gap_matches_newcombes_published_example():
 
 
 @pytest.mark.parametrize("design", DESIGNS[1:4], ids=lambda design: design.name)
+@pytest.mark.slow
 def test_coverage_is_close_to_95_percent(design):
     coverage = simulate(design, trials=400)
     assert coverage.pop("false leads") <= 0.07

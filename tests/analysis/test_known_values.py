@@ -42,6 +42,7 @@ def test_osv5m_distances_and_scores_row_by_row(imported, shared_data, tmp_path):
     assert row["geoscore_mean"] == pytest.approx(theirs["score"].mean())
 
 
+@pytest.mark.slow
 def test_gemini_on_imageo_is_bimodal(imported):
     row = imported("replies/imageo/truth.csv", "replies/imageo/gemini-2.5-pro.jsonl")
     assert row["n"] == 269

@@ -4,6 +4,7 @@ import polars as pl
 import pytest
 
 from geotell.analysis.clusters import Unit, with_clusters
+from geotell.analysis.options import ScoreOptions
 from geotell.analysis.scores import score_attempts
 from geotell.support.errors import InputError
 from tests.support.attempts import made_up_attempts, made_up_samples
@@ -149,7 +150,9 @@ def test_breakdowns_find_a_missing_country_from_the_position():
         Time_of_day=["day", "", "day"],
     )
     attempts = made_up_attempts("m", [0.5, 900, 30])
-    found = score_attempts(attempts, samples, by=["continent", "country", "time of day"]).breakdowns
+    found = score_attempts(
+        attempts, samples, ScoreOptions(by=["continent", "country", "time of day"])
+    ).breakdowns
     assert [[(s.value, s.accuracy.n) for s in slices] for slices in found.values()] == [
         [("Africa", 2), ("Asia", 1)],
         [("Namibia", 2), ("Japan", 1)],
@@ -162,9 +165,9 @@ def test_a_breakdown_that_cannot_be_made_says_why():
     attempts = made_up_attempts("m", [1] * 1001)
     samples = made_up_samples(1001).with_columns(serial=pl.col("id"))
     with pytest.raises(InputError, match=r"no column 'hue'.*serial"):
-        score_attempts(attempts, samples, by=["hue"])
+        score_attempts(attempts, samples, ScoreOptions(by="hue"))
     with pytest.raises(InputError, match="1,001 different values"):
-        score_attempts(attempts, samples, by=["serial"])
+        score_attempts(attempts, samples, ScoreOptions(by="serial"))
 
 
 def test_calibration_counts_answers_inside_their_own_radius():

@@ -10,6 +10,8 @@ from geotell.report import explorer
 from geotell.report.page import write_report
 from tests.support.stored_runs import MARKUP, SAMPLES
 
+pytestmark = pytest.mark.slow
+
 FIGURES = {
     *("figure-1-dataset", "figure-2-samples", "figure-3-mean-and-median", "figure-4-cue-frequency"),
     *("figure-5-error-by-cue", "figure-6-stages", "accuracy-by-distance", "error-histogram"),

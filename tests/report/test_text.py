@@ -12,7 +12,8 @@ import pytest
 from markdown_it import MarkdownIt
 
 from geotell.analysis.cues import summarise_cues
-from geotell.analysis.intervals import Estimate
+from geotell.analysis.intervals import Interval
+from geotell.analysis.options import ScoreOptions
 from geotell.analysis.scores import score_attempts
 from geotell.report.cue_tables import cue_tables
 from geotell.report.pair_tables import masked_cues_table
@@ -32,7 +33,9 @@ def tables_for(*names):
         )
         for n, name in enumerate(names)
     ]
-    return tables_of(score_attempts(pl.concat(attempts), made_up_samples(300), by=["country"]))
+    return tables_of(
+        score_attempts(pl.concat(attempts), made_up_samples(300), ScoreOptions(by="country"))
+    )
 
 
 @pytest.fixture(scope="module")
@@ -62,8 +65,8 @@ def test_a_row_has_its_name_and_figures_on_one_line_where_they_fit(geotell, impo
 
 
 def test_a_rounded_interval_holds_its_rounded_figure():
-    assert percent(Estimate(0.0054, 0.00509, 0.00572)) == Cell("0.5", "0.5–0.6")
-    assert percent(Estimate(0.49, 0.434, 0.546)) == Cell("49.0", "43–55")
+    assert percent(Interval(0.0054, 0.00509, 0.00572)) == Cell("0.5", "0.5–0.6")
+    assert percent(Interval(0.49, 0.434, 0.546)) == Cell("49.0", "43–55")
 
 
 def test_markdown_renders_a_name_as_it_is():
@@ -83,6 +86,7 @@ def test_latex_escapes_a_name():
     assert not re.search(r"(?<!\\)[_%$#~^|<>]", name)
 
 
+@pytest.mark.slow
 def test_every_latex_row_has_its_tables_columns(geotell, varied_run):
     latex = geotell("score", varied_run, "--latex", "--by", "country").out
     tables = re.findall(
@@ -116,6 +120,7 @@ def test_the_manual_names_every_json_field(geotell, varied_run):
     assert field_names(scores) - named == set()
 
 
+@pytest.mark.slow
 def test_score_loads_no_heavy_library(varied_run):
     command = [sys.executable, "-X", "importtime", "-m", "geotell", "score", varied_run]
     trace = subprocess.run(command, capture_output=True, text=True, check=True).stderr

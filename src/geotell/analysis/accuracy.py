@@ -7,7 +7,7 @@ from typing import Any
 
 import polars as pl
 
-from geotell.analysis.intervals import Clusters, Estimate
+from geotell.analysis.intervals import Clusters, Interval
 from geotell.geo.point import EARTH_RADIUS_KM, MAX_GEOSCORE, THRESHOLDS_KM
 
 FARTHEST_KM = pi * EARTH_RADIUS_KM
@@ -20,11 +20,11 @@ class Accuracy:
     n: int
     answered: int
     clusters: int
-    geoscore_mean: Estimate
-    geoscore_median: Estimate
-    km_mean: Estimate | None
-    km_median: Estimate | None
-    within_km: Mapping[int, Estimate]
+    geoscore_mean: Interval
+    geoscore_median: Interval
+    km_mean: Interval | None
+    km_median: Interval | None
+    within_km: Mapping[int, Interval]
 
     def to_json(self) -> dict[str, Any]:
         """Each figure as a plain number, and its interval at the same place under `intervals`."""
@@ -53,7 +53,7 @@ class Rate:
 
     hits: int
     n: int
-    share: Estimate
+    share: Interval
 
 
 def within(km: float, column: str = "km") -> pl.Expr:

@@ -8,7 +8,7 @@ from itertools import combinations
 import polars as pl
 
 from geotell.analysis.accuracy import Rate, rate_of, within
-from geotell.analysis.intervals import ALPHA, Clusters, Estimate, holm
+from geotell.analysis.intervals import ALPHA, Clusters, Interval, holm
 from geotell.geo.point import MAX_GEOSCORE, THRESHOLDS_KM
 from geotell.models.prompts import DEFAULT_PROMPT
 from geotell.replies.outcome import Outcome
@@ -21,7 +21,7 @@ _CONTROL = "random:"
 _ROUNDING_OF_PIXELS = 0.005
 
 
-class Kind(StrEnum):
+class ComparisonKind(StrEnum):
     LEAD = "lead"
     """One model against another."""
     EFFECT = "effect"
@@ -31,7 +31,7 @@ class Kind(StrEnum):
 
 
 @dataclass(frozen=True)
-class Recipe:
+class SetupParts:
     """What a setup is made of."""
 
     name: str
@@ -64,7 +64,7 @@ class Change:
 
 
 @dataclass(frozen=True)
-class Protection:
+class ProtectionRate:
     """What became of the photos that were located before the defence."""
 
     rate: Rate
@@ -72,7 +72,7 @@ class Protection:
     refused: int
     no_answer: int
     """Truncated replies included."""
-    wrong_guess_share: Estimate
+    wrong_guess_share: Interval
     newly_located: int
 
 
@@ -80,38 +80,40 @@ class Protection:
 class Comparison:
     """`setup` less `against`. A sample that ended in an error on either side is left out."""
 
-    kind: Kind
+    kind: ComparisonKind
     setup: str
     against: str
     n: int
     errors_left_out: int
     geoscore: Change
     within_km: Mapping[int, Change]
-    protection_km: Mapping[int, Protection | None] | None = None
+    protection_km: Mapping[int, ProtectionRate | None] | None = None
     """For a defence against its absence. None where no photo was located to begin with."""
-    masked_share: Estimate | None = None
-    similarity: Estimate | None = None
+    masked_share: Interval | None = None
+    similarity: Interval | None = None
 
 
 def compare_setups(
-    recipes: Sequence[Recipe], attempts: Mapping[str, pl.DataFrame], seed: int
+    recipes: Sequence[SetupParts], attempts: Mapping[str, pl.DataFrame], seed: int
 ) -> list[Comparison]:
     """`attempts` holds each setup's PAIRED_COLUMNS, by its name."""
     found = (_compare(*pair, attempts, seed) for pair in _pairs(recipes))
     comparisons = [comparison for comparison in found if comparison]
     return [
         corrected
-        for kind in Kind
+        for kind in ComparisonKind
         for corrected in _corrected([each for each in comparisons if each.kind is kind])
     ]
 
 
-def _pairs(recipes: Sequence[Recipe]) -> Iterator[tuple[Kind, Recipe, Recipe]]:
-    plainest: dict[str, Recipe] = {}
+def _pairs(
+    recipes: Sequence[SetupParts],
+) -> Iterator[tuple[ComparisonKind, SetupParts, SetupParts]]:
+    plainest: dict[str, SetupParts] = {}
     for recipe in sorted(recipes, key=lambda r: (r.defended, r.tools, r.prompt != DEFAULT_PROMPT)):
         plainest.setdefault(recipe.locator, recipe)
     for first, second in combinations([r for r in recipes if r is plainest[r.locator]], 2):
-        yield Kind.LEAD, first, second
+        yield ComparisonKind.LEAD, first, second
     for recipe in recipes:
         twins = {
             other.defence: other
@@ -123,13 +125,17 @@ def _pairs(recipes: Sequence[Recipe]) -> Iterator[tuple[Kind, Recipe, Recipe]]:
         control = twins.get(_CONTROL + recipe.defence)
         for against in dict.fromkeys([twins.get(_NO_DEFENCE, plain), plain]):
             if against is not recipe and against is not control:
-                yield Kind.EFFECT, recipe, against
+                yield ComparisonKind.EFFECT, recipe, against
         if control:
-            yield Kind.CONTROL, recipe, control
+            yield ComparisonKind.CONTROL, recipe, control
 
 
 def _compare(
-    kind: Kind, setup: Recipe, against: Recipe, attempts: Mapping[str, pl.DataFrame], seed: int
+    kind: ComparisonKind,
+    setup: SetupParts,
+    against: SetupParts,
+    attempts: Mapping[str, pl.DataFrame],
+    seed: int,
 ) -> Comparison | None:
     both = attempts[setup.name].join(
         attempts[against.name], on="sample", suffix="_before", maintain_order="left"
@@ -140,7 +146,7 @@ def _compare(
     if pairs.is_empty():
         return None
     gain = pairs["geoscore"] - pairs["geoscore_before"]
-    if kind is Kind.LEAD and gain.sum() < 0:
+    if kind is ComparisonKind.LEAD and gain.sum() < 0:
         return _compare(kind, against, setup, attempts, seed)
     clusters = Clusters(pairs["cluster"])
     comparison = Comparison(
@@ -153,7 +159,7 @@ def _compare(
         within_km={km: _change(clusters, _hits_gained(pairs, km), 1) for km in THRESHOLDS_KM},
     )
     only_defence_differs = replace(setup, name=against.name, defence=_NO_DEFENCE) == against
-    if kind is not Kind.EFFECT or not only_defence_differs:
+    if kind is not ComparisonKind.EFFECT or not only_defence_differs:
         return comparison
     return replace(
         comparison,
@@ -189,14 +195,14 @@ def _corrected(family: Sequence[Comparison]) -> Iterator[Comparison]:
         yield replace(each, geoscore=geoscores[index], within_km=within_km)
 
 
-def _protection(pairs: pl.DataFrame, km: int) -> Protection | None:
+def _protection(pairs: pl.DataFrame, km: int) -> ProtectionRate | None:
     located = pairs.filter(within(km, "km_before"))
     rate = rate_of(located, ~within(km))
     wrong = rate_of(located, (pl.col("km") > km).fill_null(False))
     if rate is None or wrong is None:
         return None
     refused = int((located["outcome"] == Outcome.REFUSED.value).sum())
-    return Protection(
+    return ProtectionRate(
         rate=rate,
         wrong_guess=wrong.hits,
         refused=refused,
@@ -206,12 +212,12 @@ def _protection(pairs: pl.DataFrame, km: int) -> Protection | None:
     )
 
 
-def _price(pairs: pl.DataFrame, column: str, seed: int) -> Estimate | None:
+def _price(pairs: pl.DataFrame, column: str, seed: int) -> Interval | None:
     known = pairs.select("cluster", pl.col(column).clip(0, 1)).drop_nulls()
     if known.is_empty():
         return None
     prices = known[column].to_numpy()
     if len(prices) > 1 and prices.max() - prices.min() < _ROUNDING_OF_PIXELS:
         # A defence that takes the same from every photo has an exact price.
-        return Estimate(float(prices.mean()), float(prices.min()), float(prices.max()))
+        return Interval(float(prices.mean()), float(prices.min()), float(prices.max()))
     return Clusters(known["cluster"]).mean(prices, 1, seed)

@@ -14,7 +14,7 @@ import polars as pl
 
 from geotell.analysis.accuracy import FARTHEST_KM, Rate, rate_of, within
 from geotell.analysis.clusters import Unit, with_clusters
-from geotell.analysis.intervals import ALPHA, Clusters, Estimate, holm, share_gap
+from geotell.analysis.intervals import ALPHA, Clusters, Interval, holm, share_gap
 from geotell.cues.types import CUE_TYPES
 
 NEAR_KM = 25
@@ -41,14 +41,14 @@ class CueRow:
     setup: str
     cue: str
     frequency: Rate
-    km_mean: Estimate | None
-    km_median: Estimate | None
+    km_mean: Interval | None
+    km_median: Interval | None
     decisive: bool | None
     """The paper's rule: a mean error under 100 km."""
     near_with: Rate | None
     """Within 25 km, among the attempts that cite the cue. No answer is a miss."""
     near_without: Rate | None
-    gap: Estimate | None
+    gap: Interval | None
     p_corrected: float | None = None
     """That there is no gap, corrected for the types tested in this setup."""
     association: Association = Association.UNDETERMINED
@@ -95,7 +95,7 @@ def cues_to_json(rows: Sequence[CueRow]) -> list[dict[str, Any]]:
 
 def _rows_of(setup: str, attempts: pl.DataFrame, seed: int) -> list[CueRow]:
     rows: dict[str, CueRow] = {}
-    tested: dict[str, Estimate] = {}
+    tested: dict[str, Interval] = {}
     clusters = Clusters(attempts["cluster"])
     for cue in CUE_TYPES:
         cited = attempts["cues"].list.contains(cue)
@@ -149,7 +149,7 @@ def _is_enough(side: pl.DataFrame) -> bool:
     return side.height >= FEWEST_ATTEMPTS and side["cluster"].n_unique() >= FEWEST_PLACES
 
 
-def _p_value(gap: Estimate) -> float:
+def _p_value(gap: Interval) -> float:
     """From the arm of the interval that faces zero, so that the two agree (Altman and Bland)."""
     arm = gap.value - gap.low if gap.value > 0 else gap.high - gap.value
     z = NormalDist().inv_cdf(1 - ALPHA / 2) * abs(gap.value) / arm if arm else 0.0

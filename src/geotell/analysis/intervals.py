@@ -22,7 +22,7 @@ Floats = NDArray[np.float64]
 
 
 @dataclass(frozen=True, slots=True)
-class Estimate:
+class Interval:
     """A figure and its 95% interval."""
 
     value: float
@@ -45,13 +45,13 @@ class Clusters:
         # A few large clusters leave as little to judge the spread by as a few clusters do.
         self._degrees = max(1, round(self._fewest_samples) - 1)
 
-    def share(self, hits: ArrayLike) -> Estimate:
+    def share(self, hits: ArrayLike) -> Interval:
         """Wilson's interval, on the number of independent samples that the clusters are worth."""
         values = np.asarray(hits, dtype=np.float64)
         share = float(values.mean())
-        return Estimate(share, *_wilson(share, self._effective_samples(values)))
+        return Interval(share, *_wilson(share, self._effective_samples(values)))
 
-    def mean(self, values: ArrayLike, most: float, seed: int = 0) -> Estimate:
+    def mean(self, values: ArrayLike, most: float, seed: int = 0) -> Interval:
         """A Bayesian bootstrap of the clusters, for values between 0 and `most`.
 
         No resample can show a far miss that the samples lack, so half a cluster is added at each
@@ -65,9 +65,9 @@ class Clusters:
             shifts = np.quantile(self._resampled_shifts(scaled, seed), [ALPHA / 2, 1 - ALPHA / 2])
             below, above = (shifts * _student(self._degrees) / _Z).tolist()
             low, high = max(low, mean + min(below, 0)), min(high, mean + max(above, 0))
-        return Estimate(mean * most, low * most, high * most)
+        return Interval(mean * most, low * most, high * most)
 
-    def median(self, values: ArrayLike, most: float) -> Estimate:
+    def median(self, values: ArrayLike, most: float) -> Interval:
         """Woodruff's interval: the values whose rank could be the middle one."""
         numbers = np.asarray(values, dtype=np.float64)
         median = float(np.median(numbers))
@@ -76,9 +76,9 @@ class Clusters:
         margin = _Z / (2 * sqrt(worth))
         rank = max(0, int(self.samples * (0.5 - margin) + 0.5))
         ordered = np.concatenate([[0.0], np.sort(numbers), [most]])
-        return Estimate(median, float(ordered[rank]), float(ordered[-1 - rank]))
+        return Interval(median, float(ordered[rank]), float(ordered[-1 - rank]))
 
-    def difference(self, differences: ArrayLike, most: float) -> tuple[Estimate, float]:
+    def difference(self, differences: ArrayLike, most: float) -> tuple[Interval, float]:
         """The mean of paired differences between -`most` and `most`, and the p-value that it is 0.
 
         A jackknife t-test on the data with one more typical gain and one more loss, as in Bonett
@@ -87,7 +87,7 @@ class Clusters:
         values = np.asarray(differences, dtype=np.float64)
         mean = float(values.mean())
         if self.count == 1:
-            return Estimate(mean, -most, most), 1.0
+            return Interval(mean, -most, most), 1.0
         differing = np.count_nonzero(values)
         typical = sqrt(float(values @ values) / differing) if differing else most
         size = self.samples / self.count
@@ -96,7 +96,7 @@ class Clusters:
         centre, error = float(totals.sum() / sizes.sum()), sqrt(_jackknife_variance(totals, sizes))
         margin = _student(self._degrees) * error
         low, high = max(-most, min(mean, centre - margin)), min(most, max(mean, centre + margin))
-        return Estimate(mean, low, high), _student_tails(abs(centre) / error, self._degrees)
+        return Interval(mean, low, high), _student_tails(abs(centre) / error, self._degrees)
 
     def _totals(self, values: Floats) -> Floats:
         return np.bincount(self._index, weights=values).astype(np.float64)
@@ -126,7 +126,7 @@ class Clusters:
         return max(worth * (_Z / _student(self._degrees)) ** 2, self._fewest_samples)
 
 
-def share_gap(first: Estimate, second: Estimate, correlation: float = 0.0) -> Estimate:
+def share_gap(first: Interval, second: Interval, correlation: float = 0.0) -> Interval:
     """Newcombe's interval for one share less another."""
 
     def arm(a: float, b: float) -> float:
@@ -135,7 +135,7 @@ def share_gap(first: Estimate, second: Estimate, correlation: float = 0.0) -> Es
     gap = first.value - second.value
     below = arm(first.value - first.low, second.high - second.value)
     above = arm(first.high - first.value, second.value - second.low)
-    return Estimate(gap, max(-1.0, gap - below), min(1.0, gap + above))
+    return Interval(gap, max(-1.0, gap - below), min(1.0, gap + above))
 
 
 def holm(p_values: Sequence[float]) -> list[float]:

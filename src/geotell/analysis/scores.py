@@ -8,8 +8,9 @@ import polars as pl
 
 from geotell.analysis.accuracy import Accuracy, measure_accuracy
 from geotell.analysis.clusters import Unit, with_clusters
-from geotell.analysis.comparisons import PAIRED_COLUMNS, Comparison, Recipe, compare_setups
+from geotell.analysis.comparisons import PAIRED_COLUMNS, Comparison, SetupParts, compare_setups
 from geotell.analysis.names import LEVELS, Names, score_names
+from geotell.analysis.options import DEFAULTS, ScoreOptions
 from geotell.analysis.places import groups_of, true_places
 from geotell.analysis.spread import Calibration, Dip, calibrate, dip_test
 from geotell.models.served import same_model
@@ -31,7 +32,7 @@ class Cost:
 class SetupScore:
     """One row of the results table."""
 
-    recipe: Recipe
+    recipe: SetupParts
     accuracy: Accuracy
     outcomes: Mapping[str, int]
     has_all_samples: bool
@@ -102,14 +103,9 @@ class Scores:
 
 
 def score_attempts(
-    attempts: pl.DataFrame,
-    samples: pl.DataFrame,
-    *,
-    seed: int = 0,
-    by: Sequence[str] = (),
-    unit: Unit = Unit.CITY,
+    attempts: pl.DataFrame, samples: pl.DataFrame, options: ScoreOptions = DEFAULTS
 ) -> Scores:
-    """`by` names the breakdowns: `continent`, `country`, or a column of the dataset."""
+    by, unit, seed = options.by, options.resample_by, options.seed
     tried = samples.filter(pl.col("id").is_in(attempts["id"].unique().implode())).sort("id")
     named = any(attempts[level].count() for level in LEVELS)
     places = true_places(tried, locate=named or bool(by))
@@ -121,7 +117,7 @@ def score_attempts(
     breakdowns: dict[str, list[Slice]] = {column: [] for column in groups}
     parts = attempts.select("setup", "model", "prompt", "defence", "tools")
     for row in parts.unique("setup", maintain_order=True).iter_rows():
-        recipe = Recipe(*row)
+        recipe = SetupParts(*row)
         own = attempts.filter(pl.col("setup") == recipe.name).join(truth, on="id").sort("sample")
         setups.append(_score_setup(recipe, own, tried.height, seed))
         paired[recipe.name] = own.select(PAIRED_COLUMNS)
@@ -138,7 +134,7 @@ def score_attempts(
     )
 
 
-def _score_setup(recipe: Recipe, attempts: pl.DataFrame, samples: int, seed: int) -> SetupScore:
+def _score_setup(recipe: SetupParts, attempts: pl.DataFrame, samples: int, seed: int) -> SetupScore:
     outcomes, served = _counts(attempts["outcome"]), _counts(attempts["served_model"])
     return SetupScore(
         recipe=recipe,

@@ -12,7 +12,7 @@ from geotell.support.errors import InputError
 
 if TYPE_CHECKING:
     from geotell.analysis.scores import Scores
-    from geotell.report.tables import Table
+    from geotell.report.tables import TextTable
 
 _WIDTH_OF_A_LOG = 120
 
@@ -50,7 +50,7 @@ def print_scores(scores: "Scores") -> None:
         tell("The run has no attempts yet.")
 
 
-def print_tables(tables: Iterable["Table"]) -> None:
+def print_tables(tables: Iterable["TextTable"]) -> None:
     from geotell.report.terminal import as_text
 
     width = shutil.get_terminal_size((_WIDTH_OF_A_LOG, 0)).columns

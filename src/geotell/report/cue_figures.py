@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Sequence
 
 from geotell.analysis.cues import DECISIVE_KM, NEAR_KM, Association, CueRow
-from geotell.analysis.intervals import Estimate
+from geotell.analysis.intervals import Interval
 from geotell.report.figures import (
     BLUE,
     DASHED,
@@ -122,7 +122,7 @@ def _panels(rows: Sequence[CueRow], classifier: str) -> Spec:
     }
 
 
-def _gap_row(row: CueRow, gap: Estimate) -> Spec:
+def _gap_row(row: CueRow, gap: Interval) -> Spec:
     value, low, high = 100 * gap.value, 100 * gap.low, 100 * gap.high
     tip = f"{_name(row)}: {value:+.0f} points ({low:+.0f} to {high:+.0f}), {row.association}"
     verdict = row.association.capitalize()

@@ -5,8 +5,17 @@ from itertools import groupby
 
 from geotell.analysis.accuracy import Rate
 from geotell.analysis.cues import DECISIVE_KM, FEWEST_ATTEMPTS, FEWEST_PLACES, NEAR_KM, CueRow
-from geotell.analysis.intervals import Estimate
-from geotell.report.tables import NOTHING, Cell, Row, Table, columns, count, km_text, percent
+from geotell.analysis.intervals import Interval
+from geotell.report.tables import (
+    NOTHING,
+    Cell,
+    TextRow,
+    TextTable,
+    columns,
+    count,
+    km_text,
+    percent,
+)
 
 _COLUMNS = (
     *columns("Cited", "n", "%"),
@@ -23,11 +32,11 @@ _NOTE = (
 )
 
 
-def cue_tables(rows: Sequence[CueRow], classifier: str) -> list[Table]:
+def cue_tables(rows: Sequence[CueRow], classifier: str) -> list[TextTable]:
     """The commonest type comes first, and the last table carries the note."""
     setups = [list(group) for _, group in groupby(rows, lambda row: row.setup)]
     return [
-        Table(
+        TextTable(
             f"{own[0].setup}: cues in {own[0].frequency.n:,} replies, labelled by {classifier}",
             "Cue",
             _COLUMNS,
@@ -42,7 +51,7 @@ def _percent(rate: Rate | None) -> Cell:
     return Cell(percent(rate.share).text if rate else NOTHING)
 
 
-def _gap(gap: Estimate | None) -> Cell:
+def _gap(gap: Interval | None) -> Cell:
     """With its interval on the same line, to keep 16 types on one screen."""
     if gap is None:
         return Cell(NOTHING)
@@ -50,10 +59,10 @@ def _gap(gap: Estimate | None) -> Cell:
     return Cell(f"{value:+} ({low:+}, {high:+})".replace("+0", "0").replace("-", "−"))
 
 
-def _row(row: CueRow) -> Row:
+def _row(row: CueRow) -> TextRow:
     if not row.frequency.hits:
-        return Row(row.cue, [count(0), Cell("0.0"), *[Cell(NOTHING)] * (len(_COLUMNS) - 2)])
-    return Row(
+        return TextRow(row.cue, [count(0), Cell("0.0"), *[Cell(NOTHING)] * (len(_COLUMNS) - 2)])
+    return TextRow(
         row.cue,
         [
             count(row.frequency.hits),

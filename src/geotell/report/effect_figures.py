@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
-from geotell.analysis.comparisons import PROTECTION_KM, Comparison, Kind
+from geotell.analysis.comparisons import PROTECTION_KM, Comparison, ComparisonKind
 from geotell.analysis.scores import SetupScore
 from geotell.report.figures import (
     BLUE,
@@ -33,7 +33,7 @@ _PRICES = {"masked": "Area masked", "changed": "Change to the picture (1 − SSI
 
 
 def changes(comparisons: Sequence[Comparison]) -> Figure | None:
-    effects = [each for each in comparisons if each.kind is Kind.EFFECT]
+    effects = [each for each in comparisons if each.kind is ComparisonKind.EFFECT]
     if not effects:
         return None
     names = [each.setup for each in effects]

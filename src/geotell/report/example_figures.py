@@ -9,7 +9,7 @@ from rich.cells import cell_len, chop_cells
 
 from geotell.cues.text import STAGE_NAMES
 from geotell.report.cards import Card, Passage
-from geotell.report.explorer import Entry
+from geotell.report.explorer import SampleEntry
 from geotell.report.figures import FONT, Figure, valid_xml
 from geotell.report.tables import km_text
 from geotell.report.templating import render
@@ -26,7 +26,7 @@ _COMFORTABLE_LENGTH = 2500
 class Example:
     """The attempt that is laid out by stage."""
 
-    entry: Entry
+    entry: SampleEntry
     card: Card
 
     @property
@@ -45,11 +45,11 @@ class Example:
         return f"Chosen for showing the most stages and cues, not for being typical. {order}"
 
 
-def choose_gallery(entries: Sequence[Entry]) -> list[Entry]:
+def choose_gallery(entries: Sequence[SampleEntry]) -> list[SampleEntry]:
     return [entry for entry in entries if entry.photo][:_MOST_PHOTOS]
 
 
-def choose_example(entries: Sequence[Entry]) -> Example | None:
+def choose_example(entries: Sequence[SampleEntry]) -> Example | None:
     def merit(example: Example) -> tuple[int, ...]:
         card = example.card
         checks = bool(card.calls or card.narrated)
@@ -64,7 +64,7 @@ def choose_example(entries: Sequence[Entry]) -> Example | None:
     return max(examples, key=merit, default=None)
 
 
-def gallery_figure(gallery: Sequence[Entry]) -> Figure:
+def gallery_figure(gallery: Sequence[SampleEntry]) -> Figure:
     photos = [
         (entry.photo, _lines(entry.place), _lines(entry.credit or entry.id)) for entry in gallery
     ]

@@ -31,7 +31,7 @@ _LARGE_SIDE, _SMALL_SIDE = 720, 440
 
 
 @dataclass(frozen=True)
-class Entry:
+class SampleEntry:
     """A sample, and every setup's attempt at it."""
 
     id: str
@@ -46,7 +46,7 @@ class Entry:
 
 def choose_entries(
     run: Run, attempts: pl.DataFrame, samples: pl.DataFrame, seed: int, progress: Progress
-) -> list[Entry]:
+) -> list[SampleEntry]:
     """All the samples, or as many as fit. Their order is random, so the first are a fair draw."""
     most = max(1, MOST_ATTEMPTS // attempts["setup"].n_unique())
     drawn = samples[random.Random(seed).sample(range(samples.height), min(most, samples.height))]
@@ -55,12 +55,12 @@ def choose_entries(
         "id", named=True
     )
     label = run.cue_classifier in (None, offline.NAME)
-    entries: list[Entry] = []
+    entries: list[SampleEntry] = []
     size = 0
     for sample in drawn.iter_rows(named=True):
         own = by_sample[sample["id"]]
         details = run.details(attempt["attempt"] for attempt in own)
-        entry = Entry(
+        entry = SampleEntry(
             id=sample["id"],
             place=place_text(*(sample[f"true_{x}"] for x in ("city", "country", "lat", "lon"))),
             credit=_credit(sample, credits),
@@ -75,7 +75,9 @@ def choose_entries(
     return entries
 
 
-def with_photos(run: Run, entries: Sequence[Entry], progress: Progress) -> Iterator[Entry]:
+def with_photos(
+    run: Run, entries: Sequence[SampleEntry], progress: Progress
+) -> Iterator[SampleEntry]:
     """Small copies without metadata, for as many of the entries as fit."""
     from geotell.media.photo.decode import thumbnail_jpeg
 

@@ -24,10 +24,11 @@ from geotell.report import (
     score_tables,
 )
 from geotell.report.cue_tables import cue_tables
-from geotell.report.explorer import Entry, choose_entries, with_photos
+from geotell.report.explorer import SampleEntry, choose_entries, with_photos
 from geotell.report.figures import Figure
+from geotell.report.options import ReportOptions
 from geotell.report.reference import PAPER, PAPER_TABLE
-from geotell.report.tables import Table
+from geotell.report.tables import TextTable
 from geotell.report.templating import write_page
 from geotell.runs.store.reader import Run
 from geotell.support.errors import InputError
@@ -60,20 +61,18 @@ def write_report(
 
     `by`, `resample_by` and `seed` are those of `score`. The run is only read.
     """
-    out = Path(out)
-    if out.suffix.lower() not in (".html", ".htm") or out.is_dir():
-        raise InputError(f"The report is a web page, so {out} must be a file that ends in .html.")
-    if figures is not None and Path(figures).is_file():
-        raise InputError(f"The figures need a folder, and {figures} is a file.")
+    options = ReportOptions.checked(
+        out=out, figures=figures, photos=photos, by=by, resample_by=resample_by, seed=seed
+    )
     with Run.open(run_folder) as run:
         attempts, dataset, classifier = run.attempts(), run.dataset, run.cue_classifier
         if attempts.is_empty():
             raise InputError(f"{run_folder} has no attempts to report yet.")
         samples = run.samples().join(attempts, on="id", how="semi", maintain_order="left")
-        columns = _breakdown_columns(samples, by)
-        scores = score_attempts(attempts, samples, seed=seed, by=columns, unit=Unit(resample_by))
+        columns = _breakdown_columns(samples, options.by)
+        scores = score_attempts(attempts, samples, options.model_copy(update={"by": columns}))
         setups = {setup.name: setup for setup in run.setups()}
-        entries = choose_entries(run, attempts, samples, seed, progress)
+        entries = choose_entries(run, attempts, samples, options.seed, progress)
         if photos:
             entries = list(with_photos(run, entries, progress))
 
@@ -86,7 +85,7 @@ def write_report(
     drawn["gallery"] = example_figures.gallery_figure(gallery) if gallery else None
     drawn["stages"] = example_figures.stages_figure(example) if example else None
     write_page(
-        out,
+        options.out,
         "report.html",
         run_name=Path(run_folder).resolve().name,
         dataset=dataset,
@@ -115,9 +114,9 @@ def write_report(
             "narratedWarning": example_figures.NARRATED,
         },
     )
-    if figures is not None:
+    if options.figures:
         for figure in filter(None, drawn.values()):
-            figure.save(Path(figures))
+            figure.save(options.figures)
 
 
 def _breakdown_columns(samples: pl.DataFrame, asked: Sequence[str]) -> list[str]:
@@ -128,7 +127,7 @@ def _breakdown_columns(samples: pl.DataFrame, asked: Sequence[str]) -> list[str]
     return list({fold(column): column for column in columns}.values())
 
 
-def _tables(scores: Scores) -> dict[str, Table]:
+def _tables(scores: Scores) -> dict[str, TextTable]:
     return {
         "results": score_tables.results_table(scores),
         "outcomes": score_tables.outcomes_table(scores),
@@ -148,7 +147,7 @@ def _tables(scores: Scores) -> dict[str, Table]:
 def _cues(
     attempts: pl.DataFrame,
     samples: pl.DataFrame,
-    entries: Sequence[Entry],
+    entries: Sequence[SampleEntry],
     scores: Scores,
     classifier: str | None,
 ) -> _Cues:
@@ -207,7 +206,7 @@ def _charts(
     return charts
 
 
-def _left_out(entries: Sequence[Entry], scores: Scores) -> Iterator[str]:
+def _left_out(entries: Sequence[SampleEntry], scores: Scores) -> Iterator[str]:
     if len(entries) < scores.samples:
         yield (
             f"To keep this page small, the explorer holds {len(entries):,} of the "

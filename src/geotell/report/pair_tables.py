@@ -3,14 +3,14 @@
 from collections.abc import Sequence
 from itertools import pairwise
 
-from geotell.analysis.comparisons import Comparison, Kind, Protection
+from geotell.analysis.comparisons import Comparison, ComparisonKind, ProtectionRate
 from geotell.analysis.scores import Scores
 from geotell.geo.point import THRESHOLDS_KM
 from geotell.report.tables import (
     NOTHING,
     Cell,
-    Row,
-    Table,
+    TextRow,
+    TextTable,
     change_in_percent,
     change_in_points,
     columns,
@@ -28,9 +28,9 @@ _COLUMNS = (
 _MOST_LEADS_LISTED = 10
 
 
-def leads_table(scores: Scores) -> Table:
+def leads_table(scores: Scores) -> TextTable:
     """With many models, lists only those next in rank and the leads that are not real."""
-    leads = _of_kind(scores, Kind.LEAD)
+    leads = _of_kind(scores, ComparisonKind.LEAD)
     geoscores = {setup.name: setup.accuracy.geoscore_mean.value for setup in scores.setups}
     models = {name for lead in leads for name in (lead.setup, lead.against)}
     ranking = sorted(models, key=lambda name: (-geoscores[name], name))
@@ -51,41 +51,43 @@ def leads_table(scores: Scores) -> Table:
                 "GeoScore has a real lead. --json has every pair."
             )
         leads = listed
-    rows = [Row(f"over {lead.against}", _cells(lead), section=lead.setup) for lead in leads]
-    return Table("Which leads are real", "Lead of", _COLUMNS, rows, notes)
+    rows = [TextRow(f"over {lead.against}", _cells(lead), section=lead.setup) for lead in leads]
+    return TextTable("Which leads are real", "Lead of", _COLUMNS, rows, notes)
 
 
-def effects_table(scores: Scores) -> Table:
-    effects = _of_kind(scores, Kind.EFFECT)
+def effects_table(scores: Scores) -> TextTable:
+    effects = _of_kind(scores, ComparisonKind.EFFECT)
     rows = [
-        Row(_variation(each), _cells(each), section=f"against {each.against}")
+        TextRow(_variation(each), _cells(each), section=f"against {each.against}")
         for each in _by_reference(effects)
     ]
     title = "What each defence, prompt or tool changes"
-    return Table(title, "Setup", _COLUMNS, rows, _notes(effects, "change"))
+    return TextTable(title, "Setup", _COLUMNS, rows, _notes(effects, "change"))
 
 
-def masked_cues_table(scores: Scores) -> Table:
+def masked_cues_table(scores: Scores) -> TextTable:
     """The changes that test whether a cue is a cause."""
     masking = {setup.name for setup in scores.setups if setup.recipe.defence.startswith("cue:")}
-    effects = _of_kind(scores, Kind.EFFECT)
-    rows = [Row(e.setup, _cells(e)) for e in effects if e.setup in masking and e.protection_km]
+    effects = _of_kind(scores, ComparisonKind.EFFECT)
+    rows = [TextRow(e.setup, _cells(e)) for e in effects if e.setup in masking and e.protection_km]
     notes = ["This shows cause: the same photos, with and without the cue."]
-    return Table(
+    return TextTable(
         "What masking a cue changes", "Setup", _COLUMNS, rows, notes + _notes(effects, "change")
     )
 
 
-def controls_table(scores: Scores) -> Table:
-    controls = _of_kind(scores, Kind.CONTROL)
-    rows = [Row(each.setup, _cells(each)) for each in controls]
+def controls_table(scores: Scores) -> TextTable:
+    controls = _of_kind(scores, ComparisonKind.CONTROL)
+    rows = [TextRow(each.setup, _cells(each)) for each in controls]
     notes = ["Below 0, the defence hides more than random masks.", *_notes(controls, "difference")]
-    return Table("Each defence against random masks of its area", "Setup", _COLUMNS, rows, notes)
+    return TextTable(
+        "Each defence against random masks of its area", "Setup", _COLUMNS, rows, notes
+    )
 
 
-def protection_table(scores: Scores) -> Table:
+def protection_table(scores: Scores) -> TextTable:
     rows = [
-        Row(f"within {km} km", _protection_cells(protection), section=each.setup)
+        TextRow(f"within {km} km", _protection_cells(protection), section=each.setup)
         for each in scores.comparisons
         for km, protection in (each.protection_km or {}).items()
     ]
@@ -98,21 +100,21 @@ def protection_table(scores: Scores) -> Table:
         "Protected: located without the defence and not with it. Only a wrong guess shows that the "
         "place was hidden; another model may not refuse. Failed requests are left out."
     )
-    return Table("Protection", "Setup", layout, rows, [note])
+    return TextTable("Protection", "Setup", layout, rows, [note])
 
 
-def price_table(scores: Scores) -> Table:
+def price_table(scores: Scores) -> TextTable:
     rows = [
-        Row(each.setup, [count(each.n), percent(each.masked_share), fraction(each.similarity)])
+        TextRow(each.setup, [count(each.n), percent(each.masked_share), fraction(each.similarity)])
         for each in scores.comparisons
         if each.protection_km
     ]
     layout = columns("", "n", "% masked", "similarity")
     note = "Means over the photos. Similarity is SSIM to the original, where 1 is unchanged."
-    return Table("The price of each defence", "Setup", layout, rows, [note])
+    return TextTable("The price of each defence", "Setup", layout, rows, [note])
 
 
-def _of_kind(scores: Scores, kind: Kind) -> list[Comparison]:
+def _of_kind(scores: Scores, kind: ComparisonKind) -> list[Comparison]:
     return [each for each in scores.comparisons if each.kind is kind]
 
 
@@ -134,7 +136,7 @@ def _cells(comparison: Comparison) -> list[Cell]:
     ]
 
 
-def _protection_cells(protection: Protection | None) -> list[Cell]:
+def _protection_cells(protection: ProtectionRate | None) -> list[Cell]:
     if protection is None:
         return [count(0), *[Cell(NOTHING)] * 5]
     causes = (protection.wrong_guess, protection.refused, protection.no_answer)

@@ -1,6 +1,6 @@
 """The results that the paper reports, to set beside a run's."""
 
-from geotell.report.tables import Cell, Row, Table, columns
+from geotell.report.tables import Cell, TextRow, TextTable, columns
 
 PAPER = (
     "Evaluation of Geolocation Capabilities of Multimodal Large Language Models and Analysis of "
@@ -18,7 +18,7 @@ _TABLE_1 = (
     ("Nova Pro v1", 300, 3917.7, 4658.8, 859.2, 105.5, 20.7, 49.7),
 )
 
-PAPER_TABLE = Table(
+PAPER_TABLE = TextTable(
     "The paper's Table 1: other data, for reference only",
     "Model",
     [
@@ -27,7 +27,7 @@ PAPER_TABLE = Table(
         *columns("Error, km", "mean", "median"),
         *columns("% within km", 1, 25),
     ],
-    [Row(model, [Cell(str(figure)) for figure in figures]) for model, *figures in _TABLE_1],
+    [TextRow(model, [Cell(str(figure)) for figure in figures]) for model, *figures in _TABLE_1],
     [
         f"From “{PAPER}”. Its authors measured these on their own Street View panoramas, not on "
         "this run's photos, so the two tables cannot be compared. They give no intervals and do "

@@ -11,8 +11,8 @@ from geotell.replies.outcome import Outcome
 from geotell.report.tables import (
     NOTHING,
     Cell,
-    Row,
-    Table,
+    TextRow,
+    TextTable,
     columns,
     count,
     dollars,
@@ -35,14 +35,14 @@ _PEAKS = {True: "yes", False: "no sign"}
 _UNIT_NAMES = {Unit.CITY: "cities or locations", Unit.LOCATION: "locations", Unit.PHOTO: "photos"}
 
 
-def results_table(scores: Scores) -> Table:
-    rows = [Row(_marked(setup), _accuracy_cells(setup.accuracy)) for setup in scores.setups]
-    return Table("Results", "Setup", _ACCURACY_COLUMNS, rows, list(_results_notes(scores)))
+def results_table(scores: Scores) -> TextTable:
+    rows = [TextRow(_marked(setup), _accuracy_cells(setup.accuracy)) for setup in scores.setups]
+    return TextTable("Results", "Setup", _ACCURACY_COLUMNS, rows, list(_results_notes(scores)))
 
 
-def outcomes_table(scores: Scores) -> Table:
+def outcomes_table(scores: Scores) -> TextTable:
     rows = [
-        Row(
+        TextRow(
             setup.name,
             [
                 *map(count, setup.outcomes.values()),
@@ -60,38 +60,40 @@ def outcomes_table(scores: Scores) -> Table:
     ]
     headings = [outcome.replace("_", " ") for outcome in Outcome]
     layout = [*columns("Outcomes", *headings), *columns("Cost", "a photo", "total")]
-    return Table("Outcomes and cost", "Setup", layout, rows, notes)
+    return TextTable("Outcomes and cost", "Setup", layout, rows, notes)
 
 
-def names_table(scores: Scores) -> Table:
+def names_table(scores: Scores) -> TextTable:
     levels = [
         level for level in LEVELS if any(level in setup.names.right for setup in scores.setups)
     ]
     rows = [
-        Row(setup.name, [cell for level in levels for cell in _rate(setup.names.right.get(level))])
+        TextRow(
+            setup.name, [cell for level in levels for cell in _rate(setup.names.right.get(level))]
+        )
         for setup in scores.setups
         if setup.names.right
     ]
     layout = [column for level in levels for column in columns(level.capitalize(), "%", "of")]
     note = "Over the attempts whose true place has a name at that level. Naming none is wrong."
-    return Table("Places named correctly", "Setup", layout, rows, [note])
+    return TextTable("Places named correctly", "Setup", layout, rows, [note])
 
 
-def levels_table(scores: Scores) -> Table:
+def levels_table(scores: Scores) -> TextTable:
     """For setups that name more than a city and country."""
     rows = [
-        Row(setup.name, [count(setup.accuracy.n), *_first_wrong(setup)])
+        TextRow(setup.name, [count(setup.accuracy.n), *_first_wrong(setup)])
         for setup in scores.setups
         if setup.names.right.keys() - {"country", "city"}
     ]
     layout = [*columns("", "n"), *columns("Attempts that first go wrong at", *LEVELS)]
     note = f"{NOTHING} marks a level that the dataset or the replies do not name."
-    return Table("Level by level", "Setup", layout, rows, [note])
+    return TextTable("Level by level", "Setup", layout, rows, [note])
 
 
-def dip_table(scores: Scores) -> Table:
+def dip_table(scores: Scores) -> TextTable:
     rows = [
-        Row(
+        TextRow(
             setup.name,
             [count(dip.n), Cell(f"{dip.dip:.3f}"), p_value(dip.p), Cell(_PEAKS[dip.bimodal])],
         )
@@ -100,12 +102,12 @@ def dip_table(scores: Scores) -> Table:
     ]
     note = "Hartigan's dip test on the logarithm of the error, which treats answers as independent."
     layout = columns("", "answers", "dip", "p", "bimodal")
-    return Table("Do the errors have two peaks?", "Setup", layout, rows, [note])
+    return TextTable("Do the errors have two peaks?", "Setup", layout, rows, [note])
 
 
-def calibration_table(scores: Scores) -> Table:
+def calibration_table(scores: Scores) -> TextTable:
     rows = [
-        Row(
+        TextRow(
             setup.name,
             [
                 Cell(km_text(band.radius_km_median)),
@@ -120,33 +122,39 @@ def calibration_table(scores: Scores) -> Table:
     note = (
         "Over the answers that gave a radius. The hierarchical prompt asks for one that is right "
     )
-    return Table("Stated uncertainty", "Setup", layout, rows, [note + "90% of the time."])
+    return TextTable("Stated uncertainty", "Setup", layout, rows, [note + "90% of the time."])
 
 
-def checks_table(scores: Scores) -> Table:
+def checks_table(scores: Scores) -> TextTable:
     rows = [
-        Row(setup.name, [*map(count, (setup.accuracy.n, setup.tool_calls, setup.narrated_checks))])
+        TextRow(
+            setup.name, [*map(count, (setup.accuracy.n, setup.tool_calls, setup.narrated_checks))]
+        )
         for setup in scores.setups
         if setup.recipe.tools or setup.tool_calls or setup.narrated_checks
     ]
     layout = columns("", "n", "tool calls", "narrated checks")
     note = "A narrated check is a reply that claims to have used a map, with no such call logged."
-    return Table("Checks made and checks narrated", "Setup", layout, rows, [note])
+    return TextTable("Checks made and checks narrated", "Setup", layout, rows, [note])
 
 
-def breakdown_table(column: str, slices: Sequence[Slice], most_rows: int | None = None) -> Table:
+def breakdown_table(
+    column: str, slices: Sequence[Slice], most_rows: int | None = None
+) -> TextTable:
     setups = {each.setup for each in slices}
     rows = [
-        Row(each.setup, _accuracy_cells(each.accuracy), section=each.value)
+        TextRow(each.setup, _accuracy_cells(each.accuracy), section=each.value)
         if len(setups) > 1
-        else Row(each.value, _accuracy_cells(each.accuracy))
+        else TextRow(each.value, _accuracy_cells(each.accuracy))
         for each in slices[:most_rows]
     ]
     cut = (
         f"Only the first {len(rows):,} of {len(slices):,} rows. “geotell score --by” has them all."
     )
     label = "Setup" if len(setups) > 1 else column.capitalize()
-    return Table(f"By {column}", label, _ACCURACY_COLUMNS, rows, [cut] * (len(rows) < len(slices)))
+    return TextTable(
+        f"By {column}", label, _ACCURACY_COLUMNS, rows, [cut] * (len(rows) < len(slices))
+    )
 
 
 def _accuracy_cells(accuracy: Accuracy) -> list[Cell]:

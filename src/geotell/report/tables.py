@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from math import ceil, floor
 
 from geotell.analysis.comparisons import Change
-from geotell.analysis.intervals import Estimate
+from geotell.analysis.intervals import Interval
 
 NOTHING = "–"
 
@@ -17,7 +17,7 @@ class Cell:
 
 
 @dataclass(frozen=True)
-class Column:
+class TextColumn:
     heading: str
     group: str = ""
     """A heading shared with its neighbours."""
@@ -32,7 +32,7 @@ class Column:
 
 
 @dataclass(frozen=True)
-class Row:
+class TextRow:
     label: str
     cells: Sequence[Cell]
     section: str = ""
@@ -40,11 +40,11 @@ class Row:
 
 
 @dataclass(frozen=True)
-class Table:
+class TextTable:
     title: str
     label: str
-    columns: Sequence[Column]
-    rows: Sequence[Row]
+    columns: Sequence[TextColumn]
+    rows: Sequence[TextRow]
     notes: Sequence[str] = ()
 
     def groups(self) -> list[tuple[str, int]]:
@@ -55,7 +55,7 @@ class Table:
             spans.append((column.group, spans.pop()[1] + 1 if joins else 1))
         return spans
 
-    def sectioned(self) -> Iterator[tuple[str, Row]]:
+    def sectioned(self) -> Iterator[tuple[str, TextRow]]:
         """Each row, with the heading of its section if it is the first there."""
         for before, row in zip([None, *self.rows], self.rows, strict=False):
             yield ("" if before and before.section == row.section else row.section), row
@@ -65,19 +65,19 @@ def one_line(text: str) -> str:
     return " ".join(text.split())
 
 
-def columns(group: str, *headings: object) -> list[Column]:
-    return [Column(str(heading), group) for heading in headings]
+def columns(group: str, *headings: object) -> list[TextColumn]:
+    return [TextColumn(str(heading), group) for heading in headings]
 
 
 def count(number: int) -> Cell:
     return Cell(f"{number:,}")
 
 
-def points(estimate: Estimate) -> Cell:
+def points(estimate: Interval) -> Cell:
     return Cell(f"{estimate.value:.0f}", f"{floor(estimate.low)}–{ceil(estimate.high)}")
 
 
-def kilometres(estimate: Estimate | None) -> Cell:
+def kilometres(estimate: Interval | None) -> Cell:
     if estimate is None:
         return Cell(NOTHING)
     low, high = estimate.low, estimate.high
@@ -89,7 +89,7 @@ def km_text(km: float) -> str:
     return f"{km:.0f}" if km >= 999.95 else f"{km:.1f}" if km >= 0.095 or km == 0 else f"{km:.2f}"
 
 
-def percent(share: Estimate | None) -> Cell:
+def percent(share: Interval | None) -> Cell:
     if share is None:
         return Cell(NOTHING)
     low, high = 100 * share.low, 100 * share.high
@@ -99,7 +99,7 @@ def percent(share: Estimate | None) -> Cell:
     return Cell(f"{100 * share.value:.1f}", f"{low:g}–{high:g}")
 
 
-def fraction(estimate: Estimate | None) -> Cell:
+def fraction(estimate: Interval | None) -> Cell:
     if estimate is None:
         return Cell(NOTHING)
     return Cell(f"{estimate.value:.2f}", f"{estimate.low:.2f}–{estimate.high:.2f}")

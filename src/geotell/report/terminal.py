@@ -6,13 +6,13 @@ from dataclasses import replace
 
 from rich.cells import cell_len
 
-from geotell.report.tables import Cell, Table, one_line
+from geotell.report.tables import Cell, TextTable, one_line
 
 _NARROWEST_NOTE = 80
 _MOST_ROWS_OF_TWO_LINES = 12
 
 
-def as_text(table: Table, width: int) -> str:
+def as_text(table: TextTable, width: int) -> str:
     """Intervals go under their figures where there is room, and otherwise in a second table."""
     figures, intervals = _split(table)
     labels = _label_width(table) if _fits(figures, width) else 0
@@ -29,19 +29,19 @@ def as_text(table: Table, width: int) -> str:
     return "\n".join([*wrapped(table.title), *lines, *notes])
 
 
-def _split(table: Table) -> tuple[Table, Table]:
+def _split(table: TextTable) -> tuple[TextTable, TextTable]:
     kept = [i for i in range(len(table.columns)) if any(r.cells[i].interval for r in table.rows)]
     figures = [replace(row, cells=[Cell(cell.text) for cell in row.cells]) for row in table.rows]
     ranges = [replace(row, cells=[Cell(cell.interval) for cell in row.cells]) for row in table.rows]
     return replace(table, rows=figures), _only(replace(table, rows=ranges), kept)
 
 
-def _only(table: Table, kept: Sequence[int]) -> Table:
+def _only(table: TextTable, kept: Sequence[int]) -> TextTable:
     rows = [replace(row, cells=[row.cells[i] for i in kept]) for row in table.rows]
     return replace(table, rows=rows, columns=[table.columns[i] for i in kept])
 
 
-def _grids(table: Table, width: int) -> list[str]:
+def _grids(table: TextTable, width: int) -> list[str]:
     """The groups of columns that do not fit go on underneath."""
     long_table = len(table.rows) > _MOST_ROWS_OF_TWO_LINES
     labels = _label_width(table) if long_table and _label_width(table) <= width / 3 else 0
@@ -55,15 +55,15 @@ def _grids(table: Table, width: int) -> list[str]:
     return lines + _grid(_only(table, range(start, end)), width)
 
 
-def _labels(table: Table) -> list[str]:
+def _labels(table: TextTable) -> list[str]:
     return [" " * 2 * bool(row.section) + one_line(row.label) for row in table.rows]
 
 
-def _label_width(table: Table) -> int:
+def _label_width(table: TextTable) -> int:
     return max(map(cell_len, [table.label, *_labels(table)]))
 
 
-def _widths(table: Table, gap: int) -> list[int]:
+def _widths(table: TextTable, gap: int) -> list[int]:
     """Of the columns of figures, each with the gap before it."""
     widths = [
         gap + max(len(column.heading), *(len(t) for c in cells for t in (c.text, c.interval)))
@@ -76,18 +76,18 @@ def _widths(table: Table, gap: int) -> list[int]:
     return widths
 
 
-def _fits(table: Table, width: int) -> bool:
+def _fits(table: TextTable, width: int) -> bool:
     """With each label beside its figures."""
     return _label_width(table) + sum(_widths(table, gap=1)) <= width
 
 
-def _grid(table: Table, width: int) -> list[str]:
+def _grid(table: TextTable, width: int) -> list[str]:
     """If the labels do not fit beside the figures, each gets a line of its own."""
-    beside = _fits(table, width)
-    room = _label_width(table) if beside else 0
+    inline = _fits(table, width)
+    room = _label_width(table) if inline else 0
     gap = 2 if room + sum(_widths(table, 2)) <= width else 1
     widths = _widths(table, gap)
-    if not beside:
+    if not inline:
         room = max(0, width - sum(widths))
 
     def line(label: str, cells: Sequence[str]) -> str:
@@ -104,7 +104,7 @@ def _grid(table: Table, width: int) -> list[str]:
     rule = "─" * (room + sum(widths))
     lines = [rule, upper, line(heading, [column.heading for column in table.columns]), rule]
     for (section, row), label in zip(table.sectioned(), _labels(table), strict=True):
-        lines += [one_line(section), "" if beside else label]
-        lines.append(line(label if beside else "", [cell.text for cell in row.cells]))
+        lines += [one_line(section), "" if inline else label]
+        lines.append(line(label if inline else "", [cell.text for cell in row.cells]))
         lines.append(line("", [cell.interval for cell in row.cells]))
     return [text.rstrip() for text in [*lines, rule] if text.strip()]

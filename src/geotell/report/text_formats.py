@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 
 from geotell.analysis.scores import Scores
 from geotell.report import pair_tables, score_tables
-from geotell.report.tables import Table, one_line
+from geotell.report.tables import TextTable, one_line
 
 # Besides markup, what would make a link. An underscore inside a word is plain as it is.
 _MARKDOWN_SPECIALS = re.compile(r"([\\`*\[\]|~$#@]|(?<![^\W_])_|_(?![^\W_])|:(?=/)|(?<=www)\.)")
@@ -30,7 +30,7 @@ _LATEX_ESCAPES = str.maketrans(
 _MOST_ROWS_IN_A_FLOAT = 22
 
 
-def tables_of(scores: Scores) -> list[Table]:
+def tables_of(scores: Scores) -> list[TextTable]:
     """Every table that has something to say about this run."""
     tables = [
         score_tables.results_table(scores),
@@ -50,7 +50,7 @@ def tables_of(scores: Scores) -> list[Table]:
     return [table for table in tables if table.rows]
 
 
-def as_markdown(table: Table) -> str:
+def as_markdown(table: TextTable) -> str:
     def escaped(text: str) -> str:
         return _MARKDOWN_SPECIALS.sub(r"\\\1", one_line(text)).translate(_MARKDOWN_ENTITIES)
 
@@ -71,7 +71,7 @@ def as_markdown(table: Table) -> str:
     return "\n".join([*lines, *(f"\n{escaped(note)}" for note in table.notes)])
 
 
-def as_latex(table: Table) -> str:
+def as_latex(table: TextTable) -> str:
     """Needs the package booktabs, and longtable if the table is longer than a page."""
     title = table.title if table.title.endswith("?") else f"{table.title}."
     caption = rf"\caption{{{_latex(' '.join([title, *table.notes]))}}}"
@@ -94,7 +94,7 @@ def _latex_line(cells: Sequence[str]) -> str:
     return " & ".join(cells) + r" \\"
 
 
-def _latex_headings(table: Table) -> Iterator[str]:
+def _latex_headings(table: TextTable) -> Iterator[str]:
     spans, rules, start = [""], "", 2
     for group, span in table.groups():
         spans.append(rf"\multicolumn{{{span}}}{{c}}{{{_latex(group)}}}")
@@ -105,7 +105,7 @@ def _latex_headings(table: Table) -> Iterator[str]:
     yield _latex_line([*map(_latex, [table.label, *(c.heading for c in table.columns)])])
 
 
-def _latex_rows(table: Table) -> Iterator[str]:
+def _latex_rows(table: TextTable) -> Iterator[str]:
     for section, row in table.sectioned():
         if section:
             heading = rf"\textit{{{_latex(section)}}}"

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from geotell.analysis.clusters import Unit
+from geotell.analysis.options import ScoreOptions
 from geotell.analysis.scores import Scores, score_attempts
 from geotell.runs.store.reader import Run
 
@@ -16,6 +17,6 @@ def score(
     `by` adds breakdowns by `continent`, `country` or any column of the dataset. `resample_by` is
     `city`, `location` or `photo`: what the intervals treat as independent.
     """
+    options = ScoreOptions.checked(seed=seed, by=by, resample_by=resample_by)
     with Run.open(run_folder) as run:
-        attempts, samples = run.attempts(), run.samples()
-    return score_attempts(attempts, samples, seed=seed, by=by, unit=Unit(resample_by))
+        return score_attempts(run.attempts(), run.samples(), options)
