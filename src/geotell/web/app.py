@@ -21,7 +21,7 @@ from geotell.web import work
 from geotell.web.guard import STATIC
 from geotell.web.jobs import stream_job
 from geotell.web.models import Models
-from geotell.web.open_photos import MAX_UPLOAD_BYTES, Held, Made, Shelf
+from geotell.web.open_photos import MAX_UPLOAD_BYTES, NamedCopy, OpenPhoto, OpenPhotos
 
 Body = TypeVar("Body", bound=BaseModel)
 
@@ -33,7 +33,7 @@ _PHOTOS_AT_ONCE = 2
 
 def create_app(models: Sequence[Model] = ()) -> Starlette:
     """Serve it only behind a `Guard`."""
-    page = _Page(Models(models))
+    page = _Routes(Models(models))
     routes = [
         Route("/", lambda _: FileResponse(_FILES / "index.html")),
         Mount(STATIC, StaticFiles(directory=_FILES)),
@@ -53,9 +53,9 @@ def create_app(models: Sequence[Model] = ()) -> Starlette:
     return Starlette(routes=routes, exception_handlers=refusals)
 
 
-class _Page:
+class _Routes:
     def __init__(self, models: Models) -> None:
-        self._shelf = Shelf()
+        self._photos = OpenPhotos()
         self._models = models
         self._turn = threading.Semaphore(_PHOTOS_AT_ONCE)
 
@@ -66,52 +66,52 @@ class _Page:
                 "models": [{"name": p.name, "destination": p.destination} for p in offered],
                 "localMissing": self._models.local_missing,
                 "maxUploadBytes": MAX_UPLOAD_BYTES,
-                "photos": [work.describe_photo(held) for held in self._shelf.photos()],
+                "photos": [work.describe_photo(photo) for photo in self._photos.photos()],
             }
         )
 
     async def add(self, request: Request) -> Response:
         data, name = await _body(request, MAX_UPLOAD_BYTES), request.query_params.get("name", "")
-        return stream_job(partial(work.add_photo, self._shelf, data, name), self._turn)
+        return stream_job(partial(work.add_photo, self._photos, data, name), self._turn)
 
     def remove(self, request: Request) -> Response:
-        self._shelf.remove(request.path_params["key"])
+        self._photos.remove(request.path_params["key"])
         return Response(status_code=204)
 
     def photo_preview(self, request: Request) -> Response:
         return Response(self._photo(request).preview, media_type="image/jpeg")
 
     async def scene(self, request: Request) -> Response:
-        masking = await _parsed(request, work.Masking)
-        job = partial(work.find_scene, self._photo(request), masking, self._models)
+        wanted = await _parsed(request, work.MaskRequest)
+        job = partial(work.find_scene, self._photo(request), wanted, self._models)
         return stream_job(job, self._models.turn)
 
     async def copy(self, request: Request) -> Response:
-        masking = await _parsed(request, work.Masking)
-        return stream_job(partial(work.make_copy, self._photo(request), masking), self._turn)
+        wanted = await _parsed(request, work.MaskRequest)
+        return stream_job(partial(work.make_copy, self._photo(request), wanted), self._turn)
 
     async def guesses(self, request: Request) -> Response:
-        asking = await _parsed(request, work.Asking)
-        job = partial(work.ask_model, *self._copy(request), asking, self._models)
+        wanted = await _parsed(request, work.GuessRequest)
+        job = partial(work.ask_model, *self._copy(request), wanted, self._models)
         return stream_job(job, self._models.turn)
 
     def copy_preview(self, request: Request) -> Response:
-        _, made = self._copy(request)
-        return Response(made.preview, media_type="image/jpeg")
+        _, named = self._copy(request)
+        return Response(named.preview, media_type="image/jpeg")
 
     def download(self, request: Request) -> Response:
-        _, made = self._copy(request)
-        return _attachment(made.copy.data, made.name, made.copy.media_type)
+        _, named = self._copy(request)
+        return _attachment(named.copy.data, named.name, named.copy.media_type)
 
     def download_zip(self, request: Request) -> Response:
-        data = self._shelf.zipped(request.query_params.get("keys", "").split(","))
+        data = self._photos.zipped(request.query_params.get("keys", "").split(","))
         return _attachment(data, "photos.zip", "application/zip")
 
-    def _photo(self, request: Request) -> Held:
-        return self._shelf.photo(request.path_params["key"])
+    def _photo(self, request: Request) -> OpenPhoto:
+        return self._photos.photo(request.path_params["key"])
 
-    def _copy(self, request: Request) -> tuple[Held, Made]:
-        return self._shelf.copy(request.path_params["key"])
+    def _copy(self, request: Request) -> tuple[OpenPhoto, NamedCopy]:
+        return self._photos.copy(request.path_params["key"])
 
 
 async def _body(request: Request, limit: int) -> bytes:

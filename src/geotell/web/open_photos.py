@@ -20,7 +20,7 @@ def _new_key() -> str:
 
 
 @dataclass(frozen=True)
-class Made:
+class NamedCopy:
     """A checked copy. Each has its own key, so a download is never of an earlier set of masks."""
 
     copy: Copy
@@ -30,62 +30,62 @@ class Made:
 
 
 @dataclass
-class Held:
+class OpenPhoto:
     data: bytes
     audit: PhotoAudit
     preview: bytes
     stem: str
     """Of its copies' neutral name."""
-    made: Made | None = None
+    latest: NamedCopy | None = None
     key: str = field(default_factory=_new_key)
 
 
-class Shelf:
+class OpenPhotos:
     """Requests name a photo or a copy by a key from here, and never by a path."""
 
     def __init__(self) -> None:
-        self._held: dict[str, Held] = {}
+        self._photos: dict[str, OpenPhoto] = {}
         self._numbers = count(1)
         self._lock = threading.Lock()
 
-    def photos(self) -> list[Held]:
+    def photos(self) -> list[OpenPhoto]:
         with self._lock:
-            return list(self._held.values())
+            return list(self._photos.values())
 
     def require_room(self, size: int) -> None:
-        if size + sum(len(held.data) for held in self.photos()) > MAX_HELD_BYTES:
+        if size + sum(len(photo.data) for photo in self.photos()) > MAX_HELD_BYTES:
             raise InputError(
                 f"the page holds {MAX_HELD_BYTES // 10**9} GB of photos at a time. "
                 "Close those that are done, and add this one again"
             )
 
-    def add(self, data: bytes, audit: PhotoAudit, preview: bytes) -> Held:
+    def add(self, data: bytes, audit: PhotoAudit, preview: bytes) -> OpenPhoto:
         with self._lock:
-            held = Held(data, audit, preview, f"photo-{next(self._numbers):03}")
-            self._held[held.key] = held
-        return held
+            photo = OpenPhoto(data, audit, preview, f"photo-{next(self._numbers):03}")
+            self._photos[photo.key] = photo
+        return photo
 
     def remove(self, key: str) -> None:
         with self._lock:
-            self._held.pop(key, None)
+            self._photos.pop(key, None)
 
-    def photo(self, key: str) -> Held:
-        if held := self._held.get(key):
-            return held
+    def photo(self, key: str) -> OpenPhoto:
+        if photo := self._photos.get(key):
+            return photo
         raise InputError("That photo is no longer here. Add it again.")
 
-    def copy(self, key: str) -> tuple[Held, Made]:
-        for held in self.photos():
-            if (made := held.made) and made.key == key:
-                return held, made
+    def copy(self, key: str) -> tuple[OpenPhoto, NamedCopy]:
+        for photo in self.photos():
+            if (named := photo.latest) and named.key == key:
+                return photo, named
         raise InputError("That copy has been replaced or removed. Reload the page.")
 
     def zipped(self, keys: list[str]) -> bytes:
         buffer = BytesIO()
         with ZipFile(buffer, "w") as archive:
-            for _, made in map(self.copy, dict.fromkeys(keys)):
+            for _, named in map(self.copy, dict.fromkeys(keys)):
                 # A bare ZipInfo is dated 1980. The local time would tell the time zone.
-                entry = ZipInfo(made.name)
+                entry = ZipInfo(named.name)
                 entry.external_attr = 0o644 << 16
-                archive.writestr(entry, made.copy.data)
+                archive.writestr(entry, named.copy.data)
         return buffer.getvalue()

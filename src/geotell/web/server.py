@@ -17,7 +17,7 @@ class PageServer:
     """Listens from the moment that it is made, so `url` can be opened before `run` is called."""
 
     def __init__(self, port: int = 0, models: Sequence[Model] = ()) -> None:
-        """Port 0 is any free one. `models` are offered beside `local`."""
+        """Port 0 is any free one. `models` are offered along with `local`."""
         app, token = create_app(models), secrets.token_urlsafe(24)
         try:
             self._listener = socket.create_server((ADDRESS, port))

@@ -19,7 +19,7 @@ from geotell.support.errors import InputError, PhotoError
 from geotell.support.progress import Progress
 from geotell.web.jobs import Json
 from geotell.web.models import LOCAL, Models
-from geotell.web.open_photos import Held, Made, Shelf
+from geotell.web.open_photos import NamedCopy, OpenPhoto, OpenPhotos
 
 _PREVIEW_SIDE = 2000
 
@@ -31,7 +31,7 @@ class Mask(BaseModel):
     polygon: Annotated[tuple[tuple[_Pixel, _Pixel], ...], Field(min_length=3)]
 
 
-class Masking(BaseModel):
+class MaskRequest(BaseModel):
     """Exactly what is to be covered, in the pixels of the upright photo."""
 
     masks: list[Mask]
@@ -42,29 +42,29 @@ class Masking(BaseModel):
         return [Region(mask.kind, mask.polygon) for mask in self.masks]
 
 
-class Asking(BaseModel):
+class GuessRequest(BaseModel):
     model: str
     at: str = ""
     agreed_to: str | None = None
 
 
-def add_photo(shelf: Shelf, data: bytes, name: str, progress: Progress) -> Json:
+def add_photo(photos: OpenPhotos, data: bytes, name: str, progress: Progress) -> Json:
     progress("Looking for positions, text and codes", 0, None)
     require_cleanable(data)
-    shelf.require_room(len(data))
+    photos.require_room(len(data))
     with room_for(data):
         audit = audit_photo(data, name)
         if audit.error:
             raise PhotoError(audit.error)
         preview = thumbnail_jpeg(data, _PREVIEW_SIDE)
     progress("Done", 1, 1)
-    return describe_photo(shelf.add(data, audit, preview))
+    return describe_photo(photos.add(data, audit, preview))
 
 
-def describe_photo(held: Held) -> Json:
-    audit = held.audit
+def describe_photo(photo: OpenPhoto) -> Json:
+    audit = photo.audit
     return {
-        "key": held.key,
+        "key": photo.key,
         "name": audit.path.name,
         "size": audit.size,
         "position": audit.truth and _position(audit.truth),
@@ -73,15 +73,15 @@ def describe_photo(held: Held) -> Json:
     }
 
 
-def make_copy(held: Held, masking: Masking, progress: Progress) -> Json:
+def make_copy(photo: OpenPhoto, wanted: MaskRequest, progress: Progress) -> Json:
     progress("Making the copy and checking it", 0, None)
-    copy = protect_photo(held.data, regions=masking.regions()).copy
-    made = Made(copy, held.stem + copy.suffix, thumbnail_jpeg(copy.data, _PREVIEW_SIDE))
+    copy = protect_photo(photo.data, regions=wanted.regions()).copy
+    named = NamedCopy(copy, photo.stem + copy.suffix, thumbnail_jpeg(copy.data, _PREVIEW_SIDE))
     progress("Done", 1, 1)
-    held.made = made
+    photo.latest = named
     return {
-        "key": made.key,
-        "name": made.name,
+        "key": named.key,
+        "name": named.name,
         "bytes": len(copy.data),
         "maskedShare": copy.masked_share,
         "masksOpaque": copy.masks_opaque,
@@ -89,12 +89,12 @@ def make_copy(held: Held, masking: Masking, progress: Progress) -> Json:
     }
 
 
-def find_scene(held: Held, masking: Masking, models: Models, progress: Progress) -> Json:
+def find_scene(photo: OpenPhoto, wanted: MaskRequest, models: Models, progress: Progress) -> Json:
     """Protect at the scene level, and give the masks that it added, for the user to edit."""
     progress("Finding the parts of the scene that give the place away", 0, None)
-    local, given = models.use(LOCAL, progress), masking.regions()
-    protection = Protection(Level.SCENE, checker=local, guide=local, at=_truth(held, masking.at))
-    protected = protect_photo(held.data, protection, regions=given, progress=progress)
+    local, given = models.use(LOCAL, progress), wanted.regions()
+    protection = Protection(Level.SCENE, checker=local, guide=local, at=_truth(photo, wanted.at))
+    protected = protect_photo(photo.data, protection, regions=given, progress=progress)
     verdict = protected.verdict
     return {
         "masks": [_mask(region) for region in protected.copy.regions if region not in given],
@@ -102,19 +102,21 @@ def find_scene(held: Held, masking: Masking, models: Models, progress: Progress)
     }
 
 
-def ask_model(held: Held, made: Made, asking: Asking, models: Models, progress: Progress) -> Json:
-    locator, truth = models.use(asking.model, progress, asking.agreed_to), _truth(held, asking.at)
+def ask_model(
+    photo: OpenPhoto, named: NamedCopy, wanted: GuessRequest, models: Models, progress: Progress
+) -> Json:
+    locator, truth = models.use(wanted.model, progress, wanted.agreed_to), _truth(photo, wanted.at)
     pictures = [
-        (prepare(data, locator.profile.limits), truth) for data in (held.data, made.copy.data)
+        (prepare(data, locator.profile.limits), truth) for data in (photo.data, named.copy.data)
     ]
-    progress(f"Asking {asking.model}", 0, None)
+    progress(f"Asking {wanted.model}", 0, None)
     before, after = ask_where(locator, pictures)
     return {"before": _guess(before), "after": _guess(after)}
 
 
-def _truth(held: Held, typed: str) -> Point | None:
+def _truth(photo: OpenPhoto, typed: str) -> Point | None:
     try:
-        return parse_point(typed) if typed.strip() else held.audit.truth
+        return parse_point(typed) if typed.strip() else photo.audit.truth
     except ValueError as error:
         raise InputError(f"The position cannot be read: {error}") from error
 

@@ -57,7 +57,7 @@ function setLevel(chosen) {
 
 function render() {
   $("welcome").hidden = Boolean(current);
-  for (const id of ["workspace", "shelf", "header-actions"]) $(id).hidden = !current;
+  for (const id of ["workspace", "photo-bar", "header-actions"]) $(id).hidden = !current;
   renderStrip();
   if (!current) return;
   editor.show(current, level);
