@@ -1,7 +1,7 @@
 import json
 from collections import Counter
 
-from geotell.datasets.checking import Kind, check_dataset
+from geotell.datasets.checking import ProblemKind, check_dataset
 from geotell.datasets.opening import open_dataset
 from geotell.datasets.sample import Sample
 from geotell.datasets.subsets import draw
@@ -37,12 +37,12 @@ def test_check_doubts_only_the_positions_that_deserve_it(write):
         impossible,139.7,35.7,JP,"""
     problems = check_dataset(write("m.csv", table), images=False).problems
     assert {problem.id: problem.kind for problem in problems} == {
-        "by-country": Kind.SWAPPED,
-        "by-city": Kind.SWAPPED,
-        "by-sea": Kind.SWAPPED,
-        "wrong": Kind.WRONG_COUNTRY,
-        "unfixed": Kind.NO_POSITION,
-        None: Kind.BAD_ROW,
+        "by-country": ProblemKind.SWAPPED,
+        "by-city": ProblemKind.SWAPPED,
+        "by-sea": ProblemKind.SWAPPED,
+        "wrong": ProblemKind.WRONG_COUNTRY,
+        "unfixed": ProblemKind.NO_POSITION,
+        None: ProblemKind.BAD_ROW,
     }
     assert "row 12" in problems[0].detail and "swapped" in problems[0].detail
 

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 from PIL import Image
 
+import geotell
 from geotell.datasets.builder.cities import read_cities
 from geotell.datasets.builder.plan import Recipe, plan_build
 from geotell.datasets.imagery.google import is_placeholder, signature
@@ -51,8 +52,8 @@ def test_populations_as_people_write_them(people, write):
     [
         ({"countries": ["Narnia"]}, "not a country"),
         ({"countries": ["AQ"]}, "no city"),
-        ({"crop_bottom": 640}, "--crop-bottom"),
-        ({"radius_km": float("nan")}, "--radius-km"),
+        ({"crop_bottom": 640}, "crop_bottom"),
+        ({"radius_km": float("nan")}, "radius_km"),
         ({"points": 5000}, "at most"),
     ],
 )
@@ -94,3 +95,27 @@ def test_views_of_real_panoramas_meet_at_their_edges(shared_data):
             across_seam = np.abs(left[:, -1] - right[:, 0]).mean()
             between_columns = np.abs(left[:, -1] - left[:, -2]).mean()
             assert across_seam < 2 * between_columns
+
+
+@pytest.mark.parametrize(
+    ("call", "cause"),
+    [
+        (lambda: geotell.build_dataset("d", Recipe(source="flickr")), "source"),
+        (lambda: geotell.build_dataset("d", Recipe(top="many")), "top"),
+        (lambda: geotell.build_dataset("d", "panoramax"), "recipe"),
+        (lambda: geotell.build_dataset(None, Recipe()), "out"),
+        (lambda: geotell.fetch_images("m.csv", geotell.Access(concurrency=0)), "concurrency"),
+        (lambda: geotell.sample_dataset("m.csv", "s.csv", n=2.5), "n: "),
+        (lambda: geotell.check_dataset("m.csv", columns=["lat=Y"]), "columns"),
+        (lambda: geotell.check_dataset("m.csv", progress=True), "progress"),
+    ],
+)
+def test_a_bad_argument_is_named(call, cause):
+    with pytest.raises(InputError, match=cause):
+        call()
+
+
+def test_a_text_stands_for_a_path_a_source_and_a_list_of_one(write):
+    table = write("c.csv", "city,lat,lon,iso2\nLyon,45.75,4.85,FR\nBern,46.95,7.45,CH\n")
+    plan = plan_build(Recipe(source="mapillary", cities=str(table), countries="Switzerland"))
+    assert ([city.name for city in plan.cities], plan.download_requests) == (["Bern"], 10)

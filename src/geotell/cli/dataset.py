@@ -16,8 +16,8 @@ from geotell.tables.columns import parse_column_options
 
 if TYPE_CHECKING:
     from geotell.datasets.builder.building import Built
-    from geotell.datasets.builder.plan import Plan
-    from geotell.datasets.checking import Checked
+    from geotell.datasets.builder.plan import BuildPlan
+    from geotell.datasets.checking import DatasetCheck
 
 _EXAMPLES_OF_A_PROBLEM = 20
 _COUNTRIES_NAMED = 10
@@ -203,7 +203,7 @@ def fetch(
     raise typer.Exit(1 if amiss else 0)
 
 
-def _print_plan(plan: "Plan", rpm: int | None) -> None:
+def _print_plan(plan: "BuildPlan", rpm: int | None) -> None:
     from geotell.datasets.imagery.services import SERVICES
 
     searches, rpm = len(plan.targets), rpm or SERVICES[plan.source].rpm
@@ -240,7 +240,7 @@ def _print_yield(built: "Built") -> None:
         tell(f"error: {built.stopped_by}")
 
 
-def _print_check(checked: "Checked") -> None:
+def _print_check(checked: "DatasetCheck") -> None:
     say(f"{checked.samples:,} samples at {checked.distinct_positions:,} positions")
     for reason, count in checked.left_out.items():
         say(f"Left out: {count:,} ({reason})")

@@ -20,6 +20,7 @@ from geotell.geo.outlines import countries_containing
 from geotell.geo.point import Point, distance_km
 from geotell.geo.sampling import destination
 from geotell.media.photo.decode import open_upright
+from geotell.support.arguments import CheckedProgress, checks_arguments
 from geotell.support.errors import PhotoError
 from geotell.support.progress import Progress, silent
 from geotell.support.workers import spread
@@ -33,7 +34,7 @@ _ANTARCTIC = -60
 _all_cities = cache(cities)
 
 
-class Kind(StrEnum):
+class ProblemKind(StrEnum):
     BAD_ROW = "bad_row"
     MISSING = "missing"
     BROKEN = "broken"
@@ -45,14 +46,14 @@ class Kind(StrEnum):
 
 @dataclass(frozen=True, slots=True)
 class Problem:
-    kind: Kind
+    kind: ProblemKind
     id: str | None
     """None for a row that could not be read."""
     detail: str
 
 
 @dataclass(frozen=True)
-class Checked:
+class DatasetCheck:
     """Counts are in falling order. Countries are ISO codes."""
 
     samples: int
@@ -63,32 +64,33 @@ class Checked:
     by_country: Mapping[str, int]
 
 
+@checks_arguments
 def check_dataset(
     path: Path | str,
     *,
     columns: Mapping[str, str] | None = None,
     images: bool = True,
-    progress: Progress = silent,
-) -> Checked:
+    progress: CheckedProgress = silent,
+) -> DatasetCheck:
     """Without `images`, only the table is read."""
     bad_rows: list[str] = []
     dataset = open_dataset(path, columns=columns, bad_rows=bad_rows)
     samples = dataset.samples
     located = countries_at(*_axes(sample.position for sample in samples))
-    problems = [Problem(Kind.BAD_ROW, None, message) for message in bad_rows]
+    problems = [Problem(ProblemKind.BAD_ROW, None, message) for message in bad_rows]
     problems += _position_problems(samples, located)
     if images:
         problems += _image_problems(dataset, progress)
-    doubted = {problem.id for problem in problems if problem.kind is Kind.WRONG_COUNTRY}
+    doubted = {problem.id for problem in problems if problem.kind is ProblemKind.WRONG_COUNTRY}
     codes = [
         at if sample.id in doubted else code
         for sample, at, code in zip(samples, located, countries_of(samples), strict=True)
     ]
     continents = Counter(country.continent for code in codes if (country := find_country(code)))
-    return Checked(
+    return DatasetCheck(
         len(samples),
         dataset.left_out,
-        sorted(problems, key=lambda problem: list(Kind).index(problem.kind)),
+        sorted(problems, key=lambda problem: list(ProblemKind).index(problem.kind)),
         len({sample.position for sample in samples}),
         dict(continents.most_common()),
         dict(Counter(codes).most_common()),
@@ -100,7 +102,7 @@ def _position_problems(samples: Sequence[Sample], located: Sequence[str]) -> Ite
     for sample, code, land in zip(samples, located, on_land, strict=True):
         point, stated = sample.position, find_country(sample.country or "")
         if point.is_placeholder:
-            yield Problem(Kind.NO_POSITION, sample.id, "(0, 0) is a camera without a fix")
+            yield Problem(ProblemKind.NO_POSITION, sample.id, "(0, 0) is a camera without a fix")
         elif stated and stated.code != code and not _is_near_country(point, stated.code):
             if (mirror := _mirror(point)) and _is_near_country(mirror, stated.code):
                 yield _swapped(sample, f"is not in {stated.name}")
@@ -108,7 +110,7 @@ def _position_problems(samples: Sequence[Sample], located: Sequence[str]) -> Ite
                 found = find_country(code)
                 place = f"{'in' if land else 'at sea, nearest to'} {found.name if found else code}"
                 detail = f"the table says {sample.country}, but {_text(point)} is {place}"
-                yield Problem(Kind.WRONG_COUNTRY, sample.id, detail)
+                yield Problem(ProblemKind.WRONG_COUNTRY, sample.id, detail)
         elif not stated and (doubt := _doubt_without_country(sample, bool(land))):
             yield _swapped(sample, doubt)
 
@@ -149,7 +151,7 @@ def _cities_of(code: str) -> list[Point]:
 def _swapped(sample: Sample, doubt: str) -> Problem:
     point = sample.position
     detail = f"{_text(point)} {doubt}, but ({point.lon:g}, {point.lat:g}) fits"
-    return Problem(Kind.SWAPPED, sample.id, detail)
+    return Problem(ProblemKind.SWAPPED, sample.id, detail)
 
 
 def _mirror(point: Point) -> Point | None:
@@ -169,11 +171,11 @@ def _image_problems(dataset: Dataset, progress: Progress) -> Iterator[Problem]:
     def inspect(job: tuple[Sample, Path]) -> tuple[str, int | Problem]:
         sample, path = job
         if not os.path.isfile(path):  # noqa: PTH113 (a name may be too long for Path.is_file)
-            return sample.id, Problem(Kind.MISSING, sample.id, str(path))
+            return sample.id, Problem(ProblemKind.MISSING, sample.id, str(path))
         try:
             return sample.id, fingerprints.fingerprint(open_upright(path, fingerprints.SIDE))
         except PhotoError as error:
-            return sample.id, Problem(Kind.BROKEN, sample.id, str(error))
+            return sample.id, Problem(ProblemKind.BROKEN, sample.id, str(error))
 
     results = {}
     jobs = ((sample, dataset.path_of(sample)) for sample in dataset.samples)
@@ -185,4 +187,4 @@ def _image_problems(dataset: Dataset, progress: Progress) -> Iterator[Problem]:
         if isinstance(result := results[sample.id], Problem):
             yield result
         elif (original := copies.original_of(sample.id, result)) is not None:
-            yield Problem(Kind.DUPLICATE, sample.id, f"looks the same as {original}")
+            yield Problem(ProblemKind.DUPLICATE, sample.id, f"looks the same as {original}")

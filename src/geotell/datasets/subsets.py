@@ -12,9 +12,11 @@ from geotell.datasets.opening import open_dataset
 from geotell.datasets.sample import Sample
 from geotell.datasets.settings import read_settings, write_settings
 from geotell.geo.gazetteer import countries_at, find_country
+from geotell.support.arguments import checks_arguments
 from geotell.support.errors import InputError
 
 
+@checks_arguments
 def sample_dataset(
     path: Path | str,
     out: Path | str,

@@ -80,8 +80,8 @@ def test_a_users_entry_changes_only_what_it_names(own):
     ("text", "cause"),
     [
         ("[models.“openai:x”]", "line 1"),
-        ('models."openai:x".prise = 1', "prise: this is not a known setting"),
-        ('models."openai:x".price.input = 1', "price.output: this is missing"),
+        ('models."openai:x".prise = 1', "prise: Extra inputs"),
+        ('models."openai:x".price.input = 1', "price output: Field required"),
         ('models."openai:x".options.stream = true', "not an option for openai"),
         ('models."openai:x".api_key_env = "sk-secret"', "not the key itself"),
         ('models."gemini:x" = {}', "Did you mean google:x?"),

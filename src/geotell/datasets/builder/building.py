@@ -12,12 +12,13 @@ from filelock import FileLock, Timeout
 
 from geotell.datasets.builder.journal import Journal, Loss, Saved
 from geotell.datasets.builder.pictures import provenance, save_picture, source_digest
-from geotell.datasets.builder.plan import Plan, Recipe, Target, plan_build
+from geotell.datasets.builder.plan import BuildPlan, Recipe, SearchPoint, plan_build
 from geotell.datasets.imagery.base import Capture, Gone, ServiceFault, Source
 from geotell.datasets.imagery.services import Access, open_source
 from geotell.datasets.manifests import write_manifest
 from geotell.datasets.sample import Sample
 from geotell.datasets.settings import read_settings, write_settings
+from geotell.support.arguments import CheckedProgress, checks_arguments
 from geotell.support.errors import GeotellError, InputError, PhotoError
 from geotell.support.progress import Progress, silent
 from geotell.support.workers import spread
@@ -51,8 +52,12 @@ class Built:
         return Loss.UNFINISHED not in self.losses
 
 
+@checks_arguments
 def build_dataset(
-    out: Path | str, recipe: Recipe, access: Access = _USUAL_ACCESS, progress: Progress = silent
+    out: Path | str,
+    recipe: Recipe,
+    access: Access = _USUAL_ACCESS,
+    progress: CheckedProgress = silent,
 ) -> Built:
     """Builds a dataset in the folder `out`, or does what an earlier call left undone."""
     out, plan = Path(out), plan_build(recipe)
@@ -72,7 +77,7 @@ def build_dataset(
 
 
 @contextmanager
-def _claimed(out: Path, plan: Plan) -> Iterator[None]:
+def _claimed(out: Path, plan: BuildPlan) -> Iterator[None]:
     """Makes sure that the folder is this build's, and that no other process is in it."""
     manifest, settings = out / "manifest.csv", plan.settings()
     if out.is_file():
@@ -103,7 +108,7 @@ def _journal_path(out: Path) -> Path:
 
 class _Build:
     def __init__(
-        self, out: Path, plan: Plan, source: Source, threads: int, progress: Progress
+        self, out: Path, plan: BuildPlan, source: Source, threads: int, progress: Progress
     ) -> None:
         self._out, self._plan, self._source = out, plan, source
         self._threads, self._progress = threads, progress
@@ -159,7 +164,7 @@ class _Build:
         for count, _ in enumerate(spread(work, items, threads=self._threads), start=done + 1):
             self._progress(task, count, total)
 
-    def _search_at(self, target: Target) -> None:
+    def _search_at(self, target: SearchPoint) -> None:
         recipe = self._plan.recipe
         try:
             found = self._source.near(target.point, self._plan.search_metres, flat=recipe.flat)
@@ -168,7 +173,7 @@ class _Build:
         else:
             self._journal.note_found(target.id, found[: recipe.points + _SPARE_CANDIDATES])
 
-    def _download(self, job: tuple[Target, Capture]) -> None:
+    def _download(self, job: tuple[SearchPoint, Capture]) -> None:
         target, capture = job
         try:
             files = self._source.download(capture)
@@ -182,7 +187,7 @@ class _Build:
         else:
             self._journal.note_saved(target.id, Saved(capture.id, source_digest(files)))
 
-    def _assignment(self) -> list[tuple[Target, Capture]]:
+    def _assignment(self) -> list[tuple[SearchPoint, Capture]]:
         """Points choose in their own order, so the result does not depend on who answered first."""
         journal = self._journal
         taken = {saved.capture_id for saved in journal.saved.values()} | set(journal.unusable)
@@ -198,20 +203,20 @@ class _Build:
                 pairs.append((target, capture))
         return pairs
 
-    def _pictures(self) -> list[tuple[Target, Capture]]:
+    def _pictures(self) -> list[tuple[SearchPoint, Capture]]:
         return [pair for pair in self._assignment() if self._has_picture(*pair)]
 
-    def _has_picture(self, target: Target, capture: Capture) -> bool:
+    def _has_picture(self, target: SearchPoint, capture: Capture) -> bool:
         saved = self._journal.saved.get(target.id)
         is_saved = saved is not None and saved.capture_id == capture.id
         return is_saved and (self._out / _file(target)).is_file()
 
-    def _loss(self, target: Target) -> Loss:
+    def _loss(self, target: SearchPoint) -> Loss:
         found = self._journal.found.get(target.id)
         if not found:
             return Loss.UNFINISHED if found is None else Loss.NO_PICTURE
         return self._journal.unusable.get(found[0].id, Loss.ALREADY_USED)
 
 
-def _file(target: Target) -> str:
+def _file(target: SearchPoint) -> str:
     return f"images/{target.id}.jpg"

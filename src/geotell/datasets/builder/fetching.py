@@ -14,8 +14,9 @@ from geotell.datasets.imagery.services import Access, open_source
 from geotell.datasets.opening import open_dataset
 from geotell.datasets.sample import Dataset, Sample
 from geotell.geo.point import distance_km
+from geotell.support.arguments import CheckedProgress, checks_arguments
 from geotell.support.errors import InputError, PhotoError
-from geotell.support.progress import Progress, silent
+from geotell.support.progress import silent
 from geotell.support.workers import spread
 
 # Services refine their positions by a few metres from time to time.
@@ -50,13 +51,14 @@ class _Wanted:
     crop_bottom: int
 
 
+@checks_arguments
 def fetch_images(
     manifest: Path | str,
     access: Access = _USUAL_ACCESS,
     *,
     keep_changed: bool = False,
     columns: Mapping[str, str] | None = None,
-    progress: Progress = silent,
+    progress: CheckedProgress = silent,
 ) -> list[Fetched]:
     """Fetches the images that are missing, and tells what became of each row.
 

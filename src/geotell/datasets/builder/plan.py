@@ -5,7 +5,9 @@ import random
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any
+
+from pydantic import BeforeValidator, Field
 
 from geotell.datasets.builder.cities import choose_cities, country_codes, read_cities
 from geotell.datasets.imagery.base import SourceName
@@ -15,11 +17,15 @@ from geotell.geo import gazetteer
 from geotell.geo.gazetteer import City
 from geotell.geo.point import Point
 from geotell.geo.sampling import point_in_disc
+from geotell.support.arguments import checks_arguments
+from geotell.support.checking import as_list
 from geotell.support.errors import InputError
 
 MOST_POINTS = 1_000_000
 # Beyond this, Mapillary would refuse the search box in the far north.
 LONGEST_SEARCH_METRES = 2000
+
+_Count = Annotated[int, Field(ge=1, le=MOST_POINTS)]
 
 
 @dataclass(frozen=True)
@@ -27,24 +33,24 @@ class Recipe:
     """Everything that decides what a dataset holds. The defaults are the paper's."""
 
     source: SourceName = SourceName.PANORAMAX
-    top: int = 1000
-    points: int = 5
+    top: _Count = 1000
+    points: _Count = 5
     """For each city."""
-    radius_km: float = 10.0
+    radius_km: Annotated[float, Field(ge=0, le=1000)] = 10.0
     seed: int = 0
     cities: Path | str | None = None
     """A table to use in place of the gazetteer."""
     columns: Mapping[str, str] = field(default_factory=dict)
-    countries: Sequence[str] = ()
-    per_country: int | None = None
-    search_metres: int | None = None
+    countries: Annotated[Sequence[str], BeforeValidator(as_list)] = ()
+    per_country: _Count | None = None
+    search_metres: Annotated[int, Field(ge=1, le=LONGEST_SEARCH_METRES)] | None = None
     """How far from a point its camera may be. None is the source's default."""
     flat: bool = False
-    crop_bottom: int = 0
+    crop_bottom: Annotated[int, Field(ge=0, lt=VIEW_SIDE)] = 0
 
 
 @dataclass(frozen=True, slots=True)
-class Target:
+class SearchPoint:
     """A point at which to look for a picture. Its id becomes the sample's, and names no place."""
 
     id: str
@@ -53,14 +59,14 @@ class Target:
 
 
 @dataclass(frozen=True)
-class Plan:
+class BuildPlan:
     recipe: Recipe
     cities: Sequence[City]
-    targets: Sequence[Target]
+    targets: Sequence[SearchPoint]
 
     @property
     def source(self) -> SourceName:
-        return SourceName(self.recipe.source)
+        return self.recipe.source
 
     @property
     def search_metres(self) -> int:
@@ -101,9 +107,11 @@ class Plan:
         }
 
 
-def plan_build(recipe: Recipe) -> Plan:
+@checks_arguments
+def plan_build(recipe: Recipe) -> BuildPlan:
     """Chooses the cities and draws the points. Nothing is sent or written."""
-    _check(recipe)
+    if recipe.flat and recipe.source is SourceName.GOOGLE:
+        raise InputError("--flat is for Panoramax and Mapillary; Google has only panoramas")
     codes = country_codes(recipe.countries)
     listed = (
         read_cities(Path(recipe.cities), recipe.columns) if recipe.cities else gazetteer.cities()
@@ -117,20 +125,5 @@ def plan_build(recipe: Recipe) -> Plan:
         chance = random.Random(f"{recipe.seed} {city.position.lat:.4f} {city.position.lon:.4f}")
         for number in range(1, recipe.points + 1):
             point = point_in_disc(city.position, recipe.radius_km, chance)
-            targets.append(Target(f"c{rank:04d}-p{number}", city, point))
-    return Plan(recipe, cities, targets)
-
-
-def _check(recipe: Recipe) -> None:
-    for option, value, lowest, highest in (
-        ("--top", recipe.top, 1, MOST_POINTS),
-        ("--points", recipe.points, 1, MOST_POINTS),
-        ("--per-country", recipe.per_country, 1, MOST_POINTS),
-        ("--radius-km", recipe.radius_km, 0, 1000),
-        ("--search-metres", recipe.search_metres, 1, LONGEST_SEARCH_METRES),
-        ("--crop-bottom", recipe.crop_bottom, 0, VIEW_SIDE - 1),
-    ):
-        if value is not None and not lowest <= value <= highest:
-            raise InputError(f"{option} is {value}, and must be from {lowest} to {highest}")
-    if recipe.flat and recipe.source == SourceName.GOOGLE:
-        raise InputError("--flat is for Panoramax and Mapillary; Google has only panoramas")
+            targets.append(SearchPoint(f"c{rank:04d}-p{number}", city, point))
+    return BuildPlan(recipe, cities, targets)

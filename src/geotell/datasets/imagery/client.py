@@ -1,16 +1,23 @@
-"""HTTP for the imagery services: paced, patient with passing faults, and silent about keys."""
+"""HTTP for the imagery services: it keeps a pace, retries faults, and hides keys."""
 
 import logging
-import random
 import re
 import threading
 import time
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 from email.utils import parsedate_to_datetime
-from typing import Any, TypeVar
+from typing import Any, NoReturn, TypeVar
 
 import httpx2
+from tenacity import (
+    RetryCallState,
+    Retrying,
+    retry_if_exception_type,
+    stop_after_attempt,
+    wait_chain,
+    wait_random,
+)
 
 from geotell import __version__
 from geotell.datasets.imagery.base import Gone, ServiceFault
@@ -69,21 +76,28 @@ class Client:
         headers: Mapping[str, str] | None = None,
     ) -> Result:
         """Tries again for as long as the request, or `read`, ends in a `ServiceFault`."""
-        waits = iter(RETRY_SECONDS)
-        while True:
+
+        def attempt() -> Result:
             self._await_turn()
-            asked = 0.0
+            response = self._send(url, params, headers)
             try:
-                response = self._send(url, params, headers)
-                asked = _retry_after(response)
                 if response.status_code == 429:
                     raise Throttled(self.describe(response))
-                result = read(response)
+                return read(response)
             except ServiceFault as fault:
-                self._back_off(fault, next(waits, None), asked)
-            else:
-                self._failures = 0
-                return result
+                self._obey(fault, _retry_after(response))
+                raise
+
+        result = Retrying(
+            retry=retry_if_exception_type(ServiceFault),
+            stop=stop_after_attempt(len(RETRY_SECONDS) + 1),
+            wait=wait_chain(*(wait_random(least, 1.25 * least) for least in RETRY_SECONDS)),
+            before_sleep=self._share_wait,
+            sleep=self._closed.wait,  # type: ignore[arg-type]
+            retry_error_callback=self._give_up,
+        )(attempt)
+        self._failures = 0
+        return result
 
     def image(self, url: str) -> bytes:
         """No key is sent: images are often on another host."""
@@ -123,19 +137,22 @@ class Client:
             cause = self._quote(f"{type(error).__name__}: {error}")
             raise ServiceFault(f"no reply from {url.partition('?')[0]} ({cause})") from None
 
-    def _back_off(self, fault: ServiceFault, wait: float | None, asked: float) -> None:
-        if asked > _LONGEST_WAIT_SECONDS:
-            raise GeotellError(f"the service asks for a pause of {asked:.0f} s. {fault}")
-        if wait is None:
-            self._failures += 1
-            if self._failures >= _FAILURES_IN_A_ROW:
-                raise GeotellError(f"the service keeps failing. {fault}")
-            raise fault
-        wait = max(asked, wait * random.uniform(1, 1.25))
-        if asked or isinstance(fault, Throttled):
-            self._paused_until = max(self._paused_until, time.monotonic() + wait)
-        else:
-            self._closed.wait(wait)
+    def _obey(self, fault: ServiceFault, seconds: float) -> None:
+        """Pauses every thread."""
+        if seconds > _LONGEST_WAIT_SECONDS:
+            raise GeotellError(f"the service asks for a pause of {seconds:.0f} s. {fault}")
+        self._paused_until = max(self._paused_until, time.monotonic() + seconds)
+
+    def _share_wait(self, state: RetryCallState) -> None:
+        if state.outcome and isinstance(fault := state.outcome.exception(), Throttled):
+            self._obey(fault, state.upcoming_sleep)
+
+    def _give_up(self, state: RetryCallState) -> NoReturn:
+        fault = state.outcome and state.outcome.exception()
+        self._failures += 1
+        if self._failures >= _FAILURES_IN_A_ROW:
+            raise GeotellError(f"the service keeps failing. {fault}")
+        raise ServiceFault(str(fault))
 
     def _await_turn(self) -> None:
         while not self._closed.is_set():

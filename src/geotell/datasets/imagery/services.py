@@ -5,6 +5,8 @@ from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from dataclasses import dataclass
 
+from pydantic import NonNegativeFloat, PositiveInt
+
 from geotell.datasets.imagery.base import Source, SourceName
 from geotell.datasets.imagery.client import Client
 from geotell.datasets.imagery.google import StreetView
@@ -54,8 +56,8 @@ class Access:
     """How a source is reached. None of this changes what a dataset holds."""
 
     base_url: str | None = None
-    concurrency: int = 4
-    rpm: float | None = None
+    concurrency: PositiveInt = 4
+    rpm: NonNegativeFloat | None = None
     has_google_permission: bool = False
 
 

@@ -8,32 +8,27 @@ from datetime import date
 from pathlib import Path
 from typing import Annotated, Any
 
-from pydantic import AfterValidator, Field, StrictBool, ValidationError, field_validator
+from pydantic import AfterValidator, Field, StrictBool, field_validator
 
-from geotell.models.hosted.options import (
-    Checked,
-    first_problem,
-    merged,
-    read_options,
-    variable_name,
-)
+from geotell.models.hosted.options import TomlTable, merged, read_options, variable_name
 from geotell.models.hosted.providers import split_name
 from geotell.models.locator import Price
 from geotell.replies.boxes import BOX_FORMATS
+from geotell.support.checking import input_errors
 from geotell.support.errors import InputError
 
 CATALOGUE_VARIABLE = "GEOTELL_CATALOGUE"
 _SHIPPED = Path(__file__).with_name("catalogue.toml")
 
 
-class ListedPrice(Checked):
+class ListedPrice(TomlTable):
     """US dollars for a million tokens."""
 
     input: float = Field(ge=0)
     output: float = Field(ge=0)
 
 
-class Entry(Checked):
+class CatalogueEntry(TomlTable):
     """One model. An id that is not listed gets an empty entry, and works."""
 
     aliases: tuple[str, ...] = ()
@@ -68,21 +63,21 @@ class Entry(Checked):
         return f"{'retired' if self.retires <= today else 'retires'} on {self.retires}"
 
 
-class _File(Checked):
-    models: dict[str, Entry] = Field(default_factory=dict)
+class _CatalogueFile(TomlTable):
+    models: dict[str, CatalogueEntry] = Field(default_factory=dict)
     groups: dict[str, tuple[str, ...]] = Field(default_factory=dict)
 
 
 @dataclass(frozen=True)
 class Catalogue:
-    models: Mapping[str, Entry]
+    models: Mapping[str, CatalogueEntry]
     groups: Mapping[str, tuple[str, ...]]
 
     def group(self, name: str) -> list[str] | None:
         members = self.groups.get(name.strip().lower())
         return None if members is None else list(members)
 
-    def entry(self, name: str) -> Entry:
+    def entry(self, name: str) -> CatalogueEntry:
         provider, model_id = split_name(name)
         prefix = f"{provider.name}:"
         sharing = (
@@ -90,7 +85,7 @@ class Catalogue:
             for listed, entry in self.models.items()
             if listed.startswith(prefix) and model_id in entry.aliases
         )
-        return self.models.get(prefix + model_id) or next(sharing, Entry())
+        return self.models.get(prefix + model_id) or next(sharing, CatalogueEntry())
 
 
 def load_catalogue(extra: Path | None = None) -> Catalogue:
@@ -102,15 +97,14 @@ def load_catalogue(extra: Path | None = None) -> Catalogue:
 
 def _extended(catalogue: Catalogue, path: Path) -> Catalogue:
     try:
-        file = _File.model_validate(tomllib.loads(path.read_text(encoding="utf-8-sig")))
+        with input_errors():
+            file = _CatalogueFile.model_validate(tomllib.loads(path.read_text("utf-8-sig")))
         models = dict(catalogue.models)
         for name, entry in file.models.items():
             provider, model_id = split_name(name)
             whole = _laid_over(catalogue.entry(name), entry)
             read_options(name, provider, whole.options)
             models[f"{provider.name}:{model_id}"] = whole
-    except ValidationError as error:
-        raise InputError(f"{path}: {first_problem(error)}") from None
     except UnicodeDecodeError:
         raise InputError(f"{path} is not UTF-8 text. Save it as UTF-8.") from None
     except tomllib.TOMLDecodeError as error:
@@ -128,6 +122,6 @@ def _extended(catalogue: Catalogue, path: Path) -> Catalogue:
     return Catalogue(models, {**catalogue.groups, **groups})
 
 
-def _laid_over(under: Entry, over: Entry) -> Entry:
+def _laid_over(under: CatalogueEntry, over: CatalogueEntry) -> CatalogueEntry:
     changes = {key: getattr(over, key) for key in over.model_fields_set}
     return under.model_copy(update=changes | {"options": merged(under.options, over.options)})

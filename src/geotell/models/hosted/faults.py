@@ -15,7 +15,7 @@ from geotell.models.hosted.target import Target
 from geotell.models.locator import Price
 
 _LONGEST_QUOTE = 400
-_PASSING_STATUSES = frozenset({408, 409, 424, 425, 429})
+_RETRYABLE_STATUSES = frozenset({408, 409, 424, 425, 429})
 _BUSY_STATUSES = frozenset({429, 503, 529})
 _STATUS_OF_CODE = {"rate_limit_exceeded": 429, "rate_limit_error": 429, "overloaded_error": 529}
 
@@ -181,11 +181,11 @@ def judge(failure: Failure, target: Target) -> Reply | Fault:
         advice = advice.format(key_variable=target.key_variable, base_url=target.base_url)
         return FinalFault(f"{advice}. ({quote})")
     if failure.inside_success:
-        passes = status in _BUSY_STATUSES
+        retry = status in _BUSY_STATUSES
     else:
-        passes = status in _PASSING_STATUSES or status >= 500
-    passes = {"true": True, "false": False}.get(failure.headers.get("x-should-retry", ""), passes)
-    return RetryableFault(quote, failure.wait) if passes else Fault(quote)
+        retry = status in _RETRYABLE_STATUSES or status >= 500
+    retry = {"true": True, "false": False}.get(failure.headers.get("x-should-retry", ""), retry)
+    return RetryableFault(quote, failure.wait) if retry else Fault(quote)
 
 
 def describe(failure: Failure, target: Target) -> str:
@@ -206,7 +206,7 @@ def _final_advice(failure: Failure, target: Target) -> str | None:
         if pattern.search(words):
             return advice
     if failure.out_of_quota and not (
-        status == 429 and failure.code in target.provider.passing_codes
+        status == 429 and failure.code in target.provider.retryable_codes
     ):
         return _CREDIT
     if status in (400, 422) and _REJECTED_OPTION.search(words):

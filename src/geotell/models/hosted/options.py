@@ -5,9 +5,10 @@ import re
 from collections.abc import Mapping
 from typing import Any, Literal
 
-from pydantic import BaseModel, ConfigDict, Field, JsonValue, ValidationError, field_validator
+from pydantic import BaseModel, ConfigDict, Field, JsonValue, field_validator
 
 from geotell.models.hosted.providers import COMMON_OPTIONS, Provider, Wire
+from geotell.support.checking import input_errors
 from geotell.support.errors import InputError
 
 Effort = Literal["minimal", "low", "medium", "high", "xhigh", "max"]
@@ -19,13 +20,13 @@ _RESERVED_FIELDS = frozenset(
 )
 
 
-class Checked(BaseModel):
+class TomlTable(BaseModel):
     """A table that the user typed: a misspelt key is an error, never a silent default."""
 
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
 
 
-class Options(Checked):
+class ModelOptions(TomlTable):
     max_tokens: int = Field(gt=0)
     """The cap on output, thinking included. One is always sent, so that cost has a ceiling."""
     temperature: float | None = Field(default=None, ge=0)
@@ -59,7 +60,7 @@ def merged(under: Mapping[str, Any], over: Mapping[str, Any]) -> dict[str, Any]:
     return {**{key: value for key, value in under.items() if key != dropped}, **over}
 
 
-def read_options(name: str, provider: Provider, chosen: Mapping[str, Any]) -> Options:
+def read_options(name: str, provider: Provider, chosen: Mapping[str, Any]) -> ModelOptions:
     given = {"max_tokens": provider.max_tokens, **chosen}
     known = COMMON_OPTIONS | provider.options
     if unknown := sorted(given.keys() - known):
@@ -67,10 +68,8 @@ def read_options(name: str, provider: Provider, chosen: Mapping[str, Any]) -> Op
             f"{name}: '{unknown[0]}' is not an option for {provider.name}, "
             f"which takes {', '.join(sorted(known))}."
         )
-    try:
-        options = Options.model_validate(given)
-    except ValidationError as error:
-        raise InputError(f"{name}: option {first_problem(error)}") from None
+    with input_errors(f"{name}: options"):
+        options = ModelOptions.model_validate(given)
     if (budget := options.thinking_budget) is not None:
         least = _LEAST_ANTHROPIC_BUDGET if provider.wire is Wire.ANTHROPIC else 1
         if not least <= budget < options.max_tokens:
@@ -87,17 +86,3 @@ def variable_name(text: str | None) -> str | None:
     if name and name not in os.environ and not re.fullmatch(r"[A-Z_][A-Z_0-9]*", name):
         raise ValueError("give the name of a variable, such as MY_API_KEY, and not the key itself")
     return name or None
-
-
-def first_problem(error: ValidationError) -> str:
-    """Names the key but not its value, which may be a secret pasted in the wrong place."""
-    problem = error.errors()[0]
-    keys = [str(key) for key in problem["loc"] if "[" not in str(key)]
-    cause = {
-        "extra_forbidden": "this is not a known setting",
-        "missing": "this is missing",
-        "model_type": "this should be a table",
-        "dict_type": "this should be a table",
-        "tuple_type": "this should be a list",
-    }.get(problem["type"], problem["msg"].removeprefix("Value error, "))
-    return f"{'.'.join(keys)}: {cause[0].lower()}{cause[1:]}."

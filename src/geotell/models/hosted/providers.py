@@ -41,8 +41,8 @@ class Provider:
     reads_max_completion_tokens: bool = True
     thinking_switch: Mapping[bool, Mapping[str, object]] = field(default_factory=dict)
     """The request fields that turn thinking on and off, where they are the service's own."""
-    passing_codes: frozenset[str] = frozenset()
-    """Error codes that are final elsewhere and pass here."""
+    retryable_codes: frozenset[str] = frozenset()
+    """Error codes that are final elsewhere and worth a retry here."""
 
 
 COMMON_OPTIONS = frozenset({"max_tokens", "temperature", "top_p", "thinking", "timeout"})
@@ -109,7 +109,7 @@ PROVIDERS = {
             max_tokens=8192,
             options=_CHAT_OPTIONS | {"thinking_budget"},
             thinking_switch={True: {"enable_thinking": True}, False: {"enable_thinking": False}},
-            passing_codes=frozenset({"insufficient_quota"}),
+            retryable_codes=frozenset({"insufficient_quota"}),
         ),
         Provider(
             "ark",

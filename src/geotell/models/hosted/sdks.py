@@ -151,7 +151,8 @@ def _converse(target: Target, http: httpx2.AsyncClient) -> Model:
             lambda request, **_: request.headers.update(Authorization=f"Bearer {key}"),
         )
     client.converse = partial(_until_closed, http, client.converse)
-    # boto3 blocks, so each request holds a thread, and AnyIO allows 40 unless told.
+    # boto3 blocks, so each request holds a thread, and AnyIO allows 40 unless told. The
+    # limiter belongs to the running loop, which `run_async` made for this run alone.
     anyio.to_thread.current_default_thread_limiter().total_tokens = _MOST_BEDROCK_REQUESTS
     return BedrockConverseModel(target.model_id, provider=BedrockProvider(bedrock_client=client))
 

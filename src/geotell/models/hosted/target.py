@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from urllib.parse import urlsplit
 
 from geotell.media.picture import ImageLimits
-from geotell.models.hosted.catalogue import Entry
-from geotell.models.hosted.options import Options, merged, read_options, variable_name
+from geotell.models.hosted.catalogue import CatalogueEntry
+from geotell.models.hosted.options import ModelOptions, merged, read_options, variable_name
 from geotell.models.hosted.providers import Provider, Wire, split_name
 from geotell.models.locator import ModelChoice, Price
 from geotell.support.errors import InputError
@@ -34,7 +34,7 @@ class Target:
     model_id: str
     base_url: str
     own_key_variable: str | None
-    options: Options
+    options: ModelOptions
     limits: ImageLimits
     price: Price | None
     image_tokens: int | None
@@ -76,7 +76,7 @@ class Target:
         return _STARRED_KEY.sub("[key]", text)
 
 
-def resolve(choice: ModelChoice, entry: Entry) -> Target:
+def resolve(choice: ModelChoice, entry: CatalogueEntry) -> Target:
     provider, model_id = split_name(choice.name)
     options = read_options(choice.name, provider, merged(entry.options, choice.options))
     try:
@@ -103,7 +103,7 @@ def is_set(variable: str) -> bool:
     return bool(_value(variable))
 
 
-def aws_region(options: Options) -> str:
+def aws_region(options: ModelOptions) -> str:
     return options.region or _value("AWS_REGION") or _value("AWS_DEFAULT_REGION") or _DEFAULT_REGION
 
 
@@ -111,7 +111,7 @@ def _value(variable: str) -> str:
     return os.environ.get(variable, "").strip()
 
 
-def _base_url(name: str, chosen: str | None, provider: Provider, options: Options) -> str:
+def _base_url(name: str, chosen: str | None, provider: Provider, options: ModelOptions) -> str:
     address = chosen or _value(provider.base_url_variable)
     if not address:
         if provider.base_url is None:
