@@ -71,6 +71,7 @@ def test_countries_at_the_edges_of_the_map():
     assert gazetteer.countries_at([], []) == []
 
 
+@pytest.mark.slow
 def test_countries_agree_with_another_list_of_cities(shared_data):
     with (shared_data / "tables/worldcities.csv").open(encoding="utf-8") as file:
         rows = list(csv.DictReader(file))
