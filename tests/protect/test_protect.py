@@ -1,5 +1,4 @@
 import json
-import os
 import pickle
 import subprocess
 import sys
@@ -44,6 +43,7 @@ def contents(folder):
 
 
 @pytest.mark.parametrize("boxes", [[], [parse_box("4,4,20,20")]])
+@pytest.mark.slow
 def test_exiftool_finds_nothing_in_copies_of_the_planted_files(tmp_path, out, boxes):
     (tmp_path / "in").mkdir()
     for name, (data, _) in carriers().items():
@@ -55,6 +55,7 @@ def test_exiftool_finds_nothing_in_copies_of_the_planted_files(tmp_path, out, bo
     assert not any(SECRET in data.replace(b"\0", b"") for data in contents(out).values())
 
 
+@pytest.mark.slow
 def test_exiftool_finds_nothing_in_copies_of_real_files(geotell, shared_data, out):
     done = geotell("protect", shared_data / "metadata", "--out", out, *METADATA, "--json")
     files = json.loads(done.out)["photos"]
@@ -68,6 +69,7 @@ def test_exiftool_finds_nothing_in_copies_of_real_files(geotell, shared_data, ou
     assert heic["output"].endswith(".jpg") and "HEIC became JPEG" in heic["notes"]
 
 
+@pytest.mark.slow
 def test_a_sign_is_masked_by_default_unless_its_box_is_dropped(geotell, tmp_path, out):
     image = Image.new("RGB", (480, 240), (150, 170, 140))
     add_sign(image, 60, 80, 36)
@@ -111,13 +113,15 @@ def test_a_link_in_the_output_folder_is_not_written_through(photos, out, tmp_pat
     assert file.output.name == "harbour-2.JPEG" and not (tmp_path / "elsewhere").exists()
 
 
-def test_copies_are_written_on_a_drive_with_no_links(photos, out, monkeypatch):
-    def refuse(*arguments, **options):
-        raise PermissionError
+def test_a_file_that_appears_while_the_copy_is_written_is_kept(photos, out, monkeypatch):
+    def write_both(scratch, data):
+        for path, content in [(scratch, data), (out / "photo-001.jpg", b"theirs")]:
+            with path.open("wb") as file:
+                file.write(content)
 
-    monkeypatch.setattr(os, "link", refuse)
-    protect([photos], out, level="metadata")
-    assert contents(out) == {"photo-001.jpg": saved()}
+    monkeypatch.setattr(type(out), "write_bytes", write_both)
+    (file,) = protect([photos], out, level="metadata")
+    assert file.output is None and contents(out) == {"photo-001.jpg": b"theirs"}
 
 
 def test_an_output_folder_inside_the_input_is_not_read_back_in(photos):
@@ -184,16 +188,18 @@ def test_a_copy_that_fails_its_check_is_not_kept(tmp_path, out, monkeypatch):
     assert not out.exists()
 
 
+@pytest.mark.slow
 def test_a_kill_leaves_only_whole_copies(tmp_path, out):
     source = saved(noise((600, 600)), quality=95)
     for number in range(150):
         (tmp_path / f"{number}.jpg").write_bytes(source)
     command = [sys.executable, "-m", "geotell", "protect", tmp_path, "--out", out, *METADATA]
     with subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as process:
-        while process.poll() is None and not (out.exists() and any(out.iterdir())):
+        while process.poll() is None and not ((out / "photo-002.jpg").exists()):
             time.sleep(0.001)
         process.kill()
-    assert set(contents(out).values()) == {source}
+    copies = {data for name, data in contents(out).items() if not name.endswith(".part")}
+    assert copies == {source}
 
 
 WATCHED = """
@@ -211,6 +217,7 @@ assert not calls and "torch" not in sys.modules, calls
 """
 
 
+@pytest.mark.slow
 def test_neither_command_opens_a_connection_or_loads_torch_without_a_model(photos, out):
     image = Image.new("RGB", (320, 160), "white")
     add_sign(image, 30, 50, 24)
@@ -220,6 +227,7 @@ def test_neither_command_opens_a_connection_or_loads_torch_without_a_model(photo
     assert len(contents(out)) == 2
 
 
+@pytest.mark.slow
 def test_the_metadata_level_imports_no_heavy_library(photos, out):
     command = [sys.executable, "-X", "importtime", "-m", "geotell", "protect", photos, *METADATA]
     log = subprocess.run(

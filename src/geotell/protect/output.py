@@ -1,9 +1,7 @@
 """Names the copies, and writes each one whole or not at all, never over another file."""
 
 import os
-import sys
-from collections.abc import Iterator, Sequence
-from contextlib import ExitStack
+from collections.abc import Sequence
 from itertools import count
 from pathlib import Path
 
@@ -11,7 +9,7 @@ from geotell.media.finding import path_below
 from geotell.media.photo.formats import SUFFIXES
 from geotell.protect.copies import Copy
 from geotell.support.errors import InputError
-from geotell.support.files import replacing
+from geotell.support.files import creating
 
 _NEUTRAL_STEM = "photo"
 
@@ -44,44 +42,11 @@ def kept_stems(photos: Sequence[Path], given: Sequence[Path], out: Path) -> list
 def write_copy(copy: Copy, stem: Path, suffix: str = "") -> Path:
     """Keeps `suffix` if it suits the copy. A name that is taken gets a number after it."""
     suffix = suffix if suffix.lower() in SUFFIXES[copy.format] else copy.suffix
-    stem.parent.mkdir(parents=True, exist_ok=True)
-    path = next(path for path in _names(stem, suffix) if _write_new(path, copy.data))
-    if path.read_bytes() != copy.data:
-        path.unlink()
-        raise OSError("it did not read back as it was written, and was removed")
+    numbers = (f"-{number}" if number > 1 else "" for number in count(1))
+    names = (stem.with_name(stem.name + number + suffix) for number in numbers)
+    path = next(path for path in names if not os.path.lexists(path))
+    with creating(path) as scratch:
+        scratch.write_bytes(copy.data)
+        if scratch.read_bytes() != copy.data:
+            raise OSError("it did not read back as it was written")
     return path
-
-
-def _names(stem: Path, suffix: str) -> Iterator[Path]:
-    for number in count(1):
-        path = stem.with_name(stem.name + (f"-{number}" if number > 1 else "") + suffix)
-        if not os.path.lexists(path):
-            yield path
-
-
-def _write_new(path: Path, data: bytes) -> bool:
-    """False if someone else took the name meanwhile."""
-    try:
-        _write_then_link(path, data)
-    except FileExistsError:
-        return False
-    except OSError:
-        with replacing(path) as scratch:
-            scratch.write_bytes(data)
-            if os.path.lexists(path):
-                raise FileExistsError(f"{path} appeared while its copy was written") from None
-    return True
-
-
-def _write_then_link(path: Path, data: bytes) -> None:
-    """Where a file can be written before it has a name, a kill leaves no scratch file either."""
-    if sys.platform != "linux":
-        raise OSError("only Linux has files with no name")
-    with ExitStack() as stack:
-        folder = os.open(path.parent, os.O_DIRECTORY)
-        stack.callback(os.close, folder)
-        descriptor = os.open(".", os.O_TMPFILE | os.O_WRONLY, 0o666, dir_fd=folder)
-        file = stack.enter_context(os.fdopen(descriptor, "wb"))
-        file.write(data)
-        file.flush()
-        os.link(f"/proc/self/fd/{descriptor}", path.name, dst_dir_fd=folder)

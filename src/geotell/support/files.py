@@ -26,3 +26,11 @@ def replacing(path: Path) -> Iterator[Path]:
         scratch.replace(path)
     finally:
         scratch.unlink(missing_ok=True)
+
+
+@contextmanager
+def creating(path: Path) -> Iterator[Path]:
+    """Like `replacing`, but raises FileExistsError rather than take the place of a file."""
+    with replacing(path) as scratch:
+        yield scratch
+        path.touch(exist_ok=False)
