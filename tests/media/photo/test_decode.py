@@ -108,3 +108,11 @@ def test_reduced_decoding_keeps_the_short_side_asked_for():
     data = saved(quarters((1600, 800)))
     assert image_of(prepare(data), at_least=150).size == (400, 200)
     assert opened(thumbnail_jpeg(data, 100)).size == (100, 50)
+
+
+@pytest.mark.parametrize("format", ["JPEG", "PNG", "WEBP", "AVIF", "TIFF", "GIF", "BMP"])
+def test_pillows_own_limit_on_pixels_is_neither_applied_nor_changed(format, monkeypatch):
+    files = [saved(format=format), cropped_avif()]
+    monkeypatch.setattr(Image, "MAX_IMAGE_PIXELS", 100)
+    assert [open_upright(data).size for data in files] == [(96, 64), (48, 32)]
+    assert Image.MAX_IMAGE_PIXELS == 100

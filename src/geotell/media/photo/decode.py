@@ -1,6 +1,5 @@
 """Turns a file into upright pixels."""
 
-import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
@@ -26,12 +25,6 @@ MAX_PIXELS = 250_000_000
 # Both white and black lettering show against it.
 BACKDROP = (128, 128, 128)
 
-# Pillow's own limit is below the 200 megapixels of some phones.
-if Image.MAX_IMAGE_PIXELS is not None:
-    Image.MAX_IMAGE_PIXELS = max(Image.MAX_IMAGE_PIXELS, MAX_PIXELS)
-# Pillow remarks on damaged tags, which geotell reads for itself.
-warnings.filterwarnings("ignore", category=UserWarning, module="PIL.TiffImagePlugin")
-
 _DECODERS = {
     Format.JPEG: ("PIL.JpegImagePlugin", "JpegImageFile"),
     Format.PNG: ("PIL.PngImagePlugin", "PngImageFile"),
@@ -52,7 +45,7 @@ _TURNS = {
     8: Image.Transpose.ROTATE_90,
 }
 _PROFILE_SPACES = {"L": b"GRAY", "RGB": b"RGB ", "CMYK": b"CMYK"}
-_TIFF_BITS_PER_SAMPLE = 258
+_TIFF_SIZE, _TIFF_BITS_PER_SAMPLE = (256, 257), 258
 
 
 @dataclass(frozen=True)
@@ -109,6 +102,11 @@ def shrunk(image: Image.Image, side: int) -> Image.Image:
         return image
     size = max(1, round(image.width * scale)), max(1, round(image.height * scale))
     return image.resize(size, Image.Resampling.LANCZOS, reducing_gap=3)
+
+
+def cropped(image: Image.Image, box: tuple[int, int, int, int]) -> Image.Image:
+    """Pillow's `crop` refuses a part as large as the 200 megapixels of some phones."""
+    return image.transform((box[2] - box[0], box[3] - box[1]), Image.Transform.EXTENT, box)
 
 
 def jpeg_of(image: Image.Image, quality: int) -> bytes:
@@ -170,9 +168,16 @@ def _decoding(format_: Format) -> Iterator[None]:
         raise PhotoError(f"the {format_} cannot be decoded: {reason}") from error
 
 
+class _Stream(BytesIO):
+    def read(self, size: int | None = -1) -> bytes:
+        # Pillow applies its limit to a WebP if the first read brings more than the signature.
+        return super().read(16 if size == 30 and self.tell() == 0 else size)
+
+
 def _header(data: bytes, format_: Format) -> Any:
+    """`Image.open` would apply Pillow's limit on pixels, which is lower than `check_size`'s."""
     module, name = _DECODERS[format_]
-    file: ImageFile.ImageFile = getattr(import_module(module), name)(BytesIO(data))
+    file: ImageFile.ImageFile = getattr(import_module(module), name)(_Stream(data))
     check_size(*file.size)
     return file
 
@@ -209,6 +214,9 @@ def _open_other(data: bytes, format_: Format) -> Photo:
     file = _header(data, format_)
     had_more_frames = getattr(file, "is_animated", False)
     had_more_bits = _bits(file, data, format_) > 8
+    if format_ is Format.TIFF:
+        # The decoder applies Pillow's limit only when it has to find the memory itself.
+        file.im = Image.new(file.mode, [file.tag_v2[tag] for tag in _TIFF_SIZE], None).im
     file.load()
     profile = clean_profile(file.info.get("icc_profile")) or _coded_profile(data, format_)
     image = file
@@ -216,7 +224,7 @@ def _open_other(data: bytes, format_: Format) -> Photo:
     if format_ is Format.AVIF:
         crop = read_heif(data).crop()
         image = _upright(
-            file.crop(crop) if crop else file, orientation_in(file.info.get("exif", b""))
+            cropped(file, crop) if crop else file, orientation_in(file.info.get("exif", b""))
         )
     elif format_ in (Format.PNG, Format.WEBP):
         exif = (block.data for block in blocks_of(data) if block.holds is Holds.EXIF)
