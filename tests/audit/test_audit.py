@@ -57,6 +57,7 @@ def test_a_bare_file_has_no_findings(format, no_text):
     assert audit_photo(saved(format=format), "IMG_0001").findings == []
 
 
+@pytest.mark.slow
 def test_coordinates_are_found_wherever_exiftool_finds_them(shared_data):
     checked = 0
     for tags in exiftool(shared_data / "metadata"):
@@ -113,6 +114,7 @@ def test_a_damaged_file_is_still_audited(name, start, junk):
         assert all(finding.where for finding in file_findings(blocks_of(damaged)))
 
 
+@pytest.mark.slow
 def test_a_sign_and_a_code_are_found_with_their_boxes():
     image = Image.new("RGB", (640, 360), (150, 170, 140))
     add_sign(image, 40, 60, 36, "LISBON")
@@ -130,7 +132,7 @@ def test_names_sidecars_and_attributes_are_reported(tmp_path, no_text):
     write(photo.with_suffix(".xmp"), xmp())
     write(photo.with_name(photo.name + ".json"), b'{"latitude": 1.5, "longitude": 2.5}')
     os.setxattr(photo, "user.xdg.comment", b"Near Nairobi")
-    (audited,) = audit([tmp_path / "shared"]).photos
+    (audited,) = audit(str(tmp_path / "shared")).photos
     details = {finding.where: finding.detail for finding in reversed(audited.findings)}
     assert details["file name"] == "Tokyo"
     assert details["folder name"] == "Lisbon"

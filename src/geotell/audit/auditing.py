@@ -1,22 +1,22 @@
 """Says what each photo gives away: in the file, in the picture, and to a model."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 from PIL import Image
 
-from geotell.audit.findings import Finding, Kind, quoted, worst_first
+from geotell.audit.findings import Finding, Kind, worst_first
 from geotell.audit.guesses import Guess, ask_where, open_viewer
 from geotell.audit.metadata import file_findings
-from geotell.audit.sidecars import beside_findings, companion_findings, name_findings, sidecars_of
-from geotell.audit.words import findings_in_words
+from geotell.audit.sidecars import findings_in_sidecar, name_findings, sidecar_findings, sidecars_of
+from geotell.audit.words import picture_findings
 from geotell.detection.regions import Region
 from geotell.detection.writing import detect
 from geotell.geo.point import Point
 from geotell.media.capacity import room_for, worker_count
-from geotell.media.finding import OtherFile, OtherKind, find_photos, path_below
+from geotell.media.finding import OtherFile, OtherKind, as_paths, find_photos, path_below
 from geotell.media.photo.blocks import blocks_of
 from geotell.media.photo.decode import open_photo
 from geotell.media.photo.formats import read_photo
@@ -31,13 +31,8 @@ from geotell.support.errors import InputError, PhotoError
 from geotell.support.progress import Progress, silent
 from geotell.support.workers import spread
 
-PICTURE = "picture"
 _TASK = "auditing"
 _QUESTIONS_AT_ONCE = 8
-_NOT_READ = {
-    Kind.TEXT: "may be writing, which geotell cannot read",
-    Kind.CODE: "a damaged code, which another scanner may still read",
-}
 _RANK_OF_CLOSENESS = {
     "street": Kind.COORDINATES,
     "city": Kind.PLACE_NAME,
@@ -86,7 +81,7 @@ class Audit:
 
 
 def audit(
-    paths: Sequence[Path | str],
+    paths: Path | str | Sequence[Path | str],
     *,
     model: Model | None = None,
     at: Point | None = None,
@@ -96,19 +91,19 @@ def audit(
 
     The model is scored against `at`, or else against the photo's own position.
     """
-    given = [Path(path) for path in paths]
+    given = as_paths(paths)
     locator = None if model is None else open_viewer(model, progress)
     found = find_photos(given)
     if not found.stills and not found.others:
-        raise InputError(f"There are no photos in {', '.join(map(str, paths))}.")
-    worker = _Worker(
+        raise InputError(f"There are no photos in {', '.join(map(str, given))}.")
+    examiner = _Examiner(
         [path for path in given if path.is_dir()], at, locator.profile.limits if locator else None
     )
     photos: list[PhotoAudit] = []
     waiting: list[tuple[PhotoAudit, Picture]] = []
     progress(_TASK, 0, len(found.stills))
     for done, (photo, picture) in enumerate(
-        spread(worker, found.stills, threads=worker_count()), 1
+        spread(examiner, found.stills, threads=worker_count()), 1
     ):
         if picture:
             waiting.append((photo, picture))
@@ -122,13 +117,13 @@ def audit(
             photos += _with_guesses(waiting, locator)
             waiting = []
         progress(_TASK, len(photos), len(found.stills))
-    companions = {sidecar for still in found.stills for sidecar in sidecars_of(still)}
-    others = [_audit_other(other, companions) for other in found.others]
+    sidecars = {sidecar for still in found.stills for sidecar in sidecars_of(still)}
+    others = [_audit_other(other, sidecars) for other in found.others]
     photos += filter(None, others)
     passed_over = [
         other.path
         for other, audited in zip(found.others, others, strict=True)
-        if not audited and other.path not in companions
+        if not audited and other.path not in sidecars
     ]
     return Audit(sorted(photos, key=_badness), passed_over)
 
@@ -146,7 +141,7 @@ def audit_photo(
 
 
 @dataclass(frozen=True)
-class _Worker:
+class _Examiner:
     folders: Sequence[Path]
     at: Point | None
     limits: ImageLimits | None
@@ -155,7 +150,7 @@ class _Worker:
         # Only the folders that would be shared along with the photo count.
         folders = [*path_below(path, self.folders).parent.parts]
         folders += (folder.resolve().name for folder in self.folders if path.is_relative_to(folder))
-        outside = [*name_findings(path.name, folders), *beside_findings(path)]
+        outside = [*name_findings(path.name, folders), *sidecar_findings(path)]
         try:
             data = read_photo(path)
             with room_for(data):
@@ -176,7 +171,7 @@ def _examine(
         return PhotoAudit(path, worst_first(findings), truth=truth, error=str(error)), None
     regions = detect(image, read=True)
     findings += hidden
-    findings += _picture_findings(regions)
+    findings += picture_findings(regions)
     photo = PhotoAudit(path, worst_first(findings), image.size, regions, truth)
     return photo, prepare(data, limits) if limits else None
 
@@ -186,14 +181,6 @@ def _look(data: bytes) -> tuple[Image.Image, list[Finding]]:
     detail = "colours that are invisible now, and that an editor can bring back"
     hidden = Finding(Kind.EMBEDDED_IMAGE, "under transparent pixels", detail)
     return photo.as_seen(), [hidden] if hides_pixels(photo) else []
-
-
-def _picture_findings(regions: Sequence[Region]) -> Iterator[Finding]:
-    for region in regions:
-        if region.kind in (Kind.TEXT, Kind.CODE):
-            detail = quoted(region.text) if region.text else _NOT_READ[Kind(region.kind)]
-            yield Finding(Kind(region.kind), PICTURE, detail, region=region)
-            yield from findings_in_words(region.text or "", PICTURE, region)
 
 
 def _with_guesses(
@@ -213,15 +200,15 @@ def _with_guess(photo: PhotoAudit, guess: Guess) -> PhotoAudit:
     return replace(photo, findings=worst_first(findings), guess=guess, error=error)
 
 
-def _audit_other(other: OtherFile, companions: set[Path]) -> PhotoAudit | None:
+def _audit_other(other: OtherFile, sidecars: set[Path]) -> PhotoAudit | None:
     """None for a file that is nothing to do with photos, or is reported under its photo."""
     if other.kind is OtherKind.UNKNOWN or (
-        other.kind is OtherKind.SIDECAR and other.path in companions
+        other.kind is OtherKind.SIDECAR and other.path in sidecars
     ):
         return None
     findings = list(name_findings(other.path.name))
     if other.kind in (OtherKind.VIDEO, OtherKind.SIDECAR):
-        findings += companion_findings(other.path)
+        findings += findings_in_sidecar(other.path)
     if other.kind is OtherKind.SIDECAR:
         return PhotoAudit(other.path, worst_first(findings)) if findings else None
     limit = ", so only its header was read" if other.kind is OtherKind.VIDEO else ""

@@ -21,6 +21,7 @@ class Kind(StrEnum):
     EMBEDDED_IMAGE = "embedded_image"
     CODE = "code"
     TEXT = "text"
+    SOUND = "sound"
     TIME_ZONE = "time_zone"
     MAKER_NOTE = "maker_note"
     SIDECAR = "sidecar"
@@ -44,6 +45,8 @@ class Finding:
     region: Region | None = None
     ranks_as: Kind | None = None
     """For a finding that tells more, or less, than its kind usually does."""
+    seconds: tuple[float, float] | None = None
+    """In a video, from when to when it shows."""
 
     @property
     def rank(self) -> int:
@@ -62,6 +65,8 @@ class Finding:
             fields |= {"lat": self.point.lat, "lon": self.point.lon}
         if self.region:
             fields |= {"box": whole_box(self.region), "text": self.region.text}
+        if self.seconds:
+            fields["seconds"] = list(self.seconds)
         return fields
 
 

@@ -95,10 +95,9 @@ def open_viewer(model: Model, progress: Progress = silent) -> Locator:
 
 def ask_where(locator: Locator, photos: Sequence[tuple[Picture, Point | None]]) -> list[Guess]:
     """A guess for each picture, scored against its true position where that is known."""
-    prompt = load_prompt("stepwise")
-    replies = ask_all(locator, [Question(prompt, picture) for picture, _ in photos])
+    replies = ask_all(locator, [where_question(picture) for picture, _ in photos])
     return [
-        _guess(locator.profile.name, reply, truth)
+        read_guess(locator.profile.name, reply, truth)
         for reply, (_, truth) in zip(replies, photos, strict=True)
     ]
 
@@ -108,7 +107,11 @@ def city_label(city: City) -> str:
     return f"{city.name}, {country.name if country else city.country}"
 
 
-def _guess(model: str, reply: Reply | Fault, truth: Point | None) -> Guess:
+def where_question(picture: Picture) -> Question:
+    return Question(load_prompt("stepwise"), picture)
+
+
+def read_guess(model: str, reply: Reply | Fault, truth: Point | None) -> Guess:
     if isinstance(reply, Fault):
         return Guess(model, Outcome.ERROR, error=str(reply))
     # A model that names the city has given it away, with or without coordinates.

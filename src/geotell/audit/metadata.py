@@ -7,18 +7,14 @@ from itertools import islice
 from geotell.audit.findings import Finding, Kind, quoted
 from geotell.audit.words import coordinates, findings_in_words, position_in
 from geotell.media.photo.blocks import Block, Holds
-from geotell.media.photo.exif import Directory, read_directories
+from geotell.media.photo.exif import Directory, Tag, read_directories
 from geotell.media.photo.position import positions_in
 from geotell.media.photo.profiles import words_in
 from geotell.media.photo.xmp import read_properties
 
-_EXIF_CAPTIONS = {
-    269: "document name",
-    270: "description",
-    285: "page name",
-    0x9286: "user comment",
-}
-_EXIF_CAPTIONS |= {0x9C9B: "title", 0x9C9C: "comment", 0x9C9E: "keywords", 0x9C9F: "subject"}
+_WINDOWS_CAPTIONS = {0x9C9B: "title", 0x9C9C: "comment", 0x9C9E: "keywords", 0x9C9F: "subject"}
+_EXIF_CAPTIONS = {269: "document name", 270: "description", 285: "page name"}
+_EXIF_CAPTIONS |= {0x9286: "user comment", **_WINDOWS_CAPTIONS}
 _EXIF_OFFSETS = (0x9011, 0x9010, 0x9012)
 _EXIF_ZONE_HOURS, _EXIF_TAKEN, _MAKE, _MODEL = 0x882A, 0x9003, 271, 272
 _GPS_TIME, _GPS_AREA = 7, 28
@@ -97,7 +93,7 @@ def _in_exif(block: Block) -> Iterator[Finding]:
 def _in_directory(directory: Directory, where: str) -> Iterator[Finding]:
     for number, tag in directory.tags.items():
         if number in _EXIF_CAPTIONS:
-            yield from _caption(_exif_text(bytes(tag.data)), f"{where} {_EXIF_CAPTIONS[number]}")
+            yield from _caption(_exif_text(number, tag), f"{where} {_EXIF_CAPTIONS[number]}")
         elif (
             tag.is_bytes
             and len(tag.data) < 1000
@@ -112,7 +108,7 @@ def _in_directory(directory: Directory, where: str) -> Iterator[Finding]:
 
 
 def _in_gps(gps: Directory, where: str, is_dated: bool) -> Iterator[Finding]:
-    if _GPS_AREA in gps.tags and (area := _exif_text(bytes(gps.tags[_GPS_AREA].data))):
+    if _GPS_AREA in gps.tags and (area := _exif_text(_GPS_AREA, gps.tags[_GPS_AREA])):
         yield Finding(Kind.PLACE_NAME, f"{where} area", quoted(area))
     if is_dated and _GPS_TIME in gps.tags:
         yield Finding(Kind.TIME_ZONE, where, "follows from the satellite time and the local time")
@@ -120,13 +116,13 @@ def _in_gps(gps: Directory, where: str, is_dated: bool) -> Iterator[Finding]:
         yield Finding(Kind.METADATA, where, ", ".join(extras))
 
 
-def _exif_text(data: bytes) -> str:
-    """Comments begin with the name of their encoding, and Windows writes its tags in UTF-16."""
-    is_wide = data.startswith(b"UNICODE") or (data[1:2] == b"\0" and data[:1] != b"\0")
-    if data.startswith((b"UNICODE", b"ASCII\0", b"JIS\0")):
-        data = data[8:]
-    wide = "utf-16-be" if data[:1] == b"\0" or data.startswith(b"\xfe\xff") else "utf-16-le"
-    return data.decode(wide if is_wide else "utf-8", "replace").strip("\0 ")
+def _exif_text(number: int, tag: Tag) -> str:
+    """Comments begin with the name of their encoding, and Windows' own tags are in UTF-16."""
+    data, encoding = bytes(tag.data), "utf-16-le" if number in _WINDOWS_CAPTIONS else "utf-8"
+    if data.startswith(b"UNICODE"):
+        encoding = "utf-16-be" if tag.code.startswith(">") else "utf-16-le"
+    start = 8 if data.startswith((b"UNICODE", b"ASCII\0", b"JIS\0")) else 0
+    return data[start:].decode(encoding, "replace").strip("\0 ")
 
 
 def _in_xmp(block: Block) -> Iterator[Finding]:

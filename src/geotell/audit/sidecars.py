@@ -34,19 +34,19 @@ def sidecars_of(photo: Path) -> list[Path]:
     return list(dict.fromkeys(found))
 
 
-def beside_findings(photo: Path) -> Iterator[Finding]:
+def sidecar_findings(photo: Path) -> Iterator[Finding]:
     for sidecar in sidecars_of(photo):
         is_video = other_kind(sidecar) is OtherKind.VIDEO
         what = "a Live Photo's video" if is_video else "a file of notes or edits"
         yield Finding(Kind.SIDECAR, sidecar.name, f"{what} that may be shared along with the photo")
-        yield from companion_findings(sidecar)
+        yield from findings_in_sidecar(sidecar)
     for name, value in _attributes(photo):
         where = f"extended attribute {name}"
         yield Finding(Kind.SIDECAR, where, quoted(value))
         yield from findings_in_words(value, where)
 
 
-def companion_findings(path: Path) -> list[Finding]:
+def findings_in_sidecar(path: Path) -> list[Finding]:
     """What can be read in a sidecar, or in a video's header."""
     try:
         data = _video_header(path) if other_kind(path) is OtherKind.VIDEO else _start_of(path)

@@ -1,10 +1,10 @@
 """Finds positions and place names in free text: a caption, a comment, a file name or a sign."""
 
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 
-from geotell.audit.findings import Finding, Kind
+from geotell.audit.findings import Finding, Kind, quoted
 from geotell.audit.guesses import city_label
 from geotell.detection.regions import Region
 from geotell.geo.coordinates import parse_latitude, parse_longitude, parse_point
@@ -15,6 +15,10 @@ from geotell.media.photo.position import point_or_none, stored_degrees
 _LONGEST_PROSE = 20_000
 _MOST_PLACES = 8
 _NEAR_KM = 50
+_NOT_READ = {
+    Kind.TEXT: "may be writing, which geotell cannot read",
+    Kind.CODE: "a damaged code, which another scanner may still read",
+}
 
 _PARTS = r"""\d{1,3}(?:(?:[.,°º:'′’"″ ]{1,3}|\ deg\ )\d{1,12}){1,4}[°º'′’"″” ]{0,3}"""
 _VALUE = rf"(?:{_PARTS}(?-i:[NSEW])|[-−+]?\d{{1,3}}(?:\.\d+|,\d{{3,}}))"
@@ -48,6 +52,14 @@ def findings_in_words(text: str, where: str, region: Region | None = None) -> It
         yield coordinates(point, where, region)
     if places := places_named_in(text[:_LONGEST_PROSE]):
         yield Finding(Kind.PLACE_NAME, where, ", ".join(places[:_MOST_PLACES]), region=region)
+
+
+def picture_findings(regions: Iterable[Region], where: str = "picture") -> Iterator[Finding]:
+    for region in regions:
+        if region.kind in (Kind.TEXT, Kind.CODE):
+            detail = quoted(region.text) if region.text else _NOT_READ[Kind(region.kind)]
+            yield Finding(Kind(region.kind), where, detail, region=region)
+            yield from findings_in_words(region.text or "", where, region)
 
 
 def coordinates(point: Point, where: str, region: Region | None = None) -> Finding:

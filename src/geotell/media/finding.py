@@ -47,6 +47,14 @@ _STILL_SUFFIXES = {suffix for suffixes in SUFFIXES.values() for suffix in suffix
 _HOUSEKEEPING = {".DS_Store", "Thumbs.db", "desktop.ini", ".git", "__MACOSX", "@eaDir"}
 
 
+def as_paths(paths: Path | str | Iterable[Path | str]) -> list[Path]:
+    """One path stands for a list of one."""
+    try:
+        return [Path(paths)] if isinstance(paths, str | os.PathLike) else list(map(Path, paths))
+    except TypeError:
+        raise InputError("Name the files and folders by a path, or a list of paths.") from None
+
+
 def find_photos(paths: Iterable[Path], *, outside: Path | None = None) -> Found:
     """Each file once, following links. A walk does not enter the folder `outside`."""
     found = Found([], [])
