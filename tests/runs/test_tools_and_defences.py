@@ -1,11 +1,17 @@
 import io
 import json
+from dataclasses import replace
 
 import pytest
 from PIL import Image
 
 from geotell.datasets.drawn import draw_dataset
+from geotell.datasets.opening import open_dataset
 from geotell.defences.masks import FILL
+from geotell.media.prepare import prepare
+from geotell.messages import Prompt, Question
+from geotell.replies.reply import read_reply
+from geotell.runs.plan import Plan
 from geotell.runs.plan_file import load_plan
 from geotell.runs.runner import run
 from geotell.tools.toolbox import MOST_ROUNDS
@@ -84,6 +90,7 @@ def test_each_round_counts_towards_the_cap(ask, halves, tmp_path):
     assert (server.count, result.spent, result.untried) == (2, pytest.approx(0.4), 1)
 
 
+@pytest.mark.slow
 def test_ocr_cannot_read_through_the_text_defence(ask, streets, exported):
     def respond(request):
         return Say() if "Let me look" in request.text else calling(("ocr", {}))
@@ -123,11 +130,23 @@ def test_a_map_check_with_no_call_is_narrated(ask, halves, exported, tools, narr
     assert exported()[0]["narrated_check"] is narrated
 
 
+@pytest.mark.slow
 def test_random_masks_as_much_as_text(geotell, streets, out, exported):
     flags = ["--defence", "none", "--defence", "text", "--defence", "random", "--limit", 1]
     assert geotell("run", streets, "-m", "baseline:constant", "--out", out, *flags).status == 0
     shares = {row["defence"]: row["masked_share"] for row in exported()}
     assert shares["none"] == 0 < shares["text"] == pytest.approx(shares["random:text"], rel=0.02)
+
+
+def test_the_scene_defence_hides_a_photo_that_local_places(local, shared_data, out, exported):
+    dataset = open_dataset(shared_data / "photos" / "im2gps")
+    photo = dataset.samples[0]
+    (guess,) = local.ask_many([Question(Prompt("", ""), prepare(dataset.path_of(photo)))])
+    placed = replace(dataset, samples=[replace(photo, position=read_reply(guess.text).point)])
+    assert run(Plan(placed, local, out, defences=["none", "scene"])).complete
+    plain, masked = exported()
+    assert plain["km"] < 1 and masked["km"] > 200
+    assert 0 < masked["masked_share"] <= 0.25
 
 
 @pytest.mark.parametrize(

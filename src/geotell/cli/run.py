@@ -73,7 +73,7 @@ def command(
     ] = None,
     rpm: Annotated[float | None, _option("N", "The most requests a minute to each model.")] = None,
     retries: Annotated[
-        int | None, _option("N", "Further tries after a passing fault. [default: 6]")
+        int | None, _option("N", "Further tries after a fault that may pass. [default: 6]")
     ] = None,
     max_cost: Annotated[
         float | None,

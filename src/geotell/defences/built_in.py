@@ -39,6 +39,10 @@ class Defence:
     finder: str | None = None
     """Who chooses the regions to mask: `text`, `scene` or `cue:TYPE`. None if none are needed."""
 
+    @property
+    def needs_boxes(self) -> bool:
+        return self.finder is not None and self.finder.startswith("cue:")
+
 
 @dataclass(frozen=True, slots=True)
 class Defended:

@@ -30,7 +30,7 @@ def open_locator(
 
 
 def expand_groups(models: Iterable[Model], catalogue: Path | None) -> list[Model]:
-    """Put the members of a group such as `paper` in its place."""
+    """Put the members of a group such as `paper` in its place, and drop repeats."""
     expanded: list[Model] = []
     for model in models:
         choice = ModelChoice(model.strip()) if isinstance(model, str) else model
@@ -41,7 +41,7 @@ def expand_groups(models: Iterable[Model], catalogue: Path | None) -> list[Model
             expanded += [replace(choice, name=member) for member in members]
         else:
             expanded.append(choice)
-    return expanded
+    return [model for index, model in enumerate(expanded) if model not in expanded[:index]]
 
 
 def _open_named(choice: ModelChoice, catalogue: Path | None, progress: Progress) -> Locator:

@@ -4,11 +4,11 @@ from collections.abc import Callable, Iterable, Sequence
 from contextlib import nullcontext, suppress
 from dataclasses import dataclass
 from functools import partial
-from itertools import chain, islice
+from itertools import islice
 from pathlib import Path
 from statistics import fmean
 
-from geotell.datasets.sample import Sample
+from geotell.datasets.sample import Dataset, Sample
 from geotell.media.picture import Picture
 from geotell.media.prepare import prepare
 from geotell.messages import Question
@@ -16,9 +16,8 @@ from geotell.models.budget import sum_if_known
 from geotell.models.hosted.costs import BATCH_SHARE_OF_PRICE
 from geotell.models.locator import LocalLocator, Locator
 from geotell.runs.executors.masking import box_question, searches_left
-from geotell.runs.executors.session import jobs_left
-from geotell.runs.plan import Plan, Trial, needs_boxes
-from geotell.runs.runner import Work, admit, lay_out
+from geotell.runs.experiment import OpenSetup, open_experiment
+from geotell.runs.plan import Plan
 from geotell.runs.store.batch_orders import open_orders
 from geotell.runs.store.database import FILE_NAME
 from geotell.runs.store.reader import Run
@@ -44,36 +43,34 @@ class Estimate:
 
 def estimate(plan: Plan) -> list[Estimate]:
     """Work that the plan's run already holds is not counted. Nothing is written."""
-    work = lay_out(plan)
+    experiment = open_experiment(plan)
+    box_model = experiment.box_model
     started = plan.out is not None and (Path(plan.out) / FILE_NAME).is_file()
     with Run.open(str(plan.out)) if started else nullcontext() as stored:
-        redone = set(admit(stored, plan, work)) if stored else set()
-        kept = [sample for sample in work.samples if sample.id not in redone]
-        again = [sample for sample in work.samples if sample.id in redone]
-        jobs = [jobs_left(stored, lane, kept) + jobs_left(None, lane, again) for lane in work.lanes]
-        searches = searches_left(stored, chain.from_iterable(jobs), work.boxer)
+        redone = set(experiment.check_resumes(stored)) if stored else set()
+        pending = experiment.pending(stored, [s for s in experiment.samples if s.id not in redone])
+        pending += experiment.pending(None, [s for s in experiment.samples if s.id in redone])
+        searches = searches_left(stored, pending, box_model)
         submitted = _submitted(stored) if stored else set()
         usual_tokens = _usual_tokens(stored) if stored else {}
 
     estimates = []
     share = BATCH_SHARE_OF_PRICE if plan.batch else 1.0
-    for lane, left in zip(work.lanes, jobs, strict=True):
-        for trial in lane.trials:
-            name, locator = trial.setup.name, lane.entrant.locator
-            samples = [s for t, s in left if t is trial and (name, s.id) not in submitted]
-            cost, ceiling = _costs(work, locator, samples, partial(_question, trial), share)
-            if (price := locator.profile.price) and name in usual_tokens and not trial.tools:
-                cost = price.of(*usual_tokens[name]) * len(samples) * share
-            most = len(samples) * (MOST_ROUNDS + 1 if trial.tools else 1)
-            estimates.append(Estimate(name, len(samples), cost, ceiling, most))
+    costs = partial(_costs, experiment.dataset)
+    for setup in experiment.setups:
+        name, locator = setup.name, setup.model.locator
+        samples = [s for of, s in pending if of is setup and (name, s.id) not in submitted]
+        cost, ceiling = costs(locator, samples, partial(_question, setup), share)
+        if (price := locator.profile.price) and name in usual_tokens and not setup.tools:
+            cost = price.of(*usual_tokens[name]) * len(samples) * share
+        most = len(samples) * (MOST_ROUNDS + 1 if setup.tools else 1)
+        estimates.append(Estimate(name, len(samples), cost, ceiling, most))
     for search in searches:
-        if work.boxer and needs_boxes(search.defence):
-            locator, count = work.boxer.locator, len(search.samples)
+        if box_model and search.defence.needs_boxes:
+            locator, count = box_model.locator, len(search.samples)
             ask = partial(box_question, locator, search.defence)
-            name = f"{search.defence.finder} boxes from {work.boxer.name}"
-            estimates.append(
-                Estimate(name, count, *_costs(work, locator, search.samples, ask), count)
-            )
+            name = f"{search.defence.finder} boxes from {box_model.name}"
+            estimates.append(Estimate(name, count, *costs(locator, search.samples, ask), count))
     return estimates
 
 
@@ -104,12 +101,12 @@ def _usual_tokens(run: Run) -> dict[str, tuple[int, int]]:
     return {name: (round(read), round(written)) for name, read, written in rows}
 
 
-def _question(trial: Trial, picture: Picture) -> Question:
-    return Question(trial.prompt, picture, specs_of(trial.tools))
+def _question(setup: OpenSetup, picture: Picture) -> Question:
+    return Question(setup.prompt, picture, specs_of(setup.tools))
 
 
 def _costs(
-    work: Work,
+    dataset: Dataset,
     locator: Locator,
     samples: Sequence[Sample],
     question_about: Callable[[Picture], Question],
@@ -117,7 +114,7 @@ def _costs(
 ) -> tuple[float | None, float | None]:
     if isinstance(locator, LocalLocator) or not samples:
         return 0.0, 0.0
-    pictures = islice(_pictures(work, locator, samples), _PHOTOS_MEASURED)
+    pictures = islice(_pictures(dataset, locator, samples), _PHOTOS_MEASURED)
     questions = [question_about(picture) for picture in pictures]
 
     def scaled_up(price_of: Callable[[Question], float | None]) -> float | None:
@@ -127,7 +124,7 @@ def _costs(
     return scaled_up(locator.cost_estimate), scaled_up(locator.cost_ceiling)
 
 
-def _pictures(work: Work, locator: Locator, samples: Sequence[Sample]) -> Iterable[Picture]:
+def _pictures(dataset: Dataset, locator: Locator, samples: Sequence[Sample]) -> Iterable[Picture]:
     for sample in samples[:: max(1, len(samples) // _PHOTOS_MEASURED)]:
         with suppress(PhotoError):
-            yield prepare(work.dataset.path_of(sample), locator.profile.limits)
+            yield prepare(dataset.path_of(sample), locator.profile.limits)

@@ -9,13 +9,17 @@ from geotell.models.registry import Model, open_locator
 from geotell.support.progress import Progress
 
 
-@dataclass(frozen=True)
-class Entrant:
+@dataclass(frozen=True, eq=False)
+class NamedModel:
     name: str
     """What the table calls it."""
     model: str
     locator: Locator
     pace: Pace
+
+    @property
+    def is_local(self) -> bool:
+        return isinstance(self.locator, LocalLocator)
 
     def check(self) -> None:
         """Raises `InputError` if a key or an address is missing."""
@@ -23,9 +27,9 @@ class Entrant:
             self.locator.check()
 
 
-def enter(
+def open_named(
     model: Model, pace: Pace, base_url: str | None, catalogue: Path | None, progress: Progress
-) -> Entrant:
+) -> NamedModel:
     """A model's own pace and address come before those that are given for all."""
     choice = ModelChoice(model) if isinstance(model, str) else model
     if isinstance(choice, ModelChoice):
@@ -33,5 +37,9 @@ def enter(
         pace = Pace(choice.concurrency or pace.concurrency, choice.rpm or pace.rpm, pace.retries)
     locator = open_locator(choice, catalogue=catalogue, progress=progress)
     if isinstance(choice, ModelChoice) and choice.label:
-        return Entrant(choice.label, choice.name, locator, pace)
-    return Entrant(locator.profile.name, locator.profile.name, locator, pace)
+        return NamedModel(choice.label, choice.name, locator, pace)
+    return NamedModel(locator.profile.name, locator.profile.name, locator, pace)
+
+
+Entrant = NamedModel
+enter = open_named

@@ -4,10 +4,11 @@ import tomllib
 from pathlib import Path
 from typing import Annotated, Any
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator, model_validator
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, model_validator
 
 from geotell.models.locator import ModelChoice, Price
 from geotell.runs.plan import Plan
+from geotell.support.checking import OneOrMany, input_errors
 from geotell.support.errors import InputError
 
 _Positive = Annotated[int, Field(gt=0)]
@@ -49,59 +50,39 @@ class _Model(_Section):
         return ModelChoice(**self.model_dump(exclude={"price"}), price=price)
 
 
-class _File(_Section):
+_NameOrModel = Annotated[
+    _Model, BeforeValidator(lambda given: {"name": given} if isinstance(given, str) else given)
+]
+
+
+class _RunFile(_Section):
+    """The keys that mean more in a file than in code. `Plan` checks the others."""
+
+    model_config = ConfigDict(extra="allow")
+
     dataset: str | None = None
     out: str | None = None
-    models: list[_Model] = []
-    prompts: list[str] = []
-    defences: list[str] = []
-    tools: list[str] = []
-    limit: int | None = None
-    seed: int = 0
-    columns: dict[str, str] = {}
     catalogue: str | None = None
-    base_url: str | None = None
-    concurrency: int = 0
-    rpm: float | None = None
-    retries: int = 0
-    max_cost: _Dollars | None = None
-    batch: bool = False
-    ray: str | None = None
-    box_model: _Model | None = None
     imagery: str | None = None
-    place_names: bool = False
-
-    @field_validator("prompts", "defences", "tools", mode="before")
-    @classmethod
-    def _one_or_many(cls, value: Any) -> Any:
-        return value if isinstance(value, list) else [value]
-
-    @field_validator("box_model", mode="before")
-    @classmethod
-    def _name_or_table(cls, value: Any) -> Any:
-        return {"name": value} if isinstance(value, str) else value
-
-    @field_validator("models", mode="before")
-    @classmethod
-    def _names_or_tables(cls, value: Any) -> Any:
-        return [cls._name_or_table(model) for model in cls._one_or_many(value)]
+    prompts: OneOrMany[str] = ()
+    models: OneOrMany[_NameOrModel] = ()
+    box_model: _NameOrModel | None = None
 
 
 def load_plan(path: Path | str, **overrides: Any) -> Plan:
     """Paths in the file are relative to the file. `overrides` are fields of `Plan`."""
     path = Path(path)
     try:
-        file = _File.model_validate(tomllib.loads(path.read_text(encoding="utf-8-sig")))
+        with input_errors(path):
+            file = _RunFile.model_validate(tomllib.loads(path.read_text(encoding="utf-8-sig")))
     except (tomllib.TOMLDecodeError, UnicodeDecodeError) as error:
         raise InputError(f"{path} is not TOML in UTF-8: {error}") from error
-    except ValidationError as error:
-        # Only the places are named: a misplaced key's value must not be printed.
-        faults = (f"{_place(fault['loc'])}: {fault['msg']}" for fault in error.errors())
-        raise InputError(f"{path}: {'; '.join(faults)}") from None
 
     fields = {name: getattr(file, name) for name in file.model_fields_set}
+    if "redo_changed" in fields:
+        raise InputError(f"{path}: --redo-changed discards paid replies, so give it as a flag.")
     for name in fields.keys() & {"dataset", "out", "catalogue"}:
-        fields[name] = _beside(path, fields[name])
+        fields[name] = _relative_to(path, fields[name])
     if file.models:
         fields["models"] = [model.choice() for model in file.models]
     if file.box_model:
@@ -113,17 +94,16 @@ def load_plan(path: Path | str, **overrides: Any) -> Plan:
     fields |= overrides
     if "dataset" not in fields:
         raise InputError(f"{path} names no dataset, and none was given with the command.")
-    return Plan(**fields)
+    try:
+        return Plan(**fields)
+    except InputError as error:
+        raise InputError(f"{path}: {error}") from None
 
 
-def _place(location: tuple[int | str, ...]) -> str:
-    return " ".join(f"#{part + 1}" if isinstance(part, int) else part for part in location)
-
-
-def _beside(file: Path, name: str) -> Path:
+def _relative_to(file: Path, name: str) -> Path:
     return file.parent / Path(name.replace("\\", "/")).expanduser()
 
 
 def _file_or_name(file: Path, name: str) -> str:
-    path = _beside(file, name)
+    path = _relative_to(file, name)
     return str(path.resolve()) if path.exists() else name

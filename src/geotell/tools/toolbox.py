@@ -91,7 +91,7 @@ class Toolbox:
     path: Path
     sample: Sample
     limits: ImageLimits
-    imagery_source: str | None
+    imagery_source: str
 
     def answer(self, calls: Sequence[ToolCall], last_round: bool) -> tuple[ToolResult, ...]:
         results = []
@@ -175,7 +175,7 @@ class Toolbox:
 
         point = Point(_number(arguments, "latitude"), _number(arguments, "longitude"))
         found = pictures_near(
-            str(self.imagery_source),
+            self.imagery_source,
             point,
             exclude=self.sample,
             exclude_path=self.path,

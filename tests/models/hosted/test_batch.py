@@ -109,6 +109,7 @@ def test_a_submission_whose_answer_is_lost(name, made, server, command, geotell,
     assert_each_placed_once(server, tmp_path / "run")
 
 
+@pytest.mark.slow
 def test_a_kill_between_submitting_and_recording_pays_once(server, command, geotell, tmp_path):
     def kill_once_made(request, handle):
         response = handle()

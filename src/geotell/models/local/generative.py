@@ -2,8 +2,9 @@
 
 import threading
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict, dataclass, fields
 from typing import Any
+
+from pydantic import BaseModel, ConfigDict, Field
 
 from geotell.media.picture import ImageLimits
 from geotell.messages import Question, Reply, Stop
@@ -18,6 +19,7 @@ from geotell.models.local.pretrained import (
 )
 from geotell.models.locator import Profile
 from geotell.replies.boxes import BOX_FORMATS
+from geotell.support.checking import input_errors
 from geotell.support.errors import InputError
 
 # Some models take a token for every 28 by 28 pixels, however many there are.
@@ -26,40 +28,16 @@ _LIMITS = ImageLimits(max_side=2048)
 _writing = threading.Lock()
 
 
-@dataclass(frozen=True, slots=True)
-class Options:
+class GenerationOptions(BaseModel):
     """What a user may set for an `hf:` model."""
 
-    max_tokens: int = 512
-    temperature: float = 0.0
+    model_config = ConfigDict(frozen=True, extra="forbid", strict=True, allow_inf_nan=False)
+
+    max_tokens: int = Field(default=512, gt=0)
+    temperature: float = Field(default=0.0, ge=0)
     split_image: bool = False
     """SmolVLM and its kin can also look at up to 16 tiles, each as slow as the whole picture."""
-    box_format: str | None = None
-
-    @classmethod
-    def read(cls, given: Mapping[str, Any], model_name: str) -> "Options":
-        known = [field.name for field in fields(cls)]
-        if unknown := sorted(set(given) - set(known)):
-            raise InputError(
-                f"{model_name} has no option '{unknown[0]}'. Choose from: {', '.join(known)}."
-            )
-        read = cls(**given)
-        checks = {
-            "max_tokens must be a whole number above 0": (
-                type(read.max_tokens) is int and read.max_tokens > 0
-            ),
-            "temperature must be a number from 0 up": (
-                type(read.temperature) in (int, float) and read.temperature >= 0
-            ),
-            "split_image must be true or false": isinstance(read.split_image, bool),
-            f"box_format must be one of: {', '.join(BOX_FORMATS)}": (
-                read.box_format in (None, *BOX_FORMATS)
-            ),
-        }
-        for rule, holds in checks.items():
-            if not holds:
-                raise InputError(f"{model_name}: {rule}.")
-        return read
+    box_format: str | None = Field(default=None, pattern=f"^({'|'.join(BOX_FORMATS)})$")
 
 
 class GenerativeLocator:
@@ -69,10 +47,11 @@ class GenerativeLocator:
         name = f"hf:{repo}"
         require_local_extra(name)
         self.repo = repo
-        self.options = Options.read(options or {}, name)
+        with input_errors(name):
+            self.options = GenerationOptions.model_validate(dict(options or {}))
         self.profile = Profile(
             name,
-            identity={"repo": repo, **asdict(self.options)},
+            identity={"repo": repo, **self.options.model_dump()},
             limits=_LIMITS,
             box_format=self.options.box_format,
         )
@@ -84,7 +63,7 @@ class GenerativeLocator:
         import torch
 
         model, processor = once(_load, self.repo)
-        temperature = float(self.options.temperature)
+        temperature = self.options.temperature
         sampling = {"temperature": temperature} if temperature else {}
         with _writing, torch.inference_mode():
             try:

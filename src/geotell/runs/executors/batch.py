@@ -11,15 +11,19 @@ from math import inf
 from typing import TypeVar
 
 from pydantic_ai.models.batch import EncodedBatchRequest
+from tenacity import AsyncRetrying, retry_if_exception_type, stop_after_attempt
 
 from geotell.messages import Question, Reply
 from geotell.models.faults import Fault, FinalFault, RetryableFault
-from geotell.models.hosted.batch_client import Ended, UnknownJob
-from geotell.models.hosted.batches import BatchService, open_batch
+from geotell.models.hosted.batch_client import BatchClient, Ended, UnknownJob
+from geotell.models.hosted.batches import require_batch_api
+from geotell.models.hosted.costs import BATCH_SHARE_OF_PRICE
 from geotell.models.hosted.faults import SummaryDenied
-from geotell.runs.executors.session import Job, Session
-from geotell.runs.plan import Lane
-from geotell.runs.store.batch_orders import Line, Order, open_orders
+from geotell.models.hosted.locator import HostedModel
+from geotell.runs.executors.session import Session
+from geotell.runs.experiment import PendingAttempt
+from geotell.runs.named_models import NamedModel
+from geotell.runs.store.batch_orders import Order, OrderLine, open_orders
 from geotell.runs.store.records import Attempt
 from geotell.support.errors import PhotoError
 
@@ -34,30 +38,36 @@ _RESULTS_KEPT_SECONDS = 29 * 86_400
 _ROUNDING_DOLLARS = 1e-9
 
 
-async def run_batch_lane(session: Session, lane: Lane, jobs: Sequence[Job]) -> None:
-    service = open_batch(lane.entrant.locator)
+async def ask_in_batches(
+    session: Session, model: NamedModel, attempts: Sequence[PendingAttempt]
+) -> None:
+    locator = require_batch_api(model.locator)
     try:
-        await _BatchLane(session, lane, jobs, service).run()
+        await _BatchExecutor(session, model, locator, attempts).run()
     except FinalFault as fault:
-        session.stop(lane.entrant.name, str(fault))
+        session.stop(model.name, str(fault))
     finally:
-        await service.locator.close()
+        await locator.close()
 
 
-class _BatchLane:
+class _BatchExecutor:
     def __init__(
-        self, session: Session, lane: Lane, jobs: Sequence[Job], service: BatchService
+        self,
+        session: Session,
+        model: NamedModel,
+        locator: HostedModel,
+        attempts: Sequence[PendingAttempt],
     ) -> None:
         self._session = session
         self._writer = session.writer
         self._budget = session.budget
-        self._entrant = lane.entrant
-        self._service = service
-        self._client = service.connect()
-        self._samples = {sample.id: sample for sample in session.dataset.samples}
-        self._total = len(jobs)
-        self._wanted = {(trial.setup.name, sample.id): (trial, sample) for trial, sample in jobs}
-        self._unsent: deque[Job] = deque()
+        self._model = model
+        self._locator = locator
+        self._client = BatchClient(locator.connection())
+        self._samples = {sample.id: sample for sample in session.experiment.dataset.samples}
+        self._total = len(attempts)
+        self._wanted = {(one.setup.name, one.sample.id): one for one in attempts}
+        self._unsent: deque[PendingAttempt] = deque()
         self._following: set[asyncio.Task[None]] = set()
         self._failed_submissions = 0
         self._retries = 0
@@ -65,9 +75,9 @@ class _BatchLane:
 
     async def run(self) -> None:
         """Jobs that are already submitted are seen to their end, even after a stop."""
-        orders = [order for order in open_orders(self._writer) if order.model == self._entrant.name]
+        orders = [order for order in open_orders(self._writer) if order.model == self._model.name]
         ordered = {line.key for order in orders for _, line in order.unanswered(self._writer)}
-        self._unsent.extend(job for key, job in self._wanted.items() if key not in ordered)
+        self._unsent.extend(one for key, one in self._wanted.items() if key not in ordered)
         self._following = {asyncio.create_task(self._resume(order)) for order in orders}
         try:
             while self._following or (self._unsent and not self._stopped):
@@ -87,7 +97,7 @@ class _BatchLane:
             raise FinalFault(self._stopped)
 
     async def _place_order(self) -> None:
-        order = Order(self._entrant.name)
+        order = Order(self._model.name)
         try:
             order, requests = await self._fill(order)
             if not requests:
@@ -117,33 +127,43 @@ class _BatchLane:
             self._stop(str(fault))
             return
         except Fault as fault:
-            if not await self._bears_with(fault, self._failed_submissions):
+            # Not sent again from here, since the job may exist all the same.
+            if (
+                isinstance(fault, RetryableFault)
+                and self._failed_submissions < self._model.pace.retries
+            ):
+                self._count_retry()
+                await asyncio.sleep(_wait_after(fault, self._failed_submissions))
+            else:
                 self._stop(f"The batch job cannot be submitted. ({fault})")
             self._failed_submissions += 1
         self._following.add(asyncio.create_task(self._follow(order, order.ceiling)))
 
     async def _fill(self, order: Order) -> tuple[Order, list[EncodedBatchRequest]]:
         """Take unsent requests until the service's limits or the cap would be passed."""
-        lines: list[Line] = []
+        lines: list[OrderLine] = []
         requests: list[EncodedBatchRequest] = []
         bytes_left, dollars_left = self._client.most_bytes, self._room()
         while self._unsent and len(lines) < self._client.most_requests:
-            trial, sample = job = self._unsent.popleft()
+            setup, sample = pending = self._unsent.popleft()
             try:
-                show = self._session.exhibit(trial, sample).show
-                picture, shown = await asyncio.to_thread(show, self._entrant.locator.profile.limits)
-                self._session.vouch_for(sample, shown)
+                photo = self._session.photo(pending)
+                picture, shown = await asyncio.to_thread(
+                    photo.prepare, self._locator.profile.limits
+                )
+                self._session.check_unchanged(sample.id, shown.stamp)
             except PhotoError as error:
-                self._session.fail(trial, sample, error)
-                del self._wanted[trial.setup.name, sample.id]
+                self._session.fail(pending, error)
+                del self._wanted[setup.name, sample.id]
                 continue
-            question = Question(trial.prompt, picture)
+            question = Question(setup.prompt, picture)
             request = await self._client.encode(order.request_id(len(lines)), question)
-            line = Line(trial.setup.name, sample.id, shown, self._service.cost_ceiling(question))
+            ceiling = (self._locator.cost_ceiling(question) or 0.0) * BATCH_SHARE_OF_PRICE
+            line = OrderLine(setup.name, sample.id, shown, ceiling)
             bytes_left -= self._client.size(request)
             dollars_left -= line.ceiling
             if lines and (bytes_left < 0 or dollars_left < 0):
-                self._unsent.appendleft(job)
+                self._unsent.appendleft(pending)
                 break
             lines.append(line)
             requests.append(request)
@@ -184,7 +204,7 @@ class _BatchLane:
             polls += 1
             for job_id in list(candidates):
                 try:
-                    ended = await self._patiently(partial(self._client.collect, job_id))
+                    ended = await self._retried(partial(self._client.collect, job_id))
                 except UnknownJob:
                     if order.job_id and time.time() - order.placed < _RESULTS_KEPT_SECONDS:
                         raise
@@ -199,7 +219,7 @@ class _BatchLane:
     async def _look_for(self, order: Order) -> list[str]:
         """No service shows whose a job is until it has ended, so each likely one is followed."""
         since = order.placed - _CLOCK_ERROR_SECONDS
-        found = await self._patiently(partial(self._client.jobs_since, since, len(order.lines)))
+        found = await self._retried(partial(self._client.jobs_since, since, len(order.lines)))
         known = {other.job_id for other in open_orders(self._writer)}
         return [job_id for job_id in found if job_id not in known]
 
@@ -207,7 +227,7 @@ class _BatchLane:
         ids = map(order.request_id, range(len(order.lines)))
         answers = [ended.answers.get(request_id, ended.otherwise) for request_id in ids]
         if not order.paid:
-            self._budget.pay(self._entrant.name, sum(map(_cost, order.lines, answers)))
+            self._budget.pay(self._model.name, sum(map(_cost, order.lines, answers)))
             replace(order, paid=True).keep(self._writer)
         attempts = []
         for index, line in order.unanswered(self._writer):
@@ -222,28 +242,24 @@ class _BatchLane:
                 self._wanted.pop(line.key, None)
         self._writer.add(attempts)
 
-    async def _patiently(self, call: Callable[[], Awaitable[Result]]) -> Result:
-        failures = 0
-        while True:
-            try:
-                return await call()
-            except Fault as fault:
-                if not await self._bears_with(fault, failures):
-                    raise
-                failures += 1
+    async def _retried(self, call: Callable[[], Awaitable[Result]]) -> Result:
+        return await AsyncRetrying(
+            retry=retry_if_exception_type(RetryableFault),
+            stop=stop_after_attempt(self._model.pace.retries + 1),
+            wait=lambda state: _wait_after(
+                state.outcome and state.outcome.exception(), state.attempt_number - 1
+            ),
+            before_sleep=lambda _: self._count_retry(),
+            reraise=True,
+        )(call)
 
-    async def _bears_with(self, fault: Fault, earlier_failures: int) -> bool:
-        """Wait, if the fault is worth another try."""
-        if not isinstance(fault, RetryableFault) or earlier_failures >= self._entrant.pace.retries:
-            return False
+    def _count_retry(self) -> None:
         self._retries += 1
         self._report()
-        await asyncio.sleep(max(fault.retry_after or 0.0, _pause(earlier_failures)))
-        return True
 
-    def _send_again(self, lines: Sequence[Line]) -> None:
-        jobs = [self._wanted[line.key] for line in lines if line.key in self._wanted]
-        self._unsent.extendleft(reversed(jobs))
+    def _send_again(self, lines: Sequence[OrderLine]) -> None:
+        again = [self._wanted[line.key] for line in lines if line.key in self._wanted]
+        self._unsent.extendleft(reversed(again))
 
     def _room(self) -> float:
         cap = self._budget.cap
@@ -255,16 +271,18 @@ class _BatchLane:
     def _report(self) -> None:
         note = f"batch jobs running: {len(self._following)}" if self._following else ""
         note += f", retries: {self._retries}" if note and self._retries else ""
-        self._session.progress(
-            self._entrant.name, self._total - len(self._wanted), self._total, note
-        )
+        self._session.progress(self._model.name, self._total - len(self._wanted), self._total, note)
 
 
-def _cost(line: Line, answer: Reply | Fault) -> float:
+def _cost(line: OrderLine, answer: Reply | Fault) -> float:
     """A reply that reports no usage is taken to have cost the most that it could."""
     if answer.cost is None:
         return line.ceiling if isinstance(answer, Reply) else 0.0
     return answer.cost
+
+
+def _wait_after(fault: object, earlier_failures: int) -> float:
+    return max(getattr(fault, "retry_after", None) or 0.0, _pause(earlier_failures))
 
 
 def _pause(earlier_tries: int) -> float:

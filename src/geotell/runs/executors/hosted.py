@@ -8,54 +8,61 @@ from geotell.messages import Question, Reply, Stop, Turn
 from geotell.models.budget import sum_if_known
 from geotell.models.channel import Channel
 from geotell.models.faults import Fault, FinalFault
-from geotell.runs.executors.session import Job, Session
-from geotell.runs.plan import Lane
+from geotell.runs.executors.session import Session
+from geotell.runs.experiment import PendingAttempt
+from geotell.runs.named_models import NamedModel
 from geotell.runs.store.records import Attempt, LoggedCall
 from geotell.support.errors import PhotoError
 from geotell.tools.toolbox import MOST_ROUNDS, Toolbox, specs_of
 
 
-async def run_hosted_lane(session: Session, lane: Lane, jobs: Sequence[Job]) -> None:
-    entrant = lane.entrant
-    channel = Channel(entrant.locator, entrant.pace, session.budget)
+async def ask_hosted(
+    session: Session, model: NamedModel, attempts: Sequence[PendingAttempt]
+) -> None:
+    channel = Channel(model.locator, model.pace, session.budget)
     done = 0
 
-    async def handle(job: Job) -> None:
+    async def handle(pending: PendingAttempt) -> None:
         nonlocal done
-        session.writer.add([await _attempt(session, channel, job)])
+        session.writer.add([await _attempt(session, channel, pending)])
         done += 1
         channel.on_change()
 
-    channel.on_change = lambda: session.progress(entrant.name, done, len(jobs), channel.note)
+    channel.on_change = lambda: session.progress(model.name, done, len(attempts), channel.note)
     channel.on_change()
     try:
-        await channel.each(jobs, handle)
+        await channel.each(attempts, handle)
     finally:
         await channel.close()
     if channel.stopped:
-        session.stop(entrant.name, channel.stopped)
+        session.stop(model.name, channel.stopped)
 
 
-async def _attempt(session: Session, channel: Channel, job: Job) -> Attempt:
+async def _attempt(session: Session, channel: Channel, pending: PendingAttempt) -> Attempt:
     """Raises `FinalFault`, which leaves the sample untried rather than failed."""
-    trial, sample = job
+    setup, sample = pending
     limits = channel.locator.profile.limits
     talk = _Conversation()
     shown = error = None
     try:
-        exhibit = session.exhibit(trial, sample)
-        picture, shown = await asyncio.to_thread(exhibit.show, limits)
-        session.vouch_for(sample, shown)
+        photo = session.photo(pending)
+        picture, shown = await asyncio.to_thread(photo.prepare, limits)
+        session.check_unchanged(sample.id, shown.stamp)
         toolbox = Toolbox(
-            trial.tools, exhibit.full_size, exhibit.path, sample, limits, session.plan.imagery
+            setup.tools,
+            photo.full_size,
+            photo.path,
+            sample,
+            limits,
+            str(session.experiment.plan.imagery),
         )
-        await talk.hold(channel, Question(trial.prompt, picture, specs_of(trial.tools)), toolbox)
+        await talk.hold(channel, Question(setup.prompt, picture, specs_of(setup.tools)), toolbox)
     except FinalFault:
         raise
     except (Fault, PhotoError) as fault:
         error = str(fault)
     return Attempt(
-        trial.setup.name,
+        setup.name,
         sample,
         reply=talk.as_one_reply(),
         error=error,

@@ -8,9 +8,9 @@ from dataclasses import dataclass, replace
 from geotell.messages import Prompt, Question, Reply
 from geotell.models.faults import Fault
 from geotell.models.locator import LocalLocator
-from geotell.runs.executors.sample_photo import Exhibit
-from geotell.runs.executors.session import Job, Session
-from geotell.runs.plan import Lane
+from geotell.runs.executors.sample_photo import DefendedPhoto
+from geotell.runs.executors.session import Session
+from geotell.runs.experiment import PendingAttempt
 from geotell.runs.store.records import Attempt, Shown
 from geotell.support.errors import GeotellError, PhotoError
 from geotell.support.workers import spread
@@ -21,18 +21,18 @@ _BATCH_FOR_OTHERS = 8
 
 
 @dataclass(frozen=True)
-class _Task:
+class _WorkerTask:
     """What a worker is told: no id and no position."""
 
-    job: int
+    index: int
     prompt: Prompt
-    exhibit: Exhibit
+    photo: DefendedPhoto
     has_photo: bool
 
 
 @dataclass(frozen=True)
-class _Result:
-    job: int
+class _WorkerResult:
+    index: int
     reply: Reply | GeotellError
     shown: Shown | None = None
     seconds: float | None = None
@@ -42,24 +42,24 @@ class _Result:
 class _Answerer:
     locator: LocalLocator
 
-    def __call__(self, tasks: Sequence[_Task]) -> list[_Result]:
+    def __call__(self, tasks: Sequence[_WorkerTask]) -> list[_WorkerResult]:
         results, waiting, questions = [], [], []
         for task in tasks:
             picture = shown = None
             try:
                 if task.has_photo:
-                    picture, shown = task.exhibit.show(self.locator.profile.limits)
+                    picture, shown = task.photo.prepare(self.locator.profile.limits)
             except PhotoError as error:
-                results.append(_Result(task.job, error))
+                results.append(_WorkerResult(task.index, error))
             else:
-                waiting.append((task.job, shown))
-                questions.append(Question(task.prompt, picture, seed=task.exhibit.seed))
+                waiting.append((task.index, shown))
+                questions.append(Question(task.prompt, picture, seed=task.photo.seed))
         if questions:
             started = time.monotonic()
             replies = self._ask(questions)
             seconds = (time.monotonic() - started) / len(questions)
-            for (job, shown), reply in zip(waiting, replies, strict=True):
-                results.append(_Result(job, reply, shown, seconds))
+            for (index, shown), reply in zip(waiting, replies, strict=True):
+                results.append(_WorkerResult(index, reply, shown, seconds))
         return results
 
     def _ask(self, questions: Sequence[Question]) -> Sequence[Reply | GeotellError]:
@@ -72,25 +72,27 @@ class _Answerer:
             return [reply for question in questions for reply in self._ask([question])]
 
 
-async def run_local_lane(
-    session: Session, lane: Lane, locator: LocalLocator, jobs: Sequence[Job]
+async def ask_local(
+    session: Session, name: str, locator: LocalLocator, attempts: Sequence[PendingAttempt]
 ) -> None:
-    name, profile = lane.entrant.name, locator.profile
+    profile = locator.profile
     size = _BATCH_FOR_WRITERS if profile.reads_prompt else _BATCH_FOR_OTHERS
     tasks = []
-    for index, (trial, sample) in enumerate(jobs):
+    for index, pending in enumerate(attempts):
         try:
-            has_photo = profile.sees_picture or sample.file is not None
-            tasks.append(_Task(index, trial.prompt, session.exhibit(trial, sample), has_photo))
+            has_photo = profile.sees_picture or pending.sample.file is not None
+            tasks.append(
+                _WorkerTask(index, pending.setup.prompt, session.photo(pending), has_photo)
+            )
         except PhotoError as error:
-            session.fail(trial, sample, error)
+            session.fail(pending, error)
 
-    done = len(jobs) - len(tasks)
-    session.progress(name, done, len(jobs))
-    results: Iterator[list[_Result]] = spread(
+    done = len(attempts) - len(tasks)
+    session.progress(name, done, len(attempts))
+    results: Iterator[list[_WorkerResult]] = spread(
         _Answerer(locator),
         (tasks[start : start + size] for start in range(0, len(tasks), size)),
-        ray_address=session.plan.ray if profile.sees_picture else None,
+        ray_address=session.experiment.plan.ray if profile.sees_picture else None,
         wants_gpu=True,
     )
     while True:
@@ -102,19 +104,19 @@ async def run_local_lane(
             return
         if batch is None:
             return
-        session.writer.add([_attempt(session, jobs[result.job], result) for result in batch])
+        session.writer.add([_attempt(session, attempts[result.index], result) for result in batch])
         done += len(batch)
-        session.progress(name, done, len(jobs))
+        session.progress(name, done, len(attempts))
 
 
-def _attempt(session: Session, job: Job, result: _Result) -> Attempt:
-    trial, sample = job
-    attempt = Attempt(trial.setup.name, sample, seconds=result.seconds, shown=result.shown)
+def _attempt(session: Session, pending: PendingAttempt, result: _WorkerResult) -> Attempt:
+    setup, sample = pending
+    attempt = Attempt(setup.name, sample, seconds=result.seconds, shown=result.shown)
     try:
         if isinstance(result.reply, GeotellError):
             raise result.reply
         if result.shown:
-            session.vouch_for(sample, result.shown)
+            session.check_unchanged(sample.id, result.shown.stamp)
     except GeotellError as error:
         return replace(attempt, error=str(error))
     return replace(attempt, reply=result.reply)

@@ -19,9 +19,9 @@ from geotell.models.faults import Fault, FinalFault
 from geotell.models.locator import Locator
 from geotell.replies.boxes import read_boxes
 from geotell.runs.executors.sample_photo import read_and_stamp
-from geotell.runs.executors.session import Job, Session, regions_kind
-from geotell.runs.named_models import Entrant
-from geotell.runs.plan import needs_boxes
+from geotell.runs.executors.session import Session, regions_kind
+from geotell.runs.experiment import PendingAttempt
+from geotell.runs.named_models import NamedModel
 from geotell.runs.store.reader import Run
 from geotell.runs.store.records import PhotoStamp
 from geotell.support.errors import PhotoError
@@ -32,7 +32,7 @@ _DEFAULT_BOX_FORMAT = "xyxy_1000"
 
 
 @dataclass(frozen=True)
-class Search:
+class RegionSearch:
     """Regions of one kind that are wanted for some samples."""
 
     kind: str
@@ -40,26 +40,31 @@ class Search:
     samples: Sequence[Sample]
 
 
-def searches_left(run: Run | None, jobs: Iterable[Job], boxer: Entrant | None) -> list[Search]:
+def searches_left(
+    run: Run | None, pending: Iterable[PendingAttempt], box_model: NamedModel | None
+) -> list[RegionSearch]:
     wanted: dict[str, tuple[Defence, dict[str, Sample]]] = {}
-    for trial, sample in jobs:
-        if trial.defence.finder is not None:
-            kind = regions_kind(trial.defence, boxer)
-            wanted.setdefault(kind, (trial.defence, {}))[1][sample.id] = sample
+    for setup, sample in pending:
+        if setup.defence.finder is not None:
+            kind = regions_kind(setup.defence, box_model)
+            wanted.setdefault(kind, (setup.defence, {}))[1][sample.id] = sample
     searches = []
     for kind, (defence, samples) in wanted.items():
         known = run.note_names(kind) if run else set()
-        searches.append(Search(kind, defence, [s for s in samples.values() if s.id not in known]))
+        searches.append(
+            RegionSearch(kind, defence, [s for s in samples.values() if s.id not in known])
+        )
     return [search for search in searches if search.samples]
 
 
-def find_masks(session: Session, jobs: Iterable[Job]) -> None:
-    searches = searches_left(session.writer, jobs, session.boxer)
+def find_masks(session: Session, pending: Iterable[PendingAttempt]) -> None:
+    box_model = session.experiment.box_model
+    searches = searches_left(session.writer, pending, box_model)
     for search in searches:
-        if not needs_boxes(search.defence):
+        if not search.defence.needs_boxes:
             _search_here(session, search)
-    if session.boxer and (drawn := [s for s in searches if needs_boxes(s.defence)]):
-        run_async(_ask_for_boxes(session, session.boxer, drawn))
+    if box_model and (drawn := [s for s in searches if s.defence.needs_boxes]):
+        run_async(_ask_for_boxes(session, box_model, drawn))
 
 
 @dataclass(frozen=True)
@@ -84,12 +89,14 @@ class _Finder:
         return sample_id, (stamp, find_scene_regions(image, truth).regions)
 
 
-def _search_here(session: Session, search: Search) -> None:
+def _search_here(session: Session, search: RegionSearch) -> None:
     finder = _Finder(str(search.defence.finder))
-    items = ((s.id, session.dataset.path_of(s), s.position) for s in search.samples)
+    items = ((s.id, session.experiment.dataset.path_of(s), s.position) for s in search.samples)
     task = f"finding {finder.name} masks"
     session.progress(task, 0, len(search.samples))
-    results = spread(finder, items, ray_address=session.plan.ray, wants_gpu=finder.name == "scene")
+    results = spread(
+        finder, items, ray_address=session.experiment.plan.ray, wants_gpu=finder.name == "scene"
+    )
     for done, (sample_id, found) in enumerate(results, 1):
         if isinstance(found, PhotoError):
             session.mask_failures[search.kind, sample_id] = str(found)
@@ -117,16 +124,20 @@ def _cue(defence: Defence) -> str:
     return str(defence.finder).removeprefix("cue:")
 
 
-async def _ask_for_boxes(session: Session, boxer: Entrant, searches: Sequence[Search]) -> None:
-    channel = Channel(boxer.locator, boxer.pace, session.budget)
+async def _ask_for_boxes(
+    session: Session, box_model: NamedModel, searches: Sequence[RegionSearch]
+) -> None:
+    channel = Channel(box_model.locator, box_model.pace, session.budget)
     wanted = [(search, sample) for search in searches for sample in search.samples]
     done = 0
 
-    async def handle(item: tuple[Search, Sample]) -> None:
+    async def handle(item: tuple[RegionSearch, Sample]) -> None:
         nonlocal done
         search, sample = item
         try:
-            found = await _boxes(channel, search.defence, session.dataset.path_of(sample))
+            found = await _boxes(
+                channel, search.defence, session.experiment.dataset.path_of(sample)
+            )
         except FinalFault:
             raise
         except (Fault, PhotoError) as error:
@@ -136,7 +147,7 @@ async def _ask_for_boxes(session: Session, boxer: Entrant, searches: Sequence[Se
         done += 1
         channel.on_change()
 
-    task = f"boxes from {boxer.name}"
+    task = f"boxes from {box_model.name}"
     channel.on_change = lambda: session.progress(task, done, len(wanted), channel.note)
     try:
         await channel.each(wanted, handle)

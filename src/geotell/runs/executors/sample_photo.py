@@ -19,15 +19,15 @@ if TYPE_CHECKING:
 
 
 @dataclass(frozen=True)
-class Exhibit:
-    """A photo and the defence to put on it. Any machine that sees the file can show it."""
+class DefendedPhoto:
+    """A photo and the defence to put on it. Any machine that sees the file can prepare it."""
 
     path: Path
     defence: Defence
     regions: tuple[Region, ...] = ()
     seed: int = 0
 
-    def show(self, limits: ImageLimits) -> tuple[Picture, Shown]:
+    def prepare(self, limits: ImageLimits) -> tuple[Picture, Shown]:
         """Raises `PhotoError`."""
         data, stamp = read_and_stamp(self.path)
         if self.defence.name == "none":

@@ -15,7 +15,7 @@ _NOTE_KIND = "batch"
 
 
 @dataclass(frozen=True)
-class Line:
+class OrderLine:
     """One request of a job."""
 
     setup: str
@@ -31,7 +31,7 @@ class Line:
 @dataclass(frozen=True)
 class Order:
     model: str
-    lines: Sequence[Line] = ()
+    lines: Sequence[OrderLine] = ()
     token: str = field(default_factory=lambda: secrets.token_hex(8))
     """Starts the id of each request, by which a job is recognised when its own id was lost."""
     placed: float = field(default_factory=time.time)
@@ -45,7 +45,7 @@ class Order:
     def request_id(self, index: int) -> str:
         return f"{self.token}-{index}"
 
-    def unanswered(self, run: Run) -> Iterator[tuple[int, Line]]:
+    def unanswered(self, run: Run) -> Iterator[tuple[int, OrderLine]]:
         """The numbered lines whose photo the run still uses, and that have no result yet."""
         outcomes = {setup: run.outcomes(setup) for setup in {line.setup for line in self.lines}}
         digests = dict(run.db.execute("SELECT id, photo_digest FROM samples").fetchall())
@@ -68,7 +68,7 @@ def open_orders(run: Run) -> list[Order]:
         lines = []
         for line in note["lines"]:
             shown = Shown(**line["shown"] | {"stamp": PhotoStamp(**line["shown"]["stamp"])})
-            lines.append(Line(**line | {"shown": shown}))
+            lines.append(OrderLine(**line | {"shown": shown}))
         orders.append(Order(**note | {"lines": lines}))
     return orders
 
