@@ -1,0 +1,140 @@
+"""Programs and files from version 0.1 keep working. Additions pass; nothing here is to change."""
+
+import json
+from dataclasses import asdict
+
+import pytest
+
+import geotell
+from tests.released import scenario, surface
+from tests.support.imagery_servers import Panoramax
+from tests.support.model_servers import Fail, ModelServer, Say
+
+pytestmark = pytest.mark.slow
+
+
+@pytest.fixture
+def root(tmp_path):
+    return scenario.unpack(tmp_path)
+
+
+def rows_in(path):
+    return [json.loads(line) for line in path.read_text().splitlines()]
+
+
+def exported(root, run="mixed"):
+    geotell.export(root / run, root / "now.jsonl")
+    return {(row["setup"], row["id"]): row for row in rows_in(root / "now.jsonl")}
+
+
+def holds(now, then):
+    """Whether `now` is `then`, with perhaps more fields at any depth."""
+    if isinstance(then, dict):
+        return all(name in now and holds(now[name], value) for name, value in then.items())
+    if isinstance(then, list):
+        return len(now) == len(then) and all(map(holds, now, then))
+    return now == (pytest.approx(then) if isinstance(then, float) else then)
+
+
+def accepts(now, then):
+    """Whether each call that fitted the parameters `then` fits the parameters `now`."""
+
+    def of_kind(parameters, *kinds):
+        return [name for name, kind, _ in parameters if kind in kinds]
+
+    by_place = ("POSITIONAL_ONLY", "POSITIONAL_OR_KEYWORD")
+    by_name = ("POSITIONAL_OR_KEYWORD", "KEYWORD_ONLY")
+    placed, named = of_kind(then, *by_place), set(of_kind(then, *by_name))
+    return (
+        of_kind(now, *by_place)[: len(placed)] == placed
+        and (named <= set(of_kind(now, *by_name)) or bool(of_kind(now, "VAR_KEYWORD")))
+        and {name for name, _, needed in now if needed} <= {n for n, _, needed in then if needed}
+    )
+
+
+@pytest.mark.parametrize("part", surface.PARTS)
+def test_all_that_was_offered_still_is(root, part):
+    then = json.loads((root / "offered" / f"{part}.json").read_text())
+    now = surface.PARTS[part](root)
+    assert [name for name in then if name not in now] == []
+    assert [name for name in then if then[name] and not accepts(now[name], then[name])] == []
+
+
+def test_a_run_is_read_whole_and_left_as_it_was(root):
+    before = (root / "mixed" / "run.sqlite").read_bytes()
+    assert holds(list(exported(root).values()), rows_in(root / "mixed.jsonl"))
+    then = json.loads((root / "mixed.json").read_text())
+    now = json.loads(scenario.command("score", root / "mixed", "--json")[1])
+    for name in ("name", "n", "outcomes", "geoscore_mean", "within_km", "cost", "tool_calls"):
+        assert holds([row[name] for row in now["setups"]], [row[name] for row in then["setups"]])
+    assert len(now["comparisons"]) == len(then["comparisons"])
+    assert scenario.command("report", root / "mixed", "--out", root / "page.html")[0] == 0
+    assert "data:image/jpeg" in (root / "page.html").read_text("utf-8")
+    assert (root / "mixed" / "run.sqlite").read_bytes() == before
+
+
+def test_a_run_resumes_and_asks_only_for_what_it_lacks(root):
+    then = rows_in(root / "mixed.jsonl")
+    kept = [row for row in then if row["outcome"] != "error"]
+    with geotell.Run.open(root / "mixed") as run:
+        names, spent = [setup.name for setup in run.setups()], run.spent("attempts")
+    with ModelServer(scenario.answer) as server:
+        assert scenario.run_mixed(root, server)[0] == 0
+    now = exported(root)
+    assert holds([now[row["setup"], row["id"]] for row in kept], kept)
+    new = [now[key] for key in now.keys() - {(row["setup"], row["id"]) for row in kept}]
+    assert {row["outcome"] for row in new} == {"answered"} and len(now) == 6 * 4 + 3
+    assert server.count == sum(1 + row["tool_calls"] for row in new)
+    assert any(row["masked_share"] for row in new) and any(row["tool_calls"] for row in new)
+    with geotell.Run.open(root / "mixed") as run:
+        assert [setup.name for setup in run.setups()] == names
+        assert run.spent("attempts") == pytest.approx(spent + sum(row["cost"] for row in new))
+
+
+def test_a_run_with_masks_takes_more_samples(root):
+    with ModelServer(scenario.answer) as server:
+        assert scenario.run_mixed(root, server, "--limit", 5)[0] == 0
+    assert len(exported(root)) == 6 * 5 + 3
+
+
+def test_what_was_judged_or_imported_is_not_done_again(root):
+    with ModelServer(Fail(400)) as server:
+        assert scenario.judge(root, server)[0] == 0
+    assert scenario.import_guesses(root)[0] == 0
+    assert server.count == 0
+    assert holds(list(exported(root).values()), rows_in(root / "mixed.jsonl"))
+
+
+def test_each_providers_setup_resumes(root, monkeypatch):
+    for name, key in scenario.KEYS.items():
+        monkeypatch.setenv(name, key)
+    with ModelServer(Say()) as server:
+        for model in scenario.PROVIDERS:
+            status, _, err = scenario.run_provider(root, server, model, 2)
+            assert status == 0, err
+    assert server.count == len(scenario.PROVIDERS) == len(exported(root, "providers")) / 2
+
+
+def test_a_locator_of_ones_own_resumes(root):
+    plan = geotell.Plan(root / "photos", [scenario.Equator()], root / "custom")
+    assert [asdict(row)["requests"] for row in geotell.estimate(plan)] == [4]
+    assert geotell.run(plan).complete and len(exported(root, "custom")) == 5
+
+
+def test_the_local_model_resumes(root, local):
+    status, _, err = scenario.run_local(root, 2)
+    assert status == 0, err
+    assert [setup for setup, _ in exported(root, "local")] == ["local"] * 2
+
+
+def test_a_build_resumes(tmp_path):
+    with Panoramax(scenario.SHOTS) as service:
+        root = scenario.unpack(tmp_path, service.url)
+        (first,) = geotell.open_dataset(root / "streets").samples
+        status, _, err = scenario.build(root, service)
+    assert status == 0, err
+    assert [request.path for request in service.requests] == ["/cdn/102"]
+    dataset = geotell.open_dataset(root / "streets")
+    assert [sample.extra["source_id"] for sample in dataset.samples] == ["101", "102"]
+    assert (dataset.samples[0].id, dataset.samples[0].position) == (first.id, first.position)
+    assert geotell.check_dataset(root / "streets").problems == []
