@@ -8,7 +8,7 @@ from PIL import Image
 from geotell.datasets.sample import Dataset, Sample
 from geotell.geo.gazetteer import cities
 from geotell.messages import Reply
-from geotell.runs.store.records import Attempt, LoggedCall, PhotoStamp, Setup, Shown
+from geotell.runs.store.records import Attempt, LoggedCall, PhotoStamp, SentMedia, Setup
 from geotell.runs.store.writer import writing
 
 MARKUP = '</script><img src=x onerror="document.title=1">&amp;'
@@ -37,7 +37,7 @@ def store_varied_run(folder):
         samples.append(Sample(name, city.position, f"{index}.jpg", city.name, city.country, extra))
     draw = random.Random(0)
     with writing(folder / "run", create=True) as writer:
-        writer.enrol(Dataset(folder, samples), samples, _SETUPS)
+        writer.register(Dataset(folder, samples), samples, _SETUPS)
         for setup in _SETUPS:
             tried = samples[:12] if setup.model == "odd" else samples
             writer.add(_attempt(setup, each, index, draw) for index, each in enumerate(tried))
@@ -69,6 +69,6 @@ def _attempt(setup, sample, index, draw):
             served_model="successor" if setup.model == "odd" else "keen",
             cost=None if setup.model == "odd" else 0.004 * (1 + 2 * bool(setup.tools)),
         ),
-        shown=Shown(PhotoStamp("", 0, 0), 96, 64, masked, 1 - masked * draw.uniform(1, 2)),
+        shown=SentMedia(PhotoStamp("", 0, 0), 96, 64, masked, 1 - masked * draw.uniform(1, 2)),
         tool_log=[LoggedCall("zoom", {"left": 0.25}, "A closer view.", 1)] if setup.tools else (),
     )

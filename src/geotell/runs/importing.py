@@ -72,7 +72,7 @@ def import_replies(
         writer.forget(check_same_dataset(writer, truth))
         check_setups(writer, [setup])
         new = _not_yet_stored(writer, model, table, joined.rows, answers)
-        writer.enrol(truth, [sample for sample, _ in joined.rows], [setup])
+        writer.register(truth, [sample for sample, _ in joined.rows], [setup])
         if place_names and not writer.place_names:
             writer.reparse(place_names=True)
 

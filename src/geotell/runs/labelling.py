@@ -16,7 +16,7 @@ from geotell.models.budget import Budget, require_price
 from geotell.models.channel import Channel, Pace
 from geotell.models.faults import Fault, FinalFault
 from geotell.models.registry import Model
-from geotell.runs.named_models import Entrant, enter
+from geotell.runs.named_models import NamedModel, open_named
 from geotell.runs.store.writer import RunWriter, writing
 from geotell.support.errors import InputError
 from geotell.support.event_loops import run_async
@@ -59,15 +59,15 @@ def label_cues(
     if judge is None:
         with writing(run_folder) as writer:
             return _label_offline(writer, progress)
-    entrant = enter(judge, Pace(concurrency, rpm), base_url, catalogue, progress)
-    if not entrant.locator.profile.reads_prompt:
-        raise InputError(f"{entrant.name} reads no prompt, so it cannot be the judge.")
+    named = open_named(judge, Pace(concurrency, rpm), base_url, catalogue, progress)
+    if not named.locator.profile.reads_prompt:
+        raise InputError(f"{named.name} reads no prompt, so it cannot be the judge.")
     if max_cost is not None:
-        require_price(entrant.locator)
-    entrant.check()
+        require_price(named.locator)
+    named.check()
     with writing(run_folder) as writer:
         budget = Budget(max_cost, writer.spent(JUDGE), partial(writer.pay, JUDGE))
-        return run_async(_label_by_judge(writer, entrant, budget, progress))
+        return run_async(_label_by_judge(writer, named, budget, progress))
 
 
 def _keys(writer: RunWriter) -> list[int]:
@@ -94,7 +94,7 @@ def _label_offline(writer: RunWriter, progress: Progress) -> Labelling:
 
 
 async def _label_by_judge(
-    writer: RunWriter, judge: Entrant, budget: Budget, progress: Progress
+    writer: RunWriter, judge: NamedModel, budget: Budget, progress: Progress
 ) -> Labelling:
     classifier = f"judge {judge.name}"
     writer.start_labelling(classifier)
@@ -145,7 +145,7 @@ async def _label_by_judge(
     return Labelling(classifier, labelled, unreadable, missing, problem, budget.spent)
 
 
-def _request_name(judge: Entrant, text: str) -> str:
+def _request_name(judge: NamedModel, text: str) -> str:
     profile = judge.locator.profile
     request = [profile.name, profile.identity, asdict(judge_prompt(text))]
     return hashlib.sha256(json.dumps(request, sort_keys=True).encode()).hexdigest()

@@ -46,7 +46,7 @@ class PhotoStamp:
 
 
 @dataclass(frozen=True, slots=True)
-class Shown:
+class SentMedia:
     """What was put before the model."""
 
     stamp: PhotoStamp
@@ -54,6 +54,9 @@ class Shown:
     height: int
     masked_share: float | None = None
     similarity: float | None = None
+
+
+Shown = SentMedia
 
 
 @dataclass(frozen=True, slots=True)
@@ -66,7 +69,7 @@ class Attempt:
     error: str | None = None
     guess: Reading | None = None
     seconds: float | None = None
-    shown: Shown | None = None
+    shown: SentMedia | None = None
     tool_log: Sequence[LoggedCall] = ()
 
 

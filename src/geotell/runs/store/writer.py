@@ -81,14 +81,14 @@ class RunWriter(Run):
         super().__init__(folder, db)
         self.place_names = bool(self.meta("place_names"))
 
-    def enrol(
+    def register(
         self,
         dataset: Dataset,
         samples: Sequence[Sample],
         setups: Sequence[Setup],
         seed: int | None = None,
     ) -> None:
-        """Record what is about to be tried. `runs.admission` first checks that it belongs here."""
+        """Record what is about to be tried. `compatibility` first checks that it belongs here."""
         seeds = [*self.dataset.seeds, *([] if seed is None else [seed])]
         columns = [*self.meta("extra_columns", []), *(name for s in samples for name in s.extra)]
         with self.db:
@@ -122,6 +122,8 @@ class RunWriter(Run):
                     for s in setups
                 ),
             )
+
+    enrol = register
 
     def add(self, attempts: Iterable[Attempt]) -> None:
         """Read, score and store attempts. Each takes the place of an earlier error, if any."""
