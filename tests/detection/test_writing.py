@@ -10,6 +10,8 @@ from geotell.detection.writing import detect
 from geotell.media.photo.decode import open_upright
 from tests.support.scene_text import BOARD, add_sign, count_hidden, icdar_photos, msra_photos
 
+pytestmark = pytest.mark.slow
+
 WALL = (200, 190, 170)
 SCRIPTS = {
     "Latin": "Rua Augusta",

@@ -7,10 +7,11 @@ from math import ceil, sqrt
 import cv2
 import numpy as np
 import zxingcpp
+from shapely import Polygon
 from zxingcpp import BarcodeFormat, BarcodeFormats
 
 from geotell.detection.networks import Pixels
-from geotell.detection.shapes import Polygon, area, hull, shared_area, widened
+from geotell.detection.shapes import Corners, hull, share_within, widened
 
 _MOST_PIXELS = 24e6
 _MOST_PIXELS_TURNED = 1.5e6
@@ -33,7 +34,7 @@ def find_codes(pixels: Pixels) -> list[Code]:
     ]
     codes: list[Code] = []
     for code in sightings:
-        if all(shared_area(code.outline, c.outline) < 0.8 * area(code.outline) for c in codes):
+        if all(share_within(code.outline, other.outline) < 0.8 for other in codes):
             codes.append(code)
     return codes
 
@@ -56,13 +57,13 @@ def _scan(
             continue
         at = code.position
         seen = [(p.x, p.y, 1) for p in (at.top_left, at.top_right, at.bottom_right, at.bottom_left)]
-        outline = hull([np.array(seen) @ cv2.invertAffineTransform(turn).T])
+        outline = (np.array(seen) @ cv2.invertAffineTransform(turn).T).astype(np.float32)
         side = max(cv2.minAreaRect(outline)[1])
         whole = _with_whole_bars(grey, outline, side)
         yield Code(widened(whole, 2 + _MARGIN * side), code.text if code.valid else None)
 
 
-def _with_whole_bars(grey: Pixels, outline: Polygon, side: float) -> Polygon:
+def _with_whole_bars(grey: Pixels, outline: Corners, side: float) -> Polygon:
     """A tilted bar code is reported as a thin band, and would still scan above and below it."""
     corner = np.maximum(outline.min(axis=0) - side, 0).astype(int)
     right, bottom = (outline.max(axis=0) + side + 1).astype(int)
@@ -70,9 +71,13 @@ def _with_whole_bars(grey: Pixels, outline: Polygon, side: float) -> Polygon:
     band = np.zeros_like(window)
     cv2.fillConvexPoly(band, (outline - corner).astype(np.int32), 1)
     if not band.any():
-        return outline
+        return hull(outline)
     dark = (window < window[band > 0].mean()).view(np.uint8)
     _, labels, boxes, _ = cv2.connectedComponentsWithStats(dark)
     bars = [label for label in np.unique(labels[band > 0]) if boxes[label, 2:4].max() <= side]
     rows, columns = np.nonzero(np.isin(labels, bars))
-    return hull([outline, np.column_stack([columns, rows]) + corner])
+    return hull(
+        cv2.convexHull(
+            np.vstack([outline, np.column_stack([columns, rows]) + corner], dtype=np.float32)
+        )
+    )

@@ -1,29 +1,26 @@
-"""Convex polygons, as arrays of x and y."""
+"""Polygons as arrays of x and y for OpenCV, and as shapely's for arithmetic."""
 
-from collections.abc import Iterable
-
-import cv2
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
+from shapely import MultiPoint, Polygon, get_coordinates
 
-Polygon = NDArray[np.float32]
-
-
-def hull(point_sets: Iterable[ArrayLike]) -> Polygon:
-    points = np.vstack([np.reshape(points, (-1, 2)) for points in point_sets]).astype(np.float32)
-    return np.asarray(cv2.convexHull(points), np.float32).reshape(-1, 2)
+Corners = NDArray[np.float32]
 
 
-def area(polygon: Polygon) -> float:
-    return cv2.contourArea(polygon)
+def hull(points: ArrayLike) -> Polygon:
+    return MultiPoint(np.reshape(points, (-1, 2))).convex_hull
 
 
-def shared_area(a: Polygon, b: Polygon) -> float:
-    return max(0.0, cv2.intersectConvexConvex(a, b)[0])
+def corners_of(polygon: Polygon) -> Corners:
+    return np.asarray(get_coordinates(polygon)[:-1], np.float32)
+
+
+def share_within(shape: Polygon, other: Polygon) -> float:
+    return float(shape.intersection(other).area / shape.area) if shape.area else 0.0
 
 
 def widened(polygon: Polygon, margin: float) -> Polygon:
     """The polygon with each side moved out by at least `margin`, and needless corners dropped."""
-    wide = hull(polygon + np.array((x, y)) * margin for x in (-1, 1) for y in (-1, 1))
-    box = np.asarray(cv2.boxPoints(cv2.minAreaRect(wide)), np.float32)
-    return box if area(box) <= 1.1 * area(wide) else wide
+    wide = polygon.buffer(margin, cap_style="square", join_style="mitre", mitre_limit=1.5)
+    box = wide.oriented_envelope
+    return box if box.area <= 1.1 * wide.area else wide

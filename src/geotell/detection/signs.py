@@ -5,10 +5,11 @@ from math import sqrt
 import cv2
 import numpy as np
 from numpy.typing import NDArray
+from shapely import Polygon, transform
 
 from geotell.detection.networks import Pixels
-from geotell.detection.shapes import Polygon, area, hull, shared_area, widened
-from geotell.detection.text import Line
+from geotell.detection.shapes import hull, share_within, widened
+from geotell.detection.text import TextLine
 
 _WORKING_HEIGHT = 20
 """A line is looked at with this height in pixels, so that each costs the same."""
@@ -23,7 +24,7 @@ _MOST_OF_PICTURE = 0.5
 _RIM = 0.07
 
 
-def find_face(pixels: Pixels, line: Line) -> Polygon | None:
+def find_face(pixels: Pixels, line: TextLine) -> Polygon | None:
     """A convex patch of one colour that closes round the line, with room for a rim.
 
     None where the colour runs on, as it does round letters on a wall.
@@ -48,13 +49,15 @@ def find_face(pixels: Pixels, line: Line) -> Polygon | None:
     # Light falls unevenly on a board, so lightness counts for less than hue.
     offsets = (colours - np.median(colours[rim > 0], axis=0)) * np.array((0.5, 1, 1), np.float32)
     distance = np.sqrt(np.einsum("yxc,yxc->yx", offsets, offsets))
-    largest = min(_MOST_TIMES_TEXT * area(text), _MOST_OF_PICTURE * pixels.size / 3 * zoom**2)
+    largest = min(
+        _MOST_TIMES_TEXT * Polygon(text).area, _MOST_OF_PICTURE * pixels.size / 3 * zoom**2
+    )
     at_frame = np.array([*(corner == 0), right >= pixels.shape[1], bottom >= pixels.shape[0]])
     for tolerance in _COLOUR_TOLERANCES:
-        face = _closed_patch((distance < tolerance).view(np.uint8), rim, text, at_frame)
-        if face is not None and area(face) <= largest:
-            placed = ((face + 0.5) / zoom + corner).astype(np.float32)
-            return widened(placed, 2 + _RIM * sqrt(area(placed)))
+        face = _closed_patch((distance < tolerance).view(np.uint8), rim, Polygon(text), at_frame)
+        if face is not None and face.area <= largest:
+            placed = transform(face, lambda points: (points + 0.5) / zoom + corner)
+            return widened(placed, 2 + _RIM * sqrt(placed.area))
     return None
 
 
@@ -70,7 +73,7 @@ def _closed_patch(
     if not patch.any() or (reaches & ~at_frame).any() or reaches.sum() > 1:
         return None
     outlines, _ = cv2.findContours(patch.view(np.uint8), cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)
-    face = hull([outlines[0]])
+    face = hull(outlines[0])
     least = _LEAST_SOLIDITY_IF_CUT if reaches.any() else _LEAST_SOLIDITY
-    solid = cv2.contourArea(outlines[0]) >= least * area(face)
-    return face if solid and shared_area(face, text) >= 0.8 * area(text) else None
+    solid = cv2.contourArea(outlines[0]) >= least * face.area
+    return face if solid and share_within(text, face) >= 0.8 else None

@@ -6,9 +6,10 @@ from math import cos, hypot, inf, log10, radians, sin, sqrt
 
 import cv2
 import numpy as np
+from shapely import Polygon
 
 from geotell.detection.networks import Evidence, Pixels, read_line, text_evidence
-from geotell.detection.shapes import Polygon, shared_area
+from geotell.detection.shapes import Corners, share_within
 
 
 @dataclass(frozen=True, slots=True)
@@ -40,7 +41,7 @@ _SMALLEST_LONE_LETTER = 24
 
 
 @dataclass(frozen=True, slots=True)
-class Line:
+class TextLine:
     """A tilted rectangle that fits a line of text closely."""
 
     x: float
@@ -59,7 +60,7 @@ class Line:
     def is_one_letter_long(self) -> bool:
         return self.length < 2 * self.height
 
-    def corners(self, margin: float = 0.0) -> Polygon:
+    def corners(self, margin: float = 0.0) -> Corners:
         """Clockwise from the start of the line's top edge."""
         c, s = cos(radians(self.degrees)), sin(radians(self.degrees))
         along = np.array([c, s]) * (self.length / 2 + margin)
@@ -67,8 +68,11 @@ class Line:
         offsets = np.array([-along - across, along - across, along + across, across - along])
         return np.asarray(offsets + np.array([self.x, self.y]), np.float32)
 
+    def outline(self, margin: float = 0.0) -> Polygon:
+        return Polygon(self.corners(margin))
 
-def find_lines(pixels: Pixels) -> list[Line]:
+
+def find_lines(pixels: Pixels) -> list[TextLine]:
     """Every sighting of a line, the surest first. Most lines are sighted several times."""
     size = pixels.shape[1], pixels.shape[0]
     maps = [text_evidence(view) for view in _views(pixels)]
@@ -87,7 +91,7 @@ def find_lines(pixels: Pixels) -> list[Line]:
     return [*lines, *_lone_letters(traces, lines, pixels)]
 
 
-def read_text(pixels: Pixels, line: Line, least: float = _CONFIDENT_READING) -> str | None:
+def read_text(pixels: Pixels, line: TextLine, least: float = _CONFIDENT_READING) -> str | None:
     """What the line says, or None if it is too faint or in a script that cannot be read."""
     margin = line.height * 0.1
     length, height = round(line.length + 2 * margin), round(line.height + 2 * margin)
@@ -98,29 +102,31 @@ def read_text(pixels: Pixels, line: Line, least: float = _CONFIDENT_READING) -> 
     return text if text and confidence >= least else None
 
 
-def _is_mirage(line: Line, sightings: list[Line], pixels: Pixels) -> bool:
+def _is_mirage(line: TextLine, sightings: list[TextLine], pixels: Pixels) -> bool:
     """At just one size, a flower can look like a huge letter, whose mask would ruin the photo."""
     if not (line.is_one_letter_long and _is_huge(line, pixels)):
         return False
-    others = (other.corners() for other in sightings if other is not line)
-    seen_again = sum(shared_area(line.corners(), other) for other in others)
-    return seen_again < _LEAST_SEEN_AGAIN * line.area and read_text(pixels, line) is None
+    others = (other.outline() for other in sightings if other is not line)
+    seen_again = sum(share_within(line.outline(), other) for other in others)
+    return seen_again < _LEAST_SEEN_AGAIN and read_text(pixels, line) is None
 
 
-def _lone_letters(traces: list[Line], known: list[Line], pixels: Pixels) -> Iterator[Line]:
+def _lone_letters(
+    traces: list[TextLine], known: list[TextLine], pixels: Pixels
+) -> Iterator[TextLine]:
     """The network barely notices a house number or route number of one digit, so try reading it."""
     for trace in traces:
         is_letter_sized = trace.height > _SMALLEST_LONE_LETTER and not _is_huge(trace, pixels)
         if not (trace.is_one_letter_long and is_letter_sized):
             continue
         near = (line for line in known if hypot(line.x - trace.x, line.y - trace.y) < line.length)
-        if all(shared_area(trace.corners(), line.corners()) < 0.6 * trace.area for line in near):
+        if all(share_within(trace.outline(), line.outline()) < 0.6 for line in near):
             square = replace(trace, height=trace.length, degrees=0)
             if (read_text(pixels, square, _CERTAIN_READING) or "").isalnum():
                 yield square
 
 
-def _is_huge(line: Line, pixels: Pixels) -> bool:
+def _is_huge(line: TextLine, pixels: Pixels) -> bool:
     return bool(line.area > _HUGE_SHARE * pixels.shape[0] * pixels.shape[1])
 
 
@@ -149,7 +155,7 @@ def _zoomed(pixels: Pixels, zoom: float) -> Pixels:
     return np.asarray(cv2.resize(pixels, size, interpolation=method), np.uint8)
 
 
-def _lines_in(evidence: Evidence, contour: _Contour, size: tuple[int, int]) -> Iterator[Line]:
+def _lines_in(evidence: Evidence, contour: _Contour, size: tuple[int, int]) -> Iterator[TextLine]:
     to_picture = np.array(size) / evidence.shape[::-1]
     spines = (evidence > log10(contour.edge)).view(np.uint8)
     for outline in cv2.findContours(spines, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)[0]:
@@ -166,4 +172,4 @@ def _lines_in(evidence: Evidence, contour: _Contour, size: tuple[int, int]) -> I
         grown = _SPINE_TO_LINE * long * short / (long + short)
         x, y = ((np.array(centre) + 0.5) * to_picture).tolist()
         length, thickness = ((np.array([long, short]) + grown) * to_picture.max()).tolist()
-        yield Line(x, y, length, thickness, (degrees + 90) % 180 - 90, contour is _CLEAR)
+        yield TextLine(x, y, length, thickness, (degrees + 90) % 180 - 90, contour is _CLEAR)

@@ -5,13 +5,14 @@ from math import sqrt
 
 import numpy as np
 from PIL import Image
+from shapely import Polygon, STRtree
 
 from geotell.detection.codes import find_codes
 from geotell.detection.networks import Pixels
 from geotell.detection.regions import Region
-from geotell.detection.shapes import Polygon, area, hull, shared_area, widened
+from geotell.detection.shapes import Corners, corners_of, hull, share_within, widened
 from geotell.detection.signs import find_face
-from geotell.detection.text import Line, find_lines, read_text
+from geotell.detection.text import TextLine, find_lines, read_text
 
 _MARGIN = 1.3
 
@@ -28,10 +29,10 @@ def detect(image: Image.Image, *, read: bool = False) -> list[Region]:
     wholes = [code.outline for code in codes]
     for sightings in _group(find_lines(pixels)):
         first = sightings[0]
-        outline = widened(hull(_with_margin(line) for line in sightings), 0)
+        outline = widened(hull([_with_margin(line) for line in sightings]), 0)
         if first.clear or not _lies_within(outline, wholes):
             regions.append(_region("text", outline, _read(pixels, sightings) if read else None))
-        if first.clear and not _lies_within(first.corners(), wholes):
+        if first.clear and not _lies_within(first.outline(), wholes):
             face = find_face(pixels, first)
             if face is not None and not _lies_within(face, [outline]):
                 wholes.append(face)
@@ -39,40 +40,34 @@ def detect(image: Image.Image, *, read: bool = False) -> list[Region]:
     return sorted(regions, key=lambda region: region.box[1])
 
 
-def _group(lines: Sequence[Line]) -> list[list[Line]]:
+def _group(lines: Sequence[TextLine]) -> list[list[TextLine]]:
     """Gather the sightings of each line, keeping their order."""
-    groups: list[list[Line]] = []
-    bounds = np.empty((len(lines), 2, 2))
-    for line in lines:
-        shape = line.corners()
-        low, high = shape.min(axis=0), shape.max(axis=0)
-        known = bounds[: len(groups)]
-        near = np.flatnonzero(((known[:, 0] < high) & (known[:, 1] > low)).all(axis=1))
-        same = next((i for i in near if _same_line(groups[i][0].corners(), shape)), None)
-        if same is None:
-            bounds[len(groups)] = low, high
-            groups.append([line])
-        else:
-            groups[same].append(line)
-    return groups
+    outlines = [line.outline() for line in lines]
+    tree = STRtree(outlines)
+    groups: dict[int, list[TextLine]] = {}
+    for index, outline in enumerate(outlines):
+        firsts = (near for near in sorted(tree.query(outline)) if near in groups)
+        first = next((near for near in firsts if _same_line(outlines[near], outline)), index)
+        groups.setdefault(first, []).append(lines[index])
+    return list(groups.values())
 
 
 def _same_line(a: Polygon, b: Polygon) -> bool:
-    shared = shared_area(a, b)
-    wastes_little = area(hull([a, b])) <= 1.15 * (area(a) + area(b) - shared)
-    return shared >= 0.6 * min(area(a), area(b)) and wastes_little
+    both = a.union(b)
+    wastes_little = both.convex_hull.area <= 1.15 * both.area
+    return bool(wastes_little and a.intersection(b).area >= 0.6 * min(a.area, b.area))
 
 
-def _with_margin(line: Line) -> Polygon:
+def _with_margin(line: TextLine) -> Corners:
     # Small lines are outlined less exactly, for their size, than large ones.
     return line.corners(_MARGIN * sqrt(line.height))
 
 
 def _lies_within(shape: Polygon, others: Sequence[Polygon]) -> bool:
-    return any(shared_area(shape, other) >= 0.99 * area(shape) for other in others)
+    return any(share_within(shape, other) >= 0.99 for other in others)
 
 
-def _read(pixels: Pixels, sightings: Sequence[Line]) -> str | None:
+def _read(pixels: Pixels, sightings: Sequence[TextLine]) -> str | None:
     # The surest sighting of large lettering is often only a part of it.
     first, longest = sightings[0], max(sightings, key=lambda line: (line.clear, line.length))
     tried = [first, longest] if longest.length > 1.3 * first.length else [first]
@@ -80,4 +75,5 @@ def _read(pixels: Pixels, sightings: Sequence[Line]) -> str | None:
 
 
 def _region(kind: str, polygon: Polygon, text: str | None = None) -> Region:
-    return Region(kind, tuple((round(x, 1), round(y, 1)) for x, y in polygon.tolist()), text)
+    corners = corners_of(polygon).tolist()
+    return Region(kind, tuple((round(x, 1), round(y, 1)) for x, y in corners), text)
