@@ -86,6 +86,12 @@ _HOMES = {name: module for module, names in _MODULES.items() for name in names}
 if not TYPE_CHECKING:
     __all__ = sorted(_HOMES)
 
+    # Two functions share their names with packages. Python binds a package here when it is first
+    # imported, so that is done now and undone, and the names stay the functions'.
+    for _package in ("audit", "protect"):
+        import_module(f"geotell.{_package}")
+        del globals()[_package]
+
     def __getattr__(name: str) -> object:
         if name not in _HOMES:
             raise AttributeError(f"module 'geotell' has no attribute {name!r}")
