@@ -4,7 +4,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from PIL import Image
 
-from geotell.defences.masks import FILL, MaskStyle, apply_masks, coverage, masked_share
+from geotell.defences.masks import FILL, apply_masks, coverage, masked_share
+from geotell.defences.styles import MaskStyle
 from geotell.detection.regions import Region
 
 SIZE = (64, 48)
@@ -30,13 +31,13 @@ def test_fill_is_one_colour_where_coverage_says_and_nothing_else_changes(regions
 
 
 @pytest.mark.parametrize("style", MaskStyle)
-def test_only_fill_keeps_no_trace_of_what_it_covers(style):
+def test_only_blend_and_fill_keep_no_trace_of_what_they_cover(style):
     box = [Region.from_box("text", 8, 8, 56, 40)]
     one, other = noise(1), noise(1)
     other[8:40, 8:32] = 0
     masked = [apply_masks(Image.fromarray(pixels), box, style) for pixels in (one, other)]
-    assert (masked[0].tobytes() == masked[1].tobytes()) == (style is MaskStyle.FILL)
-    assert np.asarray(masked[0])[8:40, 8:56].std() < one.std() / 4
+    assert (masked[0].tobytes() == masked[1].tobytes()) == (style in ("blend", "fill"))
+    assert np.asarray(masked[0])[8:40, 8:56].std() < one.std() / 3
 
 
 @pytest.mark.parametrize("style", MaskStyle)

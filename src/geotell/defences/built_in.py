@@ -6,7 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 from PIL import Image
 
-from geotell.defences.masks import MaskStyle, apply_masks, masked_share
+from geotell.defences.masks import apply_masks, masked_share
+from geotell.defences.styles import MaskStyle
 from geotell.detection.regions import Region
 from geotell.support.errors import InputError
 

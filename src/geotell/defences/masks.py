@@ -1,28 +1,20 @@
 """Paints over parts of a picture."""
 
 from collections.abc import Iterable, Sequence
-from enum import StrEnum
 from math import ceil, floor
 
 import numpy as np
 from numpy.typing import NDArray
 from PIL import Image, ImageDraw, ImageFilter
 
+from geotell.defences.styles import MaskStyle
 from geotell.detection.regions import Region
+from geotell.media.photo.decode import cropped
 
 FILL = (128, 128, 128)
-"""One colour for every mask: a fill that matched its surroundings would tell what it covers."""
 
 _CELLS_ACROSS = 3
 _SMALLEST_CELL = 8
-
-
-class MaskStyle(StrEnum):
-    """Only `fill` destroys what it covers. Blurred or pixelated words can be guessed back."""
-
-    FILL = "fill"
-    BLUR = "blur"
-    PIXELATE = "pixelate"
 
 
 def apply_masks(
@@ -30,6 +22,8 @@ def apply_masks(
 ) -> Image.Image:
     """A copy with the regions painted over. It is RGB, or RGBA with every mask opaque."""
     masked = image.convert("RGBA" if image.has_transparency_data else "RGB")
+    if style == MaskStyle.BLEND:
+        return _blended(masked, coverage(image.size, regions))
     for region in regions:
         if (placed := _stencil(image.size, region)) is None:
             continue
@@ -37,7 +31,7 @@ def apply_masks(
         if style == MaskStyle.FILL:
             masked.paste(FILL, box, stencil)
         else:
-            masked.paste(_smear(masked.crop(box).convert("RGB"), style), box, stencil)
+            masked.paste(_smear(cropped(masked, box).convert("RGB"), style), box, stencil)
     return masked
 
 
@@ -73,6 +67,15 @@ def _stencil(
     else:
         ImageDraw.Draw(stencil).polygon(points, fill=255)
     return (left, top, right, bottom), stencil
+
+
+def _blended(image: Image.Image, covered: NDArray[np.bool_]) -> Image.Image:
+    from geotell.defences.blending import blend_in
+
+    pixels = np.array(image.convert("RGB"))
+    blend_in(pixels, covered)
+    image.paste(Image.fromarray(pixels), mask=Image.fromarray(covered))
+    return image
 
 
 def _smear(patch: Image.Image, style: MaskStyle) -> Image.Image:

@@ -1,0 +1,36 @@
+"""Carries known colours smoothly into the rest of a picture."""
+
+import cv2
+import numpy as np
+from numpy.typing import NDArray
+
+Floats = NDArray[np.float32]
+
+_GREY = 128.0
+# A coarse cell with a quarter of its pixels known needs no help from a coarser one.
+_TRUST = 4.0
+
+
+def smooth_fill(colours: Floats, known: Floats) -> Floats:
+    """`known` is each pixel's weight, from 0 to 1. A pixel of weight 0 has no effect at all."""
+    return _filled(colours * known[..., None], known)
+
+
+def resized(values: NDArray[np.generic], size: tuple[int, int]) -> Floats:
+    """Averaged when it shrinks, and interpolated when it grows."""
+    method = cv2.INTER_AREA if size[0] < values.shape[1] else cv2.INTER_LINEAR
+    return np.asarray(cv2.resize(values, size, interpolation=method), np.float32)
+
+
+def blurred(values: Floats, sigma: float) -> Floats:
+    return np.asarray(cv2.GaussianBlur(values, (0, 0), sigma), np.float32)
+
+
+def _filled(weighted: Floats, weights: Floats) -> Floats:
+    height, width = weights.shape
+    if height == width == 1:
+        return weighted / weights if weights.any() else np.full_like(weighted, _GREY)
+    colours, half = np.asarray(cv2.pyrDown(weighted)), np.asarray(cv2.pyrDown(weights))
+    gain = np.minimum(_TRUST, 1 / np.maximum(half, 1e-6))
+    coarse = cv2.pyrUp(_filled(colours * gain[..., None], half * gain), dstsize=(width, height))
+    return np.asarray(weighted + (1 - weights[..., None]) * coarse, np.float32)
