@@ -1,6 +1,9 @@
 """Parts of a picture."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+
+Box = tuple[float, float, float, float]
+"""Left, top, right and bottom, in pixels."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -8,7 +11,7 @@ class Region:
     """A polygon in the pixels of the upright picture."""
 
     kind: str
-    """Why it was chosen: `text`, `code`, `sign`, `scene`, `user`, `random` or a cue type."""
+    """Why it was chosen: such as `text`, `code`, `sign`, `scene`, `user`, `subject` or a cue."""
     polygon: tuple[tuple[float, float], ...]
     text: str | None = None
     """What it says, if it was read."""
@@ -18,12 +21,26 @@ class Region:
         return cls(kind, ((left, top), (right, top), (right, bottom), (left, bottom)))
 
     @property
-    def box(self) -> tuple[float, float, float, float]:
-        """Left, top, right and bottom."""
+    def box(self) -> Box:
         xs, ys = zip(*self.polygon, strict=True)
         return min(xs), min(ys), max(xs), max(ys)
+
+    def moved(self, right: float, down: float) -> "Region":
+        return replace(self, polygon=tuple((x + right, y + down) for x, y in self.polygon))
+
+    def scaled(self, across: float, down: float) -> "Region":
+        return replace(self, polygon=tuple((x * across, y * down) for x, y in self.polygon))
 
 
 def whole_box(region: Region) -> list[int]:
     """Left, top, right and bottom, as they are shown to the user and typed back."""
     return [max(0, round(edge)) for edge in region.box]
+
+
+def box_area(box: Box) -> float:
+    left, top, right, bottom = box
+    return max(0, right - left) * max(0, bottom - top)
+
+
+def overlap_area(a: Box, b: Box) -> float:
+    return box_area((max(a[0], b[0]), max(a[1], b[1]), min(a[2], b[2]), min(a[3], b[3])))

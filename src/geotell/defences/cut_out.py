@@ -1,0 +1,136 @@
+"""Lifts a subject out of its photo, with soft edges that carry none of the old background."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+from PIL import Image
+
+from geotell.defences.backdrop import Backdrop, draw_backdrop
+from geotell.defences.masks import FILL, coverage
+from geotell.defences.smooth_fill import Floats, blurred, resized, smooth_fill
+from geotell.detection.regions import Region
+from geotell.detection.writing import detect
+from geotell.media.photo.decode import cropped
+
+_WORKING_SIDE = 1600
+_DOUBT = 0.008
+"""How far the true edge may lie from the outline, as a share of the picture's longer side."""
+_CAMERA_NOISE = 12.0
+_FAINTEST, _SOLID = 0.3, 0.85
+"""Opacity is stretched between these. Cutting a little into the subject leaves no halo."""
+
+
+@dataclass(frozen=True)
+class CutOut:
+    colours: Image.Image
+    opacity: Image.Image
+
+    @property
+    def share(self) -> float:
+        """How much of the picture it takes, from 0 to 1."""
+        return float(np.asarray(self.opacity).mean() / 255)
+
+    def over(self, backdrop: Backdrop) -> Image.Image:
+        size = self.colours.size
+        picture = draw_backdrop(backdrop, size, self.opacity.getbbox() or (0, 0, *size))
+        picture.paste(self.colours, mask=self.opacity)
+        return picture
+
+    def writing(self) -> list[Region]:
+        """What is written on it."""
+        if (box := self.opacity.getbbox()) is None:
+            return []
+        left, top = box[:2]
+        found = detect(cropped(self.over(FILL), box))
+        return self.touched_by([region.moved(left, top) for region in found])
+
+    def touched_by(self, regions: Sequence[Region]) -> list[Region]:
+        opacity = np.asarray(self.opacity)
+        return [region for region in regions if opacity[_bounds(region)].any()]
+
+
+def cut_out(image: Image.Image, subject: Sequence[Region]) -> CutOut:
+    """Moves the subject's outline to the edges that the picture's colours show."""
+    zoom = min(1.0, _WORKING_SIDE / max(image.size))
+    size = max(1, round(image.width * zoom)), max(1, round(image.height * zoom))
+    pixels = resized(np.asarray(image), size)
+    doubt = max(2.0, _DOUBT * max(size))
+    depth = _depth_inside(subject, image.size, size)
+    opacity = _opacity(pixels, depth, doubt)
+
+    # Light from behind mixes into the outermost pixels, so they take their colour from further in.
+    pure = np.clip(4 * blurred(opacity, 0.2 * doubt) - 3, 0, 1) * opacity
+    own_colour = smooth_fill(pixels, pure)
+    colours = Image.composite(
+        image,
+        _enlarged(own_colour, image.size),
+        _enlarged(np.clip(2 * blurred(opacity, 0.2 * doubt) - 1, 0, 1) * 255, image.size),
+    )
+    return CutOut(colours, _enlarged(opacity * 255, image.size))
+
+
+def _depth_inside(
+    subject: Sequence[Region], full_size: tuple[int, int], size: tuple[int, int]
+) -> Floats:
+    """Each pixel's distance from the outline, negative outside it."""
+    across, down = 2 * size[0] / full_size[0], 2 * size[1] / full_size[1]
+    doubled = (size[0] * 2, size[1] * 2)
+    inside = coverage(doubled, [region.scaled(across, down) for region in subject]).view(np.uint8)
+    inwards, outwards = (
+        cv2.distanceTransform(side, cv2.DIST_L2, 5) for side in (inside, 1 - inside)
+    )
+    return resized(np.clip(inwards - outwards, -1e4, 1e4), size) / 2
+
+
+def _opacity(pixels: Floats, depth: Floats, doubt: float) -> Floats:
+    """Near the outline, a pixel's colour lies between the subject's and the background's."""
+    front, front_spread = _local_colour(pixels, np.clip(depth / doubt, 0, 1) ** 2, doubt)
+    back, back_spread = _local_colour(pixels, np.clip(-depth / doubt, 0, 1) ** 2, doubt)
+    contrast = _dot(front - back, front - back)
+    by_colour = np.clip(_dot(pixels - back, front - back) / (contrast + 1), 0, 1)
+    trust = contrast / (contrast + 2 * (front_spread + back_spread) + _CAMERA_NOISE**2)
+    trust *= np.clip(2 - 2 * np.abs(depth) / doubt, 0, 1)
+    by_outline = np.clip(0.5 + blurred(depth, 0.3 * doubt) / (0.8 * doubt), 0, 1)
+    mixed = blurred(by_outline + trust * (by_colour - by_outline), 0.11 * doubt)
+    opacity = np.clip((mixed - _FAINTEST) / (_SOLID - _FAINTEST), 0, 1)
+    return _without_specks(opacity, depth)
+
+
+def _local_colour(pixels: Floats, weights: Floats, reach: float) -> tuple[Floats, Floats]:
+    """The mean colour of the weighted pixels near each pixel, and their variance."""
+    size = weights.shape[1], weights.shape[0]
+    step = max(1.0, reach / 3)
+    coarse = max(1, round(size[0] / step)), max(1, round(size[1] / step))
+
+    def near(values: Floats) -> Floats:
+        return blurred(resized(values, coarse), reach / step)
+
+    total = near(weights) + 1e-6
+    mean = near(pixels * weights[..., None]) / total[..., None]
+    variance = near(_dot(pixels, pixels) * weights) / total - _dot(mean, mean)
+    return resized(mean, size), resized(np.maximum(variance, 0), size)
+
+
+def _without_specks(opacity: Floats, depth: Floats) -> Floats:
+    """Drops what lies wholly outside the outline, and closes what lies wholly inside it."""
+    for level, side in ((0, depth > 0), (1, depth <= 0)):
+        count, patches = cv2.connectedComponents((opacity != level).view(np.uint8))
+        is_loose = np.bincount(patches[side], minlength=count) == 0
+        opacity[is_loose[patches]] = level
+    return opacity
+
+
+def _dot(a: Floats, b: Floats) -> Floats:
+    return np.asarray(np.einsum("yxc,yxc->yx", a, b))
+
+
+def _enlarged(levels: Floats, size: tuple[int, int]) -> Image.Image:
+    whole = levels.round().clip(0, 255).astype(np.uint8)
+    return Image.fromarray(cv2.resize(whole, size, interpolation=cv2.INTER_LINEAR))
+
+
+def _bounds(region: Region) -> tuple[slice, slice]:
+    left, top, right, bottom = (max(0, round(edge)) for edge in region.box)
+    return slice(top, bottom), slice(left, right)

@@ -1,0 +1,90 @@
+"""Outlines the thing in a box, or under a point, with SAM 2."""
+
+import json
+from typing import Any
+
+import cv2
+import numpy as np
+from numpy.typing import NDArray
+from PIL import Image
+
+from geotell.detection.regions import Box
+from geotell.detection.tracing import Mask
+from geotell.detection.vision_models import Weights, fast_precision, model_input, ready_to_run
+from geotell.models.local.pretrained import best_device, once
+
+SAM = Weights("facebook/sam2.1-hiera-tiny", 156)
+
+_SIDE = 1024
+_OVERSHOOT, _LEAST_OVERSHOOT = 0.08, 12
+"""How far a thing may reach out of its box: a share of the box, and pixels of the model's input."""
+_SURE, _EDGE = 8.0, -0.5
+
+_Logits = NDArray[np.float32]
+
+
+class Outliner:
+    """Looks at a picture once, which is slow, and then outlines each thing in it quickly."""
+
+    def __init__(self, image: Image.Image) -> None:
+        import torch
+
+        self._model = once(_load, SAM.repo)
+        self._grid = mask_size(image.size)
+        self._scale = _SIDE / np.array(image.size, np.float32)
+        with torch.inference_mode(), fast_precision():
+            layers = self._model.get_image_embeddings(model_input(image, (_SIDE, _SIDE)))
+        self._embeddings = [layer.float() for layer in layers]
+
+    def in_box(self, box: Box) -> Mask:
+        """The thing that best fills the box."""
+        corners = np.reshape(box, (2, 2)) * self._scale
+        logits, _ = self._alternatives(input_boxes=corners.reshape(1, 1, 4))
+        # The first alternative is the whole thing, and the others are its parts.
+        mask = self._on_grid(logits[0])
+        overshoot = _OVERSHOOT * np.ptp(corners, axis=0) + _LEAST_OVERSHOOT
+        edges = (corners + np.array([-overshoot, overshoot])) / _SIDE * self._grid
+        left, top, right, bottom = edges.clip(0).round().astype(int).ravel()
+        inside = np.zeros_like(mask)
+        inside[top:bottom, left:right] = True
+        return mask & inside
+
+    def at_point(self, x: float, y: float) -> Mask:
+        logits, scores = self._alternatives(input_points=((x, y) * self._scale).reshape(1, 1, 1, 2))
+        return self._on_grid(logits[scores.argmax()])
+
+    def _alternatives(self, **prompt: NDArray[Any]) -> tuple[_Logits, _Logits]:
+        import torch
+
+        tensors = {
+            name: torch.tensor(values, dtype=torch.float32, device=best_device())
+            for name, values in prompt.items()
+        }
+        with torch.inference_mode():
+            found = self._model(image_embeddings=self._embeddings, **tensors)
+        return found.pred_masks[0, 0].cpu().numpy(), found.iou_scores[0, 0].cpu().numpy()
+
+    def _on_grid(self, logits: _Logits) -> Mask:
+        # Where SAM is unsure, its last layer leaves a chequered pattern.
+        smooth = cv2.GaussianBlur(logits.clip(-_SURE, _SURE), (0, 0), 0.7)
+        return np.asarray(cv2.resize(smooth, self._grid, interpolation=cv2.INTER_CUBIC) > _EDGE)
+
+
+def mask_size(size: tuple[int, int]) -> tuple[int, int]:
+    """The size of every mask of a picture."""
+    width, height = (max(1, round(side * _SIDE / max(size))) for side in size)
+    return width, height
+
+
+def _load(_: str) -> Any:
+    config_file, tensor_file = SAM.files()
+    import torch
+    from safetensors.torch import load_file
+    from transformers import Sam2Config, Sam2Model
+
+    with torch.device("meta"):
+        model = Sam2Model(Sam2Config(**json.loads(config_file.read_bytes())))
+    # The file also holds the layers that follow a thing through a video.
+    tensors = load_file(tensor_file)
+    model.load_state_dict({name: tensors[name] for name in model.state_dict()}, assign=True)
+    return ready_to_run(model)
