@@ -12,7 +12,7 @@ from PIL import Image
 from benchmarks.harness import SHARED_DATA, Row
 from geotell.datasets.opening import open_dataset
 from geotell.defences.built_in import Defence, defend
-from geotell.defences.scene.finding import BEYOND_KM, BUDGET
+from geotell.defences.scene.goal import BEYOND_KM, BUDGET
 from geotell.geo.point import Point, distance_km
 from geotell.media.photo.decode import jpeg_of, open_upright
 from geotell.media.prepare import prepare
@@ -20,7 +20,8 @@ from geotell.messages import Question
 from geotell.models.locator import Locator
 from geotell.models.prompts import load_prompt
 from geotell.models.registry import open_locator
-from geotell.protect.photo import Level, Protected, Protection, protect_photo
+from geotell.protect.options import Level, ProtectOptions
+from geotell.protect.photo import Protected, protect_photo
 from geotell.replies.reply import read_reply
 
 PHOTO_SETS = ("im2gps", "osv5m", "global-streetscapes")
@@ -67,7 +68,9 @@ def placed_photos(local: Locator) -> Iterator[tuple[bytes, Point]]:
 
 def try_masks(local: Locator, photo: bytes, truth: Point) -> Trial:
     def protected(at: Point | None, **found) -> Protected:
-        return protect_photo(photo, Protection(Level.SCENE, checker=local, at=at), **found)
+        return protect_photo(
+            photo, ProtectOptions(level=Level.SCENE, checker=local, at=at), **found
+        )
 
     def halved_km(image: Image.Image) -> float:
         return error_km(local, saved_and_halved(image), truth)

@@ -105,8 +105,9 @@ def test_protect_paints_the_models_box_and_names_the_model(geotell, tmp_path):
         finished = geotell(
             *("protect", tmp_path / "in.png", "--out", tmp_path / "out", "--level", "scene"),
             *("-m", "openai-compatible:m", "--base-url", server.base_url, "--yes", "--json"),
+            *("--style", "fill", "--check-with", "openai-compatible:m"),
         )
-    assert finished.status == 0
+    assert finished.status == 1
     (result,) = json.loads(finished.out)["photos"]
     assert result["scene"]["guided_by"] == result["scene"]["checked_by"] == "openai-compatible:m"
     assert Image.open(result["output"]).getpixel((250, 75)) == (128, 128, 128)

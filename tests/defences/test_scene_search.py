@@ -19,6 +19,8 @@ from tests.support.hosted import jpeg
 from tests.support.model_servers import ModelServer, Say
 from tests.support.tiny_models import save_clip
 
+pytestmark = pytest.mark.slow
+
 LONDON, LIMA = Point(51.51, -0.1), Point(-12.05, -77.04)
 
 
@@ -34,13 +36,15 @@ def km_off(locator, image):
 
 
 def protected(geotell, photo, out, *options):
-    finished = geotell("protect", photo, "--out", out, "--level", "scene", "--json", *options)
+    level = ("--level", "scene", "--check-with", "local")
+    finished = geotell("protect", photo, "--out", out, *level, "--json", *options)
     return finished.status, json.loads(finished.out)["photos"][0]
 
 
 def test_a_protected_copy_stays_misplaced_when_saved_and_halved(geotell, local, st_pauls, tmp_path):
     status, result = protected(geotell, st_pauls, tmp_path, "--at", "51.51,-0.1")
-    assert (status, result["scene"]["reached"]) == (0, True)
+    assert (status, result["scene"]["outcome"]) == (1, "no_other_checker")
+    assert result["scene"]["guide_put_off"] and not result["scene"]["reached"]
     assert result["before"]["km"] < 25
     assert 0 < result["masked_share"] <= 0.25
     saved = Image.open(BytesIO(jpeg_of(Image.open(result["output"]), 80)))

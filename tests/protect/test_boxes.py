@@ -53,7 +53,7 @@ def test_a_file_may_give_edges_or_sizes(tmp_path):
 @pytest.mark.parametrize(
     ("text", "cause"),
     [
-        (HEADER + "a.jpg,add,1,2,30,40\na.jpg,keep,1,2,30,40", "row 3: the action is 'keep'"),
+        (HEADER + "a.jpg,add,1,2,30,40\na.jpg,kept,1,2,30,40", "row 3: the action is 'kept'"),
         (HEADER + ",add,1,2,30,40", "row 2: no photo"),
         (HEADER, "no boxes"),
         ("file,left,top\na.jpg,1,2", "needs the columns"),

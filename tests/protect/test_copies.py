@@ -4,11 +4,13 @@ import pytest
 from PIL import Image, ImageOps, JpegImagePlugin
 
 from geotell.defences.masks import FILL
+from geotell.defences.styles import MaskStyle
 from geotell.detection.regions import Region
 from geotell.media.photo.decode import open_photo, open_upright
 from geotell.media.photo.profiles import profile_for
-from geotell.protect.copies import make_copy
-from geotell.protect.protecting import Level, Protection, protect_photo
+from geotell.protect.copies import encode_copy, make_copy
+from geotell.protect.options import Level, ProtectOptions
+from geotell.protect.photo import protect_photo
 from geotell.protect.verify import check_clean, check_opaque
 from geotell.support.errors import PhotoError
 from tests.support.carriers import (
@@ -28,8 +30,8 @@ BOX = (11, 9, 43, 29)
 MASK = [Region.from_box("user", *BOX)]
 
 
-def copy_of(data, regions=(), **settings):
-    return protect_photo(data, Protection(**settings), regions=regions).copy
+def copy_of(data, regions=(), style="fill", **settings):
+    return protect_photo(data, ProtectOptions(style=style, **settings), regions=regions).copy
 
 
 @pytest.mark.parametrize("level", [Level.METADATA, Level.TEXT])
@@ -75,11 +77,12 @@ def test_wide_colour_looks_the_same_in_the_copy(format):
 
 
 @pytest.mark.parametrize("format", FORMATS)
-def test_the_copy_does_not_depend_on_what_was_covered(format):
+@pytest.mark.parametrize("style", [MaskStyle.BLEND, MaskStyle.FILL])
+def test_the_copy_does_not_depend_on_what_was_covered(format, style):
     photo = open_photo(saved(noise(), format))
-    first = make_copy(b"", MASK, photo=photo).data
+    first = encode_copy(photo, MASK, style).data
     photo.pixels.paste(noise(seed=1).crop(BOX), BOX)
-    assert make_copy(b"", MASK, photo=photo).data == first
+    assert encode_copy(photo, MASK, style).data == first
 
 
 @pytest.mark.parametrize("format", ["PNG", "WEBP", "AVIF", "TIFF"])
@@ -143,7 +146,8 @@ def test_the_check_fails_every_carrier(name):
 
 def test_the_check_fails_a_mask_with_a_hole_or_a_see_through_one():
     image = Image.new("RGBA", (96, 64), (*FILL, 255))
-    check_opaque(open_photo(saved(image, "PNG")), MASK, 0)
+    painted = image.copy()
+    check_opaque(open_photo(saved(image, "PNG")), painted, MASK, 0)
     for flaw, allowed_error in [
         ((0, 0, 0, 255), 16),
         ((*FILL, 100), 16),
@@ -151,7 +155,7 @@ def test_the_check_fails_a_mask_with_a_hole_or_a_see_through_one():
     ]:
         image.paste(flaw, (16, 16, 22, 22))
         with pytest.raises(PhotoError, match="not opaque"):
-            check_opaque(open_photo(saved(image, "PNG")), MASK, allowed_error)
+            check_opaque(open_photo(saved(image, "PNG")), painted, MASK, allowed_error)
 
 
 @pytest.mark.parametrize("options", [{}, {"progressive": True}, {"restart_marker_rows": 1}])
@@ -168,7 +172,7 @@ def test_a_damaged_jpeg_is_copied_only_if_it_decodes(options):
 
 
 def _plain_copy(data):
-    return make_copy(data, [])
+    return make_copy(data, [], MaskStyle.FILL)
 
 
 def _succeeds(step, data):

@@ -18,6 +18,7 @@ from tests.support.model_servers import PARIS, ModelServer, Say
 from tests.support.scene_text import add_sign
 
 HERE = '{"latitude": 64.1466, "longitude": -21.9426}'
+GREY = ("--style", "fill")
 METADATA = ("--level", "metadata")
 
 
@@ -77,7 +78,7 @@ def test_a_sign_is_masked_by_default_unless_its_box_is_dropped(geotell, tmp_path
     done = geotell("protect", tmp_path / "street.png", "--out", out)
     assert done.status == 0 and "opaque" in done.out and "safe" not in done.out + done.err
     colours = {colour for _, colour in Image.open(out / "photo-001.png").getcolors()}
-    assert FILL in colours and (255, 255, 255) not in colours
+    assert FILL not in colours and (255, 255, 255) not in colours
     geotell("protect", tmp_path / "street.png", "--out", out, "--drop-box", "0,0,100%,100%")
     assert Image.open(out / "photo-002.png").tobytes() == image.tobytes()
 
@@ -261,7 +262,16 @@ def test_a_model_is_asked_before_and_after(geotell, photos, out):
         refused = geotell("protect", photos, "--out", out, *options)
         assert (refused.status, server.count, out.exists()) == (2, 0, False)
         done = geotell(
-            "protect", photos, "--out", out, *options, "--add-box", "0,0,48,32", "-y", "--json"
+            "protect",
+            photos,
+            "--out",
+            out,
+            *options,
+            *GREY,
+            "--add-box",
+            "0,0,48,32",
+            "-y",
+            "--json",
         )
     (photo,) = json.loads(done.out)["photos"]
     assert (photo["clean"], photo["masks_opaque"]) == (True, True)
@@ -278,9 +288,13 @@ def fooled_by_a_mask(request):
 @pytest.mark.parametrize(
     ("options", "status", "words"),
     [
-        ((), 0, "checked by openai-compatible:m, aiming for not within 200 km. Met"),
-        (("--check-with", "openai-compatible:other"), 0, "A stronger model may still place it"),
-        (("--check-with", "openai-compatible:sharp"), 1, "sharp guessed 0 km from the true place"),
+        (("--check-with", "openai-compatible:m"), 1, "Not shown: nothing else checked"),
+        ((), 0, "A stronger model may still place it"),
+        (
+            ("--check-with", "openai-compatible:sharp"),
+            1,
+            "still places the copy, and guessed 0 km from the true place",
+        ),
         (("--budget", "10%"), 1, "masking up to 10% of the picture was not enough"),
         (("--beyond-km", "5000"), 1, "not within 5000 km. Not met"),
     ],
@@ -290,10 +304,14 @@ def test_the_scene_verdict_says_who_guided_and_who_checked(
 ):
     with ModelServer(fooled_by_a_mask) as server:
         model = ("-m", "openai-compatible:m", "--base-url", server.base_url, "--yes")
-        done = geotell("protect", photos, "--out", out, "--level", "scene", *model, *options)
+        checker = ("--check-with", "openai-compatible:other")
+        done = geotell(
+            "protect", photos, "--out", out, "--level", "scene", *model, *GREY, *checker, *options
+        )
     assert done.status == status
     assert "Guided by openai-compatible:m" in done.out and words in done.out
-    assert ("advise against sharing" in done.out) == bool(status)
+    assert ("advise against sharing" in done.out) == ("Not met" in done.out)
+    assert ("--level subject" in done.out) == bool(status)
 
 
 @pytest.mark.parametrize(

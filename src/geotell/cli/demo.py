@@ -33,7 +33,7 @@ def command(
         say(_DRAWN)
     result = run_and_print(plan)
     picture, report = out / "before-and-after.jpg", out / "report.html"
-    write_before_and_after(plan.dataset, picture)
+    write_before_and_after(str(plan.dataset), picture)
     say(f"\nOne photo before and after protection: {picture}")
     write_report(result.folder, report)
     say(f"The report, to open in a browser: {report}")

@@ -30,6 +30,8 @@ _STILL_SHOWS = {
     "metadata": "Signs and the scene are still in the picture, and a model may place it from them.",
     "text": "Look at each copy: text can be missed, and a model may still place the scene.",
     "scene": "Look at each copy: text can be missed.",
+    "subject": "Look at each copy. What stays can still tell the place: clothes, a uniform, food, "
+    "a thing in the hand, the light, or a reflection in glasses.",
 }
 
 
@@ -37,10 +39,11 @@ def command(
     paths: Paths,
     out: Annotated[Path, typer.Option(metavar="DIR", help="The folder for the copies.")],
     level: Annotated[
-        Literal["metadata", "text", "scene"],
+        Literal["metadata", "text", "scene", "subject"],
         typer.Option(
             help="metadata leaves the picture alone; text also masks text, signs and codes; "
-            "scene also masks what a model places the photo by."
+            "scene also masks what a model places the photo by; subject keeps the people and "
+            "pets, with their writing masked, and removes all the rest."
         ),
     ] = "text",
     keep_names: Annotated[
@@ -48,9 +51,11 @@ def command(
         typer.Option("--keep-names", help="Keep file and folder names, which can name the place."),
     ] = False,
     style: Annotated[
-        Literal["fill", "blur", "pixelate"],
-        typer.Option(help="Blur and pixelation can be reversed."),
-    ] = "fill",
+        Literal["blend", "fill", "blur", "pixelate"],
+        typer.Option(
+            help="blend matches the surroundings, and fill is grey. The others can be reversed."
+        ),
+    ] = "blend",
     add_box: Annotated[
         list[str] | None,
         typer.Option(
@@ -61,11 +66,28 @@ def command(
         list[str] | None,
         typer.Option(metavar=_BOX, help="Drop the masks that lie mostly in this box. Repeatable."),
     ] = None,
+    keep_box: Annotated[
+        list[str] | None,
+        typer.Option(metavar=_BOX, help="The thing in this box is a subject too. Repeatable."),
+    ] = None,
+    backdrop: Annotated[
+        str | None,
+        typer.Option(
+            metavar="COLOUR|FILE",
+            help="Subject level: a colour, or your own picture.  [default: a grey studio wall]",
+        ),
+    ] = None,
+    hide: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="people,vehicles", help="Also mask passers-by or vehicles, but not the subject."
+        ),
+    ] = None,
     boxes: Annotated[
         Path | None,
         typer.Option(
             metavar="FILE",
-            help="A table of boxes: file, action (add or drop), left, top, right, bottom.",
+            help="A table of boxes: file, action (add, drop or keep), left, top, right, bottom.",
         ),
     ] = None,
     model: Annotated[
@@ -79,7 +101,10 @@ def command(
         ),
     ] = None,
     check_with: Annotated[
-        str | None, typer.Option(metavar="MODEL", help="Check the scene level with another model.")
+        str | None,
+        typer.Option(
+            metavar="MODEL", help="The model that checks the scene level.  [default: local:large]"
+        ),
     ] = None,
     beyond_km: Annotated[
         float | None,
@@ -106,40 +131,47 @@ def command(
     """Write copies of photos with their metadata removed and their text masked."""
     if level != "scene" and (check_with or budget or beyond_km is not None):
         raise InputError("--check-with, --beyond-km and --budget belong to --level scene.")
-    from geotell.protect.edits import Action, parse_box, read_box_file
-    from geotell.protect.photo import Protection
-    from geotell.protect.protecting import protect
+    from PIL.Image import Image
+
+    from geotell.defences.backdrop import read_backdrop
+    from geotell.defences.scene.goal import BEYOND_KM, BUDGET
+    from geotell.protect.edits import parse_box, read_box_file
+    from geotell.protect.models import guide_and_checker
+    from geotell.protect.options import ProtectOptions
+    from geotell.protect.protecting import protect_files
 
     edits = read_box_file(boxes) if boxes else []
-    edits += (parse_box(box, Action.ADD) for box in add_box or [])
-    edits += (parse_box(box, Action.DROP) for box in drop_box or [])
-    truth, share = true_position(at), _share(budget) if budget else Protection.budget
-    if style != "fill":
-        tell(f"warning: --style {style} can be reversed, and the words read. Only fill hides them.")
-    if truth and not model and level != "scene":
-        tell(AT_WITHOUT_MODEL)
+    for action, typed in (("add", add_box), ("drop", drop_box), ("keep", keep_box)):
+        edits += (parse_box(box, action) for box in typed or [])
     was_in_use = out.is_dir() and any(not path.name.startswith(".") for path in out.iterdir())
+
     with progress_display() as progress:
-        first = open_model(
-            model or ("local" if level == "scene" else None), base_url, catalogue, progress
+        guide, checker = guide_and_checker(
+            level, model, check_with, lambda name: open_model(name, base_url, catalogue, progress)
         )
-        second = open_model(check_with, base_url, catalogue, progress)
-        agree_to_send([first, second], paths, "the pixels, unmasked and masked,", yes)
-        files = protect(
-            paths,
-            out,
+        options = ProtectOptions(
             level=level,
             style=style,
             keep_names=keep_names,
             boxes=edits,
-            model=first,
-            check_with=second,
-            at=truth,
-            beyond_km=Protection.beyond_km if beyond_km is None else beyond_km,
-            budget=share,
+            hide=hide or (),
+            backdrop=read_backdrop(backdrop),
+            guide=guide,
+            checker=checker,
+            at=true_position(at),
+            beyond_km=BEYOND_KM if beyond_km is None else beyond_km,
+            budget=_share(budget) if budget else BUDGET,
             ray=ray,
-            progress=progress,
         )
+        if not options.style.is_opaque:
+            tell(
+                f"warning: --style {style} can be reversed, and the words read. Use blend or fill."
+            )
+        if options.at and not checker:
+            tell(AT_WITHOUT_MODEL)
+        agree_to_send([guide, checker], paths, "the pixels, unmasked and masked,", yes)
+        files = protect_files(paths, out, options, progress)
+
     if as_json:
         say_json({"level": level, "photos": [file.to_json() for file in files]})
     else:
@@ -150,7 +182,9 @@ def command(
         if keep_names:
             tell("The copies keep their names, and a name can give the place away.")
         tell(_STILL_SHOWS[level])
-        if checker := second or first:
+        if isinstance(options.backdrop, Image):
+            tell("Your backdrop lost its metadata and writing, but its scene can tell a place too.")
+        if checker:
             tell(caution_about(checker))
     if not all(file.is_done for file in files):
         raise typer.Exit(1)
@@ -173,6 +207,8 @@ def print_protected(files: "Sequence[ProtectedFile]", out: Path) -> None:
 def _lines(result: "Protected") -> Iterator[tuple[str, str]]:
     copy = result.copy
     yield "File", "clean: no metadata or hidden pictures, when read again"
+    if copy.kept_share is not None:
+        yield "Subject", f"{copy.kept_share:.0%} of the picture was kept, and the rest replaced"
     if copy.regions:
         state = (
             "opaque, when read again"
@@ -180,7 +216,7 @@ def _lines(result: "Protected") -> Iterator[tuple[str, str]]:
             else "not opaque, so they can be reversed"
         )
         yield "Masks", f"{len(copy.regions)}, over {copy.masked_share:.1%} of the picture; {state}"
-    else:
+    elif copy.kept_share is None:
         yield "Masks", "none, so the whole picture shows"
     for label, guess in (("Before", result.before), ("After", result.after)):
         if guess:

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 
 from PIL import Image
 
+from geotell.defences.styles import MaskStyle
 from geotell.detection.regions import Region
 from geotell.media.photo.decode import Photo, check_size, check_tables, jpeg_orientation, open_photo
 from geotell.media.photo.encode import COPY_FORMATS, encode, encoding_error
@@ -29,6 +30,8 @@ class Copy:
     """None without masks, and False for blur and pixelation."""
     notes: Sequence[str] = ()
     """How it differs from the original, apart from metadata and masks."""
+    kept_share: float | None = None
+    """At the subject level, the part of the picture that is still the original's."""
 
     @property
     def suffix(self) -> str:
@@ -45,30 +48,33 @@ def require_cleanable(data: bytes) -> None:
 
 
 def make_copy(
-    data: bytes, regions: Sequence[Region], style: str = "fill", photo: Photo | None = None
+    data: bytes, regions: Sequence[Region], style: MaskStyle, photo: Photo | None = None
 ) -> Copy:
     """`photo` is the file already decoded, if the caller has it. Raises a PhotoError."""
     if not regions and (copy := with_same_scans(data)):
         return copy
-    photo = photo or open_photo(data)
-    target, notes = COPY_FORMATS[photo.format], list(_notes(photo))
+    return encode_copy(photo or open_photo(data), regions, style)
 
+
+def encode_copy(photo: Photo, regions: Sequence[Region], style: MaskStyle) -> Copy:
+    target, notes = COPY_FORMATS[photo.format], list(_notes(photo))
     if photo.alpha and target is Format.JPEG:
         photo = replace(photo, pixels=photo.as_seen(), alpha=None, profile=None)
     photo = without_hidden_pixels(photo)
-    written = encode(_masked(photo, regions, style) if regions else photo)
+    if regions:
+        photo = _masked(photo, regions, style)
+    written = encode(photo)
     seen_again = check_clean(written)
     copy = Copy(written, target, seen_again.pixels.size, notes=notes)
     if not regions:
         return copy
 
-    from geotell.defences.masks import MaskStyle, masked_share
+    from geotell.defences.masks import masked_share
 
-    is_fill = style == MaskStyle.FILL
-    if is_fill:
-        check_opaque(seen_again, regions, encoding_error(photo))
+    if style.is_opaque:
+        check_opaque(seen_again, photo.pixels, regions, encoding_error(photo))
     share = float(masked_share(copy.size, regions))
-    return replace(copy, regions=regions, masked_share=share, masks_opaque=is_fill)
+    return replace(copy, regions=regions, masked_share=share, masks_opaque=style.is_opaque)
 
 
 def with_same_scans(data: bytes) -> Copy | None:
@@ -86,10 +92,10 @@ def with_same_scans(data: bytes) -> Copy | None:
     return Copy(written, Format.JPEG, (frame.width, frame.height))
 
 
-def _masked(photo: Photo, regions: Sequence[Region], style: str) -> Photo:
-    from geotell.defences.masks import MaskStyle, apply_masks, coverage
+def _masked(photo: Photo, regions: Sequence[Region], style: MaskStyle) -> Photo:
+    from geotell.defences.masks import apply_masks, coverage
 
-    pixels = apply_masks(photo.pixels, regions, MaskStyle(style))
+    pixels = apply_masks(photo.pixels, regions, style)
     if photo.pixels.mode == "L":
         pixels = pixels.convert("L")
     alpha = photo.alpha

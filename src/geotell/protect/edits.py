@@ -1,29 +1,33 @@
-"""The user's own corrections to the masks: boxes to add, and boxes in which to drop them."""
+"""The user's own corrections: boxes to add, to drop masks in, or to keep a thing in."""
 
 import os
 import re
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import StrEnum
+from math import inf
 from pathlib import Path
 from unicodedata import normalize
 
-from geotell.detection.regions import Region
+from geotell.detection.regions import Box, Region, overlap_area
 from geotell.support.errors import InputError, PhotoError
 
 _EDGE = re.compile(r"([-−+]?(?:\d{1,9}(?:[.,]\d+)?|\.\d+)(?:e[-+]?0?\d)?)\s*(%|px)?", re.IGNORECASE)
 _THOUSANDS = re.compile(r"[1-9]\d{0,2}[.,]\d{3}")
 _DIGIT_GAP = re.compile(r"(?<=\d)[\s'’](?=\d{3}\b)")
+_TIME = re.compile(r"((?:\d{1,3}:){0,2}\d{1,6}(?:[.,]\d+)?) ?s?")
 _SHARE_INSIDE_TO_DROP = 0.5
 
 
 class Action(StrEnum):
     ADD = "add"
     DROP = "drop"
+    KEEP = "keep"
 
 
 _ACTIONS = dict.fromkeys(("", "add", "mask", "hide"), Action.ADD)
 _ACTIONS |= dict.fromkeys(("drop", "unmask", "show"), Action.DROP)
+_ACTIONS["keep"] = Action.KEEP
 
 
 @dataclass(frozen=True, slots=True)
@@ -34,8 +38,10 @@ class BoxEdit:
     in_percent: bool = False
     photo: str | None = None
     """The end of one photo's path. None is every photo."""
+    seconds: tuple[float, float] | None = None
+    """When it applies, in a video. None is throughout."""
 
-    def box_in(self, size: tuple[int, int]) -> tuple[float, float, float, float]:
+    def box_in(self, size: tuple[int, int]) -> Box:
         across, down = (size[0] / 100, size[1] / 100) if self.in_percent else (1, 1)
         left, top, right, bottom = self.edges
         return left * across, top * down, right * across, bottom * down
@@ -44,21 +50,31 @@ class BoxEdit:
         return ",".join(f"{edge:g}{'%' * self.in_percent}" for edge in self.edges)
 
 
-def parse_box(text: str, action: Action = Action.ADD) -> BoxEdit:
-    """Reads `LEFT,TOP,RIGHT,BOTTOM` in pixels, or with `%` after each."""
-    inner = text.strip("()[] ")
+def parse_box(text: str, action: Action | str = Action.ADD) -> BoxEdit:
+    """Reads `LEFT,TOP,RIGHT,BOTTOM` in pixels, or with `%` after each.
+
+    `action` is `add`, `drop` or `keep`. In a video, `@START-END` after it gives its seconds.
+    """
+    if (known := _ACTIONS.get(str(action).strip().lower())) is None:
+        raise InputError(f"A box's action is add, drop or keep, and not '{action}'.")
+    edges, _, when = str(text).partition("@")
+    inner = edges.strip("()[] ")
     cells = inner.split(";") if ";" in inner else re.split(r"\s*,\s*|\s+(?=[-\d])", inner)
+    start, dash, end = when.replace("–", "-").partition("-")
     try:
-        return _edit(action, cells)
+        if when and not dash:
+            raise ValueError("a time range is written @START-END")
+        return replace(_edit(known, cells), seconds=_time_range(start, end))
     except ValueError as error:
-        raise InputError(f"--{action}-box {text}: {error}") from error
+        raise InputError(f"--{known}-box {text}: {error}") from error
 
 
-def read_box_file(path: Path) -> list[BoxEdit]:
-    """A table with `file`, `left`, `top`, `right`, `bottom` and, if any is to drop, `action`."""
+def read_box_file(path: Path | str) -> list[BoxEdit]:
+    """A table with `file`, `left`, `top`, `right`, `bottom` and an optional `action`."""
     from geotell.tables.columns import role
     from geotell.tables.reader import read_table
 
+    path = Path(path)
     roles = [
         role("file", "file filename photo path image name"),
         role("action", "action"),
@@ -68,27 +84,30 @@ def read_box_file(path: Path) -> list[BoxEdit]:
         role("bottom", "bottom y2 ymax"),
         role("width", "width w"),
         role("height", "height h"),
+        role("start", "start from"),
+        role("end", "end to until"),
     ]
     table = read_table(path, roles)
-    file, action, left, top, right, bottom, width, height = map(table.find, roles)
+    file, action, left, top, right, bottom, width, height, start, end = map(table.find, roles)
     is_sized = not (right and bottom)
     edges = [left, top, width, height] if is_sized else [left, top, right, bottom]
     if not (file and all(edges)):
         raise InputError(f"{path} needs the columns file, left, top, right and bottom.")
-    if not action and any(_names_drop(row.cells) for row in table):
-        raise InputError(f"{path}: head the column that says add or drop with 'action'.")
+    if not action and any(_names_an_action(row.cells) for row in table):
+        raise InputError(f"{path}: head the column that says add, drop or keep with 'action'.")
     if not len(table):
         raise InputError(f"{path} has headings but no boxes.")
     edits = []
     for row in table:
         try:
             if row[action].lower() not in _ACTIONS:
-                raise ValueError(f"the action is '{row[action]}', not add or drop")
+                raise ValueError(f"the action is '{row[action]}', not add, drop or keep")
             if not row[file]:
                 raise ValueError("no photo is named; write * for all of them")
             photo = None if row[file] == "*" else row[file]
             cells = [row[column] for column in edges]
-            edits.append(_edit(_ACTIONS[row[action].lower()], cells, photo, is_sized))
+            edit = _edit(_ACTIONS[row[action].lower()], cells, photo, is_sized)
+            edits.append(replace(edit, seconds=_time_range(row[start], row[end])))
         except ValueError as error:
             raise InputError(f"{table.where(row)}: {error}") from error
     return edits
@@ -118,17 +137,39 @@ def apply_edits(
             kept = [region for region in kept if region not in inside]
             if not inside:
                 notes.append(f"there was no mask to drop in the box {edit}")
-        elif _overlap(box, (0, 0, *size)):
-            added.append(Region.from_box("user", *box))
-        else:
-            raise PhotoError(
-                f"the box {edit} lies outside the picture, which is {size[0]} × {size[1]}"
-            )
+        elif edit.action is Action.ADD:
+            added.append(Region.from_box("user", *_within_picture(edit, size)))
     return kept + added, notes
 
 
-def _names_drop(cells: Iterable[str]) -> bool:
-    return any(_ACTIONS.get(cell.strip().lower()) is Action.DROP for cell in cells)
+def boxes_to_keep(edits: Sequence[BoxEdit], size: tuple[int, int]) -> list[Box]:
+    return [_within_picture(edit, size) for edit in edits if edit.action is Action.KEEP]
+
+
+def _within_picture(edit: BoxEdit, size: tuple[int, int]) -> Box:
+    if not overlap_area(box := edit.box_in(size), (0, 0, *size)):
+        raise PhotoError(f"the box {edit} lies outside the picture, which is {size[0]} × {size[1]}")
+    return box
+
+
+def _time_range(start: str, end: str) -> tuple[float, float] | None:
+    if not (start.strip() or end.strip()):
+        return None
+    first, last = _seconds(start or "0"), _seconds(end) if end.strip() else inf
+    if last <= first:
+        raise ValueError("the time range must end after it starts")
+    return first, last
+
+
+def _seconds(text: str) -> float:
+    if not (match := _TIME.fullmatch(text.strip())):
+        raise ValueError(f"'{text[:40]}' is not a time; write seconds, or minutes:seconds")
+    parts = reversed(match[1].replace(",", ".").split(":"))
+    return float(sum(float(part) * 60**place for place, part in enumerate(parts)))
+
+
+def _names_an_action(cells: Iterable[str]) -> bool:
+    return any(_ACTIONS.get(cell.strip().lower()) in (Action.DROP, Action.KEEP) for cell in cells)
 
 
 def _edit(
@@ -183,9 +224,7 @@ def _named(name: str, by_name: dict[str, list[Path]]) -> Path:
     return found[0]
 
 
-def _is_mostly_in(region: Region, box: Sequence[float], size: tuple[int, int]) -> bool:
-    return _overlap(region.box, box) > _SHARE_INSIDE_TO_DROP * _overlap(region.box, (0, 0, *size))
-
-
-def _overlap(a: Sequence[float], b: Sequence[float]) -> float:
-    return max(0, min(a[2], b[2]) - max(a[0], b[0])) * max(0, min(a[3], b[3]) - max(a[1], b[1]))
+def _is_mostly_in(region: Region, box: Box, size: tuple[int, int]) -> bool:
+    return overlap_area(region.box, box) > _SHARE_INSIDE_TO_DROP * overlap_area(
+        region.box, (0, 0, *size)
+    )

@@ -2,20 +2,26 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from geotell.defences.backdrop import Colour, read_backdrop
+from geotell.defences.scene.goal import BEYOND_KM, BUDGET
+from geotell.defences.styles import MaskStyle
 from geotell.detection.regions import whole_box
 from geotell.geo.point import Point
 from geotell.media.capacity import worker_count
-from geotell.media.finding import find_photos
+from geotell.media.finding import as_paths, find_photos
 from geotell.media.photo.formats import read_photo
 from geotell.models.faults import Fault
 from geotell.models.locator import LocalLocator, Locator
 from geotell.protect.copies import Copy, with_same_scans
 from geotell.protect.edits import BoxEdit, edits_by_photo
+from geotell.protect.models import guide_and_checker
+from geotell.protect.options import Level, ProtectOptions
 from geotell.protect.output import check_folder, kept_stems, neutral_stems, write_copy
-from geotell.protect.photo import Level, Protected, Protection, protect_photo
+from geotell.protect.photo import Protected, protect_photo
 from geotell.replies.outcome import Outcome
 from geotell.support.errors import InputError, PhotoError
 from geotell.support.progress import Progress, silent
@@ -59,6 +65,7 @@ class ProtectedFile:
             "masks": [{"kind": region.kind, "box": whole_box(region)} for region in copy.regions],
             "masked_share": copy.masked_share,
             "masks_opaque": copy.masks_opaque,
+            "kept_share": copy.kept_share,
             "before": before and before.to_json(),
             "after": after and after.to_json(),
             "scene": self.result.verdict and self.result.verdict.to_json(),
@@ -67,37 +74,55 @@ class ProtectedFile:
 
 
 def protect(
-    paths: Sequence[Path | str],
+    paths: Sequence[Path | str] | Path | str,
     out: Path | str,
     *,
     level: str = Level.TEXT,
-    style: str = "fill",
+    style: str = MaskStyle.BLEND,
     keep_names: bool = False,
-    boxes: Sequence[BoxEdit] = (),
+    boxes: Sequence[BoxEdit] | BoxEdit = (),
+    hide: Sequence[str] | str = (),
+    backdrop: str | Path | bytes | Colour | None = None,
     model: "Model | None" = None,
     check_with: "Model | None" = None,
     at: Point | None = None,
-    beyond_km: float = 200,
-    budget: float = 0.25,
+    beyond_km: float = BEYOND_KM,
+    budget: float = BUDGET,
     ray: str | None = None,
     progress: Progress = silent,
 ) -> list[ProtectedFile]:
     """Copy each still image into `out`, cleaned and masked. Other files are only listed.
 
-    `model` is shown each photo before and after. At the scene level it also guides the masks,
-    and `check_with` names another model to do the checking. A hosted model is sent the photos.
+    `model` is shown each photo before and after. At the scene level it guides the masks instead,
+    and `check_with`, or else `local:large`, checks them. A hosted model is sent the photos.
     """
-    given, out = [Path(path) for path in paths], Path(out)
-    if level not in list(Level):
-        raise InputError(f"The level is '{level}', not one of: {', '.join(Level)}.")
+    guide, checker = guide_and_checker(level, model, check_with, partial(_opened, progress))
+    options = ProtectOptions(
+        level=level,
+        style=style,
+        keep_names=keep_names,
+        boxes=boxes,
+        hide=hide,
+        backdrop=read_backdrop(backdrop),
+        guide=guide,
+        checker=checker,
+        at=at,
+        beyond_km=beyond_km,
+        budget=budget,
+        ray=ray,
+    )
+    return protect_files(as_paths(paths), Path(out), options, progress)
+
+
+def protect_files(
+    given: Sequence[Path], out: Path, options: ProtectOptions, progress: Progress = silent
+) -> list[ProtectedFile]:
     check_folder(out)
-    guide = _opened(model or "local", progress) if level == Level.SCENE else None
-    checker = _opened(check_with, progress) or guide or _opened(model, progress)
-    protection = Protection(Level(level), style, checker, at, guide, beyond_km, budget)
+    keep_names = options.keep_names
     found = find_photos(given, outside=out)
     if not found.stills and not found.others:
         raise InputError(f"There are no photos in {', '.join(map(str, given))}.")
-    edits = edits_by_photo(boxes, found.stills)
+    edits = edits_by_photo(options.boxes, found.stills)
     stems = kept_stems(found.stills, given, out) if keep_names else neutral_stems(found.stills, out)
     files: dict[int, ProtectedFile] = {}
 
@@ -106,7 +131,9 @@ def protect(
         progress(_TASK, len(files), len(stems))
 
     def jobs() -> Iterator[_Job]:
-        only_strips = level == Level.METADATA and checker is None and ray is None
+        only_strips = options.level is Level.METADATA and not (
+            options.checker or options.hide or options.ray
+        )
         for index, path in enumerate(found.stills):
             # Stripping a JPEG is quicker than handing it to a thread.
             if only_strips and path not in edits and (copy := _stripped(path)):
@@ -115,13 +142,17 @@ def protect(
                 yield _Job(index, path.absolute(), edits.get(path, ()))
 
     # A local model spreads itself over the cores.
-    is_local = isinstance(guide, LocalLocator) or isinstance(checker, LocalLocator)
+    is_local = (
+        options.level is Level.SUBJECT
+        or bool(options.hide)
+        or any(isinstance(model, LocalLocator) for model in (options.guide, options.checker))
+    )
     progress(_TASK, 0, len(stems))
     for index, result in spread(
-        _Worker(protection),
+        _ProtectOne(options),
         jobs(),
         threads=1 if is_local else worker_count(),
-        ray_address=ray,
+        ray_address=options.ray,
         wants_gpu=is_local,
     ):
         keep(index, result)
@@ -137,15 +168,15 @@ class _Job:
 
 
 @dataclass(frozen=True)
-class _Worker:
+class _ProtectOne:
     """Writes nothing, so a job that is done twice does no harm."""
 
-    protection: Protection
+    options: ProtectOptions
 
     def __call__(self, job: _Job) -> tuple[int, Protected | PhotoError]:
         try:
             data = read_photo(job.path)
-            return job.index, protect_photo(data, self.protection, edits=job.edits)
+            return job.index, protect_photo(data, self.options, edits=job.edits)
         except (PhotoError, Fault) as error:
             return job.index, PhotoError(str(error))
 
@@ -170,9 +201,7 @@ def _written(
     return ProtectedFile(path, output, replace(result, copy=replace(result.copy, data=b"")))
 
 
-def _opened(model: "Model | None", progress: Progress) -> Locator | None:
-    if model is None:
-        return None
+def _opened(progress: Progress, model: "Model") -> Locator:
     from geotell.audit.guesses import open_viewer
 
     return open_viewer(model, progress)

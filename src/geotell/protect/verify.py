@@ -35,15 +35,16 @@ def check_blocks(copy: bytes) -> None:
         raise _still_held(left)
 
 
-def check_opaque(copy: Photo, regions: Sequence[Region], allowed_error: float) -> None:
-    """Raises a PhotoError unless every mask is solid fill, give or take the encoder's error."""
-    from geotell.defences.masks import FILL, coverage
+def check_opaque(
+    copy: Photo, painted: Image.Image, regions: Sequence[Region], allowed_error: float
+) -> None:
+    """Raises a PhotoError unless the masks hold what was painted, within the encoder's error."""
+    from geotell.defences.masks import coverage
 
     covered = Image.fromarray(coverage(copy.pixels.size, regions))
     brightness = copy.pixels.convert("L")
-    fill = Image.new("RGB", (1, 1), FILL).convert("L").tobytes()[0]
     errors = Image.new("L", brightness.size)
-    errors.paste(brightness.point(lambda level: abs(level - fill)), mask=covered)
+    errors.paste(ImageChops.difference(brightness, painted.convert("L")), mask=covered)
     is_solid = _peak(errors.reduce(_BLOCK) if allowed_error else errors) <= allowed_error
     if copy.alpha:
         clearness = Image.new("L", brightness.size)

@@ -14,7 +14,8 @@ from geotell.media.capacity import room_for
 from geotell.media.photo.decode import thumbnail_jpeg
 from geotell.media.prepare import prepare
 from geotell.protect.copies import require_cleanable
-from geotell.protect.photo import Level, Protection, protect_photo
+from geotell.protect.options import Level, ProtectOptions
+from geotell.protect.photo import protect_photo
 from geotell.support.errors import InputError, PhotoError
 from geotell.support.progress import Progress
 from geotell.web.jobs import Json
@@ -75,7 +76,7 @@ def describe_photo(photo: OpenPhoto) -> Json:
 
 def make_copy(photo: OpenPhoto, wanted: MaskRequest, progress: Progress) -> Json:
     progress("Making the copy and checking it", 0, None)
-    copy = protect_photo(photo.data, regions=wanted.regions()).copy
+    copy = protect_photo(photo.data, ProtectOptions(style="fill"), regions=wanted.regions()).copy
     named = NamedCopy(copy, photo.stem + copy.suffix, thumbnail_jpeg(copy.data, _PREVIEW_SIDE))
     progress("Done", 1, 1)
     photo.latest = named
@@ -93,7 +94,9 @@ def find_scene(photo: OpenPhoto, wanted: MaskRequest, models: Models, progress: 
     """Protect at the scene level, and give the masks that it added, for the user to edit."""
     progress("Finding the parts of the scene that give the place away", 0, None)
     local, given = models.use(LOCAL, progress), wanted.regions()
-    protection = Protection(Level.SCENE, checker=local, guide=local, at=_truth(photo, wanted.at))
+    protection = ProtectOptions(
+        level=Level.SCENE, style="fill", checker=local, guide=local, at=_truth(photo, wanted.at)
+    )
     protected = protect_photo(photo.data, protection, regions=given, progress=progress)
     verdict = protected.verdict
     return {

@@ -31,7 +31,7 @@ def find_boxed_regions(image: Image.Image, goal: Goal, guide: Locator) -> SceneM
     """A refusal to guess never counts as a guess that is far off."""
 
     def shown(regions: Sequence[Region]) -> Picture:
-        return prepare(apply_masks(image, regions), guide.profile.limits)
+        return prepare(apply_masks(image, regions, goal.style), guide.profile.limits)
 
     first = _guess(guide, shown(()))
     target = goal.truth or first

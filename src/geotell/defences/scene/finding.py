@@ -7,7 +7,8 @@ from numpy.typing import NDArray
 from PIL import Image
 
 from geotell.defences.scene.boxes import find_boxed_regions
-from geotell.defences.scene.goal import Goal, SceneMask
+from geotell.defences.scene.goal import BEYOND_KM, BUDGET, Goal, SceneMask
+from geotell.defences.styles import MaskStyle
 from geotell.detection.regions import Region
 from geotell.geo.point import Point
 from geotell.media.photo.decode import flattened
@@ -17,9 +18,6 @@ from geotell.models.registry import DEFAULT_LOCAL_REPO, open_locator
 from geotell.support.errors import InputError
 from geotell.support.progress import Progress, silent
 
-BEYOND_KM = 200.0
-BUDGET = 0.25
-
 
 def find_scene_regions(
     image: Image.Image,
@@ -28,6 +26,7 @@ def find_scene_regions(
     beyond_km: float = BEYOND_KM,
     budget: float = BUDGET,
     already: Sequence[Region] = (),
+    style: MaskStyle = MaskStyle.FILL,
     guide: Locator | None = None,
     progress: Progress = silent,
 ) -> SceneMask:
@@ -37,7 +36,7 @@ def find_scene_regions(
     of the picture that may be masked, the regions in `already` included. The guide is `local`
     unless another is given; a hosted one is sent the photo.
     """
-    goal = Goal(truth, beyond_km, budget, already)
+    goal = Goal(truth, beyond_km, budget, already, style)
     guide = guide or open_locator("local")
     if isinstance(guide, ContrastiveLocator):
         from geotell.defences.scene.search import SceneSearch

@@ -2,15 +2,20 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
 
-import numpy as np
-from numpy.typing import NDArray
-
+from geotell.defences.styles import MaskStyle
 from geotell.detection.regions import Region
 from geotell.geo.point import Point
 from geotell.support.errors import InputError
 
+if TYPE_CHECKING:
+    import numpy as np
+    from numpy.typing import NDArray
+
 KIND = "scene"
+BEYOND_KM = 200.0
+BUDGET = 0.25
 
 
 @dataclass(frozen=True)
@@ -22,6 +27,8 @@ class Goal:
     beyond_km: float
     budget: float
     already: Sequence[Region]
+    style: MaskStyle = MaskStyle.FILL
+    """Masks are tried as they will be painted."""
 
     def __post_init__(self) -> None:
         if not 0 < self.beyond_km < 20_000:
@@ -42,5 +49,5 @@ class SceneMask:
     """With nothing masked."""
     km_after: float | None
     guided_by: str
-    heat: NDArray[np.float32] = field(compare=False)
+    heat: "NDArray[np.float32]" = field(compare=False)
     """Rows and columns of a grid over the picture, from 0 to 1: how telling each cell is."""

@@ -195,10 +195,6 @@ class SceneSearch:
     def _masked(self, cells: Cells, already: Sequence[Region]) -> Image.Image:
         width, height = self._grid.size
         across, down = self._image.width / width, self._image.height / height
-        return apply_masks(
-            self._image,
-            (
-                replace(region, polygon=tuple((x * across, y * down) for x, y in region.polygon))
-                for region in (*already, *self._grid.regions(cells))
-            ),
-        )
+        regions = (*already, *self._grid.regions(cells))
+        scaled = (region.scaled(across, down) for region in regions)
+        return apply_masks(self._image, scaled, self._goal.style)
