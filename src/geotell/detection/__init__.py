@@ -1,1 +1,4 @@
-"""Finds the writing in a picture."""
+"""Finds what a picture shows: writing, codes, signs, subjects and passers-by."""
+
+DETECTOR_VERSION = 1
+"""Goes up when the same photo would get other text masks."""
