@@ -1,9 +1,9 @@
-"""What a locator is asked, and what it gives back."""
+"""What a locator is asked, what it gives back, and the record of both."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
 from enum import StrEnum
-from typing import Any
+from typing import Any, Literal
 
 from geotell.media.picture import Picture
 
@@ -35,6 +35,16 @@ class ToolSpec:
 
 
 @dataclass(frozen=True, slots=True)
+class Text:
+    text: str
+
+
+@dataclass(frozen=True, slots=True)
+class Reasoning:
+    text: str
+
+
+@dataclass(frozen=True, slots=True)
 class ToolCall:
     id: str
     name: str
@@ -48,6 +58,30 @@ class ToolResult:
     pictures: tuple[Picture, ...] = ()
     credits: tuple[str, ...] = ()
     """Whose pictures they are. This goes to the run, and never to the model."""
+    ran: bool = True
+    """False if the call was refused, and `text` tells the model why."""
+
+
+Part = Text | Reasoning | Picture | ToolCall | ToolResult
+
+
+@dataclass(frozen=True, slots=True)
+class Message:
+    role: Literal["system", "user", "assistant", "tool"]
+    parts: tuple[Part, ...]
+    native: object = None
+    """The provider's own form of a reply, which it wants back in the next round of a tool loop."""
+
+    @property
+    def text(self) -> str:
+        return "\n\n".join(part.text for part in self.parts if isinstance(part, Text | ToolResult))
+
+    def pictures(self) -> Iterator[Picture]:
+        for part in self.parts:
+            if isinstance(part, Picture):
+                yield part
+            elif isinstance(part, ToolResult):
+                yield from part.pictures
 
 
 @dataclass(frozen=True, slots=True)
@@ -65,7 +99,12 @@ class Reply:
     """In US dollars."""
     tool_calls: tuple[ToolCall, ...] = ()
     native: object = None
-    """The provider's own message, which it wants back in the next turn of a tool loop."""
+
+    @property
+    def message(self) -> Message:
+        thought = [Reasoning(self.reasoning)] if self.reasoning else []
+        said = [Text(self.text)] if self.text or not self.tool_calls else []
+        return Message("assistant", (*thought, *said, *self.tool_calls), self.native)
 
 
 @dataclass(frozen=True, slots=True)
@@ -78,11 +117,42 @@ class Turn:
 
 @dataclass(frozen=True, slots=True)
 class Question:
-    """All that a locator is told. It has no room for a path or a position."""
+    """All that a locator is told. It has no room for a path or for the position."""
 
     prompt: Prompt
-    picture: Picture | None = None
+    about: Picture | Sequence[Picture] | None = None
+    """One picture, or several of one place, such as a video's frames."""
     tools: tuple[ToolSpec, ...] = ()
     turns: tuple[Turn, ...] = ()
     seed: int = 0
     """For locators that draw at random. Never sent to a service."""
+    examples: tuple[Message, ...] = ()
+    """Questions about other places, each followed by its answer."""
+
+    @property
+    def pictures(self) -> tuple[Picture, ...]:
+        """Those of the place that is asked about."""
+        return (self.about,) if isinstance(self.about, Picture) else tuple(self.about or ())
+
+    @property
+    def picture(self) -> Picture | None:
+        return next(iter(self.pictures), None)
+
+    @property
+    def messages(self) -> list[Message]:
+        """The conversation so far, as a model that writes is given it."""
+        messages = [Message("system", (Text(self.prompt.system),))] if self.prompt.system else []
+        messages += [*self.examples, Message("user", (*self.pictures, Text(self.prompt.user)))]
+        for turn in self.turns:
+            messages += [turn.reply.message, Message("tool", turn.results)]
+        return messages
+
+
+@dataclass(frozen=True, slots=True)
+class Transcript:
+    """An attempt's messages, as a run keeps them."""
+
+    messages: Sequence[Mapping[str, Any]]
+    """JSON values, in which each picture is named by its SHA-256."""
+    pictures: Mapping[str, Picture] = field(default_factory=dict)
+    """Those that cannot be made again from the dataset, by their SHA-256."""

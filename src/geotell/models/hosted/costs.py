@@ -49,7 +49,7 @@ def estimate(target: Target, question: Question) -> float | None:
 
 
 def _text_bytes(question: Question) -> int:
-    texts = [question.prompt.system, question.prompt.user]
+    texts = [question.prompt.system, question.prompt.user, *(m.text for m in question.examples)]
     for tool in question.tools:
         texts += [tool.name, tool.description, json.dumps(dict(tool.parameters))]
     texts += [result.text for turn in question.turns for result in turn.results]
@@ -57,5 +57,4 @@ def _text_bytes(question: Question) -> int:
 
 
 def _pictures(question: Question) -> list[Picture]:
-    shown = [p for turn in question.turns for result in turn.results for p in result.pictures]
-    return [question.picture, *shown] if question.picture else shown
+    return [picture for message in question.messages for picture in message.pictures()]

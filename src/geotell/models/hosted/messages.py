@@ -20,7 +20,7 @@ from pydantic_ai.models import ModelRequestParameters
 from pydantic_ai.tools import ToolDefinition
 
 from geotell.media.picture import Picture
-from geotell.messages import Question, Reply, Stop, ToolCall, Turn
+from geotell.messages import Message, Question, Reply, Stop, ToolCall, ToolResult
 from geotell.models.faults import Fault
 from geotell.models.hosted.costs import CACHE_WRITE_SURCHARGE
 from geotell.models.hosted.providers import Wire
@@ -45,22 +45,27 @@ def to_messages(question: Question, detail: str | None) -> list[ModelMessage]:
             vendor_metadata=settings,
         )
 
-    prompt = question.prompt
-    opening: list[ModelRequestPart] = [SystemPromptPart(prompt.system)] if prompt.system else []
-    content: list[UserContent] = [image(question.picture)] if question.picture else []
-    opening.append(UserPromptPart([*content, prompt.user] if content else prompt.user))
-    messages: list[ModelMessage] = [ModelRequest(opening)]
-    for turn in question.turns:
-        results: list[ModelRequestPart] = [
-            ToolReturnPart(
-                result.call.name,
-                [result.text, *map(image, result.pictures)] if result.pictures else result.text,
-                result.call.id,
-            )
-            for result in turn.results
-        ]
-        messages += [_said_in(turn), ModelRequest(results)]
-    return messages
+    def content(message: Message) -> str | list[UserContent]:
+        pictures = list(map(image, message.pictures()))
+        return [*pictures, message.text] if pictures else message.text
+
+    def result(part: ToolResult) -> ToolReturnPart:
+        told = [part.text, *map(image, part.pictures)] if part.pictures else part.text
+        return ToolReturnPart(part.call.name, told, part.call.id)
+
+    messages: list[ModelMessage] = []
+    asked: list[ModelRequestPart] = []
+    for message in question.messages:
+        if message.role == "system":
+            asked.append(SystemPromptPart(message.text))
+        elif message.role == "user":
+            asked.append(UserPromptPart(content(message)))
+        elif message.role == "tool":
+            asked += [result(part) for part in message.parts if isinstance(part, ToolResult)]
+        else:
+            messages += [ModelRequest(asked), _response(message)]
+            asked = []
+    return [*messages, ModelRequest(asked)]
 
 
 def to_parameters(question: Question) -> ModelRequestParameters:
@@ -136,8 +141,12 @@ def _tool_call(part: ToolCallPart) -> ToolCall:
     return ToolCall(part.tool_call_id, part.tool_name, part.args_as_dict())
 
 
-def _said_in(turn: Turn) -> ModelResponse:
-    if isinstance(turn.reply.native, ModelResponse):
-        return turn.reply.native
-    calls = [ToolCallPart(c.name, dict(c.arguments), c.id) for c in turn.reply.tool_calls]
-    return ModelResponse([TextPart(turn.reply.text), *calls] if turn.reply.text else calls)
+def _response(message: Message) -> ModelResponse:
+    if isinstance(message.native, ModelResponse):
+        return message.native
+    calls = [
+        ToolCallPart(part.name, dict(part.arguments), part.id)
+        for part in message.parts
+        if isinstance(part, ToolCall)
+    ]
+    return ModelResponse([TextPart(message.text), *calls] if message.text else calls)
