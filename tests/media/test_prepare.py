@@ -1,10 +1,12 @@
+from math import ceil, prod
+
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from PIL import Image
 
 from geotell.media.photo.blocks import blocks_of
-from geotell.media.photo.decode import image_of
+from geotell.media.photo.decode import image_of, shrunk
 from geotell.media.picture import ImageLimits
 from geotell.media.prepare import prepare
 from geotell.support.errors import PhotoError
@@ -12,12 +14,14 @@ from tests.support.carriers import SECRET, carriers, exif, exiftool_complaints, 
 from tests.support.model_servers import ModelServer
 
 
-def test_nothing_planted_passes_the_door(tmp_path):
+def test_nothing_planted_reaches_a_model(tmp_path):
     for name, (data, _) in carriers().items():
         picture = prepare(data)
         assert SECRET not in picture.data and b"64.1466" not in picture.data, name
         assert blocks_of(picture.data) == [], name
-        (tmp_path / f"{len(list(tmp_path.iterdir()))}.jpg").write_bytes(picture.data)
+        (tmp_path / f"{len(list(tmp_path.iterdir()))}.{picture.media_type[6:]}").write_bytes(
+            picture.data
+        )
     assert exiftool_complaints(tmp_path) == []
 
 
@@ -95,3 +99,31 @@ def test_damage_gives_a_bare_picture_or_a_photo_error(name, start, junk):
         assert str(error)
     else:
         assert blocks_of(picture.data) == []
+
+
+@pytest.mark.parametrize("format_", ["PNG", "BMP", "TIFF", "WEBP"])
+def test_a_lossless_file_keeps_its_pixels(format_):
+    picture = prepare(saved(noise(), format_, lossless=True))
+    assert (picture.media_type, picture.altered) == ("image/png", None)
+    assert opened(picture.data).tobytes() == noise().tobytes()
+
+
+@pytest.mark.parametrize(
+    ("limits", "altered"),
+    [
+        (ImageLimits(max_side=200), "shrunk from 400 × 300"),
+        (ImageLimits(max_bytes=200_000), "sent as a JPEG"),
+        (ImageLimits(max_bytes=9000), "sent as a JPEG, shrunk from 400 × 300"),
+    ],
+)
+def test_a_change_that_a_limit_forces_is_recorded(limits, altered):
+    assert prepare(saved(noise((400, 300)), "PNG"), limits).altered == altered
+
+
+@pytest.mark.parametrize("size", [(400, 300), (301, 399), (900, 30), (100, 100)])
+def test_a_picture_is_the_largest_within_the_patches(size):
+    picture = prepare(saved(noise(size)), ImageLimits(patch_side=28, max_patches=30))
+    sent = picture.width, picture.height
+    larger = shrunk(noise(size), max(sent) + 1).size
+    assert prod(ceil(side / 28) for side in sent) <= 30
+    assert sent == size or prod(ceil(side / 28) for side in larger) > 30

@@ -1,6 +1,10 @@
 """A photo in the only form that a model may see."""
 
-from dataclasses import dataclass
+from bisect import bisect_left
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from math import ceil, inf
+from typing import Any
 
 
 @dataclass(frozen=True, slots=True)
@@ -9,13 +13,46 @@ class ImageLimits:
 
     max_side: int | None = None
     max_bytes: int | None = None
+    patch_side: int | None = None
+    """A service cuts the picture into squares of this side, and takes `max_patches` of them."""
+    max_patches: int | None = None
+    max_side_among_many: tuple[int, int] | None = None
+    """A count of pictures, and the longest side in a request that holds more than that."""
+    max_pictures: int | None = None
+    jpeg_only: bool = False
+
+    def narrowed(self, side: int) -> "ImageLimits":
+        return replace(self, max_side=min(side, self.max_side or side))
+
+    def among(self, count: int) -> "ImageLimits":
+        """The limits for each picture of a request that holds this many."""
+        if self.max_side_among_many and count > self.max_side_among_many[0]:
+            return self.narrowed(self.max_side_among_many[1])
+        return self
+
+    def longest_side(self, width: int, height: int) -> int:
+        """That of the largest picture of this shape that fits, and is no larger than it."""
+        short, long = sorted((width, height))
+        side = min(long, self.max_side or long)
+        if not (patch := self.patch_side):
+            return side
+
+        def has_too_many_patches(side: int) -> bool:
+            across = max(1, round(short * (side / long)))
+            return ceil(side / patch) * ceil(across / patch) > (self.max_patches or inf)
+
+        return bisect_left(range(1, side + 1), True, key=has_too_many_patches)
 
 
 @dataclass(frozen=True, slots=True)
 class Picture:
     """Upright, encoded pixels with no metadata and no name. Only `media.prepare` makes one."""
 
-    data: bytes
+    data: bytes = field(repr=False)
     media_type: str
     width: int
     height: int
+    altered: str | None = None
+    """How a limit kept it from being sent pixel for pixel."""
+    source: Mapping[str, Any] | None = field(default=None, compare=False)
+    """Which file, frame and part of a sample it shows, if it can be made again from those."""

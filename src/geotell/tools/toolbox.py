@@ -188,8 +188,7 @@ class Toolbox:
     @property
     def _smaller_limits(self) -> ImageLimits:
         """Every picture is paid for again in each later round."""
-        side = min(self.limits.max_side or _ZOOMED_SIDE, _ZOOMED_SIDE)
-        return ImageLimits(side, self.limits.max_bytes)
+        return self.limits.narrowed(_ZOOMED_SIDE)
 
 
 def _listing(found: Sequence[object], if_empty: str) -> _Output:
