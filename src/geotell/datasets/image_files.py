@@ -1,17 +1,33 @@
 """Finds the image that a table names, in whichever layout the dataset came."""
 
+import json
 import os
+import re
 import unicodedata
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from pathlib import Path
 
 _SUFFIXES = frozenset(
     (".jpg", ".jpeg", ".png", ".webp", ".heic", ".heif", ".avif", ".tif", ".tiff", ".bmp", ".gif")
 )
+VIDEO_SUFFIXES = frozenset(
+    (".mp4", ".mov", ".m4v", ".3gp", ".mkv", ".webm", ".avi", ".mts", ".m2ts")
+)
+# A comma or a line break parts two names only where the first has ended in its extension.
+_BETWEEN_NAMES = re.compile(r"\s*[|;]\s*|(?:(?<=\.\w{3})|(?<=\.\w{4}))\s*[,\n]\s*")
 # Other folders are searched one level down, since a table may lie in a home folder.
-_SEARCHED_IN_DEPTH = ("image", "img", "photo", "picture", "im2gps", "yfcc")
+_SEARCHED_IN_DEPTH = ("image", "img", "photo", "picture", "video", "clip", "im2gps", "yfcc")
 _DEEPEST_FOLDER = 5
+
+
+def names_in(cell: str) -> list[str]:
+    """The files that one cell names: `a.jpg|b.jpg`, or a list from JSON or Parquet."""
+    if cell.startswith('["'):
+        with suppress(ValueError, RecursionError):
+            return [str(name) for name in json.loads(cell)]
+    return list(filter(None, _BETWEEN_NAMES.split(cell))) or [cell]
 
 
 def as_spelt(folder: Path, name: str) -> Path:
@@ -51,6 +67,8 @@ class ImageIndex:
             if found[-shared:] == wanted[-shared:]:
                 matches[abs(len(found) - len(wanted))].append(relative)
         closest = matches[min(matches)] if matches else []
+        # A name without its extension means a Live Photo's still, and not its video.
+        closest = [name for name in closest if Path(name).suffix.lower() in _SUFFIXES] or closest
         return self._folder / closest[0] if len(closest) == 1 else None
 
 
@@ -75,4 +93,4 @@ def _parts(name: str) -> tuple[str, ...]:
 
 def _stem(name: str) -> str:
     stem, dot, suffix = name.rpartition(".")
-    return stem if dot + suffix in _SUFFIXES else name
+    return stem if dot + suffix in _SUFFIXES or dot + suffix in VIDEO_SUFFIXES else name

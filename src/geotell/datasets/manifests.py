@@ -117,7 +117,10 @@ def _check_id(table: Table, row: Row, key: str, first_row: int) -> None:
             "Import the original again with that column as text."
         )
     if first_row != row.number:
-        raise InputError(f"{table.where(row)}: the id '{key}' is already in row {first_row}.")
+        raise InputError(
+            f"{table.where(row)}: the id '{key}' is already in row {first_row}. "
+            "For several pictures of one sample, name them in one cell: a.jpg|b.jpg"
+        )
 
 
 def _yfcc_table(path: Path) -> Table:
