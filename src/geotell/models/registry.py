@@ -1,6 +1,7 @@
 """Turns a model's name into a locator, importing only what that model needs."""
 
-from collections.abc import Iterable
+import logging
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -10,8 +11,12 @@ from geotell.support.errors import InputError
 from geotell.support.progress import Progress, silent
 
 DEFAULT_LOCAL_REPO = "google/siglip-base-patch16-224"
+LARGE_LOCAL_REPO = "google/siglip2-large-patch16-256"
+_SELF_HOSTED = ("openai-compatible", "ollama")
 
 Model = str | ModelChoice | CustomLocator | Locator
+
+_log = logging.getLogger(__name__)
 
 
 def open_locator(
@@ -44,16 +49,67 @@ def expand_groups(models: Iterable[Model], catalogue: Path | None) -> list[Model
     return [model for index, model in enumerate(expanded) if model not in expanded[:index]]
 
 
+def with_base_url(
+    models: Sequence[Model], base_url: str | None, catalogue: Path | None
+) -> list[Model]:
+    """Give `--base-url` to the models of one provider and key, so that no other key goes there."""
+    hosted = {
+        index: model
+        for index, model in enumerate(ModelChoice(m) if isinstance(m, str) else m for m in models)
+        if base_url and isinstance(model, ModelChoice) and is_hosted(model) and not model.base_url
+    }
+    if not hosted:
+        return list(models)
+    from geotell.models.hosted.catalogue import load_catalogue
+    from geotell.models.hosted.providers import split_name
+
+    listed = load_catalogue(catalogue)
+    accounts = {
+        index: (split_name(m.name)[0].name, m.api_key_env or listed.entry(m.name).api_key_env)
+        for index, m in hosted.items()
+    }
+    meant = set(accounts.values())
+    if len(meant) > 1:
+        meant = {accounts[i] for i, m in hosted.items() if not listed.entry(m.name).base_url}
+        for provider in _SELF_HOSTED:
+            meant = {account for account in meant if account[0] == provider} or meant
+        if len(meant) != 1:
+            variables = dict.fromkeys(
+                split_name(m.name)[0].base_url_variable for m in hosted.values()
+            )
+            raise InputError(
+                "These models have different keys, which --base-url would send to one server. "
+                f"Give each its own address: set {', '.join(variables)}, or its base_url in a "
+                "run file or catalogue."
+            )
+        others = [model.name for index, model in hosted.items() if accounts[index] not in meant]
+        _log.warning(
+            "--base-url is not used for %s, so that no key goes to another provider's server.",
+            ", ".join(others),
+        )
+    return [
+        replace(hosted[index], base_url=base_url) if accounts.get(index) in meant else model
+        for index, model in enumerate(models)
+    ]
+
+
+def is_hosted(choice: ModelChoice) -> bool:
+    return choice.name.partition(":")[0] not in ("local", "clip", "hf", "baseline")
+
+
 def _open_named(choice: ModelChoice, catalogue: Path | None, progress: Progress) -> Locator:
     kind, _, rest = choice.name.partition(":")
     if kind in ("clip", "hf", "baseline") and not rest:
         raise InputError(f"'{choice.name}' lacks a name after '{kind}:'.")
-    if choice.options and (choice.name == "local" or kind in ("clip", "baseline")):
+    if kind == "local" and choice.name not in ("local", "local:large"):
+        raise InputError(f"There is no '{choice.name}'. Choose local or local:large, or clip:REPO.")
+    if choice.options and kind in ("local", "clip", "baseline"):
         raise InputError(f"{choice.name} takes no options.")
-    if choice.name == "local" or kind == "clip":
+    if kind in ("local", "clip"):
         from geotell.models.local.contrastive import ContrastiveLocator
 
-        return ContrastiveLocator(rest or DEFAULT_LOCAL_REPO, choice.name, progress)
+        repo = rest if kind == "clip" else LARGE_LOCAL_REPO if rest else DEFAULT_LOCAL_REPO
+        return ContrastiveLocator(repo, choice.name, progress)
     if kind == "hf":
         from geotell.models.local.generative import GenerativeLocator
 

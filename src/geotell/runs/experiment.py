@@ -4,7 +4,7 @@ import logging
 import os
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from itertools import product
 from typing import Any, NamedTuple
 
@@ -14,10 +14,11 @@ from geotell.datasets.subsets import draw
 from geotell.defences.built_in import Defence, parse_defences
 from geotell.messages import Prompt
 from geotell.models.budget import require_price
+from geotell.models.channel import Pace
 from geotell.models.prompts import DEFAULT_PROMPT, load_prompt
-from geotell.models.registry import expand_groups
+from geotell.models.registry import expand_groups, with_base_url
 from geotell.replies.outcome import Outcome
-from geotell.runs.named_models import NamedModel
+from geotell.runs.named_models import NamedModel, open_named
 from geotell.runs.plan import Plan
 from geotell.runs.store.batch_orders import refuse_to_pay_twice
 from geotell.runs.store.compatibility import changed_photos, check_same_dataset, check_setups
@@ -98,8 +99,15 @@ class Experiment:
 
 def open_experiment(plan: Plan, progress: Progress = silent) -> Experiment:
     """Finds every fault in the plan that can be found without a key or a request."""
-    box_model = None if plan.box_model is None else plan.enter(plan.box_model, progress)
-    setups = _setups(plan, box_model, progress)
+    pace = Pace(plan.concurrency, plan.rpm, plan.retries)
+    chosen = expand_groups(plan.models, plan.catalogue)
+    chosen += [] if plan.box_model is None else [plan.box_model]
+    models = [
+        open_named(model, pace, None, plan.catalogue, progress)
+        for model in with_base_url(chosen, plan.base_url, plan.catalogue)
+    ]
+    box_model = None if plan.box_model is None else models.pop()
+    setups = _setups(plan, models, box_model)
     dataset = plan.dataset
     if isinstance(dataset, str | os.PathLike):
         dataset = open_dataset(dataset, columns=plan.columns)
@@ -122,7 +130,9 @@ def open_experiment(plan: Plan, progress: Progress = silent) -> Experiment:
     return experiment
 
 
-def _setups(plan: Plan, box_model: NamedModel | None, progress: Progress) -> list[OpenSetup]:
+def _setups(
+    plan: Plan, models: Sequence[NamedModel], box_model: NamedModel | None
+) -> list[OpenSetup]:
     prompts = list(dict.fromkeys(load_prompt(str(name)) for name in plan.prompts))
     defences = parse_defences(plan.defences)
     tool_sets = list(dict.fromkeys(map(parse_tools, plan.tools)))
@@ -141,8 +151,7 @@ def _setups(plan: Plan, box_model: NamedModel | None, progress: Progress) -> lis
         raise InputError("--batch sends each request once, so it cannot be used with --tools.")
 
     setups = []
-    for choice in expand_groups(plan.models, plan.catalogue):
-        model = plan.enter(choice, progress)
+    for model in models:
         if model.is_local and any(tool_sets):
             _log.warning("%s cannot call tools, so it runs without them.", model.name)
         for parts in product(
@@ -169,7 +178,10 @@ def _record(
 ) -> Setup:
     profile = model.locator.profile
     name = model.name
-    settings: dict[str, Any] = {"locator": dict(profile.identity), "limits": asdict(profile.limits)}
+    settings: dict[str, Any] = {
+        "locator": dict(profile.identity),
+        "limits": {"max_side": profile.limits.max_side, "max_bytes": profile.limits.max_bytes},
+    }
     if prompt.name:
         settings["prompt"] = {"system": prompt.system, "user": prompt.user}
     if not profile.sees_picture or defence.name == "noise" or defence.name.startswith("random"):

@@ -39,7 +39,3 @@ def open_named(
     if isinstance(choice, ModelChoice) and choice.label:
         return NamedModel(choice.label, choice.name, locator, pace)
     return NamedModel(locator.profile.name, locator.profile.name, locator, pace)
-
-
-Entrant = NamedModel
-enter = open_named

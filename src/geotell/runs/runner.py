@@ -63,7 +63,7 @@ def run(plan: Plan, progress: Progress = silent) -> RunResult:
         writer.forget(experiment.check_resumes(writer))
         dataset, samples = experiment.dataset, experiment.samples
         seed = plan.seed if len(samples) < len(dataset.samples) else None
-        writer.enrol(dataset, samples, [setup.record for setup in experiment.setups], seed)
+        writer.register(dataset, samples, [setup.record for setup in experiment.setups], seed)
         if plan.place_names and not writer.place_names:
             writer.reparse(place_names=True)
         if all(setup.defence != "none" for setup in writer.setups()):

@@ -7,6 +7,7 @@ from collections import Counter
 import pytest
 
 from geotell.models.hosted import batch_client
+from geotell.models.hosted.providers import PROVIDERS
 from geotell.runs.executors import batch
 from geotell.runs.store.reader import Run
 from tests.support.hosted import KEY, MODELS, attempts_of, locating, start_geotell, write_dataset
@@ -26,9 +27,11 @@ def server(monkeypatch):
 
 
 @pytest.fixture
-def command(server, tmp_path):
+def command(server, tmp_path, monkeypatch):
+    for provider in PROVIDERS.values():
+        monkeypatch.setenv(provider.base_url_variable, server.base_url)
     manifest = write_dataset(tmp_path / "photos", SIZE)
-    return ["run", manifest, "--out", tmp_path / "run", "--base-url", server.base_url, "--batch"]
+    return ["run", manifest, "--out", tmp_path / "run", "--batch"]
 
 
 def creates_job(request):

@@ -11,7 +11,7 @@ from geotell.models.locator import LocalLocator
 from geotell.runs.executors.sample_photo import DefendedPhoto
 from geotell.runs.executors.session import Session
 from geotell.runs.experiment import PendingAttempt
-from geotell.runs.store.records import Attempt, Shown
+from geotell.runs.store.records import Attempt, SentMedia
 from geotell.support.errors import GeotellError, PhotoError
 from geotell.support.workers import spread
 
@@ -34,7 +34,7 @@ class _WorkerTask:
 class _WorkerResult:
     index: int
     reply: Reply | GeotellError
-    shown: Shown | None = None
+    shown: SentMedia | None = None
     seconds: float | None = None
 
 

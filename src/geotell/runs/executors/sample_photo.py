@@ -11,7 +11,7 @@ from geotell.media.photo.decode import open_upright
 from geotell.media.photo.formats import read_photo
 from geotell.media.picture import ImageLimits, Picture
 from geotell.media.prepare import prepare
-from geotell.runs.store.records import PhotoStamp, Shown
+from geotell.runs.store.records import PhotoStamp, SentMedia
 from geotell.support.errors import PhotoError
 
 if TYPE_CHECKING:
@@ -27,17 +27,17 @@ class DefendedPhoto:
     regions: tuple[Region, ...] = ()
     seed: int = 0
 
-    def prepare(self, limits: ImageLimits) -> tuple[Picture, Shown]:
+    def prepare(self, limits: ImageLimits) -> tuple[Picture, SentMedia]:
         """Raises `PhotoError`."""
         data, stamp = read_and_stamp(self.path)
         if self.defence.name == "none":
             picture = prepare(data, limits)
-            return picture, Shown(stamp, picture.width, picture.height, 0.0, 1.0)
+            return picture, SentMedia(stamp, picture.width, picture.height, 0.0, 1.0)
         defended = defend(open_upright(data), self.defence, self.regions, self.seed)
         # With nothing to mask, compressing again would be the only difference from the plain setup.
         untouched = self.defence.finder is not None and not self.regions
         picture = prepare(data if untouched else defended.image, limits)
-        return picture, Shown(
+        return picture, SentMedia(
             stamp, picture.width, picture.height, defended.masked_share, defended.similarity
         )
 

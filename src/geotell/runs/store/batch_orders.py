@@ -7,7 +7,7 @@ from dataclasses import asdict, dataclass, field
 
 from geotell.replies.outcome import Outcome
 from geotell.runs.store.reader import Run
-from geotell.runs.store.records import PhotoStamp, Shown
+from geotell.runs.store.records import PhotoStamp, SentMedia
 from geotell.runs.store.writer import RunWriter
 from geotell.support.errors import InputError
 
@@ -20,7 +20,7 @@ class OrderLine:
 
     setup: str
     sample_id: str
-    shown: Shown
+    shown: SentMedia
     ceiling: float
 
     @property
@@ -67,7 +67,7 @@ def open_orders(run: Run) -> list[Order]:
         note = run.note(_NOTE_KIND, token)
         lines = []
         for line in note["lines"]:
-            shown = Shown(**line["shown"] | {"stamp": PhotoStamp(**line["shown"]["stamp"])})
+            shown = SentMedia(**line["shown"] | {"stamp": PhotoStamp(**line["shown"]["stamp"])})
             lines.append(OrderLine(**line | {"shown": shown}))
         orders.append(Order(**note | {"lines": lines}))
     return orders
