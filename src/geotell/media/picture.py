@@ -16,6 +16,7 @@ class ImageLimits:
     patch_side: int | None = None
     """A service cuts the picture into squares of this side, and takes `max_patches` of them."""
     max_patches: int | None = None
+    max_patches_a_side: int | None = None
     max_side_among_many: tuple[int, int] | None = None
     """A count of pictures, and the longest side in a request that holds more than that."""
     max_pictures: int | None = None
@@ -36,6 +37,7 @@ class ImageLimits:
         side = min(long, self.max_side or long)
         if not (patch := self.patch_side):
             return side
+        side = min(side, patch * (self.max_patches_a_side or side))
 
         def has_too_many_patches(side: int) -> bool:
             across = max(1, round(short * (side / long)))
