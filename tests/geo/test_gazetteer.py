@@ -65,6 +65,22 @@ def test_boroughs_are_left_out_but_neighbouring_cities_are_not():
     assert gazetteer.nearest_city(Point(40.65, -73.95)).name == "New York City"
 
 
+@pytest.mark.parametrize(
+    ("lat", "lon", "name"),
+    [
+        (33.99, -118.46, "Los Angeles"),
+        (33.74, -118.29, "Los Angeles"),
+        (52.52, 13.18, "Berlin"),
+        (53.48, 10.22, "Hamburg"),
+        (52.4, 13.06, "Potsdam"),
+        (35.45, 139.64, "Yokohama"),
+        (45.44, 12.33, "Venice"),
+    ],
+)
+def test_a_position_is_named_after_its_city_and_not_its_district(lat, lon, name):
+    assert gazetteer.nearest_city(Point(lat, lon)).name == name
+
+
 def test_countries_at_the_edges_of_the_map():
     lats, lons = [-80, 66, -16.8, -21.1, -29.5, 43.2], [0, -175, 180, 55.5, 28.2, 4.8]
     assert gazetteer.countries_at(lats, lons) == ["AQ", "RU", "FJ", "RE", "LS", "FR"]

@@ -31,6 +31,12 @@ def countries() -> tuple[Country, ...]:
     return tuple(Country(**row | {"other_names": tuple(row["other_names"])}) for row in rows)
 
 
+@cache
+def us_states() -> dict[str, str]:
+    """Their names, by postal code."""
+    return dict(json.loads(files("geotell.geo").joinpath("data/us-states.json").read_bytes()))
+
+
 @lru_cache(maxsize=4096)
 def find_country(text: str) -> Country | None:
     """Knows ISO codes, and usual, official and native names: `USA`, `UK`, `Deutschland`."""
