@@ -12,9 +12,11 @@ Colour = tuple[int, int, int]
 Backdrop = Colour | Image.Image | None
 """None is a studio's plain wall."""
 
-_LIT_WALL = (214, 214, 216)
-_SHADED_WALL = (138, 142, 150)
-_LIGHT_GRID = 96
+_LIT_WALL = (216, 218, 222)
+_SHADED_WALL = (132, 134, 138)
+_SHADOW, _SHADOW_DEPTH = 0.7, 0.05
+_GRAIN = 6
+_LIGHT_GRID = 256
 _LIGHT_REACH = 0.62
 """As a share of the picture's longer side."""
 
@@ -53,12 +55,20 @@ def draw_backdrop(backdrop: Backdrop, size: tuple[int, int], subject: Box) -> Im
 
 
 def _studio_wall(size: tuple[int, int], subject: Box) -> Image.Image:
-    """A grey wall, with a soft light behind the subject's head and shoulders."""
+    """A grey wall, with a soft light behind the subject and a shadow where it meets the floor."""
     import numpy as np
 
     left, top, right, bottom = subject
     across, down = (np.linspace(0, side, _LIGHT_GRID, dtype=np.float32) for side in size)
-    distance = np.hypot(across - (left + right) / 2, down[:, None] - (2 * top + bottom) / 3)
-    light = np.exp(-((distance / (_LIGHT_REACH * max(size))) ** 2))[..., None]
-    wall = np.array(_SHADED_WALL) + light * np.subtract(_LIT_WALL, _SHADED_WALL)
-    return Image.fromarray(wall.round().astype(np.uint8)).resize(size, Image.Resampling.BILINEAR)
+    aside = across - (left + right) / 2
+    distance = np.hypot(aside, down[:, None] - (2 * top + bottom) / 3) / max(size)
+    light = np.exp(-((distance / _LIGHT_REACH) ** 2))
+    if bottom < size[1]:
+        wide, deep = 0.55 * (right - left), _SHADOW_DEPTH * max(right - left, bottom - top)
+        below = (down[:, None] - bottom + deep / 2) / deep
+        light *= 1 - _SHADOW * np.exp(-((aside / wide) ** 4) - below**2)
+    smooth = np.asarray(Image.fromarray(light * 255).resize(size, Image.Resampling.BICUBIC))
+    # Without noise, so even a slope would show as bands.
+    noise = np.random.default_rng(0).integers(0, _GRAIN, smooth.shape, np.uint8)
+    wall = Image.fromarray((smooth + noise).clip(0, 255).astype(np.uint8))
+    return ImageOps.colorize(wall, _SHADED_WALL, _LIT_WALL)

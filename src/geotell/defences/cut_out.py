@@ -18,7 +18,7 @@ _WORKING_SIDE = 1600
 _DOUBT = 0.008
 """How far the true edge may lie from the outline, as a share of the picture's longer side."""
 _CAMERA_NOISE = 12.0
-_FAINTEST, _SOLID = 0.3, 0.85
+_FAINTEST, _SOLID = 0.22, 0.75
 """Opacity is stretched between these. Cutting a little into the subject leaves no halo."""
 
 
@@ -61,14 +61,10 @@ def cut_out(image: Image.Image, subject: Sequence[Region]) -> CutOut:
     opacity = _opacity(pixels, depth, doubt)
 
     # Light from behind mixes into the outermost pixels, so they take their colour from further in.
-    pure = np.clip(4 * blurred(opacity, 0.2 * doubt) - 3, 0, 1) * opacity
-    own_colour = smooth_fill(pixels, pure)
-    colours = Image.composite(
-        image,
-        _enlarged(own_colour, image.size),
-        _enlarged(np.clip(2 * blurred(opacity, 0.2 * doubt) - 1, 0, 1) * 255, image.size),
-    )
-    return CutOut(colours, _enlarged(opacity * 255, image.size))
+    inner = blurred(opacity, 0.2 * doubt)
+    own_colour = _enlarged(smooth_fill(pixels, np.clip(4 * inner - 3, 0, 1) * opacity), image.size)
+    purity = _enlarged(np.clip(2 * inner - 1, 0, 1) * 255, image.size)
+    return CutOut(Image.composite(image, own_colour, purity), _enlarged(opacity * 255, image.size))
 
 
 def _depth_inside(

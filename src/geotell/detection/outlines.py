@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from PIL import Image
 
 from geotell.detection.regions import Box
-from geotell.detection.tracing import Mask
+from geotell.detection.tracing import Mask, closed
 from geotell.detection.vision_models import Weights, fast_precision, model_input, ready_to_run
 from geotell.models.local.pretrained import best_device, once
 
@@ -18,7 +18,12 @@ SAM = Weights("facebook/sam2.1-hiera-tiny", 156)
 _SIDE = 1024
 _OVERSHOOT, _LEAST_OVERSHOOT = 0.08, 12
 """How far a thing may reach out of its box: a share of the box, and pixels of the model's input."""
-_SURE, _EDGE = 8.0, -0.5
+_SURE, _EDGE, _PERHAPS = 8.0, -0.25, -2.5
+_NARROW = 24
+_BEYOND_DISPUTE = 1.5
+"""Logits. What the whole thing holds so surely stays, whatever the others say."""
+_NEARLY_WHOLE = 0.8
+_SCORE_STEP = 0.05
 
 _Logits = NDArray[np.float32]
 
@@ -39,9 +44,12 @@ class Outliner:
     def in_box(self, box: Box) -> Mask:
         """The thing that best fills the box."""
         corners = np.reshape(box, (2, 2)) * self._scale
-        logits, _ = self._alternatives(input_boxes=corners.reshape(1, 1, 4))
-        # The first alternative is the whole thing, and the others are its parts.
-        mask = self._on_grid(logits[0])
+        logits, scores = self._alternatives(input_boxes=corners.reshape(1, 1, 4))
+        # The first alternative is the whole thing. Others that are nearly whole get a say in it.
+        areas = (logits > 0).sum(axis=(1, 2))
+        weights = (areas >= _NEARLY_WHOLE * areas[0]) * np.exp(scores / _SCORE_STEP)
+        agreed = np.average(logits.clip(-_SURE, _SURE), 0, weights).astype(np.float32)
+        mask = self._on_grid(np.maximum(agreed, logits[0] - _BEYOND_DISPUTE))
         overshoot = _OVERSHOOT * np.ptp(corners, axis=0) + _LEAST_OVERSHOOT
         edges = (corners + np.array([-overshoot, overshoot])) / _SIDE * self._grid
         left, top, right, bottom = edges.clip(0).round().astype(int).ravel()
@@ -67,7 +75,10 @@ class Outliner:
     def _on_grid(self, logits: _Logits) -> Mask:
         # Where SAM is unsure, its last layer leaves a chequered pattern.
         smooth = cv2.GaussianBlur(logits.clip(-_SURE, _SURE), (0, 0), 0.7)
-        return np.asarray(cv2.resize(smooth, self._grid, interpolation=cv2.INTER_CUBIC) > _EDGE)
+        fine = cv2.resize(smooth, self._grid, interpolation=cv2.INTER_CUBIC)
+        mask = np.asarray(fine > _EDGE)
+        # A narrow gap that SAM is not sure of is a crack in the thing, and not a view through it.
+        return np.asarray(mask | (closed(mask, _NARROW) & (fine > _PERHAPS)))
 
 
 def mask_size(size: tuple[int, int]) -> tuple[int, int]:

@@ -1,41 +1,53 @@
 """Decides what a photo is of: its people and pets, with what they wear, hold and ride."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
+import cv2
 import numpy as np
 from PIL import Image
 
 from geotell.detection.objects import DetectedObject, find_objects
 from geotell.detection.outlines import Outliner, mask_size
 from geotell.detection.regions import Box, Region, box_area, overlap_area
-from geotell.detection.tracing import Mask, grown, patches_of, regions_of
+from geotell.detection.tracing import Mask, grown, patches_of, patches_touching, rim_of, regions_of
 
 KIND = "subject"
 
 _PEOPLE_AND_PETS = {"person", "dog", "cat"}
-_RIDDEN = {"bicycle", "motorcycle", "horse", "skateboard", "surfboard", "skis", "snowboard"}
-_CARRIED = {
-    *("backpack", "handbag", "suitcase", "tie", "umbrella", "teddy bear", "book", "laptop"),
-    *("cell phone", "remote", "scissors", "hair drier", "toothbrush", "bird"),
+_CARRIED = (
+    *("backpack", "handbag", "umbrella", "teddy bear", "cell phone", "remote", "scissors"),
     *("frisbee", "sports ball", "baseball bat", "baseball glove", "tennis racket", "kite"),
-    *("bottle", "wine glass", "cup", "bowl", "fork", "knife", "spoon", "cake", "pizza", "donut"),
-    *("sandwich", "hot dog", "apple", "banana", "orange", "broccoli", "carrot"),
+    *("hair drier", "toothbrush", "fork", "knife", "spoon", "tie"),
+)
+_RIDDEN = ("bicycle", "motorcycle", "horse", "skateboard", "surfboard", "skis", "snowboard")
+_HELD_UP = ("suitcase", "bird", "cake", "pizza", "wine glass")
+_OFTEN_ON_TABLES = (
+    *("book", "laptop", "bottle", "cup", "bowl"),
+    *("donut", "sandwich", "hot dog", "apple", "banana", "orange", "broccoli", "carrot"),
+)
+_LEAST_CONTACT = {
+    **dict.fromkeys(_CARRIED, 0.02),
+    **dict.fromkeys((*_RIDDEN, *_HELD_UP), 0.12),
+    **dict.fromkeys(_OFTEN_ON_TABLES, 0.45),
 }
+"""The share of the shorter of their rims along which a subject touches a thing of its own."""
+_CONTACT_IF_UNSURE = 0.7
 
 _SURE = 0.85
-_LARGE, _SMALLEST = 0.033, 0.008
-"""Shares of the picture. Anyone so large is a subject, and nobody so small."""
-_AS_LARGE = 0.5
-"""Between those, a subject is at least this share of the largest."""
-_MOST_OUTLINED = 16
-_TOUCHING = 5
-_LEAST_CONTACT = 0.12
-"""The share of its rim along which a thing must touch a subject, to be held."""
-_SPECK = 0.04
+_LEAST_BESIDE = ((0.02, 0.07, 0.25, 0.35), (0.01, 0.035, 0.038, 0.05))
+"""Shares of the picture: the largest subject's, and the least that another must have beside it."""
+_MOST_BEINGS, _MOST_HELD = 24, 10
+_SAME_BODY = 0.8
+_TOUCHING, _NEAR = 5, 16
+"""In pixels of a mask."""
+_OUT_OF_FOCUS = 0.5
+_FAR_SMALLER = 0.3
+"""Shares of the largest subject's sharpness and area. Someone under both is in the background."""
+_MAIN_PART, _SPECK = 0.25, 0.012
+"""Shares of a thing's largest patch."""
 _PINHOLE = 0.004
-"""Shares of a thing's largest patch, and of its whole area."""
 
 
 @dataclass(frozen=True)
@@ -79,33 +91,51 @@ class SubjectFinder:
         beings = self._people_and_pets()
         if not beings:
             return {}
-        return beings | self._held_by(beings)
+        masks = beings | self._held_by(beings)
+        # A foot that shows beyond a table would float by itself.
+        wholes = [_large_patches(mask, _MAIN_PART) for mask in masks.values()]
+        near = grown(np.logical_or.reduce(wholes), _NEAR)
+        return {found: patches_touching(mask, near) for found, mask in masks.items()}
 
     def _people_and_pets(self) -> dict[DetectedObject, Mask]:
         area = self._image.width * self._image.height
         sure = (o for o in self.objects if o.label in _PEOPLE_AND_PETS and o.score >= _SURE)
         masks: dict[DetectedObject, Mask] = {}
-        least = _SMALLEST
-        for found in sorted(sure, key=lambda o: -box_area(o.box))[:_MOST_OUTLINED]:
+        least = _LEAST_BESIDE[1][0]
+        for found in sorted(sure, key=lambda o: -box_area(o.box))[:_MOST_BEINGS]:
             if box_area(found.box) / area >= least:
                 mask = masks[found] = self.mask_in(found.box)
-                least = min(_LARGE, max(least, _AS_LARGE * mask.mean()))
-        return {found: mask for found, mask in masks.items() if mask.mean() >= least}
+                least = max(least, float(np.interp(mask.mean(), *_LEAST_BESIDE)))
+        masks = _each_once(masks)
+        large = {found: mask for found, mask in masks.items() if mask.mean() >= least}
+        if len(large) < 2:
+            return large
+        main = max(large.values(), key=np.count_nonzero)
+        sharpness = _sharpness_in(self._image.convert("L").resize(self.grid))
+        return {
+            found: mask
+            for found, mask in large.items()
+            if mask.sum() >= _FAR_SMALLER * main.sum()
+            or sharpness(mask) >= _OUT_OF_FOCUS * sharpness(main)
+        }
 
     def _held_by(self, beings: dict[DetectedObject, Mask]) -> dict[DetectedObject, Mask]:
         bodies = np.logical_or.reduce(list(beings.values()))
-        reach = grown(bodies, _TOUCHING)
+        reach, body_rim = grown(bodies, _TOUCHING), rim_of(bodies).sum()
+        has_rider = any(being.label == "person" for being in beings)
         near = [
             found
             for found in self.objects
-            if found.label in _CARRIED | _RIDDEN
+            if found.label in _LEAST_CONTACT
+            and (has_rider or found.label not in _RIDDEN)
             and any(overlap_area(found.box, being.box) for being in beings)
         ]
         held = {}
-        for found in near[:_MOST_OUTLINED]:
-            mask = self.mask_in(found.box)
-            rim = mask & grown(~mask, 1)
-            if rim.any() and reach[rim].mean() >= _LEAST_CONTACT:
+        for found in near[:_MOST_HELD]:
+            mask = patches_touching(self.mask_in(found.box), reach)
+            rim = rim_of(mask)
+            least = _LEAST_CONTACT[found.label] if found.score >= _SURE else _CONTACT_IF_UNSURE
+            if (rim & reach).sum() > least * min(rim.sum(), body_rim):
                 held[found] = mask
         return held
 
@@ -126,7 +156,29 @@ def find_subject(image: Image.Image, keep: Sequence[Box] = ()) -> list[Region]:
 
 def _tidied(mask: Mask) -> Mask:
     """Without stray specks, and with its pinholes closed."""
-    patches, areas = patches_of(mask)
-    mask = mask & (areas >= _SPECK * areas.max())[patches]
+    mask = _large_patches(mask, _SPECK)
     gaps, areas = patches_of(~mask)
     return np.asarray(mask | (areas < _PINHOLE * mask.sum())[gaps])
+
+
+def _large_patches(mask: Mask, least: float) -> Mask:
+    patches, areas = patches_of(mask)
+    return np.asarray(mask & (areas >= least * areas.max())[patches])
+
+
+def _each_once(masks: dict[DetectedObject, Mask]) -> dict[DetectedObject, Mask]:
+    """The detector may see one person twice, and its less sure box takes in more background."""
+    kept: dict[DetectedObject, Mask] = {}
+    for found in sorted(masks, key=lambda found: -found.score):
+        mask = masks[found]
+        if mask.any() and all(other[mask].mean() < _SAME_BODY for other in kept.values()):
+            kept[found] = mask
+    return kept
+
+
+def _sharpness_in(grey: Image.Image) -> Callable[[Mask], float]:
+    """Fine detail over coarse, so that a dark or plain coat does not count as blurred."""
+    levels = np.asarray(grey, np.float32)
+    fine, middling, coarse = (cv2.GaussianBlur(levels, (0, 0), sigma) for sigma in (1, 2, 8))
+    detail, shapes = cv2.absdiff(fine, middling), cv2.absdiff(middling, coarse)
+    return lambda mask: float(detail[mask].sum() / (shapes[mask].sum() + 1))

@@ -39,9 +39,17 @@ def _outlines(mask: NDArray[np.uint8], left: int) -> Iterator[NDArray[np.int32]]
             yield np.asarray(outline, np.int32)
 
 
-def grown(mask: Mask, pixels: int) -> Mask:
-    disc = cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (2 * pixels + 1,) * 2)
-    return np.asarray(cv2.dilate(mask.view(np.uint8), disc)).view(np.bool_)
+def grown(mask: Mask, pixels: float) -> Mask:
+    return np.asarray(cv2.distanceTransform((~mask).view(np.uint8), cv2.DIST_L2, 3) <= pixels)
+
+
+def closed(mask: Mask, pixels: float) -> Mask:
+    """With its gaps filled, where they are under twice this wide."""
+    return ~grown(~grown(mask, pixels), pixels)
+
+
+def rim_of(mask: Mask) -> Mask:
+    return mask & grown(~mask, 1)
 
 
 def patches_of(mask: Mask) -> tuple[NDArray[np.int32], NDArray[np.int32]]:
@@ -50,3 +58,9 @@ def patches_of(mask: Mask) -> tuple[NDArray[np.int32], NDArray[np.int32]]:
     areas = np.array(stats[:, cv2.CC_STAT_AREA], np.int32)
     areas[0] = 0
     return np.asarray(patches, np.int32), areas
+
+
+def patches_touching(mask: Mask, other: Mask) -> Mask:
+    patches, areas = patches_of(mask)
+    touches = np.bincount(patches[mask & other], minlength=len(areas)) > 0
+    return np.asarray(touches[patches])
