@@ -11,7 +11,7 @@ from PIL import Image
 from geotell.detection.objects import DetectedObject, find_objects
 from geotell.detection.outlines import Outliner, mask_size
 from geotell.detection.regions import Box, Region, box_area, overlap_area
-from geotell.detection.tracing import Mask, grown, patches_of, patches_touching, rim_of, regions_of
+from geotell.detection.tracing import Mask, grown, patches_of, patches_touching, regions_of, rim_of
 
 KIND = "subject"
 

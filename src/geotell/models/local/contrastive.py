@@ -50,13 +50,15 @@ class ContrastiveLocator:
             return list(pool.map(self._ask, questions))
 
     def _ask(self, question: Question) -> Reply:
-        if (picture := question.picture) is None:
+        if not question.pictures:
             raise Fault(f"{self.profile.name} answers only questions about a picture.")
         encoder, atlas = self.load()
-        size = picture.width, picture.height
-        image = image_of(picture, at_least=short_side_needed(*size, encoder.side))
-        views = encoder.embed_pictures(views_of(image, encoder.side, size))
-        return reply_naming(atlas.best_guess(atlas.belief(views)))
+        views = []
+        for picture in question.pictures:
+            size = picture.width, picture.height
+            image = image_of(picture, at_least=short_side_needed(*size, encoder.side))
+            views += views_of(image, encoder.side, size)
+        return reply_naming(atlas.best_guess(atlas.belief(encoder.embed_pictures(views))))
 
 
 def _load(repo: str, progress: Progress) -> tuple["Encoder", Atlas]:
