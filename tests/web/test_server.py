@@ -9,10 +9,15 @@ import sys
 from http.client import HTTPConnection
 from urllib.parse import urlsplit
 
+import pytest
+
 from geotell.models.locator import ModelChoice
-from geotell.web import app, open_photos, server
+from geotell.web import app, open_files, server
 from tests.support import carriers
-from tests.support.model_servers import ModelServer
+from tests.support.model_servers import Fail, ModelServer
+from tests.support.page import phone_photo
+
+pytestmark = pytest.mark.usefixtures("stand_ins")
 
 PHOTO = carriers.saved(exif=carriers.gps())
 MASK = {"kind": "user", "polygon": [[0, 0], [40, 0], [40, 40]]}
@@ -84,9 +89,9 @@ def test_no_path_in_a_request_is_read(serve, tmp_path):
 
 def test_uploads_are_limited(serve, monkeypatch):
     url = serve()
-    announced = {"Content-Length": str(open_photos.MAX_UPLOAD_BYTES + 1)}
+    announced = {"Content-Length": str(open_files.MAX_UPLOAD_BYTES + 1)}
     assert call(url, "/photos", "POST", **announced).status == 413
-    monkeypatch.setattr(open_photos, "MAX_HELD_BYTES", len(PHOTO) - 1)
+    monkeypatch.setattr(open_files, "MAX_HELD_BYTES", len(PHOTO) - 1)
     assert "Close those that are done" in outcome(url, "/photos", PHOTO)["error"]
     monkeypatch.setattr(app, "MAX_UPLOAD_BYTES", 100)
     of_no_stated_length = iter([PHOTO])
@@ -107,6 +112,35 @@ def test_stale_keys_and_bad_masks_are_refused(serve):
     assert call(url, f"{path}/preview").status == 400
 
 
+def test_the_same_request_gets_the_same_copy(serve):
+    url = serve()
+    photo, first = copy_of(url)
+    path = f"/photos/{photo['key']}/copy"
+    assert outcome(url, path, {"masks": [MASK]})["result"] == first
+    assert outcome(url, path, {"masks": [MASK], "style": "blend"})["result"]["key"] != first["key"]
+
+
+def test_the_scene_route_gives_masks_and_a_verdict_on_them(serve):
+    url = serve()
+    photo = outcome(url, "/photos", phone_photo())["result"]
+    scene = outcome(url, f"/photos/{photo['key']}/scene", {"masks": []})["result"]
+    assert [mask["kind"] for mask in scene["masks"]] == ["scene"]
+    assert scene["verdict"]["reached"] and scene["verdict"]["checked_by"] == "local:large"
+
+
+def test_closing_a_photo_ends_its_requests_to_a_hosted_model(serve):
+    def close_and_refuse(request):
+        call(url, f"/photos/{photo['key']}", "DELETE")
+        return Fail(429, headers={"retry-after": "30"})
+
+    with ModelServer(close_and_refuse) as service:
+        url = serve(ModelChoice("openai-compatible:far", base_url=service.base_url))
+        photo, copy = copy_of(url)
+        question = {"model": "openai-compatible:far", "agreed_to": urlsplit(service.url).netloc}
+        assert "no longer here" in outcome(url, f"/copies/{copy['key']}/guesses", question)["error"]
+        assert service.count <= 2
+
+
 def test_only_a_named_model_is_asked_and_only_with_agreement(serve):
     with ModelServer() as service:
         url = serve(ModelChoice("openai-compatible:far", base_url=service.base_url))
@@ -120,6 +154,7 @@ def test_only_a_named_model_is_asked_and_only_with_agreement(serve):
         assert service.requests == []
 
 
+@pytest.mark.slow
 def test_no_photo_is_on_disk_during_or_after(tmp_path):
     def photos_on_disk():
         files = (path for path in tmp_path.rglob("*") if path.is_file())

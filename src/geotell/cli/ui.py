@@ -34,12 +34,12 @@ def command(
     import threading
     import webbrowser
 
-    from geotell.models.locator import ModelChoice
-    from geotell.models.registry import open_locator
+    from geotell.models.registry import open_locator, with_base_url
     from geotell.web import jobs
+    from geotell.web.models import LOCAL_MODELS
     from geotell.web.server import PageServer
 
-    choices = [ModelChoice(name, base_url=base_url) for name in models or () if name != "local"]
+    choices = with_base_url([n for n in models or () if n not in LOCAL_MODELS], base_url, catalogue)
     server = PageServer(port, [open_locator(choice, catalogue=catalogue) for choice in choices])
     _forbid_core_dumps()
     say(server.url)

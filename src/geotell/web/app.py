@@ -6,22 +6,38 @@ from functools import partial
 from pathlib import Path
 from typing import TypeVar
 
-from pydantic import BaseModel, ValidationError
+from pydantic import BaseModel, RootModel, ValidationError
 from starlette.applications import Starlette
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect, Request
-from starlette.responses import FileResponse, JSONResponse, PlainTextResponse, Response
+from starlette.responses import (
+    FileResponse,
+    JSONResponse,
+    PlainTextResponse,
+    Response,
+    StreamingResponse,
+)
 from starlette.routing import Mount, Route
 from starlette.staticfiles import StaticFiles
 
 from geotell.geo.outlines import world
 from geotell.models.registry import Model
 from geotell.support.errors import InputError
-from geotell.web import work
+from geotell.support.progress import Progress
+from geotell.web import guessing, photos
+from geotell.web.bodies import (
+    CopyRequest,
+    GuessRequest,
+    PositionRequest,
+    SceneRequest,
+    ThingsRequest,
+)
 from geotell.web.guard import STATIC
-from geotell.web.jobs import stream_job
+from geotell.web.jobs import Json, Work, stream_job
 from geotell.web.models import Models
-from geotell.web.open_photos import MAX_UPLOAD_BYTES, NamedCopy, OpenPhoto, OpenPhotos
+from geotell.web.open_files import MAX_UPLOAD_BYTES, NamedCopy, OpenFiles, OpenPhoto
+from geotell.web.subjects import Backdrops, find_things
+from geotell.web.zips import zipped
 
 Body = TypeVar("Body", bound=BaseModel)
 
@@ -39,14 +55,20 @@ def create_app(models: Sequence[Model] = ()) -> Starlette:
         Mount(STATIC, StaticFiles(directory=_FILES)),
         Route("/world", lambda _: JSONResponse(world())),
         Route("/state", page.state),
-        Route("/photos", page.add, methods=["POST"]),
+        Route("/saved", page.save, methods=["PUT"]),
+        Route("/position", page.position, methods=["POST"]),
+        Route("/backdrops", page.add_backdrop, methods=["POST"]),
+        Route("/photos", page.add_photo, methods=["POST"]),
         Route("/photos/{key}", page.remove, methods=["DELETE"]),
+        Route("/photos/{key}/saved", page.save_edits, methods=["PUT"]),
         Route("/photos/{key}/preview", page.photo_preview),
         Route("/photos/{key}/scene", page.scene, methods=["POST"]),
+        Route("/photos/{key}/things", page.things, methods=["POST"]),
         Route("/photos/{key}/copy", page.copy, methods=["POST"]),
         Route("/copies", page.download_zip),
         Route("/copies/{key}", page.download),
         Route("/copies/{key}/preview", page.copy_preview),
+        Route("/copies/{key}/verdict", page.verdict, methods=["POST"]),
         Route("/copies/{key}/guesses", page.guesses, methods=["POST"]),
     ]
     refusals = dict.fromkeys((InputError, ClientDisconnect), _refuse)
@@ -55,9 +77,11 @@ def create_app(models: Sequence[Model] = ()) -> Starlette:
 
 class _Routes:
     def __init__(self, models: Models) -> None:
-        self._photos = OpenPhotos()
+        self._files = OpenFiles()
+        self._backdrops = Backdrops()
         self._models = models
-        self._turn = threading.Semaphore(_PHOTOS_AT_ONCE)
+        self._photo_queue = threading.Semaphore(_PHOTOS_AT_ONCE)
+        self._saved: Json = {}
 
     def state(self, request: Request) -> Response:
         offered = [locator.profile for locator in self._models.offered.values()]
@@ -66,52 +90,92 @@ class _Routes:
                 "models": [{"name": p.name, "destination": p.destination} for p in offered],
                 "localMissing": self._models.local_missing,
                 "maxUploadBytes": MAX_UPLOAD_BYTES,
-                "photos": [work.describe_photo(photo) for photo in self._photos.photos()],
+                "photos": [photo.to_json() for photo in self._files.all()],
+                "saved": self._saved,
             }
         )
 
-    async def add(self, request: Request) -> Response:
+    async def save(self, request: Request) -> Response:
+        self._saved = (await _parsed(request, RootModel[Json])).root
+        return Response(status_code=204)
+
+    async def save_edits(self, request: Request) -> Response:
+        self._file(request).saved = (await _parsed(request, RootModel[Json])).root
+        return Response(status_code=204)
+
+    async def position(self, request: Request) -> Response:
+        return stream_job(partial(guessing.read_position, await _parsed(request, PositionRequest)))
+
+    async def add_photo(self, request: Request) -> Response:
         data, name = await _body(request, MAX_UPLOAD_BYTES), request.query_params.get("name", "")
-        return stream_job(partial(work.add_photo, self._photos, data, name), self._turn)
+        return stream_job(partial(photos.add, self._files, data, name), self._photo_queue)
+
+    async def add_backdrop(self, request: Request) -> Response:
+        data = await _body(request, MAX_UPLOAD_BYTES)
+        return stream_job(partial(self._backdrops.add, data), self._photo_queue)
 
     def remove(self, request: Request) -> Response:
-        self._photos.remove(request.path_params["key"])
+        self._files.remove(request.path_params["key"])
         return Response(status_code=204)
 
     def photo_preview(self, request: Request) -> Response:
-        return Response(self._photo(request).preview, media_type="image/jpeg")
+        return Response(self._file(request).preview, media_type="image/jpeg")
 
     async def scene(self, request: Request) -> Response:
-        wanted = await _parsed(request, work.MaskRequest)
-        job = partial(work.find_scene, self._photo(request), wanted, self._models)
-        return stream_job(job, self._models.turn)
+        wanted, photo = await _parsed(request, SceneRequest), self._file(request)
+        work = partial(guessing.find_scene, photo, wanted, self._models)
+        return self._job(photo, work, self._models.local_queue)
+
+    async def things(self, request: Request) -> Response:
+        wanted, photo = await _parsed(request, ThingsRequest), self._file(request)
+        work = partial(find_things, self._files, photo, wanted)
+        return self._job(photo, work, self._models.local_queue)
 
     async def copy(self, request: Request) -> Response:
-        wanted = await _parsed(request, work.MaskRequest)
-        return stream_job(partial(work.make_copy, self._photo(request), wanted), self._turn)
+        wanted, photo = await _parsed(request, CopyRequest), self._file(request)
+        work = partial(photos.make_copy, photo, wanted, self._backdrops.chosen_in(wanted))
+        return self._job(photo, work, self._photo_queue)
+
+    async def verdict(self, request: Request) -> Response:
+        wanted, (photo, copy) = await _parsed(request, PositionRequest), self._copy(request)
+        work = partial(guessing.judge, photo, copy.data, wanted, self._models)
+        return self._job(photo, work, self._models.local_queue)
 
     async def guesses(self, request: Request) -> Response:
-        wanted = await _parsed(request, work.GuessRequest)
-        job = partial(work.ask_model, *self._copy(request), wanted, self._models)
-        return stream_job(job, self._models.turn)
+        wanted, (photo, copy) = await _parsed(request, GuessRequest), self._copy(request)
+        work = partial(guessing.ask_model, photo, copy.data, wanted, self._models)
+        return self._job(photo, work, self._models.queue_for(wanted.model))
 
     def copy_preview(self, request: Request) -> Response:
-        _, named = self._copy(request)
-        return Response(named.preview, media_type="image/jpeg")
+        _, copy = self._copy(request)
+        return Response(copy.preview, media_type="image/jpeg")
 
     def download(self, request: Request) -> Response:
-        _, named = self._copy(request)
-        return _attachment(named.copy.data, named.name, named.copy.media_type)
+        _, copy = self._copy(request)
+        return Response(copy.data, headers=_attachment(copy.name), media_type=copy.media_type)
 
     def download_zip(self, request: Request) -> Response:
-        data = self._photos.zipped(request.query_params.get("keys", "").split(","))
-        return _attachment(data, "photos.zip", "application/zip")
+        keys = dict.fromkeys(request.query_params.get("keys", "").split(","))
+        parts = zipped([self._files.copy(key)[1] for key in keys])
+        return StreamingResponse(parts, 200, _attachment("photos.zip"), "application/zip")
 
-    def _photo(self, request: Request) -> OpenPhoto:
-        return self._photos.photo(request.path_params["key"])
+    def _file(self, request: Request) -> OpenPhoto:
+        return self._files.get(request.path_params["key"])
 
     def _copy(self, request: Request) -> tuple[OpenPhoto, NamedCopy]:
-        return self._photos.copy(request.path_params["key"])
+        return self._files.copy(request.path_params["key"])
+
+    def _job(self, photo: OpenPhoto, work: Work, queue: threading.Semaphore) -> Response:
+        """Work that also ends when its photo is closed, from whichever tab."""
+
+        def while_open(progress: Progress) -> Json:
+            def report(task: str, done: int, total: int | None, note: str = "") -> None:
+                self._files.get(photo.key)
+                progress(task, done, total, note)
+
+            return work(report)
+
+        return stream_job(while_open, queue)
 
 
 async def _body(request: Request, limit: int) -> bytes:
@@ -134,9 +198,8 @@ async def _parsed(request: Request, shape: type[Body]) -> Body:
         raise InputError(f"The request cannot be used: {error.errors()[0]['msg']}.") from error
 
 
-def _attachment(data: bytes, name: str, media_type: str) -> Response:
-    disposition = {"Content-Disposition": f'attachment; filename="{name}"'}
-    return Response(data, headers=disposition, media_type=media_type)
+def _attachment(name: str) -> dict[str, str]:
+    return {"Content-Disposition": f'attachment; filename="{name}"'}
 
 
 def _refuse(request: Request, error: Exception) -> Response:

@@ -11,14 +11,14 @@ function unanswered(error) {
 
 export async function request(url, options = {}) {
   const response = await fetch(url, options).catch(unanswered);
-  if (!response.ok) throw new Error(await response.text());
+  if (!response.ok) throw Object.assign(new Error(await response.text()), { status: response.status });
   return response;
 }
 
 export const getJson = async (path) => (await request(address(path))).json();
 
 // Posts a file or an object, and follows the lines of progress until the result comes.
-export async function job(url, body, { signal, onProgress }) {
+export async function follow(url, body, { signal, onProgress }) {
   const payload = body instanceof Blob ? body : JSON.stringify(body);
   const response = await request(url, { method: "POST", body: payload, signal });
   const reader = response.body.pipeThrough(new TextDecoderStream()).getReader();
@@ -35,5 +35,5 @@ export async function job(url, body, { signal, onProgress }) {
   unanswered();
 }
 
-export const download = (url) =>
+export const saveFile = (url) =>
   Object.assign(document.createElement("a"), { href: url, download: "" }).click();
