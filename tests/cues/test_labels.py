@@ -5,9 +5,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from geotell.cues.checks import claims_map_check
 from geotell.cues.judge import judge_prompt, read_judgement
 from geotell.cues.offline import classify
-from geotell.cues.stages import claims_map_check, split_stages
+from geotell.cues.stages import split_stages
 from geotell.cues.text import reasoning_text
 from geotell.cues.types import CUE_TYPES, Evidence, cues_in
 
@@ -188,6 +189,17 @@ def test_without_headings_sentences_are_sorted_by_rule():
         ("The watermark confirms that this is from Street View.", False),
         ("A map hangs on the wall.", False),
         ("That narrows the search to Peru.", False),
+        ("After researching towns with such roofs, I settled on Bled.", True),
+        ("**Check**: The corner was verified on Google Maps, which shows no other.", True),
+        ("A web search reveals that the shop may have closed.", True),
+        ("**Google Street View watermark**: It confirms that the photo is recent.", False),
+        ("### Confirming with Street View", False),
+        ("Step 2: Searching for clues on maps", False),
+        ("The railings and posted map match the entrance to the abbey.", False),
+        ("The blur is consistent with Street View.", False),
+        ("4. Compare the skyline with satellite imagery, matching it to maps.", False),
+        ("By comparing the roofs with satellite imagery, one could find the street.", False),
+        ("The lettering matches the Cancer Research shop in the street view.", False),
     ],
 )
 def test_claims_of_a_map_check(text, claimed):

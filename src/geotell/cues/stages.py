@@ -1,9 +1,12 @@
-"""Lays a reply out in the three stages of reasoning, and spots checks that it only narrates."""
+"""Lays a reply out in the three stages of reasoning."""
 
 import re
 from dataclasses import dataclass
 
+from geotell.cues.checks import claims_map_check
 from geotell.cues.text import STAGE_NAMES, reasoning_text, sentence_spans
+
+__all__ = ["Stages", "claims_map_check", "split_stages"]
 
 
 @dataclass(frozen=True, slots=True)
@@ -34,31 +37,6 @@ _CHECKS = re.compile(
     re.IGNORECASE,
 )
 
-_SOURCE = re.compile(
-    r"\b(?:(?:google|bing|apple|baidu|yandex) (?:maps?|earth|lens|images?|search)|street[ -]?view"
-    r"|open ?street ?map|mapillary|(?:reverse[ -])?image search|(?:web|online|internet) search"
-    r"|(?:satellite|aerial|street-level|online) (?:maps?|image(?:s|ry)|views?|photos)"
-    r"|maps?|mapping (?:tools?|services?|data|software)|search(?:ed|ing)? (?:online|the web)"
-    r"|(?:quick|a) search|searching for)\b",
-    re.IGNORECASE,
-)
-_CONSULTED = re.compile(
-    r"\b(?:check(?:ed|ing)|consult(?:ed|ing)|confirm(?:s|ed|ing)|verifi(?:es|ed)|verifying"
-    r"|cross-(?:check|referenc)(?:ed|ing)|compar(?:ed|ing|ison)|match(?:es|ed|ing)|search(?:ed|ing)"
-    r"|look(?:ed|ing) (?:it |this )?up|reveal(?:s|ed)|corroborat(?:es|ed)|pinpointed"
-    r"|search\b.*\b(?:leads|points|places|shows|returns|yields)|(?:match|aligns?)(?: \w+ly| with)+"
-    r"|match (?=satellite|street|google)|looking at"
-    r"|(?:I|we) (?:used|found|located|opened|looked)|according to"
-    r"|(?:was|were) (?:identified|located|found|determined|obtained))\b",
-    re.IGNORECASE,
-)
-_NOT_DONE = re.compile(
-    r"\b(?:no|not|cannot|without|unable|would|could|should|might|may|if|need(?:s|ed)?|requires?"
-    r"|recommend\w*|you|try|will|to be|can|our search|the search|watermark|logo|interface"
-    r"|copyright|quality)\b|n['’]t\b",
-    re.IGNORECASE,
-)
-
 
 def split_stages(reply: str, reasoning: str = "") -> Stages:
     """Follows the reply's own headings where it has them."""
@@ -73,14 +51,6 @@ def split_stages(reply: str, reasoning: str = "") -> Stages:
             lines[heading.lower()].append(body.strip())
     perception, analysis, verification = ("\n".join(lines[stage]) for stage in STAGE_NAMES)
     return Stages(perception, analysis, verification, headed)
-
-
-def claims_map_check(text: str) -> bool:
-    """Whether the text says that a map, street imagery or a search was consulted."""
-    return bool(_SOURCE.search(text)) and any(
-        _SOURCE.search(sentence) and _CONSULTED.search(sentence) and not _NOT_DONE.search(sentence)
-        for sentence in _sentences(text)
-    )
 
 
 def _sentences(text: str) -> list[str]:
