@@ -15,13 +15,16 @@ def visit(browser):
     context, faults = browser.new_context(offline=True), []
     context.set_default_timeout(PATIENCE_MS)
 
-    def open_page(path, width=1280):
+    def open_page(path, width=1280, fragment=""):
         page = context.new_page()
         page.set_viewport_size({"width": width, "height": 800})
         page.on("console", lambda message: faults.append(message.text))
         page.on("pageerror", faults.append)
-        page.on("request", lambda asked: asked.url == path.as_uri() or faults.append(asked.url))
-        page.goto(path.as_uri())
+        page.on(
+            "request",
+            lambda asked: asked.url.partition("#")[0] == path.as_uri() or faults.append(asked.url),
+        )
+        page.goto(path.as_uri() + fragment)
         return page
 
     yield open_page

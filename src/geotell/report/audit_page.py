@@ -1,5 +1,7 @@
 """A page that shows each audited photo with its findings drawn on it."""
 
+from collections import Counter
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -14,9 +16,11 @@ from geotell.media.photo.decode import open_upright, shrunk, thumbnail_jpeg
 from geotell.models.local.contrastive import ContrastiveLocator
 from geotell.models.locator import Locator
 from geotell.report.templating import jpeg_address, write_page
-from geotell.support.errors import PhotoError
+from geotell.support.errors import InputError, PhotoError
 from geotell.support.progress import Progress, silent
 
+_TITLE = "What these photos give away"
+_HEAD_BYTES = 1000
 _SIDE = 1000
 _HEAT_COLOUR = (255, 60, 0)
 _STRONGEST_TINT = 0.75
@@ -39,16 +43,58 @@ class _Card:
     numbers: dict[Region, int]
 
 
+def check_page_path(out: Path) -> None:
+    """Only an earlier audit's page may be replaced."""
+    if out.is_dir():
+        raise InputError(f"The page needs a file's name, and {out} is a folder.")
+    if out.is_file():
+        with out.open("rb") as file:
+            start = file.read(_HEAD_BYTES)
+        if start and f"<title>{_TITLE}</title>".encode() not in start:
+            raise InputError(
+                f"{out} is there already, and is not the page of an audit. "
+                "Give another name, or remove that file first."
+            )
+
+
 def write_audit_page(
-    audit: Audit, out: Path, *, model: Locator | None = None, progress: Progress = silent
+    audit: Audit, out: Path | str, *, model: Locator | None = None, progress: Progress = silent
 ) -> None:
     """The page leaks all that the photos do. A contrastive `model` adds its heat maps."""
+    out = Path(out)
+    check_page_path(out)
     guide = model if isinstance(model, ContrastiveLocator) else None
     cards = []
     for photo in audit.photos:
         cards.append(_card(photo, guide))
         progress("drawing the page", len(cards), len(audit.photos))
-    write_page(out, "audit.html", cards=cards, without_repeats=without_repeats)
+    write_page(
+        out,
+        "audit.html",
+        title=_TITLE,
+        summary=_summary(audit),
+        cards=cards,
+        without_repeats=without_repeats,
+    )
+
+
+def _summary(audit: Audit) -> list[tuple[int, str]]:
+    """Each file counts once, under the first of these that is true of it."""
+
+    def ranks_as(kind: Kind) -> Callable[[PhotoAudit], bool]:
+        return lambda photo: any((each.ranks_as or each.kind) is kind for each in photo.findings)
+
+    tests: dict[str, Callable[[PhotoAudit], object]] = {
+        "an exact position": ranks_as(Kind.COORDINATES),
+        "the name of a place, or its city to a model": ranks_as(Kind.PLACE_NAME),
+        "an unknown amount: not examined in full": lambda photo: photo.error,
+        "writing, codes or other metadata": lambda photo: any(
+            each.kind is not Kind.SCENE for each in photo.findings
+        ),
+        "nothing but the scene itself": lambda photo: True,
+    }
+    counts = Counter(next(what for what in tests if tests[what](photo)) for photo in audit.photos)
+    return [(counts[what], what) for what in tests if counts[what]]
 
 
 def _card(photo: PhotoAudit, guide: Locator | None) -> _Card:
