@@ -1,0 +1,240 @@
+"""Decodes a video's frames, and shows each as a player would: upright, and in true shape."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import cache
+from io import BytesIO
+from pathlib import Path
+from typing import Any
+
+import av
+import numpy as np
+from av.filter import Graph
+from av.video.reformatter import VideoReformatter
+from numpy.typing import NDArray
+from PIL import Image, ImageCms
+
+from geotell.media.photo.profiles import profile_for
+from geotell.media.video.clip import Clip, check_frame_size, check_length, false_length, open_clip
+from geotell.media.video.formats import MADE_OF_BOXES, Container
+from geotell.support.errors import PhotoError
+
+Plane = NDArray[np.uint8]
+
+# Code points of ITU-T H.273.
+BT709, UNSPECIFIED, SRGB, PQ, HLG = 1, 2, 13, 16, 18
+_WIDE_PRIMARIES = (9, 12)
+_LEAST_HD_HEIGHT = 720
+_NO_FRAMES = "the video is damaged: none of its frames can be decoded"
+
+
+@dataclass(frozen=True)
+class Timeline:
+    """When the frames show. It is read from the packets, since a header's word may be false."""
+
+    times: NDArray[np.float64]
+    """In seconds, in order."""
+    key_times: NDArray[np.float64]
+    """Of the frames from which decoding can start."""
+    seconds: float
+    trimmed_frames: int
+    """Still in the file, though an editor has told players to skip them."""
+    warning: str | None
+
+
+def read_timeline(path: Path | str) -> Timeline:
+    times, key_times, end, end_of_all = [], [], 0.0, 0.0
+    with open_clip(path) as clip:
+        for packet in clip.packets([clip.picture, *clip.sounds]):
+            stamp = packet.dts if packet.pts is None else packet.pts
+            if stamp is None:
+                continue
+            until = float((stamp + (packet.duration or 0)) * packet.time_base) - clip.start
+            check_length(until)
+            end_of_all = max(end_of_all, until)
+            if packet.stream is not clip.picture:
+                continue
+            if packet.is_keyframe:
+                key_times.append(clip.seconds_at(stamp))
+            if not packet.is_discard:
+                times.append(clip.seconds_at(stamp))
+                end = max(end, until)
+        warning = false_length(clip.stated_seconds, end_of_all)
+        trimmed = clip.picture.frames - len(times) if clip.container in MADE_OF_BOXES else 0
+    if not times:
+        raise PhotoError("the file holds no picture: its video track is empty")
+    return Timeline(np.sort(times), np.sort(key_times), end, max(0, trimmed), warning)
+
+
+class Display:
+    """How a clip's stored frames are turned and stretched, as learnt from the first."""
+
+    def __init__(self, clip: Clip, first: av.VideoFrame) -> None:
+        matrix = first.side_data.get("DISPLAYMATRIX")
+        a, b, _, c, d = (
+            np.frombuffer(bytes(matrix), np.int32)[:5].tolist() if matrix else (1, 0, 0, 0, 1)
+        )
+        # A player puts the stored (x, y) at (ax + cy, bx + dy).
+        self._is_sideways = abs(b) > abs(a)
+        self._flips = (b < 0, c < 0) if self._is_sideways else (d < 0, a < 0)
+        stretch = min(max(float(clip.picture.sample_aspect_ratio or 1), 0.25), 4)
+        self.size = self._stored((round(first.width * stretch), first.height))
+        """Upright, in square pixels."""
+        self._converters: dict[object, VideoReformatter] = {}
+
+    def convert(
+        self, frame: av.VideoFrame, size: tuple[int, int], layout: str, **options: Any
+    ) -> list[Plane]:
+        """The planes of the frame, upright and `size` large, in FFmpeg's pixel format `layout`."""
+        converter = self._converters.setdefault((size, layout), VideoReformatter())
+        is_shrunk = size[0] < 0.7 * self.size[0]
+        if frame.colorspace == UNSPECIFIED and min(self.size) >= _LEAST_HD_HEIGHT:
+            options["src_colorspace"] = "ITU709"  # As players assume.
+        converted = converter.reformat(
+            frame,
+            *self._stored(size),
+            layout,
+            interpolation="AREA" if is_shrunk else "BICUBIC",
+            threads=1,
+            **options,
+        )
+        planes = [converted.to_ndarray()] if layout == "rgb24" else planes_of(converted)
+        return [self._upright(np.asarray(plane, np.uint8)) for plane in planes]
+
+    def _stored(self, size: tuple[int, int]) -> tuple[int, int]:
+        return (size[1], size[0]) if self._is_sideways else size
+
+    def _upright(self, plane: Plane) -> Plane:
+        turned = plane.swapaxes(0, 1) if self._is_sideways else plane
+        return np.flip(turned, [axis for axis in (0, 1) if self._flips[axis]]).copy()
+
+
+@dataclass(frozen=True)
+class ClipFrame:
+    """One decoded frame. Its pixels are converted only when asked for."""
+
+    stored: av.VideoFrame
+    stamp: int
+    """In the time base of the clip's picture."""
+    seconds: float
+    display: Display
+
+    @property
+    def size(self) -> tuple[int, int]:
+        return self.display.size
+
+    def grey(self, longest_side: int) -> Plane:
+        zoom = min(1.0, longest_side / max(self.size))
+        width, height = (max(2, round(side * zoom)) for side in self.size)
+        return self.display.convert(self.stored, (width, height), "gray")[0]
+
+    def image(self, size: tuple[int, int] | None = None) -> Image.Image:
+        """In sRGB. HLG is made to be watchable as it is, so only its colours are converted."""
+        image = Image.fromarray(self.display.convert(self.stored, size or self.size, "rgb24")[0])
+        if self.stored.color_primaries in _WIDE_PRIMARIES:
+            transfer = PQ if self.stored.color_trc == PQ else SRGB
+            image = _to_srgb(self.stored.color_primaries, transfer).apply(image)
+            image.info = {}
+        return image
+
+
+def planes_of(frame: av.VideoFrame) -> list[Plane]:
+    """Views of a planar 8-bit frame's own memory."""
+    return [
+        np.frombuffer(plane, np.uint8).reshape(plane.height, -1)[:, : plane.width]
+        for plane in frame.planes
+    ]
+
+
+def decode(
+    clip: Clip,
+    since: float = 0,
+    on_sound: Callable[["av.Packet[Any]"], None] | None = None,
+) -> Iterator[ClipFrame]:
+    """Every frame, from the key frame at or before `since`. Time stamps only ever rise.
+
+    `on_sound` is handed the sound's packets as they come.
+    """
+    if since:
+        # A camcorder's file has no index, and a seek in it lands after the key frame.
+        early = since - 2 * clip.has_running_clock
+        clip.file.seek(round((early + clip.start) / clip.time_base), stream=clip.picture)
+    display, stamp = None, None
+    for frame, given in _stamped(clip, _decoded(clip, on_sound)):
+        check_frame_size(frame.width, frame.height)
+        display = display or Display(clip, frame)
+        if stamp is None:
+            stamp = given or 0
+        else:
+            stamp = stamp + (frame.duration or 1) if given is None else max(given, stamp + 1)
+        yield ClipFrame(frame, stamp, clip.seconds_at(stamp), display)
+    if display is None and not since:
+        raise PhotoError(_NO_FRAMES)
+
+
+def _decoded(
+    clip: Clip, on_sound: Callable[["av.Packet[Any]"], None] | None
+) -> Iterator[av.VideoFrame]:
+    for packet in clip.packets([clip.picture, *(clip.sounds if on_sound else ())]):
+        if packet.stream is clip.picture:
+            yield from _frames_in(clip, packet)
+        elif on_sound:
+            on_sound(packet)
+    yield from _frames_in(clip, None)
+
+
+def _frames_in(clip: Clip, packet: "av.Packet[Any] | None") -> list[av.VideoFrame]:
+    try:
+        return clip.picture.decode(packet)
+    except av.InvalidDataError:
+        clip.damaged_frames += 1
+        return []
+
+
+def _stamped(
+    clip: Clip, frames: Iterator[av.VideoFrame]
+) -> Iterator[tuple[av.VideoFrame, int | None]]:
+    """Each frame with its time stamp. The two fields of an interlaced one are made to agree."""
+    graph = None
+    for frame in frames:
+        # AVI stores no time of showing, so a frame shows when it leaves the decoder.
+        frame.pts = frame.dts if clip.container is Container.AVI else frame.pts
+        if graph is None and not frame.interlaced_frame:
+            yield frame, frame.pts
+            continue
+        graph = graph or _deinterlacer(clip, frame)
+        graph.push(frame)
+        yield from _pulled(graph)
+    if graph:
+        graph.push(None)
+        yield from _pulled(graph)
+
+
+def _deinterlacer(clip: Clip, frame: av.VideoFrame) -> Graph:
+    graph = Graph()
+    source = graph.add(
+        "buffer",
+        f"video_size={frame.width}x{frame.height}:pix_fmt={frame.format.name}"
+        f":time_base={clip.time_base}:colorspace={frame.colorspace}:range={frame.color_range}",
+    )
+    fields = graph.add("bwdif", "mode=send_frame:deint=interlaced")
+    graph.link_nodes(source, fields, graph.add("buffersink")).configure()
+    return graph
+
+
+def _pulled(graph: Graph) -> Iterator[tuple[av.VideoFrame, int | None]]:
+    while True:
+        try:
+            frame = graph.vpull()
+        except (BlockingIOError, EOFError):
+            return
+        # The filter counts time in fields.
+        frame.duration //= 2
+        yield frame, None if frame.pts is None else frame.pts // 2
+
+
+@cache
+def _to_srgb(primaries: int, transfer: int) -> ImageCms.ImageCmsTransform:
+    profile = BytesIO(profile_for(primaries, transfer) or b"")
+    srgb = ImageCms.createProfile("sRGB")
+    return ImageCms.buildTransform(profile, srgb, "RGB", "RGB", flags=ImageCms.Flags.NOCACHE)

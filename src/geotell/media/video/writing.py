@@ -1,0 +1,124 @@
+"""What both kinds of copy share: a new container that is told nothing, and the check of it."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from math import ceil
+from pathlib import Path
+from typing import Any
+
+import av
+from av.audio.stream import AudioStream
+from av.container import OutputContainer
+from av.stream import Stream
+
+from geotell.media.video.clip import Clip
+from geotell.media.video.contents import read_contents
+from geotell.media.video.formats import MADE_OF_BOXES, Container
+from geotell.support.errors import PhotoError
+
+MUXERS = {
+    Container.MP4: "mp4",
+    Container.MOV: "mov",
+    Container.THREE_GP: "3gp",
+    Container.MKV: "matroska",
+    Container.WEBM: "webm",
+    Container.AVI: "avi",
+    Container.MTS: "mpegts",
+}
+_PLAYING_SIDE_DATA = ("skip_samples", "new_extradata", "palette", "mpegts_stream_id")
+_EMPTY_VORBIS_COMMENT = b"\3vorbis" + bytes(8) + b"\1"
+
+
+@contextmanager
+def new_video(
+    path: Path, container: Container, clip: Clip, **options: str
+) -> Iterator[OutputContainer]:
+    # Without `bitexact` the writer signs the file, and without `unofficial` it drops the marks of
+    # Dolby Vision, 360° and stereo video.
+    options |= {"fflags": "+bitexact", "strict": "unofficial"}
+    if container in MADE_OF_BOXES:
+        options["movie_timescale"] = str(movie_timescale(clip))
+    file = av.open(f"file:{path.absolute()}", "w", MUXERS[container], container_options=options)
+    try:
+        yield file
+    except BaseException:
+        with suppress(av.FFmpegError):
+            file.close()
+        raise
+    file.close()
+
+
+def movie_timescale(clip: Clip) -> int:
+    """Fine enough for the picture and the sound to start exactly when they did."""
+    return clip.time_base.denominator * ceil(48_000 / clip.time_base.denominator)
+
+
+class CopiedTrack:
+    """Passes one track's packets on as they are."""
+
+    def __init__(self, file: OutputContainer, source: Stream, clip: Clip) -> None:
+        self.file, self.stream = file, file.add_stream_from_template(source, opaque=True)
+        self.count = 0
+        self._shift = round(clip.start / (source.time_base or 1)) if clip.has_running_clock else 0
+        self._last_dts: int | None = None
+        self._skipped: list[av.Packet[Any]] = []
+        if isinstance(source, AudioStream) and source.name == "vorbis":
+            context = self.stream.codec_context
+            context.extradata = _without_comments(context.extradata or b"")
+
+    def write(self, packet: "av.Packet[Any]") -> None:
+        """A packet that players skip is written only if one that they show comes after it."""
+        self._skipped.append(packet)
+        if not packet.is_discard:
+            for waiting in self._skipped:
+                self._write(waiting)
+            self._skipped.clear()
+
+    def _write(self, packet: "av.Packet[Any]") -> None:
+        if any(data.data_type not in _PLAYING_SIDE_DATA for data in packet.iter_sidedata()):
+            packet = with_data(packet, bytes(packet))
+        if packet.dts is not None:
+            if self._last_dts is not None and packet.dts <= self._last_dts:
+                packet.dts = self._last_dts + 1
+            self._last_dts = packet.dts
+            packet.dts -= self._shift
+        if packet.pts is not None:
+            stamp = packet.pts - self._shift
+            packet.pts = stamp if packet.dts is None else max(stamp, packet.dts)
+        packet.stream = self.stream
+        self.file.mux_one(packet)
+        self.count += 1
+
+
+def with_data(packet: "av.Packet[Any]", data: bytes | memoryview) -> "av.Packet[Any]":
+    """A packet with the same timing, and other contents."""
+    new = av.Packet(len(data))
+    new.update(bytes(data))
+    new.pts, new.dts, new.duration = packet.pts, packet.dts, packet.duration or 0
+    new.time_base, new.is_keyframe = packet.time_base, packet.is_keyframe
+    for side_data in packet.iter_sidedata():
+        if side_data.data_type in _PLAYING_SIDE_DATA:
+            new.set_sidedata(side_data)
+    return new
+
+
+def check_holds_nothing_else(copy: Path) -> None:
+    """Reads the copy as an audit would, and raises a PhotoError if that finds anything."""
+    contents = read_contents(copy)
+    if contents.error:
+        raise failed_check(contents.error)
+    if names := contents.names():
+        raise failed_check(f"it still held: {', '.join(names)}")
+
+
+def failed_check(reason: str) -> PhotoError:
+    return PhotoError(f"the copy failed its check, since {reason}")
+
+
+def _without_comments(headers: bytes) -> bytes:
+    """Vorbis keeps tags, a place among them, in the second of its three headers."""
+    first, last = headers.find(b"\1vorbis"), headers.rfind(b"\5vorbis")
+    if min(first, last) < 0:
+        return headers
+    sizes = bytes([2, 30, len(_EMPTY_VORBIS_COMMENT)])
+    return sizes + headers[first : first + 30] + _EMPTY_VORBIS_COMMENT + headers[last:]
