@@ -56,12 +56,8 @@ _PLAYING_CHUNKS = frozenset(b"avih strh strf indx idx1 dmlh vprp movi".split())
 # What FFmpeg's AVI writer leaves as room for an index that a short file never needs.
 _SPARE_INDEX = re.compile(rb"(\x04\0{7}\d\d(d[bc]|wb)|odmldmlh\xf8)\0*")
 # A Matroska segment's index, settings, tracks, frames, cues, files, chapters, tags and checksum.
-_KNOWN_ELEMENTS = frozenset(
-    map(
-        bytes.fromhex,
-        "114d9b74 1549a966 1654ae6b 1f43b675 1c53bb6b 1941a469 1043a770 1254c367 bf".split(),
-    )
-)
+_KNOWN_ELEMENTS = ["114d9b74", "1549a966", "1654ae6b", "1f43b675", "1c53bb6b", "1941a469"]
+_KNOWN_ELEMENTS += ["1043a770", "1254c367", "bf"]
 
 
 def header_entries(data: mmap, container: Container) -> list[Entry]:
@@ -192,7 +188,7 @@ def _in_chunks(data: mmap, parent: Span, depth: int) -> Iterator[Entry]:
 
 def _in_segment(data: mmap, segment: Span) -> Iterator[Entry]:
     for element in elements(data, segment.start, min(segment.end, len(data))):
-        if element.kind not in _KNOWN_ELEMENTS:
+        if element.kind.hex() not in _KNOWN_ELEMENTS:
             where = f"Matroska element {element.kind.hex()}"
             yield from _block(Holds.UNKNOWN, where, _read(data, element))
 

@@ -76,6 +76,8 @@ def remux(clip: Clip, target: Path, mute: bool, on_bytes: Callable[[int], None])
                 packet = _sifted(packet, sieve)
             if packet.size:
                 track.write(packet)
+        for track in tracks.values():
+            track.flush()
     if not frames:
         raise PhotoError("the file holds no picture: its video track is empty")
     if picture.count > frames + hidden:

@@ -25,6 +25,7 @@ MUXERS = {
     Container.AVI: "avi",
     Container.MTS: "mpegts",
 }
+_READ_AHEAD = 32
 _PLAYING_SIDE_DATA = ("skip_samples", "new_extradata", "palette", "mpegts_stream_id")
 _EMPTY_VORBIS_COMMENT = b"\3vorbis" + bytes(8) + b"\1"
 
@@ -61,30 +62,41 @@ class CopiedTrack:
         self.count = 0
         self._shift = round(clip.start / (source.time_base or 1)) if clip.has_running_clock else 0
         self._last_dts: int | None = None
-        self._skipped: list[av.Packet[Any]] = []
+        self._early = 0
+        self._waiting: list[av.Packet[Any]] = []
         if isinstance(source, AudioStream) and source.name == "vorbis":
             context = self.stream.codec_context
             context.extradata = _without_comments(context.extradata or b"")
 
     def write(self, packet: "av.Packet[Any]") -> None:
+        self._waiting.append(packet)
+        if not packet.is_discard and (self.count or len(self._waiting) >= _READ_AHEAD):
+            self.flush()
+
+    def flush(self) -> None:
         """A packet that players skip is written only if one that they show comes after it."""
-        self._skipped.append(packet)
-        if not packet.is_discard:
-            for waiting in self._skipped:
-                self._write(waiting)
-            self._skipped.clear()
+        while self._waiting and self._waiting[-1].is_discard:
+            self._waiting.pop()
+        if not self.count:
+            # An iPhone's frames can be stamped as shown before they are decoded.
+            stamps = ((packet.dts, packet.pts) for packet in self._waiting)
+            self._early = max([0, *(dts - pts for dts, pts in stamps if dts and pts)])
+        for packet in self._waiting:
+            self._write(packet)
+        self._waiting.clear()
 
     def _write(self, packet: "av.Packet[Any]") -> None:
         if any(data.data_type not in _PLAYING_SIDE_DATA for data in packet.iter_sidedata()):
             packet = with_data(packet, bytes(packet))
-        if packet.dts is not None:
-            if self._last_dts is not None and packet.dts <= self._last_dts:
-                packet.dts = self._last_dts + 1
-            self._last_dts = packet.dts
-            packet.dts -= self._shift
         if packet.pts is not None:
-            stamp = packet.pts - self._shift
-            packet.pts = stamp if packet.dts is None else max(stamp, packet.dts)
+            packet.pts -= self._shift
+        if packet.dts is not None:
+            dts = packet.dts - self._shift - self._early
+            dts = dts if packet.pts is None else min(dts, packet.pts)
+            if self._last_dts is not None and dts <= self._last_dts:
+                dts = self._last_dts + 1
+                packet.pts = None if packet.pts is None else max(packet.pts, dts)
+            packet.dts = self._last_dts = dts
         packet.stream = self.stream
         self.file.mux_one(packet)
         self.count += 1
