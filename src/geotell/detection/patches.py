@@ -30,6 +30,7 @@ class Habit(IntEnum):
     NOT_AT_ALL = 2
 
 
+_UNMOVED = Move()
 _PREFERENCE = np.array([0.01, 0, 0])
 
 
@@ -42,7 +43,7 @@ class Patch:
     samples: Places
     levels: NDArray[np.float32]
     """How bright the samples were."""
-    pose: Move = Move()
+    pose: Move = _UNMOVED
     habit: Habit = Habit.WITH_THE_SCENE
     likeness: float = 1.0
     """The correlation with how it first looked."""

@@ -7,6 +7,7 @@ look. Its shape never changes, so masks hold steady: a larger sighting starts a 
 from collections import Counter, deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
+from itertools import pairwise
 from math import sqrt
 from typing import Protocol
 
@@ -63,6 +64,10 @@ class Track:
     end: float
     """The times of the first and the last frame that show it. Its mask may last longer."""
     readings: Counter[str] = field(default_factory=Counter)
+
+    @property
+    def seconds(self) -> tuple[float, float]:
+        return round(self.start, 3), round(self.end, 3)
 
 
 @dataclass(frozen=True)
@@ -207,7 +212,7 @@ class _Shot:
 
     def _carry_back(self, going: list[_Held]) -> None:
         moments, is_first_look = list(reversed(self.recent)), True
-        for count, (after, before) in enumerate(zip(moments, moments[1:], strict=False), 2):
+        for count, (after, before) in enumerate(pairwise(moments), 2):
             self._carry(going, after, before, after.camera and after.camera.undone())
             if before.found is None:
                 continue

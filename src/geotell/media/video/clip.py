@@ -47,6 +47,7 @@ class Clip:
         self.picture = max(
             readable, key=lambda stream: bool(stream.disposition & Disposition.default)
         )
+        self.moving_pictures = len(moving)
         self.picture.thread_type = "AUTO"
         self.damaged_frames = 0
         """How many could not be decoded so far."""

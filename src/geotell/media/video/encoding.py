@@ -56,7 +56,7 @@ class Encoder:
         self._sounds = {s.index: self._sound_track(s) for s in ([] if mute else clip.sounds)}
 
     def planes(self, frame: ClipFrame) -> list[Plane]:
-        """The frame as it will be written: brightness, then two planes of colour at half the size."""
+        """The frame as it will be written: brightness, then two half-size planes of colour."""
         if frame.stored.color_trc != PQ:
             matrix = {} if frame.stored.colorspace == _BT2020 else {"dst_colorspace": "ITU709"}
             return frame.display.convert(
