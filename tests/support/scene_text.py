@@ -1,6 +1,7 @@
 """The labelled text of ICDAR 2015 and MSRA-TD500, and how much of it a mask hides."""
 
 from math import cos, sin
+from pathlib import Path
 
 import numpy as np
 from PIL import ExifTags, Image, ImageDraw
@@ -61,3 +62,20 @@ def add_sign(image, left, top, capitals, words="RUA NOVA"):
     draw.rectangle((x0 - size, y0 - size / 2, x1 + size, y1 + size / 2), BOARD)
     draw.text((left, top), words, "white", font_size=size)
     return Region.from_box("text", x0, y0, x1, y1)
+
+
+def photos_without_writing(data):
+    return [data / row for row in _rows("no_writing.txt")]
+
+
+def faces(data):
+    """Each photo of people/ that shows a face, with the boxes of its faces."""
+    found = {}
+    for name, *box in map(str.split, _rows("faces.txt")):
+        found.setdefault(data / "people" / name, []).append(Region.from_box("face", *map(int, box)))
+    return list(found.items())
+
+
+def _rows(name):
+    """The rows after the first, which says what they are."""
+    return Path(__file__).with_name(name).read_text().splitlines()[1:]
