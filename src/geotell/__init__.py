@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from geotell.datasets.opening import open_dataset as open_dataset
     from geotell.datasets.sample import Dataset as Dataset
     from geotell.datasets.sample import Sample as Sample
+    from geotell.datasets.splits import split_dataset as split_dataset
     from geotell.datasets.subsets import sample_dataset as sample_dataset
     from geotell.geo.point import Point as Point
     from geotell.geo.point import distance_km as distance_km
@@ -60,6 +61,7 @@ _MODULES = {
     "datasets.imagery.services": ("Access",),
     "datasets.opening": ("open_dataset",),
     "datasets.sample": ("Dataset", "Sample"),
+    "datasets.splits": ("split_dataset",),
     "datasets.subsets": ("sample_dataset",),
     "support.errors": ("GeotellError", "InputError", "PhotoError"),
     "geo.point": ("Point", "distance_km", "geoscore"),

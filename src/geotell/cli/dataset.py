@@ -1,4 +1,4 @@
-"""`geotell dataset`: build, check, sample and fetch."""
+"""`geotell dataset`: build, check, sample, split and fetch."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -23,7 +23,9 @@ _EXAMPLES_OF_A_PROBLEM = 20
 _COUNTRIES_NAMED = 10
 
 command = typer.Typer(
-    help="Build, check, sample and fetch datasets.", no_args_is_help=True, rich_markup_mode=None
+    help="Build, check, sample, split and fetch datasets.",
+    no_args_is_help=True,
+    rich_markup_mode=None,
 )
 
 _Dataset = Annotated[
@@ -127,6 +129,13 @@ def build(
 def check(
     dataset: _Dataset,
     images: Annotated[bool, typer.Option(help="Decode each image, or read only the table.")] = True,
+    against: Annotated[
+        Path | None,
+        typer.Option(metavar="DATASET", help="Also find photos and places shared with this one."),
+    ] = None,
+    apart_km: Annotated[
+        float, typer.Option(help="With --against: positions nearer than this count as shared.")
+    ] = 25,
     column: _Columns = None,
     as_json: AsJson = False,
 ) -> None:
@@ -135,7 +144,14 @@ def check(
 
     columns = parse_column_options(column or ())
     with progress_display() as progress:
-        checked = check_dataset(dataset, columns=columns, images=images, progress=progress)
+        checked = check_dataset(
+            dataset,
+            columns=columns,
+            images=images,
+            progress=progress,
+            against=against,
+            apart_km=apart_km,
+        )
     if as_json:
         say_json(asdict(checked))
     else:
@@ -163,6 +179,30 @@ def sample(
     columns = parse_column_options(column or ())
     chosen = sample_dataset(dataset, out, n=n, seed=seed, stratify=stratify, columns=columns)
     say(f"Wrote {len(chosen)} samples to {out}")
+
+
+@command.command()
+def split(
+    dataset: _Dataset,
+    out: Annotated[
+        Path, typer.Option(metavar="FOLDER", help="Where train.csv and test.csv go.")
+    ] = Path("split"),
+    test: Annotated[float, typer.Option(help="The share of the samples to test on.")] = 0.2,
+    apart_km: Annotated[
+        float, typer.Option(help="No training sample is this near a test sample.")
+    ] = 25,
+    seed: Annotated[int, typer.Option(help="Decides which places are tested on.")] = 0,
+    column: _Columns = None,
+) -> None:
+    """Divide a dataset by place into a part to train on and a part to test on."""
+    from geotell.datasets.splits import split_dataset
+
+    columns = parse_column_options(column or ())
+    parts = split_dataset(dataset, out, test=test, apart_km=apart_km, seed=seed, columns=columns)
+    say(f"{len(parts.train):,} samples in {out / 'train.csv'}")
+    say(f"{len(parts.test):,} samples in {out / 'test.csv'}")
+    if parts.dropped:
+        say(f"{len(parts.dropped):,} in neither, since a test sample is within {apart_km:g} km")
 
 
 @command.command()

@@ -1,5 +1,7 @@
 """Looks for what would spoil a benchmark, and sums up where a dataset's photos are."""
 
+import hashlib
+import logging
 import os
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -7,11 +9,13 @@ from dataclasses import dataclass
 from enum import StrEnum
 from functools import cache
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from geotell.datasets import fingerprints
+from geotell.datasets.neighbours import USUAL_APART_KM, Neighbours, positions_of
 from geotell.datasets.opening import open_dataset
 from geotell.datasets.sample import Dataset, Sample
 from geotell.datasets.subsets import countries_of
@@ -20,8 +24,9 @@ from geotell.geo.outlines import countries_containing
 from geotell.geo.point import Point, distance_km
 from geotell.geo.sampling import destination
 from geotell.media.photo.decode import open_upright
+from geotell.media.video.formats import is_video
 from geotell.support.arguments import CheckedProgress, checks_arguments
-from geotell.support.errors import PhotoError
+from geotell.support.errors import InputError, PhotoError
 from geotell.support.progress import Progress, silent
 from geotell.support.workers import spread
 
@@ -32,6 +37,7 @@ _CITY_KM = 50
 _ISLAND_KM = 400
 _ANTARCTIC = -60
 _all_cities = cache(cities)
+_log = logging.getLogger(__name__)
 
 
 class ProblemKind(StrEnum):
@@ -42,6 +48,9 @@ class ProblemKind(StrEnum):
     SWAPPED = "swapped"
     WRONG_COUNTRY = "wrong_country"
     NO_POSITION = "no_position"
+    SHARED_PHOTO = "shared_photo"
+    NEAR_COPY = "near_copy"
+    NEAR_POSITION = "near_position"
 
 
 @dataclass(frozen=True, slots=True)
@@ -64,6 +73,15 @@ class DatasetCheck:
     by_country: Mapping[str, int]
 
 
+class _Marks(NamedTuple):
+    digest: bytes
+    look: int
+
+
+_Files = Sequence[tuple[str, _Marks | Problem]]
+"""Each file of a dataset, after its sample's id."""
+
+
 @checks_arguments
 def check_dataset(
     path: Path | str,
@@ -71,16 +89,34 @@ def check_dataset(
     columns: Mapping[str, str] | None = None,
     images: bool = True,
     progress: CheckedProgress = silent,
+    against: Path | str | None = None,
+    apart_km: float = USUAL_APART_KM,
 ) -> DatasetCheck:
-    """Without `images`, only the table is read."""
+    """Without `images`, only the table is read.
+
+    With `against`, a sample is a problem if that dataset has its photo or one within `apart_km`.
+    """
+    if apart_km < 0:
+        raise InputError(f"--apart-km is a distance of 0 or more, and not {apart_km:g}.")
+    other = None if against is None else open_dataset(against)
     bad_rows: list[str] = []
     dataset = open_dataset(path, columns=columns, bad_rows=bad_rows)
     samples = dataset.samples
     located = countries_at(*_axes(sample.position for sample in samples))
     problems = [Problem(ProblemKind.BAD_ROW, None, message) for message in bad_rows]
     problems += _position_problems(samples, located)
-    if images:
-        problems += _image_problems(dataset, progress)
+    files = _read_files(dataset, progress, "Reading images") if images else []
+    problems += _image_problems(files)
+    if other:
+        name = str(against)
+        others = _read_files(other, progress, f"Reading {name}") if images else []
+        problems += _gravest_of_each(
+            [
+                *_shared_files(files, others, name),
+                *_shared_origins(samples, other, name),
+                *_near_positions(samples, other, name, apart_km),
+            ]
+        )
     doubted = {problem.id for problem in problems if problem.kind is ProblemKind.WRONG_COUNTRY}
     codes = [
         at if sample.id in doubted else code
@@ -90,7 +126,7 @@ def check_dataset(
     return DatasetCheck(
         len(samples),
         dataset.left_out,
-        sorted(problems, key=lambda problem: list(ProblemKind).index(problem.kind)),
+        sorted(problems, key=_rank),
         len({sample.position for sample in samples}),
         dict(continents.most_common()),
         dict(Counter(codes).most_common()),
@@ -167,24 +203,85 @@ def _axes(points: Iterable[Point]) -> tuple[NDArray[np.float64], NDArray[np.floa
     return pairs[:, 0], pairs[:, 1]
 
 
-def _image_problems(dataset: Dataset, progress: Progress) -> Iterator[Problem]:
-    def inspect(job: tuple[Sample, Path]) -> tuple[str, int | Problem]:
-        sample, path = job
-        if not os.path.isfile(path):  # noqa: PTH113 (a name may be too long for Path.is_file)
-            return sample.id, Problem(ProblemKind.MISSING, sample.id, str(path))
-        try:
-            return sample.id, fingerprints.fingerprint(open_upright(path, fingerprints.SIDE))
-        except PhotoError as error:
-            return sample.id, Problem(ProblemKind.BROKEN, sample.id, str(error))
+def _read_files(dataset: Dataset, progress: Progress, task: str) -> _Files:
+    def inspect(job: tuple[str, list[Path]]) -> tuple[str, list[_Marks | Problem]]:
+        return job[0], [_read_file(job[0], path) for path in job[1]]
 
     results = {}
-    jobs = ((sample, dataset.path_of(sample)) for sample in dataset.samples)
+    jobs = ((sample.id, dataset.paths_of(sample)) for sample in dataset.samples)
     for id_, result in spread(inspect, jobs, threads=min(8, os.cpu_count() or 1)):
         results[id_] = result
-        progress("Reading images", len(results), len(dataset.samples))
+        progress(task, len(results), len(dataset.samples))
+    return [(sample.id, file) for sample in dataset.samples for file in results[sample.id]]
+
+
+def _read_file(sample_id: str, path: Path) -> _Marks | Problem:
+    if not os.path.isfile(path):  # noqa: PTH113 (a name may be too long for Path.is_file)
+        return Problem(ProblemKind.MISSING, sample_id, str(path))
+    try:
+        if is_video(path):
+            from geotell.media.video.stills import sharp_frames
+
+            image = sharp_frames(path, 1)[0].image
+        else:
+            image = open_upright(path, fingerprints.SIDE)
+    except PhotoError as error:
+        return Problem(ProblemKind.BROKEN, sample_id, str(error))
+    with path.open("rb") as file:
+        return _Marks(hashlib.file_digest(file, "sha256").digest(), fingerprints.fingerprint(image))
+
+
+def _image_problems(files: _Files) -> Iterator[Problem]:
     copies = fingerprints.CopyFinder()
-    for sample in dataset.samples:
-        if isinstance(result := results[sample.id], Problem):
-            yield result
-        elif (original := copies.original_of(sample.id, result)) is not None:
-            yield Problem(ProblemKind.DUPLICATE, sample.id, f"looks the same as {original}")
+    for id_, file in files:
+        if isinstance(file, Problem):
+            yield file
+        elif (original := copies.original_of(id_, file.look)) not in (None, id_):
+            yield Problem(ProblemKind.DUPLICATE, id_, f"looks the same as {original}")
+
+
+def _shared_files(files: _Files, others: _Files, name: str) -> Iterator[Problem]:
+    readable = [(id_, file) for id_, file in others if isinstance(file, _Marks)]
+    if unread := len(others) - len(readable):
+        _log.warning("%s: %d files are missing or broken, and were not compared.", name, unread)
+    by_digest = {file.digest: id_ for id_, file in readable}
+    copies = fingerprints.CopyFinder()
+    for id_, marks in readable:
+        copies.keep(id_, marks.look)
+    for id_, file in files:
+        if isinstance(file, Problem):
+            continue
+        if other := by_digest.get(file.digest):
+            yield Problem(ProblemKind.SHARED_PHOTO, id_, f"is the same file as {other} in {name}")
+        elif other := copies.find(file.look):
+            yield Problem(ProblemKind.NEAR_COPY, id_, f"looks the same as {other} in {name}")
+
+
+def _shared_origins(samples: Sequence[Sample], other: Dataset, name: str) -> Iterator[Problem]:
+    known = {sample.origin: sample.id for sample in other.samples if all(sample.origin)}
+    for sample in samples:
+        if twin := known.get(sample.origin):
+            detail = f"is the same {sample.origin[0]} picture as {twin} in {name}"
+            yield Problem(ProblemKind.SHARED_PHOTO, sample.id, detail)
+
+
+def _near_positions(
+    samples: Sequence[Sample], other: Dataset, name: str, km: float
+) -> Iterator[Problem]:
+    neighbours = Neighbours(positions_of(sample.position for sample in other.samples))
+    nearest = neighbours.nearest(positions_of(sample.position for sample in samples), km)
+    for sample, index, apart in zip(samples, *nearest, strict=True):
+        if index >= 0:
+            detail = f"is {apart:.1f} km from {other.samples[index].id} in {name}"
+            yield Problem(ProblemKind.NEAR_POSITION, sample.id, detail)
+
+
+def _gravest_of_each(problems: Iterable[Problem]) -> list[Problem]:
+    gravest: dict[str | None, Problem] = {}
+    for problem in sorted(problems, key=_rank):
+        gravest.setdefault(problem.id, problem)
+    return list(gravest.values())
+
+
+def _rank(problem: Problem) -> int:
+    return list(ProblemKind).index(problem.kind)

@@ -35,15 +35,22 @@ class CopyFinder:
 
     def original_of(self, name: str, mark: int) -> str | None:
         """The name of an earlier picture that looks the same. If none does, this one is kept."""
-        bands = [(at, mark >> at & (1 << _BAND_BITS) - 1) for at in range(0, _BITS, _BAND_BITS)]
-        for band in bands:
-            for other, other_name in self._seen[band]:
-                if look_alike(mark, other):
-                    return other_name
+        if (original := self.find(mark)) is None:
+            self.keep(name, mark)
+        return original
+
+    def find(self, mark: int) -> str | None:
+        seen = (entry for band in _bands(mark) for entry in self._seen.get(band, ()))
+        return next((name for other, name in seen if look_alike(mark, other)), None)
+
+    def keep(self, name: str, mark: int) -> None:
         entry = mark, name
-        for band in bands:
+        for band in _bands(mark):
             self._seen[band].append(entry)
-        return None
+
+
+def _bands(mark: int) -> list[tuple[int, int]]:
+    return [(at, mark >> at & (1 << _BAND_BITS) - 1) for at in range(0, _BITS, _BAND_BITS)]
 
 
 @cache

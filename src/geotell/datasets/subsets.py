@@ -9,7 +9,7 @@ from pathlib import Path
 
 from geotell.datasets.manifests import write_manifest
 from geotell.datasets.opening import open_dataset
-from geotell.datasets.sample import Sample
+from geotell.datasets.sample import Dataset, Sample
 from geotell.datasets.settings import read_settings, write_settings
 from geotell.geo.gazetteer import countries_at, find_country
 from geotell.support.arguments import checks_arguments
@@ -31,17 +31,32 @@ def sample_dataset(
     if out.suffix.lower() != ".csv":
         raise InputError(f"{out} must end in .csv")
     dataset = open_dataset(path, columns=columns)
-    if out.exists() and (out.samefile(dataset.source) or "subset" not in read_settings(out)):
-        raise InputError(f"{out} exists and is not a subset to replace. Choose another --out.")
-    folder = out.parent.resolve()
-    chosen = [
-        replace(sample, file=Path(os.path.relpath(dataset.path_of(sample), folder)).as_posix())
-        for sample in draw(dataset.samples, n, seed, stratify=stratify)
-    ]
+    check_replaceable(out, dataset, "subset")
+    chosen = draw(dataset.samples, n, seed, stratify=stratify)
     subset = {"of": dataset.source.name, "size": len(dataset.samples), "n": n, "seed": seed}
-    write_settings(out, {**dataset.settings, "subset": subset | {"stratify": stratify}})
-    write_manifest(out, chosen)
-    return chosen
+    return write_subset(out, dataset, chosen, {"subset": subset | {"stratify": stratify}})
+
+
+def check_replaceable(out: Path, dataset: Dataset, kind: str) -> None:
+    """A command replaces only a file of the kind that it writes itself."""
+    if out.exists() and (out.samefile(dataset.source) or kind not in read_settings(out)):
+        raise InputError(f"{out} exists and is not a {kind} to replace. Choose another --out.")
+
+
+def write_subset(
+    out: Path, dataset: Dataset, samples: Sequence[Sample], settings: Mapping[str, object]
+) -> list[Sample]:
+    """Returns the samples as they were written, with their files relative to `out`."""
+    folder = out.parent.resolve()
+
+    def files_of(sample: Sample) -> str:
+        paths = (Path(os.path.relpath(path, folder)) for path in dataset.paths_of(sample))
+        return "|".join(path.as_posix() for path in paths)
+
+    moved = [replace(sample, file=files_of(sample)) for sample in samples]
+    write_settings(out, {**dataset.settings, **settings})
+    write_manifest(out, moved)
+    return moved
 
 
 def draw(samples: Sequence[Sample], n: int, seed: int, *, stratify: bool = False) -> list[Sample]:
