@@ -31,5 +31,5 @@ benchmarks: $(INSTALLED)
 
 $(INSTALLED): pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv
-	$(BIN)/pip install --quiet --no-compile --constraint constraints.txt --editable '.[local,ray,dev]'
+	$(BIN)/pip install --quiet --no-compile --constraint constraints.txt --editable '.[local,train,ray,dev]'
 	touch $@
