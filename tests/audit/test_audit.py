@@ -164,7 +164,7 @@ def test_what_cannot_be_examined_is_named_with_what_could_be_read(geotell, share
     cut = write(tmp_path / "cut.jpg", saved(exif=gps())[:-50])
     done = geotell("audit", cut, shared_data / "metadata" / "nom-exif" / "meta.mov")
     assert done.status == 1
-    for words in ("cut off", "64.14660, -21.94260", "it is a video", "27.12810, 100.25080"):
+    for words in ("cut off", "64.14660, -21.94260", "Sound", "27.12810, 100.25080"):
         assert words in done.out
 
 

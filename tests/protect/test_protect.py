@@ -137,7 +137,7 @@ def test_what_cannot_be_cleaned_is_listed_and_not_copied(geotell, photos, out):
     done = geotell("protect", photos, "--out", out, *METADATA)
     assert done.status == 1 and len(contents(out)) == 1
     for line in (
-        "a.mp4: it is a video",
+        "a.mp4: it is no video",
         "b.dng: it is a RAW",
         "clean GIF",
         "d.jpg: the file is empty",

@@ -1,4 +1,4 @@
-"""Says what each photo gives away: in the file, in the picture, and to a model."""
+"""Says what each photo or video gives away: in the file, in the picture, and to a model."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -53,6 +53,8 @@ class PhotoAudit:
     guess: Guess | None = None
     error: str | None = None
     """Why the audit of this file is incomplete."""
+    seconds: float | None = None
+    """A video's length."""
 
     def to_json(self) -> dict[str, Any]:
         width, height = self.size or (None, None)
@@ -63,7 +65,7 @@ class PhotoAudit:
             "height": height,
             "scene": self.guess and self.guess.to_json(),
             "error": self.error,
-        }
+        } | ({} if self.seconds is None else {"seconds": round(self.seconds, 3)})
 
 
 @dataclass(frozen=True)
@@ -87,7 +89,7 @@ def audit(
     at: Point | None = None,
     progress: Progress = silent,
 ) -> Audit:
-    """Audit files and folders. A hosted `model` is sent each photo's pixels.
+    """Audit files and folders. A hosted `model` is sent each photo, and frames of each video.
 
     The model is scored against `at`, or else against the photo's own position.
     """
@@ -95,13 +97,14 @@ def audit(
     locator = None if model is None else open_viewer(model, progress)
     found = find_photos(given)
     if not found.stills and not found.others:
-        raise InputError(f"There are no photos in {', '.join(map(str, given))}.")
+        raise InputError(f"There are no photos or videos in {', '.join(map(str, given))}.")
     examiner = _Examiner(
         [path for path in given if path.is_dir()], at, locator.profile.limits if locator else None
     )
     photos: list[PhotoAudit] = []
     waiting: list[tuple[PhotoAudit, Picture]] = []
-    progress(_TASK, 0, len(found.stills))
+    total = len(found.stills) + len(found.videos)
+    progress(_TASK, 0, total)
     for done, (photo, picture) in enumerate(
         spread(examiner, found.stills, threads=worker_count()), 1
     ):
@@ -116,13 +119,18 @@ def audit(
         ):
             photos += _with_guesses(waiting, locator)
             waiting = []
-        progress(_TASK, len(photos), len(found.stills))
+        progress(_TASK, len(photos), total)
+    for video in found.videos:
+        photos.append(_audit_video(video, examiner, locator, progress))
+        progress(_TASK, len(photos), total)
     sidecars = {sidecar for still in found.stills for sidecar in sidecars_of(still)}
-    others = [_audit_other(other, sidecars) for other in found.others]
+    sidecars |= {sidecar for video in found.videos for sidecar in sidecars_of(video, is_video=True)}
+    rest = [other for other in found.others if other.kind is not OtherKind.VIDEO]
+    others = [_audit_other(other, sidecars) for other in rest]
     photos += filter(None, others)
     passed_over = [
         other.path
-        for other, audited in zip(found.others, others, strict=True)
+        for other, audited in zip(rest, others, strict=True)
         if not audited and other.path not in sidecars
     ]
     return Audit(sorted(photos, key=_badness), passed_over)
@@ -146,11 +154,14 @@ class _Examiner:
     at: Point | None
     limits: ImageLimits | None
 
-    def __call__(self, path: Path) -> tuple[PhotoAudit, Picture | None]:
+    def outside(self, path: Path, is_video: bool = False) -> list[Finding]:
         # Only the folders that would be shared along with the photo count.
         folders = [*path_below(path, self.folders).parent.parts]
         folders += (folder.resolve().name for folder in self.folders if path.is_relative_to(folder))
-        outside = [*name_findings(path.name, folders), *sidecar_findings(path)]
+        return [*name_findings(path.name, folders), *sidecar_findings(path, is_video=is_video)]
+
+    def __call__(self, path: Path) -> tuple[PhotoAudit, Picture | None]:
+        outside = self.outside(path)
         try:
             data = read_photo(path)
             with room_for(data):
@@ -174,6 +185,31 @@ def _examine(
     findings += picture_findings(regions)
     photo = PhotoAudit(path, worst_first(findings), image.size, regions, truth)
     return photo, prepare(data, limits) if limits else None
+
+
+def _audit_video(
+    path: Path, examiner: _Examiner, locator: Locator | None, progress: Progress
+) -> PhotoAudit:
+    from geotell.audit.video import audit_video
+    from geotell.audit.video_frames import as_pictures, frames_for_model
+
+    found = audit_video(path, progress=progress)
+    video = PhotoAudit(
+        path,
+        worst_first([*found.findings, *examiner.outside(path, is_video=True)]),
+        found.size,
+        truth=examiner.at or found.position,
+        error=found.error,
+        seconds=found.seconds,
+    )
+    if locator is None or video.error:
+        return video
+    limits = locator.profile.limits
+    try:
+        pictures = as_pictures(frames_for_model(path, limits), limits)
+    except PhotoError as error:
+        return replace(video, error=str(error))
+    return _with_guess(video, ask_where(locator, [(pictures, video.truth)])[0])
 
 
 def _look(data: bytes) -> tuple[Image.Image, list[Finding]]:
@@ -207,12 +243,10 @@ def _audit_other(other: OtherFile, sidecars: set[Path]) -> PhotoAudit | None:
     ):
         return None
     findings = list(name_findings(other.path.name))
-    if other.kind in (OtherKind.VIDEO, OtherKind.SIDECAR):
-        findings += findings_in_sidecar(other.path)
     if other.kind is OtherKind.SIDECAR:
+        findings += findings_in_sidecar(other.path)
         return PhotoAudit(other.path, worst_first(findings)) if findings else None
-    limit = ", so only its header was read" if other.kind is OtherKind.VIDEO else ""
-    return PhotoAudit(other.path, worst_first(findings), error=f"it is {other.kind}{limit}")
+    return PhotoAudit(other.path, worst_first(findings), error=f"it is {other.kind}")
 
 
 def _badness(photo: PhotoAudit) -> tuple[list[int], str]:

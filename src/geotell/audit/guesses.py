@@ -93,8 +93,10 @@ def open_viewer(model: Model, progress: Progress = silent) -> Locator:
     return locator
 
 
-def ask_where(locator: Locator, photos: Sequence[tuple[Picture, Point | None]]) -> list[Guess]:
-    """A guess for each picture, scored against its true position where that is known."""
+def ask_where(
+    locator: Locator, photos: Sequence[tuple[Picture | Sequence[Picture], Point | None]]
+) -> list[Guess]:
+    """A guess for each picture or set of frames, scored where its true position is known."""
     replies = ask_all(locator, [where_question(picture) for picture, _ in photos])
     return [
         read_guess(locator.profile.name, reply, truth)
@@ -107,7 +109,7 @@ def city_label(city: City) -> str:
     return f"{city.name}, {country.name if country else city.country}"
 
 
-def where_question(picture: Picture) -> Question:
+def where_question(picture: Picture | Sequence[Picture]) -> Question:
     return Question(load_prompt("stepwise"), picture)
 
 

@@ -1,6 +1,5 @@
 """What travels with a photo without being in it: its name, sidecars and extended attributes."""
 
-import mmap
 import os
 import sys
 from collections.abc import Iterable, Iterator
@@ -12,9 +11,10 @@ from geotell.audit.metadata import file_findings
 from geotell.audit.words import coordinates, findings_in_words, position_in
 from geotell.media.finding import OtherKind, other_kind
 from geotell.media.photo.blocks import Block, Holds
-from geotell.media.photo.heif import read_boxes
+from geotell.support.errors import PhotoError
 
-_SIDECAR_ENDINGS = (".xmp", ".aae", ".json", ".supplemental-metadata.json", ".mov", ".mp4")
+_SIDECAR_ENDINGS = (".xmp", ".aae", ".json", ".supplemental-metadata.json")
+_LIVE_PHOTO_ENDINGS = (".mov", ".mp4")
 _MOST_READ = 2**23
 
 
@@ -24,21 +24,24 @@ def name_findings(name: str, folders: Iterable[str] = ()) -> Iterator[Finding]:
         yield from findings_in_words(folder, "folder name")
 
 
-def sidecars_of(photo: Path) -> list[Path]:
+def sidecars_of(photo: Path, *, is_video: bool = False) -> list[Path]:
     """Both `a.xmp` and `a.jpg.xmp` belong to `a.jpg`."""
     found: list[Path] = []
     for base in (photo.stem, photo.name):
-        for ending in _SIDECAR_ENDINGS:
+        for ending in _SIDECAR_ENDINGS + ((".srt",) if is_video else _LIVE_PHOTO_ENDINGS):
             spellings = (photo.with_name(base + end) for end in (ending, ending.upper()))
             found += [path for path in spellings if os.path.isfile(path)][:1]  # noqa: PTH113
     return list(dict.fromkeys(found))
 
 
-def sidecar_findings(photo: Path) -> Iterator[Finding]:
-    for sidecar in sidecars_of(photo):
-        is_video = other_kind(sidecar) is OtherKind.VIDEO
-        what = "a Live Photo's video" if is_video else "a file of notes or edits"
-        yield Finding(Kind.SIDECAR, sidecar.name, f"{what} that may be shared along with the photo")
+def sidecar_findings(photo: Path, *, is_video: bool = False) -> Iterator[Finding]:
+    for sidecar in sidecars_of(photo, is_video=is_video):
+        if sidecar.suffix.lower() == ".srt":
+            continue  # The video's own audit reads them, for the route.
+        is_live = other_kind(sidecar) is OtherKind.VIDEO
+        what = "a Live Photo's video" if is_live else "a file of notes or edits"
+        detail = f"{what} that may be shared along with the {'video' if is_video else 'photo'}"
+        yield Finding(Kind.SIDECAR, sidecar.name, detail)
         yield from findings_in_sidecar(sidecar)
     for name, value in _attributes(photo):
         where = f"extended attribute {name}"
@@ -47,10 +50,14 @@ def sidecar_findings(photo: Path) -> Iterator[Finding]:
 
 
 def findings_in_sidecar(path: Path) -> list[Finding]:
-    """What can be read in a sidecar, or in a video's header."""
+    """What can be read in a sidecar, or the position of a Live Photo's video."""
     try:
-        data = _video_header(path) if other_kind(path) is OtherKind.VIDEO else _start_of(path)
-    except (OSError, ValueError):
+        if other_kind(path) is OtherKind.VIDEO:
+            return _video_position(path)
+        if path.suffix.lower() == ".srt":
+            return _in_subtitles(path)
+        data = _start_of(path)
+    except (OSError, PhotoError):
         return []
     if path.suffix.lower() == ".xmp":
         return list(file_findings([Block(Holds.XMP, path.name, data)]))
@@ -63,15 +70,18 @@ def _start_of(path: Path) -> bytes:
         return file.read(_MOST_READ)
 
 
-def _video_header(path: Path) -> bytes:
-    with path.open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as data:
-        return b"".join(
-            data[child.start : min(child.end, child.start + _MOST_READ)]
-            for box in read_boxes(data)
-            if box.kind == b"moov"
-            for child in read_boxes(data, box.start, box.end)
-            if child.kind in (b"udta", b"meta")
-        )
+def _video_position(path: Path) -> list[Finding]:
+    from geotell.media.video.contents import read_video_position
+
+    point = read_video_position(path)
+    return [coordinates(point, path.name)] if point else []
+
+
+def _in_subtitles(path: Path) -> list[Finding]:
+    from geotell.audit.video_metadata import contents_findings
+    from geotell.media.video.contents import read_subtitles
+
+    return list(contents_findings(read_subtitles(path)))
 
 
 def _attributes(photo: Path) -> Iterator[tuple[str, str]]:

@@ -20,9 +20,6 @@ from geotell.media.video.stills import frames_at
 from geotell.support.errors import PhotoError
 from geotell.support.progress import Progress, silent
 
-MODEL_FRAMES = 4
-"""How many frames a model is shown, to ask it where a video was taken."""
-
 _TASK = "reading a video"
 _MOST_LOOKS = 60
 _LOOK_EVERY_SECONDS = 1.0

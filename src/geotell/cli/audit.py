@@ -56,7 +56,7 @@ def command(
     base_url: BaseUrl = None,
     catalogue: Catalogue = None,
 ) -> None:
-    """Say what each photo gives away about where it was taken, worst first."""
+    """Say what each photo or video gives away about where it was taken, worst first."""
     failing, truth = _kinds(fail_on or [], has_model=model is not None), true_position(at)
     if truth and not model:
         tell(AT_WITHOUT_MODEL)
@@ -111,7 +111,7 @@ def print_audit(result: "Audit") -> None:
     if unfinished := sum(photo.error is not None for photo in result.photos):
         say(f"{counted(unfinished, 'file')} could not be examined in full.")
     if result.passed_over:
-        say(f"Passed over, as not photos: {counted(len(result.passed_over), 'file')}.")
+        say(f"Passed over, as not photos or videos: {counted(len(result.passed_over), 'file')}.")
 
 
 def _lines(photo: "PhotoAudit") -> list[tuple[str, str]]:

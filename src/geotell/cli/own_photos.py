@@ -16,7 +16,9 @@ if TYPE_CHECKING:
     from geotell.geo.point import Point
     from geotell.models.locator import Locator
 
-Paths = Annotated[list[Path], typer.Argument(metavar="PATH...", help="Photos, or folders of them.")]
+Paths = Annotated[
+    list[Path], typer.Argument(metavar="PATH...", help="Photos and videos, or folders of them.")
+]
 At = Annotated[
     str | None,
     typer.Option(metavar="LAT,LON", help="Where the photos were taken, in place of their own GPS."),
@@ -62,7 +64,10 @@ def agree_to_send(
         return
     from geotell.media.finding import find_photos
 
-    photos = counted(len(find_photos(paths).stills), "photo")
+    found = find_photos(paths)
+    sent = [counted(len(found.stills), "photo")] if found.stills or not found.videos else []
+    sent += [f"a few frames from {counted(len(found.videos), 'video')}"] if found.videos else []
+    photos = " and ".join(sent)
     tell(
         f"This sends {what} of {photos} to {' and '.join(hosts)}, with no metadata or file names. "
         "The service may keep them, and may charge for them."

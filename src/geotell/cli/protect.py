@@ -24,6 +24,7 @@ from geotell.support.errors import InputError
 if TYPE_CHECKING:
     from geotell.protect.photo import Protected
     from geotell.protect.protecting import ProtectedFile
+    from geotell.protect.video_files import ProtectedVideo
 
 _BOX = "LEFT,TOP,RIGHT,BOTTOM"
 _STILL_SHOWS = {
@@ -59,7 +60,9 @@ def command(
     add_box: Annotated[
         list[str] | None,
         typer.Option(
-            metavar=_BOX, help="Also mask this box, in pixels or with % after each. Repeatable."
+            metavar=_BOX,
+            help="Also mask this box, in pixels or with % after each. In a video, @START-END "
+            "after it limits it to those seconds. Repeatable.",
         ),
     ] = None,
     drop_box: Annotated[
@@ -83,11 +86,15 @@ def command(
             metavar="people,vehicles", help="Also mask passers-by or vehicles, but not the subject."
         ),
     ] = None,
+    mute: Annotated[
+        bool, typer.Option("--mute", help="Drop a video's sound, which can tell the place.")
+    ] = False,
     boxes: Annotated[
         Path | None,
         typer.Option(
             metavar="FILE",
-            help="A table of boxes: file, action (add, drop or keep), left, top, right, bottom.",
+            help="A table of boxes: file, action (add, drop or keep), left, top, right, bottom, "
+            "and for videos start and end.",
         ),
     ] = None,
     model: Annotated[
@@ -128,7 +135,7 @@ def command(
     base_url: BaseUrl = None,
     catalogue: Catalogue = None,
 ) -> None:
-    """Write copies of photos with their metadata removed and their text masked."""
+    """Write copies of photos and videos with their metadata removed and their text masked."""
     if level != "scene" and (check_with or budget or beyond_km is not None):
         raise InputError("--check-with, --beyond-km and --budget belong to --level scene.")
     from PIL.Image import Image
@@ -156,6 +163,7 @@ def command(
             boxes=edits,
             hide=hide or (),
             backdrop=read_backdrop(backdrop),
+            mute=mute,
             guide=guide,
             checker=checker,
             at=true_position(at),
@@ -204,7 +212,7 @@ def print_protected(files: "Sequence[ProtectedFile]", out: Path) -> None:
     say(f"\n{len(files) - len(left):,} of {counted(len(files), 'file')} copied to {out}.")
 
 
-def _lines(result: "Protected") -> Iterator[tuple[str, str]]:
+def _lines(result: "Protected | ProtectedVideo") -> Iterator[tuple[str, str]]:
     copy = result.copy
     yield "File", "clean: no metadata or hidden pictures, when read again"
     if copy.kept_share is not None:

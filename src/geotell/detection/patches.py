@@ -146,11 +146,14 @@ def _likeness(grey: Grey, samples: Places, levels: NDArray[np.float32]) -> NDArr
 
 def _levels(grey: Grey, places: Places) -> NDArray[np.float32]:
     pairs = as_pairs(places).reshape(-1, _SAMPLES, 2)
-    levels = cv2.remap(grey, pairs, None, cv2.INTER_LINEAR)  # type: ignore[call-overload]
+    levels = cv2.remap(grey, pairs, None, cv2.INTER_LINEAR)
     return np.asarray(levels, np.float32).reshape(places.shape)
 
 
 def _in_view(places: Places, grey: Grey, margin: float) -> NDArray[np.bool_]:
     height, width = grey.shape
     x, y = places.real, places.imag
-    return (x >= margin) & (y >= margin) & (x <= width - 1 - margin) & (y <= height - 1 - margin)
+    is_inside = (
+        (np.minimum(x, y) >= margin) & (x <= width - 1 - margin) & (y <= height - 1 - margin)
+    )
+    return np.asarray(is_inside)

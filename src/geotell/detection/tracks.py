@@ -84,7 +84,8 @@ def follow(
     It looks `every` so many seconds, on both sides of a cut, where something suddenly appears,
     and where the camera has swung to a new view.
     """
-    changes, shot, last = ChangeFinder(), None, None
+    changes, last = ChangeFinder(), None
+    shot: _Shot | None = None
     for frame in frames:
         grey = np.asarray(cv2.GaussianBlur(frame.grey(_WORKING_SIDE), (3, 3), 0.6), np.uint8)
         change = changes.between(shot.recent[-1].grey, grey) if shot else None

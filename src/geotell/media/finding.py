@@ -6,7 +6,8 @@ from dataclasses import dataclass
 from enum import StrEnum
 from pathlib import Path
 
-from geotell.media.photo.formats import HEAD_BYTES, SUFFIXES, format_of
+from geotell.media.photo.formats import SUFFIXES, format_of
+from geotell.media.video.formats import HEAD_BYTES, VIDEO_SUFFIXES, container_of
 from geotell.support.errors import InputError
 
 
@@ -32,12 +33,17 @@ class Found:
     stills: list[Path]
     others: list[OtherFile]
 
+    @property
+    def videos(self) -> list[Path]:
+        """They are among `others`."""
+        return [other.path for other in self.others if other.kind is OtherKind.VIDEO]
+
 
 _OTHER_SUFFIXES = {
-    OtherKind.VIDEO: ".mov .mp4 .m4v .3gp .avi .mkv .webm .mts .m2ts .mpg .mpeg .wmv .insv .lrv",
+    OtherKind.VIDEO: " ".join(map(" ".join, VIDEO_SUFFIXES.values())),
     OtherKind.RAW: ".dng .cr2 .cr3 .crw .nef .nrw .arw .sr2 .srf .raf .orf .rw2 .rwl .pef .srw "
     ".x3f .3fr .iiq .erf .kdc .dcr .mos .mef .mrw .gpr .raw",
-    OtherKind.SIDECAR: ".xmp .aae .json",
+    OtherKind.SIDECAR: ".xmp .aae .json .srt",
     OtherKind.IMAGE: ".jxl .jp2 .psd .svg .pdf .exr",
 }
 _KIND_OF_SUFFIX = {
@@ -82,9 +88,12 @@ def other_kind(path: Path) -> OtherKind | None:
         if suffix in _KIND_OF_SUFFIX:
             return _KIND_OF_SUFFIX[suffix]
         with path.open("rb") as file:
-            return None if format_of(file.read(HEAD_BYTES)) else OtherKind.UNKNOWN
+            head = file.read(HEAD_BYTES)
     except OSError:
         return OtherKind.UNREADABLE
+    if container_of(head):
+        return OtherKind.VIDEO
+    return None if format_of(head) else OtherKind.UNKNOWN
 
 
 def _walk(path: Path, real: Path, seen: set[Path], barred: Path | None) -> Iterator[Path]:

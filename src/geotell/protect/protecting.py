@@ -1,6 +1,7 @@
-"""Writes protected copies of photos and folders."""
+"""Writes protected copies of photos, videos and folders."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import closing
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
@@ -12,7 +13,7 @@ from geotell.defences.styles import MaskStyle
 from geotell.detection.regions import whole_box
 from geotell.geo.point import Point
 from geotell.media.capacity import worker_count
-from geotell.media.finding import as_paths, find_photos
+from geotell.media.finding import OtherKind, as_paths, find_photos
 from geotell.media.photo.formats import read_photo
 from geotell.models.faults import Fault
 from geotell.models.locator import LocalLocator, Locator
@@ -20,7 +21,7 @@ from geotell.protect.copies import Copy, with_same_scans
 from geotell.protect.edits import BoxEdit, edits_by_photo
 from geotell.protect.models import guide_and_checker
 from geotell.protect.options import Level, ProtectOptions
-from geotell.protect.output import check_folder, kept_stems, neutral_stems, write_copy
+from geotell.protect.output import check_folder, kept_stems, move_video, neutral_stems, write_copy
 from geotell.protect.photo import Protected, protect_photo
 from geotell.replies.outcome import Outcome
 from geotell.support.errors import InputError, PhotoError
@@ -29,6 +30,7 @@ from geotell.support.workers import spread
 
 if TYPE_CHECKING:
     from geotell.models.registry import Model
+    from geotell.protect.video_files import ProtectedVideo
 
 _TASK = "protecting"
 
@@ -39,7 +41,7 @@ class ProtectedFile:
 
     path: Path
     output: Path | None = None
-    result: Protected | None = None
+    result: "Protected | ProtectedVideo | None" = None
     """Its copy's `data` is empty: the bytes are in `output`."""
     reason: str | None = None
 
@@ -70,6 +72,7 @@ class ProtectedFile:
             "after": after and after.to_json(),
             "scene": self.result.verdict and self.result.verdict.to_json(),
             "notes": list(copy.notes),
+            **({} if isinstance(copy, Copy) else copy.to_json()),
         }
 
 
@@ -83,6 +86,7 @@ def protect(
     boxes: Sequence[BoxEdit] | BoxEdit = (),
     hide: Sequence[str] | str = (),
     backdrop: str | Path | bytes | Colour | None = None,
+    mute: bool = False,
     model: "Model | None" = None,
     check_with: "Model | None" = None,
     at: Point | None = None,
@@ -91,7 +95,7 @@ def protect(
     ray: str | None = None,
     progress: Progress = silent,
 ) -> list[ProtectedFile]:
-    """Copy each still image into `out`, cleaned and masked. Other files are only listed.
+    """Copy each photo and video into `out`, cleaned and masked. Other files are only listed.
 
     `model` is shown each photo before and after. At the scene level it guides the masks instead,
     and `check_with`, or else `local:large`, checks them. A hosted model is sent the photos.
@@ -104,6 +108,7 @@ def protect(
         boxes=boxes,
         hide=hide,
         backdrop=read_backdrop(backdrop),
+        mute=mute,
         guide=guide,
         checker=checker,
         at=at,
@@ -121,14 +126,15 @@ def protect_files(
     keep_names = options.keep_names
     found = find_photos(given, outside=out)
     if not found.stills and not found.others:
-        raise InputError(f"There are no photos in {', '.join(map(str, given))}.")
-    edits = edits_by_photo(options.boxes, found.stills)
+        raise InputError(f"There are no photos or videos in {', '.join(map(str, given))}.")
+    edits = edits_by_photo(options.boxes, [*found.stills, *found.videos])
     stems = kept_stems(found.stills, given, out) if keep_names else neutral_stems(found.stills, out)
     files: dict[int, ProtectedFile] = {}
+    total = len(found.stills) + len(found.videos)
 
     def keep(index: int, result: Protected | PhotoError) -> None:
         files[index] = _written(found.stills[index], result, stems[index], keep_names)
-        progress(_TASK, len(files), len(stems))
+        progress(_TASK, len(files), total)
 
     def jobs() -> Iterator[_Job]:
         only_strips = options.level is Level.METADATA and not (
@@ -147,7 +153,7 @@ def protect_files(
         or bool(options.hide)
         or any(isinstance(model, LocalLocator) for model in (options.guide, options.checker))
     )
-    progress(_TASK, 0, len(stems))
+    progress(_TASK, 0, total)
     for index, result in spread(
         _ProtectOne(options),
         jobs(),
@@ -156,8 +162,42 @@ def protect_files(
         wants_gpu=is_local,
     ):
         keep(index, result)
-    others = (ProtectedFile(other.path, reason=f"it is {other.kind}") for other in found.others)
+    for index, file in _videos(found.videos, given, out, options, edits, progress):
+        files[len(stems) + index] = file
+        progress(_TASK, len(files), total)
+    rest = (other for other in found.others if other.kind is not OtherKind.VIDEO)
+    others = (ProtectedFile(other.path, reason=f"it is {other.kind}") for other in rest)
     return [*(files[index] for index in sorted(files)), *others]
+
+
+def _videos(
+    videos: Sequence[Path],
+    given: Sequence[Path],
+    out: Path,
+    options: ProtectOptions,
+    edits: Mapping[Path, Sequence[BoxEdit]],
+    progress: Progress,
+) -> Iterator[tuple[int, ProtectedFile]]:
+    if not videos:
+        return
+    from geotell.protect.video_files import protect_videos
+
+    keep_names = options.keep_names
+    stems = kept_stems(videos, given, out) if keep_names else neutral_stems(videos, out, "video")
+    jobs = [(path, edits.get(path, ())) for path in videos]
+    with closing(protect_videos(jobs, out, options, progress)) as results:
+        for index, finished, result in results:
+            path = videos[index]
+            if isinstance(result, PhotoError):
+                yield index, ProtectedFile(path, reason=str(result))
+                continue
+            try:
+                suffix = path.suffix if keep_names else ""
+                output = move_video(finished, result.copy.format, stems[index], suffix)
+            except OSError as error:
+                yield index, _unwritten(path, error)
+            else:
+                yield index, ProtectedFile(path, output, result)
 
 
 @dataclass(frozen=True)
@@ -197,8 +237,12 @@ def _written(
     try:
         output = write_copy(result.copy, stem, path.suffix if keep_names else "")
     except OSError as error:
-        return ProtectedFile(path, reason=f"the copy cannot be written: {error.strerror or error}")
+        return _unwritten(path, error)
     return ProtectedFile(path, output, replace(result, copy=replace(result.copy, data=b"")))
+
+
+def _unwritten(path: Path, error: OSError) -> ProtectedFile:
+    return ProtectedFile(path, reason=f"the copy cannot be written: {error.strerror or error}")
 
 
 def _opened(progress: Progress, model: "Model") -> Locator:

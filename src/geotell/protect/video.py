@@ -38,6 +38,8 @@ class VideoCopy:
     masks_opaque: bool | None = None
     """None without masks, and False for blur and pixelation."""
     notes: Sequence[str] = ()
+    kept_share: None = None
+    """The subject level, which gives a photo this figure, takes no videos."""
 
     @property
     def regions(self) -> list[Region]:
