@@ -30,6 +30,26 @@ def test_fill_is_one_colour_where_coverage_says_and_nothing_else_changes(regions
     assert (np.asarray(image) == pixels).all()
 
 
+@given(regions)
+def test_a_blend_is_the_same_whatever_it_covers_and_changes_nothing_else(regions):
+    one, covered = noise(1), coverage(SIZE, regions)
+    other = np.where(covered[..., None], noise(2), one)
+    first, second = (
+        np.asarray(apply_masks(Image.fromarray(pixels), regions, MaskStyle.BLEND))
+        for pixels in (one, other)
+    )
+    assert (first == second).all()
+    assert (first[~covered] == one[~covered]).all()
+
+
+def test_a_blend_carries_on_the_edge_between_a_board_and_its_wall():
+    image = Image.new("RGB", SIZE, "tan")
+    image.paste("navy", (0, 24, *SIZE))
+    masked = apply_masks(image, [Region.from_box("text", 16, 10, 48, 38)], MaskStyle.BLEND)
+    errors = np.abs(np.asarray(masked, int) - np.asarray(image))
+    assert max(errors[:20].max(), errors[28:].max()) < 12
+
+
 @pytest.mark.parametrize("style", MaskStyle)
 def test_only_blend_and_fill_keep_no_trace_of_what_they_cover(style):
     box = [Region.from_box("text", 8, 8, 56, 40)]

@@ -44,6 +44,15 @@ def test_a_bad_box_names_its_fault(text, cause):
         parse_box(text)
 
 
+def test_a_box_can_drop_a_mask_or_keep_a_thing_and_hold_for_a_time():
+    word = Region.from_box("text", 10, 10, 20, 20)
+    assert apply_edits([word], [parse_box("0,0,30,30", "drop")], (50, 50)) == ([], [])
+    assert apply_edits([word], [parse_box("0,0,30,30", "Keep")], (50, 50)) == ([word], [])
+    assert parse_box("0,0,30,30@1:02,5-70s").seconds == (62.5, 70)
+    with pytest.raises(InputError, match="add, drop or keep"):
+        parse_box("0,0,30,30", "erase")
+
+
 def test_a_file_may_give_edges_or_sizes(tmp_path):
     expected = [BoxEdit(Action.ADD, (10, 20, 1200, 60), photo="a.jpg")]
     assert from_file(tmp_path, HEADER + "a.jpg,Add,10,20,1 200,60") == expected

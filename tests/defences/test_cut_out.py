@@ -1,0 +1,54 @@
+import numpy as np
+import pytest
+from PIL import Image, ImageDraw
+
+from geotell.defences.backdrop import draw_backdrop, read_backdrop
+from geotell.defences.cut_out import cut_out
+from geotell.detection.regions import Region
+from geotell.support.errors import InputError
+
+COAT, GRASS, WHITE = (190, 30, 40), (20, 170, 60), (255, 255, 255)
+SIZE, BODY = (600, 400), (200, 100, 400, 400)
+
+
+def portrait(background):
+    """Drawn large and shrunk, so that the edge mixes both colours as a lens does."""
+    large = background.resize([side * 4 for side in SIZE], Image.Resampling.NEAREST)
+    ImageDraw.Draw(large).rectangle([edge * 4 + 2 for edge in BODY], COAT)
+    return large.reduce(4)
+
+
+def outline(error):
+    left, top, right, _ = BODY
+    return [Region.from_box("subject", left - error, top - error, right + error, SIZE[1])]
+
+
+@pytest.mark.parametrize("error", [-2, 0, 2])
+def test_the_edge_is_soft_and_carries_no_halo_of_the_old_background(error):
+    kept = cut_out(portrait(Image.new("RGB", SIZE, GRASS)), outline(error))
+    picture = np.asarray(kept.over(WHITE), int)
+    assert (picture[..., 1] - picture[..., 0]).max() <= 2
+    assert (picture[110:, 210:390] == COAT).all() and (picture[:, :195] == WHITE).all()
+    assert len(set(np.asarray(kept.opacity)[250, 195:205].tolist())) > 2
+
+
+@pytest.mark.parametrize("backdrop", [None, WHITE, Image.new("RGB", (30, 90), "navy")])
+def test_the_copy_owes_nothing_to_the_scene_away_from_the_subject(backdrop):
+    def copy_with_scene(seed):
+        scene = np.random.default_rng(seed).integers(0, 256, (*SIZE[::-1], 3), np.uint8)
+        scene[60:, 160:440] = GRASS
+        return cut_out(portrait(Image.fromarray(scene)), outline(0)).over(backdrop).tobytes()
+
+    assert copy_with_scene(1) == copy_with_scene(2)
+
+
+@pytest.mark.parametrize("typed", ["#dde6ee", "DDE6EE", " rgb(221, 230, 238) "])
+def test_a_colour_as_people_type_it(typed):
+    assert draw_backdrop(read_backdrop(typed), SIZE, BODY).getcolors() == [
+        (SIZE[0] * SIZE[1], (221, 230, 238))
+    ]
+
+
+def test_a_backdrop_that_is_neither_colour_nor_picture_is_refused():
+    with pytest.raises(InputError, match="'blu' is neither a colour"):
+        read_backdrop("blu")

@@ -1,0 +1,67 @@
+import json
+
+import numpy as np
+import pytest
+from PIL import Image
+
+from geotell.media.photo.blocks import blocks_of
+from geotell.media.photo.decode import open_upright
+from tests.support.carriers import gps
+from tests.support.people import kept_and_left, labels_of
+from tests.support.scene_text import add_sign
+
+pytestmark = pytest.mark.slow
+
+SUBJECT = ("--level", "subject")
+MAGENTA = (255, 0, 255)
+
+
+@pytest.fixture
+def protected(geotell, tmp_path):
+    def protect(photo, *options):
+        done = geotell("protect", photo, "--out", tmp_path / "out", "--json", *options)
+        (result,) = json.loads(done.out)["photos"]
+        return done, result, next((tmp_path / "out").glob("*.*g"), None)
+
+    return protect
+
+
+@pytest.fixture
+def woman_with_umbrella(shared_data):
+    return shared_data / "people" / "000000000036.jpg"
+
+
+def is_not(colour, copy):
+    return np.abs(np.asarray(open_upright(copy), int) - colour).max(axis=2) > 60
+
+
+def test_the_subject_stays_without_its_writing_and_the_rest_goes(
+    protected, woman_with_umbrella, tmp_path
+):
+    image = open_upright(woman_with_umbrella)
+    badge = add_sign(image, 270, 520, 14, "LISBOA")
+    image.save(tmp_path / "badge.png", exif=gps())
+    done, result, copy = protected(tmp_path / "badge.png", *SUBJECT, "--backdrop", "magenta")
+    kept, left = kept_and_left(is_not(MAGENTA, copy) * 255, labels_of(woman_with_umbrella), 4)
+    assert done.status == 0 and result["clean"]
+    assert kept > 0.95 and left < 0.02
+    assert np.asarray(open_upright(copy).crop(badge.box).convert("L")).std() < 25
+    assert "can still tell the place" in done.err
+
+
+def test_without_a_subject_there_is_no_copy_until_a_box_points_at_one(protected, tmp_path):
+    photo, beach = tmp_path / "table.png", tmp_path / "beach.jpg"
+    image = Image.new("RGB", (400, 300), (200, 190, 170))
+    image.paste((150, 20, 20), (150, 100, 250, 220))
+    image.save(photo)
+    done, result, copy = protected(photo, *SUBJECT)
+    assert (done.status, copy) == (1, None) and "--keep-box" in result["reason"]
+
+    backdrop = Image.new("RGB", (400, 300), MAGENTA)
+    words = add_sign(backdrop, 30, 30, 14)
+    backdrop.save(beach, exif=gps())
+    done, _, copy = protected(photo, *SUBJECT, "--keep-box", "140,90,260,230", "--backdrop", beach)
+    shows = is_not(MAGENTA, copy)
+    assert shows[105:215, 155:245].all() and not shows[240:].any()
+    assert np.asarray(open_upright(copy).crop(words.box).convert("L")).std() < 25
+    assert blocks_of(copy.read_bytes()) == [] and "its scene can tell a place" in done.err

@@ -1,0 +1,25 @@
+"""The photos of people and pets, and how much of each a cut-out keeps."""
+
+import cv2
+import numpy as np
+from PIL import Image
+
+SUBJECT, BACKGROUND = 255, 0
+
+
+def people_photos(data):
+    """Each photo with its labels. Those that are neither subject nor background are not scored."""
+    for photo in sorted((data / "people").glob("*.jpg")):
+        yield photo, labels_of(photo)
+
+
+def labels_of(photo):
+    with Image.open(photo.with_suffix(".mask.png")) as labels:
+        return np.asarray(labels.convert("L"))
+
+
+def kept_and_left(opacity, labels, margin=0):
+    """Shares of the subject and of the background that show, but for a margin round the outline."""
+    shows, square = np.asarray(opacity) / 255, np.ones((2 * margin + 1,) * 2, np.uint8)
+    areas = (cv2.erode((labels == kind).view(np.uint8), square) for kind in (SUBJECT, BACKGROUND))
+    return tuple(float(shows[area > 0].mean()) for area in areas)
