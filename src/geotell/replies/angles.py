@@ -1,6 +1,7 @@
 """Finds every pair of numbers in a reply that is offered as a latitude and a longitude.
 
-The patterns expect lower case. Their repeats are bounded or possessive, so time is linear.
+The patterns expect `spelling.plain` text in lower case.
+Their repeats are bounded or possessive, so time is linear.
 """
 
 import re
@@ -29,10 +30,18 @@ class Candidate:
     start: int
     end: int
     form: Form
+    readings: tuple[Point, ...] = ()
+    """In place of `point`, where a letter leaves a sign open. East comes before west."""
+    is_letter_o: bool = False
 
 
-_DEGREE = r"(?:[°º˚度]|\\u00b0|&deg;|\^\{?\\circ\}?|deg(?:rees?)?\b\.?)"
-_SIDE = r"(?:north|south|east|west|[nsew])(?![a-z]|\.g\.|/a)"
+_DEGREE = r"(?:[°º˚]|deg(?:rees?)?\b\.?)"
+# Where `spelling` has left a word after decimals, it is part of a name or a direction.
+_SIDE = r"""(?:(?<!\.\d\d\ )(?<!\.\d\d\d\ )(?<!\d\d\d\d\ )(?:north|south|east|west)
+    (?!\ of\ (?!the\ equ|the\ prime|greenw)|-|\ (?:korea|a[fm]|asia))|[nsew])(?![^\W\d]|\.g\.|/a)"""
+# O is west in Spanish and east in German. V is west in Swedish and east in Czech, where S is north.
+_OPEN_LETTERS = "obdgjktuvzđ"
+_OPEN_SIDE = rf"(?:(?<=[°'\"])\ ?[{_OPEN_LETTERS}](?![\w'-]))"
 
 
 def _angle(decimal_mark: str) -> str:
@@ -42,11 +51,11 @@ def _angle(decimal_mark: str) -> str:
         (?:e[-+]\d++|e\d(?=[,}}\s]))?+
         (?:\ ?{_DEGREE}(?:\ ?{part}\ ?{minute}(?:\ ?{part}\ ?{second}?)?)?
           | \ {part}'(?:\ ?{part}(?:"|''))? )?+
-        (?:\ ?{_SIDE} | \ \({_SIDE}\) | [\\,\ ]{{0,3}}\\(?:text|mathrm)\{{\ ?[nsew]\}})?+"""
+        (?:\ ?{_SIDE} | \ \({_SIDE}\) | {_OPEN_SIDE})?+"""
 
 
 # After a number, these show that it is a measure, or one end of a range.
-_NOT_A_COORDINATE = r"""(?!\w|\.\d|\ ?(?:%|[€£]|(?:km|kilomet|m\b|met[er]|mi\b|mile|ft|feet|px
+_NOT_A_COORDINATE = r"""(?![a-z\d_]|\.\d|\ ?(?:%|[€£]|(?:km|kilomet|m\b|met[er]|mi\b|mile|ft|feet|px
     |pixel|[ap]\.?m\b|[cf]\b|euro|dollar))|\ ?(?:-|to\b|or\b)\ ?[-+]?\d)"""
 _HEDGE = r"(?:approx(?:imately|\.)?|about|around|roughly|near|circa|ca?\.|estimated|likely)"
 _BLANK = r"""(?:null|none|nan|n/a|unknown|un(?:available|specified|determined)|not\ [a-z]++
@@ -56,33 +65,39 @@ _LABELLED_VALUE = re.compile(
     rf"""l(?: (?P<lat>atitude?|(?<![a-z]l)at) | ongitude? | (?<![a-z]l)(?:ong?|ng) )
     (?<!m(?:in|ax)_lat)(?<!m(?:in|ax)_lon)
     (?:[_\ ]?(?:deg(?:rees)?|decimal|dd|guess|estimate|value|coordinate))?
-    (?:\ ?\([^()\n]{{1,24}}\))?
+    (?:\ ?\((?:(?P<side>[sw])|[^()\n]{{1,24}})\))?
     (?P<quote>["'])?(?![a-z])
     (?: [\ \t"'*_`\\:=|>~≈$\[(}}] | (?<![:=]\ )-\ (?=[-+\d])
       | \{{\s*+"(?:value|degrees|decimal)"
-      | (?:is|of|at|be|would|{_HEDGE})(?![a-z]) | \r?\n(?=[\s*"-]{{0,12}}\d++\.\d) ){{0,24}}?
+      | (?:is|of|at|be|would|est?|ist|de|é|aproximadamente|environ|etwa|{_HEDGE})(?![a-z])
+      | [为是约約は] | \r?\n(?=[\s*"-]{{0,12}}\d++\.\d) ){{0,24}}?
     (?: (?P<angle>{_angle("[.,]")}){_NOT_A_COORDINATE} | {_BLANK} )""",
     re.VERBOSE,
 )
 _FURTHEST_APART_IN_PROSE = 400
 _SIDE_IN_NEXT_FIELD = re.compile(
-    rf"""["',\s]{{1,24}}\w{{0,16}}(?:ref|dir|direction|hemisphere)["']?: ?["']?({_SIDE})"""
+    rf"""["',\s]{{1,24}}\w{{0,16}}(?:ref|dir|direction|hemisphere)["']?:\ ?["']?({_SIDE})""",
+    re.VERBOSE,
 )
 
 _BARE_PAIR = re.compile(
-    rf"""(?=[-+\dnsew])(?<![\w.€£/+-])(?P<first>{_angle("[.]")})
+    rf"""(?=[-+\dnsew])(?<![a-z\d_.€£/+-])(?P<first>{_angle("[.]")})
     (?:\ \(?lat(?:itude)?\)?)?
-    (?P<between>[*"$]{{0,2}}
-        (?: \ ?[,;/|]\s{{0,12}}(?:and\ )? | \ and\  | \ {{1,2}} | (?<=[nsew]) )
-    [*"$]{{0,2}})
-    (?P<second>{_angle("[.]")}){_NOT_A_COORDINATE}""",
+    (?P<between>["$]{{0,2}}
+        (?: \ ?[,;/|]\s{{0,12}}(?:and\ )? | \ and\  | \ {{1,2}} | (?<=[nsew])\s{{0,4}} )
+    ["$]{{0,2}})
+    (?P<second>{_angle("[.]")}){_NOT_A_COORDINATE}
+    (?:\)?\ ?\((?P<first_side>{_SIDE})[,/\ ]{{1,3}}(?P<second_side>{_SIDE})\))?""",
     re.VERBOSE,
 )
 _COULD_BE_BARE = re.compile(rf"\d(?:\.\d|, ?-?\d| ?{_DEGREE})")
 _LEAD_IN = 80
+_HEADING_REACH = 400
 _AFTER_A_NUMBER = re.compile(r"\d[°nsew ]{0,4}(?:, ?|- ?|to )$|between $")
 _BEFORE_A_NUMBER = re.compile(r" ?, ?-?\d++(?:\.\d|\s*+[\]),])")
-_NAMED_AS_POSITION = re.compile(r"(?:\bco-?ord|\bgps|\bgeo:|\blat(?:itude|_?l\w+|\b))[^.;!?]*$")
+_NAMED_AS_POSITION = re.compile(
+    r"(?:\b[ck]o-?[oö]rd|координат|[坐座][标標]|좌표|\bgps|\bgeo:|\blat(?:itude|_?l\w+|\b))[^.;!?]*$"
+)
 _INTRODUCED = re.compile(
     r"(?:^|\b(?:co-?ord\w*|gps|lon|lng|long|longitude|answer|guess|estimate|location|position)"
     rf"(?: is| are)?(?: {_HEDGE})?)[\s\"'*`:=>(\[{{]*$"
@@ -101,7 +116,11 @@ _JSON_KEY = re.compile(r"\"\s*:\s*[\[\"(\s]*$")
 _DECIMALS = re.compile(r"\.(\d+)")
 _HEMISPHERE = re.compile(r"(?<![a-z])(?:[nw]|s(?!ec)|e(?![-+]\d|(?<=\de)\d))")
 _DEGREE_MARK = re.compile(_DEGREE)
-_DECORATION = re.compile(r"\\(?:text|mathrm|,)|[\\(){}]")
+_OPEN_ENDING = re.compile(rf"(?<=[°'\" ])[{_OPEN_LETTERS}]$")
+_SIDE_IN_HEADING = re.compile(
+    r"\b(?:lat\w*(?= ?\(\W?s(?:outh)?\))|lo?ng?\w*(?= ?\(\W?w(?:est)?\)))"
+)
+_FOLLOWED_BY_A_WORD = re.compile(r" ?\(?(?!lon)[^\W\d]")
 
 
 def labelled_candidates(text: str) -> Iterator[Candidate]:
@@ -119,7 +138,7 @@ def labelled_candidates(text: str) -> Iterator[Candidate]:
             continue
         lat, lon = (other, value) if other["lat"] else (value, other)
         form = Form.JSON if quoted else Form.LABELLED
-        yield Candidate(_point(_sided(lat), _sided(lon)), other.start(), value.end(), form)
+        yield _candidate(_sided(lat), _sided(lon), other.start(), value.end(), form)
 
 
 def bare_candidates(text: str, start: int = 0) -> Iterator[Candidate]:
@@ -132,13 +151,22 @@ def bare_candidates(text: str, start: int = 0) -> Iterator[Candidate]:
             start = pair.start("second")
             continue
         start = pair.end()
-        first, second = pair["first"], pair["second"]
+        first = _with_side(pair["first"], pair["first_side"])
+        second = _with_side(pair["second"], pair["second_side"])
         side = _side_of(first)
+        if side and second[0].isdigit() and not _letter_of(second):
+            # The word may be a hemisphere in a language that is not known here.
+            second += "° v" if _FOLLOWED_BY_A_WORD.match(text, start) else ""
         reversed_ = _LONGITUDE_FIRST.search(lead_in) or _TYPED_AS_GEOJSON.match(text, start)
         if side in ("e", "w") or (not side and reversed_):
             first, second = second, first
+        for heading in _SIDE_IN_HEADING.findall(text, max(0, start - _HEADING_REACH), start):
+            if heading.startswith("lat"):
+                first = _with_side(first, "s")
+            else:
+                second = _with_side(second, "w")
         form = Form.JSON if _JSON_KEY.search(lead_in) else Form.BARE
-        yield Candidate(_point(first, second), pair.start(), pair.end(), form)
+        yield _candidate(first, second, pair.start(), pair.end(), form)
 
 
 def last_latitude(text: str, start: int) -> str | None:
@@ -148,18 +176,23 @@ def last_latitude(text: str, start: int) -> str | None:
 
 
 def _sided(value: re.Match[str]) -> str | None:
-    """The angle, with its hemisphere if that follows in a field of its own, as in EXIF."""
+    """The angle, with its hemisphere if that is in its label or, as in EXIF, in the next field."""
     angle: str | None = value["angle"]
-    side = _SIDE_IN_NEXT_FIELD.match(value.string, value.end())
-    return f"{angle} {side[1]}" if angle and side and not _side_of(angle) else angle
+    field = _SIDE_IN_NEXT_FIELD.match(value.string, value.end())
+    return angle and _with_side(angle, value["side"] or (field and field[1]))
+
+
+def _with_side(angle: str, side: str | None) -> str:
+    return f"{angle} {side}" if side and not _letter_of(angle) else angle
 
 
 def _is_position(pair: re.Match[str], lead_in: str) -> bool:
     angles = pair["first"], pair["second"]
-    sides = [_side_of(angle) for angle in angles]
+    sides = [_letter_of(angle) for angle in angles]
     decimals = min(map(_precision, angles))
     if all(sides):
-        one_of_each = (sides[0] in "ns") != (sides[1] in "ns")
+        is_open = sides[1] in _OPEN_LETTERS and (decimals > 1 or sides[1] == "o")
+        one_of_each = (sides[0] in "ns") != (sides[1] in "ns") or is_open
         in_degrees = decimals > 0 or all(map(_DEGREE_MARK.search, angles))
         in_range = lead_in.endswith(("between ", "-", "- ", " to "))
         return one_of_each and in_degrees and not (in_range and _AFTER_A_NUMBER.search(lead_in))
@@ -197,8 +230,35 @@ def _side_of(angle: str) -> str:
     return side[0] if side else ""
 
 
+def _letter_of(angle: str) -> str:
+    """Its hemisphere, or a letter that leaves the hemisphere open."""
+    return angle[-1] if _OPEN_ENDING.search(angle) else _side_of(angle)
+
+
 def _undecorated(angle: str) -> str:
-    return _DECORATION.sub("", _DEGREE_MARK.sub("°", angle))
+    return _DEGREE_MARK.sub("°", angle).replace("(", "").replace(")", "")
+
+
+def _candidate(lat: str | None, lon: str | None, start: int, end: int, form: Form) -> Candidate:
+    if lat is None or lon is None or not (_OPEN_ENDING.search(lat) or _OPEN_ENDING.search(lon)):
+        return Candidate(_point(lat, lon), start, end, form)
+    is_letter_o = _letter_of(lon) == "o" and not _OPEN_ENDING.search(lat)
+    points = (
+        _point(one_lat, one_lon)
+        for one_lat in _either_way(lat, "ns", is_sure=is_letter_o)
+        for one_lon in _either_way(lon, "ew", is_sure=not _OPEN_ENDING.search(lon))
+    )
+    readings = tuple(dict.fromkeys(filter(None, points)))
+    if len(readings) == 1:
+        return Candidate(readings[0], start, end, form)
+    return Candidate(None, start, end, form, readings, is_letter_o)
+
+
+def _either_way(angle: str, sides: str, *, is_sure: bool) -> list[str]:
+    if is_sure or not _letter_of(angle):
+        return [angle]
+    number = _undecorated(angle).strip("abcdefghijklmnopqrstuvwxyzđ ").replace("°°", "°")
+    return [f"{number} {side}" for side in sides]
 
 
 def _point(lat: str | None, lon: str | None) -> Point | None:

@@ -49,10 +49,20 @@ def final_answer(candidates: Sequence[Candidate], text: str) -> Candidate:
         return candidates[0]
     best, best_rank = candidates[0], Form.BARE
     for found, standing in zip(candidates, _standings(candidates, text), strict=True):
-        rank = max(found.form, _LEAST_RANK.get(standing, Form.BARE)) if found.point else found.form
+        rank = (
+            max(found.form, _LEAST_RANK.get(standing, Form.BARE))
+            if found.point or found.readings
+            else found.form
+        )
         if standing is not _Standing.ALTERNATIVE and rank >= best_rank:
             best, best_rank = found, rank
     return best
+
+
+def is_alternative(lead_in: str) -> bool:
+    """Whether these words, in the same sentence, offer what follows as a second choice."""
+    markers = list(_MARKER.finditer(re.split(r"[.!?]\s", lead_in)[-1]))
+    return any(marker.lastgroup == "ALTERNATIVE" for marker in markers[-2:])
 
 
 def _standings(candidates: Sequence[Candidate], text: str) -> Iterator[_Standing]:

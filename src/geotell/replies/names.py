@@ -3,7 +3,8 @@
 import re
 from collections.abc import Iterator
 
-from geotell.geo.gazetteer import City, find_cities, find_country
+from geotell.geo.gazetteer import City, countries_at, find_cities, find_country
+from geotell.geo.point import Point, distance_km
 
 _LEVELS = {
     "continent": "continent",
@@ -17,14 +18,14 @@ _LEVELS = {
 }
 _KEY = rf"(?:(?:predicted|estimated|final|likely|nearest)[_ ])?({'|'.join(_LEVELS)})(?:[_ ]?name)?"
 _JSON_FIELD = re.compile(
-    rf"""["'{{,]\s?(?i:{_KEY})["']?\ ?:\s{{0,8}}
+    rf"""["'{{,]\s?(?ai:{_KEY})["']?\ ?:\s{{0,8}}
     (?:\{{\s*+"(?:name|choice|value)":\s*+)?
     (?: "([^"\n]{{0,120}}+)" | '([^\n]{{0,120}}?)'(?=\s*+[,}}])
       | ([^\s"'\[{{][^,}}\n"]{{0,120}}+) )""",
     re.VERBOSE,
 )
 _PROSE_FIELD = re.compile(
-    rf"(?:^|(?<=[,;|.] ))[ \t*+#•\d.-]{{0,12}}(?i:{_KEY})[* ]{{0,3}}:[* ]{{0,4}}"
+    rf"(?:^|(?<=[,;|.] ))[ \t*+#•\d.-]{{0,12}}(?ai:{_KEY})[* ]{{0,3}}:[* ]{{0,4}}"
     r"([^\n;|]{1,120}?)(?=[,.] [\w*]+:|[\n;|]|$)",
     re.MULTILINE,
 )
@@ -33,7 +34,9 @@ _NO_NAME = re.compile(
     r"|not|cannot|could|various|city|country|name|string|i)(?:$|[ ,(])|[<\W]*$|<",
     re.IGNORECASE,
 )
+_BLANK_ANSWER = re.compile(r"(?:null|none|n/a|unknown|undetermined|unclear)\.?", re.IGNORECASE)
 _MOST_WORDS_IN_A_NAME = 8
+_SAME_CITY_KM = 100
 
 _RADIUS = re.compile(
     r"(?:radius|uncertainty)(?:[_ (]{0,2}(?:in )?(?P<key_unit>km|kilomet\w+|m|met\w+|mi|miles)\)?)?"
@@ -92,6 +95,25 @@ def city_named(names: dict[str, str], text: str) -> City | None:
     prose = text[-_PROSE_SEARCHED:].replace("*", "").strip()
     found = list(_cities_with_countries(prose)) or list(_lone_cities(prose))
     return found[-1] if found else None
+
+
+def is_blank(answer: str) -> bool:
+    """Whether the whole answer is "Unknown" or the like."""
+    return bool(_BLANK_ANSWER.fullmatch(answer))
+
+
+def names_another_place(point: Point, names: dict[str, str], answer: str) -> bool:
+    """Whether the answer is a city or a country that the gazetteer knows, and not at the point."""
+    name = names.get("city") or names.get("country") or answer.rstrip(".")
+    if name.islower() or name.count(" ") >= _MOST_WORDS_IN_A_NAME:
+        return False
+    cities = [city for part in name.split(",") for city in find_cities(part)]
+    if any(distance_km(point, city.position) <= _SAME_CITY_KM for city in cities):
+        return False
+    if country := find_country(name):
+        return countries_at([point.lat], [point.lon]) != [country.code]
+    # A village that the gazetteer lacks may share a town's name, so a country must agree.
+    return bool(find_cities(name, names.get("country")))
 
 
 def _cities_with_countries(prose: str) -> Iterator[City]:

@@ -5,15 +5,19 @@ Replies are scanned and never decoded as JSON, so broken JSON reads like whole J
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
+from geotell.geo.gazetteer import City
 from geotell.geo.point import Point
 from geotell.messages import Stop
 from geotell.replies.angles import Candidate, Form, last_latitude
-from geotell.replies.choice import final_answer, find_candidates
-from geotell.replies.names import city_named, names_in, radius_in
+from geotell.replies.choice import final_answer, find_candidates, is_alternative
+from geotell.replies.marks import MarkedAnswer, marked_answers, split_parts
+from geotell.replies.names import city_named, is_blank, names_another_place, names_in, radius_in
 from geotell.replies.outcome import Outcome
 from geotell.replies.refusals import is_refusal
+from geotell.replies.signs import settled
+from geotell.replies.spelling import plain
 
 
 @dataclass(frozen=True, slots=True)
@@ -31,23 +35,22 @@ class Reading:
     placed_by_name: bool = False
 
 
-_THINKING_TAG = re.compile(r"<(?:(/?)(?i:think(?:ing)?|thought)|answer)>")
-_PLAIN = {
-    **dict.fromkeys("−–—‐‑‒－", "-"),
-    **dict.fromkeys("“”„″", '"'),
-    **dict.fromkeys("‘’′", "'"),
-    **dict.fromkeys("\u00a0\u2009\u202f", " "),
-    "：": ":",
-    "，": ", ",
-    "İ": "I",  # The one letter that grows in lower case, which would shift every offset.
-    "纬度": " latitude",
-    "经度": " longitude",
-    "北纬": " N",
-    "南纬": " S",
-    "东经": " E",
-    "西经": " W",
-}
-_TYPOGRAPHY = re.compile("|".join(_PLAIN))
+@dataclass(frozen=True, slots=True)
+class _Found:
+    """What one stretch of plain text offers."""
+
+    text: str
+    names: dict[str, str]
+    point: Point | None = None
+    radius_km: float | None = None
+    has_candidates: bool = True
+    marked: str = ""
+    """The words that the reply marks as its answer."""
+
+
+_TWO_NUMBERS = re.compile(
+    r"\A[\s(\[]*+([-+]?\d++(\.\d++)?°?)[,;\s]++([-+]?\d++(?(2)\.\d++°?|°?(?=[\s)\]]*+\Z)))"
+)
 _COULD_GO_ON = re.compile(r"[.°' ]*+\Z")
 _OFFERED = re.compile(r"answer|guess|(?:coordinates|location)\W*$")
 _OPEN_OBJECT = re.compile(r'\{\s*+"')
@@ -57,57 +60,77 @@ def read_reply(text: str, *, stop: Stop = Stop.COMPLETE, place_names: bool = Fal
     """Read one reply. `place_names` places a city that comes with no coordinates."""
     if stop == Stop.REFUSED:
         return Reading(Outcome.REFUSED)
-    answer, _, still_thinking = _split(text)
-    answer = _plain(answer)
-    lower = answer.lower()
+    parts = split_parts(text)
+    unmarked, marked = marked_answers(parts.answer)
     capped = stop == Stop.TRUNCATED
-    candidates = _whole(find_candidates(lower), lower, capped)
-    start, end = 0, len(answer)
-    if candidates:
-        chosen = final_answer(candidates, lower)
-        start, end = _surroundings(chosen, candidates, answer)
-        if chosen.point:
-            names = _names_beside(chosen, answer, start, end)
-            radius_km = radius_in(lower[start:end])
-            return Reading(
-                Outcome.ANSWERED, chosen.point, **names, radius_km=radius_km, placed_by_name=False
-            )
-    if capped or still_thinking or (not candidates and _ends_inside_json(answer)):
+    found = _find(plain(unmarked), unmarked, capped)
+    if marked:
+        found = _overruled(found, marked, unmarked, capped)
+    if found.point:
+        return Reading(
+            Outcome.ANSWERED,
+            found.point,
+            **found.names,
+            radius_km=found.radius_km,
+            placed_by_name=False,
+        )
+    is_cut = not found.has_candidates and _ends_inside_json(found.text)
+    if capped or parts.ends_in_thinking or is_cut:
         return Reading(Outcome.TRUNCATED)
-    if is_refusal(lower):
+    if is_refusal(found.text.lower()):
         return Reading(Outcome.REFUSED)
-    names = names_in(answer[start:end])
-    if place_names and (city := city_named(names, answer)):
-        names = {"city": city.name, "country": city.country} | names
+    if place_names and (city := _city_in(found)):
+        names = {"city": city.name, "country": city.country} | found.names
         return Reading(
             Outcome.ANSWERED, city.position, **names, radius_km=None, placed_by_name=True
         )
-    return Reading(Outcome.NO_ANSWER, None, **names, radius_km=None, placed_by_name=False)
+    return Reading(Outcome.NO_ANSWER, None, **found.names, radius_km=None, placed_by_name=False)
 
 
 def split_thinking(text: str) -> tuple[str, str]:
-    """The reply without its `<think>` blocks, and what they held."""
-    answer, thinking, _ = _split(text)
-    return answer, thinking
+    """The reply without its thinking, and that thinking."""
+    parts = split_parts(text)
+    return parts.answer, parts.thinking
 
 
-def _split(text: str) -> tuple[str, str, bool]:
-    """Also says whether the last block was left open."""
-    answer: list[str] = []
-    thinking: list[str] = []
-    position, inside = 0, False
-    for tag in _THINKING_TAG.finditer(text):
-        # A chat template may hold the opening tag, so that the reply has only the closing one.
-        (thinking if inside or tag[1] == "/" else answer).append(text[position : tag.start()])
-        position, inside = tag.end(), tag[1] == ""
-    (thinking if inside else answer).append(text[position:])
-    return "\n".join(answer), "\n".join(thinking), inside
+def _city_in(found: _Found) -> City | None:
+    return city_named(found.names, found.marked) or city_named(found.names, found.text)
 
 
-def _plain(text: str) -> str:
-    if not text.isascii():
-        text = _TYPOGRAPHY.sub(lambda mark: _PLAIN[mark[0]], text)
-    return text.replace('\\"', '"').replace("\\_", "_") if "\\" in text else text
+def _find(text: str, whole_reply: str, capped: bool) -> _Found:
+    lower = text.lower()
+    candidates = _whole(find_candidates(lower), lower, capped)
+    if not candidates:
+        return _Found(text, names_in(text), has_candidates=False)
+    chosen = final_answer(candidates, lower)
+    start, end = _surroundings(chosen, candidates, text)
+    point = chosen.point
+    if chosen.readings:
+        point = settled(chosen.readings, whole_reply, is_letter_o=chosen.is_letter_o)
+    if point is None:
+        return _Found(text, names_in(text[start:end]))
+    return _Found(text, _names_near(chosen, text, start, end), point, radius_in(lower[start:end]))
+
+
+def _overruled(found: _Found, marked: list[MarkedAnswer], whole_reply: str, capped: bool) -> _Found:
+    """What the reply marks as its answer outranks whatever else it holds."""
+    offered = [answer for answer in marked if not is_alternative(answer.lead_in.lower())] or marked
+    for answer in reversed(offered):
+        text, is_cut = plain(answer.text), capped and not answer.is_closed
+        # The mark is the lead-in that two bare numbers need.
+        inner = _find(_TWO_NUMBERS.sub(r"coordinates: \1, \3", text), whole_reply, is_cut)
+        if inner.point and (inner.point == found.point or not found.has_candidates):
+            names, radius_km = found.names | inner.names, inner.radius_km or found.radius_km
+            return replace(inner, names=names, radius_km=radius_km)
+        if inner.has_candidates or is_cut:
+            return inner
+    # The marks hold only words. A position elsewhere counts unless they disown it.
+    text = plain(offered[-1].text).strip()
+    names = names_in(text)
+    is_disowned = is_blank(text) or is_refusal(text.lower())
+    if is_disowned or (found.point and names_another_place(found.point, names, text)):
+        return _Found(text, names)
+    return replace(found, names=found.names | names, marked=text)
 
 
 def _whole(candidates: list[Candidate], text: str, capped: bool) -> list[Candidate]:
@@ -164,7 +187,7 @@ def _surroundings(chosen: Candidate, candidates: Sequence[Candidate], text: str)
     return start and max(start, text.find("}", start, chosen.start)), end
 
 
-def _names_beside(chosen: Candidate, text: str, start: int, end: int) -> dict[str, str]:
+def _names_near(chosen: Candidate, text: str, start: int, end: int) -> dict[str, str]:
     """From the answer's own JSON object if that names a place, or else from round about."""
     opening, closing = text.rfind("{", start, chosen.start), text.find("}", chosen.end, end)
     own = names_in(text[opening : closing + 1]) if 0 <= opening < closing else {}

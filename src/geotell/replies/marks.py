@@ -1,0 +1,170 @@
+"""The tags and tokens with which models set their thinking, and their answer, apart."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+_FLAGS = re.VERBOSE | re.IGNORECASE | re.ASCII
+
+# A maker's prefix or suffix is common, as in <seed:think> and <think_never_used_51bc>.
+_THINK = r"(?:\w{1,16}[:_])?(?:think(?:ing)?|thoughts?)(?:[:_]\w{1,60})?"
+_THINKING = re.compile(
+    rf"""
+    (?P<closing> <\|?/{_THINK}\|?> | <\|?(?:end_(?:of_)?{_THINK}|think(?:ing)?_end)\|?>
+        | ◁/think▷ | \[/think\] | <\|inner_suffix\|> | <channel\|> | <unused95>
+        | <\|channel\|>final(?:\ ?<\|constrain\|>\w{{1,16}})?<\|message\|> )
+    | <\|?(?:(?:begin|start)_(?:of_)?)?{_THINK}\|?> | ◁think▷ | \[think\] | <\|inner_prefix\|>
+    | <\|channel>thought | <unused94>thought | <\|channel\|>analysis<\|message\|>""",
+    _FLAGS,
+)
+# Prompts ask for these too, so in quotation marks one is only a place-holder.
+_SECTION = r"(?:reason(?:ing)?|scratch_?pad|analysis|reflection)"
+_SECTIONS = re.compile(rf"""(?P<closing></{_SECTION}>) | <(?<!["'`]<){_SECTION}>""", _FLAGS)
+_ANY_TAG = re.compile(r"</?\w{1,24}>")
+
+_ANSWER = r"(?:(?:final[_\ ]?)?answer|final|conclusion|solution)"
+_OPENS_ANSWER = (
+    rf"<{_ANSWER}> | \[answer\](?=(?s:.){{0,600}}\[/answer) | <\|begin_of_(?:box|solution)\|>"
+)
+_ANSWER_MARK = re.compile(
+    rf"""(?P<opening>{_OPENS_ANSWER}) | (?P<box>\\{{1,2}}(?:boxed|fbox)\ ?\{{)
+    | </{_ANSWER}> | \[/answer\] | <\|end_of_(?:box|solution)\|>""",
+    _FLAGS,
+)
+# What a model leaves behind that means nothing here, such as <|im_end|>.
+_OTHER_TOKEN = re.compile(r"<\|\w{1,32}\|>")
+_START_OF_A_MARK = re.compile(r"[<◁\[\\]")
+_BRACE = re.compile(r"[{}]")
+_LONGEST_BOX = 2000
+_MOST_MARKS = 64
+_NUMBER = re.compile(r"\d++(?:\.\d++)?")
+_LABEL_BEFORE = re.compile(r"(?i:lat|lon)[^\d\n]{0,40}\Z")
+_LEAD_IN = 160
+
+
+@dataclass(frozen=True, slots=True)
+class Parts:
+    answer: str
+    thinking: str
+    ends_in_thinking: bool
+
+
+@dataclass(frozen=True, slots=True)
+class MarkedAnswer:
+    text: str
+    lead_in: str
+    is_closed: bool
+
+
+def is_mark(token: str) -> bool:
+    """Whether a tokenizer's special token must stay in a reply for it to be read rightly."""
+    is_half_a_mark = token in ("<|channel>", "<|channel|>", "<|message|>", "<unused94>")
+    return is_half_a_mark or any(marks.fullmatch(token) for marks in (_THINKING, _ANSWER_MARK))
+
+
+def split_parts(text: str) -> Parts:
+    parts = _split_at(_THINKING, text)
+    sections = _split_at(_SECTIONS, parts.answer)
+    if not sections.thinking:
+        return parts
+    # A reply that is one closed section and nothing else holds its answer there.
+    if not sections.ends_in_thinking and not _ANY_TAG.sub("", sections.answer).strip():
+        return parts
+    thinking = f"{parts.thinking}\n{sections.thinking}".strip()
+    return Parts(sections.answer, thinking, parts.ends_in_thinking or sections.ends_in_thinking)
+
+
+def _found(marks: re.Pattern[str], text: str) -> Iterator[re.Match[str]]:
+    """As `finditer`, which would try every one of the alternatives at every letter."""
+    end = 0
+    for start in _START_OF_A_MARK.finditer(text):
+        if start.start() >= end and (mark := marks.match(text, start.start())):
+            end = mark.end()
+            yield mark
+
+
+def _split_at(marks: re.Pattern[str], text: str) -> Parts:
+    answer: list[str] = []
+    thinking: list[str] = []
+    position, is_open = 0, False
+    for mark in _found(marks, text):
+        # A chat template may hold the opening tag, so that the reply has only the closing one.
+        (thinking if is_open or mark["closing"] else answer).append(text[position : mark.start()])
+        position, is_open = mark.end(), not mark["closing"]
+    rest = text[position:]
+    if is_open:
+        start = _start_of_closing_answer(rest)
+        thinking.append(rest[:start])
+        rest, is_open = rest[start:], start == len(rest)
+    return Parts("\n".join([*answer, rest]), "\n".join(thinking), is_open)
+
+
+def _start_of_closing_answer(thinking: str) -> int:
+    """Some models forget to close their thinking, and end with an answer in tags all the same."""
+    start = thinking.rfind("<answer>")
+    if start < 0 or _OTHER_TOKEN.sub("", thinking[start:].partition("</answer>")[2]).strip():
+        return len(thinking)
+    return start
+
+
+def marked_answers(text: str) -> tuple[str, list[MarkedAnswer]]:
+    """The text without its marks, and the last of the passages that they enclose, in order.
+
+    Of one passage in another, the inner one comes later.
+    """
+    marks = list(_found(_ANSWER_MARK, text))
+    if not marks:
+        return _OTHER_TOKEN.sub("\n", text), []
+    # Blanks take each mark's place, so that offsets hold.
+    letters = list(_ANSWER_MARK.sub(lambda mark: "\0" * len(mark[0]), text))
+    spans: list[tuple[int, int | None]] = []
+    opened: list[int] = []
+    for mark in marks[-_MOST_MARKS:]:
+        if mark["opening"]:
+            opened.append(mark.end())
+        elif mark["box"]:
+            spans.append((mark.end(), end := _closing_brace(text, mark.end())))
+            if end is not None:
+                letters[end] = "\0"
+        elif opened:
+            spans.append((opened.pop(), mark.start()))
+    spans += [(start, None) for start in opened[-1:]]
+    blanked = "".join(letters)
+
+    def passage(start: int, end: int | None) -> str:
+        return _OTHER_TOKEN.sub("\n", blanked[start:end].replace("\0", ""))
+
+    spans = _with_halves_joined(sorted(spans, key=lambda span: span[0]), blanked)
+    return passage(0, None), [
+        MarkedAnswer(passage(start, end), passage(max(0, start - _LEAD_IN), start), end is not None)
+        for start, end in spans
+    ]
+
+
+def _closing_brace(text: str, start: int) -> int | None:
+    depth = 1
+    for brace in _BRACE.finditer(text, start, start + _LONGEST_BOX):
+        depth += 1 if brace[0] == "{" else -1
+        if not depth:
+            return brace.start()
+    return None
+
+
+def _with_halves_joined(
+    spans: list[tuple[int, int | None]], text: str
+) -> list[tuple[int, int | None]]:
+    """A latitude and a longitude in a box each are one passage, with their labels."""
+
+    def is_half(start: int, end: int | None) -> bool:
+        return end is not None and len(_NUMBER.findall(text, start, end)) == 1
+
+    joined: list[tuple[int, int | None]] = []
+    for start, end in spans:
+        if joined and is_half(*joined[-1]) and is_half(start, end):
+            start = joined.pop()[0]
+            if label := _LABEL_BEFORE.search(text, max(0, start - _LEAD_IN), start):
+                start = label.start()
+            line_end = text.find("\n", end)
+            end = len(text) if line_end < 0 else line_end
+        joined.append((start, end))
+    return joined
