@@ -11,7 +11,7 @@ from geotell.geo.gazetteer import cities, find_country
 
 SAMPLES = 210_000
 SETUPS = 8
-MOST_MB = 2000
+MOST_MB = 1000
 MOST_PAGE_MB = 25
 MOST_GROWTH = 12
 """For ten times the samples: linear, with room for sorting and for noise."""
@@ -85,7 +85,7 @@ def measure(quick: bool) -> list[Row]:
             str(large[command]),
             f"a tenth: {small[command]}",
             f"{(growth := large[command].wall / small[command].wall):.1f}× the time",
-            "linear, under 2 GB",
+            "linear, under 1 GB",
             growth <= MOST_GROWTH and large[command].peak_mb < MOST_MB,
         )
         for command in large

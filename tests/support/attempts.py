@@ -34,6 +34,10 @@ def made_up_attempts(setup, results, **columns):
         "placed_by_name": False,
         "tool_calls": 0,
         "narrated_check": False,
+        "repeat": 0,
+        "frames": 1,
+        "locator": model,
+        "shots": 0,
     }
     return _frame(len(results), ATTEMPT_COLUMNS, plain | columns)
 

@@ -1,4 +1,4 @@
-"""The table of attempts that every analysis starts from: one row for a setup on a sample."""
+"""The table of attempts that every analysis starts from: one row for each attempt."""
 
 import polars as pl
 
@@ -16,7 +16,7 @@ ATTEMPT_COLUMNS = pl.Schema(
         "lon": pl.Float64(),
         "true_lat": pl.Float64(),
         "true_lon": pl.Float64(),
-        "km": pl.Float64(),  # Null unless answered.
+        "km": pl.Float64(),  # Null unless answered. An imported one may come with no lat and lon.
         "geoscore": pl.Float64(),  # 0 unless answered.
         "continent": pl.String(),  # The five place names are the reply's own words.
         "country": pl.String(),
@@ -37,6 +37,12 @@ ATTEMPT_COLUMNS = pl.Schema(
         "tool_calls": pl.Int64(),
         "narrated_check": pl.Boolean(),
         "cues": pl.List(pl.String()),  # Null until labelled, and where there is no reasoning.
+        "repeat": pl.Int64(),  # From 0.
+        "frames": pl.Int64(),  # The pictures of the sample that were shown: 1 for a photo.
+        "altered": pl.String(),  # How a provider's limit changed a lossless picture.
+        "locator": pl.String(),  # The model's label, which renaming a setup leaves alone.
+        "shots": pl.Int64(),
+        "max_frames": pl.Int64(),  # The setup's --frames. Null where it was not given.
     }
 )
 

@@ -1,19 +1,17 @@
 """Keeps a run to one dataset, and each of its setups and photos to one version."""
 
-import hashlib
-import json
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from math import isclose
-from typing import Any
 
 from geotell.datasets.sample import Dataset
 from geotell.runs.store.batch_orders import open_orders
 from geotell.runs.store.reader import Run
 from geotell.runs.store.records import Setup
+from geotell.runs.store.stamps import quick_stamp, stamp_of
 from geotell.support.errors import InputError
 
 # About a metre: a spreadsheet that saves a manifest again rounds its last digits.
-_SAME_DEGREES = 1e-5
+SAME_DEGREES = 1e-5
 
 
 def check_same_dataset(run: Run, dataset: Dataset) -> list[str]:
@@ -25,8 +23,8 @@ def check_same_dataset(run: Run, dataset: Dataset) -> list[str]:
         now = positions.get(sample_id)
         if now is None:
             lost.append(sample_id)
-        elif isclose(now.lat, lat, abs_tol=_SAME_DEGREES) and isclose(
-            now.lon, lon, abs_tol=_SAME_DEGREES
+        elif isclose(now.lat, lat, abs_tol=SAME_DEGREES) and isclose(
+            now.lon, lon, abs_tol=SAME_DEGREES
         ):
             shared += 1
         else:
@@ -52,15 +50,11 @@ def check_setups(run: Run, setups: Sequence[Setup]) -> None:
         old = stored.get(setup.name)
         if old is None or not _has_results(run, setup.name):
             continue
-        changes = _differences(
-            {"model": old.model, **old.settings},
-            {"model": setup.model, **json.loads(json.dumps(setup.settings))},
-        )
-        if changes:
+        if changes := old.differences(setup):
             raise InputError(
                 f"{run.folder} holds attempts of '{setup.name}' that were made with other "
                 f"settings (changed: {', '.join(changes)}). Choose another --out, or give the "
-                "changed prompt file or model another name so that it gets a row of its own."
+                "old row another name with `geotell setups rename`, so that the run keeps both."
             )
 
 
@@ -73,17 +67,6 @@ def _has_results(run: Run, setup: str) -> bool:
     return run.db.execute(query, (setup,)).fetchone() is not None or setup in ordered
 
 
-def _differences(old: Mapping[str, Any], new: Mapping[str, Any]) -> list[str]:
-    names = []
-    for name in sorted(old.keys() | new.keys()):
-        before, after = old.get(name), new.get(name)
-        if isinstance(before, dict) and isinstance(after, dict):
-            names += [f"{name}.{inner}" for inner in _differences(before, after)]
-        elif before != after:
-            names.append(name)
-    return names
-
-
 def changed_photos(run: Run, dataset: Dataset) -> list[str]:
     """The ids of photos whose bytes are no longer those that the run used."""
     samples = {sample.id: sample for sample in dataset.samples}
@@ -92,11 +75,9 @@ def changed_photos(run: Run, dataset: Dataset) -> list[str]:
         "SELECT id, photo_digest, photo_size, photo_changed_ns FROM samples"
         " WHERE photo_digest IS NOT NULL"
     ):
-        if sample_id not in samples or not (path := dataset.path_of(samples[sample_id])).is_file():
+        paths = dataset.paths_of(samples[sample_id]) if sample_id in samples else []
+        if not paths or not all(path.is_file() for path in paths):
             continue
-        stat = path.stat()
-        if (stat.st_size, stat.st_ctime_ns) != (size, changed_ns) and (
-            hashlib.sha256(path.read_bytes()).hexdigest() != digest
-        ):
+        if quick_stamp(paths) != (size, changed_ns) and stamp_of(paths).digest != digest:
             changed.append(sample_id)
     return changed

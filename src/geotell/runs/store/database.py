@@ -1,85 +1,71 @@
-"""The SQLite file of a run: its schema, its version, and its failures in plain words."""
+"""The SQLite file of a run: how it is opened, and its failures in plain words."""
 
+import os
 import sqlite3
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+from geotell.runs.store.migrations import FORMAT_VERSION, migrate, present_as_newest
 from geotell.support.errors import GeotellError, InputError
 
 FILE_NAME = "run.sqlite"
-FORMAT_VERSION = 1
 _BUSY_SECONDS = 60
-
-_SCHEMA = f"""
-BEGIN;
-CREATE TABLE meta (name TEXT PRIMARY KEY, value TEXT NOT NULL);
-CREATE TABLE samples (
-    key INTEGER PRIMARY KEY, id TEXT NOT NULL UNIQUE, file TEXT,
-    true_lat REAL NOT NULL, true_lon REAL NOT NULL, true_city TEXT, true_country TEXT,
-    extra TEXT NOT NULL, photo_digest TEXT, photo_size INTEGER, photo_changed_ns INTEGER
-);
-CREATE TABLE setups (
-    key INTEGER PRIMARY KEY, name TEXT NOT NULL UNIQUE, model TEXT NOT NULL, prompt TEXT NOT NULL,
-    defence TEXT NOT NULL, tools TEXT NOT NULL, settings TEXT NOT NULL
-);
-CREATE TABLE attempts (
-    key INTEGER PRIMARY KEY, setup INTEGER NOT NULL REFERENCES setups,
-    sample INTEGER NOT NULL REFERENCES samples, outcome TEXT NOT NULL,
-    lat REAL, lon REAL, km REAL, geoscore REAL NOT NULL,
-    continent TEXT, country TEXT, region TEXT, city TEXT, street TEXT, radius_km REAL,
-    placed_by_name INTEGER NOT NULL, narrated_check INTEGER NOT NULL,
-    served_model TEXT, input_tokens INTEGER, output_tokens INTEGER, cost REAL, seconds REAL,
-    sent_width INTEGER, sent_height INTEGER, masked_share REAL, similarity REAL,
-    tool_calls INTEGER NOT NULL, cues TEXT, finished TEXT NOT NULL DEFAULT CURRENT_TIMESTAMP,
-    UNIQUE (setup, sample)
-);
-CREATE TABLE texts (
-    attempt INTEGER PRIMARY KEY REFERENCES attempts ON DELETE CASCADE,
-    reply TEXT NOT NULL, reasoning TEXT NOT NULL, stop TEXT, error TEXT,
-    tool_log TEXT, cue_evidence TEXT
-);
-CREATE TABLE payments (purpose TEXT NOT NULL, model TEXT NOT NULL, cost REAL NOT NULL);
-CREATE TABLE notes (
-    kind TEXT NOT NULL, name TEXT NOT NULL, value TEXT NOT NULL, PRIMARY KEY (kind, name)
-);
-PRAGMA user_version = {FORMAT_VERSION};
-COMMIT;
-"""
 
 
 def connect(folder: Path, *, writing: bool = False) -> sqlite3.Connection:
+    """A writer brings the file to the newest format. A reader never changes it."""
     path = folder / FILE_NAME
     if not writing and not path.is_file():
         raise InputError(f"{folder} is not a run: it has no {FILE_NAME}.")
+    # SQLite cannot start a write-ahead log on a read-only disk. With none there, the file is whole.
+    is_frozen = not (writing or os.access(folder, os.W_OK) or any(folder.glob(f"{FILE_NAME}-*")))
+    address = path.absolute().as_uri() + ("?immutable=1" if is_frozen and _logs(path) else "")
     with explained(folder):
-        db = sqlite3.connect(path, timeout=_BUSY_SECONDS, check_same_thread=False)
+        db = sqlite3.connect(address, timeout=_BUSY_SECONDS, check_same_thread=False, uri=True)
         try:
-            _prepare(db, path, writing)
+            (_prepare_to_write if writing else _prepare_to_read)(db, path)
         except BaseException:
             db.close()
             raise
     return db
 
 
-def _prepare(db: sqlite3.Connection, path: Path, writing: bool) -> None:
-    (version,) = db.execute("PRAGMA user_version").fetchone()
+def _logs(path: Path) -> bool:
+    """Whether the file's header asks for a write-ahead log."""
+    with path.open("rb") as file:
+        return file.read(20)[18:] == b"\2\2"
+
+
+def _version(db: sqlite3.Connection, path: Path) -> int:
+    version: int = db.execute("PRAGMA user_version").fetchone()[0]
     if version > FORMAT_VERSION:
         raise InputError(f"{path} was written by a newer geotell. Upgrade geotell to open it.")
-    if version == 0 and db.execute("SELECT 1 FROM sqlite_master").fetchone():
+    if version < 0 or (version == 0 and db.execute("SELECT 1 FROM sqlite_master").fetchone()):
         raise InputError(f"{path} is not a geotell run.")
-    if writing:
-        db.execute("PRAGMA journal_mode = WAL")
-        db.execute("PRAGMA synchronous = NORMAL")
-        db.execute("PRAGMA foreign_keys = ON")
-        if version == 0:
-            db.executescript(_SCHEMA)
-    elif version == 0:
+    return version
+
+
+def _prepare_to_write(db: sqlite3.Connection, path: Path) -> None:
+    version = _version(db, path)
+    db.execute("PRAGMA journal_mode = WAL")
+    db.execute("PRAGMA synchronous = NORMAL")
+    if version < FORMAT_VERSION:
+        db.execute("PRAGMA foreign_keys = OFF")
+        migrate(db, version)
+    db.execute("PRAGMA foreign_keys = ON")
+
+
+def _prepare_to_read(db: sqlite3.Connection, path: Path) -> None:
+    db.execute("PRAGMA temp_store = MEMORY")
+    # One snapshot for every query, however the run grows meanwhile.
+    db.execute("BEGIN")
+    version = _version(db, path)
+    if version == 0:
         raise InputError(f"{path.parent} holds nothing yet.")
-    else:
-        db.execute("PRAGMA query_only = ON")
-        # One snapshot for every query, however the run grows meanwhile.
-        db.execute("BEGIN")
+    if version < FORMAT_VERSION:
+        present_as_newest(db, version)
+    db.execute("PRAGMA query_only = ON")
 
 
 @contextmanager

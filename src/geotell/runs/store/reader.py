@@ -1,22 +1,34 @@
 """Reads a run. This works at any time, also while another process is writing it."""
 
 import json
+import os
 import sqlite3
-from collections.abc import Iterable, Iterator
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing, contextmanager
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from geotell.cues.text import reasoning_text
 from geotell.cues.types import Evidence
 from geotell.datasets.sample import Dataset, Sample
 from geotell.geo.point import Point
+from geotell.media.picture import Picture
 from geotell.runs.store.database import connect, explained
-from geotell.runs.store.records import DatasetNote, Details, LoggedCall, Setup
+from geotell.runs.store.migrations import REFUSED_IN_FORMAT_1
+from geotell.runs.store.moved_photos import find_moved, photos_at
+from geotell.runs.store.records import NOT_ALWAYS_RECORDED, DatasetNote, Details, LoggedCall, Setup
+from geotell.support.checking import as_list
+from geotell.support.errors import InputError
 
 if TYPE_CHECKING:
     import polars as pl
 
+_IN_LIST = "IN (SELECT value FROM json_each(?))"
+_OF_SETUP = "setup = (SELECT key FROM setups WHERE name = ?)"
+_MAY_REASON = "outcome IN ('answered', 'no_answer', 'truncated')"
+_SAMPLES_LOOKED_FOR = 20
 _ROWS_AT_A_TIME = 20_000
 
 
@@ -26,13 +38,34 @@ class Run:
     def __init__(self, folder: Path, db: sqlite3.Connection) -> None:
         self.folder = folder
         self.db = db
+        self._chosen: list[str] = []
+        self._wanted = "TRUE"
+        """The condition on `attempts` for the chosen setups."""
 
     @staticmethod
     @contextmanager
-    def open(folder: Path | str) -> Iterator["Run"]:
-        folder = Path(folder)
+    def open(
+        folder: Path | str, *, setups: Iterable[str] | str = (), dataset: Path | str | None = None
+    ) -> Iterator["Run"]:
+        """`setups` keeps to those rows of the table. `dataset` is where the photos are now."""
+        folder = as_path(folder)
         with closing(connect(folder)) as db, explained(folder):
-            yield Run(folder, db)
+            run = Run(folder, db)
+            run.choose(setups)
+            if dataset is not None:
+                run.photos = photos_at(as_path(dataset), [s for s, _ in run._some_samples()])
+            yield run
+
+    def choose(self, setups: Iterable[str] | str) -> list[str]:
+        """From now on, list only these setups and their attempts. None at all means every one."""
+        keys = dict(self.db.execute("SELECT name, key FROM setups ORDER BY key").fetchall())
+        self._chosen = [str(name) for name in as_list(setups)]
+        if unknown := [name for name in self._chosen if name not in keys]:
+            names = ", ".join(f"'{name}'" for name in keys) or "none"
+            raise InputError(f"{self.folder} has no setup '{unknown[0]}'. It has: {names}.")
+        listed = ", ".join(str(keys[name]) for name in self._chosen)
+        self._wanted = f"setup IN ({listed})" if listed else "TRUE"
+        return self._chosen
 
     def meta(self, name: str, default: Any = None) -> Any:
         row = self.db.execute("SELECT value FROM meta WHERE name = ?", (name,)).fetchone()
@@ -49,13 +82,37 @@ class Run:
         return name
 
     def setups(self) -> list[Setup]:
+        return [s for s in self._setups().values() if not self._chosen or s.name in self._chosen]
+
+    def _setups(self) -> dict[int, Setup]:
         rows = self.db.execute(
-            "SELECT name, model, prompt, defence, tools, settings FROM setups ORDER BY key"
+            "SELECT key, name, model, prompt, defence, tools, settings, locator, shots, frames"
+            " FROM setups ORDER BY key"
         )
-        return [
-            Setup(name, model, prompt, defence, tools, json.loads(settings))
-            for name, model, prompt, defence, tools, settings in rows
-        ]
+        return {
+            key: Setup(name, model, prompt, defence, tools, json.loads(settings), *later)
+            for key, name, model, prompt, defence, tools, settings, *later in rows
+        }
+
+    def stored_name(self, setup: Setup) -> str:
+        """The name under which this run holds a setup, which `setups rename` may have changed."""
+        renamed = self.db.execute(
+            "SELECT key FROM setups WHERE first_name = ?1"
+            " AND NOT EXISTS (SELECT 1 FROM setups WHERE name = ?1)",
+            (setup.name,),
+        ).fetchall()
+        for stored in (self._setups()[key] for (key,) in renamed):
+            if not stored.differences(setup, if_both_have=NOT_ALWAYS_RECORDED):
+                return stored.name
+        return setup.name
+
+    def versions(self) -> dict[str, list[str]]:
+        """Those of geotell and the libraries that it ran with, the oldest first."""
+        found = defaultdict(list)
+        query = "SELECT library, version FROM versions ORDER BY since, rowid"
+        for library, version in self.db.execute(query):
+            found[library].append(version)
+        return dict(found)
 
     def samples(self) -> "pl.DataFrame":
         """`SAMPLE_COLUMNS`, then the manifest's other columns."""
@@ -71,7 +128,7 @@ class Run:
         return frame.drop("extra").hstack(extra.struct.unnest())
 
     def attempts(self) -> "pl.DataFrame":
-        """`ATTEMPT_COLUMNS`, in the order of the setups and then of the samples."""
+        """`ATTEMPT_COLUMNS`, in the order of the setups, the samples and the repeats."""
         import polars as pl
 
         from geotell.analysis.columns import ATTEMPT_COLUMNS
@@ -79,21 +136,23 @@ class Run:
         def kinds(*names: str) -> dict[str, Any]:
             return {name: ATTEMPT_COLUMNS[name] for name in names}
 
-        of_setup = kinds("model", "prompt", "defence", "tools")
+        of_setup = kinds("model", "prompt", "defence", "tools", "locator", "shots", "max_frames")
         of_sample = kinds("id", "true_lat", "true_lon")
         own = kinds(*ATTEMPT_COLUMNS.keys() - of_setup - of_sample.keys() - {"attempt"})
         own |= {"key": pl.Int64, "setup": pl.Int64, "sample": pl.Int64, "cues": pl.String}
         own |= dict.fromkeys(("placed_by_name", "narrated_check"), pl.Int8)
 
         # Most runs leave many columns empty, and it is far quicker to count them than to read them.
-        counts = self.db.execute(f"SELECT count({'), count('.join(own)}) FROM attempts").fetchone()
+        source = f"attempts WHERE {self._wanted} AND outcome != 'unread'"
+        counts = self.db.execute(f"SELECT count({'), count('.join(own)}) FROM {source}").fetchone()
         empty = {name for name, count in zip(own, counts, strict=True) if any(counts) and not count}
         filled = {name: kind for name, kind in own.items() if name not in empty}
-        attempts = self._frame("attempts ORDER BY setup, sample", filled).with_columns(
+        attempts = self._frame(f"{source} ORDER BY setup, sample, repeat", filled).with_columns(
             pl.lit(None, own[name]).alias(name) for name in empty
         )
-        setups = self._frame(
-            "setups ORDER BY key", {"key": pl.Int64, "name": pl.String, **of_setup}
+        setups = pl.DataFrame(
+            [vars(s) | {"key": key, "max_frames": s.frames} for key, s in self._setups().items()],
+            {"key": pl.Int64, "name": pl.String, **of_setup},
         )
         samples = self._frame("samples ORDER BY key", {"key": pl.Int64, **of_sample})
         for column, table in (("setup", setups), ("sample", samples)):
@@ -109,7 +168,7 @@ class Run:
         keys = [int(key) for key in attempts]
         rows = self.db.execute(
             "SELECT attempt, reply, reasoning, error, tool_log, cue_evidence FROM texts "
-            "WHERE attempt IN (SELECT value FROM json_each(?))",
+            f"WHERE attempt {_IN_LIST}",
             (json.dumps(keys),),
         )
         return dict.fromkeys(keys, Details("", "", None, (), ())) | {
@@ -117,28 +176,103 @@ class Run:
                 reply,
                 reasoning,
                 error,
-                [LoggedCall(**call) for call in json.loads(calls or "[]")],
+                logged_calls(calls),
                 [Evidence(**found) for found in json.loads(evidence or "[]")],
             )
             for key, reply, reasoning, error, calls, evidence in rows
         }
+
+    def transcripts(self, attempts: Iterable[int]) -> dict[int, list[dict[str, Any]]]:
+        """The messages of these attempts, as JSON values. Imported and format 1 ones have none."""
+        rows = self.db.execute(
+            f"SELECT attempt, messages FROM transcripts WHERE attempt {_IN_LIST}",
+            (json.dumps([int(key) for key in attempts]),),
+        )
+        return {key: json.loads(messages) for key, messages in rows}
+
+    def transcript_of(self, setup: str, sample_id: str) -> list[dict[str, Any]] | None:
+        """That of the setup's first repeat on the sample that has one."""
+        row = self.db.execute(
+            "SELECT messages FROM attempts JOIN transcripts ON attempt = key"
+            f" WHERE {_OF_SETUP} AND sample = (SELECT key FROM samples WHERE id = ?)"
+            " ORDER BY repeat",
+            (setup, sample_id),
+        ).fetchone()
+        return json.loads(row[0]) if row else None
+
+    def picture(self, sha256: str) -> Picture | None:
+        """A picture in a transcript, if it is one that cannot be made again from the dataset."""
+        query = "SELECT data, media_type, width, height FROM pictures WHERE sha256 = ?"
+        row = self.db.execute(query, (sha256,)).fetchone()
+        return Picture(*row) if row else None
+
+    def reasonings(self, *, only_unlabelled: bool = False) -> Iterator[tuple[int, str, str]]:
+        """The key, setup and prose of each attempt that gives reasons for its answer."""
+        names = {key: setup.name for key, setup in self._setups().items()}
+        query = (
+            "SELECT attempt, setup, reply, reasoning FROM texts CROSS JOIN attempts"
+            f" ON attempt = key WHERE attempt > ? AND {self._wanted} AND {_MAY_REASON}"
+            f" {'AND cues IS NULL' * only_unlabelled} ORDER BY attempt LIMIT 500"
+        )
+        # No query stays open, since the caller writes between rows.
+        key = 0
+        while rows := self.db.execute(query, (key,)).fetchall():
+            for key, setup, reply, reasoning in rows:
+                if (prose := reasoning_text(reply, reasoning)).strip():
+                    yield key, names[setup], prose
+
+    def count_replies(self) -> int:
+        """How many attempts `reasonings` looks through."""
+        query = f"SELECT count(*) FROM attempts WHERE {self._wanted} AND {_MAY_REASON}"
+        return int(self.db.execute(query).fetchone()[0])
+
+    def unlabelled(self) -> dict[str, int]:
+        """By setup, how many attempts give reasons that have no cue labels yet."""
+        return dict(Counter(setup for _, setup, _ in self.reasonings(only_unlabelled=True)))
 
     def errors(self) -> list[tuple[str, str, str]]:
         """The setup, sample id and cause of each attempt that ended in an error."""
         return self.db.execute(
             "SELECT name, id, error FROM attempts JOIN texts ON attempt = attempts.key "
             "JOIN setups ON setup = setups.key JOIN samples ON sample = samples.key "
-            "WHERE outcome = 'error' ORDER BY sample, setup"
+            f"WHERE outcome = 'error' AND {self._wanted} ORDER BY sample, setup, repeat"
         ).fetchall()
 
-    def outcomes(self, setup: str) -> dict[str, str]:
+    def outcomes(self, setup: str, repeat: int = 0) -> dict[str, str]:
         """The outcome of each sample that this setup has tried, by id."""
         rows = self.db.execute(
             "SELECT id, outcome FROM attempts JOIN samples ON sample = samples.key "
-            "WHERE setup = (SELECT key FROM setups WHERE name = ?)",
-            (setup,),
+            f"WHERE {_OF_SETUP} AND repeat = ?",
+            (setup, repeat),
         )
         return dict(rows.fetchall())
+
+    def answers(
+        self, setup: str, *, unanswered: bool = False
+    ) -> Iterator[tuple[str, int, str, str, tuple[float | None, ...]]]:
+        """The id, repeat, outcome, reply and (lat, lon, km) of each of a setup's attempts."""
+        rows = self.db.execute(
+            "SELECT id, repeat, outcome, coalesce(reply, ''), lat, lon, km FROM attempts"
+            " JOIN samples ON sample = samples.key LEFT JOIN texts ON attempt = attempts.key"
+            f" WHERE {_OF_SETUP}" + " AND outcome != 'answered'" * unanswered,
+            (setup,),
+        )
+        return ((id_, repeat, outcome, reply, (*at,)) for id_, repeat, outcome, reply, *at in rows)
+
+    def usual_tokens(self, fewest: int) -> dict[str, tuple[int, int]]:
+        """The mean input and output of each setup that has counts for so many attempts."""
+        rows = self.db.execute(
+            "SELECT name, avg(input_tokens), avg(output_tokens) FROM attempts"
+            " JOIN setups ON setup = setups.key WHERE input_tokens + output_tokens IS NOT NULL"
+            " GROUP BY name HAVING count(*) >= ?",
+            (fewest,),
+        )
+        return {name: (round(read), round(written)) for name, read, written in rows}
+
+    def served_models(self, setup: str) -> set[str]:
+        """The models that the service says have answered for this setup."""
+        query = f"SELECT DISTINCT served_model FROM attempts WHERE {_OF_SETUP}"
+        return {name for (name,) in self.db.execute(query, (setup,)) if name}
 
     def spent(self, purpose: str) -> float:
         """All that was paid, including for requests that failed or were given up."""
@@ -155,16 +289,36 @@ class Run:
         rows = self.db.execute("SELECT name FROM notes WHERE kind = ?", (kind,))
         return {name for (name,) in rows}
 
+    def photo_digests(self) -> dict[str, str | None]:
+        """The SHA-256 of each sample's file, by id. None until the file has been used."""
+        return dict(self.db.execute("SELECT id, photo_digest FROM samples").fetchall())
+
+    def sample(self, sample_id: str) -> Sample:
+        row = self.db.execute(
+            "SELECT true_lat, true_lon, file, true_city, true_country, extra FROM samples"
+            " WHERE id = ?",
+            (sample_id,),
+        ).fetchone()
+        if row is None:
+            raise InputError(f"{self.folder} has no sample '{sample_id}'.")
+        lat, lon, file, city, country, extra = row
+        return Sample(sample_id, Point(lat, lon), file, city, country, json.loads(extra))
+
     def photo_path(self, sample_id: str) -> Path | None:
-        """Where the sample's image is, if it is still there."""
-        query = "SELECT true_lat, true_lon, file FROM samples WHERE id = ?"
-        lat, lon, file = self.db.execute(query, (sample_id,)).fetchone()
-        path = self._photos.path_of(Sample(sample_id, Point(lat, lon), file))
+        """Where the sample's photo or video is, if it can still be found."""
+        path = self.photos.path_of(self.sample(sample_id))
         return path if path.is_file() else None
 
     @cached_property
-    def _photos(self) -> Dataset:
-        return Dataset(self.dataset.source, ())
+    def photos(self) -> Dataset:
+        """Finds the samples' files, also after the run and its dataset have moved together."""
+        return find_moved(self.dataset.source, self.folder, self._some_samples())
+
+    def _some_samples(self) -> Sequence[tuple[Sample, int | None]]:
+        """With the size of their files, where it is known."""
+        query = "SELECT id, photo_size FROM samples ORDER BY photo_size IS NULL, key LIMIT ?"
+        rows = self.db.execute(query, (_SAMPLES_LOOKED_FOR,)).fetchall()
+        return [(self.sample(sample_id), size) for sample_id, size in rows]
 
     def _frame(self, source: str, columns: dict[str, Any]) -> "pl.DataFrame":
         import polars as pl
@@ -174,3 +328,16 @@ class Run:
         while rows := cursor.fetchmany(_ROWS_AT_A_TIME):
             parts.append(pl.DataFrame(list(zip(*rows, strict=True)), columns, orient="col"))
         return pl.concat(parts)
+
+
+def logged_calls(stored: str | None) -> list[LoggedCall]:
+    return [
+        LoggedCall(**{"ran": not call["result"].startswith(REFUSED_IN_FORMAT_1)} | call)
+        for call in json.loads(stored or "[]")
+    ]
+
+
+def as_path(given: object) -> Path:
+    if not isinstance(given, str | os.PathLike):
+        raise InputError(f"A path was expected, not {type(given).__name__}.")
+    return Path(given)

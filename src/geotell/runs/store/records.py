@@ -1,14 +1,21 @@
 """What a run keeps."""
 
-from collections.abc import Mapping, Sequence
+import json
+from collections.abc import Container, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
+from unicodedata import category
 
 from geotell.cues.types import Evidence
 from geotell.datasets.sample import Sample
-from geotell.messages import Reply
+from geotell.messages import Reply, Transcript
 from geotell.replies.reply import Reading
+from geotell.support.errors import InputError
+
+_LONGEST_NAME = 300
+NOT_ALWAYS_RECORDED = frozenset({"weights", "lossless", "seed"})
+"""Settings that format 1 did not keep for every setup that has them now."""
 
 
 @dataclass(frozen=True)
@@ -23,17 +30,68 @@ class Setup:
     tools: str = ""
     settings: Mapping[str, Any] = field(default_factory=dict)
     """Everything else that can change an answer, as JSON values."""
+    locator: str = ""
+    """What the table calls the model. Setups that share it are compared with each other."""
+    shots: int = 0
+    frames: int | None = None
+    """How many frames of a video it asks for, where that was chosen."""
+
+    def __post_init__(self) -> None:
+        if not self.locator:
+            bare = self.name.removesuffix(f" {{{self.tools}}}").removesuffix(f" [{self.prompt}]")
+            object.__setattr__(self, "locator", bare.removesuffix(f" +{self.defence}"))
+
+    @property
+    def is_imported(self) -> bool:
+        return "imported" in self.settings
+
+    def differences(self, other: "Setup", *, if_both_have: Container[str] = ()) -> list[str]:
+        """The names of what could make their answers differ.
+
+        A setting in `if_both_have` is one that not every version of geotell has recorded.
+        """
+
+        def parts(setup: Setup) -> dict[str, Any]:
+            named = ("model", "defence", "tools", "shots", "frames")
+            settings: dict[str, Any] = json.loads(json.dumps(setup.settings))
+            return settings | {name: getattr(setup, name) for name in named}
+
+        return list(_differences(parts(self), parts(other), if_both_have))
+
+
+def check_name(name: object, subject: str) -> None:
+    """For a name that a user gives to a row of the table."""
+    if not (isinstance(name, str) and name.strip()):
+        raise InputError(f"{subject} needs a name.")
+    if len(name) > _LONGEST_NAME or any(category(letter) in ("Cc", "Cs") for letter in name):
+        raise InputError(
+            f"{subject} needs a name of at most {_LONGEST_NAME} characters, on one line and "
+            "with no control characters."
+        )
+
+
+def _differences(
+    old: Mapping[str, Any], new: Mapping[str, Any], if_both_have: Container[str] = ()
+) -> Iterator[str]:
+    for name in sorted(old.keys() | new.keys()):
+        before, after = old.get(name), new.get(name)
+        if isinstance(before, dict) and isinstance(after, dict):
+            yield from (f"{name}.{inner}" for inner in _differences(before, after))
+        elif before != after and not (name in if_both_have and None in (before, after)):
+            yield name
 
 
 @dataclass(frozen=True, slots=True)
 class LoggedCall:
-    """A tool call that really ran."""
+    """A tool call that a model made."""
 
     name: str
     arguments: Mapping[str, Any]
     result: str
     pictures: int = 0
     credits: Sequence[str] = ()
+    ran: bool = True
+    """False if it was refused, and `result` says why."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -54,6 +112,10 @@ class SentMedia:
     height: int
     masked_share: float | None = None
     similarity: float | None = None
+    frames: int | None = None
+    """How many frames of a video, or pictures of one place. None is one photo."""
+    altered: str | None = None
+    """How a provider's limit forced a lossless picture to change."""
 
 
 Shown = SentMedia
@@ -71,6 +133,10 @@ class Attempt:
     seconds: float | None = None
     shown: SentMedia | None = None
     tool_log: Sequence[LoggedCall] = ()
+    repeat: int = 0
+    transcript: Transcript | None = None
+    km: float | None = None
+    """The error of a guess that is known by nothing else."""
 
 
 @dataclass(frozen=True, slots=True)

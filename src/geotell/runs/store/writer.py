@@ -1,46 +1,43 @@
 """Writes a run. One process at a time may, and each call is kept whole or not at all."""
 
 import json
+import logging
+import re
 import sqlite3
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager, suppress
 from dataclasses import asdict, astuple
 from pathlib import Path
-from typing import Any
 
 from filelock import FileLock, Timeout
 
-from geotell.cues.stages import claims_map_check
 from geotell.cues.types import Evidence, cues_in
 from geotell.datasets.sample import Dataset, Sample
-from geotell.geo.point import Point, distance_km, geoscore
+from geotell.geo.point import Point
+from geotell.media.picture import Picture
 from geotell.messages import Reply, Stop
-from geotell.replies.outcome import Outcome
-from geotell.replies.reply import Reading, read_reply
+from geotell.models.locator import Price
+from geotell.runs.store import rows
 from geotell.runs.store.database import connect, explained, storable
-from geotell.runs.store.reader import Run
-from geotell.runs.store.records import Attempt, PhotoStamp, Setup
+from geotell.runs.store.reader import Run, as_path, logged_calls
+from geotell.runs.store.records import Attempt, DatasetNote, LoggedCall, PhotoStamp, Setup
+from geotell.runs.store.versions import installed_versions
 from geotell.support.errors import InputError
 
-_NO_REPLY = Reply("")
-_READ_COLUMNS = (
-    *("outcome", "lat", "lon", "km", "geoscore", "continent", "country", "region", "city"),
-    *("street", "radius_km", "placed_by_name", "narrated_check"),
-)
-_OTHER_COLUMNS = (
-    *("setup", "sample", "served_model", "input_tokens", "output_tokens", "cost", "seconds"),
-    *("sent_width", "sent_height", "masked_share", "similarity", "tool_calls"),
-)
+_log = logging.getLogger(__name__)
+
+_COLUMNS = ("setup", "sample", *rows.READ_COLUMNS, *rows.MEASURED_COLUMNS)
 _INSERT_ATTEMPT = (
-    f"INSERT INTO attempts ({', '.join(_READ_COLUMNS + _OTHER_COLUMNS)}) "
-    f"VALUES ({', '.join('?' * len(_READ_COLUMNS + _OTHER_COLUMNS))})"
+    f"INSERT INTO attempts ({', '.join(_COLUMNS)}) VALUES ({', '.join('?' * len(_COLUMNS))})"
 )
-_UPDATE_READING = f"UPDATE attempts SET {' = ?, '.join(_READ_COLUMNS)} = ? WHERE key = ?"
+_UPDATE_READING = f"UPDATE attempts SET {' = ?, '.join(rows.READ_COLUMNS)} = ? WHERE key = ?"
+_BATCH_PRICE_SHARE = 0.5
+_SHA256 = re.compile(r'"([0-9a-f]{64})"')
 
 
 @contextmanager
 def writing(folder: Path | str, *, create: bool = False) -> Iterator["RunWriter"]:
-    folder = Path(folder)
+    folder = as_path(folder)
     if folder.is_file():
         raise InputError(f"{folder} is a file, and a run is a folder.")
     if create:
@@ -56,7 +53,9 @@ def writing(folder: Path | str, *, create: bool = False) -> Iterator["RunWriter"
     try:
         with closing(connect(folder, writing=True)) as db, explained(folder):
             try:
-                yield RunWriter(folder, db)
+                writer = RunWriter(folder, db)
+                writer.read_leftovers()
+                yield writer
             finally:
                 _fold_into_one_file(db)
     finally:
@@ -80,6 +79,7 @@ class RunWriter(Run):
     def __init__(self, folder: Path, db: sqlite3.Connection) -> None:
         super().__init__(folder, db)
         self.place_names = bool(self.meta("place_names"))
+        self._has_warned = False
 
     def register(
         self,
@@ -89,105 +89,178 @@ class RunWriter(Run):
         seed: int | None = None,
     ) -> None:
         """Record what is about to be tried. `compatibility` first checks that it belongs here."""
-        seeds = [*self.dataset.seeds, *([] if seed is None else [seed])]
-        columns = [*self.meta("extra_columns", []), *(name for s in samples for name in s.extra)]
         with self.db:
-            self._set_meta("extra_columns", list(dict.fromkeys(columns)))
-            self._set_meta(
-                "dataset",
-                {
-                    "source": str(dataset.source),
-                    "size": len(dataset.samples),
-                    "settings": dataset.settings,
-                    "seeds": sorted(set(seeds)),
-                },
-            )
-            self.db.executemany(
-                "INSERT INTO samples (id, file, true_lat, true_lon, true_city, true_country, extra)"
-                " VALUES (?, ?, ?, ?, ?, ?, ?) ON CONFLICT (id) DO UPDATE SET file = excluded.file,"
-                " true_city = excluded.true_city, true_country = excluded.true_country,"
-                " extra = excluded.extra",
-                (
-                    (s.id, s.file, s.position.lat, s.position.lon, s.city, s.country, _json(s))
-                    for s in samples
-                ),
-            )
-            self.db.executemany(
-                "INSERT INTO setups (name, model, prompt, defence, tools, settings)"
-                " VALUES (?, ?, ?, ?, ?, ?)"
-                " ON CONFLICT (name) DO UPDATE SET model = excluded.model,"
-                " prompt = excluded.prompt, settings = excluded.settings",
-                (
-                    (s.name, s.model, s.prompt, s.defence, s.tools, json.dumps(s.settings))
-                    for s in setups
-                ),
-            )
+            self._register(dataset, samples, setups, seed)
 
     enrol = register
 
-    def add(self, attempts: Iterable[Attempt]) -> None:
-        """Read, score and store attempts. Each takes the place of an earlier error, if any."""
-        setups = dict(self.db.execute("SELECT name, key FROM setups").fetchall())
-        with self.db:
-            for attempt in attempts:
-                self._insert(attempt, setups[attempt.setup])
-
-    def _insert(self, attempt: Attempt, setup: int) -> None:
-        query = "SELECT key FROM samples WHERE id = ?"
-        (sample,) = self.db.execute(query, (attempt.sample.id,)).fetchone()
-        self.db.execute(
-            "DELETE FROM attempts WHERE setup = ? AND sample = ? AND outcome = 'error'",
-            (setup, sample),
+    def _register(
+        self, dataset: Dataset, samples: Sequence[Sample], setups: Sequence[Setup], seed: int | None
+    ) -> None:
+        seeds = [*self.dataset.seeds, *([] if seed is None else [seed])]
+        columns = [*self.meta("extra_columns", []), *(name for s in samples for name in s.extra)]
+        self.set_meta("extra_columns", list(dict.fromkeys(columns)))
+        self.set_dataset(
+            DatasetNote(dataset.source, len(dataset.samples), dataset.settings, sorted(set(seeds)))
         )
-        reply, shown, truth = attempt.reply or _NO_REPLY, attempt.shown, attempt.sample.position
-        if attempt.error is not None:
-            read = _scored(Reading(Outcome.ERROR), truth)
-        elif attempt.guess is not None:
-            read = _scored(attempt.guess, truth)
-        else:
-            read = self._read(reply, truth, [call.name for call in attempt.tool_log])
-        key = self.db.execute(
-            _INSERT_ATTEMPT,
+        self.db.executemany(
+            "INSERT INTO samples (id, file, true_lat, true_lon, true_city, true_country, extra)"
+            " VALUES (?, ?, ?, ?, ?, ?, ?) ON CONFLICT (id) DO UPDATE SET file = excluded.file,"
+            " true_city = excluded.true_city, true_country = excluded.true_country,"
+            " extra = excluded.extra",
             (
-                *read,
-                *(setup, sample, storable(reply.served_model)),
-                *(reply.input_tokens, reply.output_tokens, reply.cost, attempt.seconds),
-                *((shown.width, shown.height) if shown else (None, None)),
-                *((shown.masked_share, shown.similarity) if shown else (None, None)),
-                len(attempt.tool_log),
+                (s.id, s.file, s.position.lat, s.position.lon, s.city, s.country, _json(s))
+                for s in samples
             ),
-        ).lastrowid
-        if attempt.reply or attempt.error:
-            calls = [asdict(call) for call in attempt.tool_log]
+        )
+        for setup in setups:
+            self.put_setup(setup)
+        versions = installed_versions(with_libraries=not all(s.is_imported for s in setups))
+        self.db.executemany(
+            "INSERT OR IGNORE INTO versions (library, version) VALUES (?, ?)", versions.items()
+        )
+
+    def set_dataset(self, note: DatasetNote) -> None:
+        """Within the caller's transaction."""
+        self.set_meta("dataset", vars(note) | {"source": str(note.source)})
+
+    def put_setup(self, setup: Setup) -> None:
+        """Within the caller's transaction."""
+        # A row that was renamed to make way for this one is no longer the same model's.
+        self.db.execute(
+            "UPDATE setups SET locator = name, first_name = NULL WHERE first_name = ?",
+            (setup.name,),
+        )
+        values = vars(setup) | {"settings": json.dumps(setup.settings)}
+        changed = ", ".join(f"{name} = :{name}" for name in values.keys() - {"name", "locator"})
+        self.db.execute(
+            f"INSERT INTO setups ({', '.join(values)}) VALUES (:{', :'.join(values)})"
+            f" ON CONFLICT (name) DO UPDATE SET {changed}",
+            values,
+        )
+
+    def add(self, attempts: Iterable[Attempt]) -> None:
+        """Store attempts, then read and score them. Each replaces an earlier error, if any.
+
+        The replies are on disk before they are read, so nothing in the reading can lose them.
+        """
+        with self.db:
+            stored = [(self._insert(each, rows.without_reading(each)), each) for each in attempts]
+        with self.db:
+            for key, attempt in stored:
+                if attempt.reply and rows.needs_reading(attempt):
+                    self._read(key, attempt.reply, attempt.sample.position, attempt.tool_log)
+
+    def add_imported(
+        self,
+        dataset: Dataset,
+        samples: Sequence[Sample],
+        setups: Sequence[Setup],
+        attempts: Iterable[Attempt],
+    ) -> None:
+        """`register` and `add` in one transaction, for replies that are safe in their own file."""
+        with self.db:
+            self._register(dataset, samples, setups, None)
+            for attempt in attempts:
+                if attempt.reply and rows.needs_reading(attempt):
+                    truth, calls = attempt.sample.position, attempt.tool_log
+                    self._insert(attempt, *self._reading(attempt.reply, truth, calls, True))
+                else:
+                    self._insert(attempt, rows.without_reading(attempt))
+
+    def _insert(self, attempt: Attempt, reading: rows.Values, error: str | None = None) -> int:
+        setup, sample = self.db.execute(
+            "SELECT setups.key, samples.key FROM setups, samples WHERE name = ? AND id = ?",
+            (attempt.setup, attempt.sample.id),
+        ).fetchone()
+        self.db.execute(
+            "DELETE FROM attempts"
+            " WHERE setup = ? AND sample = ? AND repeat = ? AND outcome = 'error'",
+            (setup, sample, attempt.repeat),
+        )
+        values = (setup, sample, *reading, *rows.measured(attempt))
+        key = self.db.execute(_INSERT_ATTEMPT, values).lastrowid
+        assert key is not None
+        if attempt.error is not None or (attempt.reply and attempt.guess is None):
+            reply, calls = attempt.reply or Reply(""), [asdict(call) for call in attempt.tool_log]
             self.db.execute(
                 "INSERT INTO texts VALUES (?, ?, ?, ?, ?, ?, NULL)",
                 (
                     *(key, storable(reply.text), storable(reply.reasoning)),
-                    reply.stop.value if attempt.error is None and attempt.guess is None else None,
-                    *(storable(attempt.error), json.dumps(calls) if calls else None),
+                    reply.stop.value if rows.needs_reading(attempt) else None,
+                    *(storable(error or attempt.error), json.dumps(calls) if calls else None),
                 ),
             )
+        if attempt.transcript:
+            messages = json.dumps(attempt.transcript.messages, separators=(",", ":"))
+            self.db.execute("INSERT INTO transcripts VALUES (?, ?)", (key, messages))
+            self._keep_pictures(attempt.transcript.pictures)
+        return key
 
-    def _read(self, reply: Reply, truth: Point, tools_called: Sequence[str]) -> tuple[Any, ...]:
-        reading = read_reply(reply.text, stop=reply.stop, place_names=self.place_names)
-        looked = "imagery" in tools_called or "gazetteer" in tools_called
-        narrated = not looked and claims_map_check(f"{reply.reasoning}\n{reply.text}")
-        return _scored(reading, truth, narrated)
+    def keep_pictures(self, pictures: Mapping[str, Picture]) -> None:
+        """By their SHA-256, for transcripts that are stored later."""
+        with self.db:
+            self._keep_pictures(pictures)
+
+    def _keep_pictures(self, pictures: Mapping[str, Picture]) -> None:
+        self.db.executemany(
+            "INSERT OR IGNORE INTO pictures VALUES (?, ?, ?, ?, ?)",
+            ((name, p.media_type, p.width, p.height, p.data) for name, p in pictures.items()),
+        )
+
+    def _read(self, key: int, reply: Reply, truth: Point, calls: Sequence[LoggedCall]) -> None:
+        reading, error = self._reading(reply, truth, calls, False)
+        self.db.execute(_UPDATE_READING, (*reading, key))
+        if error:
+            self.db.execute("UPDATE texts SET error = ? WHERE attempt = ?", (error, key))
+
+    def _reading(
+        self, reply: Reply, truth: Point, calls: Sequence[LoggedCall], is_imported: bool
+    ) -> tuple[rows.Values, str | None]:
+        """The values of `READ_COLUMNS`, and what went wrong if anything did."""
+        try:
+            return rows.read(reply, truth, calls, self.place_names, is_imported)
+        except Exception as fault:
+            cause = f"geotell failed to read this reply ({type(fault).__name__})."
+            if not self._has_warned:
+                self._has_warned = True
+                _log.warning(
+                    "A fault in geotell (%s) kept it from reading a reply. Such replies are kept, "
+                    "and count as no_answer until a later version's `geotell reparse` reads them.",
+                    type(fault).__name__,
+                )
+            return rows.NO_ANSWER, cause
+
+    def read_leftovers(self) -> None:
+        """Read the replies that were stored just before a kill."""
+        keys = self.db.execute("SELECT key FROM attempts WHERE outcome = 'unread'").fetchall()
+        # Each is tried once, so that a reply on which the reader hangs cannot block the run.
+        for (key,) in keys:
+            with self.db:
+                self.db.execute(_UPDATE_READING, (*rows.NO_ANSWER, key))
+            with self.db:
+                self._read_again(f"attempt = {key}")
 
     def reparse(self, place_names: bool) -> int:
         self.place_names = place_names
-        changed = 0
         with self.db:
-            self._set_meta("place_names", place_names)
-            for key, text, reasoning, stop, calls, lat, lon, *before in self.db.execute(
-                "SELECT attempt, reply, reasoning, stop, tool_log, true_lat, true_lon, outcome,"
-                " lat, lon FROM texts CROSS JOIN attempts ON attempt = attempts.key"
-                " CROSS JOIN samples ON sample = samples.key WHERE stop IS NOT NULL"
-            ):
-                called = [call["name"] for call in json.loads(calls or "[]")]
-                read = self._read(Reply(text, reasoning, Stop(stop)), Point(lat, lon), called)
-                self.db.execute(_UPDATE_READING, (*read, key))
-                changed += list(read[:3]) != before
+            self.set_meta("place_names", place_names)
+            return self._read_again("stop IS NOT NULL")
+
+    def _read_again(self, condition: str) -> int:
+        imported = {key for key, setup in self._setups().items() if setup.is_imported}
+        changed = 0
+        for key, setup, text, reasoning, stop, calls, lat, lon, error, *before in self.db.execute(
+            "SELECT attempt, setup, reply, reasoning, stop, tool_log, true_lat, true_lon, error,"
+            " outcome, lat, lon FROM texts CROSS JOIN attempts ON attempt = attempts.key"
+            f" CROSS JOIN samples ON sample = samples.key WHERE {condition}"
+        ):
+            reply, truth = Reply(text, reasoning, Stop(stop)), Point(lat, lon)
+            reading, cause = self._reading(reply, truth, logged_calls(calls), setup in imported)
+            self.db.execute(_UPDATE_READING, (*reading, key))
+            if cause != error:
+                self.db.execute("UPDATE texts SET error = ? WHERE attempt = ?", (cause, key))
+            changed += list(reading[:3]) != before
         return changed
 
     def stamp(self, sample_id: str, stamp: PhotoStamp) -> bool:
@@ -212,9 +285,56 @@ class RunWriter(Run):
                 query = statement.format(ids="(SELECT value FROM json_each(?))")
                 self.db.execute(query, (json.dumps(list(sample_ids)),))
 
+    def drop_unused_pictures(self) -> None:
+        """Within the caller's transaction. A note, such as a batch job's, may name one too."""
+        if not self.db.execute("SELECT 1 FROM pictures").fetchone():
+            return
+        texts = self.db.execute(
+            "SELECT messages FROM transcripts UNION ALL SELECT value FROM notes"
+        )
+        used = {name for (text,) in texts for name in _SHA256.findall(text)}
+        held = {name for (name,) in self.db.execute("SELECT sha256 FROM pictures")}
+        self.db.executemany("DELETE FROM pictures WHERE sha256 = ?", [(n,) for n in held - used])
+
     def pay(self, purpose: str, model: str, cost: float) -> None:
         with self.db:
             self.db.execute("INSERT INTO payments VALUES (?, ?, ?)", (purpose, model, cost))
+
+    def pay_later(self, purpose: str, model: str, reply: Reply) -> None:
+        """Keep the tokens of a request that is no attempt and has no price, for `price_earlier`."""
+        kind, counts = f"unpriced {purpose}", (reply.input_tokens, reply.output_tokens)
+        before = self.note(kind, model) or (0, 0)
+        totals = [old + (rows.count(new) or 0) for old, new in zip(before, counts, strict=True)]
+        self.set_note(kind, model, totals)
+
+    def price_earlier(self, purpose: str, model: str, setups: Sequence[str], price: Price) -> None:
+        """Pay, at today's price, for what a model was asked while it had none.
+
+        Its other setups in the run count too, whether or not they are among `setups`.
+        """
+        stored = self._setups()
+        locators = {model, *(setup.locator for setup in stored.values() if setup.name in setups)}
+        keys = [
+            str(key) for key, s in stored.items() if s.locator in locators and not s.is_imported
+        ]
+        unpriced = (
+            f"setup IN ({', '.join(keys if setups else ())}) AND cost IS NULL"
+            " AND input_tokens + output_tokens IS NOT NULL"
+        )
+        # Only a batch job's replies have no time of their own.
+        cost = (
+            "(input_tokens * ? + output_tokens * ?)"
+            f" * CASE WHEN seconds IS NULL THEN {_BATCH_PRICE_SHARE} ELSE 1 END"
+        )
+        rates, kind = (price.of(1, 0), price.of(0, 1)), f"unpriced {purpose}"
+        with self.db:
+            query = f"SELECT total({cost}) FROM attempts WHERE {unpriced}"
+            owed = self.db.execute(query, rates).fetchone()[0]
+            owed += price.of(*self.note(kind, model) or (0, 0))
+            if owed:
+                self.db.execute(f"UPDATE attempts SET cost = {cost} WHERE {unpriced}", rates)
+                self.db.execute("DELETE FROM notes WHERE kind = ? AND name = ?", (kind, model))
+                self.db.execute("INSERT INTO payments VALUES (?, ?, ?)", (purpose, model, owed))
 
     def set_note(self, kind: str, name: str, value: object) -> None:
         """A value of None removes the note."""
@@ -227,7 +347,7 @@ class RunWriter(Run):
     def start_labelling(self, classifier: str) -> None:
         """Clear the labels, so that two classifiers' are never mixed."""
         with self.db:
-            self._set_meta("cue_classifier", classifier)
+            self.set_meta("cue_classifier", classifier)
             self.db.execute("UPDATE attempts SET cues = NULL WHERE cues IS NOT NULL")
             self.db.execute("UPDATE texts SET cue_evidence = NULL WHERE cue_evidence IS NOT NULL")
 
@@ -239,23 +359,10 @@ class RunWriter(Run):
                 self.db.execute("UPDATE attempts SET cues = ? WHERE key = ?", (cues, key))
                 self.db.execute("UPDATE texts SET cue_evidence = ? WHERE attempt = ?", (found, key))
 
-    def _set_meta(self, name: str, value: object) -> None:
+    def set_meta(self, name: str, value: object) -> None:
+        """Within the caller's transaction."""
         self.db.execute("REPLACE INTO meta VALUES (?, ?)", (name, json.dumps(value)))
 
 
 def _json(sample: Sample) -> str:
     return json.dumps(dict(sample.extra))
-
-
-def _scored(reading: Reading, truth: Point, narrated_check: bool = False) -> tuple[Any, ...]:
-    """The values of `_READ_COLUMNS`."""
-    point = reading.point
-    km = None if point is None else distance_km(point, truth)
-    names = (reading.continent, reading.country, reading.region, reading.city, reading.street)
-    return (
-        reading.outcome.value,
-        *((point.lat, point.lon) if point else (None, None)),
-        *(km, 0.0 if km is None else geoscore(km)),
-        *map(storable, names),
-        *(reading.radius_km, reading.placed_by_name, narrated_check),
-    )

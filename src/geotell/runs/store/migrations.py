@@ -1,0 +1,122 @@
+"""The schema of a run, as the numbered steps that build it. A released step never changes.
+
+A new run takes every step, so that it cannot differ from one that was upgraded.
+"""
+
+import sqlite3
+
+_FORMAT_1 = """
+CREATE TABLE meta (name TEXT PRIMARY KEY, value TEXT NOT NULL);
+CREATE TABLE samples (
+    key INTEGER PRIMARY KEY, id TEXT NOT NULL UNIQUE, file TEXT,
+    true_lat REAL NOT NULL, true_lon REAL NOT NULL, true_city TEXT, true_country TEXT,
+    extra TEXT NOT NULL, photo_digest TEXT, photo_size INTEGER, photo_changed_ns INTEGER
+);
+CREATE TABLE setups (
+    key INTEGER PRIMARY KEY, name TEXT NOT NULL UNIQUE, model TEXT NOT NULL, prompt TEXT NOT NULL,
+    defence TEXT NOT NULL, tools TEXT NOT NULL, settings TEXT NOT NULL
+);
+CREATE TABLE attempts (
+    key INTEGER PRIMARY KEY, setup INTEGER NOT NULL REFERENCES setups,
+    sample INTEGER NOT NULL REFERENCES samples, outcome TEXT NOT NULL,
+    lat REAL, lon REAL, km REAL, geoscore REAL NOT NULL,
+    continent TEXT, country TEXT, region TEXT, city TEXT, street TEXT, radius_km REAL,
+    placed_by_name INTEGER NOT NULL, narrated_check INTEGER NOT NULL,
+    served_model TEXT, input_tokens INTEGER, output_tokens INTEGER, cost REAL, seconds REAL,
+    sent_width INTEGER, sent_height INTEGER, masked_share REAL, similarity REAL,
+    tool_calls INTEGER NOT NULL, cues TEXT, finished TEXT NOT NULL DEFAULT CURRENT_TIMESTAMP,
+    UNIQUE (setup, sample)
+);
+CREATE TABLE texts (
+    attempt INTEGER PRIMARY KEY REFERENCES attempts ON DELETE CASCADE,
+    reply TEXT NOT NULL, reasoning TEXT NOT NULL, stop TEXT, error TEXT,
+    tool_log TEXT, cue_evidence TEXT
+);
+CREATE TABLE payments (purpose TEXT NOT NULL, model TEXT NOT NULL, cost REAL NOT NULL);
+CREATE TABLE notes (
+    kind TEXT NOT NULL, name TEXT NOT NULL, value TEXT NOT NULL, PRIMARY KEY (kind, name)
+);
+"""
+
+REFUSED_IN_FORMAT_1 = "Not run:"
+"""Starts the result of a tool call that was refused, which format 1 counted like any other."""
+
+_ATTEMPTS_OF_FORMAT_1 = f"""
+SELECT key, setup, sample, 0 AS repeat, outcome, lat, lon, km, geoscore,
+    continent, country, region, city, street, radius_km, placed_by_name, narrated_check,
+    served_model, input_tokens, output_tokens, cost, seconds, sent_width, sent_height,
+    CASE WHEN sent_width IS NOT NULL THEN 1 END AS frames, NULL AS altered,
+    masked_share, similarity,
+    CASE WHEN tool_calls THEN (
+        SELECT count(*) FROM texts, json_each(tool_log) WHERE attempt = old.key
+        AND json_extract(value, '$.result') NOT LIKE '{REFUSED_IN_FORMAT_1}%'
+    ) ELSE 0 END AS tool_calls,
+    cues, finished
+FROM main.attempts AS old
+"""
+
+_NEW_IN_FORMAT_2 = """
+CREATE TABLE {schema}.transcripts (
+    attempt INTEGER PRIMARY KEY REFERENCES attempts ON DELETE CASCADE, messages TEXT NOT NULL
+);
+CREATE TABLE {schema}.pictures (
+    sha256 TEXT PRIMARY KEY, media_type TEXT NOT NULL,
+    width INTEGER NOT NULL, height INTEGER NOT NULL, data BLOB NOT NULL
+);
+CREATE TABLE {schema}.versions (
+    library TEXT NOT NULL, version TEXT NOT NULL, since TEXT NOT NULL DEFAULT CURRENT_TIMESTAMP,
+    PRIMARY KEY (library, version)
+);
+-- Only one release wrote format 1.
+INSERT INTO versions SELECT 'geotell', '0.1.0', finished FROM main.attempts ORDER BY key LIMIT 1;
+"""
+
+# SQLite cannot change a table's UNIQUE rule in place.
+_FORMAT_2 = f"""
+{_NEW_IN_FORMAT_2.format(schema="main")}
+CREATE TABLE new_attempts (
+    key INTEGER PRIMARY KEY, setup INTEGER NOT NULL REFERENCES setups,
+    sample INTEGER NOT NULL REFERENCES samples, repeat INTEGER NOT NULL, outcome TEXT NOT NULL,
+    lat REAL, lon REAL, km REAL, geoscore REAL NOT NULL,
+    continent TEXT, country TEXT, region TEXT, city TEXT, street TEXT, radius_km REAL,
+    placed_by_name INTEGER NOT NULL, narrated_check INTEGER NOT NULL,
+    served_model TEXT, input_tokens INTEGER, output_tokens INTEGER, cost REAL, seconds REAL,
+    sent_width INTEGER, sent_height INTEGER, frames INTEGER, altered TEXT,
+    masked_share REAL, similarity REAL,
+    tool_calls INTEGER NOT NULL, cues TEXT, finished TEXT NOT NULL DEFAULT CURRENT_TIMESTAMP,
+    UNIQUE (setup, sample, repeat)
+);
+INSERT INTO new_attempts {_ATTEMPTS_OF_FORMAT_1};
+DROP TABLE attempts;
+ALTER TABLE new_attempts RENAME TO attempts;
+CREATE INDEX unread ON attempts (key) WHERE outcome = 'unread';
+ALTER TABLE setups ADD COLUMN locator TEXT NOT NULL DEFAULT '';
+ALTER TABLE setups ADD COLUMN shots INTEGER NOT NULL DEFAULT 0;
+ALTER TABLE setups ADD COLUMN frames INTEGER;
+ALTER TABLE setups ADD COLUMN first_name TEXT;
+"""
+
+_STEPS = (_FORMAT_1, _FORMAT_2)
+FORMAT_VERSION = len(_STEPS)
+
+# Temporary tables and views hide the file's own of the same name, and leave the file as it is.
+_AS_THE_NEWEST = {
+    1: f"""
+    {_NEW_IN_FORMAT_2.format(schema="temp")}
+    CREATE TEMP VIEW attempts AS {_ATTEMPTS_OF_FORMAT_1};
+    CREATE TEMP VIEW setups AS
+    SELECT *, '' AS locator, 0 AS shots, NULL AS frames, NULL AS first_name FROM main.setups;
+    """
+}
+
+
+def migrate(db: sqlite3.Connection, version: int) -> None:
+    """All the steps or none. Foreign keys must be off, or a rebuilt table takes its texts along."""
+    steps = "".join(_STEPS[version:])
+    db.executescript(f"BEGIN IMMEDIATE; {steps} PRAGMA user_version = {FORMAT_VERSION}; COMMIT;")
+
+
+def present_as_newest(db: sqlite3.Connection, version: int) -> None:
+    """Let today's queries read an older format. The transaction that is open stays open."""
+    for statement in _AS_THE_NEWEST[version].split(";"):
+        db.execute(statement)
