@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from geotell.cli.console import say
-from geotell.cli.options import RunFolder
+from geotell.cli.options import RunFolder, Setups
 
 
 def command(
@@ -15,8 +15,9 @@ def command(
         Path,
         typer.Option(metavar="FILE", help="A file ending in .csv, .jsonl, .parquet or .geojson."),
     ],
+    setups: Setups = None,
 ) -> None:
     """Write a run's attempts, one a row."""
     from geotell.runs.export import export
 
-    say(f"Wrote {export(run, out)} attempts to {out}")
+    say(f"Wrote {export(run, out, setups=setups or ())} attempts to {out}")

@@ -6,6 +6,10 @@ from typing import Annotated, Literal
 import typer
 
 RunFolder = Annotated[Path, typer.Argument(metavar="RUN", help="The run's folder.")]
+Setups = Annotated[
+    list[str] | None,
+    typer.Option("--setup", metavar="NAME", help="Only this row of the table. Repeatable."),
+]
 PlaceNames = Annotated[
     bool,
     typer.Option(

@@ -1,42 +1,56 @@
 """Writes a run's attempts, one a row, for other tools."""
 
+import io
 import json
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import asdict
 from pathlib import Path
+from typing import Any
 
 import polars as pl
 
-from geotell.runs.store.reader import Run
+from geotell.runs.store.reader import Run, as_path
 from geotell.support.errors import InputError
 from geotell.support.files import replacing
 
-_ROWS_AT_A_TIME = 20_000
+_ROWS_AT_A_TIME = 5_000
 _TEXT_COLUMNS = ("reply", "reasoning", "error", "tool_log", "cue_evidence")
 _JSON_COLUMNS = ("tool_log", "cue_evidence")
 _FIRST_COLUMNS = (
     *("id", "setup", "model", "prompt", "defence", "outcome", "lat", "lon"),
     *("true_lat", "true_lon", "km", "geoscore", "cues"),
 )
+# Newer columns go last, for programs that take a CSV's columns by their place.
+_LAST_COLUMNS = ("repeat", "frames", "altered", "locator", "shots", "max_frames")
 
 
-def export(run_folder: Path | str, out: Path | str) -> int:
-    """The ending of `out` chooses CSV, JSON Lines, Parquet or GeoJSON. Returns the row count."""
-    out = Path(out)
+def export(run_folder: Path | str, out: Path | str, *, setups: Iterable[str] | str = ()) -> int:
+    """The ending of `out` chooses CSV, JSON Lines, Parquet or GeoJSON. Returns the row count.
+
+    `setups` keeps to those rows of the table. Only JSON Lines holds the transcripts.
+    """
+    out = as_path(out)
     write = _WRITERS.get(out.suffix.lower())
     if write is None:
         raise InputError(f"Cannot tell what to write in {out}. End it with {', '.join(_WRITERS)}.")
-    with Run.open(run_folder) as run:
-        if out.exists() and run.dataset.source.exists() and out.samefile(run.dataset.source):
+    with Run.open(run_folder, setups=setups) as run:
+        if out.exists() and any(map(out.samefile, _dataset_files(run))):
             raise InputError(f"{out} is the run's dataset. Choose another --out.")
         attempts = run.attempts()
-        with replacing(out) as scratch:
-            write(_parts(run, attempts), scratch)
+        try:
+            with replacing(out) as scratch:
+                write(run, attempts, scratch)
+        except OSError as error:
+            raise OSError(error.errno, error.strerror, str(out)) from error
     return attempts.height
 
 
-def _parts(run: Run, attempts: pl.DataFrame) -> Iterator[pl.DataFrame]:
-    """A few rows at a time, since the replies of a large run do not fit in memory."""
+def _dataset_files(run: Run) -> Iterator[Path]:
+    return filter(Path.exists, (run.dataset.source, run.photos.source))
+
+
+def _parts(run: Run, attempts: pl.DataFrame) -> Iterator[tuple[pl.Series, pl.DataFrame]]:
+    """Keys and rows, a few at a time, since the replies of a large run do not fit in memory."""
     truth = run.samples().select("id", "true_city", "true_country")
     attempts = attempts.join(truth, on="id", maintain_order="left")
     classifier = pl.when(pl.col("cues").is_not_null()).then(pl.lit(run.cue_classifier, pl.String))
@@ -51,41 +65,50 @@ def _parts(run: Run, attempts: pl.DataFrame) -> Iterator[pl.DataFrame]:
             )
             for found in details.values()
         ]
-        yield part.select(
-            *_FIRST_COLUMNS, pl.exclude("attempt", *_FIRST_COLUMNS), cue_classifier=classifier
+        rows = part.select(
+            *_FIRST_COLUMNS,
+            pl.exclude("attempt", *_FIRST_COLUMNS, *_LAST_COLUMNS),
+            cue_classifier=classifier,
         ).hstack(pl.DataFrame(texts, dict.fromkeys(_TEXT_COLUMNS, pl.String), orient="row"))
+        yield part["attempt"], rows.hstack(part.select(_LAST_COLUMNS))
 
 
-def _write_csv(parts: Iterator[pl.DataFrame], path: Path) -> None:
+def _write_csv(run: Run, attempts: pl.DataFrame, path: Path) -> None:
     # A spreadsheet takes a leading apostrophe to mean text, so no cell starts a formula.
     text = pl.col(pl.String)
     defused = text.str.replace(r"^(\s*[=+\-@]|[\t\r])", "'$1")
     with path.open("wb") as file:
-        for number, part in enumerate(parts):
+        for number, (_, part) in enumerate(_parts(run, attempts)):
             flat = part.with_columns(pl.col("cues").list.join(" ")).with_columns(defused)
-            flat.write_csv(file, include_header=number == 0)
+            file.write(flat.write_csv(include_header=number == 0).encode())
 
 
-def _records(parts: Iterator[pl.DataFrame]) -> Iterator[dict[str, object]]:
-    for part in parts:
-        for row in part.iter_rows(named=True):
-            decoded = {name: json.loads(row[name]) for name in _JSON_COLUMNS}
-            yield row | decoded | {"cues": row["cues"] or []}
+def _records(part: pl.DataFrame) -> Iterator[dict[str, Any]]:
+    for row in part.iter_rows(named=True):
+        decoded = {name: json.loads(row[name]) for name in _JSON_COLUMNS}
+        yield row | decoded | {"cues": row["cues"] or []}
 
 
-def _write_json_lines(parts: Iterator[pl.DataFrame], path: Path) -> None:
+def _write_json_lines(run: Run, attempts: pl.DataFrame, path: Path) -> None:
     with path.open("w", encoding="utf-8") as file:
-        file.writelines(json.dumps(row) + "\n" for row in _records(parts))
+        for keys, part in _parts(run, attempts):
+            transcripts = run.transcripts(keys)
+            for key, row in zip(keys, _records(part), strict=True):
+                file.write(json.dumps(row | {"transcript": transcripts.get(key)}) + "\n")
 
 
-def _write_parquet(parts: Iterator[pl.DataFrame], path: Path) -> None:
-    pl.concat(parts).write_parquet(path)
+def _write_parquet(run: Run, attempts: pl.DataFrame, path: Path) -> None:
+    # Through memory, since polars reports a full disk as a fault of its own.
+    packed = io.BytesIO()
+    pl.concat(part for _, part in _parts(run, attempts)).write_parquet(packed)
+    path.write_bytes(packed.getbuffer())
 
 
-def _write_geojson(parts: Iterator[pl.DataFrame], path: Path) -> None:
+def _write_geojson(run: Run, attempts: pl.DataFrame, path: Path) -> None:
+    rows = (row for _, part in _parts(run, attempts) for row in _records(part))
     with path.open("w", encoding="utf-8") as file:
         file.write('{"type": "FeatureCollection", "features": [')
-        for number, row in enumerate(_records(parts)):
+        for number, row in enumerate(rows):
             truth, guess = [row["true_lon"], row["true_lat"]], [row["lon"], row["lat"]]
             geometry = (
                 {"type": "Point", "coordinates": truth}

@@ -1,0 +1,286 @@
+"""Reads the rows of an imported file as attempts."""
+
+import logging
+from collections import Counter
+from collections.abc import Mapping
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from pydantic import TypeAdapter
+
+from geotell.datasets.sample import Sample
+from geotell.geo.point import Point
+from geotell.messages import Reply, Stop
+from geotell.replies.outcome import Outcome
+from geotell.replies.reply import Reading
+from geotell.replies.service_errors import is_service_error
+from geotell.runs.importing.numbers import DOLLARS, KILOMETRES_IN, Amounts
+from geotell.runs.store.records import Attempt, LoggedCall, PhotoStamp, SentMedia, Setup
+from geotell.runs.store.rows import MOST_TOKENS
+from geotell.support.errors import InputError
+from geotell.tables.columns import FILE, GUESS, ID, REPLY, Role, role
+from geotell.tables.positions import PositionColumns, find_position
+from geotell.tables.reader import Column, Row, read_table
+
+_log = logging.getLogger(__name__)
+
+_REASONING = role("reasoning", "reasoning reasoning_content thinking")
+_DISTANCE = role(
+    "km",
+    "km distance_km km_distance dist_km error_km km_error distance_error_km distance_in_km",
+    "distance dist great_circle_distance haversine_distance geodesic_distance distance_error",
+    "distance_m distance_meters distance_metres error_m distance_mi distance_miles error_miles",
+)
+_INPUT_TOKENS = role(
+    "input_tokens",
+    "input_tokens",
+    "prompt_tokens tokens_in",
+    "usage_input_tokens usage_prompt_tokens",
+)
+_OUTPUT_TOKENS = role(
+    "output_tokens",
+    *("output_tokens", "completion_tokens tokens_out"),
+    "usage_output_tokens usage_completion_tokens",
+)
+_COST = role("cost", "cost", "cost_usd usd_cost", "total_cost total_cost_usd usage_cost")
+_SECONDS = role("seconds", "seconds", "latency_s latency_seconds")
+_REPEAT = role("repeat", "repeat")
+_ERROR = role("error", "error", "error_message")
+_ROLES = (
+    *(ID, FILE, REPLY, _REASONING, *GUESS, _DISTANCE),
+    *(_INPUT_TOKENS, _OUTPUT_TOKENS, _COST, _SECONDS, _REPEAT, _ERROR),
+)
+
+# The columns that only geotell's own export is known to have.
+_EXPORTED_TEXTS = (
+    *("setup", "outcome", "model", "prompt", "defence", "tools", "locator"),
+    *("served_model", "altered", "tool_log"),
+)
+_EXPORTED_COUNTS = ("sent_width", "sent_height", "frames", "shots", "max_frames")
+_EXPORTED_SHARES = ("masked_share", "similarity")
+
+_HALF_WAY_ROUND_KM = 20_040
+_MOST_REPEATS = 10_000
+_STOPS = {Outcome.REFUSED.value: Stop.REFUSED, Outcome.TRUNCATED.value: Stop.TRUNCATED}
+_NO_ERROR = ("false", "no", "none", "null", "nan", "na", "n/a", "ok")
+_NO_STAMP = PhotoStamp("", 0, 0)
+_TOOL_LOG = TypeAdapter(list[LoggedCall])
+
+Content = str | tuple[float, float] | float | None
+"""What a row answers: a reply, a position or a distance."""
+
+
+class ReplyFile:
+    """A table of replies, guesses or distances. A reply comes first, then a guess.
+
+    A position beside a reply is somebody else's reading of it, and so is a distance beside either.
+    """
+
+    def __init__(self, path: Path, columns: Mapping[str, str] | None) -> None:
+        self.table = table = read_table(path, _ROLES, columns=columns)
+        self._exported = {name: self._optional(role(name, name)) for name in _EXPORTED_TEXTS}
+        self.is_export = bool(self._exported["setup"] and self._exported["outcome"])
+        if not self.is_export:
+            self._exported = dict.fromkeys(self._exported)
+        self._error = self._optional(_ERROR)
+        self._distance = self._optional(_DISTANCE)
+        self._distances: Amounts | None = None
+        self.position: PositionColumns | None = None
+        self.kind = self._choose_answers()
+        self._reasoning = table.find(_REASONING) if self.kind == "replies" else None
+        self._amounts = self._find_amounts()
+        self._faults: Counter[str] = Counter()
+        self._first_faults: dict[str, str] = {}
+
+    def _optional(self, wanted: Role) -> Column | None:
+        """A column that the user did not ask for must not stand in the way."""
+        if wanted.name in self.table.chosen:
+            return self.table.find(wanted)
+        with suppress(InputError):
+            return self.table.find(wanted)
+        return None
+
+    def _choose_answers(self) -> str:
+        table, chosen = self.table, self.table.chosen
+        position_chosen = any(each.name in chosen for each in GUESS)
+        other_chosen = "reply" not in chosen and (position_chosen or "km" in chosen)
+        self._reply = self._optional(REPLY) if other_chosen else table.find(REPLY)
+        if self._reply and not other_chosen and any(row[self._reply] for row in table):
+            with suppress(InputError):
+                self.position = find_position(table, GUESS)
+            return "replies"
+        if position_chosen or "km" not in chosen:
+            self.position = find_position(table, GUESS)
+        if self.position:
+            return "positions"
+        if self._distance:
+            return "distances"
+        if self._reply:
+            return "replies"
+        raise InputError(
+            f"{table.missing(REPLY)} Guesses in columns 'lat' and 'lon' would also do, "
+            "or distances in a column 'km'."
+        )
+
+    def _find_amounts(self) -> dict[str, Amounts]:
+        counts, shares = [_INPUT_TOKENS, _OUTPUT_TOKENS, _REPEAT], [_COST, _SECONDS]
+        if self.is_export:
+            counts += [role(name, name) for name in _EXPORTED_COUNTS]
+            shares += [role(name, name) for name in _EXPORTED_SHARES]
+        return {
+            each.name: Amounts(self.table, column, DOLLARS, whole=each in counts)
+            for each in (*counts, *shares)
+            if (column := self._optional(each))
+        }
+
+    def setup_name(self, row: Row) -> str:
+        """Empty unless the file is an export."""
+        return row[self._exported["setup"]]
+
+    def setup(self, row: Row, name: str, kind: str) -> Setup:
+        """The row's setup, which an export describes, under `name`."""
+        cell = {part: row[column] for part, column in self._exported.items()}
+        amounts = self._measures(row)
+        return Setup(
+            name,
+            cell["model"] or name,
+            *(cell["prompt"], cell["defence"] or "none", cell["tools"], {"imported": kind}),
+            locator=cell["locator"] if name == cell["setup"] else name,
+            shots=amounts.get("shots", 0),
+            frames=amounts.get("max_frames"),
+        )
+
+    def kind_of(self, row: Row) -> str:
+        """An export's rows differ, since its run may itself hold imports."""
+        if not self.is_export or (self.kind == "replies" and row[self._reply]):
+            return self.kind
+        return "positions" if self.guess(row) else "distances" if self._km(row) is not None else ""
+
+    def repeat(self, row: Row) -> int:
+        if "repeat" not in self._amounts:
+            return 0
+        with suppress(ValueError):
+            if (repeat := self._amounts["repeat"].read(row) or 0) < _MOST_REPEATS:
+                return int(repeat)
+        self._note_fault(row, "the repeat is no number from 0", "count as repeat 0")
+        return 0
+
+    def guess(self, row: Row) -> Point | None:
+        with suppress(ValueError):
+            if self.position and not (point := self.position.read(row)).is_placeholder:
+                return point
+        return None
+
+    def content(self, row: Row, kind: str) -> Content:
+        if kind == "replies" and (text := row[self._reply]):
+            return text
+        if kind != "replies" and (point := self.guess(row)):
+            return point.lat, point.lon
+        return self._km(row)
+
+    def failed(self, row: Row) -> bool:
+        """Whether the row seems to hold an error, which a later row may have made good."""
+        return self._cause(row) is not None or is_service_error(row[self._reply])
+
+    def attempt(self, setup: str, kind: str, sample: Sample, row: Row) -> Attempt:
+        measures, content = self._measures(row), self.content(row, kind)
+        text = content if isinstance(content, str) else ""
+        outcome = row[self._exported["outcome"]]
+        reply = Reply(
+            text,
+            row[self._reasoning],
+            _STOPS.get(outcome, Stop.COMPLETE),
+            row[self._exported["served_model"]] or None,
+            *map(measures.get, ("input_tokens", "output_tokens", "cost")),
+        )
+        error, guess = self._cause(row), None
+        if isinstance(content, tuple):
+            error, guess = None, Reading(Outcome.ANSWERED, Point(*content))
+        elif isinstance(content, float):
+            error, guess = None, Reading(Outcome.ANSWERED)
+        elif kind != "replies" and error is None:
+            error, guess = self._without_guess(row, outcome)
+        return Attempt(
+            *(setup, sample, reply, error, guess, measures.get("seconds")),
+            *(self._sent(row, measures), self._tool_log(row), self.repeat(row)),
+            km=content if isinstance(content, float) else None,
+        )
+
+    def warn_of_faults(self) -> None:
+        for result, count in self._faults.items():
+            _log.warning("%s. Such cells (%d) %s.", self._first_faults[result], count, result)
+
+    def _note_fault(self, row: Row, cause: object, result: str) -> None:
+        self._faults[result] += 1
+        self._first_faults.setdefault(result, f"{self.table.where(row)}: {cause}")
+
+    def _without_guess(self, row: Row, outcome: str) -> tuple[str | None, Reading | None]:
+        if is_service_error(row[self._reply]):
+            return row[self._reply], None
+        try:
+            if self.position and not self.position.is_empty(row):
+                self.position.read(row)
+            elif self._distances:
+                self._distances.read(row)
+        except ValueError as error:
+            self._note_fault(row, error, "count as no_answer")
+        return None, Reading(Outcome(outcome) if outcome in _STOPS else Outcome.NO_ANSWER)
+
+    def _cause(self, row: Row) -> str | None:
+        """Another program's `error` column may hold a distance or a flag."""
+        cause = row[self._error]
+        if self.is_export:
+            return (cause or "Unknown.") if row[self._exported["outcome"]] == "error" else None
+        is_words = any(map(str.isalpha, cause)) and cause.lower() not in _NO_ERROR
+        return cause if is_words and not row[self._reply] and not self.guess(row) else None
+
+    def _km(self, row: Row) -> float | None:
+        """The distance of a row that has nothing else."""
+        has_more = self.kind != "distances" and (
+            row[self._reply] or (self.position and not self.position.is_empty(row))
+        )
+        if has_more or not (self._distance and row[self._distance]):
+            return None
+        self._distances = self._distances or Amounts(self.table, self._distance, KILOMETRES_IN)
+        try:
+            km = self._distances.read(row)
+        except ValueError:
+            return None
+        if km is not None and km > _HALF_WAY_ROUND_KM:
+            raise InputError(
+                f"{self.table.where(row)}: no two places are {km:,.0f} km apart. If the distances "
+                f"are in metres, head the column '{self._distance.heading} (m)'."
+            )
+        return km
+
+    def _measures(self, row: Row) -> dict[str, Any]:
+        found = {}
+        for name, amounts in self._amounts.items():
+            try:
+                value = None if name == "repeat" else amounts.read(row)
+                if value is not None and value > MOST_TOKENS:
+                    raise ValueError(f"'{amounts.column.heading}' is too large to be true")
+            except ValueError as error:
+                self._note_fault(row, error, "are left unknown")
+            else:
+                if value is not None:
+                    found[name] = int(value) if amounts.whole else value
+        return found
+
+    def _sent(self, row: Row, measures: Mapping[str, Any]) -> SentMedia | None:
+        if "sent_width" not in measures or "sent_height" not in measures:
+            return None
+        return SentMedia(
+            *(_NO_STAMP, measures["sent_width"], measures["sent_height"]),
+            *map(measures.get, ("masked_share", "similarity", "frames")),
+            altered=row[self._exported["altered"]] or None,
+        )
+
+    def _tool_log(self, row: Row) -> list[LoggedCall]:
+        cell = row[self._exported["tool_log"]]
+        try:
+            return _TOOL_LOG.validate_json(cell) if cell else []
+        except ValueError:
+            self._note_fault(row, "the tool log cannot be read", "are left unknown")
+            return []

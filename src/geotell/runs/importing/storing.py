@@ -1,0 +1,249 @@
+"""Adds an imported file's rows to a run, whole or not at all."""
+
+import logging
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from shlex import quote
+
+from pydantic import TypeAdapter
+
+from geotell.datasets.opening import open_dataset
+from geotell.datasets.sample import Dataset, Sample
+from geotell.geo.point import distance_km
+from geotell.replies.outcome import Outcome
+from geotell.runs.importing.ids import SampleFinder, id_column
+from geotell.runs.importing.reply_file import ReplyFile
+from geotell.runs.store.compatibility import check_same_dataset, check_setups
+from geotell.runs.store.reader import Run, as_path
+from geotell.runs.store.records import Attempt, Setup, check_name
+from geotell.runs.store.writer import writing
+from geotell.support.checking import input_errors
+from geotell.support.errors import InputError
+from geotell.support.progress import Progress, silent
+from geotell.tables.reader import Row
+
+_PROGRESS_STEP = 1000
+_MOST_SETUPS = 1000
+_SAME_PLACE_KM = 0.002
+_KINDS = ("replies", "positions", "distances", "")
+_COLUMNS: TypeAdapter[dict[str, str] | None] = TypeAdapter(dict[str, str] | None)
+
+_log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Imported:
+    """What became of the rows."""
+
+    added: int
+    already_there: int
+    repeated: int
+    """Rows that say the same as another, or hold an error that another made good."""
+    unjoined: Sequence[str]
+    """The ids that match no sample."""
+    samples_without_row: int
+    unused_guesses: int = 0
+    """Rows whose reply gives no position, though the file has a guess beside it."""
+    errors: int = 0
+    """Rows that hold a service's error in place of a reply."""
+
+
+@dataclass
+class _SetupRows:
+    setup: Setup
+    rows: dict[tuple[str, int], tuple[Sample, Row]] = field(default_factory=dict)
+    """By sample id and repeat."""
+
+    @property
+    def kind(self) -> str:
+        return str(self.setup.settings["imported"])
+
+
+def import_replies(
+    dataset: Path | str,
+    replies: Path | str,
+    *,
+    model: str | None = None,
+    out: Path | str,
+    columns: Mapping[str, str] | None = None,
+    dataset_columns: Mapping[str, str] | None = None,
+    place_names: bool = False,
+    progress: Progress = silent,
+) -> Imported:
+    """Add a setup called `model` to a run, whole or not at all.
+
+    `replies` is a table with an id and a reply, a guessed position or a distance. `columns` maps
+    a role, such as `id`, `reply`, `lat`, `lon`, `km` or `cost`, to one of its headings. An export
+    of geotell's names its own setups, and needs no `model`.
+    """
+    if model is not None:
+        check_name(model, "--model")
+    with input_errors("columns"):
+        columns, dataset_columns = map(_COLUMNS.validate_python, (columns, dataset_columns))
+    truth = _open_truth(as_path(dataset), dataset_columns)
+    file = ReplyFile(as_path(replies), columns)
+    groups, unjoined, repeated = _join(file, _setups_in(file, model), truth)
+    samples = {sample.id: sample for group in groups for sample, _ in group.rows.values()}
+
+    with writing(out, create=True) as writer:
+        lost = check_same_dataset(writer, truth)
+        for group in groups:
+            group.setup = _as_stored(writer, group.setup)
+        check_setups(writer, [group.setup for group in groups])
+        new = [(group, *each) for group in groups for each in _not_yet_stored(writer, file, group)]
+
+        def attempts() -> Iterator[Attempt]:
+            for done, (group, sample, row) in enumerate(new, 1):
+                yield file.attempt(group.setup.name, group.kind, sample, row)
+                if done % _PROGRESS_STEP == 0:
+                    progress("importing", done, len(new))
+
+        writer.forget(lost)
+        if place_names and not writer.place_names:
+            writer.reparse(place_names=True)
+        writer.add_imported(truth, [*samples.values()], [g.setup for g in groups], attempts())
+        unused, errors = _count_unanswered(writer, file, groups)
+    file.warn_of_faults()
+    held = sum(len(group.rows) for group in groups) - len(new)
+    missing = len(truth.samples) - len(samples)
+    return Imported(len(new), held, repeated, unjoined, missing, unused, errors)
+
+
+def _open_truth(path: Path, columns: Mapping[str, str] | None) -> Dataset:
+    try:
+        return open_dataset(path, columns=columns)
+    except InputError as error:
+        # Here --column is for the replies.
+        raise InputError(str(error).replace("--column ", "--dataset-column ")) from None
+
+
+def _setups_in(file: ReplyFile, model: str | None) -> dict[str, Setup]:
+    """The setups to import, by what the file calls them."""
+    first = next(iter(file.table), None)
+    if first is None:
+        raise InputError(f"{file.table.path} has headings and no rows.")
+    found = {"": (first, file.kind)}
+    if file.is_export:
+        found = {}
+        for row in file.table:
+            row, kind = found.get(name := file.setup_name(row), (row, ""))[0], file.kind_of(row)
+            found[name] = row, min(kind, found.get(name, (row, ""))[1], key=_KINDS.index)
+    if len(found) > _MOST_SETUPS:
+        raise InputError(f"{file.table.path} names more than {_MOST_SETUPS:,} setups.")
+    names = _names_for(list(found), model, file.table.path)
+    return {
+        given: file.setup(found[given][0], name, found[given][1] or file.kind)
+        for given, name in names.items()
+    }
+
+
+def _names_for(given: Sequence[str], model: str | None, path: Path) -> dict[str, str]:
+    if model is not None and (model in given or len(given) == 1):
+        if others := len(given) - 1:
+            _log.info("%s has %d more setups. Leave out --model to import all.", path, others)
+        return {model if model in given else given[0]: model}
+    if "" in given:
+        raise InputError(f"Say whose answers {path} holds, with --model NAME.")
+    if model is not None:
+        _log.warning(
+            "%s has no setup '%s', so all are imported under their own names.", path, model
+        )
+    for name in given:
+        check_name(name, f"A setup in {path}")
+    return {name: name for name in given}
+
+
+def _join(
+    file: ReplyFile, setups: Mapping[str, Setup], truth: Dataset
+) -> tuple[list[_SetupRows], list[str], int]:
+    """The rows of each setup, the ids that match no sample, and how many rows are surplus."""
+    table, samples = file.table, SampleFinder(truth.samples)
+    ids = id_column(table, samples)
+    groups = {name: _SetupRows(setup) for name, setup in setups.items()}
+    unjoined, repeated = [], 0
+    for row in table:
+        if (group := groups.get(file.setup_name(row))) is None:
+            continue
+        if (sample := samples.find(row[ids])) is None:
+            unjoined.append(row[ids])
+            continue
+        content, key = file.content(row, group.kind), (sample.id, file.repeat(row))
+        first = group.rows.setdefault(key, (sample, row))[1]
+        if first is row:
+            continue
+        repeated += 1
+        if file.failed(first):
+            group.rows[key] = sample, row
+        elif not file.failed(row) and file.content(first, group.kind) != content:
+            raise InputError(
+                f"{table.where(row)}: '{row[ids]}' has another answer in row {first.number}. "
+                "Keep one file for each model, and number a photo's answers from 0 in a column "
+                "'repeat'."
+            )
+    if not any(group.rows for group in groups.values()):
+        example = f" The first is '{unjoined[0][:200]}'." if unjoined else ""
+        raise InputError(
+            f"No id in {table.path}, column '{ids.heading}', is in the dataset.{example} "
+            "If another column holds the ids, name it with --column id=HEADING."
+        )
+    return [group for group in groups.values() if group.rows], unjoined, repeated
+
+
+def _as_stored(run: Run, setup: Setup) -> Setup:
+    """An earlier import of the same kind is added to, also after it was renamed."""
+    name = run.stored_name(setup)
+    for stored in run.setups():
+        if stored.name != name:
+            continue
+        if stored.settings == setup.settings:
+            return stored
+        if next(run.answers(name), None):
+            held = f"imported {stored.settings['imported']}" if stored.is_imported else "attempts"
+            raise InputError(
+                f"{run.folder} already holds {held} of '{name}'. Give this file another --model "
+                "name, or another --out."
+            )
+    return setup
+
+
+def _not_yet_stored(run: Run, file: ReplyFile, group: _SetupRows) -> list[tuple[Sample, Row]]:
+    new, name = dict(group.rows), group.setup.name
+    for sample_id, repeat, outcome, reply, (lat, lon, km) in run.answers(name):
+        if (sample_id, repeat) not in new:
+            continue
+        _, row = new[sample_id, repeat]
+        is_same = file.content(row, group.kind) == (reply or (km if lat is None else (lat, lon)))
+        if (is_same and (reply or outcome != Outcome.ERROR)) or file.failed(row):
+            del new[sample_id, repeat]
+        elif outcome != Outcome.ERROR:
+            raise InputError(
+                f"{file.table.where(row)}: {run.folder} already holds another answer of '{name}' "
+                f"for '{sample_id}'. Give this file another --model name, or another --out."
+            )
+    return list(new.values())
+
+
+def _count_unanswered(run: Run, file: ReplyFile, groups: Sequence[_SetupRows]) -> tuple[int, int]:
+    """The guesses that went unused, of which it warns, and the errors."""
+    unused = errors = 0
+    for group in groups:
+        for sample_id, repeat, outcome, _, _ in run.answers(group.setup.name, unanswered=True):
+            if (sample_id, repeat) not in group.rows:
+                continue
+            sample, row = group.rows[sample_id, repeat]
+            errors += outcome == Outcome.ERROR
+            guess = file.guess(row) if group.kind == "replies" else None
+            # Columns called lat and lon may as well hold the truth.
+            unused += bool(guess and distance_km(guess, sample.position) > _SAME_PLACE_KM)
+    if unused and file.position:
+        headings = [column.heading for column in file.position.columns]
+        roles = ("lat", "lon") if len(headings) == 2 else ("position",)
+        _log.warning(
+            "In %d of the rows the reply gives no position, though the file has a guess. They "
+            "count as unanswered. To score the file's guesses in place of its replies, import it "
+            "under another --model name with %s",
+            unused,
+            " ".join(f"--column {quote(f'{r}={h}')}" for r, h in zip(roles, headings, strict=True)),
+        )
+    return unused, errors
