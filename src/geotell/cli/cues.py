@@ -5,13 +5,13 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from geotell.cli.console import progress_display, say_json, tell
-from geotell.cli.options import AsJson, BaseUrl, Catalogue, ResampleBy, RunFolder, Seed
+from geotell.cli.console import progress_display, say, say_json, tell
+from geotell.cli.options import AsJson, BaseUrl, Catalogue, ResampleBy, RunFolder, Seed, Setups
 from geotell.cli.score import print_tables
 from geotell.support.errors import InputError
 
 if TYPE_CHECKING:
-    from geotell.runs.labelling import Labelling
+    from geotell.runs.labelling import Labelling, LabellingEstimate
 
 
 def command(
@@ -36,6 +36,10 @@ def command(
     catalogue: Catalogue = None,
     resample_by: ResampleBy = "city",
     seed: Seed = 0,
+    setups: Setups = None,
+    dry_run: Annotated[
+        bool, typer.Option("--dry-run", help="Print the requests and their cost, and send none.")
+    ] = False,
     as_json: AsJson = False,
 ) -> None:
     """Label the cues that each reply cites, and compare accuracy with and without each type."""
@@ -44,9 +48,16 @@ def command(
     from geotell.analysis.clusters import Unit
     from geotell.analysis.cues import cues_to_json, summarise_cues
     from geotell.report.cue_tables import cue_tables
-    from geotell.runs.labelling import label_cues
+    from geotell.runs.labelling import estimate_labelling, label_cues
     from geotell.runs.store.reader import Run
 
+    chosen = setups or ()
+    if dry_run:
+        estimate = estimate_labelling(
+            run, judge, base_url=base_url, catalogue=catalogue, setups=chosen
+        )
+        _print_estimate(estimate, as_json)
+        return
     with progress_display() as progress:
         labelling = label_cues(
             run,
@@ -57,9 +68,12 @@ def command(
             concurrency=concurrency,
             rpm=rpm,
             progress=progress,
+            setups=chosen,
         )
-    with Run.open(run) as opened:
+    with Run.open(run, setups=chosen) as opened:
         rows = summarise_cues(opened.attempts(), opened.samples(), seed, Unit(resample_by))
+    # If this classifier labelled nothing, what the run holds is an earlier one's work.
+    rows = rows if labelling.labelled else []
     if as_json:
         say_json({**asdict(labelling), "setups": cues_to_json(rows)})
     elif rows:
@@ -67,6 +81,18 @@ def command(
     _tell_how_it_ended(labelling)
     if labelling.missing or labelling.unreadable:
         raise typer.Exit(1)
+
+
+def _print_estimate(estimate: "LabellingEstimate", as_json: bool) -> None:
+    if as_json:
+        say_json(asdict(estimate))
+        return
+    say(f"Texts to label: {estimate.texts:,}. Requests to make: {estimate.requests:,}.")
+    if estimate.cost is None or estimate.ceiling is None:
+        say("The cost is unknown, as the judge has no price. Give it one with --catalogue.")
+    elif estimate.ceiling:
+        say(f"Estimated cost: ${estimate.cost:,.4f}, and at most ${estimate.ceiling:,.4f}.")
+    say("Nothing was sent, and the run is unchanged.")
 
 
 def _tell_how_it_ended(labelling: "Labelling") -> None:

@@ -2,21 +2,24 @@
 
 import hashlib
 import json
-from collections.abc import Iterator
-from dataclasses import asdict, dataclass
+import logging
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
 from functools import partial
 from itertools import islice
 from pathlib import Path
 
 from geotell.cues import offline
 from geotell.cues.judge import judge_prompt, read_judgement
-from geotell.cues.text import reasoning_text
+from geotell.cues.types import Evidence
 from geotell.messages import Question, Stop
-from geotell.models.budget import Budget, require_price
+from geotell.models.budget import Budget, require_price, sum_if_known
 from geotell.models.channel import Channel, Pace
 from geotell.models.faults import Fault, FinalFault
+from geotell.models.locator import LocalLocator
 from geotell.models.registry import Model
 from geotell.runs.named_models import NamedModel, open_named
+from geotell.runs.store.reader import Run, as_path
 from geotell.runs.store.writer import RunWriter, writing
 from geotell.support.errors import InputError
 from geotell.support.event_loops import run_async
@@ -24,10 +27,8 @@ from geotell.support.progress import Progress, silent
 
 JUDGE = "judge"
 _TEXTS_AT_A_TIME = 500
-_HAS_REASONING = (
-    "FROM texts JOIN attempts ON attempt = attempts.key"
-    " WHERE outcome IN ('answered', 'no_answer', 'truncated')"
-)
+
+_log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -44,77 +45,144 @@ class Labelling:
     spent: float = 0.0
 
 
+@dataclass(frozen=True)
+class LabellingEstimate:
+    """What labelling would ask of a judge. A cost of None is unknown."""
+
+    classifier: str
+    texts: int
+    requests: int = 0
+    """The texts that this judge has not seen yet."""
+    cost: float | None = 0.0
+    ceiling: float | None = 0.0
+    """The cost if every reply ran to its token cap."""
+
+
 def label_cues(
     run_folder: Path | str,
     judge: Model | None = None,
     *,
     max_cost: float | None = None,
     base_url: str | None = None,
-    catalogue: Path | None = None,
+    catalogue: Path | str | None = None,
     concurrency: int = Pace.concurrency,
     rpm: float | None = None,
     progress: Progress = silent,
+    setups: Iterable[str] | str = (),
 ) -> Labelling:
-    """The labels replace any earlier ones. A judge's replies are kept, and paid for once."""
+    """The labels replace any earlier ones. A judge's replies are kept, and paid for once.
+
+    `setups` keeps to those rows of the table.
+    """
     if judge is None:
         with writing(run_folder) as writer:
+            writer.choose(setups)
             return _label_offline(writer, progress)
-    named = open_named(judge, Pace(concurrency, rpm), base_url, catalogue, progress)
-    if not named.locator.profile.reads_prompt:
-        raise InputError(f"{named.name} reads no prompt, so it cannot be the judge.")
+    named = _open_judge(judge, Pace(concurrency, rpm), base_url, catalogue, progress)
     if max_cost is not None:
+        if not (isinstance(max_cost, int | float) and max_cost >= 0):
+            raise InputError(f"--max-cost must be 0 or more, not {max_cost}.")
         require_price(named.locator)
     named.check()
     with writing(run_folder) as writer:
+        writer.choose(setups)
+        if price := named.locator.profile.price:
+            writer.price_earlier(JUDGE, named.name, (), price)
         budget = Budget(max_cost, writer.spent(JUDGE), partial(writer.pay, JUDGE))
         return run_async(_label_by_judge(writer, named, budget, progress))
 
 
-def _keys(writer: RunWriter) -> list[int]:
-    return [key for (key,) in writer.db.execute(f"SELECT attempt {_HAS_REASONING}")]
+def estimate_labelling(
+    run_folder: Path | str,
+    judge: Model | None = None,
+    *,
+    base_url: str | None = None,
+    catalogue: Path | str | None = None,
+    setups: Iterable[str] | str = (),
+) -> LabellingEstimate:
+    """The requests and cost of `label_cues`. It sends nothing, changes nothing and needs no key."""
+    with Run.open(run_folder, setups=setups) as run:
+        if judge is None:
+            return LabellingEstimate(offline.NAME, sum(1 for _ in run.reasonings()))
+        named = _open_judge(judge, Pace(), base_url, catalogue, silent)
+        hosted = None if isinstance(named.locator, LocalLocator) else named.locator
+        seen = run.note_names(JUDGE)
+        texts, costs, ceilings = 0, [], []
+        for _, _, text in run.reasonings():
+            texts += 1
+            if (name := _request_name(named, text)) not in seen:
+                seen.add(name)
+                question = Question(judge_prompt(text))
+                costs.append(hosted.cost_estimate(question) if hosted else 0.0)
+                ceilings.append(hosted.cost_ceiling(question) if hosted else 0.0)
+    return LabellingEstimate(
+        _classifier(named), texts, len(costs), sum_if_known(costs), sum_if_known(ceilings)
+    )
 
 
-def _texts(writer: RunWriter, keys: list[int]) -> Iterator[tuple[int, str]]:
-    for start in range(0, len(keys), _TEXTS_AT_A_TIME):
-        for key, details in writer.details(keys[start : start + _TEXTS_AT_A_TIME]).items():
-            yield key, reasoning_text(details.reply, details.reasoning)
+def _open_judge(
+    judge: Model, pace: Pace, base_url: str | None, catalogue: Path | str | None, progress: Progress
+) -> NamedModel:
+    named = open_named(judge, pace, base_url, as_path(catalogue) if catalogue else None, progress)
+    if not named.locator.profile.reads_prompt:
+        raise InputError(f"{named.name} reads no prompt, so it cannot be the judge.")
+    return named
+
+
+def _classifier(judge: NamedModel) -> str:
+    return f"judge {judge.name}"
+
+
+def _store(
+    writer: RunWriter, classifier: str, labels: Sequence[tuple[int, Sequence[Evidence]]]
+) -> None:
+    """Another classifier's labels stay until there is a first one to take their place."""
+    if (earlier := writer.cue_classifier) != classifier:
+        writer.start_labelling(classifier)
+        if earlier:
+            _log.info("The labels of %s replace those of %s in the whole run.", classifier, earlier)
+    writer.label(labels)
 
 
 def _label_offline(writer: RunWriter, progress: Progress) -> Labelling:
-    writer.start_labelling(offline.NAME)
-    keys = _keys(writer)
-    texts = _texts(writer, keys)
-    done = labelled = 0
+    texts, total, labelled = writer.reasonings(), writer.count_replies(), 0
     while batch := list(islice(texts, _TEXTS_AT_A_TIME)):
-        labels = [(key, offline.classify(text)) for key, text in batch if text.strip()]
-        writer.label(labels)
-        done, labelled = done + len(batch), labelled + len(labels)
-        progress("labelling cues", done, len(keys))
+        _store(writer, offline.NAME, [(key, offline.classify(text)) for key, _, text in batch])
+        labelled += len(batch)
+        progress("labelling cues", labelled, total)
+    if 0 < labelled < total:
+        progress("labelling cues", total, total)
     return Labelling(offline.NAME, labelled)
 
 
 async def _label_by_judge(
     writer: RunWriter, judge: NamedModel, budget: Budget, progress: Progress
 ) -> Labelling:
-    classifier = f"judge {judge.name}"
-    writer.start_labelling(classifier)
+    classifier = _classifier(judge)
     channel = Channel(judge.locator, judge.pace, budget)
-    keys = [key for key, text in _texts(writer, _keys(writer)) if text.strip()]
     labelled = unreadable = 0
     last_fault = None
+    # Attempts with the same words share one request.
+    unasked: dict[str, list[int]] = {}
 
-    def keep(key: int, text: str, verdict: str) -> None:
+    def keep(keys: Sequence[int], text: str, verdict: str) -> None:
         nonlocal labelled, unreadable
         evidence = read_judgement(verdict, text)
         if evidence is None:
-            unreadable += 1
+            unreadable += len(keys)
         else:
-            writer.label([(key, evidence)])
-            labelled += 1
+            _store(writer, classifier, [(key, evidence) for key in keys])
+            labelled += len(keys)
 
-    async def ask(item: tuple[int, str]) -> None:
+    def requests() -> Iterator[tuple[str, str]]:
+        first_keys = {keys[0]: name for name, keys in unasked.items()}
+        return (
+            (first_keys[key], text) for key, _, text in writer.reasonings() if key in first_keys
+        )
+
+    async def ask(request: tuple[str, str]) -> None:
         nonlocal last_fault
-        key, text = item
+        name, text = request
         try:
             reply, _ = await channel.ask(Question(judge_prompt(text)))
         except FinalFault:
@@ -123,29 +191,32 @@ async def _label_by_judge(
             last_fault = str(fault)
         else:
             verdict = "" if reply.stop is Stop.REFUSED else reply.text
-            writer.set_note(JUDGE, _request_name(judge, text), verdict)
-            keep(key, text, verdict)
+            writer.set_note(JUDGE, name, verdict)
+            if reply.cost is None:
+                writer.pay_later(JUDGE, judge.name, reply)
+            keep(unasked[name], text, verdict)
         channel.on_change()
 
     # Kept replies first, so that a stop cannot hide labels that were already paid for.
-    unasked = []
-    for key, text in _texts(writer, keys):
-        if (verdict := writer.note(JUDGE, _request_name(judge, text))) is None:
-            unasked.append(key)
+    for key, _, text in writer.reasonings():
+        if (verdict := writer.note(JUDGE, name := _request_name(judge, text))) is None:
+            unasked.setdefault(name, []).append(key)
         else:
-            keep(key, text, verdict)
+            keep([key], text, verdict)
+    total = labelled + unreadable + sum(map(len, unasked.values()))
 
-    channel.on_change = lambda: progress(classifier, labelled + unreadable, len(keys), channel.note)
+    channel.on_change = lambda: progress(classifier, labelled + unreadable, total, channel.note)
     try:
-        await channel.each(_texts(writer, unasked), ask)
+        await channel.each(requests(), ask)
     finally:
         await channel.close()
-    missing = len(keys) - labelled - unreadable
-    problem = channel.stopped or last_fault
+    missing, problem = total - labelled - unreadable, channel.stopped or last_fault
     return Labelling(classifier, labelled, unreadable, missing, problem, budget.spent)
 
 
 def _request_name(judge: NamedModel, text: str) -> str:
-    profile = judge.locator.profile
-    request = [profile.name, profile.identity, asdict(judge_prompt(text))]
+    """Stored runs hold replies under these names, so a change here has them paid for again."""
+    profile, prompt = judge.locator.profile, judge_prompt(text)
+    words = {"name": prompt.name, "user": prompt.user, "system": prompt.system}
+    request = [profile.name, profile.identity, words]
     return hashlib.sha256(json.dumps(request, sort_keys=True).encode()).hexdigest()
