@@ -31,13 +31,18 @@ if TYPE_CHECKING:
     from geotell.runs.estimate import estimate as estimate
     from geotell.runs.export import export as export
     from geotell.runs.importing import import_replies as import_replies
+    from geotell.runs.labelling import estimate_labelling as estimate_labelling
     from geotell.runs.labelling import label_cues as label_cues
     from geotell.runs.plan import Plan as Plan
     from geotell.runs.plan_file import load_plan as load_plan
     from geotell.runs.runner import RunResult as RunResult
     from geotell.runs.runner import run as run
     from geotell.runs.scoring import score as score
+    from geotell.runs.store.merging import merge as merge
     from geotell.runs.store.reader import Run as Run
+    from geotell.runs.store.setups import list_setups as list_setups
+    from geotell.runs.store.setups import remove_setups as remove_setups
+    from geotell.runs.store.setups import rename_setup as rename_setup
     from geotell.runs.store.writer import reparse as reparse
     from geotell.support.errors import GeotellError as GeotellError
     from geotell.support.errors import InputError as InputError
@@ -75,12 +80,14 @@ _MODULES = {
     "runs.estimate": ("estimate",),
     "runs.export": ("export",),
     "runs.importing": ("import_replies",),
-    "runs.labelling": ("label_cues",),
+    "runs.labelling": ("estimate_labelling", "label_cues"),
     "runs.plan": ("Plan",),
     "runs.plan_file": ("load_plan",),
     "runs.runner": ("RunResult", "run"),
     "runs.scoring": ("score",),
+    "runs.store.merging": ("merge",),
     "runs.store.reader": ("Run",),
+    "runs.store.setups": ("list_setups", "remove_setups", "rename_setup"),
     "runs.store.writer": ("reparse",),
 }
 _HOMES = {name: module for module, names in _MODULES.items() for name in names}

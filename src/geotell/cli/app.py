@@ -23,6 +23,8 @@ COMMANDS = (
     "score",
     "export",
     "reparse",
+    "setups",
+    "merge",
     "cues",
     "report",
     "models",

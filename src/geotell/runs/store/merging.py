@@ -1,0 +1,231 @@
+"""Joins runs that several people or machines made, and refuses those that disagree."""
+
+import logging
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, replace
+from math import isclose
+from pathlib import Path
+from typing import Any
+
+from geotell.runs.store.compatibility import SAME_DEGREES
+from geotell.runs.store.database import FILE_NAME
+from geotell.runs.store.reader import Run, as_path
+from geotell.runs.store.records import NOT_ALWAYS_RECORDED
+from geotell.runs.store.rows import MEASURED_COLUMNS, READ_COLUMNS
+from geotell.runs.store.setups import refuse_open_orders
+from geotell.runs.store.writer import RunWriter, writing
+from geotell.support.checking import as_list
+from geotell.support.errors import InputError
+from geotell.support.progress import Progress, silent
+
+_log = logging.getLogger(__name__)
+
+_SAMPLE_COLUMNS = (
+    "id, true_lat, true_lon, photo_digest, photo_size, photo_changed_ns,"
+    " file, true_city, true_country, extra"
+)
+_ATTEMPT_COLUMNS = (*READ_COLUMNS, *MEASURED_COLUMNS, "finished", "cues")
+_TEXT_COLUMNS = ("reply", "reasoning", "stop", "error", "tool_log", "cue_evidence")
+_PROGRESS_STEP = 1000
+
+
+@dataclass(frozen=True)
+class Merged:
+    """What a merge did."""
+
+    folder: Path
+    added: int
+    already_there: int
+    """Attempts that more than one of the runs held."""
+
+
+def merge(
+    runs: Iterable[Path | str] | Path | str, out: Path | str, *, progress: Progress = silent
+) -> Merged:
+    """Add every run to `out`, which may be new, whole or not at all. The others are not changed."""
+    out, folders = as_path(out), [as_path(folder) for folder in as_list(runs)]
+    if not folders:
+        raise InputError("Name the runs to merge.")
+    for folder in folders:
+        with Run.open(folder) as run:
+            refuse_open_orders(run, [setup.name for setup in run.setups()])
+    others = {folder.resolve(): folder for folder in folders if folder.resolve() != out.resolve()}
+    added = already_there = 0
+    with _leaving_no_empty_run(out), writing(out, create=True) as writer:
+        with writer.db:
+            for folder in others.values():
+                with Run.open(folder) as run:
+                    copy = _Copy(run, writer)
+                    copy.everything(progress)
+                added, already_there = added + copy.added, already_there + copy.already_there
+        writer.read_leftovers()
+    return Merged(out, added, already_there)
+
+
+@contextmanager
+def _leaving_no_empty_run(out: Path) -> Iterator[None]:
+    is_new = not out.exists()
+    try:
+        yield
+    except BaseException:
+        if is_new:
+            with suppress(OSError):
+                for name in (FILE_NAME, "run.lock"):
+                    (out / name).unlink(missing_ok=True)
+                out.rmdir()
+        raise
+
+
+class _Copy:
+    """Copies one run into another, within the writer's transaction."""
+
+    def __init__(self, run: Run, writer: RunWriter) -> None:
+        self._run, self._writer, self._db = run, writer, writer.db
+        self.added = self.already_there = 0
+        self._cost_already_there = 0.0
+
+    def everything(self, progress: Progress) -> None:
+        keeps_labels = self._settings()
+        self._samples()
+        self._setups()
+        self._attempts(keeps_labels, progress)
+        self._payments()
+        for table in ("notes", "pictures", "versions"):
+            for row in self._run.db.execute(f"SELECT * FROM {table}"):
+                self._insert(f"OR IGNORE INTO {table}", row)
+
+    def _refuse(self, cause: str) -> InputError:
+        return InputError(f"{self._run.folder} disagrees with the runs before it: {cause}")
+
+    def _insert(self, into: str, values: Sequence[Any]) -> int | None:
+        marks = ", ".join("?" * len(values))
+        return self._db.execute(f"INSERT {into} VALUES ({marks})", values).lastrowid
+
+    def _settings(self) -> bool:
+        """Returns whether the run's cue labels can stand beside the others'."""
+        run, writer = self._run, self._writer
+        place_names, is_first = bool(run.meta("place_names")), not writer.setups()
+        if not is_first and place_names != bool(writer.meta("place_names")):
+            raise self._refuse(
+                "only one side places replies by name. Read all in one way first, with "
+                "`geotell reparse RUN --place-names` or `--no-place-names`."
+            )
+        writer.set_meta("place_names", place_names)
+        columns = [*writer.meta("extra_columns", []), *run.meta("extra_columns", [])]
+        writer.set_meta("extra_columns", list(dict.fromkeys(columns)))
+        # Of the runs' datasets, keep the first that is on this machine.
+        here = replace(run.dataset, source=run.photos.source)
+        is_better = is_first or (here.source.exists() and not writer.dataset.source.exists())
+        seeds = sorted({*writer.dataset.seeds, *here.seeds})
+        writer.set_dataset(replace(here if is_better else writer.dataset, seeds=seeds))
+
+        classifier = writer.cue_classifier or run.cue_classifier
+        writer.set_meta("cue_classifier", classifier)
+        if run.cue_classifier not in (None, classifier):
+            _log.warning(
+                "The cue labels of %s are another classifier's, and are left out. "
+                "Label the merged run with `geotell cues`.",
+                run.folder,
+            )
+        return run.cue_classifier == classifier
+
+    def _samples(self) -> None:
+        for row in self._run.db.execute(f"SELECT {_SAMPLE_COLUMNS} FROM samples ORDER BY key"):
+            sample_id, lat, lon, digest = row[:4]
+            query = "SELECT true_lat, true_lon, photo_digest FROM samples WHERE id = ?"
+            held = self._db.execute(query, (sample_id,)).fetchone()
+            if held is None:
+                self._insert(f"INTO samples ({_SAMPLE_COLUMNS})", row)
+            elif max(abs(lat - held[0]), abs(lon - held[1])) > SAME_DEGREES:
+                raise self._refuse(f"'{sample_id}' is at {lat}, {lon}, not {held[0]}, {held[1]}.")
+            elif digest and held[2] and digest != held[2]:
+                raise self._refuse(f"it used another photo for '{sample_id}'.")
+            elif digest and not held[2]:
+                self._db.execute(
+                    "UPDATE samples SET photo_digest = ?, photo_size = ?, photo_changed_ns = ?"
+                    " WHERE id = ?",
+                    (*row[3:6], sample_id),
+                )
+        note = self._writer.dataset
+        (count,) = self._db.execute("SELECT count(*) FROM samples").fetchone()
+        self._writer.set_dataset(replace(note, size=max(note.size, count)))
+
+    def _setups(self) -> None:
+        held = {setup.name: setup for setup in self._writer.setups()}
+        first_names = dict(self._run.db.execute("SELECT name, first_name FROM setups").fetchall())
+        for setup in self._run.setups():
+            if setup.name not in held:
+                self._writer.put_setup(setup)
+                query = "UPDATE setups SET first_name = ? WHERE name = ?"
+                self._db.execute(query, (first_names[setup.name], setup.name))
+            elif changes := held[setup.name].differences(setup, if_both_have=NOT_ALWAYS_RECORDED):
+                raise self._refuse(
+                    f"'{setup.name}' was run with other settings (changed: {', '.join(changes)}). "
+                    "To keep both, give one another name with `geotell setups rename`."
+                )
+
+    def _attempts(self, keeps_labels: bool, progress: Progress) -> None:
+        (total,) = self._run.db.execute("SELECT count(*) FROM attempts").fetchone()
+        names = ("name", "id", *_ATTEMPT_COLUMNS, *_TEXT_COLUMNS, "messages")
+        spelt = [f"attempts.{name}" if name in _ATTEMPT_COLUMNS else name for name in names]
+        rows = self._run.db.execute(
+            f"SELECT {', '.join(spelt)} FROM attempts"
+            " CROSS JOIN setups ON setup = setups.key CROSS JOIN samples ON sample = samples.key"
+            " LEFT JOIN texts ON texts.attempt = attempts.key"
+            " LEFT JOIN transcripts ON transcripts.attempt = attempts.key"
+        )
+        unlabelled = {} if keeps_labels else {"cues": None, "cue_evidence": None}
+        for done, values in enumerate(rows, 1):
+            self._attempt(dict(zip(names, values, strict=True)) | unlabelled)
+            if done % _PROGRESS_STEP == 0 or done == total:
+                progress(f"merging {self._run.folder}", done, total)
+
+    def _attempt(self, row: dict[str, Any]) -> None:
+        setup, sample, key, outcome, reply, km, finished = self._db.execute(
+            "SELECT setups.key, samples.key, attempts.key, outcome, reply, km, finished"
+            " FROM setups, samples LEFT JOIN attempts"
+            " ON setup = setups.key AND sample = samples.key AND repeat = :repeat"
+            " LEFT JOIN texts ON attempt = attempts.key WHERE name = :name AND id = :id",
+            row,
+        ).fetchone()
+        if key is not None:
+            if outcome != "error" or row["outcome"] == "error":
+                self._check_same_answer(row, reply, km)
+                self.already_there += 1
+                self._cost_already_there += (row["cost"] or 0.0) * (finished == row["finished"])
+                return
+            self._db.execute("DELETE FROM attempts WHERE key = ?", (key,))
+        key = self._insert(
+            f"INTO attempts (setup, sample, {', '.join(_ATTEMPT_COLUMNS)})",
+            (setup, sample, *map(row.get, _ATTEMPT_COLUMNS)),
+        )
+        if row["reply"] is not None:
+            self._insert("INTO texts", (key, *map(row.get, _TEXT_COLUMNS)))
+        if row["messages"] is not None:
+            self._insert("INTO transcripts", (key, row["messages"]))
+        self.added += 1
+
+    def _check_same_answer(self, row: dict[str, Any], reply: str | None, km: float | None) -> None:
+        """Equal replies agree even if two versions of geotell read them differently."""
+        if reply or row["reply"]:
+            is_same = reply == row["reply"]
+        else:
+            is_same = km == row["km"] or (bool(km and row["km"]) and isclose(km or 0, row["km"]))
+        if not is_same and row["outcome"] != "error":
+            raise self._refuse(
+                f"'{row['name']}' gave another answer for '{row['id']}'. "
+                "To keep both, give one of the setups another name with `geotell setups rename`."
+            )
+
+    def _payments(self) -> None:
+        """Counts once what two copies of a run both paid, and nothing for a run merged before."""
+        judged = self._run.note_names("judge")
+        new_share = len(judged - self._writer.note_names("judge")) / max(len(judged), 1)
+        attempts = self._run.spent("attempts") - self._cost_already_there if self.added else 0.0
+        for purpose, cost in (
+            ("attempts", attempts),
+            ("judge", self._run.spent("judge") * new_share),
+        ):
+            if cost > 0:
+                self._insert("INTO payments", (purpose, "merged", cost))
