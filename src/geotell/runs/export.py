@@ -10,6 +10,7 @@ from typing import Any
 import polars as pl
 
 from geotell.runs.store.reader import Run, as_path
+from geotell.runs.store.records import LoggedCall
 from geotell.support.errors import InputError
 from geotell.support.files import replacing
 
@@ -60,7 +61,7 @@ def _parts(run: Run, attempts: pl.DataFrame) -> Iterator[tuple[pl.Series, pl.Dat
         texts = [
             (
                 *(found.reply, found.reasoning, found.error),
-                json.dumps([asdict(call) for call in found.tool_log]),
+                json.dumps([_logged(call) for call in found.tool_log]),
                 json.dumps([asdict(evidence) for evidence in found.cue_evidence]),
             )
             for found in details.values()
@@ -71,6 +72,10 @@ def _parts(run: Run, attempts: pl.DataFrame) -> Iterator[tuple[pl.Series, pl.Dat
             cue_classifier=classifier,
         ).hstack(pl.DataFrame(texts, dict.fromkeys(_TEXT_COLUMNS, pl.String), orient="row"))
         yield part["attempt"], rows.hstack(part.select(_LAST_COLUMNS))
+
+
+def _logged(call: LoggedCall) -> dict[str, Any]:
+    return {name: value for name, value in asdict(call).items() if name != "ran" or not value}
 
 
 def _write_csv(run: Run, attempts: pl.DataFrame, path: Path) -> None:

@@ -13,7 +13,7 @@ from geotell.datasets.sample import Sample
 from geotell.geo.point import Point
 from geotell.messages import Reply, Stop
 from geotell.replies.outcome import Outcome
-from geotell.replies.reply import Reading
+from geotell.replies.reply import Reading, read_reply
 from geotell.replies.service_errors import is_service_error
 from geotell.runs.importing.numbers import DOLLARS, KILOMETRES_IN, Amounts
 from geotell.runs.store.records import Attempt, LoggedCall, PhotoStamp, SentMedia, Setup
@@ -181,7 +181,13 @@ class ReplyFile:
 
     def failed(self, row: Row) -> bool:
         """Whether the row seems to hold an error, which a later row may have made good."""
-        return self._cause(row) is not None or is_service_error(row[self._reply])
+        if self._cause(row) is not None:
+            return True
+        if not is_service_error(row[self._reply]):
+            return False
+        return not (
+            read_reply(row[self._reply]).point or (self.kind != "replies" and self.guess(row))
+        )
 
     def attempt(self, setup: str, kind: str, sample: Sample, row: Row) -> Attempt:
         measures, content = self._measures(row), self.content(row, kind)

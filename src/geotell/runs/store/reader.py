@@ -6,7 +6,6 @@ import sqlite3
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing, contextmanager
-from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -38,6 +37,7 @@ class Run:
     def __init__(self, folder: Path, db: sqlite3.Connection) -> None:
         self.folder = folder
         self.db = db
+        self._photos: Dataset | None = None
         self._chosen: list[str] = []
         self._wanted = "TRUE"
         """The condition on `attempts` for the chosen setups."""
@@ -309,10 +309,16 @@ class Run:
         path = self.photos.path_of(self.sample(sample_id))
         return path if path.is_file() else None
 
-    @cached_property
+    @property
     def photos(self) -> Dataset:
         """Finds the samples' files, also after the run and its dataset have moved together."""
-        return find_moved(self.dataset.source, self.folder, self._some_samples())
+        if self._photos is None:
+            self._photos = find_moved(self.dataset.source, self.folder, self._some_samples())
+        return self._photos
+
+    @photos.setter
+    def photos(self, dataset: Dataset) -> None:
+        self._photos = dataset
 
     def _some_samples(self) -> Sequence[tuple[Sample, int | None]]:
         """With the size of their files, where it is known."""
