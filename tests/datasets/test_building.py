@@ -1,3 +1,4 @@
+import gzip
 import json
 import logging
 import shutil
@@ -14,6 +15,7 @@ from tests.support.imagery_servers import (
     KEY,
     Reply,
     Shot,
+    compass_panorama,
     graph_error,
     jpeg,
     scenery,
@@ -293,3 +295,75 @@ def test_fetch_writes_only_jpegs_inside_the_manifests_folder(file, serve, geotel
     done = geotell("dataset", "fetch", manifest)
     assert done.status == 2 and "inside the manifest's folder" in done.err
     assert not service.requests
+
+
+PAGE = b"\n<!DOCTYPE html><title>Checking your browser</title>"
+
+
+@pytest.mark.parametrize("source", SOURCES)
+@pytest.mark.parametrize("reply", [Reply(403, PAGE), Reply(200, PAGE), Reply(200, b"")])
+def test_a_403_or_a_page_in_place_of_any_reply_is_tried_again(source, reply, serve, build, out):
+    service = serve(source, in_lyon(is_panorama=source == "google"))
+    service.fault = lambda request: reply if len(service.requests) % 2 else None
+    options = [] if source == "google" else ["--flat"]
+    assert build(source, "--concurrency", 1, *options).status == 0
+    assert ids_in(out) == ["101"]
+
+
+def test_a_withheld_image_is_given_up_only_an_hour_later(serve, build, out, monkeypatch):
+    service = serve("panoramax", in_lyon(is_panorama=False))
+    service.fault = lambda request: Reply(403, PAGE) if request.path == "/cdn/101" else None
+    for _ in range(2):
+        assert "run the command again" in build("panoramax", "--flat").out
+    monkeypatch.setattr("geotell.datasets.builder.building.WITHHELD_FOR_GOOD_SECONDS", 0)
+    assert build("panoramax", "--flat").status == 0
+    assert ids_in(out) == ["102"]
+
+
+@pytest.mark.parametrize(
+    ("reply", "cause"),
+    [
+        (Reply(200, b" " * 5000, seconds_a_byte=0.02), "too slowly"),
+        (Reply(200, gzip.compress(b" " * 3_000_000), {"Content-Encoding": "gzip"}), "over 1 MB"),
+    ],
+)
+def test_a_dripping_or_endless_reply_is_left_for_later(
+    reply, cause, serve, build, out, monkeypatch
+):
+    monkeypatch.setattr("geotell.datasets.imagery.download.BODY_SECONDS", 0.1)
+    monkeypatch.setattr("geotell.datasets.imagery.download.MOST_BYTES", 1_000_000)
+    service = serve("panoramax", in_lyon(is_panorama=False))
+    service.fault = lambda request: reply if request.path == "/cdn/101" else None
+    done = build("panoramax", "--flat")
+    assert done.status == 1 and cause in done.err
+    assert [request.path for request in service.requests].count("/cdn/101") == 2
+    monkeypatch.setattr("geotell.datasets.imagery.download.BODY_SECONDS", 10)
+    service.fail_first()
+    assert build("panoramax", "--flat").status == 0
+    assert ids_in(out) == ["101"]
+
+
+@pytest.mark.parametrize(("azimuth", "yaw"), [(40, 90), (130, 130), (None, 130), (310, 180)])
+def test_panoramaxs_yaw_turns_the_pictures_centre(azimuth, yaw, serve, build, out):
+    image = jpeg(compass_panorama(130))
+    serve("panoramax", in_lyon(1, heading=azimuth, image=image, pose={"yaw": yaw}))
+    build("panoramax")
+    north = Image.open(out / "images/c0001-p1.jpg").getpixel((320, 320))
+    assert north == pytest.approx(COMPASS_COLOURS[0], abs=25)
+
+
+def test_a_tilted_panorama_is_levelled_credited_and_made_again(serve, build, out, geotell):
+    # The camera faces north and looks 20° up, so the horizon ahead is 20° below the middle.
+    panorama = Image.new("RGB", (720, 360))
+    panorama.paste("white", (356, 216, 364, 224))
+    service = serve("panoramax", in_lyon(1, heading=0, image=jpeg(panorama), pose={"pitch": 20}))
+    build("panoramax")
+    path = out / "images/c0001-p1.jpg"
+    assert Image.open(path).convert("L").getpixel((320, 320)) > 200
+    assert open_dataset(out).samples[0].extra["url"] == f"{service.url}/#focus=pic&pic=101"
+
+    built = path.read_bytes()
+    path.unlink()
+    service.shots[0].pose = {}
+    assert geotell("dataset", "fetch", out).status == 0
+    assert path.read_bytes() == built

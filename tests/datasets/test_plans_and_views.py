@@ -119,3 +119,10 @@ def test_a_text_stands_for_a_path_a_source_and_a_list_of_one(write):
     table = write("c.csv", "city,lat,lon,iso2\nLyon,45.75,4.85,FR\nBern,46.95,7.45,CH\n")
     plan = plan_build(Recipe(source="mapillary", cities=str(table), countries="Switzerland"))
     assert ([city.name for city in plan.cities], plan.download_requests) == (["Bern"], 10)
+
+
+def test_with_its_right_side_down_a_camera_sees_the_eastern_horizon_above_the_middle():
+    panorama = Image.new("RGB", (720, 360))
+    panorama.paste("white", (538, 148, 542, 152))
+    east = np.asarray(four_views(panorama, 0, roll=15)[1].convert("L"))
+    assert np.argwhere(east > 128).mean(axis=0) == pytest.approx((319.5, 319.5), abs=1)

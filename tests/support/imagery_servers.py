@@ -5,6 +5,8 @@ import hmac
 import json
 import random
 import threading
+import time
+from contextlib import suppress
 from dataclasses import dataclass, field
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from io import BytesIO
@@ -51,6 +53,7 @@ class Shot:
     author: str = "camera-1"
     image: bytes | None = None
     has_image: bool = True
+    pose: dict = field(default_factory=dict)
 
     def file(self):
         if self.image is not None:
@@ -72,6 +75,7 @@ class Reply:
     status: int
     body: object
     headers: dict = field(default_factory=dict)
+    seconds_a_byte: float = 0
 
 
 class Service:
@@ -96,7 +100,11 @@ class Service:
                 for name, value in {"Content-Length": len(body), **reply.headers}.items():
                     self.send_header(name, str(value))
                 self.end_headers()
-                self.wfile.write(body)
+                step = 1 if reply.seconds_a_byte else len(body) or 1
+                with suppress(ConnectionError):
+                    for start in range(0, len(body), step):
+                        self.wfile.write(body[start : start + step])
+                        time.sleep(reply.seconds_a_byte)
 
             def log_message(self, *arguments):
                 pass
@@ -160,6 +168,7 @@ class Panoramax(Service):
                 "datetime": "2024-05-06T07:08:09+00:00",
                 "view:azimuth": shot.heading,
                 "license": "etalab-2.0",
+                **{f"pers:{name}": degrees for name, degrees in shot.pose.items()},
                 "pers:interior_orientation": {"field_of_view": 360} if shot.is_panorama else {},
             },
             "links": [{"rel": "self", "href": f"{self.url}/items/{shot.id}"}],

@@ -156,3 +156,38 @@ def test_every_published_file_of_replies_opens(pattern, sizes, shared_data):
 )
 def test_every_published_truth_opens(name, size, shared_data):
     assert len(open_dataset(shared_data / name).samples) == size
+
+
+def test_a_stray_cell_is_named_and_a_stray_format_is_harmless(tmp_path):
+    def save(far_value):
+        with xlsxwriter.Workbook(tmp_path / "m.xlsx") as book:
+            sheet = book.add_worksheet()
+            for number, row in enumerate([HEAD.strip().split(","), *EXPECTED]):
+                sheet.write_row(number, 0, row)
+            sheet.write("XFD1048576", far_value, book.add_format({"bold": True}))
+        return tmp_path / "m.xlsx"
+
+    assert contents(save(None)) == EXPECTED
+    with pytest.raises(InputError, match="column XFD and row 1048576"):
+        open_dataset(save("x"))
+
+
+def test_a_huge_cell_is_named(write, monkeypatch):
+    monkeypatch.setattr("geotell.tables.formats._LONGEST_HEADER", 100)
+    monkeypatch.setattr("geotell.tables.formats._LONGEST_CELL", 1000)
+    with pytest.raises(InputError, match="row 4: a cell has over 1,000 characters"):
+        open_dataset(write("m.csv", f"{HEAD}{ROWS}9,1,2,{'x' * 1001}\n"))
+
+
+def test_json_of_any_depth_is_read_or_refused(write):
+    def outcome(depth):
+        path = write("m.jsonl", f'{{"id": 1, "lat": 1, "lon": 2, "x": {"[" * depth}{"]" * depth}}}')
+        try:
+            return len(open_dataset(path).samples)
+        except InputError as error:
+            return "row 1" in str(error) and "refused"
+
+    assert set(map(outcome, [10, *range(850, 1000), 100_000])) == {1, "refused"}
+    write("m.settings.json", "[" * 100_000)
+    with pytest.raises(InputError, match="not valid JSON"):
+        open_dataset(write("m.csv", HEAD + ROWS))

@@ -1,5 +1,6 @@
 """Results go to standard output; progress and warnings go to standard error."""
 
+import io
 import json
 import logging
 import re
@@ -8,7 +9,7 @@ import threading
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, TextIO
 
 from geotell.support.progress import Progress
 
@@ -25,12 +26,19 @@ def printable(text: str) -> str:
     return _CONTROL_CHARACTERS.sub("\ufffd", text)
 
 
+def _forgiving(stream: TextIO) -> TextIO:
+    """A pipe on Windows is cp1252. A letter that it lacks is written as its code."""
+    if isinstance(stream, io.TextIOWrapper) and "replace" not in (stream.errors or ""):
+        stream.reconfigure(errors="backslashreplace")
+    return stream
+
+
 def say(text: str = "") -> None:
-    print(printable(text))
+    print(printable(text), file=_forgiving(sys.stdout))
 
 
 def tell(text: str) -> None:
-    print(printable(text), file=sys.stderr)
+    print(printable(text), file=_forgiving(sys.stderr))
 
 
 def say_json(value: object) -> None:
@@ -41,7 +49,7 @@ def show(renderable: "RenderableType") -> None:
     """Print a Rich table. Its cells are never read as markup, nor cut short in a pipe."""
     from rich.console import Console
 
-    width = None if sys.stdout.isatty() else _UNLIMITED_WIDTH
+    width = None if _forgiving(sys.stdout).isatty() else _UNLIMITED_WIDTH
     Console(markup=False, highlight=False, emoji=False, width=width).print(renderable)
 
 

@@ -3,7 +3,7 @@
 from dataclasses import asdict
 from typing import TYPE_CHECKING
 
-from geotell.cli.console import say, say_json, show
+from geotell.cli.console import printable, say, say_json, show
 from geotell.cli.options import AsJson, Catalogue
 
 if TYPE_CHECKING:
@@ -28,7 +28,8 @@ def command(
         models.add_column(heading, overflow="fold", no_wrap=heading == "model")
     for model in listing.models:
         price = f"{model.price.input:g} / {model.price.output:g}" if model.price else "unknown"
-        models.add_row(model.name, ", ".join(model.groups), price, _key(model.key), _status(model))
+        cells = model.name, ", ".join(model.groups), price, _key(model.key), _status(model)
+        models.add_row(*map(printable, cells))
     show(models)
     say()
     providers = Table("provider", "key variable", "key", box=None, pad_edge=False)
@@ -44,6 +45,5 @@ def _key(key: "KeyState") -> str:
 
 
 def _status(model: "ListedModel") -> str:
-    if model.retirement and model.successor:
-        return f"{model.retirement}; use {model.successor}"
-    return model.retirement or ""
+    advice = model.retirement and model.successor and f"use {model.successor}"
+    return "; ".join(filter(None, (model.price_note, model.retirement, advice)))

@@ -22,7 +22,7 @@ def read_settings(manifest: Path) -> dict[str, Any]:
         return {}
     try:
         settings = json.loads(path.read_bytes())
-    except ValueError as error:
+    except (ValueError, RecursionError) as error:
         raise InputError(f"{path} is not valid JSON ({error}). Mend or delete it.") from None
     if not isinstance(settings, dict) or not isinstance(settings.get("version"), int):
         raise InputError(f"{path} has no version, so geotell did not write it. Rename it.")

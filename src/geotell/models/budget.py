@@ -35,13 +35,14 @@ class Budget:
                     f"${ceiling:.4f} if its reply ran to max_tokens. That would pass the cap of "
                     f"${self.cap:g}. Raise --max-cost to go on."
                 )
-            self._released.clear()
             await self._released.wait()
         self._set_aside.append(ceiling)
 
     def release(self, ceiling: float) -> None:
         self._set_aside.remove(ceiling)
         self._released.set()
+        # An event that was waited for belongs to that loop, and a run may use several in turn.
+        self._released = asyncio.Event()
 
     def advance(self, model: str, ceiling: float) -> None:
         """Record a request as paid before it leaves: a kill loses the reply, but not the bill."""

@@ -142,7 +142,8 @@ class Channel:
                 self._in_flight -= 1
                 self._slot_freed.set()
             # A reply that reports no usage is taken to have cost the most that it could.
-            self._budget.pay(name, ceiling if reply.cost is None else reply.cost, ceiling)
+            cost = locator.cost_ceiling(question) if reply.cost is None else reply.cost
+            self._budget.pay(name, cost or 0.0, ceiling)
         finally:
             self._budget.release(ceiling)
         widening = max(1 / self._width, _LEAST_WIDENING)

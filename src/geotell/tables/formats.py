@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from geotell.support.errors import InputError
+from geotell.tables.sheet_extent import check_extent
 
 Record = tuple[int, Sequence[str]]
 """A row's number, as a spreadsheet shows it, and its cells."""
@@ -22,6 +23,7 @@ PARQUET_SUFFIXES = (".parquet", ".pq")
 
 _DELIMITERS = ",;\t|"
 _LONGEST_CELL = 50_000_000
+_LONGEST_HEADER = 1_000_000
 _DEEPEST_KEY = 3
 # Between JSON values: white space, comment lines, and the fences round pasted text.
 _BLANKS = re.compile(r"(?:\s+|(?://|#|```).*)*+")
@@ -41,7 +43,7 @@ def text_lines(path: Path) -> Iterator[str]:
 def delimited_records(path: Path, fit: Fit) -> Iterator[Record]:
     """The delimiter is the one that brings out the most known headings."""
     csv.field_size_limit(_LONGEST_CELL)
-    top = list(islice(text_lines(path), ROWS_ABOVE_HEADER))
+    top = [line[:_LONGEST_HEADER] for line in islice(text_lines(path), ROWS_ABOVE_HEADER)]
 
     def merit(delimiter: str) -> tuple[int, int]:
         rows = [next(csv.reader([line], delimiter=delimiter), []) for line in top]
@@ -54,15 +56,17 @@ def delimited_records(path: Path, fit: Fit) -> Iterator[Record]:
         for number, cells in enumerate(reader, start=1):
             yield number, cells
     except csv.Error as error:
-        raise InputError(
-            f"{path}, row {number + 1}: a quotation mark is unclosed or out of place ({error})"
-        ) from None
+        cause = f"a quotation mark is unclosed or out of place ({error})"
+        if "field limit" in str(error):
+            cause = f"a cell has over {_LONGEST_CELL:,} characters, or a quotation mark is unclosed"
+        raise InputError(f"{path}, row {number + 1}: {cause}") from None
 
 
 def sheet_records(path: Path, fit: Fit) -> Iterable[Record]:
     """The first of the sheets that have the most known headings."""
     import fastexcel
 
+    check_extent(path)
     try:
         book = fastexcel.read_excel(path)
         sheets = [
@@ -116,7 +120,10 @@ def json_records(path: Path) -> tuple[list[str], Iterable[Record]]:
         for number, value in _json_objects(path):
             if not isinstance(value, dict):
                 raise InputError(f"{path}, row {number}: expected a JSON object")
-            cells = dict(_flattened(value, "", 1))
+            try:
+                cells = dict(_flattened(value, "", 1))
+            except RecursionError:
+                raise InputError(f"{path}, row {number}: the JSON is nested too deeply") from None
             headings.extend(key for key in cells if key not in known)
             known.update(cells)
             yield number, [cells.get(heading, "") for heading in headings]

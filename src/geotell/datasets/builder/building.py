@@ -1,6 +1,7 @@
 """Searches at each point, gives each picture to one point, downloads it and writes the manifest."""
 
 import logging
+import time
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -13,7 +14,7 @@ from filelock import FileLock, Timeout
 from geotell.datasets.builder.journal import Journal, Loss, Saved
 from geotell.datasets.builder.pictures import provenance, save_picture, source_digest
 from geotell.datasets.builder.plan import BuildPlan, Recipe, SearchPoint, plan_build
-from geotell.datasets.imagery.base import Capture, Gone, ServiceFault, Source
+from geotell.datasets.imagery.base import Capture, Gone, ServiceFault, Source, Withheld
 from geotell.datasets.imagery.services import Access, open_source
 from geotell.datasets.manifests import write_manifest
 from geotell.datasets.sample import Sample
@@ -27,6 +28,7 @@ log = logging.getLogger(__name__)
 
 Item = TypeVar("Item")
 
+WITHHELD_FOR_GOOD_SECONDS = 3600
 _SPARE_CANDIDATES = 4
 _USUAL_ACCESS = Access()
 
@@ -183,9 +185,16 @@ class _Build:
             self._journal.note_unusable(capture.id, loss)
         except ServiceFault as fault:
             log.warning("point %s: %s", target.id, fault)
-            self._postponed.add(target.id)
+            if isinstance(fault, Withheld) and self._is_withheld_for_good(capture):
+                self._journal.note_unusable(capture.id, Loss.GONE)
+            else:
+                self._postponed.add(target.id)
         else:
             self._journal.note_saved(target.id, Saved(capture.id, source_digest(files)))
+
+    def _is_withheld_for_good(self, capture: Capture) -> bool:
+        self._journal.note_withheld(capture.id, now := time.time())
+        return now - self._journal.withheld_since[capture.id] >= WITHHELD_FOR_GOOD_SECONDS
 
     def _assignment(self) -> list[tuple[SearchPoint, Capture]]:
         """Points choose in their own order, so the result does not depend on who answered first."""

@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from enum import StrEnum
 from math import isfinite
 from pathlib import Path
+from typing import Any
 
 from geotell.datasets.builder.pictures import save_picture, source_digest
 from geotell.datasets.imagery.base import Gone, ServiceFault, Source, SourceName
@@ -46,8 +47,8 @@ class _Wanted:
     path: Path
     source: SourceName
     source_id: str
-    is_strip: bool
-    heading: float | None
+    as_built: Mapping[str, Any]
+    """The fields of `Capture` that shaped the picture. The service may have changed them since."""
     crop_bottom: int
 
 
@@ -96,15 +97,24 @@ def _wanted(dataset: Dataset, sample: Sample) -> _Wanted:
             f"{where}: the file must be a .jpg inside the manifest's folder, "
             f"not '{sample.file or sample.id}'"
         )
-    heading, crop = extra.get("heading", "").replace(",", "."), extra.get("crop_bottom") or "0"
+    crop = extra.get("crop_bottom") or "0"
     try:
-        angle = float(heading) if heading else None
-        if not crop.isdecimal() or not isfinite(angle or 0):
+        angles = {name: _angle(extra.get(name, "")) for name in ("heading", "pitch", "roll")}
+        if not crop.isdecimal():
             raise ValueError
+        crop_bottom = int(crop)
     except ValueError:
-        raise InputError(f"{where}: heading or crop_bottom is not a usable number") from None
-    is_strip = extra.get("layout") == "strip"
-    return _Wanted(sample, path, SourceName(source), source_id, is_strip, angle, int(crop))
+        raise InputError(
+            f"{where}: heading, pitch, roll or crop_bottom is not a usable number"
+        ) from None
+    as_built = {"is_panorama": extra.get("layout") == "strip", **angles}
+    return _Wanted(sample, path, SourceName(source), source_id, as_built, crop_bottom)
+
+
+def _angle(cell: str) -> float:
+    if not isfinite(degrees := float(cell.replace(",", ".") or 0)):
+        raise ValueError
+    return degrees
 
 
 def _fetch(source: Source, item: _Wanted, keep_changed: bool) -> Fetched:
@@ -114,8 +124,7 @@ def _fetch(source: Source, item: _Wanted, keep_changed: bool) -> Fetched:
         files = source.download(capture)
         change = _change(sample, distance_km(capture.position, sample.position) * 1000, files)
         if keep_changed or not change:
-            as_built = replace(capture, is_panorama=item.is_strip, heading=item.heading)
-            save_picture(item.path, as_built, files, item.crop_bottom)
+            save_picture(item.path, replace(capture, **item.as_built), files, item.crop_bottom)
     except Gone as error:
         return Fetched(sample.id, State.GONE, str(error))
     except (ServiceFault, PhotoError) as error:

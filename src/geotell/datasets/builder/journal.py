@@ -41,11 +41,13 @@ class Journal:
         """By target."""
         self.unusable: dict[str, Loss] = {}
         """By capture."""
+        self.withheld_since: dict[str, float] = {}
+        """By capture."""
         self._path = path
         self._lock = threading.Lock()
         for line in path.read_bytes().splitlines() if path.exists() else ():
             # A kill can leave half a line. That step is simply done again.
-            with suppress(ValueError, KeyError, TypeError):
+            with suppress(ValueError, KeyError, TypeError, RecursionError):
                 self._apply(json.loads(line))
 
     def note_found(self, target_id: str, captures: Sequence[Capture]) -> None:
@@ -56,6 +58,9 @@ class Journal:
 
     def note_unusable(self, capture_id: str, loss: Loss) -> None:
         self._append({"capture": capture_id, "unusable": loss.name})
+
+    def note_withheld(self, capture_id: str, moment: float) -> None:
+        self._append({"capture": capture_id, "withheld": moment})
 
     def _append(self, entry: dict[str, Any]) -> None:
         with self._lock, self._path.open("a", encoding="utf-8") as file:
@@ -71,5 +76,7 @@ class Journal:
             ]
         elif "saved" in entry:
             self.saved[entry["target"]] = Saved(**entry["saved"])
+        elif "withheld" in entry:
+            self.withheld_since.setdefault(entry["capture"], entry["withheld"])
         else:
             self.unusable[entry["capture"]] = Loss[entry["unusable"]]

@@ -40,4 +40,6 @@ def provenance(
         "heading": "" if capture.heading is None else repr(capture.heading),
         "crop_bottom": str(crop_bottom),
         "source_sha256": source_sha256,
+        "pitch": repr(capture.pitch) if capture.pitch else "",
+        "roll": repr(capture.roll) if capture.roll else "",
     }

@@ -19,6 +19,10 @@ class ServiceFault(GeotellError):
     """One request failed in a way that may pass."""
 
 
+class Withheld(ServiceFault):
+    """A 403 or a page came for an image. A firewall does that for a while, and a host for good."""
+
+
 class Gone(GeotellError):
     """The service no longer has this picture."""
 
@@ -40,6 +44,10 @@ class Capture:
     page: str = ""
     image_url: str = ""
     """Only where the address lasts."""
+    pitch: float = 0.0
+    """Degrees by which a panorama's centre looks up."""
+    roll: float = 0.0
+    """Degrees by which its right side is down."""
 
 
 class Source(Protocol):

@@ -7,20 +7,20 @@ import time
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 from email.utils import parsedate_to_datetime
-from typing import Any, NoReturn, TypeVar
+from typing import Any, NoReturn, TypeVar, cast
 
 import httpx2
 from tenacity import (
     RetryCallState,
     Retrying,
     retry_if_exception_type,
-    stop_after_attempt,
     wait_chain,
     wait_random,
 )
 
 from geotell import __version__
-from geotell.datasets.imagery.base import Gone, ServiceFault
+from geotell.datasets.imagery.base import Gone, ServiceFault, Withheld
+from geotell.datasets.imagery.download import FIRST_BYTE_SECONDS, Download, Overlong
 from geotell.support.errors import GeotellError
 
 Result = TypeVar("Result")
@@ -28,8 +28,9 @@ Result = TypeVar("Result")
 RETRY_SECONDS = (0.5, 1.0, 2.0, 4.0, 8.0)
 _LONGEST_WAIT_SECONDS = 120
 _FAILURES_IN_A_ROW = 8
-_TIMEOUT_SECONDS = 45
+_TRIES_OF_AN_OVERLONG_REPLY = 2
 _LONGEST_QUOTE = 200
+_MOST_BYTES_QUOTED = 20_000
 _SECRET_PARAMETER = re.compile(r"\b(key|signature)=[^&\s\"']+")
 
 
@@ -52,7 +53,7 @@ class Client:
     def __init__(self, rpm: float, secrets: tuple[str, ...] = ()) -> None:
         self._http = httpx2.Client(
             headers={"User-Agent": f"geotell/{__version__}"},
-            timeout=_TIMEOUT_SECONDS,
+            timeout=FIRST_BYTE_SECONDS,
             follow_redirects=True,
         )
         self._secrets = [secret for secret in secrets if secret]
@@ -90,7 +91,7 @@ class Client:
 
         result = Retrying(
             retry=retry_if_exception_type(ServiceFault),
-            stop=stop_after_attempt(len(RETRY_SECONDS) + 1),
+            stop=_has_tried_enough,
             wait=wait_chain(*(wait_random(least, 1.25 * least) for least in RETRY_SECONDS)),
             before_sleep=self._share_wait,
             sleep=self._closed.wait,  # type: ignore[arg-type]
@@ -103,25 +104,33 @@ class Client:
         """No key is sent: images are often on another host."""
 
         def read(response: httpx2.Response) -> bytes:
-            if response.status_code in (403, 404, 410):
+            if response.status_code in (404, 410):
                 raise Gone(self.describe(response))
-            if not response.is_success:
-                raise ServiceFault(self.describe(response))
-            return response.content
+            return self.image_in(response)
 
         if not url.startswith(("https://", "http://")):
             raise Gone("the service gives no address for the image")
         return self.get(url, read)
 
+    def image_in(self, response: httpx2.Response) -> bytes:
+        is_a_page = response.content[:_LONGEST_QUOTE].lstrip(b"\xef\xbb\xbf \t\r\n")[:1] in b"<{"
+        is_text = response.headers.get("content-type", "").startswith("text/")
+        if response.status_code == 403 or (response.is_success and (is_a_page or is_text)):
+            raise Withheld(self.describe(response))
+        if not response.is_success:
+            raise ServiceFault(self.describe(response))
+        return response.content
+
     def json_object(self, response: httpx2.Response) -> dict[str, Any]:
         """Anything else is a gateway's error page or a reply that was cut off."""
-        with suppress(ValueError):
+        with suppress(ValueError, RecursionError):
             if isinstance(body := response.json(), dict):
                 return body
         raise ServiceFault(self.describe(response))
 
     def describe(self, response: httpx2.Response) -> str:
-        return f"HTTP {response.status_code} from {response.url.host}: {self._quote(response.text)}"
+        words = self._quote(response.content[:_MOST_BYTES_QUOTED].decode(errors="replace"))
+        return f"HTTP {response.status_code} from {response.url.host}: {words}"
 
     def _quote(self, text: str) -> str:
         for secret in self._secrets:
@@ -132,7 +141,8 @@ class Client:
         self, url: str, params: Mapping[str, Any] | None, headers: Mapping[str, str] | None
     ) -> httpx2.Response:
         try:
-            return self._http.get(url, params=params, headers=headers)
+            request = self._http.build_request("GET", url, params=params, headers=headers)
+            return Download(self._http, request).response(self._closed)
         except (httpx2.HTTPError, httpx2.InvalidURL) as error:
             cause = self._quote(f"{type(error).__name__}: {error}")
             raise ServiceFault(f"no reply from {url.partition('?')[0]} ({cause})") from None
@@ -144,15 +154,15 @@ class Client:
         self._paused_until = max(self._paused_until, time.monotonic() + seconds)
 
     def _share_wait(self, state: RetryCallState) -> None:
-        if state.outcome and isinstance(fault := state.outcome.exception(), Throttled):
+        if isinstance(fault := _fault_in(state), Throttled):
             self._obey(fault, state.upcoming_sleep)
 
     def _give_up(self, state: RetryCallState) -> NoReturn:
-        fault = state.outcome and state.outcome.exception()
+        fault = _fault_in(state)
         self._failures += 1
         if self._failures >= _FAILURES_IN_A_ROW:
             raise GeotellError(f"the service keeps failing. {fault}")
-        raise ServiceFault(str(fault))
+        raise fault
 
     def _await_turn(self) -> None:
         while not self._closed.is_set():
@@ -164,6 +174,16 @@ class Client:
                     return
             self._closed.wait(wait)
         raise GeotellError("the job was stopped")
+
+
+def _fault_in(state: RetryCallState) -> ServiceFault:
+    return cast(ServiceFault, state.outcome and state.outcome.exception())
+
+
+def _has_tried_enough(state: RetryCallState) -> bool:
+    is_overlong = isinstance(_fault_in(state), Overlong)
+    tries = _TRIES_OF_AN_OVERLONG_REPLY if is_overlong else len(RETRY_SECONDS) + 1
+    return state.attempt_number >= tries
 
 
 def _retry_after(response: httpx2.Response) -> float:

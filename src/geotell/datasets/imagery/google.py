@@ -2,6 +2,7 @@
 
 import base64
 import hmac
+import re
 from typing import Any
 from urllib.parse import urlencode, urlsplit
 
@@ -18,6 +19,7 @@ from geotell.support.errors import GeotellError, InputError
 _PLACEHOLDER_GREY = (228, 227, 223)
 _PLACEHOLDER_SHARE = 0.85
 _JPEG_NOISE = 3
+_ABOUT_THE_KEY = re.compile(rb"rejected your request|API key|signature|billing", re.IGNORECASE)
 
 
 def signature(path_and_query: str, secret: str) -> str:
@@ -90,16 +92,14 @@ class StreetView:
         if response.status_code == 404:
             raise Gone("Google has no image for this panorama")
         self._stop_if_refused(response)
-        if not response.is_success:
-            raise ServiceFault(self._client.describe(response))
-        if is_placeholder(response.content):
+        if is_placeholder(self._client.image_in(response)):
             raise Gone("Google sent its grey placeholder")
         return response.content
 
     def _stop_if_refused(self, response: httpx2.Response) -> None:
-        if response.status_code == 403:
+        if response.status_code == 403 and _ABOUT_THE_KEY.search(response.content):
             raise _bad_key(self._client.describe(response))
-        if response.is_client_error:
+        if response.is_client_error and response.status_code not in (403, 408):
             raise GeotellError(f"Google refused the request. {self._client.describe(response)}")
 
 

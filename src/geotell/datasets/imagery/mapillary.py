@@ -82,9 +82,9 @@ class Mapillary:
         return self._client.get(url, self._read, params=params, headers=self._headers)
 
     def _read(self, response: httpx2.Response) -> dict[str, Any]:
+        body = self._client.json_object(response)
         if response.status_code == 404:
             raise Gone(self._client.describe(response))
-        body = self._client.json_object(response)
         if response.is_success and "error" not in body:
             return body
         error = body["error"] if isinstance(body.get("error"), dict) else {}
@@ -98,7 +98,8 @@ class Mapillary:
             raise Throttled(quote)
         if error.get("error_subcode") == _NO_SUCH_OBJECT or "does not exist" in message:
             raise Gone(quote)
-        if code == _BAD_PARAMETER or response.is_client_error:
+        may_pass = error.get("is_transient") or response.status_code in (403, 408)
+        if code == _BAD_PARAMETER or (response.is_client_error and not may_pass):
             raise GeotellError(f"Mapillary refused the request. {quote}")
         raise ServiceFault(quote)
 

@@ -2,7 +2,9 @@
 
 from collections.abc import Iterator
 from contextlib import suppress
+from math import isfinite
 from typing import Any
+from urllib.parse import quote
 
 import httpx2
 
@@ -55,39 +57,53 @@ class Panoramax:
         return self._client.get(f"{self._base_url}/search", self._read, params=params)
 
     def _read(self, response: httpx2.Response) -> list[Capture]:
-        if response.is_client_error and response.status_code != 408:
+        if response.is_client_error and response.status_code not in (403, 408):
             kind = _BadParameter if response.status_code == 400 else GeotellError
             raise kind(f"Panoramax refused the search. {self._client.describe(response)}")
         features = self._client.json_object(response).get("features")
         if not isinstance(features, list):
             raise ServiceFault(self._client.describe(response))
-        return list(_captures(features))
+        return list(_captures(features, self._base_url.removesuffix("/api")))
 
 
-def _captures(features: list[Any]) -> Iterator[Capture]:
+def _captures(features: list[Any], site: str) -> Iterator[Capture]:
     for feature in features:
         # One malformed item should not cost the point its other pictures.
-        with suppress(AttributeError, KeyError, TypeError, ValueError):
-            yield _capture(feature)
+        with suppress(AttributeError, KeyError, TypeError, ValueError, OverflowError):
+            yield _capture(feature, site)
 
 
-def _capture(feature: dict[str, Any]) -> Capture:
+def _angle(properties: dict[str, Any], name: str) -> float | None:
+    degrees = properties.get(name)
+    return None if degrees is None or not isfinite(float(degrees)) else float(degrees)
+
+
+def _heading(properties: dict[str, Any]) -> float | None:
+    """The azimuth is the way of travel, and the yaw turns the picture's centre away from it."""
+    azimuth, yaw = _angle(properties, "view:azimuth"), _angle(properties, "pers:yaw")
+    if azimuth is None or not yaw:
+        return yaw or azimuth
+    # Some cameras write their compass heading as the yaw too.
+    return azimuth if abs(azimuth - yaw) <= 1 else (azimuth + yaw) % 360
+
+
+def _capture(feature: dict[str, Any], site: str) -> Capture:
     properties, assets = feature["properties"], feature["assets"]
     lon, lat = feature["geometry"]["coordinates"][:2]
     lens = properties.get("pers:interior_orientation") or {}
     is_whole = not any(lens.get("visible_area") or ())
-    heading = properties.get("view:azimuth")
     names = [provider["name"] for provider in feature.get("providers", ()) if provider.get("name")]
-    links = {link.get("rel"): link.get("href") for link in feature.get("links", ())}
     return Capture(
         id=str(feature["id"]),
         position=Point(lat, lon),
         is_panorama=lens.get("field_of_view") == 360 and is_whole,
-        heading=None if heading is None else float(heading),
+        heading=_heading(properties),
         sequence=feature.get("collection") or "",
         author=", ".join(dict.fromkeys(names)) or properties.get("geovisio:producer") or "",
         licence=properties.get("license") or "",
         date=(properties.get("datetime") or "")[:10],
-        page=links.get("self") or "",
+        page=f"{site}/#focus=pic&pic={quote(str(feature['id']))}",
         image_url=(assets.get("sd") or assets["hd"])["href"],
+        pitch=_angle(properties, "pers:pitch") or 0.0,
+        roll=_angle(properties, "pers:roll") or 0.0,
     )

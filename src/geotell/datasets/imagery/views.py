@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from functools import cache
+from math import cos, radians, sin
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,6 +11,8 @@ from PIL import Image
 from geotell.datasets.imagery.base import Capture
 from geotell.media.photo.decode import open_upright, shrunk
 from geotell.support.errors import PhotoError
+
+Angles = NDArray[np.float32]
 
 HEADINGS = (0, 90, 180, 270)
 VIEW_SIDE = 640
@@ -24,7 +27,7 @@ def render(capture: Capture, files: Sequence[bytes], crop_bottom: int = 0) -> Im
     if len(images) > 1:
         image = stitched(images)
     elif capture.is_panorama:
-        image = stitched(four_views(images[0], capture.heading or 0.0))
+        image = stitched(four_views(images[0], capture.heading or 0.0, capture.pitch, capture.roll))
     else:
         image = images[0]
     if crop_bottom >= image.height:
@@ -41,8 +44,10 @@ def stitched(views: Sequence[Image.Image]) -> Image.Image:
     return strip
 
 
-def four_views(panorama: Image.Image, centre_heading: float) -> list[Image.Image]:
-    """North, east, south and west, from an equirectangular picture of the whole horizon."""
+def four_views(
+    panorama: Image.Image, centre_heading: float, pitch: float = 0.0, roll: float = 0.0
+) -> list[Image.Image]:
+    """Level views north, east, south and west, from an equirectangular panorama."""
     import cv2
 
     pixels = np.asarray(shrunk(panorama, _WIDEST_PANORAMA))
@@ -51,16 +56,33 @@ def four_views(panorama: Image.Image, centre_heading: float) -> list[Image.Image
     # The margins join the two ends, so that no seam shows where a view spans them.
     joined = np.pad(pixels, ((0, 0), (_MARGIN, _MARGIN), (0, 0)), mode="wrap")
     right, down = _view_angles()
-    rows = (height - 1) / 2 + down * pixels_a_degree
     views = []
     for heading in HEADINGS:
-        columns = (heading - centre_heading + 180 + right) % 360 * pixels_a_degree - 0.5 + _MARGIN
+        from_left, below = heading - centre_heading + 180 + right, down
+        if pitch or roll:
+            from_left, below = _in_tilted_picture(from_left, below, pitch, roll)
+        columns = from_left % 360 * pixels_a_degree - 0.5 + _MARGIN
+        rows = (height - 1) / 2 + below * pixels_a_degree
         views.append(Image.fromarray(cv2.remap(joined, columns, rows, cv2.INTER_CUBIC)))
     return views
 
 
+def _in_tilted_picture(
+    from_left: Angles, below: Angles, pitch: float, roll: float
+) -> tuple[Angles, Angles]:
+    """Where a direction in a level panorama lies in one whose camera was tilted."""
+    turn, dip = np.radians(from_left - 180), np.radians(below)
+    right, up, ahead = np.cos(dip) * np.sin(turn), -np.sin(dip), np.cos(dip) * np.cos(turn)
+    cosine, sine = cos(radians(pitch)), sin(radians(pitch))
+    up, ahead = up * cosine - ahead * sine, up * sine + ahead * cosine
+    cosine, sine = cos(radians(roll)), sin(radians(roll))
+    right, up = right * cosine - up * sine, right * sine + up * cosine
+    across = np.degrees(np.arctan2(right, ahead)) + 180
+    return across, np.degrees(np.arctan2(-up, np.hypot(right, ahead)))
+
+
 @cache
-def _view_angles() -> tuple[NDArray[np.float32], NDArray[np.float32]]:
+def _view_angles() -> tuple[Angles, Angles]:
     """For each pixel of a view, the degrees to the right of its centre and below the horizon."""
     steps = (np.arange(VIEW_SIDE, dtype=np.float32) + 0.5) * 2 / VIEW_SIDE - 1
     x, y = np.meshgrid(steps, steps)

@@ -11,6 +11,7 @@ from typing import Annotated, Any
 from pydantic import AfterValidator, Field, StrictBool, field_validator
 
 from geotell.models.hosted.options import TomlTable, merged, read_options, variable_name
+from geotell.models.hosted.prices import PriceList
 from geotell.models.hosted.providers import split_name
 from geotell.models.locator import Price
 from geotell.replies.boxes import BOX_FORMATS
@@ -27,6 +28,9 @@ class ListedPrice(TomlTable):
     input: float = Field(ge=0)
     output: float = Field(ge=0)
 
+    def price(self) -> Price:
+        return Price(self.input, self.output)
+
 
 class CatalogueEntry(TomlTable):
     """One model. An id that is not listed gets an empty entry, and works."""
@@ -34,6 +38,9 @@ class CatalogueEntry(TomlTable):
     aliases: tuple[str, ...] = ()
     """Other ids at the same provider that share this entry."""
     price: ListedPrice | None = None
+    price_from: dict[date, ListedPrice] = Field(default_factory=dict)
+    price_in: dict[str, ListedPrice] = Field(default_factory=dict)
+    """By the AWS region that is called."""
     options: dict[str, Any] = Field(default_factory=dict)
     max_side: int | None = Field(default=None, gt=0)
     max_bytes: int | None = Field(default=None, gt=0)
@@ -54,8 +61,12 @@ class CatalogueEntry(TomlTable):
         return name
 
     @property
-    def list_price(self) -> Price | None:
-        return Price(self.price.input, self.price.output) if self.price else None
+    def prices(self) -> PriceList:
+        return PriceList(
+            self.price.price() if self.price else None,
+            {day: listed.price() for day, listed in self.price_from.items()},
+            {region: listed.price() for region, listed in self.price_in.items()},
+        )
 
     def retirement(self, today: date) -> str | None:
         if isinstance(self.retires, bool):
@@ -107,11 +118,13 @@ def _extended(catalogue: Catalogue, path: Path) -> Catalogue:
             models[f"{provider.name}:{model_id}"] = whole
     except UnicodeDecodeError:
         raise InputError(f"{path} is not UTF-8 text. Save it as UTF-8.") from None
-    except tomllib.TOMLDecodeError as error:
+    except ValueError as error:
         raise InputError(
             f"{path} is not valid TOML: {error}. Text pasted from a page can bring curly quotes, "
             "no-break spaces or ``` lines with it."
         ) from None
+    except RecursionError:
+        raise InputError(f"{path} is nested too deeply to be a catalogue.") from None
     except OSError as error:
         raise InputError(f"Cannot read the catalogue {path}: {error.strerror}.") from None
     except InputError as error:
@@ -124,4 +137,6 @@ def _extended(catalogue: Catalogue, path: Path) -> Catalogue:
 
 def _laid_over(under: CatalogueEntry, over: CatalogueEntry) -> CatalogueEntry:
     changes = {key: getattr(over, key) for key in over.model_fields_set}
+    if "price" in changes:
+        changes |= {"price_from": over.price_from, "price_in": over.price_in}
     return under.model_copy(update=changes | {"options": merged(under.options, over.options)})

@@ -4,7 +4,7 @@ import asyncio
 import logging
 import os
 import warnings
-from contextvars import ContextVar
+from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
@@ -13,21 +13,20 @@ from pydantic_ai import exceptions as errors
 from pydantic_ai.direct import model_request, model_request_stream
 from pydantic_ai.messages import ModelResponse
 from pydantic_ai.settings import ModelSettings
+from pydantic_ai.usage import RequestUsage
 
-from geotell.messages import Question, Reply
+from geotell.messages import Question, Reply, ToolCall
 from geotell.models.faults import Fault, FinalFault, RetryableFault
-from geotell.models.hosted import costs, faults
+from geotell.models.hosted import costs, faults, thinking
 from geotell.models.hosted.messages import to_messages, to_parameters, to_reply
 from geotell.models.hosted.sdks import CONNECT_SECONDS, open_model
 from geotell.models.hosted.settings import model_settings
+from geotell.models.hosted.size_limit import Received, receiving
 from geotell.models.hosted.target import Target
 
 os.environ.setdefault("PYDANTIC_AI_NO_VERSION_CHECK", "1")
 
 logger = logging.getLogger(__name__)
-
-# The SDKs drop an error that comes inside an HTTP 200, so each request keeps its raw response.
-_received: ContextVar[list[httpx2.Response] | None] = ContextVar("received", default=None)
 
 
 class Connection:
@@ -53,10 +52,15 @@ class Connection:
         if notice and not target.retirement_announced:
             advice = f" Its successor is {notice.replacement}." if notice.replacement else ""
             logger.warning("%s: marked for retirement.%s", target.name, advice)
+        traits = self.model.profile
+        if shortfall := thinking.shortfall(
+            target.provider, target.model_id, target.options, traits
+        ):
+            logger.warning("%s %s.", target.name, shortfall)
 
     @property
     def settings(self) -> ModelSettings:
-        return model_settings(self.target.provider, self._options)
+        return model_settings(self.target, self._options, self.model.profile)
 
     async def ask(self, question: Question) -> Reply:
         with_summary = self._options.reasoning_summary
@@ -95,25 +99,45 @@ class Connection:
             return FinalFault(f"The request cannot be made. ({cause})")
         return Fault(f"The reply cannot be read. ({cause})")
 
+    def read(self, response: ModelResponse) -> Reply | Fault:
+        """The reply, with no key in it, and with any count or cost that is absurd as unknown."""
+        usage, details = response.usage, response.provider_details or {}
+        counts = usage.input_tokens, usage.output_tokens, usage.cache_write_tokens
+        if not faults.are_plausible_counts(*counts):
+            response.usage = RequestUsage()
+        if not faults.is_plausible_cost(details.get("cost")):
+            details.pop("cost", None)
+        answer = to_reply(response, self.target)
+        return answer if isinstance(answer, Fault) else _without_keys(answer, self.target)
+
     async def _exchange(self, question: Question) -> Reply | Fault:
-        received: list[httpx2.Response] = []
-        token = _received.set(received)
+        received = Received(self.target.most_output_tokens)
+        token = receiving.set(received)
         answer: Reply | Fault
+        may_be_billed = True
         try:
             async with asyncio.timeout(self._options.timeout):
-                answer = to_reply(await self._request(question), self.target)
+                answer = self.read(await self._request(question))
             self._reached = True
         except TimeoutError:
             answer = RetryableFault(f"no reply in {self._options.timeout:g} s")
-            answer.cost = costs.ceiling(self.target, question)
         except Exception as error:
             # An SDK that meets a body it does not expect can raise anything.
-            answer = self.explain(error)
-            if isinstance(answer, Fault) and _may_be_billed(error):
-                answer.cost = costs.ceiling(self.target, question)
+            answer, may_be_billed = self.explain(error), _may_be_billed(error)
         finally:
-            _received.reset(token)
-        return self._overruled(answer, received[-1]) if received else answer
+            receiving.reset(token)
+        if received.is_too_long:
+            answer = Fault(f"The reply is over {received.limit / 1e6:.0f} MB, so it was not read.")
+        # The SDKs drop an error that comes inside an HTTP 200.
+        elif received.responses and (failure := faults.hidden_failure(received.responses[-1])):
+            cost = faults.billed(failure, self.target.price)
+            answer = faults.judge(failure, self.target)
+            if isinstance(answer, Reply):
+                return replace(answer, cost=cost)
+            answer.cost, may_be_billed = cost, not 300 <= (failure.status or 500) < 500
+        if isinstance(answer, Fault) and answer.cost is None and may_be_billed:
+            answer.cost = costs.ceiling(self.target, question)
+        return answer
 
     async def _request(self, question: Question) -> ModelResponse:
         messages = to_messages(question, self._options.detail)
@@ -131,20 +155,8 @@ class Connection:
 
     async def _keep(self, response: httpx2.Response) -> None:
         self._reached = True
-        if (received := _received.get()) is not None:
-            received.append(response)
-
-    def _overruled(self, answer: Reply | Fault, response: httpx2.Response) -> Reply | Fault:
-        """The answer, unless the raw response shows a failure that the SDK misread."""
-        failure = faults.hidden_failure(response)
-        if failure is None:
-            return answer
-        judged = faults.judge(failure, self.target)
-        cost = faults.billed(failure, self.target.price)
-        if isinstance(judged, Reply):
-            return replace(judged, cost=cost)
-        judged.cost = cost
-        return judged
+        if (received := receiving.get()) is not None:
+            received.watch(response)
 
     def _lost(self, error: errors.ModelConnectionError) -> Fault:
         cause = faults.quoted(str(_root_cause(error)) or error.message, self.target)
@@ -156,10 +168,28 @@ class Connection:
         return RetryableFault(f"connection lost: {cause}")
 
 
+def _without_keys(reply: Reply, target: Target) -> Reply:
+    """A proxy that is set up wrongly may answer with the request's headers."""
+
+    def clean(value: Any) -> Any:
+        match value:
+            case str():
+                return target.without_whole_keys(value)
+            case Mapping():
+                return {clean(key): clean(inner) for key, inner in value.items()}
+            case list():
+                return list(map(clean, value))
+        return value
+
+    calls = (ToolCall(*map(clean, (c.id, c.name, c.arguments))) for c in reply.tool_calls)
+    words = {name: clean(getattr(reply, name)) for name in ("text", "reasoning", "served_model")}
+    return replace(reply, **words, tool_calls=tuple(calls))
+
+
 def _may_be_billed(error: Exception) -> bool:
     """Whether the model may have done its work, though no reply came to say what it cost."""
     if isinstance(error, errors.ModelHTTPError):
-        return error.in_stream
+        return error.in_stream or error.status_code in faults.BILLABLE_STATUSES
     if isinstance(error, errors.ModelConnectionError):
         return error.phase not in ("pool", "connect", "write")
     return not isinstance(error, errors.UserError)

@@ -4,6 +4,7 @@ import json
 
 from geotell.media.picture import Picture
 from geotell.messages import Question
+from geotell.models.hosted.options import MOST_TOKENS
 from geotell.models.hosted.target import Target
 
 BATCH_SHARE_OF_PRICE = 0.5
@@ -33,7 +34,7 @@ def ceiling(target: Target, question: Question) -> float | None:
     for picture in _pictures(question):
         by_area = picture.width * picture.height // _FEWEST_PIXELS_A_TOKEN
         tokens += target.image_tokens or max(by_area, _PICTURE_FLOOR)
-    return target.price.of(round(tokens * (1 + CACHE_WRITE_SURCHARGE)), target.options.max_tokens)
+    return target.price.of(round(tokens * (1 + CACHE_WRITE_SURCHARGE)), target.most_output_tokens)
 
 
 def estimate(target: Target, question: Question) -> float | None:
@@ -42,6 +43,8 @@ def estimate(target: Target, question: Question) -> float | None:
     tokens = _text_bytes(question) // _USUAL_BYTES_A_TOKEN
     tokens += sum(turn.reply.output_tokens or 0 for turn in question.turns)
     least, most = _USUAL_PICTURE_TOKENS
+    # A service that bills by the patch shrinks nothing that is within its limits.
+    most = MOST_TOKENS if target.limits.patch_side else most
     for picture in _pictures(question):
         by_area = picture.width * picture.height // _USUAL_PIXELS_A_TOKEN
         tokens += target.image_tokens or min(max(by_area, least), most)

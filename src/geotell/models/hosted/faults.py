@@ -11,16 +11,40 @@ from pydantic_ai import exceptions as errors
 
 from geotell.messages import Reply, Stop
 from geotell.models.faults import Fault, FinalFault, RetryableFault
+from geotell.models.hosted.options import MOST_TOKENS
 from geotell.models.hosted.target import Target
 from geotell.models.locator import Price
 
 _LONGEST_QUOTE = 400
+_MOST_SEARCHED = 20_000
 _RETRYABLE_STATUSES = frozenset({408, 409, 424, 425, 429})
 _BUSY_STATUSES = frozenset({429, 503, 529})
 _STATUS_OF_CODE = {"rate_limit_exceeded": 429, "rate_limit_error": 429, "overloaded_error": 529}
+# A gateway gave up waiting, and the model behind it may have finished.
+BILLABLE_STATUSES = frozenset({502, 504, 520, 524})
+_MOST_DOLLARS = 10_000
 
+# Local servers and gateways give a 500 for errors that are the request's fault.
+_STATUS_BEHIND_A_500 = tuple(
+    (re.compile(pattern, re.IGNORECASE), status)
+    for pattern, status in (
+        (r"authentication_?error|invalid_api_key|incorrect api key", 401),
+        (r"permission_?(denied_?)?error", 403),
+        (r"not_?found_?error", 404),
+        (
+            r"invalid_request_error|BadRequestError|Algo\.InvalidParameter|<400>|unsupported_param"
+            r"|context[ _](length|size|window)|input is too large|image: unknown format"
+            r"|(failed|unable) to (load|decode|process) (input )?image|failed to process inputs",
+            400,
+        ),
+    )
+)
+
+_MODERATION_CODE = re.compile(
+    r"data_?inspection_?failed|SensitiveContentDetected|content_policy_violation", re.IGNORECASE
+)
 _MODERATION = re.compile(
-    r"data_?inspection_?failed|SensitiveContentDetected|content_policy_violation|content[ _]filter"
+    rf"{_MODERATION_CODE.pattern}|content[ _]filter"
     r"|moderation|input was flagged|flagged as potentially violating"
     r'|"flagged_input"|"reasons": \[',
     re.IGNORECASE,
@@ -52,9 +76,16 @@ _FINAL_WORDS = tuple(
         ),
         (r"only supports? stream mode", "The model only streams. Set its option stream = true"),
         (
-            r"image input is not supported|not a multimodal model|not support (image|vision)",
+            r"image input is not supported|not a multimodal model|not support (image|vision)"
+            r"|missing data required for image input",
             "The model takes no pictures. Choose one that does (llama.cpp needs --mmproj)",
         ),
+        (
+            r"requires more (system )?memory|unable to load model|error loading model"
+            r"|unknown model architecture|not supported by your version",
+            "The server cannot load this model. Choose a smaller one, or upgrade the server",
+        ),
+        (r"requires --jinja|does not support (thinking|tools)", _OPTION),
     )
 )
 _FINAL_STATUSES = {401: _KEY, 402: _CREDIT, 403: _ACCESS, 404: _MODEL, 405: _MODEL}
@@ -85,7 +116,11 @@ class Failure:
 
     @property
     def words(self) -> str:
-        return f"{self.code or ''} {self.message} {json.dumps(self.body, default=str)}"
+        try:
+            body = json.dumps(self.body, default=str)
+        except (RecursionError, ValueError):
+            body = ""
+        return f"{self.code or ''} {self.message[:_MOST_SEARCHED]} {body[:_MOST_SEARCHED]}"
 
     @property
     def wait(self) -> float | None:
@@ -126,7 +161,7 @@ def hidden_failure(response: httpx2.Response) -> Failure | None:
         return Failure(f"to {response.headers.get('location')}", response.status_code)
     try:
         body = response.json() if response.is_success and b'"error"' in response.content else None
-    except (httpx2.ResponseNotRead, ValueError):
+    except (httpx2.ResponseNotRead, ValueError, RecursionError):
         return None
     return _failure_in(body, response.headers)
 
@@ -146,7 +181,7 @@ def _failure_in(body: object, headers: Mapping[str, str]) -> Failure | None:
     code = str(stated.get("code") or stated.get("type") or "")
     return Failure(
         str(stated.get("message") or error),
-        int(code) if code.isdecimal() else _STATUS_OF_CODE.get(code),
+        int(code) if code.isdecimal() and len(code) < 10 else _STATUS_OF_CODE.get(code),
         {"error": error, "usage": rest.get("usage")},
         code,
         headers,
@@ -158,26 +193,34 @@ def _failure_in(body: object, headers: Mapping[str, str]) -> Failure | None:
 def billed(failure: Failure, price: Price | None) -> float | None:
     """What a failed reply says that it cost."""
     match failure.body:
-        case {"usage": {"cost": float(cost) | int(cost)}}:
-            return cost
+        case {"usage": {"cost": cost}} if is_plausible_cost(cost):
+            return float(cost)
         case {
             "usage": {"prompt_tokens": int(read), "completion_tokens": int(written)}
             | {"input_tokens": int(read), "output_tokens": int(written)}
-        } if price:
+        } if price and are_plausible_counts(read, written):
             return price.of(read, written)
     return None
 
 
+def is_plausible_cost(dollars: object) -> bool:
+    return isinstance(dollars, int | float) and 0 <= dollars <= _MOST_DOLLARS
+
+
+def are_plausible_counts(*tokens: object) -> bool:
+    return all(isinstance(count, int) and 0 <= count <= MOST_TOKENS for count in tokens)
+
+
 def judge(failure: Failure, target: Target) -> Reply | Fault:
     """A moderation error is a refused reply. Any other is a fault of one of three kinds."""
-    status, words = failure.status or 200, failure.words
+    status, words = _true_status(failure), failure.words
     quote = describe(failure, target)
     if status < 500 and status != 429 and _MODERATION.search(words):
         unbilled = target.price is not None and not failure.inside_success
         return Reply(quote, stop=Stop.REFUSED, cost=0.0 if unbilled else None)
     if status == 400 and "reasoning.summary" in words:
         return SummaryDenied(quote)
-    if advice := _final_advice(failure, target):
+    if advice := _final_advice(failure, status, target):
         advice = advice.format(key_variable=target.key_variable, base_url=target.base_url)
         return FinalFault(f"{advice}. ({quote})")
     if failure.inside_success:
@@ -196,12 +239,23 @@ def describe(failure: Failure, target: Target) -> str:
 
 def quoted(text: str, target: Target) -> str:
     """Someone else's words as one short line, with no key in it."""
-    line = " ".join(target.without_keys(text).split())
+    line = " ".join(target.without_keys(text[:_MOST_SEARCHED]).split())
     return line if len(line) <= _LONGEST_QUOTE else f"{line[:_LONGEST_QUOTE]}…"
 
 
-def _final_advice(failure: Failure, target: Target) -> str | None:
-    status, words = failure.status or 200, failure.words
+def _true_status(failure: Failure) -> int:
+    if failure.status != 500:
+        return failure.status or 200
+    code = str(_innermost(failure.body).get("code"))
+    if re.fullmatch(r"4[0-9][0-9]", code):
+        return int(code)
+    words = failure.words
+    named = (status for pattern, status in _STATUS_BEHIND_A_500 if pattern.search(words))
+    return next(named, 400 if _MODERATION_CODE.search(words) else 500)
+
+
+def _final_advice(failure: Failure, status: int, target: Target) -> str | None:
+    words = failure.words
     for pattern, advice in _FINAL_WORDS:
         if pattern.search(words):
             return advice

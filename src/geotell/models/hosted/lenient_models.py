@@ -1,11 +1,12 @@
 """pydantic-ai's models for OpenAI's formats, made to keep a reply that strays from the schema."""
 
+from collections.abc import AsyncIterator
 from typing import Any
 
-from openai.types.chat import ChatCompletion
+from openai.types.chat import ChatCompletion, ChatCompletionChunk
 from openai.types.chat.chat_completion import Choice
 from openai.types.responses import ResponseOutputMessage
-from pydantic_ai.models.openai import OpenAIChatModel, OpenAIResponsesModel
+from pydantic_ai.models.openai import OpenAIChatModel, OpenAIResponsesModel, OpenAIStreamedResponse
 from pydantic_ai.models.openrouter import OpenRouterModel
 
 _ROUTER_ENDINGS = ("stop", "length", "tool_calls", "content_filter", "error")
@@ -19,7 +20,19 @@ class ResponsesModel(OpenAIResponsesModel):
         return super()._map_output_message(item, model_settings)
 
 
+class _ChatStream(OpenAIStreamedResponse):
+    async def validate_chunks(self) -> AsyncIterator[ChatCompletionChunk]:
+        async for chunk in super().validate_chunks():
+            for choice in chunk.choices or ():
+                _lift_thinking_chunks(choice.delta)
+            yield chunk
+
+
 class ChatModel(OpenAIChatModel):
+    @property
+    def streamed_response_cls(self) -> type[OpenAIStreamedResponse]:
+        return _ChatStream
+
     def validate_completion(self, response: ChatCompletion) -> Any:
         return super().validate_completion(_completed(response))
 
@@ -41,9 +54,27 @@ def _completed(response: ChatCompletion) -> ChatCompletion:
     for choice in response.choices or ():
         _fill(choice, {"index": 0})
         _fill(choice.message, {"role": "assistant"})
+        _lift_thinking_chunks(choice.message)
         _pair_thinking_tags(choice)
     _fill(response.usage, {"prompt_tokens": 0, "completion_tokens": 0, "total_tokens": 0})
     return response
+
+
+def _lift_thinking_chunks(message: Any) -> None:
+    """Mistral's `content` is a list, with its thinking in chunks that pydantic-ai drops."""
+    if isinstance(chunks := getattr(message, "content", None), list):
+        if thought := "".join(_text_of(chunk, "thinking") for chunk in chunks):
+            message.reasoning = thought
+        message.content = "".join(_text_of(chunk, "text") for chunk in chunks)
+
+
+def _text_of(chunk: object, kind: str) -> str:
+    match chunk.get(kind) if isinstance(chunk, dict) else chunk if kind == "text" else None:
+        case str(text):
+            return text
+        case list(inner):
+            return "".join(_text_of(part, "text") for part in inner)
+    return ""
 
 
 def _pair_thinking_tags(choice: Choice) -> None:

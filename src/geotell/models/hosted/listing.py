@@ -1,10 +1,10 @@
 """The catalogue and the state of the keys, as `geotell models` shows them."""
 
 from dataclasses import dataclass
-from datetime import date
 from pathlib import Path
 
 from geotell.models.hosted.catalogue import load_catalogue
+from geotell.models.hosted.prices import PriceList, today
 from geotell.models.hosted.providers import PROVIDERS, Provider, split_name
 from geotell.models.hosted.target import is_set
 from geotell.models.locator import Price
@@ -25,6 +25,7 @@ class ListedModel:
     key: KeyState
     retirement: str | None
     successor: str | None
+    price_note: str | None
 
 
 @dataclass(frozen=True)
@@ -42,14 +43,24 @@ def list_models(catalogue_file: Path | None = None) -> Listing:
         ListedModel(
             name,
             [group for group, members in groups.items() if name in members],
-            entry.list_price,
+            entry.prices.price(),
             _key_state(split_name(name)[0], entry.api_key_env),
-            entry.retirement(date.today()),
+            entry.retirement(today()),
             entry.successor,
+            _price_note(entry.prices),
         )
         for name, entry in catalogue.models.items()
     ]
     return Listing(models, {name: _key_state(p, None) for name, p in PROVIDERS.items()}, groups)
+
+
+def _price_note(prices: PriceList) -> str | None:
+    if change := prices.next_change():
+        day, price = change
+        return f"{price.input:g} / {price.output:g} from {day}"
+    if prices.by_region and (most := prices.price("any")):
+        return f"up to {most.input:g} / {most.output:g} in other regions"
+    return None
 
 
 def _key_state(provider: Provider, own_variable: str | None) -> KeyState:

@@ -2,12 +2,12 @@
 
 import asyncio
 import logging
-from datetime import date
 from typing import TYPE_CHECKING
 
 from geotell.messages import Question, Reply
 from geotell.models.hosted import costs
 from geotell.models.hosted.catalogue import Catalogue
+from geotell.models.hosted.prices import today
 from geotell.models.hosted.target import Target, resolve
 from geotell.models.locator import ModelChoice, Profile
 
@@ -62,7 +62,7 @@ class HostedModel:
 def open_hosted(choice: ModelChoice, catalogue: Catalogue) -> HostedModel:
     entry = catalogue.entry(choice.name)
     target = resolve(choice, entry)
-    if retirement := entry.retirement(date.today()):
+    if retirement := entry.retirement(today()):
         advice = f" Its successor is {entry.successor}." if entry.successor else ""
         logger.warning("%s: %s.%s", target.name, retirement, advice)
     if target.price and 0 < target.price.output < _LOWEST_LIKELY_PRICE:

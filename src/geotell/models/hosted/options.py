@@ -13,7 +13,9 @@ from geotell.support.errors import InputError
 
 Effort = Literal["minimal", "low", "medium", "high", "xhigh", "max"]
 
-_LEAST_ANTHROPIC_BUDGET = 1024
+LEAST_CLAUDE_BUDGET = 1024
+MOST_TOKENS = 10**9
+"""Far past what any model reads or writes in one request."""
 # Set through extra_body, these would defeat the cost ceiling or change the model unseen.
 _RESERVED_FIELDS = frozenset(
     {"max_completion_tokens", "max_output_tokens", "max_tokens", "model", "n", "stream"}
@@ -27,7 +29,7 @@ class TomlTable(BaseModel):
 
 
 class ModelOptions(TomlTable):
-    max_tokens: int = Field(gt=0)
+    max_tokens: int = Field(gt=0, le=MOST_TOKENS)
     """The cap on output, thinking included. One is always sent, so that cost has a ceiling."""
     temperature: float | None = Field(default=None, ge=0)
     top_p: float | None = Field(default=None, gt=0, le=1)
@@ -55,9 +57,19 @@ class ModelOptions(TomlTable):
 
 
 def merged(under: Mapping[str, Any], over: Mapping[str, Any]) -> dict[str, Any]:
-    """Options laid over others. Setting `thinking` replaces an inherited budget too."""
-    dropped = "thinking_budget" if "thinking" in over else None
-    return {**{key: value for key, value in under.items() if key != dropped}, **over}
+    """Options laid over others. An inherited budget gives way to `thinking` or a lower cap."""
+    inherited = dict(under)
+    budget, cap = inherited.get("thinking_budget"), over.get("max_tokens")
+    if "thinking" in over:
+        inherited.pop("thinking_budget", None)
+    elif isinstance(budget, int) and isinstance(cap, int) and budget >= cap:
+        inherited["thinking_budget"] = largest_budget(cap)
+    return inherited | dict(over)
+
+
+def largest_budget(max_tokens: int) -> int:
+    """A quarter of the cap is left for the answer."""
+    return max_tokens * 3 // 4
 
 
 def read_options(name: str, provider: Provider, chosen: Mapping[str, Any]) -> ModelOptions:
@@ -71,7 +83,7 @@ def read_options(name: str, provider: Provider, chosen: Mapping[str, Any]) -> Mo
     with input_errors(f"{name}: options"):
         options = ModelOptions.model_validate(given)
     if (budget := options.thinking_budget) is not None:
-        least = _LEAST_ANTHROPIC_BUDGET if provider.wire is Wire.ANTHROPIC else 1
+        least = LEAST_CLAUDE_BUDGET if provider.wire is Wire.ANTHROPIC else 1
         if not least <= budget < options.max_tokens:
             raise InputError(
                 f"{name}: thinking_budget ({budget}) must be at least {least} "

@@ -14,7 +14,8 @@ import httpx2
 from pydantic_ai.models import Model
 
 from geotell.models.hosted.providers import Wire
-from geotell.models.hosted.target import Target, aws_region
+from geotell.models.hosted.size_limit import counting_for_botocore
+from geotell.models.hosted.target import Target
 
 if TYPE_CHECKING:
     from openai import AsyncOpenAI
@@ -143,13 +144,15 @@ def _converse(target: Target, http: httpx2.AsyncClient) -> Model:
         signature_version=UNSIGNED if key else None,
     )
     client = boto3.Session().client(
-        "bedrock-runtime", aws_region(target.options), endpoint_url=target.base_url, config=config
+        "bedrock-runtime", target.region, endpoint_url=target.base_url, config=config
     )
     if key:
         client.meta.events.register(
             "before-send",
             lambda request, **_: request.headers.update(Authorization=f"Bearer {key}"),
         )
+    session = client._endpoint.http_session
+    session.send = counting_for_botocore(session.send)
     client.converse = partial(_until_closed, http, client.converse)
     # boto3 blocks, so each request holds a thread, and AnyIO allows 40 unless told. The
     # limiter belongs to the running loop, which `run_async` made for this run alone.

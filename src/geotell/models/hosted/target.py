@@ -8,13 +8,19 @@ from urllib.parse import urlsplit
 from geotell.media.picture import ImageLimits
 from geotell.models.hosted.catalogue import CatalogueEntry
 from geotell.models.hosted.options import ModelOptions, merged, read_options, variable_name
+from geotell.models.hosted.pictures import picture_limits
+from geotell.models.hosted.prices import PriceList
 from geotell.models.hosted.providers import Provider, Wire, split_name
+from geotell.models.hosted.thinking import NOVA_UNCAPPED_TOKENS, nova_effort
 from geotell.models.locator import ModelChoice, Price
 from geotell.support.errors import InputError
 
 _DEFAULT_REGION = "us-east-1"
+# An inference profile answers only in its own part of the world.
+_PROFILE_REGIONS = {"eu": "eu-central-1", "apac": "ap-southeast-2", "jp": "ap-northeast-1"}
 _SECRET_VARIABLES = ("AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY", "AWS_SESSION_TOKEN")
 _SHORTEST_SECRET = 4
+_SHORTEST_REAL_KEY = 8
 # Services quote a rejected key with its middle starred out.
 _STARRED_KEY = re.compile(r"[\w-]{0,40}\*{4,}[\w-]{0,40}")
 # People paste an endpoint's whole address, and each SDK adds its own ending.
@@ -36,13 +42,23 @@ class Target:
     own_key_variable: str | None
     options: ModelOptions
     limits: ImageLimits
-    price: Price | None
+    prices: PriceList
+    region: str | None
     image_tokens: int | None
     retirement_announced: bool
 
     @property
     def name(self) -> str:
         return f"{self.provider.name}:{self.model_id}"
+
+    @property
+    def price(self) -> Price | None:
+        return self.prices.price(self.region)
+
+    @property
+    def most_output_tokens(self) -> int:
+        is_uncapped = nova_effort(self.provider, self.model_id, self.options) == "high"
+        return NOVA_UNCAPPED_TOKENS if is_uncapped else self.options.max_tokens
 
     @property
     def host(self) -> str:
@@ -70,10 +86,21 @@ class Target:
         return None
 
     def without_keys(self, text: str) -> str:
-        for secret in map(_value, (self.key_variable, *_SECRET_VARIABLES)):
-            if len(secret) >= _SHORTEST_SECRET:
-                text = text.replace(secret, "[key]")
+        """For an error's words."""
+        for secret in self._secrets():
+            text = text.replace(secret, "[key]")
         return _STARRED_KEY.sub("[key]", text)
+
+    def without_whole_keys(self, text: str) -> str:
+        """For a model's words, in which a stand-in key such as `none` or `1234` is no key."""
+        for secret in self._secrets():
+            if len(secret) >= _SHORTEST_REAL_KEY or secret.startswith("sk-"):
+                text = text.replace(secret, "[key]")
+        return text
+
+    def _secrets(self) -> list[str]:
+        values = map(_value, (self.key_variable, *_SECRET_VARIABLES))
+        return [secret for secret in values if len(secret) >= _SHORTEST_SECRET]
 
 
 def resolve(choice: ModelChoice, entry: CatalogueEntry) -> Target:
@@ -83,17 +110,17 @@ def resolve(choice: ModelChoice, entry: CatalogueEntry) -> Target:
         key_variable = variable_name(choice.api_key_env) or entry.api_key_env
     except ValueError as error:
         raise InputError(f"{choice.name}: api_key_env: {error}.") from None
+    region = aws_region(model_id, options.region) if provider.wire is Wire.CONVERSE else None
+    largest = choice.max_side or entry.max_side, choice.max_bytes or entry.max_bytes
     return Target(
         provider,
         model_id,
-        _base_url(choice.name, choice.base_url or entry.base_url, provider, options),
+        _base_url(choice.name, choice.base_url or entry.base_url, provider, region),
         key_variable,
         options,
-        ImageLimits(
-            choice.max_side or entry.max_side or provider.limits.max_side,
-            choice.max_bytes or entry.max_bytes or provider.limits.max_bytes,
-        ),
-        choice.price or entry.list_price,
+        picture_limits(provider, model_id, options, *largest),
+        PriceList(choice.price) if choice.price else entry.prices,
+        region,
         entry.image_tokens,
         bool(entry.retires),
     )
@@ -103,22 +130,23 @@ def is_set(variable: str) -> bool:
     return bool(_value(variable))
 
 
-def aws_region(options: ModelOptions) -> str:
-    return options.region or _value("AWS_REGION") or _value("AWS_DEFAULT_REGION") or _DEFAULT_REGION
+def aws_region(model_id: str, chosen: str | None) -> str:
+    usual = _PROFILE_REGIONS.get(model_id.partition(".")[0], _DEFAULT_REGION)
+    return chosen or _value("AWS_REGION") or _value("AWS_DEFAULT_REGION") or usual
 
 
 def _value(variable: str) -> str:
     return os.environ.get(variable, "").strip()
 
 
-def _base_url(name: str, chosen: str | None, provider: Provider, options: ModelOptions) -> str:
+def _base_url(name: str, chosen: str | None, provider: Provider, region: str | None) -> str:
     address = chosen or _value(provider.base_url_variable)
     if not address:
         if provider.base_url is None:
             raise InputError(
                 f"{name} needs its server's address, as in --base-url http://localhost:8000/v1"
             )
-        return provider.base_url.format(region=aws_region(options))
+        return provider.base_url.format(region=region)
     address = address.strip().rstrip("/")
     # The address is not quoted back, since it may hold a key.
     if re.search(r"[@?#]", address):

@@ -1,11 +1,14 @@
 """Loads a transformers model once a process, from the disk if it is there, and explains failure."""
 
+import gc
 import logging
 import re
+import sys
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
+from functools import partial
 from os.path import expanduser
 from pathlib import Path
 from typing import Any, TypeVar
@@ -13,6 +16,11 @@ from typing import Any, TypeVar
 from geotell.support.errors import GeotellError, InputError, require_extra
 
 Loaded = TypeVar("Loaded")
+Source = Mapping[str, bool]
+
+_DISK = {"local_files_only": True, "trust_remote_code": False}
+_HUB = _DISK | {"local_files_only": False}
+_GIGABYTES = {"google/siglip-base-patch16-224": 0.8, "google/siglip2-large-patch16-256": 3.5}
 
 _HUB_NAME = re.compile(r"(\w[\w.-]*/)?\w[\w.-]*")
 
@@ -51,12 +59,25 @@ def require_local_extra(model_name: str) -> None:
 
 def once(load: Callable[..., Loaded], repo: str, *arguments: object) -> Loaded:
     """`load(repo, *arguments)` the first time, and the same object from then on."""
-    if (load, repo) not in _loaded:
+    found: Loaded | None = _loaded.get((load, repo))
+    if found is None:
         with _loading:
             if (load, repo) not in _loaded:
                 _loaded[load, repo] = load(repo, *arguments)
-    found: Loaded = _loaded[load, repo]
+            found = _loaded[load, repo]
     return found
+
+
+def unload(repo: str | None = None) -> None:
+    """Frees the memory of one model, or of all. Its next use loads it again."""
+    with _loading:
+        keys = [key for key in _loaded if repo in (None, key[1])]
+        for key in keys:
+            del _loaded[key]
+    if keys and (torch := sys.modules.get("torch")):
+        gc.collect()
+        if best_device().type != "cpu":
+            torch.accelerator.empty_cache()
 
 
 def best_device() -> Any:
@@ -75,41 +96,68 @@ def processor_dtype() -> Any:
 
 def load_pretrained(repo: str, kind: ModelKind, dtype: object) -> tuple[Any, Any]:
     """The model, ready for inference on the best device, and its processor."""
+    return _from_disk_or_hub(repo, partial(_load, kind=kind, dtype=dtype))
+
+
+def load_processor(repo: str, kind: ModelKind = GENERATIVE) -> Any:
+    """The processor alone, which needs no weights."""
+    return _from_disk_or_hub(repo, partial(_load_processor, kind=kind))
+
+
+def _from_disk_or_hub(repo: str, load: Callable[[str, Source], Loaded]) -> Loaded:
     # A shell leaves the tilde of `clip:~/models` as it is.
     repo = expanduser(repo)  # noqa: PTH111
     with _quiet_transformers():
         try:
             if Path(repo).is_dir():
-                return _load(repo, kind, dtype, offline=True)
+                return load(repo, _DISK)
             if not _HUB_NAME.fullmatch(repo):
                 raise ValueError("It is neither a folder nor a name such as OWNER/MODEL.")
             with suppress(OSError, TypeError):  # Absent or half downloaded.
-                return _load(repo, kind, dtype, offline=True)
-            _log.info("Fetching %s from the Hugging Face Hub. This happens once.", repo)
-            return _load(repo, kind, dtype, offline=False)
+                return load(repo, _DISK)
+            size = f" ({_GIGABYTES[repo]} GB)" if repo in _GIGABYTES else ""
+            _log.info("Fetching %s%s from the Hugging Face Hub. This happens once.", repo, size)
+            return load(repo, _HUB)
         except GeotellError:
             raise
         except Exception as error:  # Each file format and the hub raise their own kinds.
             raise InputError(f"Cannot load the model '{repo}'. {_cause(repo, error)}") from error
 
 
-def _load(repo: str, kind: ModelKind, dtype: object, *, offline: bool) -> tuple[Any, Any]:
+def _load(repo: str, source: Source, *, kind: ModelKind, dtype: object) -> tuple[Any, Any]:
     import transformers
 
-    source = {"local_files_only": offline, "trust_remote_code": False}
-    config = transformers.AutoConfig.from_pretrained(repo, **source)
-    _check_kind(repo, config, kind)
-    processor = transformers.AutoProcessor.from_pretrained(repo, **source)
-    # Given no vocabulary, transformers makes up a tokenizer that knows only its special tokens.
-    tokenizer = getattr(processor, "tokenizer", None)
-    if tokenizer is None or len(tokenizer) <= len(tokenizer.all_special_ids) + 1:
-        raise OSError("Its tokenizer or its image processor is missing.")
+    processor = _load_processor(repo, source, kind=kind)
     model, report = getattr(transformers, kind.auto_class).from_pretrained(
         repo, dtype=dtype, output_loading_info=True, **source
     )
     if missing := sorted(report["missing_keys"]):
         raise ValueError(f"It lacks {len(missing)} of its weights, such as {missing[0]}.")
     return model.to(best_device()).requires_grad_(False), processor
+
+
+def _load_processor(repo: str, source: Source, *, kind: ModelKind) -> Any:
+    import transformers
+
+    _check_kind(repo, transformers.AutoConfig.from_pretrained(repo, **source), kind)
+    try:
+        processor = transformers.AutoProcessor.from_pretrained(repo, **source)
+    except ImportError:
+        processor = transformers.AutoProcessor.from_pretrained(
+            repo, video_processor=_unused_video_processor(), **source
+        )
+    # Given no vocabulary, transformers makes up a tokenizer that knows only its special tokens.
+    tokenizer = getattr(processor, "tokenizer", None)
+    if tokenizer is None or len(tokenizer) <= len(tokenizer.all_special_ids) + 1:
+        raise OSError("Its tokenizer or its image processor is missing.")
+    return processor
+
+
+def _unused_video_processor() -> Any:
+    """A real one needs torchvision. geotell shows a video as pictures, so it is never called."""
+    from transformers.video_processing_utils import VideoProcessorMixin
+
+    return VideoProcessorMixin(fps=None, num_frames=None)
 
 
 def _check_kind(repo: str, config: Any, wanted: ModelKind) -> None:
@@ -132,6 +180,8 @@ def _cause(repo: str, error: Exception) -> str:
     said = " ".join(str(error).split())
     if "trust_remote_code" in said:
         return "It needs code from its own repository, which geotell never runs."
+    if "torchvision" in said.lower():
+        return "It needs torchvision. In geotell's folder, run: pip install '.[torchvision]'"
     if isinstance(error, OSError) and not Path(repo).is_dir():
         return (
             "It is neither a folder nor a model that could be fetched from the Hugging Face Hub. "
