@@ -4,6 +4,7 @@ from geotell.datasets.nearby import pictures_near
 from geotell.datasets.opening import open_dataset
 from geotell.datasets.sample import Sample
 from geotell.geo.point import Point
+from geotell.media.photo.decode import open_upright
 from geotell.support.errors import InputError
 from tests.support.imagery_servers import Shot, jpeg, scenery
 
@@ -11,7 +12,9 @@ TRUTH = Point(45.75, 4.85)
 
 
 def shown(source, sample, path, limit=9):
-    found = pictures_near(source, TRUTH, exclude=sample, exclude_path=path, limit=limit)
+    found = pictures_near(
+        source, TRUTH, exclude=sample, own_images=[open_upright(path)], limit=limit
+    )
     assert not any(b"secret" in picture.data for picture in found)
     return [picture.credit.split(",")[0] for picture in found]
 

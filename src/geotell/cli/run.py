@@ -28,7 +28,7 @@ def command(
         Path | None,
         typer.Argument(
             metavar="DATASET",
-            help="A manifest, a benchmark, a folder of geotagged photos, or a run file (.toml).",
+            help="A manifest, a benchmark, a folder of geotagged photos or videos, or a run file.",
         ),
     ] = None,
     model: Annotated[
@@ -47,8 +47,8 @@ def command(
         list[str] | None,
         _option(
             "NAME",
-            "none (default), text, text-blur, downscale, noise, crop, scene, cue:TYPE or random. "
-            "Repeatable.",
+            "none (default), text, text-blur, downscale, noise, crop, scene, subject, cue:TYPE, "
+            "random, or files:DIR for pictures made elsewhere. Repeatable.",
         ),
     ] = None,
     tools: Annotated[
@@ -61,6 +61,22 @@ def command(
     imagery: Annotated[
         str | None,
         _option("SOURCE", "What the imagery tool shows: panoramax, mapillary or a dataset."),
+    ] = None,
+    shots: Annotated[
+        list[int] | None, _option("N", "Put N worked examples before each question. Repeatable.")
+    ] = None,
+    shots_from: Annotated[Path | None, _option("DATASET", "Where the examples come from.")] = None,
+    frames: Annotated[
+        list[int] | None, _option("N", "Show N frames of each video. Repeatable. [default: 4]")
+    ] = None,
+    repeats: Annotated[
+        int | None, _option("N", "Ask each setup about each sample N times. [default: 1]")
+    ] = None,
+    temperature: Annotated[
+        float | None, _option("T", "The sampling temperature of each model that writes.")
+    ] = None,
+    max_tokens: Annotated[
+        int | None, _option("N", "The cap on a reply, thinking included.")
     ] = None,
     limit: Annotated[int | None, _option("N", "Use only N samples, drawn at random.")] = None,
     seed: Annotated[int | None, _option("N", "Seeds every random choice. [default: 0]")] = None,
@@ -106,6 +122,12 @@ def command(
         tools=tools,
         box_model=box_model,
         imagery=imagery,
+        shots=shots,
+        shots_from=shots_from,
+        frames=frames,
+        repeats=repeats,
+        temperature=temperature,
+        max_tokens=max_tokens,
         limit=limit,
         seed=seed,
         columns=parse_column_options(column) if column else None,

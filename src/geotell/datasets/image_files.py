@@ -30,6 +30,17 @@ def names_in(cell: str) -> list[str]:
     return list(filter(None, _BETWEEN_NAMES.split(cell))) or [cell]
 
 
+def count_media(cell: str) -> tuple[int, int]:
+    """How many photos and how many videos a cell names, going by their extensions."""
+    names = names_in(cell)
+    videos = sum(f".{name.rpartition('.')[2].lower()}" in VIDEO_SUFFIXES for name in names)
+    return len(names) - videos, videos
+
+
+def is_media_name(name: str) -> bool:
+    return _stem(name.lower()) != name.lower()
+
+
 def as_spelt(folder: Path, name: str) -> Path:
     """The path that a table in `folder` means by `name`, which may be written for Windows."""
     return folder / name.replace("\\", "/")
@@ -82,7 +93,7 @@ def _images_under(top: Path, skipped: str | None) -> Iterator[str]:
             name for name in subfolders if goes_deeper and name[0] != "." and name != skipped
         ]
         for name in names:
-            if _stem(name.lower()) != name.lower():
+            if is_media_name(name):
                 yield "/".join((*parts, name))
 
 

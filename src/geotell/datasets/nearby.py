@@ -1,7 +1,7 @@
 """Street pictures near a point, for the `imagery` tool. None of them may give the sample away."""
 
 import threading
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import lru_cache, partial
@@ -67,13 +67,18 @@ _Candidate = tuple[_Identity, Callable[[], Image.Image], str]
 
 
 def pictures_near(
-    source: str | Path | Dataset, point: Point, *, exclude: Sample, exclude_path: Path, limit: int
+    source: str | Path | Dataset,
+    point: Point,
+    *,
+    exclude: Sample,
+    own_images: Sequence[Image.Image],
+    limit: int,
 ) -> list[NearbyPicture]:
     """Nearest first, from `panoramax`, `mapillary` or a dataset.
 
     Never `exclude` itself, a copy of its image, or a picture of its sequence.
     """
-    own = fingerprints.fingerprint(open_upright(exclude_path, fingerprints.SIDE))
+    own = list(map(fingerprints.fingerprint, own_images))
     if source == SourceName.GOOGLE:
         raise InputError("the imagery tool takes openly licensed pictures only, so not Google's")
     if source in (SourceName.PANORAMAX, SourceName.MAPILLARY):
@@ -84,7 +89,7 @@ def pictures_near(
 
 
 def _harmless(
-    candidates: Iterable[_Candidate], sample: Sample, own: int
+    candidates: Iterable[_Candidate], sample: Sample, own: Sequence[int]
 ) -> Iterator[NearbyPicture]:
     secret = _identity(sample)
     for identity, load, credit in candidates:
@@ -92,7 +97,8 @@ def _harmless(
             continue
         with suppress(Gone, PhotoError):
             image = load()
-            if not fingerprints.look_alike(fingerprints.fingerprint(image), own):
+            mark = fingerprints.fingerprint(image)
+            if not any(fingerprints.look_alike(mark, other) for other in own):
                 yield NearbyPicture(jpeg_of(shrunk(image, _LONGEST_SIDE), _JPEG_QUALITY), credit)
 
 

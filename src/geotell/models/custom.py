@@ -1,13 +1,14 @@
-"""Lets any object with a `locate` method stand in the table beside the built-in locators."""
+"""Lets any object with a `locate` or `respond` method stand in the table as a locator."""
 
 import inspect
 import json
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import TYPE_CHECKING, Protocol, runtime_checkable
 
 from geotell.geo.point import Point
-from geotell.messages import Question, Reply
+from geotell.messages import Message, Question, Reply
 from geotell.models.faults import Fault
 from geotell.models.locator import Profile
 from geotell.support.event_loops import run_async
@@ -27,14 +28,26 @@ class CustomLocator(Protocol):
         ...
 
 
+@runtime_checkable
+class MessageLocator(Protocol):
+    """Your own locator, given the messages: examples, and all of a sample's pictures."""
+
+    def respond(self, messages: Sequence[Message]) -> Answer:
+        """Answer the last message, as `CustomLocator.locate` would."""
+        ...
+
+
 @dataclass(frozen=True)
 class AdaptedLocator:
-    custom: CustomLocator
+    custom: CustomLocator | MessageLocator
 
     @property
     def profile(self) -> Profile:
-        name = getattr(self.custom, "name", type(self.custom).__name__)
-        return Profile(str(name), identity=dict(getattr(self.custom, "settings", {})))
+        return Profile(
+            str(getattr(self.custom, "name", type(self.custom).__name__)),
+            identity=dict(getattr(self.custom, "settings", {})),
+            sees_several=not hasattr(self.custom, "locate"),
+        )
 
     def ask_many(self, questions: Sequence[Question]) -> list[Reply]:
         return [Reply(self._text_for(question)) for question in questions]
@@ -42,12 +55,15 @@ class AdaptedLocator:
     def _text_for(self, question: Question) -> str:
         from geotell.media.photo.decode import image_of
 
-        if question.picture is None:
+        if not isinstance(self.custom, CustomLocator):
+            ask = partial(self.custom.respond, question.messages)
+        elif question.picture:
+            prompt = f"{question.prompt.system}\n\n{question.prompt.user}".strip()
+            ask = partial(self.custom.locate, image_of(question.picture), prompt)
+        else:
             raise Fault(f"{self.profile.name} answers only questions about a picture.")
-        image = image_of(question.picture)
-        prompt = f"{question.prompt.system}\n\n{question.prompt.user}".strip()
         try:
-            answer = self.custom.locate(image, prompt)
+            answer = ask()
             return _as_text(run_async(answer) if inspect.iscoroutine(answer) else answer)
         except Exception as error:
             # A fault in the user's code costs that sample, not the run.

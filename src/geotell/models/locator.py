@@ -50,6 +50,10 @@ class Profile:
     reads_prompt: bool = True
     sees_picture: bool = True
     box_format: str | None = None
+    sees_several: bool = True
+    """Whether it takes more than one picture in a question."""
+    uses_seed: bool = False
+    """Whether a question's seed can change its answer. A baseline's always counts."""
 
 
 @runtime_checkable

@@ -101,6 +101,8 @@ def _messages_in_toml(text: str, path: Path) -> tuple[str, str]:
         table = tomllib.loads(text)
     except tomllib.TOMLDecodeError as error:
         raise InputError(f"{path} is not valid TOML: {error}") from None
+    except RecursionError:
+        raise InputError(f"{path} is nested too deeply to be a prompt file.") from None
     for key, value in table.items():
         if key not in ("user", "system") or not isinstance(value, str):
             raise InputError(f"{path}: cannot use '{key}'. Give the texts 'user' and 'system'.")

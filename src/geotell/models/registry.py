@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from geotell.models.custom import AdaptedLocator, CustomLocator
+from geotell.models.custom import AdaptedLocator, CustomLocator, MessageLocator
 from geotell.models.locator import HostedLocator, LocalLocator, Locator, ModelChoice
 from geotell.support.errors import InputError
 from geotell.support.progress import Progress, silent
@@ -14,7 +14,7 @@ DEFAULT_LOCAL_REPO = "google/siglip-base-patch16-224"
 LARGE_LOCAL_REPO = "google/siglip2-large-patch16-256"
 _SELF_HOSTED = ("openai-compatible", "ollama")
 
-Model = str | ModelChoice | CustomLocator | Locator
+Model = str | ModelChoice | CustomLocator | MessageLocator | Locator
 
 _log = logging.getLogger(__name__)
 
@@ -29,7 +29,7 @@ def open_locator(
         return _open_named(model, catalogue, progress)
     if isinstance(model, LocalLocator | HostedLocator):
         return model
-    if isinstance(model, CustomLocator):
+    if isinstance(model, CustomLocator | MessageLocator):
         return AdaptedLocator(model)
     raise InputError(f"{model!r} is neither a model's name nor an object with a locate method.")
 
@@ -93,6 +93,10 @@ def with_base_url(
     ]
 
 
+def writes_text(choice: ModelChoice) -> bool:
+    return is_hosted(choice) or choice.name.startswith("hf:")
+
+
 def is_hosted(choice: ModelChoice) -> bool:
     return choice.name.partition(":")[0] not in ("local", "clip", "hf", "baseline")
 
@@ -113,7 +117,7 @@ def _open_named(choice: ModelChoice, catalogue: Path | None, progress: Progress)
     if kind == "hf":
         from geotell.models.local.generative import GenerativeLocator
 
-        return GenerativeLocator(rest, choice.options)
+        return GenerativeLocator(rest, choice.options, choice.max_side)
     if kind == "baseline":
         from geotell.models.baselines import open_baseline
 

@@ -1,30 +1,33 @@
 """Counts and prices the requests that a plan would send, and sends none."""
 
-from collections.abc import Callable, Iterable, Sequence
-from contextlib import nullcontext, suppress
+from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
-from itertools import islice
-from pathlib import Path
+from itertools import chain
 from statistics import fmean
+from typing import TypeVar
 
-from geotell.datasets.sample import Dataset, Sample
-from geotell.media.picture import Picture
-from geotell.media.prepare import prepare
+from geotell.defences.custom import AnyDefence
 from geotell.messages import Question
 from geotell.models.budget import sum_if_known
 from geotell.models.hosted.costs import BATCH_SHARE_OF_PRICE
 from geotell.models.locator import LocalLocator, Locator
-from geotell.runs.executors.masking import box_question, searches_left
-from geotell.runs.experiment import OpenSetup, open_experiment
+from geotell.runs.executors.conversation import Conversation
+from geotell.runs.executors.masking import box_question, missing_notes
+from geotell.runs.executors.session import undefended_input
+from geotell.runs.experiment import PendingAttempt, open_experiment, stored_run
 from geotell.runs.plan import Plan
+from geotell.runs.sample_media import SampleFiles
+from geotell.runs.setups import needs_boxes
 from geotell.runs.store.batch_orders import open_orders
-from geotell.runs.store.database import FILE_NAME
 from geotell.runs.store.reader import Run
 from geotell.support.errors import PhotoError
-from geotell.tools.toolbox import MOST_ROUNDS, specs_of
+from geotell.tools.toolbox import MOST_ROUNDS
 
-_PHOTOS_MEASURED = 12
+Item = TypeVar("Item")
+
+_ITEMS_MEASURED = 12
 _FEWEST_REPLIES_TO_LEARN_FROM = 5
 
 
@@ -45,32 +48,34 @@ def estimate(plan: Plan) -> list[Estimate]:
     """Work that the plan's run already holds is not counted. Nothing is written."""
     experiment = open_experiment(plan)
     box_model = experiment.box_model
-    started = plan.out is not None and (Path(plan.out) / FILE_NAME).is_file()
-    with Run.open(str(plan.out)) if started else nullcontext() as stored:
+    with stored_run(plan.out) as stored:
         redone = set(experiment.check_resumes(stored)) if stored else set()
         pending = experiment.pending(stored, [s for s in experiment.samples if s.id not in redone])
         pending += experiment.pending(None, [s for s in experiment.samples if s.id in redone])
-        searches = searches_left(stored, pending, box_model)
+        missing = missing_notes(experiment, stored, pending)
         submitted = _submitted(stored) if stored else set()
-        usual_tokens = _usual_tokens(stored) if stored else {}
+        usual_tokens = stored.usual_tokens(_FEWEST_REPLIES_TO_LEARN_FROM) if stored else {}
+
+    def questions_of(attempt: PendingAttempt) -> list[Question]:
+        return [Conversation(undefended_input(experiment, attempt)).question]
 
     estimates = []
     share = BATCH_SHARE_OF_PRICE if plan.batch else 1.0
-    costs = partial(_costs, experiment.dataset)
     for setup in experiment.setups:
         name, locator = setup.name, setup.model.locator
-        samples = [s for of, s in pending if of is setup and (name, s.id) not in submitted]
-        cost, ceiling = costs(locator, samples, partial(_question, setup), share)
+        attempts = [one for one in pending if one.setup is setup and one.key not in submitted]
+        _, cost, ceiling = _scaled_up(locator, attempts, questions_of, share)
         if (price := locator.profile.price) and name in usual_tokens and not setup.tools:
-            cost = price.of(*usual_tokens[name]) * len(samples) * share
-        most = len(samples) * (MOST_ROUNDS + 1 if setup.tools else 1)
-        estimates.append(Estimate(name, len(samples), cost, ceiling, most))
-    for search in searches:
-        if box_model and search.defence.needs_boxes:
-            locator, count = box_model.locator, len(search.samples)
-            ask = partial(box_question, locator, search.defence)
-            name = f"{search.defence.finder} boxes from {box_model.name}"
-            estimates.append(Estimate(name, count, *costs(locator, search.samples, ask), count))
+            cost = price.of(*usual_tokens[name]) * len(attempts) * share
+        most = len(attempts) * (MOST_ROUNDS + 1 if setup.tools else 1)
+        estimates.append(Estimate(name, len(attempts), cost, ceiling, most))
+    for notes in missing:
+        if box_model and needs_boxes(notes.defence):
+            ask = partial(_box_questions, box_model.locator, notes.defence)
+            files = [files for _, files in notes.samples]
+            count, cost, ceiling = _scaled_up(box_model.locator, files, ask)
+            name = f"{notes.defence.name.removeprefix('random:')} boxes from {box_model.name}"
+            estimates.append(Estimate(name, count, cost, ceiling, count))
     return estimates
 
 
@@ -85,46 +90,34 @@ def total(estimates: Sequence[Estimate]) -> Estimate:
     )
 
 
-def _submitted(run: Run) -> set[tuple[str, str]]:
+def _submitted(run: Run) -> set[tuple[str, str, int]]:
     """What batch jobs are already answering."""
     return {line.key for order in open_orders(run) for _, line in order.unanswered(run)}
 
 
-def _usual_tokens(run: Run) -> dict[str, tuple[int, int]]:
-    """Each setup's mean input and output so far. A pilot knows better than any rule of thumb."""
-    rows = run.db.execute(
-        "SELECT name, avg(input_tokens), avg(output_tokens) FROM attempts"
-        " JOIN setups ON setup = setups.key WHERE input_tokens + output_tokens IS NOT NULL"
-        " GROUP BY name HAVING count(*) >= ?",
-        (_FEWEST_REPLIES_TO_LEARN_FROM,),
-    )
-    return {name: (round(read), round(written)) for name, read, written in rows}
+def _box_questions(locator: Locator, defence: AnyDefence, files: SampleFiles) -> list[Question]:
+    limits = locator.profile.limits
+    return [box_question(locator, defence, one.prepared(limits)) for one in files.read()[0]]
 
 
-def _question(setup: OpenSetup, picture: Picture) -> Question:
-    return Question(setup.prompt, picture, specs_of(setup.tools))
-
-
-def _costs(
-    dataset: Dataset,
+def _scaled_up(
     locator: Locator,
-    samples: Sequence[Sample],
-    question_about: Callable[[Picture], Question],
+    items: Sequence[Item],
+    questions_of: Callable[[Item], list[Question]],
     share: float = 1.0,
-) -> tuple[float | None, float | None]:
-    if isinstance(locator, LocalLocator) or not samples:
-        return 0.0, 0.0
-    pictures = islice(_pictures(dataset, locator, samples), _PHOTOS_MEASURED)
-    questions = [question_about(picture) for picture in pictures]
+) -> tuple[int, float | None, float | None]:
+    """The requests, likely cost and highest cost of all the items, from a few of them."""
+    if isinstance(locator, LocalLocator) or not items:
+        return len(items), 0.0, 0.0
+    measured = []
+    for item in items[:: max(1, len(items) // _ITEMS_MEASURED)]:
+        if len(measured) < _ITEMS_MEASURED:
+            with suppress(PhotoError):
+                measured.append(questions_of(item))
+    count = round(len(items) * fmean(map(len, measured))) if measured else len(items)
 
-    def scaled_up(price_of: Callable[[Question], float | None]) -> float | None:
-        prices = [price for price in map(price_of, questions) if price is not None]
-        return fmean(prices) * len(samples) * share if prices else None
+    def in_all(price_of: Callable[[Question], float | None]) -> float | None:
+        prices = [price for price in map(price_of, chain(*measured)) if price is not None]
+        return fmean(prices) * count * share if prices else None
 
-    return scaled_up(locator.cost_estimate), scaled_up(locator.cost_ceiling)
-
-
-def _pictures(dataset: Dataset, locator: Locator, samples: Sequence[Sample]) -> Iterable[Picture]:
-    for sample in samples[:: max(1, len(samples) // _PHOTOS_MEASURED)]:
-        with suppress(PhotoError):
-            yield prepare(dataset.path_of(sample), locator.profile.limits)
+    return count, in_all(locator.cost_estimate), in_all(locator.cost_ceiling)

@@ -1,65 +1,63 @@
-"""Multiplies a plan's options into setups, and finds its faults before anything is sent."""
+"""A plan with its dataset read and its setups made, and its faults found before any request."""
 
 import logging
 import os
-from collections import Counter
-from collections.abc import Sequence
-from dataclasses import dataclass
-from itertools import product
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
+from pathlib import Path
 from typing import Any, NamedTuple
 
+from geotell.datasets.image_files import count_media
 from geotell.datasets.opening import open_dataset
 from geotell.datasets.sample import Dataset, Sample
 from geotell.datasets.subsets import draw
-from geotell.defences.built_in import Defence, parse_defences
-from geotell.messages import Prompt
+from geotell.defences.built_in import BuiltInDefence
 from geotell.models.budget import require_price
 from geotell.models.channel import Pace
-from geotell.models.prompts import DEFAULT_PROMPT, load_prompt
-from geotell.models.registry import expand_groups, with_base_url
+from geotell.models.locator import ModelChoice
+from geotell.models.registry import Model, expand_groups, with_base_url, writes_text
 from geotell.replies.outcome import Outcome
+from geotell.runs import resuming
+from geotell.runs.defence_notes import note_kind
+from geotell.runs.hints import hint_columns
 from geotell.runs.named_models import NamedModel, open_named
 from geotell.runs.plan import Plan
+from geotell.runs.sample_media import SampleFiles
+from geotell.runs.setups import OpenSetup, SetupMaker
+from geotell.runs.shots import ShotPool
 from geotell.runs.store.batch_orders import refuse_to_pay_twice
 from geotell.runs.store.compatibility import changed_photos, check_same_dataset, check_setups
 from geotell.runs.store.reader import Run
-from geotell.runs.store.records import Setup
 from geotell.support.errors import InputError
 from geotell.support.progress import Progress, silent
-from geotell.tools.toolbox import MOST_ROUNDS, parse_tools
 
 _log = logging.getLogger(__name__)
-
-
-@dataclass(frozen=True, eq=False)
-class OpenSetup:
-    """A setup with its model opened, and its prompt, defence and tools read."""
-
-    record: Setup
-    model: NamedModel
-    prompt: Prompt
-    defence: Defence
-    tools: tuple[str, ...]
-
-    @property
-    def name(self) -> str:
-        return self.record.name
 
 
 class PendingAttempt(NamedTuple):
     setup: OpenSetup
     sample: Sample
+    repeat: int = 0
+
+    @property
+    def key(self) -> tuple[str, str, int]:
+        return self.setup.name, self.sample.id, self.repeat
 
 
 @dataclass(frozen=True)
 class Experiment:
-    """A plan with its dataset read and its setups made."""
-
     plan: Plan
     dataset: Dataset
     samples: Sequence[Sample]
     setups: Sequence[OpenSetup]
     box_model: NamedModel | None
+    shot_pool: ShotPool | None
+
+    @cached_property
+    def by_name(self) -> dict[str, OpenSetup]:
+        return {setup.name: setup for setup in self.setups}
 
     @property
     def models(self) -> list[NamedModel]:
@@ -70,21 +68,38 @@ class Experiment:
     def all_models(self) -> list[NamedModel]:
         return self.models + ([self.box_model] if self.box_model else [])
 
+    def files_of(self, setup: OpenSetup, sample: Sample) -> SampleFiles:
+        return SampleFiles(tuple(self.dataset.paths_of(sample)), setup.frames)
+
+    def note_kind(self, setup: OpenSetup, sample: Sample) -> str | None:
+        """Where the run keeps what the setup's defence needs for the sample, if it needs any."""
+        if isinstance(setup.defence, BuiltInDefence) and not setup.defence.finder:
+            return None
+        box_model = self.box_model.name if self.box_model else None
+        return note_kind(setup.defence, box_model, self.files_of(setup, sample))
+
     def pending(self, stored: Run | None, samples: Sequence[Sample]) -> list[PendingAttempt]:
-        """Earlier errors come last, so that they cannot keep a model from the untried samples."""
-        outcomes = [stored.outcomes(setup.name) if stored else {} for setup in self.setups]
-        return [
-            PendingAttempt(setup, sample)
-            for wanted in (None, Outcome.ERROR)
-            for sample in samples
-            for setup, tried in zip(self.setups, outcomes, strict=True)
-            if tried.get(sample.id) == wanted
-        ]
+        """Repeat by repeat, so that a cap leaves whole ones.
+
+        Earlier errors come last, so that they cannot keep a model from the untried samples.
+        """
+        untried: list[PendingAttempt] = []
+        failed: list[PendingAttempt] = []
+        for repeat in range(self.plan.repeats):
+            outcomes = {s: stored.outcomes(s.name, repeat) if stored else {} for s in self.setups}
+            for sample in samples:
+                for setup, tried in outcomes.items():
+                    if (outcome := tried.get(sample.id)) in (None, Outcome.ERROR):
+                        (failed if outcome else untried).append(
+                            PendingAttempt(setup, sample, repeat)
+                        )
+        return untried + failed
 
     def check_resumes(self, stored: Run) -> list[str]:
         """Refuse a run that holds other work. Returns the ids of the samples to ask again."""
         dropped = check_same_dataset(stored, self.dataset)
-        check_setups(stored, [setup.record for setup in self.setups])
+        old = {setup.name: setup for setup in stored.setups()}
+        check_setups(stored, [resuming.comparable(setup.record, old) for setup in self.setups])
         if not self.plan.batch:
             refuse_to_pay_twice(stored, [model.name for model in self.models])
         changed = changed_photos(stored, self.dataset)
@@ -94,107 +109,99 @@ class Experiment:
                 f"being '{changed[0]}'. Restore them, choose another --out, or add --redo-changed "
                 "to discard their attempts and ask again."
             )
+        redone = set(changed)
+        kept = [sample for sample in self.samples if sample.id not in redone]
+        for setup in self.setups:
+            resuming.check_hints_unchanged(stored, setup, kept)
+            resuming.check_folder_unchanged(stored, setup, kept, partial(self.note_kind, setup))
         return dropped + changed
+
+
+@contextmanager
+def stored_run(out: Path | str | None) -> Iterator[Run | None]:
+    """None for a run that holds nothing yet. Writing to one that is damaged will say so."""
+    with ExitStack() as stack:
+        run = None
+        with suppress(InputError):
+            run = None if out is None else stack.enter_context(Run.open(out))
+        yield run
 
 
 def open_experiment(plan: Plan, progress: Progress = silent) -> Experiment:
     """Finds every fault in the plan that can be found without a key or a request."""
-    pace = Pace(plan.concurrency, plan.rpm, plan.retries)
-    chosen = expand_groups(plan.models, plan.catalogue)
+    models, box_model = _open_models(plan, progress)
+    dataset = _dataset(plan.dataset, "dataset", plan.columns)
+    pool = None
+    if plan.shots_from is not None:
+        pool = ShotPool(_dataset(plan.shots_from, "shots_from", None), plan.seed)
+    with stored_run(plan.out) as stored:
+        if stored and not plan.frames and any(map(resuming.began_in_format_1, stored.setups())):
+            dataset = _without_found_videos(dataset)
+        samples = dataset.samples
+        if plan.limit is not None and plan.limit < len(samples):
+            # A larger limit keeps the samples of a smaller one, so a pilot is not paid for twice.
+            samples = draw(samples, plan.limit, plan.seed)
+        setups = SetupMaker(plan, dataset.samples, box_model, pool).setups_of(models)
+        setups = [resuming.as_it_began(setup, stored) for setup in setups] if stored else setups
+
+    # In format 1, double braces were words like any other.
+    prompts = {setup.prompt for setup in setups if not setup.limits.jpeg_only}
+    hints = {prompt: hint_columns(prompt, dataset.samples) for prompt in prompts}
+    setups = [s if s.limits.jpeg_only else replace(s, hints=hints[s.prompt]) for s in setups]
+    if pool:
+        columns = {column for found in hints.values() for column in found.values()}
+        pool.check(dataset, samples, max(plan.shots), columns)
+    return Experiment(plan, dataset, samples, setups, box_model, pool)
+
+
+def _open_models(plan: Plan, progress: Progress) -> tuple[list[NamedModel], NamedModel | None]:
+    """Those to be scored, and the box model."""
+    options = {"temperature": plan.temperature, "max_tokens": plan.max_tokens}
+    options = {name: value for name, value in options.items() if value is not None}
+    chosen = [_with_options(model, options) for model in expand_groups(plan.models, plan.catalogue)]
     chosen += [] if plan.box_model is None else [plan.box_model]
+    pace = Pace(plan.concurrency, plan.rpm, plan.retries)
     models = [
         open_named(model, pace, None, plan.catalogue, progress)
         for model in with_base_url(chosen, plan.base_url, plan.catalogue)
     ]
-    box_model = None if plan.box_model is None else models.pop()
-    setups = _setups(plan, models, box_model)
-    dataset = plan.dataset
-    if isinstance(dataset, str | os.PathLike):
-        dataset = open_dataset(dataset, columns=plan.columns)
-    elif not isinstance(dataset, Dataset):
-        raise InputError("A plan's dataset must be a path or a Dataset.")
-    samples = dataset.samples
-    if plan.limit is not None and plan.limit < len(samples):
-        # A larger limit keeps the samples of a smaller one, so a pilot is not paid for twice.
-        samples = draw(samples, plan.limit, plan.seed)
-    experiment = Experiment(plan, dataset, samples, setups, box_model)
     if plan.max_cost is not None:
-        for model in experiment.all_models:
+        for model in models:
             require_price(model.locator)
-    if plan.batch:
-        from geotell.models.hosted.batches import require_batch_api
-
-        for model in experiment.models:
-            if not model.is_local:
-                require_batch_api(model.locator)
-    return experiment
-
-
-def _setups(
-    plan: Plan, models: Sequence[NamedModel], box_model: NamedModel | None
-) -> list[OpenSetup]:
-    prompts = list(dict.fromkeys(load_prompt(str(name)) for name in plan.prompts))
-    defences = parse_defences(plan.defences)
-    tool_sets = list(dict.fromkeys(map(parse_tools, plan.tools)))
-    if (boxed := [defence.name for defence in defences if defence.needs_boxes]) and not box_model:
-        raise InputError(
-            f"--defence {boxed[0]} masks the boxes that a vision model draws. "
-            "Name one with --box-model."
-        )
-    if box_model and not box_model.locator.profile.reads_prompt:
-        raise InputError(f"{box_model.name} reads no prompt, so it cannot be the --box-model.")
-    if any("imagery" in tools for tools in tool_sets) and plan.imagery is None:
-        raise InputError(
-            "The imagery tool needs --imagery: panoramax, mapillary or a dataset of street photos."
-        )
-    if plan.batch and any(tool_sets):
-        raise InputError("--batch sends each request once, so it cannot be used with --tools.")
-
-    setups = []
+    box_model = None if plan.box_model is None else models.pop()
     for model in models:
-        if model.is_local and any(tool_sets):
-            _log.warning("%s cannot call tools, so it runs without them.", model.name)
-        for parts in product(
-            prompts if model.locator.profile.reads_prompt else [Prompt("", "")],
-            defences,
-            [()] if model.is_local else tool_sets,
-        ):
-            setups.append(OpenSetup(_record(model, *parts, plan, box_model), model, *parts))
-    if repeated := [name for name, count in Counter(s.name for s in setups).items() if count > 1]:
-        raise InputError(
-            f"Two different setups would both be called '{repeated[0]}'. "
-            "Give one of the models a label, or rename one of the prompt files."
-        )
-    return setups
+        if plan.batch and not model.is_local:
+            from geotell.models.hosted.batches import require_batch_api
+
+            require_batch_api(model.locator)
+        if plan.repeats > 1 and model.repo and not model.locator.profile.uses_seed:
+            _log.warning("%s draws nothing at random, so its repeats will agree.", model.name)
+    return models, box_model
 
 
-def _record(
-    model: NamedModel,
-    prompt: Prompt,
-    defence: Defence,
-    tools: tuple[str, ...],
-    plan: Plan,
-    box_model: NamedModel | None,
-) -> Setup:
-    profile = model.locator.profile
-    name = model.name
-    settings: dict[str, Any] = {
-        "locator": dict(profile.identity),
-        "limits": {"max_side": profile.limits.max_side, "max_bytes": profile.limits.max_bytes},
-    }
-    if prompt.name:
-        settings["prompt"] = {"system": prompt.system, "user": prompt.user}
-    if not profile.sees_picture or defence.name == "noise" or defence.name.startswith("random"):
-        settings["seed"] = plan.seed
-    if defence.name != "none":
-        name += f" +{defence.name}"
-    if box_model and defence.needs_boxes:
-        settings["box_model"] = {"name": box_model.name, **box_model.locator.profile.identity}
-    if prompt.name not in ("", DEFAULT_PROMPT):
-        name += f" [{prompt.name}]"
-    if tools:
-        name += f" {{{','.join(tools)}}}"
-        settings["tool_rounds"] = MOST_ROUNDS
-    if "imagery" in tools:
-        settings["imagery"] = str(plan.imagery)
-    return Setup(name, model.model, prompt.name, defence.name, ",".join(tools), settings)
+def _with_options(model: Model, options: Mapping[str, Any]) -> Model:
+    if not (options and isinstance(model, ModelChoice) and writes_text(model)):
+        return model
+    for name in options.keys() & model.options.keys():
+        if options[name] != model.options[name]:
+            _log.warning("%s keeps its own %s.", model.label or model.name, name)
+    return replace(model, options={**options, **model.options})
+
+
+def _dataset(given: object, name: str, columns: Mapping[str, str] | None) -> Dataset:
+    if isinstance(given, str | os.PathLike):
+        return open_dataset(Path(given), columns=columns)
+    if not (isinstance(given, Dataset) and given.samples):
+        raise InputError(f"A plan's {name} must be a path, or a Dataset that has samples.")
+    if len({sample.id for sample in given.samples}) < len(given.samples):
+        raise InputError(f"A plan's {name} has two samples with one id.")
+    return replace(given, source=Path(given.source).absolute())
+
+
+def _without_found_videos(dataset: Dataset) -> Dataset:
+    """Version 0.1 passed over a folder's videos. Taking them in would change what --limit draws."""
+    photos = [sample for sample in dataset.samples if not count_media(sample.id)[1]]
+    if not dataset.source.is_dir() or len(photos) in (0, len(dataset.samples)):
+        return dataset
+    _log.warning("This run began without the folder's videos. Add --frames N to take them in.")
+    return replace(dataset, samples=photos)

@@ -1,9 +1,11 @@
 """A model as a run uses it: opened, named, and given a pace."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
 
 from geotell.models.channel import Pace
+from geotell.models.local.fingerprint import weights_fingerprint
 from geotell.models.locator import LocalLocator, Locator, ModelChoice
 from geotell.models.registry import Model, open_locator
 from geotell.support.progress import Progress
@@ -20,6 +22,22 @@ class NamedModel:
     @property
     def is_local(self) -> bool:
         return isinstance(self.locator, LocalLocator)
+
+    @property
+    def repo(self) -> str | None:
+        """The hub name or folder of its weights, if geotell loads them."""
+        return getattr(self.locator, "repo", None)
+
+    @cached_property
+    def weights(self) -> str | None:
+        """Their fingerprint when the run started."""
+        return self.fingerprint()
+
+    def fingerprint(self) -> str | None:
+        return weights_fingerprint(self.repo) if self.repo else None
+
+    def calls_tools(self) -> bool:
+        return not self.is_local or bool(getattr(self.locator, "takes_tools", False))
 
     def check(self) -> None:
         """Raises `InputError` if a key or an address is missing."""

@@ -9,6 +9,7 @@ from pydantic import BeforeValidator, ConfigDict, Field, GetPydanticSchema, mode
 from pydantic.dataclasses import dataclass
 
 from geotell.datasets.sample import Dataset
+from geotell.defences.custom import Defence
 from geotell.models.channel import Pace
 from geotell.models.prompts import DEFAULT_PROMPT
 from geotell.models.registry import Model
@@ -18,11 +19,14 @@ from geotell.support.progress import Progress
 
 Item = TypeVar("Item")
 
-_Several = Annotated[
+MOST_REPEATS = 1000
+MOST_PICTURES = 64
+
+_Listed = Annotated[
     Sequence[Item],
-    Field(min_length=1),
     BeforeValidator(lambda given: given if isinstance(given, tuple) else as_list(given)),
 ]
+_Several = Annotated[_Listed[Item], Field(min_length=1)]
 # Objects that are checked where they are opened, and must not be copied on the way.
 _AsGiven = Annotated[Item, GetPydanticSchema(lambda _, schema_of: schema_of(Any))]
 
@@ -35,7 +39,7 @@ class Plan:
     models: _Several[_AsGiven[Model]] = ("local",)
     out: Path | str | None = None
     prompts: _Several[str | Path] = (DEFAULT_PROMPT,)
-    defences: _Several[str] = ("none",)
+    defences: _Several[_AsGiven[str | Defence]] = ("none",)
     tools: _Several[str] = ("none",)
     limit: Annotated[int, Field(ge=1)] | None = None
     seed: Annotated[int, Field(ge=0)] = 0
@@ -52,6 +56,12 @@ class Plan:
     imagery: str | Path | None = None
     place_names: bool = False
     redo_changed: bool = False
+    repeats: Annotated[int, Field(ge=1, le=MOST_REPEATS)] = 1
+    temperature: Annotated[float, Field(ge=0)] | None = None
+    max_tokens: Annotated[int, Field(ge=1)] | None = None
+    shots: _Several[Annotated[int, Field(ge=0, le=MOST_PICTURES)]] = (0,)
+    shots_from: _AsGiven[Path | str | Dataset | None] = None
+    frames: _Listed[Annotated[int, Field(ge=1, le=MOST_PICTURES)]] = ()
 
     @model_validator(mode="wrap")
     @classmethod

@@ -64,6 +64,8 @@ class _RunFile(_Section):
     out: str | None = None
     catalogue: str | None = None
     imagery: str | None = None
+    shots_from: str | None = None
+    defences: OneOrMany[str] = ()
     prompts: OneOrMany[str] = ()
     models: OneOrMany[_NameOrModel] = ()
     box_model: _NameOrModel | None = None
@@ -77,11 +79,13 @@ def load_plan(path: Path | str, **overrides: Any) -> Plan:
             file = _RunFile.model_validate(tomllib.loads(path.read_text(encoding="utf-8-sig")))
     except (tomllib.TOMLDecodeError, UnicodeDecodeError) as error:
         raise InputError(f"{path} is not TOML in UTF-8: {error}") from error
+    except RecursionError:
+        raise InputError(f"{path} is nested too deeply to be a run file.") from None
 
     fields = {name: getattr(file, name) for name in file.model_fields_set}
     if "redo_changed" in fields:
         raise InputError(f"{path}: --redo-changed discards paid replies, so give it as a flag.")
-    for name in fields.keys() & {"dataset", "out", "catalogue"}:
+    for name in fields.keys() & {"dataset", "out", "catalogue", "shots_from"}:
         fields[name] = _relative_to(path, fields[name])
     if file.models:
         fields["models"] = [model.choice() for model in file.models]
@@ -89,6 +93,8 @@ def load_plan(path: Path | str, **overrides: Any) -> Plan:
         fields["box_model"] = file.box_model.choice()
     if file.prompts:
         fields["prompts"] = [_file_or_name(path, prompt) for prompt in file.prompts]
+    if file.defences:
+        fields["defences"] = [_defence(path, name) for name in file.defences]
     if file.imagery:
         fields["imagery"] = _file_or_name(path, file.imagery)
     fields |= overrides
@@ -102,6 +108,11 @@ def load_plan(path: Path | str, **overrides: Any) -> Plan:
 
 def _relative_to(file: Path, name: str) -> Path:
     return file.parent / Path(name.replace("\\", "/")).expanduser()
+
+
+def _defence(file: Path, name: str) -> str:
+    kind, _, folder = name.strip().partition(":")
+    return f"files:{_relative_to(file, folder)}" if kind.lower() == "files" and folder else name
 
 
 def _file_or_name(file: Path, name: str) -> str:

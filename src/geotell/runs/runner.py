@@ -9,22 +9,27 @@ from functools import partial
 from pathlib import Path
 
 from geotell.models.budget import Budget
+from geotell.models.local.pretrained import unload
 from geotell.models.locator import LocalLocator
 from geotell.runs.executors.hosted import ask_hosted
 from geotell.runs.executors.local import ask_local
-from geotell.runs.executors.masking import find_masks
-from geotell.runs.executors.session import Session
+from geotell.runs.executors.masking import (
+    MissingNotes,
+    ask_for_boxes,
+    make_notes,
+    missing_notes,
+    warn_about_masks,
+)
+from geotell.runs.executors.session import ATTEMPTS, Session
 from geotell.runs.experiment import PendingAttempt, open_experiment
 from geotell.runs.named_models import NamedModel
 from geotell.runs.plan import Plan
+from geotell.runs.setups import needs_boxes
 from geotell.runs.store.writer import writing
 from geotell.support.errors import InputError, require_extra
 from geotell.support.event_loops import run_async, together
 from geotell.support.progress import Progress, silent
 from geotell.tools.toolbox import check_imagery
-
-ATTEMPTS = "attempts"
-"""The purpose under which a run's own requests are paid for, as opposed to a judge's."""
 
 _log = logging.getLogger(__name__)
 
@@ -69,11 +74,20 @@ def run(plan: Plan, progress: Progress = silent) -> RunResult:
         if all(setup.defence != "none" for setup in writer.setups()):
             _log.warning("Add --defence none to have something to measure the defences against.")
 
+        for model in experiment.all_models:
+            if price := model.locator.profile.price:
+                names = [setup.name for setup in experiment.setups if setup.model is model]
+                writer.price_earlier(ATTEMPTS, model.name, names, price)
         budget = Budget(plan.max_cost, writer.spent(ATTEMPTS), partial(writer.pay, ATTEMPTS))
         session = Session(experiment, writer, budget, progress)
         pending = experiment.pending(writer, samples)
-        find_masks(session, pending)
-        run_async(_ask(session, pending, ended))
+        missing = missing_notes(experiment, writer, pending)
+        for notes in missing:
+            if not needs_boxes(notes.defence):
+                make_notes(session, notes)
+        warn_about_masks(session)
+        boxes = [notes for notes in missing if needs_boxes(notes.defence)]
+        run_async(_ask(session, boxes, pending, ended))
         return _result(session)
 
 
@@ -100,18 +114,37 @@ def _check_keys(models: Sequence[NamedModel]) -> None:
         raise InputError("\n".join(dict.fromkeys(problems)))
 
 
-async def _ask(session: Session, pending: Sequence[PendingAttempt], ended: threading.Event) -> None:
-    """Hosted models go side by side, so that none waits for another."""
-    by_model: dict[NamedModel, list[PendingAttempt]] = {}
-    for attempt in pending:
-        ready = by_model.setdefault(attempt.setup.model, [])
-        if session.is_ready(attempt):
-            ready.append(attempt)
+async def _ask(
+    session: Session,
+    boxes: Sequence[MissingNotes],
+    pending: Sequence[PendingAttempt],
+    ended: threading.Event,
+) -> None:
+    try:
+        # In the same event loop as the rest, because they share the budget.
+        if boxes and (box_model := session.experiment.box_model):
+            await ask_for_boxes(session, box_model, boxes)
+        by_model: dict[NamedModel, list[PendingAttempt]] = {}
+        for attempt in pending:
+            ready = by_model.setdefault(attempt.setup.model, [])
+            if session.is_ready(attempt):
+                ready.append(attempt)
+        await _ask_side_by_side(session, by_model)
+    finally:
+        ended.set()
 
+
+async def _ask_side_by_side(
+    session: Session, by_model: Mapping[NamedModel, Sequence[PendingAttempt]]
+) -> None:
     async def local_models_in_turn() -> None:
         # Side by side they would only compete for the same cores and memory.
+        loaded = None
         for model, attempts in by_model.items():
-            if isinstance(model.locator, LocalLocator):
+            if attempts and isinstance(model.locator, LocalLocator):
+                if model.repo and loaded not in (None, model.repo):
+                    unload(loaded)
+                loaded = model.repo or loaded
                 await ask_local(session, model.name, model.locator, attempts)
 
     ask = ask_hosted
@@ -120,20 +153,18 @@ async def _ask(session: Session, pending: Sequence[PendingAttempt], ended: threa
 
         ask = ask_in_batches
     hosted = [ask(session, model, by_model[model]) for model in by_model if not model.is_local]
-    try:
-        await together([*hosted, local_models_in_turn()])
-    finally:
-        ended.set()
+    await together([*hosted, local_models_in_turn()])
 
 
 def _result(session: Session) -> RunResult:
     writer = session.writer
     ids = {sample.id for sample in session.experiment.samples}
     names = {setup.name for setup in session.experiment.setups}
+    repeats = range(session.experiment.plan.repeats)
     return RunResult(
         writer.folder,
         session.stopped,
         [error for error in writer.errors() if error[0] in names and error[1] in ids],
-        sum(len(ids - writer.outcomes(name).keys()) for name in names),
+        sum(len(ids - writer.outcomes(name, n).keys()) for name in names for n in repeats),
         session.budget.spent,
     )

@@ -2,17 +2,17 @@
 
 import json
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
-from math import ceil, floor, isfinite
-from pathlib import Path
+from math import ceil, floor, inf, isfinite
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from geotell.datasets.sample import Sample
 from geotell.geo.point import Point
+from geotell.media.photo.decode import cropped
 from geotell.media.picture import ImageLimits, Picture
 from geotell.media.prepare import prepare
-from geotell.messages import ToolCall, ToolResult, ToolSpec
+from geotell.messages import Question, ToolCall, ToolResult, ToolSpec
 from geotell.models.faults import Fault
 from geotell.support.errors import GeotellError, InputError
 
@@ -31,6 +31,21 @@ class _Output(NamedTuple):
     text: str
     pictures: tuple[Picture, ...] = ()
     credits: tuple[str, ...] = ()
+    ran: bool = True
+
+
+class ToolPicture(NamedTuple):
+    """One of the sample's pictures at full size, and defended, so that no tool sees behind that."""
+
+    image: "Image"
+    lossless: bool
+    source: Mapping[str, Any] | None
+
+
+class ImagerySource(NamedTuple):
+    name: str
+    sample: Sample
+    """Only so that `imagery` can leave it out."""
 
 
 def _arguments(optional: Sequence[str] = (), **kinds: str) -> dict[str, Any]:
@@ -77,36 +92,59 @@ def parse_tools(text: str) -> tuple[str, ...]:
     return tuple(name for name in _SPECS if name in names)
 
 
-def specs_of(names: Sequence[str]) -> tuple[ToolSpec, ...]:
-    return tuple(_SPECS[name] for name in names)
+def specs_of(names: Sequence[str], pictures: int = 1) -> tuple[ToolSpec, ...]:
+    """With several pictures, the tools that look at one take its number."""
+    number = {"type": "integer", "description": f"Which picture, from 1 to {pictures}."}
+    specs = []
+    for spec in (_SPECS[name] for name in names):
+        if pictures > 1 and spec.name in ("zoom", "ocr"):
+            properties = {**spec.parameters["properties"], "picture": number}
+            spec = replace(spec, parameters={**spec.parameters, "properties": properties})
+        specs.append(spec)
+    return tuple(specs)
+
+
+def zoomed(image: "Image", lossless: bool, box: Sequence[int], limits: ImageLimits) -> Picture:
+    left, top, right, bottom = box
+    return prepare(cropped(image, (left, top, right, bottom)), limits, lossless=lossless)
 
 
 @dataclass(frozen=True)
 class Toolbox:
-    """The tools of one attempt. The sample is here only so that `imagery` can leave it out."""
+    """The tools of one attempt."""
 
     names: Sequence[str]
-    open_image: "Callable[[], Image]"
-    """The defended photo at full size, so that no tool sees behind the defence."""
-    path: Path
-    sample: Sample
+    open_pictures: Callable[[], Sequence[ToolPicture]]
+    open_originals: Callable[[], Sequence["Image"]]
+    """Never shown. `imagery` leaves out their copies."""
     limits: ImageLimits
-    imagery_source: str
+    imagery: ImagerySource | None
 
-    def answer(self, calls: Sequence[ToolCall], last_round: bool) -> tuple[ToolResult, ...]:
+    def answer(self, question: Question, calls: Sequence[ToolCall]) -> tuple[ToolResult, ...]:
+        """Run the calls that a model made in reply to the question."""
+        shown = [picture for message in question.messages for picture in message.pictures()]
         results = []
         for number, call in enumerate(calls):
-            text, pictures, credits = self._output(call, number)
-            if last_round:
-                text += "\nNo more tool calls are allowed. Give your final answer now."
-            results.append(ToolResult(call, text, pictures, credits))
+            output = self._output(call, number)
+            if output.pictures and not self._fit_one_request([*shown, *output.pictures]):
+                output = _refused("the conversation has no room for more pictures")
+            shown += output.pictures
+            if len(question.turns) == MOST_ROUNDS - 1:
+                last = "No more tool calls are allowed. Give your final answer now."
+                output = output._replace(text=f"{output.text}\n{last}")
+            results.append(ToolResult(call, *output))
         return tuple(results)
+
+    def _fit_one_request(self, pictures: Sequence[Picture]) -> bool:
+        limits = self.limits.among(len(pictures))
+        longest = max(max(picture.width, picture.height) for picture in pictures)
+        return len(pictures) <= (limits.max_pictures or inf) and longest <= (limits.max_side or inf)
 
     def _output(self, call: ToolCall, number: int) -> _Output:
         if call.name not in self.names:
-            return _Output(f"Not run: the tools are {', '.join(self.names)}.")
+            return _refused(f"the tools are {', '.join(self.names)}")
         if number >= MOST_CALLS_A_ROUND:
-            return _Output(f"Not run: make at most {MOST_CALLS_A_ROUND} calls at a time.")
+            return _refused(f"make at most {MOST_CALLS_A_ROUND} calls at a time")
         tools = {
             "zoom": self._zoom,
             "ocr": self._ocr,
@@ -116,14 +154,21 @@ class Toolbox:
         try:
             return tools[call.name](call.arguments)
         except ValueError as error:
-            return _Output(f"Not run: {error}.")
+            return _refused(error)
         except (GeotellError, OSError) as error:
             # The message may hold a file's name, so it goes to the run and never to the model.
             raise Fault(f"The {call.name} tool failed: {error}") from error
 
     @cached_property
-    def _image(self) -> "Image":
-        return self.open_image()
+    def _pictures(self) -> Sequence[ToolPicture]:
+        return self.open_pictures()
+
+    def _chosen(self, arguments: Mapping[str, Any]) -> ToolPicture:
+        count = len(self._pictures)
+        number = _number(arguments, "picture") if count > 1 and "picture" in arguments else 1
+        if number not in range(1, count + 1):
+            raise ValueError(f"picture must be a whole number from 1 to {count}")
+        return self._pictures[int(number) - 1]
 
     def _zoom(self, arguments: Mapping[str, Any]) -> _Output:
         left, top, right, bottom = (
@@ -132,22 +177,24 @@ class Toolbox:
         )
         if left >= right or top >= bottom:
             raise ValueError("left must be less than right, and top less than bottom")
-        width, height = self._image.size
-        part = self._image.crop(
-            (floor(left * width), floor(top * height), ceil(right * width), ceil(bottom * height))
-        )
-        return _Output("Here is that part of the photo.", (prepare(part, self._smaller_limits),))
+        image, lossless, source = self._chosen(arguments)
+        width, height = image.size
+        box = [floor(left * width), floor(top * height), ceil(right * width), ceil(bottom * height)]
+        part = zoomed(image, lossless, box, self._smaller_limits)
+        part = replace(part, source=source and {**source, "box": box})
+        return _Output("Here is that part of the photo.", (part,))
 
     def _ocr(self, arguments: Mapping[str, Any]) -> _Output:
         from geotell.detection.writing import detect
 
-        sides = self._image.size * 2
+        image = self._chosen(arguments).image
+        sides = image.size * 2
         found = [
             {
                 "text": region.text,
                 "box": [round(e / side * _GRID) for e, side in zip(region.box, sides, strict=True)],
             }
-            for region in detect(self._image, read=True)
+            for region in detect(image, read=True)
             if region.text
         ]
         return _listing(found, "No text could be read.")
@@ -174,13 +221,9 @@ class Toolbox:
         from geotell.datasets.nearby import pictures_near
 
         point = Point(_number(arguments, "latitude"), _number(arguments, "longitude"))
-        found = pictures_near(
-            self.imagery_source,
-            point,
-            exclude=self.sample,
-            exclude_path=self.path,
-            limit=_PICTURES_SHOWN,
-        )
+        assert self.imagery
+        (source, sample), own = self.imagery, self.open_originals()
+        found = pictures_near(source, point, exclude=sample, own_images=own, limit=_PICTURES_SHOWN)
         pictures = tuple(prepare(item.data, self._smaller_limits) for item in found)
         credits = tuple(item.credit for item in found)
         return _Output(f"Pictures taken near that point: {len(pictures)}.", pictures, credits)
@@ -189,6 +232,10 @@ class Toolbox:
     def _smaller_limits(self) -> ImageLimits:
         """Every picture is paid for again in each later round."""
         return self.limits.narrowed(_ZOOMED_SIDE)
+
+
+def _refused(reason: object) -> _Output:
+    return _Output(f"Not run: {reason}.", ran=False)
 
 
 def _listing(found: Sequence[object], if_empty: str) -> _Output:

@@ -1,11 +1,14 @@
 """Submits and reads the batch jobs of OpenAI, Anthropic and Gemini. Each call is one try."""
 
+import json
+import logging
 from collections.abc import AsyncIterator, Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from typing import Any
 
+from pydantic import ValidationError
 from pydantic_ai import exceptions as errors
 from pydantic_ai.models._batch_codec import BatchJobError
 from pydantic_ai.models.batch import (
@@ -20,12 +23,16 @@ from geotell.models.faults import Fault, FinalFault, RetryableFault
 from geotell.models.hosted import faults
 from geotell.models.hosted.connection import Connection
 from geotell.models.hosted.costs import BATCH_SHARE_OF_PRICE
-from geotell.models.hosted.messages import to_messages, to_reply
+from geotell.models.hosted.messages import to_messages
 from geotell.models.hosted.providers import Wire
 
 # Under every service's limit. A job is held in memory several times over while it is sent.
 MOST_BYTES = 100_000_000
+_QUEUE_FULL = "token_limit_exceeded"
+_OVERLOADED = 529
 _ANY_QUESTION = Question(Prompt("", "?"))
+
+_log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -35,6 +42,17 @@ class Ended:
     answers: Mapping[str, Reply | Fault]
     otherwise: Fault
     """What became of a request that has no answer."""
+    is_short: bool = False
+    """Whether the results that arrived are fewer than the job's requests."""
+    input_file: str | None = None
+
+
+class SubmissionLost(Fault):
+    """No answer said that the job was refused, so it may exist."""
+
+
+class QueueFull(Fault):
+    """The account has too many tokens waiting. None of the job's requests ran."""
 
 
 class UnknownJob(FinalFault):
@@ -55,12 +73,38 @@ class BatchClient:
     def size(self, request: EncodedBatchRequest) -> int:
         return self._model.batch_request_size(request)
 
-    async def submit(self, requests: Sequence[EncodedBatchRequest]) -> str:
-        """The job's id. After any fault but a final one, the job may exist all the same."""
-        with self._as_faults():
-            return (await self._model.batch_create(requests)).id
+    async def submit(self, requests: Sequence[EncodedBatchRequest]) -> tuple[str, str | None]:
+        """The job's id, and the name of its uploaded file."""
+        try:
+            job = await self._model.batch_create(requests)
+        except Exception as error:
+            fault = self._fault(error)
+            if _QUEUE_FULL in str(fault):
+                raise QueueFull(str(fault)) from None
+            status = getattr(error, "status_code", None)
+            refused = status is not None and (400 <= status < 500 or status == _OVERLOADED)
+            if (refused and status != 408) or (isinstance(fault, FinalFault) and not status):
+                raise fault from None
+            raise SubmissionLost(str(fault)) from None
+        return job.id, _input_file(job)
 
-    async def collect(self, job_id: str) -> Ended | None:
+    async def delete(self, input_file: str) -> None:
+        """The service would otherwise keep the photos in it, OpenAI for 30 days."""
+        model: Any = self._model
+        try:
+            if self._connection.target.provider.wire is Wire.GEMINI:
+                await model.client.aio.files.delete(name=input_file)
+            else:
+                await model.client.files.delete(input_file)
+        except Exception as error:
+            # pydantic-ai has already deleted that of a job which this process both made and read.
+            if getattr(error, "status_code", getattr(error, "code", None)) not in (403, 404):
+                _log.warning(
+                    "The uploaded file %s holds your photos, and could not be deleted. (%s)",
+                    *(input_file, faults.quoted(str(error), self._connection.target)),
+                )
+
+    async def collect(self, job_id: str, size: int) -> Ended | None:
         """None while the job is still running."""
         known = Batch(
             id=job_id,
@@ -69,24 +113,30 @@ class BatchClient:
             group=(await self.encode("any", _ANY_QUESTION)).group,
             status="in_progress",
             created_at=datetime.now(UTC),
-            request_count=0,
+            request_count=size,
         )
         with self._as_faults():
             try:
                 job = await self._model.batch_status(known)
                 if job.status != "ended":
                     return None
+                failures = (job.provider_details or {}).get("errors", ())
+                if full := [failure for failure in failures if failure.get("code") == _QUEUE_FULL]:
+                    cause = faults.quoted(str(full[0].get("message")), self._connection.target)
+                    return Ended({}, QueueFull(cause), input_file=_input_file(job))
                 results = await self._model.batch_results(job)
+            except (ValidationError, json.JSONDecodeError, UnicodeDecodeError):
+                raise RetryableFault("The batch job's results arrived cut off.") from None
             except BatchJobError as error:
-                failure = self._connection.explain(error)
-                return Ended({}, failure if isinstance(failure, Fault) else Fault(failure.text))
+                return Ended({}, self._fault(error))
             except errors.ModelNotFoundError:
                 raise UnknownJob(
                     f"The service does not know the batch job {job_id}. "
                     "Use a key of the account that submitted it."
                 ) from None
         answers = {result.custom_id: self._decode(result) for result in results}
-        return Ended(answers, Fault("The batch job ended with no result for this request."))
+        lacking = Fault("The batch job's results lack this request.")
+        return Ended(answers, lacking, len(answers) < job.request_count, _input_file(job))
 
     async def jobs_since(self, moment: float, size: int) -> list[str]:
         """The account's jobs, made after `moment`, that may be this model's and of this size."""
@@ -113,7 +163,7 @@ class BatchClient:
     def _decode(self, result: BatchResult) -> Reply | Fault:
         try:
             request = self._request(result.custom_id, _ANY_QUESTION)
-            answer = to_reply(self._model.batch_decode(result, request), self._connection.target)
+            answer = self._connection.read(self._model.batch_decode(result, request))
         except Exception as error:
             answer = self._connection.explain(error)
         cost = answer.cost and answer.cost * BATCH_SHARE_OF_PRICE
@@ -130,8 +180,16 @@ class BatchClient:
         except Fault:
             raise
         except Exception as error:
-            answer = self._connection.explain(error)
-            raise (answer if isinstance(answer, Fault) else Fault(answer.text)) from None
+            raise self._fault(error) from None
+
+    def _fault(self, error: Exception) -> Fault:
+        answer = self._connection.explain(error)
+        return answer if isinstance(answer, Fault) else Fault(answer.text)
+
+
+def _input_file(job: Batch) -> str | None:
+    details = job.provider_details or {}
+    return details.get("input_file_id") or details.get("input_file")
 
 
 @dataclass(frozen=True)

@@ -6,13 +6,15 @@ from typing import Any
 
 from pydantic import BaseModel, ConfigDict, Field
 
-from geotell.media.picture import ImageLimits
+from geotell.media.picture import ImageLimits, Picture
 from geotell.messages import Question, Reply, Stop
 from geotell.models.faults import Fault
+from geotell.models.local.chat import render, template_takes_tools, text_of, with_tool_calls
 from geotell.models.local.pretrained import (
     GENERATIVE,
     best_device,
     load_pretrained,
+    load_processor,
     once,
     processor_dtype,
     require_local_extra,
@@ -23,7 +25,7 @@ from geotell.support.checking import input_errors
 from geotell.support.errors import InputError
 
 # Some models take a token for every 28 by 28 pixels, however many there are.
-_LIMITS = ImageLimits(max_side=2048)
+_USUAL_SIDE = 2048
 # A model keeps state while it writes, and torch has one random generator a process.
 _writing = threading.Lock()
 
@@ -43,7 +45,9 @@ class GenerationOptions(BaseModel):
 class GenerativeLocator:
     """Takes one question at a time, so that no reply depends on its neighbours."""
 
-    def __init__(self, repo: str, options: Mapping[str, Any] | None = None) -> None:
+    def __init__(
+        self, repo: str, options: Mapping[str, Any] | None = None, max_side: int | None = None
+    ) -> None:
         name = f"hf:{repo}"
         require_local_extra(name)
         self.repo = repo
@@ -52,22 +56,29 @@ class GenerativeLocator:
         self.profile = Profile(
             name,
             identity={"repo": repo, **self.options.model_dump()},
-            limits=_LIMITS,
+            limits=ImageLimits(max_side or _USUAL_SIDE),
             box_format=self.options.box_format,
+            uses_seed=self.options.temperature > 0,
         )
+
+    @property
+    def takes_tools(self) -> bool:
+        """Whether its chat template tells it of them. This fetches the template, and no weights."""
+        return template_takes_tools(load_processor(self.repo))
 
     def ask_many(self, questions: Sequence[Question]) -> list[Reply]:
         return [self._ask(question) for question in questions]
 
     def _ask(self, question: Question) -> Reply:
         import torch
+        from jinja2 import TemplateError
 
         model, processor = once(_load, self.repo)
-        temperature = self.options.temperature
-        sampling = {"temperature": temperature} if temperature else {}
+        sampling = {"temperature": self.options.temperature} if self.profile.uses_seed else {}
         with _writing, torch.inference_mode():
             try:
-                inputs = self._inputs(processor, question).to(model.device, model.dtype)
+                asked, pictures = render(processor, question)
+                inputs = self._inputs(processor, asked, pictures).to(model.device, model.dtype)
                 if sampling:
                     torch.manual_seed(question.seed)
                 (tokens,) = model.generate(
@@ -76,36 +87,33 @@ class GenerativeLocator:
                     do_sample=bool(sampling),
                     **sampling,
                 ).tolist()
-            except (RuntimeError, ValueError) as error:  # Too long, too thin, or out of memory.
+            except (RuntimeError, ValueError, TemplateError) as error:
+                # Too long, too thin, or out of memory.
                 raise Fault(f"{self.profile.name} could not answer: {error}") from error
-            asked = inputs["input_ids"].shape[1]
-            written = tokens[1:] if model.config.is_encoder_decoder else tokens[asked:]
-            text = processor.decode(written, skip_special_tokens=True).strip()
-        ends = model.generation_config.eos_token_id
-        ended = written[-1] in (ends if isinstance(ends, list) else [ends])
-        return Reply(
-            text,
-            stop=Stop.COMPLETE if ended else Stop.TRUNCATED,
-            input_tokens=asked,
-            output_tokens=len(written),
-            cost=0.0,
-        )
+            count = inputs["input_ids"].shape[1]
+            written = tokens[1:] if model.config.is_encoder_decoder else tokens[count:]
+            ends = model.generation_config.eos_token_id
+            ended = written[-1] in (ends if isinstance(ends, list) else [ends])
+            reply = Reply(
+                text_of(processor, asked, written),
+                stop=Stop.COMPLETE if ended else Stop.TRUNCATED,
+                input_tokens=count,
+                output_tokens=len(written),
+                cost=0.0,
+            )
+            if question.tools and ended:
+                return with_tool_calls(reply, processor, model.config, question, asked, written)
+        return reply
 
-    def _inputs(self, processor: Any, question: Question) -> Any:
+    def _inputs(self, processor: Any, text: str, pictures: Sequence[Picture]) -> Any:
         from geotell.media.photo.decode import image_of
 
-        images = [image_of(question.picture)] if question.picture else []
-        # Many chat templates have no system role, so its words lead the user's.
-        words = f"{question.prompt.system}\n\n{question.prompt.user}".strip()
-        content = [*({"type": "image"} for _ in images), {"type": "text", "text": words}]
-        text = processor.apply_chat_template(
-            [{"role": "user", "content": content}], add_generation_prompt=True, tokenize=False
-        )
         start = processor.tokenizer.bos_token
         settings = {"add_special_tokens": not (start and text.startswith(start))}
         if hasattr(processor.image_processor, "do_image_splitting"):
             settings["do_image_splitting"] = self.options.split_image
-        return processor(text=[text], images=images or None, return_tensors="pt", **settings)
+        images = list(map(image_of, pictures)) or None
+        return processor(text=[text], images=images, return_tensors="pt", **settings)
 
 
 def _load(repo: str) -> tuple[Any, Any]:

@@ -2,16 +2,15 @@
 
 import asyncio
 import time
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 
-from geotell.messages import Prompt, Question, Reply
 from geotell.models.faults import Fault
 from geotell.models.locator import LocalLocator
-from geotell.runs.executors.sample_photo import DefendedPhoto
+from geotell.runs.executors.conversation import AttemptInput, AttemptResult, Conversation
 from geotell.runs.executors.session import Session
 from geotell.runs.experiment import PendingAttempt
-from geotell.runs.store.records import Attempt, SentMedia
+from geotell.runs.resuming import record_weights
 from geotell.support.errors import GeotellError, PhotoError
 from geotell.support.workers import spread
 
@@ -21,102 +20,91 @@ _BATCH_FOR_OTHERS = 8
 
 
 @dataclass(frozen=True)
-class _WorkerTask:
-    """What a worker is told: no id and no position."""
-
-    index: int
-    prompt: Prompt
-    photo: DefendedPhoto
-    has_photo: bool
-
-
-@dataclass(frozen=True)
-class _WorkerResult:
-    index: int
-    reply: Reply | GeotellError
-    shown: SentMedia | None = None
-    seconds: float | None = None
-
-
-@dataclass(frozen=True)
 class _Answerer:
+    """Takes and gives numbers, so that a worker is told no sample's id."""
+
     locator: LocalLocator
 
-    def __call__(self, tasks: Sequence[_WorkerTask]) -> list[_WorkerResult]:
-        results, waiting, questions = [], [], []
-        for task in tasks:
-            picture = shown = None
+    def __call__(self, inputs: Mapping[int, AttemptInput | PhotoError]) -> dict[int, AttemptResult]:
+        results, talks = {}, {}
+        for number, given in inputs.items():
             try:
-                if task.has_photo:
-                    picture, shown = task.photo.prepare(self.locator.profile.limits)
+                if isinstance(given, PhotoError):
+                    raise given
+                talks[number] = Conversation(given)
             except PhotoError as error:
-                results.append(_WorkerResult(task.index, error))
-            else:
-                waiting.append((task.index, shown))
-                questions.append(Question(task.prompt, picture, seed=task.photo.seed))
-        if questions:
-            started = time.monotonic()
-            replies = self._ask(questions)
-            seconds = (time.monotonic() - started) / len(questions)
-            for (index, shown), reply in zip(waiting, replies, strict=True):
-                results.append(_WorkerResult(index, reply, shown, seconds))
-        return results
+                results[number] = AttemptResult(error=str(error))
+        return results | self._finish(talks)
 
-    def _ask(self, questions: Sequence[Question]) -> Sequence[Reply | GeotellError]:
+    def _finish(self, talks: Mapping[int, Conversation]) -> dict[int, AttemptResult]:
+        started = time.monotonic()
         try:
-            return self.locator.ask_many(questions)
+            replies = self.locator.ask_many([t.question for t in talks.values()]) if talks else []
         except (Fault, PhotoError) as error:
-            if len(questions) == 1:
-                return [error]
+            if len(talks) == 1:
+                return {number: talk.result(error) for number, talk in talks.items()}
             # One bad photo must not fail those that shared its batch.
-            return [reply for question in questions for reply in self._ask([question])]
+            return {n: self._finish({n: talk})[n] for n, talk in talks.items()}
+        seconds = (time.monotonic() - started) / max(1, len(talks))
+        results = {}
+        for (number, talk), reply in zip(talks.items(), replies, strict=True):
+            try:
+                if talk.hear(reply, seconds):
+                    talk.run_tools()
+                    results |= self._finish({number: talk})
+                else:
+                    results[number] = talk.result()
+            except Fault as fault:
+                results[number] = talk.result(fault)
+        return results
 
 
 async def ask_local(
     session: Session, name: str, locator: LocalLocator, attempts: Sequence[PendingAttempt]
 ) -> None:
-    profile = locator.profile
-    size = _BATCH_FOR_WRITERS if profile.reads_prompt else _BATCH_FOR_OTHERS
-    tasks = []
-    for index, pending in enumerate(attempts):
-        try:
-            has_photo = profile.sees_picture or pending.sample.file is not None
-            tasks.append(
-                _WorkerTask(index, pending.setup.prompt, session.photo(pending), has_photo)
-            )
-        except PhotoError as error:
-            session.fail(pending, error)
+    size = _BATCH_FOR_WRITERS if locator.profile.reads_prompt else _BATCH_FOR_OTHERS
+    loop = asyncio.get_running_loop()
 
-    done = len(attempts) - len(tasks)
-    session.progress(name, done, len(attempts))
-    results: Iterator[list[_WorkerResult]] = spread(
+    async def inputs_from(start: int) -> dict[int, AttemptInput | PhotoError]:
+        inputs: dict[int, AttemptInput | PhotoError] = {}
+        for number, pending in enumerate(attempts[start : start + size], start):
+            try:
+                inputs[number] = session.input_for(pending)
+            except PhotoError as error:
+                inputs[number] = error
+        return inputs
+
+    batches = spread(
         _Answerer(locator),
-        (tasks[start : start + size] for start in range(0, len(tasks), size)),
-        ray_address=session.experiment.plan.ray if profile.sees_picture else None,
+        # Made as they are needed, since they may hold pictures, and on the thread that has the run.
+        (
+            asyncio.run_coroutine_threadsafe(inputs_from(start), loop).result()
+            for start in range(0, len(attempts), size)
+        ),
+        ray_address=session.experiment.plan.ray if locator.profile.sees_picture else None,
         wants_gpu=True,
     )
+    done = 0
     while True:
+        session.progress(name, done, len(attempts))
         try:
             # On another thread, so that hosted models go on meanwhile.
-            batch = await asyncio.to_thread(next, results, None)
+            if (results := await asyncio.to_thread(next, batches, None)) is None:
+                return
+            if not done:
+                record_weights(session.writer, session.experiment.setups, attempts[0].setup.model)
         except GeotellError as error:
             session.stop(name, str(error))
             return
-        if batch is None:
-            return
-        session.writer.add([_attempt(session, attempts[result.index], result) for result in batch])
-        done += len(batch)
-        session.progress(name, done, len(attempts))
+        session.store([_checked(session, attempts[n], result) for n, result in results.items()])
+        done += len(results)
 
 
-def _attempt(session: Session, pending: PendingAttempt, result: _WorkerResult) -> Attempt:
-    setup, sample = pending
-    attempt = Attempt(setup.name, sample, seconds=result.seconds, shown=result.shown)
+def _checked(
+    session: Session, pending: PendingAttempt, result: AttemptResult
+) -> tuple[PendingAttempt, AttemptResult]:
     try:
-        if isinstance(result.reply, GeotellError):
-            raise result.reply
-        if result.shown:
-            session.check_unchanged(sample.id, result.shown.stamp)
-    except GeotellError as error:
-        return replace(attempt, error=str(error))
-    return replace(attempt, reply=result.reply)
+        session.check_unchanged(pending.sample.id, result.sent)
+    except PhotoError as error:
+        return pending, AttemptResult(error=str(error))
+    return pending, result

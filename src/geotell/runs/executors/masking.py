@@ -1,153 +1,236 @@
-"""Finds what each defence will mask, once a photo, and keeps it in the run."""
+"""Makes a defence's masks or whole pictures once a sample, and keeps them in the run."""
 
 import asyncio
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
-from pathlib import Path
+import hashlib
+import logging
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import astuple, dataclass, field
+from statistics import fmean
+from typing import Any, NamedTuple
+
+from PIL import Image
 
 from geotell.cues.box_prompt import box_prompt
 from geotell.datasets.sample import Sample
-from geotell.defences.built_in import Defence
+from geotell.defences.built_in import BuiltInDefence, find_regions
+from geotell.defences.custom import AnyDefence, FolderDefence, ObjectDefence
 from geotell.detection.regions import Region
 from geotell.geo.point import Point
-from geotell.media.photo.decode import open_upright
+from geotell.media.photo.decode import image_of
 from geotell.media.picture import Picture
-from geotell.media.prepare import prepare
+from geotell.media.prepare import NO_LIMITS, prepare
 from geotell.messages import Question
 from geotell.models.channel import Channel
 from geotell.models.faults import Fault, FinalFault
 from geotell.models.locator import Locator
 from geotell.replies.boxes import read_boxes
-from geotell.runs.executors.sample_photo import read_and_stamp
-from geotell.runs.executors.session import Session, regions_kind
-from geotell.runs.experiment import PendingAttempt
+from geotell.runs.defence_notes import detector_of, made_pictures, regions_in, regions_note
+from geotell.runs.executors.session import ATTEMPTS, CHANGED, Session
+from geotell.runs.experiment import Experiment, PendingAttempt
 from geotell.runs.named_models import NamedModel
+from geotell.runs.resuming import folder_has_changed
+from geotell.runs.sample_media import SampleFiles, SamplePicture
 from geotell.runs.store.reader import Run
 from geotell.runs.store.records import PhotoStamp
 from geotell.support.errors import PhotoError
-from geotell.support.event_loops import run_async
 from geotell.support.workers import spread
 
 _DEFAULT_BOX_FORMAT = "xyxy_1000"
 
+_log = logging.getLogger(__name__)
+
 
 @dataclass(frozen=True)
-class RegionSearch:
-    """Regions of one kind that are wanted for some samples."""
+class MissingNotes:
+    """The samples that lack one kind of note."""
 
     kind: str
-    defence: Defence
-    samples: Sequence[Sample]
+    defence: AnyDefence
+    samples: list[tuple[Sample, SampleFiles]] = field(default_factory=list)
 
 
-def searches_left(
-    run: Run | None, pending: Iterable[PendingAttempt], box_model: NamedModel | None
-) -> list[RegionSearch]:
-    wanted: dict[str, tuple[Defence, dict[str, Sample]]] = {}
-    for setup, sample in pending:
-        if setup.defence.finder is not None:
-            kind = regions_kind(setup.defence, box_model)
-            wanted.setdefault(kind, (setup.defence, {}))[1][sample.id] = sample
-    searches = []
-    for kind, (defence, samples) in wanted.items():
-        known = run.note_names(kind) if run else set()
-        searches.append(
-            RegionSearch(kind, defence, [s for s in samples.values() if s.id not in known])
+class _Made(NamedTuple):
+    stamp: PhotoStamp
+    note: dict[str, Any]
+    pictures: Sequence[Picture] = ()
+
+
+def missing_notes(
+    experiment: Experiment, run: Run | None, pending: Iterable[PendingAttempt]
+) -> list[MissingNotes]:
+    missing: dict[str, MissingNotes] = {}
+    seen = set()
+    for setup, sample, _ in pending:
+        kind = experiment.note_kind(setup, sample)
+        if kind is None or (kind, sample.id) in seen:
+            continue
+        seen.add((kind, sample.id))
+        if not (run and _holds(run, kind, setup.defence, sample)):
+            of_kind = missing.setdefault(kind, MissingNotes(kind, setup.defence))
+            of_kind.samples.append((sample, experiment.files_of(setup, sample)))
+    return list(missing.values())
+
+
+def _holds(run: Run, kind: str, defence: AnyDefence, sample: Sample) -> bool:
+    note = run.note(kind, sample.id)
+    if note is None or isinstance(defence, BuiltInDefence):
+        return note is not None
+    is_stale = isinstance(defence, FolderDefence) and folder_has_changed(defence, sample, note)
+    return not is_stale and made_pictures(run, note) is not None
+
+
+def make_notes(session: Session, missing: MissingNotes) -> None:
+    """On this machine or over Ray. Boxes are a model's work, and come from `ask_for_boxes`."""
+    defence, total = missing.defence, len(missing.samples)
+    finder = defence.finder if isinstance(defence, BuiltInDefence) else None
+    items = []
+    for number, (sample, files) in enumerate(missing.samples):
+        try:
+            copies = defence.paths_of(sample) if isinstance(defence, FolderDefence) else ()
+            items.append((number, files, SampleFiles(tuple(copies), files.frames), sample.position))
+        except PhotoError as error:
+            _keep(session, missing.kind, sample, error)
+    task = f"finding {finder} masks" if finder else f"applying {defence.name}"
+    session.progress(task, 0, total)
+    results = spread(
+        _NoteMaker(defence),
+        items,
+        ray_address=session.experiment.plan.ray,
+        wants_gpu=finder != "text" and not isinstance(defence, FolderDefence),
+    )
+    for done, (number, made) in enumerate(results, total - len(items) + 1):
+        _keep(session, missing.kind, missing.samples[number][0], made)
+        session.progress(task, done, total)
+
+
+def warn_about_masks(session: Session) -> None:
+    """Of what would mislead a reader of the table."""
+    if len(versions := Counter(map(detector_of, _notes_of(session, "text")))) > 1:
+        _log.warning(
+            "This run's text masks come from %d versions of the detector (%s). "
+            "For masks of one version, start a new run.",
+            len(versions),
+            ", ".join(f"version {number}: {count}" for number, count in sorted(versions.items())),
         )
-    return [search for search in searches if search.samples]
+    subjects = [any(regions_in(note)) for note in _notes_of(session, "subject")]
+    if not all(subjects):
+        _log.warning(
+            "No subject was found in %d of the %d samples. Models are shown the bare backdrop "
+            "for those, which flatters the defence: `protect` would make no copy.",
+            *(subjects.count(False), len(subjects)),
+        )
 
 
-def find_masks(session: Session, pending: Iterable[PendingAttempt]) -> None:
-    box_model = session.experiment.box_model
-    searches = searches_left(session.writer, pending, box_model)
-    for search in searches:
-        if not search.defence.needs_boxes:
-            _search_here(session, search)
-    if box_model and (drawn := [s for s in searches if s.defence.needs_boxes]):
-        run_async(_ask_for_boxes(session, box_model, drawn))
+def _notes_of(session: Session, finder: str) -> Iterator[Any]:
+    experiment = session.experiment
+    keys = {
+        (str(experiment.note_kind(setup, sample)), sample.id)
+        for setup in experiment.setups
+        if isinstance(setup.defence, BuiltInDefence) and setup.defence.finder == finder
+        for sample in experiment.samples
+    }
+    return (note for key in keys if (note := session.writer.note(*key)) is not None)
 
 
 @dataclass(frozen=True)
-class _Finder:
-    name: str
+class _NoteMaker:
+    defence: AnyDefence
 
     def __call__(
-        self, item: tuple[str, Path, Point]
-    ) -> tuple[str, tuple[PhotoStamp, Sequence[Region]] | PhotoError]:
-        sample_id, path, truth = item
+        self, item: tuple[int, SampleFiles, SampleFiles, Point]
+    ) -> tuple[int, _Made | PhotoError]:
         try:
-            data, stamp = read_and_stamp(path)
-            image = open_upright(data)
+            return item[0], self._make(*item[1:])
         except PhotoError as error:
-            return sample_id, error
-        if self.name == "text":
-            from geotell.detection.writing import detect
+            return item[0], error
 
-            return sample_id, (stamp, detect(image))
-        from geotell.defences.scene.finding import find_scene_regions
-
-        return sample_id, (stamp, find_scene_regions(image, truth).regions)
-
-
-def _search_here(session: Session, search: RegionSearch) -> None:
-    finder = _Finder(str(search.defence.finder))
-    items = ((s.id, session.experiment.dataset.path_of(s), s.position) for s in search.samples)
-    task = f"finding {finder.name} masks"
-    session.progress(task, 0, len(search.samples))
-    results = spread(
-        finder, items, ray_address=session.experiment.plan.ray, wants_gpu=finder.name == "scene"
-    )
-    for done, (sample_id, found) in enumerate(results, 1):
-        if isinstance(found, PhotoError):
-            session.mask_failures[search.kind, sample_id] = str(found)
-        else:
-            _keep(session, search.kind, sample_id, *found)
-        session.progress(task, done, len(search.samples))
+    def _make(self, files: SampleFiles, copies: SampleFiles, truth: Point) -> _Made:
+        originals, stamp = files.read()
+        images = [picture.decoded()[0] for picture in originals]
+        if isinstance(self.defence, BuiltInDefence):
+            found = [find_regions(image, self.defence, truth) for image in images]
+            return _Made(stamp, regions_note(found, self.defence.finder == "text"))
+        if isinstance(self.defence, ObjectDefence):
+            pictures = [prepare(self.defence.apply(image), lossless=True) for image in images]
+            return _Made(stamp, _pictures_note(images, pictures), pictures)
+        made, of_copies = copies.read()
+        pictures = [picture.prepared(NO_LIMITS) for picture in made]
+        return _Made(
+            stamp, _pictures_note(images, pictures) | {"files": astuple(of_copies)}, pictures
+        )
 
 
-def _keep(
-    session: Session, kind: str, sample_id: str, stamp: PhotoStamp, regions: Sequence[Region]
-) -> None:
-    if session.writer.stamp(sample_id, stamp):
-        shapes = [(r.kind, [(float(x), float(y)) for x, y in r.polygon]) for r in regions]
-        session.writer.set_note(kind, sample_id, shapes)
+def _pictures_note(originals: Sequence[Image.Image], made: Sequence[Picture]) -> dict[str, Any]:
+    from geotell.defences.similarity import similarity
+
+    alike = None
+    if len(originals) == len(made):
+        alike = fmean(map(similarity, originals, map(image_of, made)))
+    return {"pictures": [hashlib.sha256(one.data).hexdigest() for one in made], "similarity": alike}
+
+
+def _keep(session: Session, kind: str, sample: Sample, made: _Made | Exception) -> None:
+    if isinstance(made, Exception):
+        session.defence_failures[kind, sample.id] = str(made)
+    elif not session.writer.stamp(sample.id, made.stamp):
+        session.defence_failures[kind, sample.id] = CHANGED
     else:
-        session.mask_failures[kind, sample_id] = "The photo changed while the run was going."
+        session.writer.keep_pictures(
+            dict(zip(made.note.get("pictures", ()), made.pictures, strict=True))
+        )
+        session.writer.set_note(kind, sample.id, made.note)
 
 
-def box_question(locator: Locator, defence: Defence, picture: Picture) -> Question:
+def box_question(locator: Locator, defence: AnyDefence, picture: Picture) -> Question:
     box_format = locator.profile.box_format or _DEFAULT_BOX_FORMAT
     return Question(box_prompt(_cue(defence), box_format, picture.width, picture.height), picture)
 
 
-def _cue(defence: Defence) -> str:
-    return str(defence.finder).removeprefix("cue:")
+def _cue(defence: AnyDefence) -> str:
+    return defence.name.rpartition("cue:")[2]
 
 
-async def _ask_for_boxes(
-    session: Session, box_model: NamedModel, searches: Sequence[RegionSearch]
+async def ask_for_boxes(
+    session: Session, model: NamedModel, missing: Sequence[MissingNotes]
 ) -> None:
-    channel = Channel(box_model.locator, box_model.pace, session.budget)
-    wanted = [(search, sample) for search in searches for sample in search.samples]
-    done = 0
+    channel = Channel(model.locator, model.pace, session.budget)
+    wanted = [(notes, *pair) for notes in missing for pair in notes.samples]
+    profile, done = model.locator.profile, 0
 
-    async def handle(item: tuple[RegionSearch, Sample]) -> None:
-        nonlocal done
-        search, sample = item
-        try:
-            found = await _boxes(
-                channel, search.defence, session.experiment.dataset.path_of(sample)
+    async def boxes_in(original: SamplePicture, defence: AnyDefence) -> list[Region]:
+        width, height = (await asyncio.to_thread(original.decoded))[0].size
+        picture = await asyncio.to_thread(original.prepared, profile.limits)
+        reply, _ = await channel.ask(box_question(model.locator, defence, picture))
+        if reply.cost is None:
+            session.writer.pay_later(ATTEMPTS, model.name, reply)
+        box_format = profile.box_format or _DEFAULT_BOX_FORMAT
+        boxes = read_boxes(reply.text, box_format, picture.width, picture.height)
+        if boxes is None:
+            raise Fault(f"{profile.name} drew no boxes that can be read: {reply.text[:80]!r}")
+        return [
+            Region.from_box(
+                _cue(defence), left * width, top * height, right * width, bottom * height
             )
+            for left, top, right, bottom in boxes
+        ]
+
+    async def handle(item: tuple[MissingNotes, Sample, SampleFiles]) -> None:
+        nonlocal done
+        notes, sample, files = item
+        try:
+            originals, stamp = await asyncio.to_thread(files.read)
+            found = [await boxes_in(original, notes.defence) for original in originals]
         except FinalFault:
             raise
         except (Fault, PhotoError) as error:
-            session.mask_failures[search.kind, sample.id] = str(error)
+            _keep(session, notes.kind, sample, error)
         else:
-            _keep(session, search.kind, sample.id, *found)
+            _keep(session, notes.kind, sample, _Made(stamp, regions_note(found, False)))
         done += 1
         channel.on_change()
 
-    task = f"boxes from {box_model.name}"
+    task = f"boxes from {model.name}"
     channel.on_change = lambda: session.progress(task, done, len(wanted), channel.note)
     try:
         await channel.each(wanted, handle)
@@ -155,22 +238,3 @@ async def _ask_for_boxes(
         await channel.close()
     if channel.stopped:
         session.stop(task, channel.stopped)
-
-
-async def _boxes(channel: Channel, defence: Defence, path: Path) -> tuple[PhotoStamp, list[Region]]:
-    profile = channel.locator.profile
-
-    def load() -> tuple[PhotoStamp, tuple[int, int], Picture]:
-        data, stamp = read_and_stamp(path)
-        return stamp, open_upright(data).size, prepare(data, profile.limits)
-
-    stamp, (width, height), picture = await asyncio.to_thread(load)
-    reply, _ = await channel.ask(box_question(channel.locator, defence, picture))
-    box_format = profile.box_format or _DEFAULT_BOX_FORMAT
-    boxes = read_boxes(reply.text, box_format, picture.width, picture.height)
-    if boxes is None:
-        raise Fault(f"{profile.name} drew no boxes that can be read: {reply.text[:80]!r}")
-    return stamp, [
-        Region.from_box(_cue(defence), left * width, top * height, right * width, bottom * height)
-        for left, top, right, bottom in boxes
-    ]

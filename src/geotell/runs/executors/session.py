@@ -1,19 +1,27 @@
 """What the executors of one `geotell run` share."""
 
-import hashlib
 import logging
-from dataclasses import dataclass, field
+from collections.abc import Iterable
+from dataclasses import dataclass, field, replace
 
-from geotell.defences.built_in import Defence
-from geotell.detection.regions import Region
+from geotell.defences.built_in import BuiltInDefence
 from geotell.models.budget import Budget
-from geotell.runs.executors.sample_photo import DefendedPhoto
+from geotell.models.served import same_model
+from geotell.runs.defence_notes import made_pictures, regions_in, sample_seed
+from geotell.runs.executors.conversation import AttemptInput, AttemptResult
 from geotell.runs.experiment import Experiment, PendingAttempt
-from geotell.runs.named_models import NamedModel
-from geotell.runs.store.records import Attempt, PhotoStamp
+from geotell.runs.hints import with_hints
+from geotell.runs.sample_media import DefendedMedia
+from geotell.runs.setups import OpenSetup
+from geotell.runs.store.records import Attempt, SentMedia
 from geotell.runs.store.writer import RunWriter
 from geotell.support.errors import PhotoError
 from geotell.support.progress import Progress
+from geotell.tools.toolbox import ImagerySource
+
+ATTEMPTS = "attempts"
+"""The purpose under which a run's own requests are paid for, as opposed to a judge's."""
+CHANGED = "The photo changed while the run was going."
 
 _log = logging.getLogger(__name__)
 
@@ -26,8 +34,10 @@ class Session:
     progress: Progress
     stopped: dict[str, str] = field(default_factory=dict)
     """Why each model that stopped early did so."""
-    mask_failures: dict[tuple[str, str], str] = field(default_factory=dict)
-    """Why regions could not be found, by their kind and the sample's id."""
+    defence_failures: dict[tuple[str, str], str] = field(default_factory=dict)
+    """Why masks or pictures could not be made, by their note's kind and the sample's id."""
+    _served: dict[str, set[str]] = field(default_factory=dict)
+    _warned: set[tuple[str, str]] = field(default_factory=set)
 
     def stop(self, model: str, cause: str) -> None:
         self.stopped[model] = cause
@@ -35,35 +45,110 @@ class Session:
 
     def is_ready(self, pending: PendingAttempt) -> bool:
         """False if its masks were never looked for, because the box model stopped."""
-        defence = pending.setup.defence
-        key = regions_kind(defence, self.experiment.box_model), pending.sample.id
-        return not defence.finder or key in self.mask_failures or self.writer.note(*key) is not None
+        if (kind := self.experiment.note_kind(pending.setup, pending.sample)) is None:
+            return True
+        key = kind, pending.sample.id
+        return key in self.defence_failures or self.writer.note(*key) is not None
 
-    def photo(self, pending: PendingAttempt) -> DefendedPhoto:
-        """Raises `PhotoError` if the regions that the defence needs could not be found."""
-        defence, sample = pending.setup.defence, pending.sample
-        key = regions_kind(defence, self.experiment.box_model), sample.id
-        if failure := self.mask_failures.get(key):
-            raise PhotoError(failure)
-        shapes = self.writer.note(*key) if defence.finder else ()
-        regions = tuple(Region(kind, tuple(map(tuple, shape))) for kind, shape in shapes)
-        seed = _sample_seed(self.experiment.plan.seed, sample.id)
-        return DefendedPhoto(self.experiment.dataset.path_of(sample), defence, regions, seed)
+    def input_for(self, pending: PendingAttempt) -> AttemptInput:
+        """Raises `PhotoError` if what the defence needs could not be made."""
+        given = undefended_input(self.experiment, pending)
+        if (media := given.media) is None:
+            return given
+        defence, note = pending.setup.defence, []
+        if kind := self.experiment.note_kind(pending.setup, pending.sample):
+            if failure := self.defence_failures.get((kind, pending.sample.id)):
+                raise PhotoError(failure)
+            note = self.writer.note(kind, pending.sample.id)
+        if isinstance(defence, BuiltInDefence):
+            return replace(given, media=replace(media, defence=defence, regions=regions_in(note)))
+        made = made_pictures(self.writer, note)
+        assert made, "`make_notes` makes again any that are missing"
+        return replace(given, media=replace(media, defence=made))
 
-    def check_unchanged(self, sample_id: str, stamp: PhotoStamp) -> None:
-        if not self.writer.stamp(sample_id, stamp):
-            raise PhotoError("The photo changed while the run was going.")
+    def check_unchanged(self, sample_id: str, sent: SentMedia | None) -> None:
+        if sent and not self.writer.stamp(sample_id, sent.stamp):
+            raise PhotoError(CHANGED)
 
-    def fail(self, pending: PendingAttempt, error: Exception) -> None:
-        self.writer.add([Attempt(pending.setup.name, pending.sample, error=str(error))])
+    def store(self, results: Iterable[tuple[PendingAttempt, AttemptResult]]) -> None:
+        self.add(
+            Attempt(
+                setup.name,
+                sample,
+                reply=result.reply,
+                error=result.error,
+                seconds=result.seconds,
+                shown=result.sent,
+                tool_log=result.tool_log,
+                repeat=repeat,
+                transcript=result.transcript,
+            )
+            for (setup, sample, repeat), result in results
+        )
+
+    def add(self, attempts: Iterable[Attempt]) -> None:
+        attempts = list(attempts)
+        self.writer.add(attempts)
+        for attempt in attempts:
+            if setup := self.experiment.by_name.get(attempt.setup):
+                self._warn_of_surprises(setup, attempt)
+
+    def _warn_of_surprises(self, setup: OpenSetup, attempt: Attempt) -> None:
+        if attempt.shown and attempt.shown.altered and setup.model.locator.profile.sees_picture:
+            cause = (
+                "It was begun by a version that sent only JPEGs, and goes on as it began"
+                if setup.limits.jpeg_only
+                else "The model's limits forced that"
+            )
+            self._warn(
+                (setup.name, "altered"),
+                f"{setup.name}: the picture of '{attempt.sample.id}' was {attempt.shown.altered}, "
+                f"so it did not reach the model pixel for pixel. {cause}. "
+                "`geotell export` lists each such change under `altered`.",
+            )
+        if not (served := attempt.reply and attempt.reply.served_model):
+            return
+        if setup.name not in self._served:
+            self._served[setup.name] = self.writer.served_models(setup.name)
+        model, seen = setup.model, self._served[setup.name]
+        seen.add(served)
+        if not same_model(model.model, served):
+            self._warn((model.name, served), f"{model.name} was answered by {served!r}.")
+        if len(seen) > 1:
+            names = ", ".join(map(repr, sorted(seen)))
+            self._warn(
+                (model.name, names),
+                f"The model that answers for {model.name} has changed within this run: {names}. "
+                "`geotell export` gives each attempt's under `served_model`.",
+            )
+
+    def _warn(self, topic: tuple[str, str], message: str) -> None:
+        if topic not in self._warned:
+            self._warned.add(topic)
+            _log.warning("%s", message)
 
 
-def regions_kind(defence: Defence, box_model: NamedModel | None) -> str:
-    """Defences with one finder share its regions, which makes `random` a fair control."""
-    drawn_by = f" by {box_model.name}" if box_model and defence.needs_boxes else ""
-    return f"regions {defence.finder}{drawn_by}"
-
-
-def _sample_seed(seed: int, sample_id: str) -> int:
-    """The same for a sample whatever the order of the work and whichever machine does it."""
-    return int.from_bytes(hashlib.blake2b(f"{seed} {sample_id}".encode(), digest_size=8).digest())
+def undefended_input(experiment: Experiment, pending: PendingAttempt) -> AttemptInput:
+    setup, sample, repeat = pending
+    profile, seed = setup.model.locator.profile, experiment.plan.seed
+    files = experiment.files_of(setup, sample)
+    # Every repeat sees the same pictures, so that their spread is the model's.
+    media = DefendedMedia(
+        files, seed=sample_seed(seed, sample.id), first_only=not profile.sees_several
+    )
+    shots = []
+    if (pool := experiment.shot_pool) and setup.record.shots:
+        examples = pool.choose(sample, experiment.dataset, setup.record.shots)
+        shots = [pool.shot(example, setup.prompt, setup.hints) for example in examples]
+    imagery = None
+    if "imagery" in setup.tools:
+        imagery = ImagerySource(str(experiment.plan.imagery), sample)
+    return AttemptInput(
+        with_hints(setup.prompt, setup.hints, sample),
+        media if profile.sees_picture or sample.file is not None else None,
+        setup.limits,
+        shots,
+        setup.tools,
+        imagery,
+        sample_seed(seed, sample.id, repeat),
+    )

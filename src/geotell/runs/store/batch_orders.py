@@ -2,8 +2,9 @@
 
 import secrets
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass, field
+from typing import Any
 
 from geotell.replies.outcome import Outcome
 from geotell.runs.store.reader import Run
@@ -22,10 +23,13 @@ class OrderLine:
     sample_id: str
     shown: SentMedia
     ceiling: float
+    repeat: int = 0
+    messages: Sequence[Mapping[str, Any]] = ()
+    """The transcript so far. Format 1 kept none."""
 
     @property
-    def key(self) -> tuple[str, str]:
-        return self.setup, self.sample_id
+    def key(self) -> tuple[str, str, int]:
+        return self.setup, self.sample_id, self.repeat
 
 
 @dataclass(frozen=True)
@@ -37,6 +41,10 @@ class Order:
     placed: float = field(default_factory=time.time)
     job_id: str | None = None
     paid: bool = False
+    input_file: str | None = None
+    """The service's name for the upload, which holds the photos."""
+    missing: Sequence[int] = ()
+    """The lines that its results lacked when they were fetched. Each was paid at its ceiling."""
 
     @property
     def ceiling(self) -> float:
@@ -47,10 +55,10 @@ class Order:
 
     def unanswered(self, run: Run) -> Iterator[tuple[int, OrderLine]]:
         """The numbered lines whose photo the run still uses, and that have no result yet."""
-        outcomes = {setup: run.outcomes(setup) for setup in {line.setup for line in self.lines}}
-        digests = dict(run.db.execute("SELECT id, photo_digest FROM samples").fetchall())
+        asked = {(line.setup, line.repeat) for line in self.lines}
+        outcomes, digests = {pair: run.outcomes(*pair) for pair in asked}, run.photo_digests()
         for index, line in enumerate(self.lines):
-            outcome = outcomes[line.setup].get(line.sample_id, Outcome.ERROR)
+            outcome = outcomes[line.setup, line.repeat].get(line.sample_id, Outcome.ERROR)
             if outcome == Outcome.ERROR and digests.get(line.sample_id) == line.shown.stamp.digest:
                 yield index, line
 
@@ -76,7 +84,7 @@ def open_orders(run: Run) -> list[Order]:
 def refuse_to_pay_twice(run: Run, models: Sequence[str]) -> None:
     """For a command without --batch, which would ask again what a job is already answering."""
     for order in open_orders(run):
-        if order.model in models and not order.paid:
+        if order.model in models and (order.missing or not order.paid):
             raise InputError(
                 f"{run.folder} has a batch job of {order.model} that is not collected yet. "
                 "Add --batch to collect it."
