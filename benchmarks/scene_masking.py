@@ -11,7 +11,7 @@ from PIL import Image
 
 from benchmarks.harness import SHARED_DATA, Row
 from geotell.datasets.opening import open_dataset
-from geotell.defences.built_in import Defence, defend
+from geotell.defences.built_in import BuiltInDefence, defend
 from geotell.defences.scene.goal import BEYOND_KM, BUDGET
 from geotell.geo.point import Point, distance_km
 from geotell.media.photo.decode import jpeg_of, open_upright
@@ -81,7 +81,7 @@ def try_masks(local: Locator, photo: bytes, truth: Point) -> Trial:
     untold = protected(None, regions=[mask for mask in told.copy.regions if mask.kind != "scene"])
     original = open_upright(photo)
     controls = (
-        defend(original, Defence("random:scene", "scene"), told.copy.regions, seed).image
+        defend(original, BuiltInDefence("random:scene", "scene"), told.copy.regions, seed).image
         for seed in range(RANDOM_DRAWS)
     )
     return Trial(

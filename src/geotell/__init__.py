@@ -17,10 +17,14 @@ if TYPE_CHECKING:
     from geotell.datasets.sample import Sample as Sample
     from geotell.datasets.splits import split_dataset as split_dataset
     from geotell.datasets.subsets import sample_dataset as sample_dataset
+    from geotell.defences.custom import Defence as Defence
     from geotell.geo.point import Point as Point
     from geotell.geo.point import distance_km as distance_km
     from geotell.geo.point import geoscore as geoscore
+    from geotell.media.picture import Picture as Picture
+    from geotell.messages import Message as Message
     from geotell.models.custom import CustomLocator as CustomLocator
+    from geotell.models.custom import MessageLocator as MessageLocator
     from geotell.models.locator import ModelChoice as ModelChoice
     from geotell.models.locator import Price as Price
     from geotell.protect.edits import parse_box as parse_box
@@ -71,7 +75,10 @@ _MODULES = {
     "support.errors": ("GeotellError", "InputError", "PhotoError"),
     "geo.point": ("Point", "distance_km", "geoscore"),
     "models.locator": ("ModelChoice", "Price"),
-    "models.custom": ("CustomLocator",),
+    "models.custom": ("CustomLocator", "MessageLocator"),
+    "messages": ("Message",),
+    "media.picture": ("Picture",),
+    "defences.custom": ("Defence",),
     "replies.reply": ("read_reply",),
     "audit.auditing": ("audit",),
     "protect.protecting": ("protect",),
