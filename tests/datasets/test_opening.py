@@ -59,7 +59,7 @@ def test_a_folder_of_photos_counts_what_it_leaves_out(write, tmp_path):
     write("no-fix.jpg", geotagged(0, 0))
     write("plain.jpg", jpeg(scenery(1)))
     write("broken.jpg", b"nothing")
-    write("clip.mov", b"")
+    write("plain.mov", b"")
     write("track.csv", "time,lat,lon\n1,2,3\n")
     dataset = open_dataset(tmp_path)
     assert [(s.id, s.position) for s in dataset.samples] == [("2024/May/a.JPG", Point(-22, 17))]

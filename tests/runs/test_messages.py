@@ -207,8 +207,8 @@ def test_sampling_options_reach_the_models_that_write(ask):
 
 def test_another_model_answering_is_warned_of_once(ask, tmp_path):
     dataset = write_dataset(tmp_path / "few", 3)
-    with ModelServer(Say(model="m-2026-01-01")) as server:
+    with ModelServer(Say(served_model="m-2026-01-01")) as server:
         assert "warning" not in ask(server, "--limit", 1, dataset=dataset).err
-        server.script = Say(model="newer")
+        server.script = Say(served_model="newer")
         warnings = ask(server, dataset=dataset).err
     assert warnings.count("answered by 'newer'") == warnings.count("has changed") == 1

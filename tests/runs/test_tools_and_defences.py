@@ -2,6 +2,7 @@ import io
 import json
 from dataclasses import replace
 
+import numpy as np
 import pytest
 from PIL import Image
 
@@ -10,7 +11,10 @@ from geotell.datasets.opening import open_dataset
 from geotell.defences.masks import FILL
 from geotell.media.prepare import prepare
 from geotell.messages import Prompt, Question
+from geotell.models.locator import ModelChoice, Price
 from geotell.replies.reply import read_reply
+from geotell.runs import defence_notes
+from geotell.runs.executors import masking
 from geotell.runs.plan import Plan
 from geotell.runs.plan_file import load_plan
 from geotell.runs.runner import run
@@ -18,6 +22,7 @@ from geotell.tools.toolbox import MOST_ROUNDS
 from tests.support.model_servers import PARIS, Fail, ModelServer, Say
 
 RED, BLUE = (200, 30, 30), (30, 30, 200)
+PRICE = Price(0, 1000)
 
 
 def opened(data):
@@ -174,3 +179,45 @@ def test_a_photo_without_its_boxes_is_never_sent_unmasked(ask, halves, answer):
         flags = ["--box-model", "openai-compatible:eye", "--defence", "cue:vehicles"]
         assert ask(server, *flags, dataset=halves).status == 1
     assert [request.model for request in server.requests] == ["eye"]
+
+
+def test_boxes_and_attempts_share_one_cap(manifest, out):
+    """Each reply costs $0.2, and there is room for one request at a time."""
+
+    def respond(request):
+        return Say("[]" if request.model == "eye" else PARIS, output_tokens=200, delay=0.01)
+
+    with ModelServer(respond) as server:
+        eye, model = (
+            ModelChoice(f"openai-compatible:{name}", options={"max_tokens": 1000}, price=PRICE)
+            for name in ("eye", "m")
+        )
+        more = {"base_url": server.base_url, "box_model": eye, "max_cost": 2.5}
+        result = run(Plan(manifest, model, out, defences="cue:vehicles", **more))
+    assert [request.model for request in server.requests] == ["eye"] * 6 + ["m"] * 2
+    assert (result.spent, result.untried) == (pytest.approx(1.6), 4)
+
+
+@pytest.mark.slow
+def test_the_subject_defence_keeps_the_person_and_nothing_else(ask, shared_data, write, exported):
+    photo = shared_data / "people" / "000000000036.jpg"
+    with ModelServer() as server:
+        dataset = write("one.csv", f"file,lat,lon\n{photo},1,2")
+        assert ask(server, "--defence", "subject", dataset=dataset).status == 0
+    sent, original = (
+        np.asarray(opened(data), int) for data in (server.requests[0].images[0], photo.read_bytes())
+    )
+    person = np.asarray(Image.open(photo.with_suffix(".mask.png")).convert("L")) > 127
+    is_kept = np.abs(sent - original).max(axis=2) < 12
+    assert is_kept[person].mean() > 0.8 and is_kept[~person].mean() < 0.5
+    assert 0.2 < exported()[0]["masked_share"] < 0.8
+
+
+def test_masks_from_two_versions_of_the_detector_are_warned_of(ask, monkeypatch):
+    monkeypatch.setattr(masking, "find_regions", lambda *_: [])
+    with ModelServer() as server:
+        assert "versions" not in ask(server, "--defence", "text", "--limit", 2).err
+        monkeypatch.setattr(defence_notes, "DETECTOR_VERSION", 99)
+        finished = ask(server, "--defence", "text")
+    assert (finished.status, server.count) == (0, 6)
+    assert "2 versions of the detector" in finished.err and "version 99: 4" in finished.err

@@ -23,6 +23,7 @@ class BatchJob:
     created: float = field(default_factory=time.time)
     actions: dict | None = None
     """Set when the job ends."""
+    over_limit: bool = False
 
 
 class BatchServer(ModelServer):
@@ -33,13 +34,20 @@ class BatchServer(ModelServer):
         self.jobs = []
         self.running = False
         """While true, no job ends."""
+        self.most_enqueued = 50_000
+        """OpenAI fails a job that would put more requests than this in its queue."""
         self.intercept = lambda request, handle: handle()
         """Wraps every call, and may return a `Fail` or `Drop` in place of its response."""
         self._files = {}
 
     @property
+    def uploads_kept(self):
+        return [name for name, content in self._files.items() if content]
+
+    @property
     def asked(self):
-        return [request for job in self.jobs for request in job.requests.values()]
+        ran = [job for job in self.jobs if not job.over_limit]
+        return [request for job in ran for request in job.requests.values()]
 
     def respond(self, request):
         path = request.path.partition("?")[0]
@@ -93,7 +101,7 @@ class BatchServer(ModelServer):
 
     def _polled(self, job_id):
         job = self._job(job_id)
-        if job.actions is None and not self.running:
+        if job.actions is None and not (self.running or job.over_limit):
             # Backwards, so that matching by order would be caught.
             job.actions = {id_: self.action_for(r) for id_, r in reversed(job.requests.items())}
         return job
@@ -133,13 +141,15 @@ class BatchServer(ModelServer):
         assert all((line["method"], line["url"]) == ("POST", path) for line in lines)
         bodies = [(line["custom_id"], line["body"]) for line in lines]
         size = len(self._files[name])
-        return self._openai_job(
-            self._create("openai", request, path, bodies, size, input_file=name)
-        )
+        job = self._create("openai", request, path, bodies, size, input_file=name)
+        accepted = self._openai_job(job)
+        waiting = [one for one in self.jobs if one.actions is None and not one.over_limit]
+        job.over_limit = sum(len(one.requests) for one in waiting) > self.most_enqueued
+        return accepted
 
     def _openai_job(self, job):
         ended = job.actions is not None
-        return {
+        described = {
             "id": job.id,
             "object": "batch",
             "created_at": int(job.created),
@@ -149,6 +159,10 @@ class BatchServer(ModelServer):
             "error_file_id": f"{job.id}-errors" if ended else None,
             "request_counts": {"total": len(job.requests), "completed": 0, "failed": 0},
         }
+        if job.over_limit:
+            error = {"code": "token_limit_exceeded", "message": "Enqueued token limit reached."}
+            described |= {"status": "failed", "errors": {"object": "list", "data": [error]}}
+        return described
 
     def _openai_results(self, _, job_id, kind):
         return _lines(

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from geotell.datasets.manifests import dataset_in, read_manifest_table
 from geotell.datasets.sample import Dataset, Sample
+from geotell.geo.point import Point
 from geotell.media.photo.formats import SUFFIXES
 from geotell.support.errors import InputError, PhotoError
 from geotell.tables.columns import FILE, ID
@@ -23,7 +24,7 @@ _BENCHMARK_TABLES = ("test.csv", "info.txt", "metadata.json")
 def open_dataset(
     path: Path | str, *, columns: Mapping[str, str] | None = None, bad_rows: list[str] | None = None
 ) -> Dataset:
-    """Opens a table of samples, a folder that holds one, or a folder of geotagged photos.
+    """Opens a table of samples, a folder that holds one, or one of geotagged photos and videos.
 
     `columns` maps a role (`id`, `file`, `lat`, `lon`, `position`, `city` or `country`) to a
     heading, for a table whose headings are unusual or ambiguous. A bad row is an `InputError`,
@@ -45,7 +46,7 @@ def open_dataset(
             # A bad row must stop here, or OSV-5M's train.csv would be opened in its place.
             log.info("reading the positions in %s", file)
             return dataset_in(table, bad_rows)
-    return _only_dataset(tables, columns) or _geotagged_photos(path)
+    return _only_dataset(tables, columns) or _geotagged_files(path)
 
 
 def _table_of_samples(path: Path, columns: Mapping[str, str] | None) -> Table | None:
@@ -77,20 +78,24 @@ def _only_dataset(tables: list[Path], columns: Mapping[str, str] | None) -> Data
     return found[0]
 
 
-def _geotagged_photos(folder: Path) -> Dataset:
+def _geotagged_files(folder: Path) -> Dataset:
     from geotell.media.finding import OtherKind, find_photos
-    from geotell.media.photo.position import read_position
 
     samples = []
     left_out: Counter[str] = Counter()
     root = folder.resolve()
     found = find_photos([root])
-    media = (OtherKind.VIDEO, OtherKind.RAW, OtherKind.IMAGE)
-    left_out.update(str(other.kind) for other in found.others if other.kind in media)
-    for path in found.stills:
+    unread = (OtherKind.RAW, OtherKind.IMAGE)
+    left_out.update(str(other.kind) for other in found.others if other.kind in unread)
+    stems = {path.with_suffix("") for path in found.stills}
+    videos = [other.path for other in found.others if other.kind is OtherKind.VIDEO]
+    # A Live Photo's video would count its place twice.
+    alone = {path for path in videos if path.with_suffix("") not in stems}
+    left_out.update(str(OtherKind.VIDEO) for path in videos if path not in alone)
+    for path in [*found.stills, *sorted(alone)]:
         name = path.relative_to(root).as_posix()
         try:
-            position = read_position(path)
+            position = _stored_position(path, path in alone)
         except PhotoError as error:
             log.warning("%s", error)
             left_out["unreadable"] += 1
@@ -102,7 +107,17 @@ def _geotagged_photos(folder: Path) -> Dataset:
     if not samples:
         reasons = ", ".join(f"{reason}: {count}" for reason, count in left_out.items())
         raise InputError(
-            f"{folder} holds no manifest, and no photo with a position"
+            f"{folder} holds no manifest, no photo with a position, and no such video"
             + (f" ({reasons})." if reasons else ".")
         )
     return Dataset(root, sorted(samples, key=lambda sample: sample.id), dict(left_out))
+
+
+def _stored_position(path: Path, is_video: bool) -> Point | None:
+    if is_video:
+        from geotell.media.video.contents import read_video_position
+
+        return read_video_position(path)
+    from geotell.media.photo.position import read_position
+
+    return read_position(path)

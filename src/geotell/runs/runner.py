@@ -64,6 +64,11 @@ def run(plan: Plan, progress: Progress = silent) -> RunResult:
     if plan.imagery is not None:
         check_imagery(str(plan.imagery))
 
+    for model in experiment.all_models:
+        # It may have been trained again since this process loaded it.
+        if model.repo and Path(model.repo).expanduser().is_dir():
+            unload(model.repo)
+
     with writing(plan.out, create=True) as writer:
         writer.forget(experiment.check_resumes(writer))
         dataset, samples = experiment.dataset, experiment.samples
@@ -139,7 +144,8 @@ async def _ask_side_by_side(
 ) -> None:
     async def local_models_in_turn() -> None:
         # Side by side they would only compete for the same cores and memory.
-        loaded = None
+        box_model = session.experiment.box_model
+        loaded = box_model.repo if box_model else None
         for model, attempts in by_model.items():
             if attempts and isinstance(model.locator, LocalLocator):
                 if model.repo and loaded not in (None, model.repo):

@@ -3,6 +3,7 @@
 import json
 import re
 from collections import Counter
+from dataclasses import replace
 
 import pytest
 
@@ -186,3 +187,90 @@ def test_a_model_without_a_batch_api_is_refused(server, command, geotell):
     assert refused.status == 2
     assert "no batch API" in refused.err
     assert not server.requests
+
+
+@pytest.mark.parametrize("name", BATCHED)
+def test_a_lost_submission_is_waited_for_while_the_listing_lags(
+    name, server, command, geotell, tmp_path
+):
+    listings = iter(range(100))
+
+    def lagging(request, handle):
+        response = handle()
+        if creates_job(request):
+            return Drop()
+        is_listing = request.path.partition("?")[0].endswith("/batches")
+        if is_listing and next(listings) < 4:
+            return {"data": [], "operations": [], "has_more": False}
+        return response
+
+    server.intercept = lagging
+    assert geotell(*command, "-m", name).status == 0
+    assert_each_placed_once(server, tmp_path / "run")
+
+
+def cutting_results(times, cut):
+    """The first results files arrive short."""
+    fetches = iter(range(100))
+
+    def intercept(request, handle):
+        response = handle()
+        if re.search("output/content|/results|:download", request.path) and next(fetches) < times:
+            return replace(response, body=cut(response.body))
+        return response
+
+    return intercept
+
+
+def at_a_line(body):
+    return b"".join(body.splitlines(keepends=True)[:3])
+
+
+@pytest.mark.parametrize("name", BATCHED)
+@pytest.mark.parametrize("cut", [at_a_line, lambda body: body[:-50], lambda body: b""])
+def test_results_that_arrive_short_are_fetched_again(name, cut, server, command, geotell, tmp_path):
+    server.intercept = cutting_results(2, cut)
+    assert geotell(*command, "-m", name).status == 0
+    assert_each_placed_once(server, tmp_path / "run")
+
+
+def test_results_that_stay_short_are_left_for_the_next_command(server, command, geotell, tmp_path):
+    server.intercept = cutting_results(99, at_a_line)
+    short = geotell(*command, "-m", OPENAI)
+    assert short.status == 1 and "lack 5 of its requests" in short.err
+    assert spent(tmp_path / "run") > SIZE * 0.002
+
+    server.intercept = lambda request, handle: handle()
+    assert geotell(*command, "-m", OPENAI).status == 0
+    assert_each_placed_once(server, tmp_path / "run")
+    assert spent(tmp_path / "run") == pytest.approx(SIZE * 0.002)
+
+
+@pytest.mark.parametrize(("room", "status"), [(3, 0), (0, 1)])
+def test_a_full_queue_calls_for_smaller_jobs(room, status, server, command, geotell, tmp_path):
+    server.most_enqueued = room
+    finished = geotell(*command, "-m", OPENAI)
+    assert finished.status == status and "batch queue" in finished.err
+    assert len(attempts_of(tmp_path / "run")) == len(server.asked) == (SIZE if room else 0)
+    assert spent(tmp_path / "run") == pytest.approx(len(server.asked) * 0.002)
+    assert server.uploads_kept == []
+
+
+@pytest.mark.parametrize("name", [OPENAI, GEMINI])
+def test_the_upload_is_deleted_once_a_later_command_has_the_results(name, server, command, geotell):
+    server.intercept = lambda request, handle: Fail(401) if request.method == "GET" else handle()
+    assert geotell(*command, "-m", name).status == 1
+    assert len(server.uploads_kept) == 1
+
+    server.intercept = lambda request, handle: handle()
+    assert geotell(*command, "-m", name).status == 0
+    assert server.uploads_kept == []
+
+
+def test_a_job_holds_repeats_and_keeps_their_transcripts(server, command, geotell, tmp_path):
+    assert geotell(*command, "-m", ANTHROPIC, "--repeats", 2).status == 0
+    assert_each_placed_once(server, tmp_path / "run", models=2)
+    with Run.open(tmp_path / "run") as run:
+        kept = run.transcripts(run.attempts()["attempt"]).values()
+    roles = [[message["role"] for message in messages] for messages in kept]
+    assert roles == [["system", "user", "assistant"]] * 2 * SIZE
