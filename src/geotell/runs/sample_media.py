@@ -16,6 +16,7 @@ from geotell.media.prepare import open_for_model, prepare
 from geotell.media.video.formats import is_video
 from geotell.runs.store.records import PhotoStamp, SentMedia
 from geotell.runs.store.stamps import stamp_of
+from geotell.support.errors import PhotoError
 
 DEFAULT_FRAMES = 4
 
@@ -56,6 +57,8 @@ class SampleFiles:
 
     def read(self) -> tuple[list[SamplePicture], PhotoStamp]:
         """Raises `PhotoError`."""
+        if missing := next((path for path in self.paths if not path.exists()), None):
+            raise PhotoError(f"{missing} is missing.")
         contents = [None if is_video(path) else read_photo(path) for path in self.paths]
         pictures = []
         for number, (path, content) in enumerate(zip(self.paths, contents, strict=True)):
