@@ -153,6 +153,9 @@ class Narrow:
     def __init__(self, room):
         self.room, self.busy, self.most, self.refused = room, 0, 0, 0
 
+    def cost_ceiling(self, question):
+        return None
+
     async def ask(self, question):
         await asyncio.sleep(0)
         if self.busy >= self.room:

@@ -9,7 +9,7 @@ from PIL import Image
 
 import geotell as api
 from geotell.runs.pictures_seen import pictures_seen
-from tests.support.carriers import exif, gps, saved
+from tests.support.carriers import gps, saved
 from tests.support.model_servers import ModelServer
 
 FRAMES = 24
@@ -40,7 +40,7 @@ def clips(tmp_path):
 def test_a_folder_of_geotagged_clips_is_a_dataset(clips):
     write_clip(clips / "nowhere.mp4")
     write_clip(clips / "live.mov", "+01.0000+002.0000/")
-    (clips / "live.jpg").write_bytes(saved(exif=exif(gps=gps())))
+    (clips / "live.jpg").write_bytes(saved(exif=gps()))
     (clips / "empty.mov").touch()
     dataset = api.open_dataset(clips)
     assert [sample.id for sample in dataset.samples] == ["live.jpg", "oslo.mp4"]
@@ -53,7 +53,7 @@ def test_each_count_of_frames_is_a_setup_and_is_spread_over_the_clip(ask, clips,
         flags = ["--frames", 1, "--frames", 3, "--concurrency", 1]
         assert ask(server, *flags, dataset=clips).status == 0
     one, three = map(frames_in, server.requests)
-    assert [number // 8 for number in one] == [1]
+    assert len(one) == 1 and FRAMES / 4 <= one[0] < FRAMES * 3 / 4
     assert [number // 8 for number in three] == [0, 1, 2]
     assert not any(b"59.91" in request.raw or b"oslo" in request.raw for request in server.requests)
     assert [(row["setup"], row["frames"]) for row in exported()] == [

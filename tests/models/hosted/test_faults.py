@@ -38,13 +38,14 @@ def test_statuses_mean_the_same_everywhere_and_no_sdk_retries(name, server):
     kinds = {
         **dict.fromkeys([400, 413], Fault),
         **dict.fromkeys([401, 402, 403, 404], FinalFault),
-        **dict.fromkeys([408, 424, 429, 500, 502, 503, 529], RetryableFault),
+        **dict.fromkeys([408, 424, 429, 500, 502, 503, 504, 529], RetryableFault),
     }
     locator = hosted(name, server)
     for status, kind in kinds.items():
         server.script = Fail(status, "Their own words.")
         fault = ask_once(locator)
-        assert (status, type(fault), fault.cost) == (status, kind, None)
+        cost = locator.cost_ceiling(QUESTION) if status in (502, 504) else None
+        assert (status, type(fault), fault.cost) == (status, kind, cost)
         assert "Their own words." in str(fault)
     assert server.count == len(kinds)
 

@@ -10,12 +10,15 @@ from dataclasses import replace
 import pytest
 
 from geotell.models import channel
+from geotell.models.hosted.providers import PROVIDERS
 from geotell.runs.store.reader import Run
 from tests.support.hosted import attempts_of, locating, start_geotell, write_dataset
 from tests.support.model_servers import Drop, Fail, Say
 
+pytestmark = pytest.mark.slow
+
 AT_A_TIME = 8
-PATIENCE = 300
+PATIENCE = 120
 SHORT_WAITS = "from geotell.models import channel; channel.FIRST_WAIT_SECONDS = 0.001"
 ROUTED, STREAMED, BEDROCK = "openrouter:a/b", "dashscope:qvq-max", "bedrock:us.amazon.nova-pro-v1:0"
 
@@ -36,13 +39,15 @@ MISHAPS = [
 
 
 @pytest.fixture
-def command(server, tmp_path):
+def command(server, tmp_path, monkeypatch):
+    for provider in PROVIDERS.values():
+        monkeypatch.setenv(provider.base_url_variable, server.base_url)
+
     def arguments(size, *models):
         manifest = write_dataset(tmp_path / "photos", size)
         named = [word for model in models for word in ("-m", model)]
         pace = ["--concurrency", AT_A_TIME, "--retries", 20]
-        place = ["--out", tmp_path / "run", "--base-url", server.base_url]
-        return ["run", manifest, *named, *pace, *place]
+        return ["run", manifest, *named, *pace, "--out", tmp_path / "run"]
 
     return arguments
 

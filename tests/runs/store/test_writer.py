@@ -43,7 +43,7 @@ def test_a_reply_that_was_being_read_at_a_stop_is_read_later(store, out, monkeyp
 
 @pytest.mark.parametrize("count", [2**64, 2**63 - 1, -5])
 def test_a_token_count_that_cannot_be_true_is_unknown(store, count):
-    run = store(reply=Reply("1.5 N, 20 E", input_tokens=count, output_tokens=7, cost=count / 1e6))
+    run = store(reply=Reply("1.5° N, 20° E", input_tokens=count, output_tokens=7, cost=count / 1e6))
     kept = attempts_of(run).select("outcome", "input_tokens", "output_tokens", "cost")
     assert kept.row(0) == ("answered", None, 7, None)
 

@@ -64,6 +64,7 @@ def counting_for_botocore(send: Callable[[Any], Any]) -> Callable[[Any], Any]:
             return send(request)
         request.stream_output = True
         response = send(request)
+        response.raw.enforce_content_length = True
         chunks: Iterator[bytes] = response.raw.stream()
         try:
             response._content = b"".join(map(received.counted, chunks))

@@ -293,6 +293,10 @@ class Run:
         """The SHA-256 of each sample's file, by id. None until the file has been used."""
         return dict(self.db.execute("SELECT id, photo_digest FROM samples").fetchall())
 
+    def photo_digest(self, sample_id: str) -> str | None:
+        row = self.db.execute("SELECT photo_digest FROM samples WHERE id = ?", (sample_id,))
+        return next((digest for (digest,) in row), None)
+
     def sample(self, sample_id: str) -> Sample:
         row = self.db.execute(
             "SELECT true_lat, true_lon, file, true_city, true_country, extra FROM samples"
