@@ -8,7 +8,8 @@ from typing import Any
 import polars as pl
 
 from geotell.analysis.intervals import Clusters, Interval
-from geotell.geo.point import EARTH_RADIUS_KM, MAX_GEOSCORE, THRESHOLDS_KM
+from geotell.analysis.options import ScoreOptions
+from geotell.geo.point import EARTH_RADIUS_KM, MAX_GEOSCORE
 
 FARTHEST_KM = pi * EARTH_RADIUS_KM
 
@@ -24,7 +25,7 @@ class Accuracy:
     geoscore_median: Interval
     km_mean: Interval | None
     km_median: Interval | None
-    within_km: Mapping[int, Interval]
+    within_km: Mapping[float, Interval]
 
     def to_json(self) -> dict[str, Any]:
         """Each figure as a plain number, and its interval at the same place under `intervals`."""
@@ -70,9 +71,9 @@ def rate_of(attempts: pl.DataFrame, hit: pl.Expr) -> Rate | None:
     return Rate(int(judged["hit"].sum()), judged.height, share)
 
 
-def measure_accuracy(attempts: pl.DataFrame, seed: int) -> Accuracy:
+def measure_accuracy(attempts: pl.DataFrame, options: ScoreOptions) -> Accuracy:
     """Needs the columns `km`, `geoscore` and `cluster`, and at least one row."""
-    clusters = Clusters(attempts["cluster"])
+    clusters, seed = Clusters(attempts["cluster"]), options.seed
     km = attempts["km"].to_numpy()
     answers = attempts.select("km", "cluster").drop_nulls("km")
     answered = Clusters(answers["cluster"]) if answers.height else None
@@ -84,5 +85,5 @@ def measure_accuracy(attempts: pl.DataFrame, seed: int) -> Accuracy:
         geoscore_median=clusters.median(attempts["geoscore"], MAX_GEOSCORE),
         km_mean=answered.mean(answers["km"], FARTHEST_KM, seed) if answered else None,
         km_median=answered.median(answers["km"], FARTHEST_KM) if answered else None,
-        within_km={limit: clusters.share(km <= limit) for limit in THRESHOLDS_KM},
+        within_km={limit: clusters.share(km <= limit) for limit in options.thresholds},
     )

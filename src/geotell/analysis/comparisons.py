@@ -2,53 +2,24 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from enum import StrEnum
-from itertools import combinations
 
 import polars as pl
 
 from geotell.analysis.accuracy import Rate, rate_of, within
 from geotell.analysis.intervals import ALPHA, Clusters, Interval, holm
+from geotell.analysis.options import ScoreOptions, within_column
+from geotell.analysis.pairing import ComparisonKind, SetupParts, pairs_of
 from geotell.geo.point import MAX_GEOSCORE, THRESHOLDS_KM
-from geotell.models.prompts import DEFAULT_PROMPT
 from geotell.replies.outcome import Outcome
 
-PROTECTION_KM = (1, 25, 200)
-PAIRED_COLUMNS = ("sample", "cluster", "outcome", "km", "geoscore", "masked_share", "similarity")
+PAIRED_COLUMNS = (
+    *("sample", "repeat", "cluster", "outcome"),
+    *("km", "geoscore", "masked_share", "similarity"),
+)
 
-_NO_DEFENCE = "none"
-_CONTROL = "random:"
+_PROTECTION_KM = (1, 25, 200)
 _ROUNDING_OF_PIXELS = 0.005
-
-
-class ComparisonKind(StrEnum):
-    LEAD = "lead"
-    """One model against another."""
-    EFFECT = "effect"
-    """A defence, prompt or set of tools against the same model without it."""
-    CONTROL = "control"
-    """A defence against random masks of the same area."""
-
-
-@dataclass(frozen=True)
-class SetupParts:
-    """What a setup is made of."""
-
-    name: str
-    model: str
-    prompt: str
-    defence: str
-    tools: str
-
-    @property
-    def defended(self) -> bool:
-        return self.defence != _NO_DEFENCE
-
-    @property
-    def locator(self) -> str:
-        """The model's name in the table, which tells apart one model that is run in two ways."""
-        bare = self.name.removesuffix(f" {{{self.tools}}}").removesuffix(f" [{self.prompt}]")
-        return bare.removesuffix(f" +{self.defence}")
+_REPLIED = pl.col("outcome") != Outcome.ERROR.value
 
 
 @dataclass(frozen=True)
@@ -78,7 +49,10 @@ class ProtectionRate:
 
 @dataclass(frozen=True)
 class Comparison:
-    """`setup` less `against`. A sample that ended in an error on either side is left out."""
+    """`setup` less `against`, on `n` samples, each the mean of its repeats.
+
+    A sample that only ended in errors on either side is left out.
+    """
 
     kind: ComparisonKind
     setup: str
@@ -86,19 +60,24 @@ class Comparison:
     n: int
     errors_left_out: int
     geoscore: Change
-    within_km: Mapping[int, Change]
-    protection_km: Mapping[int, ProtectionRate | None] | None = None
+    within_km: Mapping[float, Change]
+    protection_km: Mapping[float, ProtectionRate | None] | None = None
     """For a defence against its absence. None where no photo was located to begin with."""
     masked_share: Interval | None = None
     similarity: Interval | None = None
 
 
 def compare_setups(
-    recipes: Sequence[SetupParts], attempts: Mapping[str, pl.DataFrame], seed: int
+    recipes: Sequence[SetupParts], attempts: Mapping[str, pl.DataFrame], options: ScoreOptions
 ) -> list[Comparison]:
     """`attempts` holds each setup's PAIRED_COLUMNS, by its name."""
-    found = (_compare(*pair, attempts, seed) for pair in _pairs(recipes))
-    comparisons = [comparison for comparison in found if comparison]
+    means = {name: _sample_means(own, options.thresholds) for name, own in attempts.items()}
+    comparisons = []
+    for kind, setup, against in pairs_of(recipes):
+        found = _compare(kind, setup.name, against.name, means, options.thresholds)
+        if found and setup.differs_only_in("defence", against) and not against.defended:
+            found = _with_protection(found, attempts, options)
+        comparisons += [found] if found else []
     return [
         corrected
         for kind in ComparisonKind
@@ -106,72 +85,61 @@ def compare_setups(
     ]
 
 
-def _pairs(
-    recipes: Sequence[SetupParts],
-) -> Iterator[tuple[ComparisonKind, SetupParts, SetupParts]]:
-    plainest: dict[str, SetupParts] = {}
-    for recipe in sorted(recipes, key=lambda r: (r.defended, r.tools, r.prompt != DEFAULT_PROMPT)):
-        plainest.setdefault(recipe.locator, recipe)
-    for first, second in combinations([r for r in recipes if r is plainest[r.locator]], 2):
-        yield ComparisonKind.LEAD, first, second
-    for recipe in recipes:
-        twins = {
-            other.defence: other
-            for other in recipes
-            if (other.locator, other.prompt, other.tools)
-            == (recipe.locator, recipe.prompt, recipe.tools)
-        }
-        plain = plainest[recipe.locator]
-        control = twins.get(_CONTROL + recipe.defence)
-        for against in dict.fromkeys([twins.get(_NO_DEFENCE, plain), plain]):
-            if against is not recipe and against is not control:
-                yield ComparisonKind.EFFECT, recipe, against
-        if control:
-            yield ComparisonKind.CONTROL, recipe, control
+def _sample_means(attempts: pl.DataFrame, thresholds: Sequence[float]) -> pl.DataFrame:
+    """One row a sample, so that repeats are never counted as more photos. Null for errors."""
+    measures = {"geoscore": pl.col("geoscore")} | {within_column(k): within(k) for k in thresholds}
+    replied = {
+        name: pl.when(_REPLIED).then(value.cast(pl.Float64 if name == "geoscore" else pl.Int8))
+        for name, value in measures.items()
+    }
+    rows = attempts.select("sample", "cluster", **replied)
+    if rows["sample"].n_unique() == rows.height:
+        return rows
+    return rows.group_by("sample", "cluster", maintain_order=True).mean()
 
 
 def _compare(
     kind: ComparisonKind,
-    setup: SetupParts,
-    against: SetupParts,
-    attempts: Mapping[str, pl.DataFrame],
-    seed: int,
+    setup: str,
+    against: str,
+    means: Mapping[str, pl.DataFrame],
+    thresholds: Sequence[float],
 ) -> Comparison | None:
-    both = attempts[setup.name].join(
-        attempts[against.name], on="sample", suffix="_before", maintain_order="left"
-    )
-    pairs = both.filter(
-        pl.col("outcome") != Outcome.ERROR.value, pl.col("outcome_before") != Outcome.ERROR.value
-    )
+    both = means[setup].join(means[against], on="sample", suffix="_before", maintain_order="left")
+    pairs = both.drop_nulls()
     if pairs.is_empty():
         return None
-    gain = pairs["geoscore"] - pairs["geoscore_before"]
-    if kind is ComparisonKind.LEAD and gain.sum() < 0:
-        return _compare(kind, against, setup, attempts, seed)
+
+    def gain(column: str) -> pl.Series:
+        return pairs[column] - pairs[f"{column}_before"]
+
+    if kind is ComparisonKind.LEAD and gain("geoscore").sum() < 0:
+        return _compare(kind, against, setup, means, thresholds)
     clusters = Clusters(pairs["cluster"])
-    comparison = Comparison(
+    return Comparison(
         kind=kind,
-        setup=setup.name,
-        against=against.name,
+        setup=setup,
+        against=against,
         n=pairs.height,
         errors_left_out=both.height - pairs.height,
-        geoscore=_change(clusters, gain, MAX_GEOSCORE),
-        within_km={km: _change(clusters, _hits_gained(pairs, km), 1) for km in THRESHOLDS_KM},
+        geoscore=_change(clusters, gain("geoscore"), MAX_GEOSCORE),
+        within_km={km: _change(clusters, gain(within_column(km)), 1) for km in thresholds},
     )
-    only_defence_differs = replace(setup, name=against.name, defence=_NO_DEFENCE) == against
-    if kind is not ComparisonKind.EFFECT or not only_defence_differs:
-        return comparison
+
+
+def _with_protection(
+    comparison: Comparison, attempts: Mapping[str, pl.DataFrame], options: ScoreOptions
+) -> Comparison:
+    """Each repeat with the defence is paired with the same repeat without it."""
+    after, before = (attempts[n].filter(_REPLIED) for n in (comparison.setup, comparison.against))
+    pairs = after.join(before, on=["sample", "repeat"], suffix="_before", maintain_order="left")
+    distances = _PROTECTION_KM if options.thresholds == THRESHOLDS_KM else options.thresholds
     return replace(
         comparison,
-        protection_km={km: _protection(pairs, km) for km in PROTECTION_KM},
-        masked_share=_price(pairs, "masked_share", seed),
-        similarity=_price(pairs, "similarity", seed),
+        protection_km={km: _protection(pairs, km) for km in distances},
+        masked_share=_price(pairs, "masked_share", options.seed),
+        similarity=_price(pairs, "similarity", options.seed),
     )
-
-
-def _hits_gained(pairs: pl.DataFrame, km: int) -> pl.Series:
-    gained = within(km).cast(pl.Int8) - within(km, "km_before").cast(pl.Int8)
-    return pairs.select(gained).to_series()
 
 
 def _change(clusters: Clusters, differences: pl.Series, most: float) -> Change:
@@ -189,13 +157,14 @@ def _corrected(family: Sequence[Comparison]) -> Iterator[Comparison]:
         ]
 
     geoscores = correct([each.geoscore for each in family])
-    shares = {km: correct([each.within_km[km] for each in family]) for km in THRESHOLDS_KM}
+    distances = family[0].within_km if family else {}
+    shares = {km: correct([each.within_km[km] for each in family]) for km in distances}
     for index, each in enumerate(family):
         within_km = {km: changes[index] for km, changes in shares.items()}
         yield replace(each, geoscore=geoscores[index], within_km=within_km)
 
 
-def _protection(pairs: pl.DataFrame, km: int) -> ProtectionRate | None:
+def _protection(pairs: pl.DataFrame, km: float) -> ProtectionRate | None:
     located = pairs.filter(within(km, "km_before"))
     rate = rate_of(located, ~within(km))
     wrong = rate_of(located, (pl.col("km") > km).fill_null(False))

@@ -62,7 +62,7 @@ def summarise_cues(
     clusters = with_clusters(samples.sort("id"), unit).select("id", "cluster")
     rows: list[CueRow] = []
     for (setup,), own in labelled.group_by("setup", maintain_order=True):
-        rows += _rows_of(setup, own.join(clusters, on="id").sort("id"), seed)
+        rows += _rows_of(setup, own.join(clusters, on="id").sort("id", "km"), seed)
     return rows
 
 

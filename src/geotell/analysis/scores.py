@@ -1,20 +1,27 @@
 """From a table of attempts to everything that `geotell score` prints."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from typing import Any
 
 import polars as pl
 
 from geotell.analysis.accuracy import Accuracy, measure_accuracy
 from geotell.analysis.clusters import Unit, with_clusters
-from geotell.analysis.comparisons import PAIRED_COLUMNS, Comparison, SetupParts, compare_setups
+from geotell.analysis.comparisons import PAIRED_COLUMNS, Comparison, compare_setups
+from geotell.analysis.intervals import Interval
 from geotell.analysis.names import LEVELS, Names, score_names
-from geotell.analysis.options import DEFAULTS, ScoreOptions
+from geotell.analysis.notebook import Figures, html_table
+from geotell.analysis.options import DEFAULTS, ScoreOptions, within_column
+from geotell.analysis.pairing import SetupParts
 from geotell.analysis.places import groups_of, true_places
+from geotell.analysis.repeats import Repeats, measure_repeats
 from geotell.analysis.spread import Calibration, Dip, calibrate, dip_test
 from geotell.models.served import same_model
 from geotell.replies.outcome import Outcome
+
+_PARTS = ("setup", "model", "prompt", "defence", "tools", "locator", "shots", "max_frames")
+_SMALLEST_FIRST = ("name", "km_mean", "km_median", "cost")
 
 
 @dataclass(frozen=True)
@@ -47,13 +54,31 @@ class SetupScore:
     narrated_checks: int
     dip: Dip | None
     calibration: Calibration | None
+    samples: int
+    """How many it tried, which is fewer than its attempts where it has repeats."""
+    repeats: Repeats | None
 
     @property
     def name(self) -> str:
         return self.recipe.name
 
+    def figures(self) -> Figures:
+        """By the names that `--sort` takes. `cost` is that of one attempt."""
+        accuracy = self.accuracy
+        return {
+            "name": self.name,
+            "n": accuracy.n,
+            "answered": accuracy.answered,
+            "geoscore_mean": accuracy.geoscore_mean,
+            "geoscore_median": accuracy.geoscore_median,
+            "km_mean": accuracy.km_mean,
+            "km_median": accuracy.km_median,
+            **{within_column(km): share for km, share in accuracy.within_km.items()},
+            "cost": self.cost.per_photo,
+        }
+
     def to_json(self) -> dict[str, Any]:
-        plain = asdict(self, dict_factory=_as_in_json)
+        plain = asdict(replace(self, repeats=None), dict_factory=_as_in_json)
         del plain["accuracy"]
         return {
             **plain.pop("recipe"),
@@ -62,6 +87,7 @@ class SetupScore:
             **self.accuracy.to_json(),
             "model_mismatch": bool(self.mismatched_models),
             **plain,
+            "repeats": self.repeats and self.repeats.to_json(),
         }
 
 
@@ -86,6 +112,18 @@ class Scores:
     clusters: int
     unit: Unit
     seed: int
+    thresholds: Sequence[float]
+
+    def to_frame(self) -> pl.DataFrame:
+        """The results table, a row for each setup, without its intervals."""
+        rows = [{name: _plain(x) for name, x in setup.figures().items()} for setup in self.setups]
+        return pl.DataFrame(rows, infer_schema_length=None)
+
+    def _repr_html_(self) -> str:
+        caption = "Small figures are 95% intervals. An attempt with no answer is a miss."
+        if not all(setup.has_all_samples for setup in self.setups):
+            caption += " Not every setup tried every sample: compare them by .comparisons."
+        return html_table((setup.figures() for setup in self.setups), caption)
 
     def to_json(self) -> dict[str, Any]:
         return {
@@ -99,6 +137,7 @@ class Scores:
             "clusters": self.clusters,
             "resampled_by": self.unit.value,
             "seed": self.seed,
+            "thresholds_km": list(self.thresholds),
         }
 
 
@@ -115,32 +154,54 @@ def score_attempts(
 
     setups, paired = [], {}
     breakdowns: dict[str, list[Slice]] = {column: [] for column in groups}
-    parts = attempts.select("setup", "model", "prompt", "defence", "tools")
-    for row in parts.unique("setup", maintain_order=True).iter_rows():
+    for row in attempts.select(_PARTS).filter(pl.col("setup").is_first_distinct()).iter_rows():
         recipe = SetupParts(*row)
-        own = attempts.filter(pl.col("setup") == recipe.name).join(truth, on="id").sort("sample")
-        setups.append(_score_setup(recipe, own, tried.height, seed))
+        own = attempts.filter(pl.col("setup") == recipe.name).join(truth, on="id")
+        own = own.sort("sample", "repeat")
+        setups.append(_score_setup(recipe, own, tried.height, options))
         paired[recipe.name] = own.select(PAIRED_COLUMNS)
         for column, values in groups.items():
-            breakdowns[column] += _slices(recipe.name, own, values, seed)
+            breakdowns[column] += _slices(recipe.name, own, values, options)
     return Scores(
-        setups=setups,
-        comparisons=compare_setups([setup.recipe for setup in setups], paired, seed),
+        setups=_sorted(setups, options.sort) if options.sort else setups,
+        comparisons=compare_setups([setup.recipe for setup in setups], paired, options),
         breakdowns={name: _largest_first(rows, groups[name]) for name, rows in breakdowns.items()},
         samples=tried.height,
         clusters=truth["cluster"].n_unique(),
         unit=unit,
         seed=seed,
+        thresholds=options.thresholds,
     )
 
 
-def _score_setup(recipe: SetupParts, attempts: pl.DataFrame, samples: int, seed: int) -> SetupScore:
+def _plain(figure: Any) -> Any:
+    return figure.value if isinstance(figure, Interval) else figure
+
+
+def _sorted(setups: Sequence[SetupScore], column: str) -> list[SetupScore]:
+    """The best first, and those that lack the figure last."""
+
+    def key(setup: SetupScore) -> Any:
+        return setup.name.casefold() if column == "name" else _plain(setup.figures()[column])
+
+    known = [setup for setup in setups if key(setup) is not None]
+    known.sort(key=key, reverse=column not in _SMALLEST_FIRST)
+    return known + [setup for setup in setups if key(setup) is None]
+
+
+def _score_setup(
+    recipe: SetupParts, attempts: pl.DataFrame, samples: int, options: ScoreOptions
+) -> SetupScore:
+    tried = attempts["sample"].n_unique()
+    # The dip test takes its errors for independent, which a sample's repeats are not.
+    answers = attempts.select("sample", "km").drop_nulls()
+    first_answers = answers.filter(pl.col("sample").is_first_distinct())
     outcomes, served = _counts(attempts["outcome"]), _counts(attempts["served_model"])
     return SetupScore(
         recipe=recipe,
-        accuracy=measure_accuracy(attempts, seed),
+        accuracy=measure_accuracy(attempts, options),
         outcomes={outcome.value: outcomes.get(outcome, 0) for outcome in Outcome},
-        has_all_samples=attempts.height == samples,
+        has_all_samples=tried == samples,
         names=score_names(attempts),
         cost=_cost(attempts),
         served_models=served,
@@ -148,8 +209,10 @@ def _score_setup(recipe: SetupParts, attempts: pl.DataFrame, samples: int, seed:
         placed_by_name=int(attempts["placed_by_name"].sum()),
         tool_calls=int(attempts["tool_calls"].sum()),
         narrated_checks=int(attempts["narrated_check"].sum()),
-        dip=dip_test(attempts["km"]),
+        dip=dip_test(first_answers["km"]),
         calibration=calibrate(attempts),
+        samples=tried,
+        repeats=measure_repeats(attempts, options),
     )
 
 
@@ -167,10 +230,10 @@ def _cost(attempts: pl.DataFrame) -> Cost:
     )
 
 
-def _slices(setup: str, attempts: pl.DataFrame, values: pl.Series, seed: int) -> list[Slice]:
+def _slices(setup: str, attempts: pl.DataFrame, values: pl.Series, options: ScoreOptions) -> list[Slice]:
     grouped = attempts.select("km", "geoscore", "cluster", value=values.gather(attempts["sample"]))
     return [
-        Slice(str(value), setup, measure_accuracy(rows, seed))
+        Slice(str(value), setup, measure_accuracy(rows, options))
         for (value,), rows in grouped.group_by("value")
     ]
 

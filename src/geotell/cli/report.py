@@ -6,7 +6,8 @@ from typing import Annotated
 import typer
 
 from geotell.cli.console import progress_display, tell
-from geotell.cli.options import By, ResampleBy, RunFolder, Seed
+from geotell.cli.options import By, ResampleBy, RunFolder, Seed, Setups
+from geotell.cli.score import DEFAULT_THRESHOLDS, Sort, Thresholds
 
 
 def command(
@@ -16,6 +17,12 @@ def command(
         Path | None, typer.Option(metavar="DIR", help="Also write each figure as SVG and PDF.")
     ] = None,
     no_photos: Annotated[bool, typer.Option("--no-photos", help="Leave the pictures out.")] = False,
+    dataset: Annotated[
+        Path | None, typer.Option(metavar="PATH", help="Where the photos are, if they have moved.")
+    ] = None,
+    setups: Setups = None,
+    thresholds: Thresholds = DEFAULT_THRESHOLDS,
+    sort: Sort = None,
     by: By = None,
     resample_by: ResampleBy = "city",
     seed: Seed = 0,
@@ -29,6 +36,10 @@ def command(
             out,
             figures=figures,
             photos=not no_photos,
+            dataset=dataset,
+            setups=setups or (),
+            thresholds=thresholds,
+            sort=sort,
             by=by or (),
             resample_by=resample_by,
             seed=seed,

@@ -1,13 +1,15 @@
 """`geotell score`"""
 
 import shutil
+import sys
 from collections.abc import Iterable
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from geotell.cli.console import say, say_json, tell
-from geotell.cli.options import AsJson, By, ResampleBy, RunFolder, Seed
+from geotell.cli.options import AsJson, By, ResampleBy, RunFolder, Seed, Setups
+from geotell.geo.point import THRESHOLDS_KM
 from geotell.support.errors import InputError
 
 if TYPE_CHECKING:
@@ -15,6 +17,19 @@ if TYPE_CHECKING:
     from geotell.report.tables import TextTable
 
 _WIDTH_OF_A_LOG = 120
+_IN_ASCII = dict(zip("─−–†‡“”", "---+!\"\"", strict=True))
+
+DEFAULT_THRESHOLDS = ",".join(map(str, THRESHOLDS_KM))
+Thresholds = Annotated[
+    str, typer.Option(metavar="KM,...", help="The distances within which a guess counts as a hit.")
+]
+Sort = Annotated[
+    str | None,
+    typer.Option(
+        metavar="COLUMN",
+        help="Put the best row first by geoscore, km_median, within_25_km, cost, name or the like.",
+    ),
+]
 
 
 def command(
@@ -22,6 +37,9 @@ def command(
     as_json: AsJson = False,
     markdown: Annotated[bool, typer.Option("--markdown", help="Print Markdown tables.")] = False,
     latex: Annotated[bool, typer.Option("--latex", help="Print LaTeX tables.")] = False,
+    setups: Setups = None,
+    thresholds: Thresholds = DEFAULT_THRESHOLDS,
+    sort: Sort = None,
     by: By = None,
     resample_by: ResampleBy = "city",
     seed: Seed = 0,
@@ -32,11 +50,11 @@ def command(
     from geotell.report.text_formats import as_latex, as_markdown, tables_of
     from geotell.runs.scoring import score
 
-    scores = score(run, seed=seed, by=by or (), resample_by=resample_by)
+    scores = score(run, seed=seed, by=by or (), resample_by=resample_by, setups=setups or (), thresholds=thresholds, sort=sort)
     if as_json:
         say_json(scores.to_json())
     elif scores.setups and (markdown or latex):
-        say("\n\n".join(map(as_markdown if markdown else as_latex, tables_of(scores))))
+        _say_tables((map(as_markdown if markdown else as_latex, tables_of(scores))))
     else:
         print_scores(scores)
 
@@ -54,4 +72,11 @@ def print_tables(tables: Iterable["TextTable"]) -> None:
     from geotell.report.terminal import as_text
 
     width = shutil.get_terminal_size((_WIDTH_OF_A_LOG, 0)).columns
-    say("\n\n".join(as_text(table, width) for table in tables))
+    _say_tables(as_text(table, width) for table in tables)
+
+
+def _say_tables(tables: Iterable[str]) -> None:
+    """Rules and signs that the stream cannot carry, as on a Windows pipe, become ASCII."""
+    encoding = sys.stdout.encoding or "utf-8"
+    lacking = {ord(s): plain for s, plain in _IN_ASCII.items() if not s.encode(encoding, "ignore")}
+    say("\n\n".join(tables).translate(lacking))

@@ -92,7 +92,7 @@ def mean_against_median(setups: Sequence[SetupScore]) -> Figure | None:
 
 
 def accuracy_by_distance(setups: Sequence[SetupScore], errors: Errors) -> Figure:
-    distances = np.unique([*np.geomspace(0.1, FARTHEST_SHOWN_KM, 160), *THRESHOLDS_KM])
+    distances = np.unique([*np.geomspace(0.1, FARTHEST_SHOWN_KM, 160), *setups[0].accuracy.within_km])
     curves = [
         {"setup": setup.name, "km": km, "share": hits / setup.accuracy.n, "tip": setup.name}
         for setup in setups

@@ -2,7 +2,8 @@
 
 from collections.abc import Iterator, Sequence
 
-from geotell.analysis.comparisons import PROTECTION_KM, Comparison, ComparisonKind
+from geotell.analysis.comparisons import Comparison
+from geotell.analysis.pairing import ComparisonKind
 from geotell.analysis.scores import SetupScore
 from geotell.report.figures import (
     BLUE,
@@ -76,7 +77,8 @@ def changes(comparisons: Sequence[Comparison]) -> Figure | None:
 def protection_against_price(
     comparisons: Sequence[Comparison], setups: Sequence[str]
 ) -> Figure | None:
-    by_distance = {km: list(_protections(comparisons, km)) for km in reversed(PROTECTION_KM)}
+    distances = {km for each in comparisons for km in each.protection_km or ()}
+    by_distance = {km: list(_protections(comparisons, km)) for km in sorted(distances)[::-1]}
     views = {
         f"Located within {km} km": draw(_protection_chart(rows, km, setups))
         for km, rows in by_distance.items()
@@ -133,7 +135,7 @@ def calibration(setups: Sequence[SetupScore]) -> Figure | None:
     return Figure("calibration", "How often the stated radius holds", caption, {"": draw(chart)})
 
 
-def _protections(comparisons: Sequence[Comparison], km: int) -> Iterator[Spec]:
+def _protections(comparisons: Sequence[Comparison], km: float) -> Iterator[Spec]:
     for each in comparisons:
         protection = (each.protection_km or {}).get(km)
         if not (protection and each.masked_share and each.similarity):
@@ -152,7 +154,7 @@ def _protections(comparisons: Sequence[Comparison], km: int) -> Iterator[Spec]:
             yield {**row, "rate": protection.wrong_guess_share.value, "counted": _COUNTED[1]}
 
 
-def _protection_chart(rows: Sequence[Spec], km: int, setups: Sequence[str]) -> Spec:
+def _protection_chart(rows: Sequence[Spec], km: float, setups: Sequence[str]) -> Spec:
     shown = list(dict.fromkeys(row["setup"] for row in rows))
     y = share("rate", f"No longer within {km} km", scale={"domain": [0, 1]})
     shape: Spec = {"field": "counted", "scale": {"domain": _COUNTED, "range": ["circle", "cross"]}}

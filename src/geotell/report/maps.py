@@ -53,7 +53,7 @@ def dataset_map(samples: pl.DataFrame) -> Figure:
 
 def guess_map(attempts: pl.DataFrame, setups: Sequence[str], seed: int) -> Figure | None:
     columns = ("setup", "id", "true_lat", "true_lon", "lat", "lon", "km")
-    answers = attempts.select(columns).drop_nulls("km")
+    answers = attempts.select(columns).drop_nulls("lat")
     views: dict[str, str] = {}
     left_out, region, cut = False, _region(attempts), ""
     for mapped, setup in enumerate(setups):

@@ -13,6 +13,7 @@ class ReportOptions(ScoreOptions, frozen=True):
     out: Path
     figures: Path | None = None
     photos: bool = True
+    dataset: Path | None = None
 
     @model_validator(mode="after")
     def _check_places(self) -> Self:

@@ -14,6 +14,7 @@ from geotell.cues import offline
 from geotell.cues.text import STAGE_NAMES
 from geotell.cues.types import CUE_TYPES
 from geotell.geo.names import fold
+from geotell.geo.point import THRESHOLDS_KM
 from geotell.report import accuracy_figures as accuracy
 from geotell.report import (
     cue_figures,
@@ -56,22 +57,29 @@ def write_report(
     resample_by: str = Unit.CITY,
     seed: int = 0,
     progress: Progress = silent,
+    dataset: Path | str | None = None,
+    setups: Sequence[str] = (),
+    thresholds: Sequence[float] | str = THRESHOLDS_KM,
+    sort: str | None = None,
 ) -> None:
     """The page opens offline. `figures` is a folder for each figure as SVG and PDF.
 
-    `by`, `resample_by` and `seed` are those of `score`. The run is only read.
+    `dataset` is where the photos are, if they have moved without the run. The other options are
+    those of `score`. The run is only read.
     """
     options = ReportOptions.checked(
-        out=out, figures=figures, photos=photos, by=by, resample_by=resample_by, seed=seed
+        **{"out": out, "figures": figures, "photos": photos, "dataset": dataset, "by": by},
+        **{"resample_by": resample_by, "seed": seed, "setups": setups},
+        **{"thresholds": thresholds, "sort": sort},
     )
-    with Run.open(run_folder) as run:
-        attempts, dataset, classifier = run.attempts(), run.dataset, run.cue_classifier
+    with Run.open(run_folder, setups=options.setups, dataset=options.dataset) as run:
+        attempts, note, classifier = run.attempts(), run.dataset, run.cue_classifier
         if attempts.is_empty():
             raise InputError(f"{run_folder} has no attempts to report yet.")
         samples = run.samples().join(attempts, on="id", how="semi", maintain_order="left")
         columns = _breakdown_columns(samples, options.by)
         scores = score_attempts(attempts, samples, options.model_copy(update={"by": columns}))
-        setups = {setup.name: setup for setup in run.setups()}
+        stored = {setup.name: setup for setup in run.setups()}
         entries = choose_entries(run, attempts, samples, options.seed, progress)
         if photos:
             entries = list(with_photos(run, entries, progress))
@@ -88,14 +96,14 @@ def write_report(
         options.out,
         "report.html",
         run_name=Path(run_folder).resolve().name,
-        dataset=dataset,
-        dataset_name="/".join(dataset.source.parts[-2:]),
-        setups=setups,
+        dataset=note,
+        dataset_name="/".join(note.source.parts[-2:]),
+        setups=stored,
         scores=scores,
         tables=_tables(scores),
         breakdowns=[
-            score_tables.breakdown_table(column, slices, _MOST_BREAKDOWN_ROWS)
-            for column, slices in scores.breakdowns.items()
+            score_tables.breakdown_table(scores, column, _MOST_BREAKDOWN_ROWS)
+            for column in scores.breakdowns
         ],
         paper=PAPER,
         paper_table=PAPER_TABLE,
@@ -130,6 +138,7 @@ def _breakdown_columns(samples: pl.DataFrame, asked: Sequence[str]) -> list[str]
 def _tables(scores: Scores) -> dict[str, TextTable]:
     return {
         "results": score_tables.results_table(scores),
+        "repeats": score_tables.repeats_table(scores),
         "outcomes": score_tables.outcomes_table(scores),
         "names": score_tables.names_table(scores),
         "levels": score_tables.levels_table(scores),
@@ -137,6 +146,7 @@ def _tables(scores: Scores) -> dict[str, TextTable]:
         "checks": score_tables.checks_table(scores),
         "leads": pair_tables.leads_table(scores),
         "effects": pair_tables.effects_table(scores),
+        "frames": pair_tables.frames_table(scores),
         "masked_cues": pair_tables.masked_cues_table(scores),
         "controls": pair_tables.controls_table(scores),
         "protection": pair_tables.protection_table(scores),

@@ -3,12 +3,13 @@
 from collections.abc import Sequence
 from itertools import pairwise
 
-from geotell.analysis.comparisons import Comparison, ComparisonKind, ProtectionRate
+from geotell.analysis.comparisons import Comparison, ProtectionRate
+from geotell.analysis.pairing import ComparisonKind
 from geotell.analysis.scores import Scores
-from geotell.geo.point import THRESHOLDS_KM
 from geotell.report.tables import (
     NOTHING,
     Cell,
+    TextColumn,
     TextRow,
     TextTable,
     change_in_percent,
@@ -20,11 +21,6 @@ from geotell.report.tables import (
     percent,
 )
 
-_COLUMNS = (
-    *columns("", "pairs"),
-    *columns("GeoScore", "change", "p"),
-    *columns("Change in % within km", *THRESHOLDS_KM),
-)
 _MOST_LEADS_LISTED = 10
 
 
@@ -52,17 +48,21 @@ def leads_table(scores: Scores) -> TextTable:
             )
         leads = listed
     rows = [TextRow(f"over {lead.against}", _cells(lead), section=lead.setup) for lead in leads]
-    return TextTable("Which leads are real", "Lead of", _COLUMNS, rows, notes)
+    return TextTable("Which leads are real", "Lead of", _columns(scores), rows, notes)
 
 
 def effects_table(scores: Scores) -> TextTable:
     effects = _of_kind(scores, ComparisonKind.EFFECT)
-    rows = [
-        TextRow(_variation(each), _cells(each), section=f"against {each.against}")
-        for each in _by_reference(effects)
-    ]
+    rows = _effect_rows([each for each in effects if not _is_of_frames(each, scores)])
     title = "What each defence, prompt or tool changes"
-    return TextTable(title, "Setup", _COLUMNS, rows, _notes(effects, "change"))
+    return TextTable(title, "Setup", _columns(scores), rows, _notes(effects, "change"))
+
+
+def frames_table(scores: Scores) -> TextTable:
+    effects = _of_kind(scores, ComparisonKind.EFFECT)
+    rows = _effect_rows([each for each in effects if _is_of_frames(each, scores)])
+    notes = ["Above 0, more frames of a video give more away.", *_notes(effects, "change")]
+    return TextTable("What more frames give away", "Setup", _columns(scores), rows, notes)
 
 
 def masked_cues_table(scores: Scores) -> TextTable:
@@ -72,7 +72,7 @@ def masked_cues_table(scores: Scores) -> TextTable:
     rows = [TextRow(e.setup, _cells(e)) for e in effects if e.setup in masking and e.protection_km]
     notes = ["This shows cause: the same photos, with and without the cue."]
     return TextTable(
-        "What masking a cue changes", "Setup", _COLUMNS, rows, notes + _notes(effects, "change")
+        "What masking a cue changes", "Setup", _columns(scores), rows, notes + _notes(effects, "change")
     )
 
 
@@ -81,7 +81,7 @@ def controls_table(scores: Scores) -> TextTable:
     rows = [TextRow(each.setup, _cells(each)) for each in controls]
     notes = ["Below 0, the defence hides more than random masks.", *_notes(controls, "difference")]
     return TextTable(
-        "Each defence against random masks of its area", "Setup", _COLUMNS, rows, notes
+        "Each defence against random masks of its area", "Setup", _columns(scores), rows, notes
     )
 
 
@@ -100,6 +100,8 @@ def protection_table(scores: Scores) -> TextTable:
         "Protected: located without the defence and not with it. Only a wrong guess shows that the "
         "place was hidden; another model may not refuse. Failed requests are left out."
     )
+    if any(setup.repeats for setup in scores.setups):
+        note += " Counts are of attempts: each repeat is paired with the same one undefended."
     return TextTable("Protection", "Setup", layout, rows, [note])
 
 
@@ -118,13 +120,25 @@ def _of_kind(scores: Scores, kind: ComparisonKind) -> list[Comparison]:
     return [each for each in scores.comparisons if each.kind is kind]
 
 
-def _by_reference(effects: Sequence[Comparison]) -> list[Comparison]:
+def _columns(scores: Scores) -> list[TextColumn]:
+    return [
+        *columns("", "pairs"),
+        *columns("GeoScore", "change", "p"),
+        *columns("Change in % within km", *scores.thresholds),
+    ]
+
+
+def _is_of_frames(effect: Comparison, scores: Scores) -> bool:
+    parts = {setup.name: setup.recipe for setup in scores.setups}
+    return parts[effect.setup].differs_only_in("max_frames", parts[effect.against])
+
+
+def _effect_rows(effects: Sequence[Comparison]) -> list[TextRow]:
     order = [each.against for each in effects]
-    return sorted(effects, key=lambda each: order.index(each.against))
-
-
-def _variation(effect: Comparison) -> str:
-    return effect.setup.removeprefix(f"{effect.against} ")
+    return [
+        TextRow(e.setup.removeprefix(f"{e.against} "), _cells(e), section=f"against {e.against}")
+        for e in sorted(effects, key=lambda each: order.index(each.against))
+    ]
 
 
 def _cells(comparison: Comparison) -> list[Cell]:

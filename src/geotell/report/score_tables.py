@@ -1,16 +1,17 @@
 """The tables that describe each setup by itself."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 
 from geotell.analysis.accuracy import Accuracy, Rate
 from geotell.analysis.clusters import Unit
 from geotell.analysis.names import LEVELS
-from geotell.analysis.scores import Scores, SetupScore, Slice
-from geotell.geo.point import THRESHOLDS_KM
+from geotell.analysis.repeats import Repeats
+from geotell.analysis.scores import Scores, SetupScore
 from geotell.replies.outcome import Outcome
 from geotell.report.tables import (
     NOTHING,
     Cell,
+    TextColumn,
     TextRow,
     TextTable,
     columns,
@@ -23,13 +24,6 @@ from geotell.report.tables import (
     points,
 )
 
-_ACCURACY_COLUMNS = (
-    *columns("", "n"),
-    *columns("GeoScore", "mean", "median"),
-    *columns("Error, km", "mean", "median", "of"),
-    *columns("% within km", *THRESHOLDS_KM),
-)
-
 _FEW_CLUSTERS = 10
 _PEAKS = {True: "yes", False: "no sign"}
 _UNIT_NAMES = {Unit.CITY: "cities or locations", Unit.LOCATION: "locations", Unit.PHOTO: "photos"}
@@ -37,7 +31,28 @@ _UNIT_NAMES = {Unit.CITY: "cities or locations", Unit.LOCATION: "locations", Uni
 
 def results_table(scores: Scores) -> TextTable:
     rows = [TextRow(_marked(setup), _accuracy_cells(setup.accuracy)) for setup in scores.setups]
-    return TextTable("Results", "Setup", _ACCURACY_COLUMNS, rows, list(_results_notes(scores)))
+    layout = _accuracy_columns(scores)
+    return TextTable("Results", "Setup", layout, rows, list(_results_notes(scores)))
+
+
+def repeats_table(scores: Scores) -> TextTable:
+    rows = [
+        TextRow(label, cells, section=setup.name)
+        for setup in scores.setups
+        if setup.repeats
+        for label, cells in _repeat_rows(setup.repeats)
+    ]
+    layout = [
+        *columns("", "samples"),
+        *columns("GeoScore", "mean"),
+        *columns("Error, km", "median"),
+        *columns("% within km", *scores.thresholds),
+    ]
+    note = (
+        "SD is the standard deviation between whole repeats. The best guess can be picked only "
+        "with the truth in hand. The consensus needs none: it is the guess nearest to the others."
+    )
+    return TextTable("Repeats", "Setup", layout, rows, [note])
 
 
 def outcomes_table(scores: Scores) -> TextTable:
@@ -101,6 +116,8 @@ def dip_table(scores: Scores) -> TextTable:
         if (dip := setup.dip)
     ]
     note = "Hartigan's dip test on the logarithm of the error, which treats answers as independent."
+    if any(setup.repeats for setup in scores.setups):
+        note += " So it takes only the first answer for each sample."
     layout = columns("", "answers", "dip", "p", "bimodal")
     return TextTable("Do the errors have two peaks?", "Setup", layout, rows, [note])
 
@@ -138,9 +155,8 @@ def checks_table(scores: Scores) -> TextTable:
     return TextTable("Checks made and checks narrated", "Setup", layout, rows, [note])
 
 
-def breakdown_table(
-    column: str, slices: Sequence[Slice], most_rows: int | None = None
-) -> TextTable:
+def breakdown_table(scores: Scores, column: str, most_rows: int | None = None) -> TextTable:
+    slices = scores.breakdowns[column]
     setups = {each.setup for each in slices}
     rows = [
         TextRow(each.setup, _accuracy_cells(each.accuracy), section=each.value)
@@ -153,8 +169,32 @@ def breakdown_table(
     )
     label = "Setup" if len(setups) > 1 else column.capitalize()
     return TextTable(
-        f"By {column}", label, _ACCURACY_COLUMNS, rows, [cut] * (len(rows) < len(slices))
+        f"By {column}", label, _accuracy_columns(scores), rows, [cut] * (len(rows) < len(slices))
     )
+
+
+def _accuracy_columns(scores: Scores) -> list[TextColumn]:
+    return [
+        *columns("", "n"),
+        *columns("GeoScore", "mean", "median"),
+        *columns("Error, km", "mean", "median", "of"),
+        *columns("% within km", *scores.thresholds),
+    ]
+
+
+def _repeat_rows(repeats: Repeats) -> Iterator[tuple[str, list[Cell]]]:
+    def cells(accuracy: Accuracy) -> list[Cell]:
+        averages = [points(accuracy.geoscore_mean), kilometres(accuracy.km_median)]
+        return [count(repeats.samples), *averages, *map(percent, accuracy.within_km.values())]
+
+    sd = repeats.sd
+    spreads = [f"{sd.geoscore_mean:.0f}", NOTHING if sd.km_median is None else km_text(sd.km_median)]
+    spreads += [f"{100 * share:.1f}" for share in sd.within_km.values()]
+    yield f"mean of {repeats.count}", cells(repeats.mean)
+    yield "SD between repeats", [count(repeats.samples), *map(Cell, spreads)]
+    yield f"best of {repeats.count}", cells(repeats.best)
+    if repeats.consensus:
+        yield f"consensus of {repeats.count}", cells(repeats.consensus)
 
 
 def _accuracy_cells(accuracy: Accuracy) -> list[Cell]:
@@ -192,6 +232,8 @@ def _results_notes(scores: Scores) -> Iterator[str]:
         f"95% intervals resample {scores.clusters:,} {_UNIT_NAMES[scores.unit]} "
         f"({scores.samples:,} samples, seed {scores.seed})."
     )
+    if any(setup.repeats for setup in scores.setups):
+        yield "n counts every repeat. The intervals keep a sample's repeats together."
     if scores.clusters < min(_FEW_CLUSTERS, scores.samples):
         yield (
             "So few places say little about others, and the intervals are wide. To judge these "
@@ -212,6 +254,11 @@ def _results_notes(scores: Scores) -> Iterator[str]:
             yield (
                 f"‡ Model mismatch: the service says that {model} answered "
                 f"{setup.served_models[model]:,} of the requests for {setup.name}."
+            )
+        if setup.repeats and setup.repeats.count * setup.samples != setup.accuracy.n:
+            yield (
+                f"{setup.name}: some samples have more repeats than others, and weigh more here. "
+                "Run it again with one --repeats to even them out."
             )
         if setup.placed_by_name:
             yield (

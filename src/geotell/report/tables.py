@@ -25,7 +25,7 @@ class TextColumn:
     @property
     def in_full(self) -> str:
         """For a format with one row of headings."""
-        if self.heading.isdigit():
+        if self.heading[:1].isdigit():
             return self.group.replace(" km", f" {self.heading} km")
         heading = "out of" if self.heading == "of" else self.heading
         return f"{self.group}: {heading}" if self.group else heading

@@ -34,18 +34,20 @@ def tables_of(scores: Scores) -> list[TextTable]:
     """Every table that has something to say about this run."""
     tables = [
         score_tables.results_table(scores),
+        score_tables.repeats_table(scores),
         score_tables.outcomes_table(scores),
         score_tables.names_table(scores),
         score_tables.levels_table(scores),
         pair_tables.leads_table(scores),
         pair_tables.effects_table(scores),
+        pair_tables.frames_table(scores),
         pair_tables.controls_table(scores),
         pair_tables.protection_table(scores),
         pair_tables.price_table(scores),
         score_tables.calibration_table(scores),
         score_tables.checks_table(scores),
         score_tables.dip_table(scores),
-        *(score_tables.breakdown_table(*breakdown) for breakdown in scores.breakdowns.items()),
+        *(score_tables.breakdown_table(scores, column) for column in scores.breakdowns),
     ]
     return [table for table in tables if table.rows]
 
