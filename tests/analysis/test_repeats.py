@@ -3,6 +3,7 @@ import json
 import polars as pl
 import pytest
 
+from benchmarks.repeat_coverage import WORLDS, simulate
 from geotell.analysis.options import ScoreOptions
 from geotell.analysis.scores import score_attempts
 from geotell.report.score_tables import repeats_table, results_table
@@ -35,8 +36,8 @@ def test_the_mean_its_spread_and_the_best():
 
 
 def test_the_consensus_is_chosen_without_the_truth_and_across_the_date_line():
-    errors = ([1], [5000], [5100], [5200], ["refused"])
-    lat, lon = [0.0, 10.0, 10.0, 10.0, None], [130.0, 179.0, 179.9, -179.5, None]
+    errors = ([1], [5000], [5200], ["refused"])
+    lat, lon = [10.0, 10.0, 10.0, None], [130.0, 179.0, -179.5, None]
     repeats = scored(repeated("m", *errors, lat=lat, lon=lon)).setups[0].repeats
     assert (repeats.best.km_mean.value, repeats.consensus.km_mean.value) == (1, 5000)
 
@@ -78,3 +79,11 @@ def test_a_run_stopped_while_repeats_were_raised_says_so():
     scores = scored(repeated("m", [1] * 5, [2] * 5, [3]))
     assert (scores.setups[0].repeats.count, scores.setups[0].repeats.samples) == (2, 5)
     assert "more repeats than others" in " ".join(results_table(scores).notes)
+
+
+@pytest.mark.slow
+def test_intervals_cover_only_because_repeats_are_clustered():
+    coverage = simulate(WORLDS[2], 60)
+    assert coverage.pop("false leads") <= 0.1
+    assert min(coverage.values()) >= 0.88
+    assert simulate(WORLDS[2], 60, clustered=False)["share"] < 0.75

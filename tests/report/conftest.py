@@ -1,5 +1,6 @@
 import pytest
 
+from geotell.report.page import write_report
 from tests.support import PATIENCE_MS
 from tests.support.stored_runs import store_varied_run
 
@@ -7,6 +8,13 @@ from tests.support.stored_runs import store_varied_run
 @pytest.fixture(scope="session")
 def varied_run(tmp_path_factory):
     return store_varied_run(tmp_path_factory.mktemp("varied"))
+
+
+@pytest.fixture(scope="session")
+def report(varied_run, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("report")
+    write_report(varied_run, folder / "report.html", figures=folder / "figures")
+    return folder / "report.html"
 
 
 @pytest.fixture

@@ -1,14 +1,15 @@
 """The report in a real browser, and the figures that it writes."""
 
 import re
+import shutil
 from xml.etree import ElementTree
 
 import pytest
 from playwright.sync_api import expect
 
-from geotell.report import explorer
 from geotell.report.page import write_report
-from tests.support.stored_runs import MARKUP, SAMPLES
+from geotell.runs.store.writer import writing
+from tests.support.stored_runs import MARKUP, store_varied_run
 
 pytestmark = pytest.mark.slow
 
@@ -19,20 +20,8 @@ FIGURES = {
 }
 
 
-@pytest.fixture(scope="module")
-def report(varied_run, tmp_path_factory):
-    folder = tmp_path_factory.mktemp("report")
-    write_report(varied_run, folder / "report.html", figures=folder / "figures")
-    return folder / "report.html"
-
-
 def figures_on(page):
     return set(page.locator("figure").evaluate_all("all => all.map(each => each.id)"))
-
-
-def choose(page, **filters):
-    for name, value in filters.items():
-        page.select_option(f"#filters [name={name}]", value)
 
 
 def column(page, number):
@@ -46,6 +35,7 @@ def test_the_page_has_every_figure_and_says_how_the_run_was_made(visit, report):
         [96] * 8
     )
     expect(page.locator(".gallery")).to_contain_text("credit of photo-")
+    expect(page.locator("#answer")).to_contain_text("keen comes first of 2")
     expect(page.locator("#results")).to_contain_text("Table 1: other data")
     expect(page.locator("#results")).to_contain_text("† Tried only some")
     for fact in ("Where is it?", "successor", "seed of the intervals", "offline rules"):
@@ -55,56 +45,10 @@ def test_the_page_has_every_figure_and_says_how_the_run_was_made(visit, report):
     expect(page.locator("#guesses .view:visible")).to_contain_text("keen +text")
 
 
-def test_the_filters_and_the_order(visit, report):
-    page = visit(report)
-    count = page.locator("#count")
-    expect(count).to_have_text(f"1–20 of {5 * SAMPLES + 12} attempts")
-    nearest = list(map(float, column(page, 3)))
-    page.click("#next")
-    nearest += map(float, column(page, 3))
-    assert nearest == sorted(nearest)
-
-    choose(page, setup="keen +text", order="farthest")
-    farthest = list(map(float, column(page, 3)))
-    assert farthest == sorted(farthest, reverse=True)
-    assert set(column(page, 2)) == {"keen +text"}
-    choose(page, outcome="refused")
-    assert sorted(column(page, 1)) == ["photo-2", "photo-3"]
-    choose(page, setup="keen")
-    expect(count).to_have_text("No attempt matches.")
-    choose(page, outcome="", cue="sky")
-    expect(count).to_have_text("1–14 of 14 attempts")
-    page.fill("[name=words]", "PHOTO-39")
-    assert column(page, 1) == ["photo-39"]
-
-
-def test_a_sample_opens_with_its_photo_and_each_reply(visit, report):
-    page = visit(report)
-    page.fill("[name=words]", "photo-11")
-    page.click("#attempts tbody tr")
-    expect(page.locator("#truth img")).to_be_visible()
-    expect(page.locator(".card")).to_have_count(6)
-    page.locator(".chosen").get_by_role("button", name="vegetation type").click()
-    expect(page.locator("mark.picked")).to_have_text(["Palm", "trees"])
-
-
-def test_logged_calls_and_narrated_checks_are_told_apart(visit, report):
-    page = visit(report)
-    choose(page, checks="narrated")
-    assert column(page, 1) == ["photo-2"]
-    page.click("#attempts tbody tr")
-    page.check("#by-stage")
-    verification = ".stage:last-child"
-    expect(page.locator(f".chosen {verification}")).to_contain_text(re.compile("Maps.*Narrated"))
-    zooming = page.locator(".card", has_text="{zoom}").locator(verification)
-    expect(zooming).to_contain_text('Logged callzoom {"left": 0.25}')
-    expect(zooming).not_to_contain_text("Narrated")
-
-
 def test_markup_in_an_id_a_name_or_a_reply_stays_text(visit, report):
     page = visit(report)
     expect(page.locator("#results tbody").first).to_contain_text(f"odd_{MARKUP}")
-    expect(page.locator("#accuracy-by-distance svg")).to_contain_text(f"odd_{MARKUP}")
+    expect(page.locator("#accuracy-by-distance .for-desks")).to_contain_text(f"odd_{MARKUP}")
     expect(page.locator("#example")).to_contain_text(MARKUP)
     page.fill("[name=words]", "onerror")
     page.click("#attempts tbody tr")
@@ -148,7 +92,7 @@ def test_bare_guesses_with_no_images_still_give_a_report(geotell, imported, visi
         *("error-histogram", "guesses"),
     }
     expect(page.locator("#dataset")).to_contain_text("There are no sample photos")
-    expect(page.locator("#cues")).to_contain_text("No reply here cites a cue")
+    expect(page.locator("#cues")).to_contain_text("No reply here gives its reasoning")
     assert column(page, 3) == ["0.00", "4297", "no answer"]
     page.click("#attempts tbody tr")
     expect(page.locator(".card")).to_contain_text("0.00 km off")
@@ -158,16 +102,6 @@ def test_one_refusal_is_enough_for_a_report(geotell, imported, visit, tmp_path):
     run = imported("id,reply", "0,I can't help with finding where this was taken.")
     assert geotell("report", run, "--out", tmp_path / "page.html").status == 0
     assert column(visit(tmp_path / "page.html"), 3) == ["refused"]
-
-
-@pytest.mark.parametrize(("limit", "value"), [("MOST_ATTEMPTS", 5), ("MOST_TEXT_BYTES", 1500)])
-def test_a_page_that_is_full_says_what_it_left_out(imported, monkeypatch, tmp_path, limit, value):
-    monkeypatch.setattr(explorer, limit, value)
-    write_report(imported("id,lat,lon", *(f"{n},48,2" for n in range(30))), tmp_path / "page.html")
-    page = (tmp_path / "page.html").read_text(encoding="utf-8")
-    held = page.count('"cards":')
-    assert 0 < held <= 6
-    assert f"the explorer holds {held} of the 30 samples" in page
 
 
 def test_replies_added_after_the_labelling_are_not_missed(geotell, imported, tmp_path):
@@ -181,3 +115,60 @@ def test_replies_added_after_the_labelling_are_not_missed(geotell, imported, tmp
 def test_a_report_is_never_written_over_another_kind_of_file(geotell, varied_run):
     done = geotell("report", varied_run, "--out", varied_run / "run.sqlite")
     assert (done.status, "ends in .html" in done.err) == (2, True)
+
+
+def test_replies_that_a_judge_has_not_labelled_are_not_said_to_cite_nothing(
+    imported, visit, tmp_path
+):
+    run = imported("id,reply", '0,"Palm trees line the road. Latitude: 48.1, Longitude: 2.3"')
+    with writing(run) as writer:
+        writer.start_labelling("judge j")
+    write_report(run, tmp_path / "page.html")
+    page = visit(tmp_path / "page.html", fragment="#explorer?cue=unlabelled")
+    expect(page.locator("#cues")).to_contain_text("judge j has not labelled 1 of the replies")
+    page.click("#attempts tbody tr")
+    expect(page.locator(".card")).to_contain_text("Its cues have not been labelled")
+
+
+def test_a_run_finds_its_photos_after_a_move_or_is_pointed_at_them(geotell, tmp_path):
+    def report(run, *options):
+        only = ("--setup", "keen", "--thresholds", "0.05,7")
+        done = geotell("report", run, "--out", tmp_path / "page.html", *only, *options)
+        page = (tmp_path / "page.html").read_text(encoding="utf-8")
+        assert ("within 7 km" in page, "keen +text" in page) == (True, False)
+        return "data:image/jpeg" in page, "--dataset" in done.err + page
+
+    (tmp_path / "old" / "set").mkdir(parents=True)
+    store_varied_run(tmp_path / "old" / "set")
+    (tmp_path / "old").rename(tmp_path / "new")
+    assert report(tmp_path / "new" / "set" / "run") == (True, False)
+    run = shutil.move(tmp_path / "new" / "set" / "run", tmp_path / "alone")
+    assert report(run) == (False, True)
+    assert report(run, "--dataset", tmp_path / "new" / "set") == (True, False)
+
+
+def test_a_baseline_of_distances_stands_beside_a_model(geotell, imported, visit, tmp_path):
+    imported("id,lat,lon", "0,48,2.35", "1,10,10", model="model")
+    run = imported("id,km", "0,12", "1,300", model="people")
+    assert geotell("report", run, "--out", tmp_path / "page.html").status == 0
+    page = visit(tmp_path / "page.html")
+    expect(page.locator("#ranking .name")).to_have_text(["people", "model"])
+    expect(page.locator("#guesses")).to_contain_text("known only by their distance")
+    assert column(page, 3) == ["0.00", "12.0", "300.0", "4297"]
+
+
+def test_names_with_control_characters_are_drawn_and_stay_apart(imported, visit, tmp_path):
+    for model in "ab":
+        run = imported("id,reply", '0,"Palm trees. Latitude: 48.1, Longitude: 2.3"', model=model)
+    with writing(run) as writer:
+        for old, new in (("a", "m\x1b\x00"), ("b", "m\x07\r\x9f")):
+            writer.db.execute("UPDATE setups SET name = ? WHERE name = ?", (new, old))
+        writer.db.commit()
+    write_report(run, tmp_path / "page.html", figures=tmp_path)
+    for svg in tmp_path.glob("*.svg"):
+        ElementTree.parse(svg)
+    page = visit(tmp_path / "page.html")
+    expect(page.locator("#accuracy-by-distance")).to_contain_text(r"m\x1b\x00")
+    page.select_option("[name=setup]", index=2)
+    page.reload()
+    expect(page.locator("#count")).to_have_text("1–1 of 1 attempts")

@@ -1,6 +1,7 @@
 """What `geotell score` prints for a terminal, Markdown and LaTeX."""
 
 import json
+import os
 import re
 import subprocess
 import sys
@@ -134,3 +135,13 @@ def test_only_a_masked_cue_is_shown_as_a_cause():
     attempts = pl.concat(made_up_attempts(name, [1, 2, 3]) for name in names)
     table = masked_cues_table(score_attempts(attempts, made_up_samples(3)))
     assert [row.label for row in table.rows] == ["m +cue:landmark"]
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("options", [[], ["--markdown"], ["--latex"]])
+def test_tables_print_to_a_windows_pipe(imported, options):
+    imported("id,lat,lon", "0,48,2.35", "1,10,10", model="通义")
+    command = [sys.executable, "-m", "geotell", "score", imported("id,km", "0,900"), *options]
+    environment = os.environ | {"PYTHONIOENCODING": "cp1252"}
+    printed = subprocess.run(command, capture_output=True, check=True, env=environment).stdout
+    assert set(re.findall(rb"\\u[0-9a-f]{4}", printed)) == {rb"\u901a", rb"\u4e49"}

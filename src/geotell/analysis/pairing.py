@@ -45,7 +45,9 @@ class SetupParts:
 
 def plainest(setups: Sequence[SetupParts]) -> list[SetupParts]:
     """For each model, the setup that stands for it among the others."""
-    chosen = {setup.locator: setup for setup in reversed(sorted(setups, key=_elaborateness))}
+    chosen: dict[str, SetupParts] = {}
+    for setup in sorted(setups, key=_elaborateness):
+        chosen.setdefault(setup.locator, setup)
     return [setup for setup in setups if setup is chosen[setup.locator]]
 
 

@@ -230,7 +230,9 @@ def _cost(attempts: pl.DataFrame) -> Cost:
     )
 
 
-def _slices(setup: str, attempts: pl.DataFrame, values: pl.Series, options: ScoreOptions) -> list[Slice]:
+def _slices(
+    setup: str, attempts: pl.DataFrame, values: pl.Series, options: ScoreOptions
+) -> list[Slice]:
     grouped = attempts.select("km", "geoscore", "cluster", value=values.gather(attempts["sample"]))
     return [
         Slice(str(value), setup, measure_accuracy(rows, options))

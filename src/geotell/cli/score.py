@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     from geotell.report.tables import TextTable
 
 _WIDTH_OF_A_LOG = 120
-_IN_ASCII = dict(zip("─−–†‡“”", "---+!\"\"", strict=True))
+_IN_ASCII = dict(zip("─−–†‡“”", '---+!""', strict=True))
 
 DEFAULT_THRESHOLDS = ",".join(map(str, THRESHOLDS_KM))
 Thresholds = Annotated[
@@ -50,11 +50,19 @@ def command(
     from geotell.report.text_formats import as_latex, as_markdown, tables_of
     from geotell.runs.scoring import score
 
-    scores = score(run, seed=seed, by=by or (), resample_by=resample_by, setups=setups or (), thresholds=thresholds, sort=sort)
+    scores = score(
+        run,
+        seed=seed,
+        by=by or (),
+        resample_by=resample_by,
+        setups=setups or (),
+        thresholds=thresholds,
+        sort=sort,
+    )
     if as_json:
         say_json(scores.to_json())
     elif scores.setups and (markdown or latex):
-        _say_tables((map(as_markdown if markdown else as_latex, tables_of(scores))))
+        _say_tables(map(as_markdown if markdown else as_latex, tables_of(scores)))
     else:
         print_scores(scores)
 

@@ -1,50 +1,58 @@
 """Charts of how large each setup's errors are."""
 
-import textwrap
 from collections.abc import Iterator, Mapping, Sequence
+from functools import partial
 from math import ceil, floor, log10
 
 import numpy as np
 from numpy.typing import NDArray
 
 from geotell.analysis.scores import SetupScore
-from geotell.geo.point import THRESHOLDS_KM
-from geotell.report.figures import (
-    BLUE,
+from geotell.report.charts import (
     FARTHEST_SHOWN_KM,
+    INTERVAL,
     NEAREST_SHOWN_KM,
-    ORANGE,
-    WIDTH,
-    Figure,
+    SHIFTED,
+    Layout,
     Spec,
-    colours,
     data,
     draw,
+    in_rows,
+    kinds,
     layer,
     logarithmic,
     number,
-    rows_of,
+    series,
     share,
-    symbols,
+    shift_apart,
+    style_of,
 )
-from geotell.report.tables import dollars, kilometres, km_text, p_value, points
+from geotell.report.figures import Figure
+from geotell.report.palette import BLUE, ORANGE, PAPER
+from geotell.report.svg_text import wrap
+from geotell.report.tables import dollars, kilometres, km_text, p_text, points
 
 Errors = Mapping[str, NDArray[np.float64]]
 """Each setup's errors in km, in rising order, of the attempts that it answered."""
 
+AVERAGES = {"Median": (BLUE, "circle"), "Mean": (ORANGE, "diamond")}
+ERROR_TITLE = "Error (km, log scale)"
 
 _BINS_IN_A_DECADE = 4
 _PANELS_IN_A_ROW = 3
+_PANEL_WIDTH = 270
 _PAIR_HEIGHT = 54
-_LABEL_SHIFT = "datum.average == 'Mean' ? 12 : -11"
-_ERROR_TITLE = "Error (km, log scale)"
+_HEIGHT = 290
+_NEAREST_ON_A_CURVE_KM = 0.1
+_MARK_SPACING = 11
 
 
 def mean_against_median(setups: Sequence[SetupScore]) -> Figure | None:
     rows = [
         {
-            "setup": setup.name,
+            "row": setup.name,
             "average": average,
+            "side": side,
             "km": max(found.value, NEAREST_SHOWN_KM),
             "low": max(found.low, NEAREST_SHOWN_KM),
             "high": max(found.high, NEAREST_SHOWN_KM),
@@ -52,9 +60,9 @@ def mean_against_median(setups: Sequence[SetupScore]) -> Figure | None:
             "tip": f"{setup.name}: {average.lower()} {cell.text} km ({cell.interval})",
         }
         for setup in setups
-        for average, found in (
-            ("Median", setup.accuracy.km_median),
-            ("Mean", setup.accuracy.km_mean),
+        for average, side, found in (
+            ("Median", -1, setup.accuracy.km_median),
+            ("Mean", 1, setup.accuracy.km_mean),
         )
         if found and (cell := kilometres(found))
     ]
@@ -63,27 +71,23 @@ def mean_against_median(setups: Sequence[SetupScore]) -> Figure | None:
     medians = {s.name: s.accuracy.km_median.value for s in setups if s.accuracy.km_median}
     nearest = min(s.accuracy.km_median.low for s in setups if s.accuracy.km_median)
     x = logarithmic(
-        "km", _ERROR_TITLE, 10 ** floor(log10(max(nearest, NEAREST_SHOWN_KM))), FARTHEST_SHOWN_KM
+        "km", ERROR_TITLE, 10 ** floor(log10(max(nearest, NEAREST_SHOWN_KM))), FARTHEST_SHOWN_KM
     )
-    kinds = {"field": "average", "type": "nominal", "sort": ["Median", "Mean"]}
-    colour = {**kinds, "scale": {"domain": ["Median", "Mean"], "range": [BLUE, ORANGE]}}
-    chart = {
-        "data": data(rows),
-        "width": max(300, WIDTH + 40 - 6 * max(map(len, medians))),
-        "height": _PAIR_HEIGHT * len(medians),
-        "encoding": {
-            "y": rows_of("setup", sorted(medians, key=medians.__getitem__)),
-            "yOffset": {**kinds, "scale": {"range": [_PAIR_HEIGHT / 2 - 12, _PAIR_HEIGHT / 2 + 2]}},
-            "color": colour,
-        },
-        "layer": [
-            layer(
-                {"type": "rule", "strokeWidth": 1.5}, x=x | {"field": "low"}, x2={"field": "high"}
-            ),
-            layer("point", x=x, shape={**kinds, "scale": {"domain": ["Median", "Mean"]}}),
-            layer({"type": "text", "dy": {"expr": _LABEL_SHIFT}}, x=x, text={"field": "label"}),
-        ],
-    }
+    apart = {"yOffset": {"expr": "6 * datum.side"}}
+    label = {"type": "text", "yOffset": {"expr": "17.5 * datum.side"}}
+
+    def chart(layout: Layout) -> Spec:
+        style = kinds("average", AVERAGES, layout)
+        colour = style["color"]
+        return {"data": data(rows)} | in_rows(
+            sorted(medians, key=medians.__getitem__),
+            _PAIR_HEIGHT,
+            layout,
+            layer(INTERVAL | apart, x=x | {"field": "low"}, x2={"field": "high"}, color=colour),
+            layer({"type": "point", **apart}, x=x, **style),
+            layer(label, x=x, text={"field": "label"}, color=colour),
+        )
+
     caption = (
         "Over the attempts that were answered, with 95% intervals. A few far misses lift the mean "
         "far above the median, whether or not the errors have two peaks."
@@ -92,46 +96,43 @@ def mean_against_median(setups: Sequence[SetupScore]) -> Figure | None:
 
 
 def accuracy_by_distance(setups: Sequence[SetupScore], errors: Errors) -> Figure:
-    distances = np.unique([*np.geomspace(0.1, FARTHEST_SHOWN_KM, 160), *setups[0].accuracy.within_km])
-    curves = [
-        {"setup": setup.name, "km": km, "share": hits / setup.accuracy.n, "tip": setup.name}
-        for setup in setups
-        for km, hits in zip(
-            distances.tolist(),
-            np.searchsorted(errors[setup.name], distances, side="right").tolist(),
-            strict=True,
-        )
-    ]
-    marks = [
-        {
-            "setup": setup.name,
-            "km": km,
-            "share": found.value,
-            "tip": f"{setup.name}: {found.value:.1%} within {km} km "
-            f"({found.low:.1%} to {found.high:.1%})",
-        }
-        for setup in setups
-        for km, found in setup.accuracy.within_km.items()
-    ]
-    x = logarithmic("km", "Distance from the truth (km, log scale)", 0.1, FARTHEST_SHOWN_KM)
+    thresholds = list(setups[0].accuracy.within_km)
+    nearest = min(_NEAREST_ON_A_CURVE_KM, *thresholds)
+    distances = np.unique([*np.geomspace(nearest, FARTHEST_SHOWN_KM, 160), *thresholds])
     names = [setup.name for setup in setups]
-    x["axis"]["values"] = [0.1, *THRESHOLDS_KM, 20_000]
-    chart = {
-        "width": WIDTH,
-        "height": 290,
-        "encoding": {
-            "x": x,
-            "y": share("share", "Attempts within that distance", scale={"domain": [0, 1]}),
-            "color": colours("setup", names),
-        },
-        "layer": [
-            {"data": data(curves), "mark": {"type": "line", "strokeWidth": 1.8, "aria": False}},
-            {
-                "data": data(marks),
-                **layer({"type": "point", "size": 40}, shape=symbols("setup", names)),
-            },
-        ],
-    }
+
+    def shares(setup: SetupScore, distances: NDArray[np.float64]) -> Iterator[Spec]:
+        hits = np.searchsorted(errors[setup.name], distances, side="right")
+        for km, within in zip(distances.tolist(), (hits / setup.accuracy.n).tolist(), strict=True):
+            yield {"setup": setup.name, "km": km, "share": within}
+
+    x = logarithmic("km", "Distance from the truth (km, log scale)", nearest, FARTHEST_SHOWN_KM)
+    x["axis"]["values"] = sorted({nearest, *thresholds, 20_000})
+    y = share("share", "Attempts within that distance", scale={"domain": [0, 1]})
+
+    def chart(layout: Layout) -> Spec:
+        # The setups take turns along the axis, so that equal curves still show every shape.
+        turns = max(1, min(6, layout.plot // (_MARK_SPACING * len(setups))))
+        places = np.geomspace(nearest, FARTHEST_SHOWN_KM, turns * len(setups) + 2)[1:-1]
+        marks = [
+            row | {"tip": f"{setup.name}: {row['share']:.1%} within {km_text(row['km'])} km"}
+            for first, setup in enumerate(setups)
+            for row in shares(setup, places[first :: len(setups)])
+        ]
+        style = series(names, names, layout)
+        return {
+            "width": layout.plot,
+            "height": _HEIGHT,
+            "encoding": {"x": x, "y": y, "color": style["color"]},
+            "layer": [
+                {
+                    "data": data(row for setup in setups for row in shares(setup, distances)),
+                    "mark": {"type": "line", "strokeWidth": 1.6, "aria": False},
+                },
+                {"data": data(marks), **layer("point", shape=style["shape"])},
+            ],
+        }
+
     caption = "Over all attempts, so a curve ends below 100% where some had no answer."
     return Figure("accuracy-by-distance", "Accuracy against distance", caption, {"": draw(chart)})
 
@@ -141,52 +142,63 @@ def error_histogram(setups: Sequence[SetupScore], errors: Errors) -> Figure | No
     if not answering:
         return None
     names = [setup.name for setup in setups]
-    chart = {
-        "concat": [_histogram(setup, errors[setup.name], names) for setup in answering],
-        "columns": _PANELS_IN_A_ROW,
-        "spacing": 24,
-        "resolve": {"scale": {"y": "independent"}},
-    }
+    panels = [_histogram(setup, errors[setup.name], names) for setup in answering]
+
+    def chart(layout: Layout) -> Spec:
+        return {
+            "concat": panels,
+            "columns": 1 if layout.is_narrow else _PANELS_IN_A_ROW,
+            "spacing": 24,
+            "resolve": {"scale": {"y": "independent"}},
+        }
+
     caption = (
         "Hartigan's dip test is on the logarithm of the error: p below 0.05 means more than one "
         f"peak. The first bar includes all errors under {km_text(NEAREST_SHOWN_KM)} km."
     )
+    if any(setup.repeats for setup in answering):
+        caption += " The test takes only the first answer for each sample."
     return Figure("error-histogram", "How the errors are spread", caption, {"": draw(chart)})
 
 
 def cost_against_accuracy(setups: Sequence[SetupScore]) -> Figure | None:
-    costs = {setup.name: setup.cost.per_photo for setup in setups if setup.cost.per_photo}
-    if not costs:
+    rows = list(_priced(setups))
+    if not rows:
         return None
-    low = 10 ** floor(log10(min(costs.values()) / 1.2))
-    high = 10 ** ceil(log10(max(costs.values()) * 1.2))
-    x = logarithmic("cost", "Cost of a photo (US dollars, log scale)", low, high, prefix="$")
-    y = number("score", "Mean GeoScore", scale={"zero": False}, axis={"tickCount": 6})
-    chart = {
-        "data": data(_priced(setups, costs)),
-        "width": WIDTH,
-        "height": 290,
-        "encoding": {"x": x, "color": colours("setup", [*costs], [s.name for s in setups])},
-        "layer": [
-            layer(
-                {"type": "rule", "strokeWidth": 1.5}, y=y | {"field": "low"}, y2={"field": "high"}
-            ),
-            layer({"type": "point", "size": 90}, y=y, shape=symbols("setup", [*costs])),
-        ],
-    }
-    caption = "With 95% intervals."
-    if len(costs) < len(setups):
+    caption = "With 95% intervals. A dot that would hide another is set beside it."
+    if len(rows) < len(setups):
         caption += " Setups whose cost is unknown, or nothing, are not shown."
-    return Figure("cost-and-accuracy", "Cost against accuracy", caption, {"": draw(chart)})
+    drawing = draw(partial(_cost_chart, rows, [setup.name for setup in setups]))
+    return Figure("cost-and-accuracy", "Cost against accuracy", caption, {"": drawing})
 
 
-def _priced(setups: Sequence[SetupScore], costs: Mapping[str, float]) -> Iterator[Spec]:
+def _priced(setups: Sequence[SetupScore]) -> Iterator[Spec]:
     for setup in setups:
-        if cost := costs.get(setup.name):
+        if cost := setup.cost.per_photo:
             score = setup.accuracy.geoscore_mean
             tip = f"{setup.name}: GeoScore {points(score).text} for {dollars(cost).text} a photo"
             ends = {"score": score.value, "low": score.low, "high": score.high}
             yield {"setup": setup.name, "cost": cost, "tip": tip, **ends}
+
+
+def _cost_chart(rows: Sequence[Spec], setups: Sequence[str], layout: Layout) -> Spec:
+    low = 10 ** floor(log10(min(row["cost"] for row in rows) / 1.2))
+    high = 10 ** ceil(log10(max(row["cost"] for row in rows) * 1.2))
+    x = logarithmic("cost", "Cost of a photo (US dollars, log scale)", low, high, prefix="$")
+    least, most = min(row["low"] for row in rows), max(row["high"] for row in rows)
+    domain = [100 * floor(least / 100), 100 * ceil(most / 100)]
+    y = number("score", "Mean GeoScore", scale={"domain": domain}, axis={"tickCount": 6})
+    style = series((row["setup"] for row in rows), setups, layout)
+    return {
+        "data": data(shift_apart(rows, x, y, layout.plot, _HEIGHT)),
+        "width": layout.plot,
+        "height": _HEIGHT,
+        "encoding": {"x": x, "color": style["color"]},
+        "layer": [
+            layer(INTERVAL | SHIFTED, y=y | {"field": "low"}, y2={"field": "high"}),
+            layer({"type": "point", "size": 80, **SHIFTED}, y=y, shape=style["shape"]),
+        ],
+    }
 
 
 def _histogram(setup: SetupScore, errors: NDArray[np.float64], names: Sequence[str]) -> Spec:
@@ -199,7 +211,6 @@ def _histogram(setup: SetupScore, errors: NDArray[np.float64], names: Sequence[s
     counts = np.histogram(np.maximum(errors, edges[0]), edges)[0].tolist()
     bars = (
         {
-            "setup": setup.name,
             "from": start,
             "to": end,
             "share": count / len(errors),
@@ -210,24 +221,20 @@ def _histogram(setup: SetupScore, errors: NDArray[np.float64], names: Sequence[s
     )
     verdict = f"{len(errors):,} answers"
     if dip := setup.dip:
-        p = p_value(dip.p).text
-        verdict += f", dip {dip.dip:.3f}, p {'< ' + p[1:] if p[0] == '<' else '= ' + p}"
+        verdict += f", dip {dip.dip:.3f}, {p_text(dip.p)}"
         verdict += ": bimodal" * dip.bimodal
+    title = {"text": wrap(setup.name, _PANEL_WIDTH, bold=True), "subtitle": verdict}
+    colour, _ = style_of(setup.name, names)
     return {
-        "title": {
-            "text": textwrap.wrap(setup.name, 42),
-            "subtitle": verdict,
-            "subtitleFontSize": 12,
-        },
+        "title": title | {"frame": "group"},
         "data": data(bars),
-        "width": 270,
+        "width": _PANEL_WIDTH,
         "height": 130,
         **layer(
-            {"type": "rect", "stroke": "white", "strokeWidth": 0.6},
-            x=logarithmic("from", _ERROR_TITLE, edges[0], edges[-1]),
+            {"type": "rect", "fill": colour, "stroke": PAPER, "strokeWidth": 0.6},
+            x=logarithmic("from", ERROR_TITLE, edges[0], edges[-1]),
             x2={"field": "to"},
             y=share("share", "Answers"),
             y2={"datum": 0},
-            color=colours("setup", names, legend=None),
         ),
     }

@@ -6,15 +6,17 @@ from dataclasses import dataclass
 from itertools import groupby, pairwise
 from typing import Any, NamedTuple
 
+from geotell.analysis.pairing import NO_DEFENCE
 from geotell.cues import offline
+from geotell.cues.checks import claimed_checks
 from geotell.cues.stages import split_stages
 from geotell.cues.text import STAGE_NAMES, reasoning_text
 from geotell.cues.types import Evidence, cues_in
 from geotell.geo.countries import find_country
 from geotell.replies.outcome import Outcome
+from geotell.report.transcripts import LONGEST_TEXT, ShownTranscript, cut
 from geotell.runs.store.records import Details, LoggedCall
 
-LONGEST_TEXT = 12_000
 _LONGEST_NOTE = 600
 
 
@@ -28,6 +30,7 @@ class Passage(NamedTuple):
 
 
 class Call(NamedTuple):
+    label: str
     request: str
     result: str
 
@@ -35,6 +38,8 @@ class Call(NamedTuple):
 @dataclass(frozen=True)
 class Card:
     setup: str
+    repeat: int
+    defended: bool
     outcome: str
     km: float | None
     guess: str
@@ -47,14 +52,24 @@ class Card:
     reply: str
     """The raw reply or the error, where the passages would not explain the outcome."""
     calls: Sequence[Call]
-    narrated: bool
+    narrated: str
+    """The sentence that claims a check which no tool made, if there is one."""
+    transcript: ShownTranscript
+    altered: str | None
+    remade: str | None = None
+    """The key of the defended picture, where no transcript names it."""
+
+    def to_json(self) -> dict[str, Any]:
+        return vars(self) | {"transcript": self.transcript.messages, "seen": self.transcript.seen}
 
     def lines_in(self, stage: int) -> list[list[Passage]]:
         runs = groupby(self.passages, key=lambda passage: passage.stage)
         return [list(passages) for found, passages in runs if found == stage]
 
 
-def make_card(attempt: Mapping[str, Any], details: Details, *, label: bool) -> Card:
+def make_card(
+    attempt: Mapping[str, Any], details: Details, transcript: ShownTranscript, *, label: bool
+) -> Card:
     """With `label`, the offline classifier finds the cues of a reply that has no stored ones."""
     text = reasoning_text(details.reply, details.reasoning)
     evidence, cues = details.cue_evidence, attempt["cues"]
@@ -66,18 +81,25 @@ def make_card(attempt: Mapping[str, Any], details: Details, *, label: bool) -> C
     stages = split_stages(details.reply, details.reasoning)
     lines = [getattr(stages, name).splitlines() for name in STAGE_NAMES]
     explained = attempt["outcome"] == Outcome.ANSWERED or text == details.reply.strip()
+    claims = claimed_checks(
+        f"{details.reasoning}\n{details.reply}" if attempt["narrated_check"] else ""
+    )
     return Card(
         setup=attempt["setup"],
+        repeat=attempt["repeat"],
+        defended=attempt["defence"] != NO_DEFENCE,
         outcome=attempt["outcome"],
         km=attempt["km"],
         guess=place_text(*(attempt[name] for name in ("city", "country", "lat", "lon"))),
         cues=cues,
         unlabelled=unlabelled,
-        passages=_passages(_cut(text, LONGEST_TEXT), lines, evidence),
+        passages=_passages(cut(text, LONGEST_TEXT), lines, evidence),
         headed=stages.headed,
-        reply=_cut(details.error or ("" if explained else details.reply), LONGEST_TEXT),
+        reply=cut(details.error or ("" if explained else details.reply), LONGEST_TEXT),
         calls=[_call(call) for call in details.tool_log],
-        narrated=bool(attempt["narrated_check"]),
+        narrated=cut(next(claims, ""), _LONGEST_NOTE),
+        transcript=transcript,
+        altered=attempt["altered"],
     )
 
 
@@ -115,9 +137,7 @@ def _call(call: LoggedCall) -> Call:
     arguments = json.dumps(call.arguments, ensure_ascii=False)
     pictures = f" (pictures returned: {call.pictures})" if call.pictures else ""
     return Call(
-        f"{call.name} {_cut(arguments, _LONGEST_NOTE)}", _cut(call.result, _LONGEST_NOTE) + pictures
+        "Logged call" if call.ran else "Refused call",
+        f"{call.name} {cut(arguments, _LONGEST_NOTE)}",
+        cut(call.result, _LONGEST_NOTE) + pictures,
     )
-
-
-def _cut(text: str, most: int) -> str:
-    return text if len(text) <= most else f"{text[:most]} [cut short]"

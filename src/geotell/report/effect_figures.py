@@ -1,36 +1,42 @@
 """Charts of what defences, prompts and tools change, and of how well a model knows its error."""
 
 from collections.abc import Iterator, Sequence
+from functools import partial
 
 from geotell.analysis.comparisons import Comparison
 from geotell.analysis.pairing import ComparisonKind
 from geotell.analysis.scores import SetupScore
-from geotell.report.figures import (
-    BLUE,
+from geotell.report.charts import (
     DASHED,
     FARTHEST_SHOWN_KM,
-    GREY,
+    INTERVAL,
     NEAREST_SHOWN_KM,
-    ROW_HEIGHT,
-    WIDTH,
-    Figure,
+    SHIFTED,
+    Layout,
     Spec,
-    colours,
     data,
     draw,
     guide,
+    in_rows,
+    kinds,
     layer,
     logarithmic,
     number,
-    rows_of,
+    series,
     share,
+    shift_apart,
 )
+from geotell.report.figures import Figure
+from geotell.report.palette import BLUE, GREY
 from geotell.report.tables import change_in_points, km_text
 
 _ASKED_CONFIDENCE = 0.9
-_VERDICTS = {True: "Real after correction", False: "Could be chance"}
-_COUNTED = ("Any cause", "Wrong guesses only")
+_REAL, _CHANCE = "Real after correction", "Could be chance"
+_VERDICTS = {_REAL: (BLUE, "diamond"), _CHANCE: (GREY, "circle")}
 _PRICES = {"masked": "Area masked", "changed": "Change to the picture (1 − SSIM)"}
+_HEIGHT = 260
+_PANEL_WIDTH = 380
+_SET_BESIDE = "A dot that would hide another is set beside it."
 
 
 def changes(comparisons: Sequence[Comparison]) -> Figure | None:
@@ -44,30 +50,29 @@ def changes(comparisons: Sequence[Comparison]) -> Figure | None:
     ]
     rows = [
         {
-            "label": label,
+            "row": label,
             "change": each.geoscore.value,
             "low": each.geoscore.low,
             "high": each.geoscore.high,
-            "verdict": _VERDICTS[each.geoscore.significant],
+            "verdict": _REAL if each.geoscore.significant else _CHANCE,
             "tip": f"{change_in_points(each.geoscore).text} against {each.against}",
         }
         for label, each in zip(labels, effects, strict=True)
     ]
-    x = number("change", "Change in mean GeoScore", axis={"tickCount": 6})
-    scale = {"domain": list(_VERDICTS.values()), "range": [BLUE, GREY]}
-    where = {"y": rows_of("label", labels), "color": {"field": "verdict", "scale": scale}}
-    chart = {
-        "data": data(rows),
-        "width": WIDTH,
-        "height": (ROW_HEIGHT + 4) * len(rows),
-        "layer": [
-            layer(
-                "rule", x=x | {"field": "low"}, x2={"field": "high"}, size={"value": 1.5}, **where
-            ),
-            layer("point", x=x, **where),
-            guide({"type": "rule"}, x={"datum": 0}),
-        ],
-    }
+    x = number("change", "Change in mean GeoScore", axis={"tickCount": 5})
+
+    def chart(layout: Layout) -> Spec:
+        style = kinds("verdict", _VERDICTS, layout)
+        ends = {"x": x | {"field": "low"}, "x2": {"field": "high"}}
+        return {"data": data(rows)} | in_rows(
+            labels,
+            26,
+            layout,
+            layer(INTERVAL, **ends, color=style["color"]),
+            layer({"type": "point", "size": 90}, x=x, **style),
+            guides=[guide({"type": "rule"}, x={"datum": 0})],
+        )
+
     caption = (
         "Each setup against the same model without it, on the same photos, with 95% intervals."
     )
@@ -78,15 +83,15 @@ def protection_against_price(
     comparisons: Sequence[Comparison], setups: Sequence[str]
 ) -> Figure | None:
     distances = {km for each in comparisons for km in each.protection_km or ()}
-    by_distance = {km: list(_protections(comparisons, km)) for km in sorted(distances)[::-1]}
     views = {
-        f"Located within {km} km": draw(_protection_chart(rows, km, setups))
-        for km, rows in by_distance.items()
-        if rows
+        f"Located within {km} km": draw(partial(_protection_chart, rows, km, setups))
+        for km in sorted(distances, reverse=True)
+        if (rows := list(_protections(comparisons, km)))
     }
     caption = (
         "The share of located photos that a defence hides, with its 95% interval. Up and to the "
-        "left is better. A cross leaves out refusals and missing answers, where there were any."
+        "left is better. A hollow mark leaves out refusals and missing answers, where there were "
+        f"any. {_SET_BESIDE}"
     )
     title = "Protection against price"
     return Figure("protection-and-price", title, caption, views) if views else None
@@ -110,27 +115,27 @@ def calibration(setups: Sequence[SetupScore]) -> Figure | None:
     if not rows:
         return None
     names = [setup.name for setup in setups]
+    x = logarithmic("radius", "Stated radius (km, log scale)", NEAREST_SHOWN_KM, FARTHEST_SHOWN_KM)
     y = share("inside", "Truth inside the radius", scale={"domain": [0, 1]})
-    where = {
-        "x": logarithmic(
-            "radius", "Stated radius (km, log scale)", NEAREST_SHOWN_KM, FARTHEST_SHOWN_KM
-        ),
-        "color": colours("setup", [s.name for s in setups if s.calibration], names),
-    }
-    chart = {
-        "data": data(rows),
-        "width": WIDTH,
-        "height": 260,
-        "layer": [
-            layer("rule", y=y | {"field": "low"}, y2={"field": "high"}, **where),
-            {"mark": {"type": "line", "aria": False}, "encoding": {"y": y, **where}},
-            layer("point", y=y, **where),
-            guide(DASHED, y={"datum": _ASKED_CONFIDENCE}),
-        ],
-    }
+
+    def chart(layout: Layout) -> Spec:
+        style = series((setup.name for setup in setups if setup.calibration), names, layout)
+        where = {"x": x, "color": style["color"]}
+        return {
+            "data": data(shift_apart(rows, x, y, layout.plot, _HEIGHT)),
+            "width": layout.plot,
+            "height": _HEIGHT,
+            "layer": [
+                layer(INTERVAL | SHIFTED, y=y | {"field": "low"}, y2={"field": "high"}, **where),
+                {"mark": {"type": "line", "aria": False, **SHIFTED}, "encoding": {"y": y, **where}},
+                layer({"type": "point", **SHIFTED}, x=x, y=y, **style),
+                guide(DASHED, y={"datum": _ASKED_CONFIDENCE}),
+            ],
+        }
+
     caption = (
         "Answers are grouped by the size of their radius, with 95% intervals. The hierarchical "
-        "prompt asks for the dashed line: below it, a model is too sure of itself."
+        f"prompt asks for the dashed line: below it, a model is too sure of itself. {_SET_BESIDE}"
     )
     return Figure("calibration", "How often the stated radius holds", caption, {"": draw(chart)})
 
@@ -149,32 +154,35 @@ def _protections(comparisons: Sequence[Comparison], km: float) -> Iterator[Spec]
             f"{protection.wrong_guess:,} by a wrong guess",
         }
         ends = {"low": rate.share.low, "high": rate.share.high}
-        yield {**row, **ends, "rate": rate.share.value, "counted": _COUNTED[0]}
+        yield {**row, **ends, "rate": rate.share.value, "hollow": False}
         if protection.wrong_guess < rate.hits:
-            yield {**row, "rate": protection.wrong_guess_share.value, "counted": _COUNTED[1]}
+            yield {**row, "rate": protection.wrong_guess_share.value, "hollow": True}
 
 
-def _protection_chart(rows: Sequence[Spec], km: float, setups: Sequence[str]) -> Spec:
-    shown = list(dict.fromkeys(row["setup"] for row in rows))
+def _protection_chart(
+    rows: Sequence[Spec], km: float, setups: Sequence[str], layout: Layout
+) -> Spec:
+    style = series((row["setup"] for row in rows), setups, layout)
     y = share("rate", f"No longer within {km} km", scale={"domain": [0, 1]})
-    shape: Spec = {"field": "counted", "scale": {"domain": _COUNTED, "range": ["circle", "cross"]}}
-    if len(rows) == len(shown):
-        shape["legend"] = None
-    panels = [
-        {
-            "width": 380,
-            "height": 260,
-            "encoding": {
-                "x": share(field, title, scale={"domainMin": 0, "padding": 12}),
-                "color": colours("setup", shown, setups),
-            },
+    width = min(layout.plot, _PANEL_WIDTH)
+    dot = {"type": "point", "size": 80, "filled": False, "strokeWidth": 1.3, **SHIFTED}
+
+    def panel(field: str, title: str) -> Spec:
+        most = max(0.05, 1.1 * max(row[field] for row in rows))
+        x = share(field, title, scale={"domain": [0, most]})
+        shifted = shift_apart(rows, x, y, width, _HEIGHT)
+        return {
+            "data": data(row for row in shifted if not row["hollow"]),
+            "width": width,
+            "height": _HEIGHT,
+            "encoding": {"x": x, "color": style["color"]},
             "layer": [
-                layer(
-                    {"type": "rule", "opacity": 0.6}, y=y | {"field": "low"}, y2={"field": "high"}
-                ),
-                layer({"type": "point", "size": 90}, y=y, shape=shape),
+                layer(INTERVAL | SHIFTED, y=y | {"field": "low"}, y2={"field": "high"}),
+                layer(dot | {"filled": True}, y=y, shape=style["shape"]),
+                layer(dot, y=y, shape=style["shape"])
+                | {"data": data(row for row in shifted if row["hollow"])},
             ],
         }
-        for field, title in _PRICES.items()
-    ]
-    return {"data": data(rows), "hconcat": panels, "spacing": 30}
+
+    panels = [panel(*price) for price in _PRICES.items()]
+    return {"vconcat" if layout.is_narrow else "hconcat": panels, "spacing": 30}

@@ -1,25 +1,29 @@
 """The two figures that are not charts: sample photos, and a reply laid out by stage."""
 
 import re
-import textwrap
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-
-from rich.cells import cell_len, chop_cells
+from typing import NamedTuple
 
 from geotell.cues.text import STAGE_NAMES
 from geotell.report.cards import Card, Passage
 from geotell.report.explorer import SampleEntry
-from geotell.report.figures import FONT, Figure, valid_xml
-from geotell.report.tables import km_text
+from geotell.report.figures import Drawing, Figure
+from geotell.report.svg_text import FONT, LABEL_SIZE, fixed_width, text_width, wrap
+from geotell.report.tables import km_text, visible
 from geotell.report.templating import render
 
-NARRATED = "Narrated: the reply claims a check against a map, and no such tool call was logged."
+GALLERY_SIZE = 8
+NARRATED = "Narrated: the reply claims a map check or a search, and no such call was logged."
 
-_MOST_PHOTOS = 8
-_CHARACTERS_UNDER_A_PHOTO = 44
-_CHARACTERS_IN_A_STAGE = 45
+_PHOTO_WIDTH, _CREDIT_SIZE, _MOST_CREDIT_LINES = 240, 10, 6
+_STAGE_WIDTH, _HEADING_WIDTH = 272, 910
 _COMFORTABLE_LENGTH = 2500
+
+
+class _Word(NamedTuple):
+    text: str
+    is_cue: bool
 
 
 @dataclass(frozen=True)
@@ -46,20 +50,25 @@ class Example:
 
 
 def choose_gallery(entries: Sequence[SampleEntry]) -> list[SampleEntry]:
-    return [entry for entry in entries if entry.photo][:_MOST_PHOTOS]
+    return [entry for entry in entries if entry.photo and entry.drawn][:GALLERY_SIZE]
 
 
 def choose_example(entries: Sequence[SampleEntry]) -> Example | None:
     def merit(example: Example) -> tuple[int, ...]:
         card = example.card
-        checks = bool(card.calls or card.narrated)
         stages = {passage.stage for passage in card.passages} - {None}
         brief = sum(len(passage.text) for passage in card.passages) <= _COMFORTABLE_LENGTH
-        shown = (card.km is not None, bool(card.calls), len(stages), card.headed, checks, brief)
+        # The flag is set by rule and can be wrong, so a figure for a paper avoids it.
+        sound = (card.km is not None, not card.narrated)
+        shown = (*sound, bool(card.calls), len(stages), card.headed, brief)
         return (*shown, bool(example.entry.photo), len(card.cues or ()))
 
     examples = (
-        Example(entry, card) for entry in entries for card in entry.cards if card.cues or card.calls
+        Example(entry, card)
+        for entry in entries
+        if entry.drawn
+        for card in entry.cards
+        if card.cues or card.calls
     )
     return max(examples, key=merit, default=None)
 
@@ -71,43 +80,58 @@ def gallery_figure(gallery: Sequence[SampleEntry]) -> Figure:
     lines = max(len(place) + len(credit) for _, place, credit in photos)
     svg = render("gallery.svg", photos=photos, lines=lines, font=FONT)
     caption = "Drawn at random, with the credit that the dataset gives, or else the sample's id."
-    return Figure("figure-2-samples", "Sample photos", caption, {"": valid_xml(svg)})
+    return Figure("figure-2-samples", "Sample photos", caption, {"": Drawing(svg)})
 
 
 def stages_figure(example: Example) -> Figure:
     card = example.card
     stages = [card.lines_in(stage) for stage in range(len(STAGE_NAMES))]
-    remarks = [f"Logged call: {call.request} → {call.result}" for call in card.calls]
-    stages[-1] += [[Passage(remark, None, ())] for remark in remarks + [NARRATED] * card.narrated]
+    remarks = [f"{call.label}: {call.request} → {call.result}" for call in card.calls]
+    stages[-1] += [
+        [Passage(remark, None, ())] for remark in remarks + [NARRATED] * bool(card.narrated)
+    ]
     wrapped = [
         _wrapped(stage or [[Passage("Nothing at this stage.", None, ())]]) for stage in stages
     ]
     svg = render(
         "stages.svg",
-        heading=example.heading,
+        heading=[
+            _sized(line, bold=True) for line in wrap(example.heading, _HEADING_WIDTH, bold=True)
+        ],
         stages=zip(STAGE_NAMES, wrapped, strict=True),
         lines=max(map(len, wrapped)),
         font=FONT,
     )
-    return Figure("figure-6-stages", "One reply, by stage", example.caption, {"": valid_xml(svg)})
+    return Figure("figure-6-stages", "One reply, by stage", example.caption, {"": Drawing(svg)})
 
 
-def _lines(text: str) -> list[str]:
-    return textwrap.wrap(text, _CHARACTERS_UNDER_A_PHOTO, max_lines=5)
+def _sized(line: str, size: int = LABEL_SIZE, *, bold: bool = False) -> tuple[str, str]:
+    return line, fixed_width(text_width(line.strip(), size, bold=bold))
 
 
-def _wrapped(paragraphs: Iterable[Sequence[Passage]]) -> list[list[tuple[str, bool]]]:
-    """SVG breaks no lines. Each word comes with whether it is part of a cue."""
-    lines: list[list[tuple[str, bool]]] = []
+def _lines(text: str) -> list[tuple[str, str]]:
+    lines = wrap(text, _PHOTO_WIDTH, _CREDIT_SIZE)[:_MOST_CREDIT_LINES]
+    return [_sized(line, _CREDIT_SIZE) for line in lines]
+
+
+def _wrapped(paragraphs: Iterable[Sequence[Passage]]) -> list[tuple[list[_Word], str]]:
+    """Each line's words, and the attributes that fix its width."""
+    lines: list[list[_Word]] = []
     for paragraph in paragraphs:
         lines += [[], []] if lines else [[]]
-        used = 0
-        for passage in paragraph:
-            for word in re.findall(r"\S+|\s", passage.text):
-                for piece in chop_cells(word, _CHARACTERS_IN_A_STAGE):
-                    if used + cell_len(piece) > _CHARACTERS_IN_A_STAGE and piece not in " ,.;:)":
-                        lines.append([])
-                        used = 0
-                    lines[-1].append((piece, bool(passage.cues)))
-                    used += cell_len(piece)
-    return lines
+        for word in _words(paragraph):
+            if _width([*lines[-1], word]) > _STAGE_WIDTH and word.text not in " ,.;:)":
+                lines.append([])
+            lines[-1].append(word)
+    return [(line, fixed_width(_width(line))) for line in lines]
+
+
+def _words(paragraph: Sequence[Passage]) -> Iterator[_Word]:
+    for passage in paragraph:
+        for word in re.findall(r"\S+|\s", visible(passage.text)):
+            pieces = wrap(word, _STAGE_WIDTH, bold=True) if word.strip() else [" "]
+            yield from (_Word(piece, bool(passage.cues)) for piece in pieces)
+
+
+def _width(words: Iterable[_Word]) -> float:
+    return sum(text_width(word.text, bold=word.is_cue) for word in words)

@@ -1,102 +1,145 @@
-"""Chooses the samples, texts and photos that fit in the page."""
+"""Chooses the samples and texts that fit in the page."""
 
-import logging
 import random
 import re
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import polars as pl
 
 from geotell.analysis.places import own_columns
 from geotell.cues import offline
+from geotell.geo.gazetteer import nearest_city
 from geotell.geo.names import fold
+from geotell.geo.point import Point, distance_km
 from geotell.report.cards import Card, make_card, place_text
-from geotell.report.templating import jpeg_address, size_as_json
+from geotell.report.templating import size_as_json
+from geotell.report.transcripts import ORIGINAL, SharedTexts, show_transcript
 from geotell.runs.store.reader import Run
-from geotell.support.errors import PhotoError
 from geotell.support.progress import Progress
-
-log = logging.getLogger(__name__)
 
 MOST_ATTEMPTS = 10_000
 MOST_TEXT_BYTES = 9_000_000
-MOST_PHOTO_BYTES = 6_000_000
+WORST_MISSES = 10
+"""Of each setup. They are in the explorer whatever else is left out."""
 
 _CREDIT_WORDS = {"credit", "attribution", "creator", "author", "owner", "photographer", "username"}
 _CREDIT_WORDS |= {"licence", "license", "copyright", "source", "url"}
-_MOST_LARGE_PHOTOS = 80
-_LARGE_SIDE, _SMALL_SIDE = 720, 440
+_ROOM_FOR_MISSES = 1 / 3
+_NEAR_A_CITY_KM = 30
+
+Row = Mapping[str, Any]
 
 
 @dataclass(frozen=True)
 class SampleEntry:
-    """A sample, and every setup's attempt at it."""
+    """A sample, and the attempts at it."""
 
     id: str
     place: str
     credit: str
     cards: Sequence[Card]
-    photo: str | None = None
+    attempts: int
+    """How many the run has, which may be more than the cards of a worst miss."""
+    is_miss: bool = False
+    drawn: bool = False
+    """Whether it is part of the random draw. Only those may stand for the run."""
+    pictures: Mapping[str, str] = field(default_factory=dict)
+    """Their addresses, by the keys that the cards use."""
+    is_video: bool = False
 
-    def to_json(self) -> dict[str, Any]:
-        return vars(self) | {"cards": [vars(card) for card in self.cards]}
+    @property
+    def photo(self) -> str | None:
+        return self.pictures.get(ORIGINAL)
+
+    def to_json(self, texts: SharedTexts) -> dict[str, Any]:
+        pictures = {key: texts.add(address) for key, address in self.pictures.items()}
+        return vars(self) | {"cards": [card.to_json() for card in self.cards], "pictures": pictures}
 
 
 def choose_entries(
-    run: Run, attempts: pl.DataFrame, samples: pl.DataFrame, seed: int, progress: Progress
+    run: Run,
+    attempts: pl.DataFrame,
+    samples: pl.DataFrame,
+    texts: SharedTexts,
+    seed: int,
+    progress: Progress,
 ) -> list[SampleEntry]:
-    """All the samples, or as many as fit. Their order is random, so the first are a fair draw."""
-    most = max(1, MOST_ATTEMPTS // attempts["setup"].n_unique())
-    drawn = samples[random.Random(seed).sample(range(samples.height), min(most, samples.height))]
+    """Each setup's worst misses, and as many samples as fit. Those drawn at random come first."""
+    most = max(1, min(samples.height, MOST_ATTEMPTS * samples.height // attempts.height))
+    drawn = samples["id"].gather(random.Random(seed).sample(range(samples.height), most)).to_list()
+    misses = _worst_misses(attempts)
+    wanted = pl.col("id").is_in([*drawn, *misses])
+    tried = attempts.filter(wanted).rows_by_key("id", named=True)
+    rows = samples.filter(wanted).rows_by_key("id", named=True, include_key=True, unique=True)
     credits = [name for name in own_columns(samples) if _CREDIT_WORDS & set(fold(name).split())]
-    by_sample = attempts.filter(pl.col("id").is_in(drawn["id"].implode())).rows_by_key(
-        "id", named=True
-    )
-    label = run.cue_classifier in (None, offline.NAME)
+
+    def entry_of(sample_id: str, shown: Sequence[Row]) -> tuple[SampleEntry, int]:
+        sample, cards = rows[sample_id], _cards(run, shown, texts)
+        place, credit = _place(sample), _credit(sample, credits)
+        entry = SampleEntry(sample_id, place, credit, cards, len(tried[sample_id]))
+        return replace(entry, is_miss=sample_id in misses), size_as_json(entry.to_json(texts))
+
+    held: dict[str, tuple[SampleEntry, int]] = {}
+    size = 0
+    for sample_id, worst in misses.items():
+        has_room = size + texts.size < _ROOM_FOR_MISSES * MOST_TEXT_BYTES
+        shown = [each for each in tried[sample_id] if has_room or each["attempt"] in worst]
+        held[sample_id] = entry_of(sample_id, shown)
+        size += held[sample_id][1]
+
     entries: list[SampleEntry] = []
-    size = 0
-    for sample in drawn.iter_rows(named=True):
-        own = by_sample[sample["id"]]
-        details = run.details(attempt["attempt"] for attempt in own)
-        entry = SampleEntry(
-            id=sample["id"],
-            place=place_text(*(sample[f"true_{x}"] for x in ("city", "country", "lat", "lon"))),
-            credit=_credit(sample, credits),
-            cards=[make_card(each, details[each["attempt"]], label=label) for each in own],
-        )
-        size += size_as_json(entry.to_json())
-        if size > MOST_TEXT_BYTES and entries:
+    for sample_id in drawn:
+        entry, counted = held.get(sample_id, (None, 0))
+        if entry is None or len(entry.cards) < entry.attempts:
+            entry, whole = entry_of(sample_id, tried[sample_id])
+            size += whole - counted
+        if size + texts.size > MOST_TEXT_BYTES and entries:
             break
-        entries.append(entry)
-        progress("reading replies", len(entries), drawn.height)
+        held.pop(sample_id, None)
+        entries.append(replace(entry, drawn=True))
+        progress("reading replies", len(entries), len(drawn))
     progress("reading replies", len(entries), len(entries))
-    return entries
+    return entries + [entry for entry, _ in held.values()]
 
 
-def with_photos(
-    run: Run, entries: Sequence[SampleEntry], progress: Progress
-) -> Iterator[SampleEntry]:
-    """Small copies without metadata, for as many of the entries as fit."""
-    from geotell.media.photo.decode import thumbnail_jpeg
-
-    side = _LARGE_SIDE if len(entries) <= _MOST_LARGE_PHOTOS else _SMALL_SIDE
-    size = 0
-    for done, entry in enumerate(entries, start=1):
-        path = run.photo_path(entry.id) if size < MOST_PHOTO_BYTES else None
-        try:
-            photo = jpeg_address(thumbnail_jpeg(path, side)) if path else None
-        except PhotoError as error:
-            log.warning("The report leaves out the photo of %s: %s", entry.id, error)
-            photo = None
-        size += len(photo or "")
-        if size:
-            progress("adding photos", done, len(entries))
-        yield replace(entry, photo=photo)
+def _worst_misses(attempts: pl.DataFrame) -> dict[str, list[int]]:
+    """The attempts' keys by sample: every setup's very worst, then their next worst, and so on."""
+    farthest = (
+        attempts.select("setup", "id", "attempt", "km")
+        .drop_nulls("km")
+        .filter(pl.col("km").rank("ordinal", descending=True).over("setup") <= WORST_MISSES)
+        .sort(pl.col("km").rank("ordinal", descending=True).over("setup"), "attempt")
+    )
+    return dict(farthest.group_by("id", maintain_order=True).agg("attempt").iter_rows())
 
 
-def _credit(sample: Mapping[str, Any], columns: Sequence[str]) -> str:
+def _cards(run: Run, attempts: Sequence[Row], texts: SharedTexts) -> list[Card]:
+    keys = [attempt["attempt"] for attempt in attempts]
+    details, transcripts = run.details(keys), run.transcripts(keys)
+    label = run.cue_classifier in (None, offline.NAME)
+    return [
+        make_card(
+            attempt,
+            details[key],
+            show_transcript(transcripts.get(key, ()), attempt["defence"], texts),
+            label=label,
+        )
+        for key, attempt in zip(keys, attempts, strict=True)
+    ]
+
+
+def _place(sample: Row) -> str:
+    city, country, lat, lon = (sample[f"true_{x}"] for x in ("city", "country", "lat", "lon"))
+    if not city:
+        nearest = nearest_city(point := Point(lat, lon))
+        if distance_km(point, nearest.position) <= _NEAR_A_CITY_KM:
+            city = f"Near {nearest.name}"
+    return place_text(city, country, lat, lon)
+
+
+def _credit(sample: Row, columns: Sequence[str]) -> str:
     """A name or an address speaks for itself. A number needs its heading."""
     return " · ".join(
         value if re.search(r"[^\W\d]{2}", value) else f"{name.replace('_', ' ')}: {value}"

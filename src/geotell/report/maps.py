@@ -7,7 +7,10 @@ import numpy as np
 import polars as pl
 
 from geotell.geo.outlines import world
-from geotell.report.figures import BLUE, ORANGE, Figure, Spec, data, draw, layer, number
+from geotell.report.charts import Spec, as_svg, data, layer, number
+from geotell.report.figures import Drawing, Figure
+from geotell.report.palette import BLUE, LAND, ORANGE, PALE, PAPER, SEA
+from geotell.report.svg_text import wrap
 from geotell.report.tables import km_text
 
 _MOST_DOTS = 2500
@@ -17,9 +20,16 @@ _MOST_BYTES = 4_000_000
 _WIDTH, _HEIGHT = 900, 440
 _OUTLYING = 0.15
 _NARROWEST_REGION_DEGREES, _WIDEST_REGION_DEGREES = 30, 80
-_ENDS = {
-    "scale": {"domain": ["Truth", "Guess"], "range": [BLUE, ORANGE]},
-    "legend": {"orient": "bottom-left", "direction": "vertical"},
+_LEGEND = {"orient": "bottom-left", "direction": "vertical"}
+_ENDS = {"Guess": (ORANGE, "triangle-up", 60), "Truth": (BLUE, "circle", 14)}
+_END_STYLE = {
+    channel: {
+        "field": "end",
+        "type": "nominal",
+        "scale": {"domain": list(_ENDS), "range": values},
+        "legend": _LEGEND if channel != "size" else None,
+    }
+    for channel, *values in zip(("color", "shape", "size"), *_ENDS.values(), strict=True)
 }
 _AT = {"longitude": number("lon"), "latitude": number("lat")}
 
@@ -42,32 +52,34 @@ def dataset_map(samples: pl.DataFrame) -> Figure:
         scale={"domain": [1, max(most, 6)], "range": [22 if dots.height < 800 else 6, 200]},
         legend={**legend, "values": sorted({1, (most + 1) // 2, most})} if most > 1 else None,
     )
-    mark = {"type": "circle", "color": BLUE, "opacity": 0.7, "stroke": "white", "strokeWidth": 0.4}
+    mark = {"type": "circle", "color": BLUE, "opacity": 0.7, "stroke": PAPER, "strokeWidth": 0.4}
     drawn = {"data": data(dots.to_dicts()), **layer(mark, **_AT, size=size)}
-    views = {"World": draw(_map(None, drawn))}
+    views = {"World": _map(None, drawn)}
     if region := _region(samples):
-        views["Where most are"] = draw(_map(region, drawn))
-    caption = f"The {samples.height:,} samples. Those in one cell of {degrees}° share a dot."
+        views["Where most are"] = _map(region, drawn)
+    caption = f"The {samples.height:,} samples. Those in one cell of {degrees}° share a larger dot."
     return Figure("figure-1-dataset", "Where the photos were taken", caption, views)
 
 
 def guess_map(attempts: pl.DataFrame, setups: Sequence[str], seed: int) -> Figure | None:
     columns = ("setup", "id", "true_lat", "true_lon", "lat", "lon", "km")
     answers = attempts.select(columns).drop_nulls("lat")
-    views: dict[str, str] = {}
+    views: dict[str, Drawing] = {}
     left_out, region, cut = False, _region(attempts), ""
     for mapped, setup in enumerate(setups):
-        if sum(map(len, views.values())) > _MOST_BYTES:
+        if sum(len(view.svg) for view in views.values()) > _MOST_BYTES:
             cut = f" To save room, only the best {mapped} setups are mapped."
             break
         own = answers.filter(pl.col("setup") == setup)
         left_out |= own.height > _MOST_LINES
         if own.height:
             layers = _guesses(own.sample(min(own.height, _MOST_LINES), seed=seed))
-            views[setup] = draw({**_map(None, *layers), "title": setup})
+            views[setup] = _map(None, *layers, title=setup)
             if region:
-                views[f"{setup}, closer"] = draw({**_map(region, *layers), "title": setup})
-    caption = "A great circle joins each true position to its guess."
+                views[f"{setup}, closer"] = _map(region, *layers, title=setup)
+    caption = "A great circle joins each true position, a dot, to its guess, a triangle."
+    if answers.height < attempts["km"].count():
+        caption += " Answers that are known only by their distance cannot be mapped."
     if left_out:
         caption += f" Each map shows at most {_MOST_LINES} answers, drawn at random."
     return Figure("guesses", "From truth to guess", caption + cut, views) if views else None
@@ -77,18 +89,17 @@ def _guesses(answers: pl.DataFrame) -> list[Spec]:
     rows = answers.to_dicts()
     lines = [[[row["true_lon"], row["true_lat"]], [row["lon"], row["lat"]]] for row in rows]
     tips = [f"{row['id']}: {km_text(row['km'])} km off" for row in rows]
-
-    def dots(prefix: str, kind: str, size: int) -> Spec:
-        points = (
-            {"lat": row[f"{prefix}lat"], "lon": row[f"{prefix}lon"], "tip": tip}
-            for row, tip in zip(rows, tips, strict=True)
-        )
-        mark = {"type": "circle", "size": size, "opacity": 1}
-        return {"data": data(points), **layer(mark, **_AT, color={"datum": kind, **_ENDS})}
-
+    ends = (
+        {"lat": row[f"{prefix}lat"], "lon": row[f"{prefix}lon"], "tip": tip, "end": end}
+        for end, prefix in (("Guess", ""), ("Truth", "true_"))
+        for row, tip in zip(rows, tips, strict=True)
+    )
     paths = [{"type": "LineString", "coordinates": line} for line in lines]
     stroke = {"filled": False, "stroke": ORANGE, "strokeWidth": 0.7, "strokeOpacity": 0.45}
-    return [_shapes(paths, **stroke), dots("", "Guess", 34), dots("true_", "Truth", 14)]
+    return [
+        _shapes(paths, **stroke),
+        {"data": data(ends), **layer({"type": "point"}, **_AT, **_END_STYLE)},
+    ]
 
 
 def _region(samples: pl.DataFrame) -> Spec | None:
@@ -115,14 +126,16 @@ def _shapes(shapes: Sequence[Spec], **style: object) -> Spec:
     return {"data": data(shapes), "mark": {"type": "geoshape", "aria": False, **style}}
 
 
-def _map(region: Spec | None, *layers: Spec) -> Spec:
-    return {
+def _map(region: Spec | None, *layers: Spec, title: str = "") -> Drawing:
+    chart = {
         "width": _WIDTH,
         "height": _HEIGHT,
         "projection": region or {"type": "equalEarth"},
         "layer": [
-            _shapes([{"type": "Sphere"}], fill="#f7fafc", stroke="#dde1e6"),
-            _shapes(world()["features"], fill="#dfe3e8", stroke="white", strokeWidth=0.5),
+            _shapes([{"type": "Sphere"}], fill=SEA, stroke=PALE),
+            _shapes(world()["features"], fill=LAND, stroke=PAPER, strokeWidth=0.5),
             *({**each, "mark": {**each["mark"], "clip": bool(region)}} for each in layers),
         ],
     }
+    titled = {"title": {"text": wrap(title, _WIDTH, bold=True)}} if title else {}
+    return Drawing(as_svg(chart | titled))

@@ -1,16 +1,14 @@
 """The report: one HTML file with a run's tables, figures and explorer."""
 
+import logging
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
 from pathlib import Path
 
 import polars as pl
 
 from geotell.analysis.clusters import Unit
-from geotell.analysis.cues import CueRow, summarise_cues
 from geotell.analysis.places import own_columns
 from geotell.analysis.scores import Scores, score_attempts
-from geotell.cues import offline
 from geotell.cues.text import STAGE_NAMES
 from geotell.cues.types import CUE_TYPES
 from geotell.geo.names import fold
@@ -24,27 +22,28 @@ from geotell.report import (
     pair_tables,
     score_tables,
 )
+from geotell.report.cue_section import CueSection, cue_section
 from geotell.report.cue_tables import cue_tables
-from geotell.report.explorer import SampleEntry, choose_entries, with_photos
-from geotell.report.figures import Figure
+from geotell.report.explorer import WORST_MISSES, SampleEntry, choose_entries
+from geotell.report.figures import Figure, save_figures
+from geotell.report.headline import headline
 from geotell.report.options import ReportOptions
+from geotell.report.palette import IN_THE_DARK
+from geotell.report.pictures import with_pictures
 from geotell.report.reference import PAPER, PAPER_TABLE
 from geotell.report.tables import TextTable
 from geotell.report.templating import write_page
+from geotell.report.transcripts import SharedTexts
+from geotell.runs.scoring import attempts_to_score
 from geotell.runs.store.reader import Run
 from geotell.support.errors import InputError
 from geotell.support.progress import Progress, silent
 
+log = logging.getLogger(__name__)
+
 _MOST_GROUPS_UNASKED = 12
 _MOST_COLUMNS_UNASKED = 6
 _MOST_BREAKDOWN_ROWS = 2000
-
-
-@dataclass(frozen=True)
-class _Cues:
-    rows: Sequence[CueRow]
-    classifier: str
-    source: str
 
 
 def write_report(
@@ -73,18 +72,23 @@ def write_report(
         **{"thresholds": thresholds, "sort": sort},
     )
     with Run.open(run_folder, setups=options.setups, dataset=options.dataset) as run:
-        attempts, note, classifier = run.attempts(), run.dataset, run.cue_classifier
+        attempts, note, versions = attempts_to_score(run), run.dataset, run.versions()
         if attempts.is_empty():
             raise InputError(f"{run_folder} has no attempts to report yet.")
         samples = run.samples().join(attempts, on="id", how="semi", maintain_order="left")
         columns = _breakdown_columns(samples, options.by)
         scores = score_attempts(attempts, samples, options.model_copy(update={"by": columns}))
         stored = {setup.name: setup for setup in run.setups()}
-        entries = choose_entries(run, attempts, samples, options.seed, progress)
-        if photos:
-            entries = list(with_photos(run, entries, progress))
+        texts = SharedTexts()
+        entries = choose_entries(run, attempts, samples, texts, options.seed, progress)
+        cues = cue_section(run, attempts, samples, entries, scores)
+        if options.photos:
+            entries = with_pictures(run, entries, progress)
+            if not any(entry.photo for entry in entries) and any(run.photo_digests().values()):
+                log.warning(
+                    "The photos are no longer at %s. --dataset can point at them.", note.source
+                )
 
-    cues = _cues(attempts, samples, entries, scores, classifier)
     gallery, example = (
         example_figures.choose_gallery(entries),
         example_figures.choose_example(entries),
@@ -99,7 +103,10 @@ def write_report(
         dataset=note,
         dataset_name="/".join(note.source.parts[-2:]),
         setups=stored,
+        versions=versions,
         scores=scores,
+        headline=headline(scores),
+        dark_colours=IN_THE_DARK,
         tables=_tables(scores),
         breakdowns=[
             score_tables.breakdown_table(scores, column, _MOST_BREAKDOWN_ROWS)
@@ -108,23 +115,25 @@ def write_report(
         paper=PAPER,
         paper_table=PAPER_TABLE,
         figures=drawn,
-        photos=photos,
+        photos=options.photos,
         gallery=gallery,
         example=example,
         cue_types=CUE_TYPES,
         cue_tables=cue_tables(cues.rows, cues.classifier),
-        cue_source=cues.source,
-        cue_classifier=cues.classifier if cues.rows else None,
+        cues=cues,
         left_out=list(_left_out(entries, scores)),
         explorer={
-            "entries": [entry.to_json() for entry in entries],
+            "entries": [entry.to_json(texts) for entry in entries],
+            "texts": list(texts.numbers),
+            "setups": [setup.name for setup in scores.setups],
+            "repeated": [s.name for s in scores.setups if s.samples < s.accuracy.n],
+            "example": example and [example.entry.id, example.card.setup, example.card.repeat],
             "stageNames": [name.capitalize() for name in STAGE_NAMES],
             "narratedWarning": example_figures.NARRATED,
         },
     )
     if options.figures:
-        for figure in filter(None, drawn.values()):
-            figure.save(options.figures)
+        save_figures(filter(None, drawn.values()), options.figures)
 
 
 def _breakdown_columns(samples: pl.DataFrame, asked: Sequence[str]) -> list[str]:
@@ -154,42 +163,12 @@ def _tables(scores: Scores) -> dict[str, TextTable]:
     }
 
 
-def _cues(
+def _charts(
     attempts: pl.DataFrame,
     samples: pl.DataFrame,
-    entries: Sequence[SampleEntry],
     scores: Scores,
-    classifier: str | None,
-) -> _Cues:
-    """Replies that were never labelled make do with the labels of the explorer's cards."""
-    source = f"The cues that the replies cite, as labelled by {classifier or offline.NAME}."
-    late = [(entry.id, card) for entry in entries for card in entry.cards if card.unlabelled]
-    attempts = attempts.select("id", "setup", "km", "cues")
-    if late:
-        labels = pl.DataFrame(
-            [(sample, card.setup, card.km, card.cues) for sample, card in late],
-            attempts.schema,
-            orient="row",
-        )
-        order = pl.Enum([setup.name for setup in scores.setups])
-        attempts = pl.concat([attempts.drop_nulls("cues"), labels])
-        attempts = attempts.sort(pl.col("setup").cast(order))
-        if labels["cues"].has_nulls():
-            source += " It has not labelled every reply: “geotell cues --judge” does the rest."
-        elif len(entries) < scores.samples:
-            source += (
-                f" Replies outside the explorer's {len(entries):,} samples count only once "
-                "“geotell cues” has labelled them."
-            )
-    rows = summarise_cues(attempts, samples, scores.seed, scores.unit)
-    if not any(row.frequency.hits for row in rows):
-        rows = []
-        source = "No reply here cites a cue in its reasoning, so there are no figures of cues."
-    return _Cues(rows, classifier or offline.NAME, source)
-
-
-def _charts(
-    attempts: pl.DataFrame, samples: pl.DataFrame, scores: Scores, cues: _Cues, progress: Progress
+    cues: CueSection,
+    progress: Progress,
 ) -> dict[str, Figure | None]:
     setups, names = scores.setups, [setup.name for setup in scores.setups]
     ranked = sorted(setups, key=lambda setup: -setup.accuracy.geoscore_mean.value)
@@ -217,15 +196,15 @@ def _charts(
 
 
 def _left_out(entries: Sequence[SampleEntry], scores: Scores) -> Iterator[str]:
-    if len(entries) < scores.samples:
+    if (drawn := sum(entry.drawn for entry in entries)) < scores.samples:
         yield (
-            f"To keep this page small, the explorer holds {len(entries):,} of the "
-            f"{scores.samples:,} samples, drawn at random, and leaves out the rest. The results "
-            "use them all, and “geotell export” writes every attempt."
+            f"To keep this page small, the explorer holds {drawn:,} of the {scores.samples:,} "
+            f"samples, drawn at random, and each setup's {WORST_MISSES} worst misses. The results "
+            "use every sample, and “geotell export” writes every attempt."
         )
     shown = sum(bool(entry.photo) for entry in entries)
     if 0 < shown < len(entries):
         yield (
             f"{shown:,} of the explorer's {len(entries):,} samples have their photo. The other "
-            "photos were left out to save room, or could not be read."
+            "photos were left out to save room, or could not be found or read."
         )

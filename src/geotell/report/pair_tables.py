@@ -5,6 +5,7 @@ from itertools import pairwise
 
 from geotell.analysis.comparisons import Comparison, ProtectionRate
 from geotell.analysis.pairing import ComparisonKind
+from geotell.analysis.ranking import ranking
 from geotell.analysis.scores import Scores
 from geotell.report.tables import (
     NOTHING,
@@ -27,19 +28,17 @@ _MOST_LEADS_LISTED = 10
 def leads_table(scores: Scores) -> TextTable:
     """With many models, lists only those next in rank and the leads that are not real."""
     leads = _of_kind(scores, ComparisonKind.LEAD)
-    geoscores = {setup.name: setup.accuracy.geoscore_mean.value for setup in scores.setups}
-    models = {name for lead in leads for name in (lead.setup, lead.against)}
-    ranking = sorted(models, key=lambda name: (-geoscores[name], name))
-    leads.sort(key=lambda lead: (ranking.index(lead.setup), ranking.index(lead.against)))
+    ranked = [setup.name for setup in ranking(scores)]
+    leads.sort(key=lambda lead: (ranked.index(lead.setup), ranked.index(lead.against)))
     notes = _notes(leads, "lead")
     if len(leads) > _MOST_LEADS_LISTED:
-        neighbours = [set(pair) for pair in pairwise(ranking)]
+        neighbours = [set(pair) for pair in pairwise(ranked)]
         listed = [
             lead
             for lead in leads
             if {lead.setup, lead.against} in neighbours
             or not lead.geoscore.significant
-            or ranking.index(lead.setup) > ranking.index(lead.against)
+            or ranked.index(lead.setup) > ranked.index(lead.against)
         ]
         if len(listed) < len(leads):
             notes.append(
@@ -72,7 +71,11 @@ def masked_cues_table(scores: Scores) -> TextTable:
     rows = [TextRow(e.setup, _cells(e)) for e in effects if e.setup in masking and e.protection_km]
     notes = ["This shows cause: the same photos, with and without the cue."]
     return TextTable(
-        "What masking a cue changes", "Setup", _columns(scores), rows, notes + _notes(effects, "change")
+        "What masking a cue changes",
+        "Setup",
+        _columns(scores),
+        rows,
+        notes + _notes(effects, "change"),
     )
 
 

@@ -188,7 +188,10 @@ def _repeat_rows(repeats: Repeats) -> Iterator[tuple[str, list[Cell]]]:
         return [count(repeats.samples), *averages, *map(percent, accuracy.within_km.values())]
 
     sd = repeats.sd
-    spreads = [f"{sd.geoscore_mean:.0f}", NOTHING if sd.km_median is None else km_text(sd.km_median)]
+    spreads = [
+        f"{sd.geoscore_mean:.0f}",
+        NOTHING if sd.km_median is None else km_text(sd.km_median),
+    ]
     spreads += [f"{100 * share:.1f}" for share in sd.within_km.values()]
     yield f"mean of {repeats.count}", cells(repeats.mean)
     yield "SD between repeats", [count(repeats.samples), *map(Cell, spreads)]

@@ -1,5 +1,6 @@
 """A table of text, and how figures are written in it."""
 
+import re
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from math import ceil, floor
@@ -8,6 +9,8 @@ from geotell.analysis.comparisons import Change
 from geotell.analysis.intervals import Interval
 
 NOTHING = "–"
+
+_UNSHOWABLE = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f\ud800-\udfff\ufffe\uffff]")
 
 
 @dataclass(frozen=True)
@@ -62,7 +65,12 @@ class TextTable:
 
 
 def one_line(text: str) -> str:
-    return " ".join(text.split())
+    return " ".join(visible(text).split())
+
+
+def visible(text: str) -> str:
+    """A control character is written as its code, so that two names never come to look alike."""
+    return _UNSHOWABLE.sub(lambda found: ascii(found[0]).strip("'"), text)
 
 
 def columns(group: str, *headings: object) -> list[TextColumn]:
@@ -128,6 +136,10 @@ def _change(change: Change, value: Callable[[float], str], end: Callable[[float]
 
 def p_value(p: float) -> Cell:
     return Cell("<0.001" if p < 0.001 else f"{p:.3f}" if p < 0.1 else f"{p:.2f}")
+
+
+def p_text(p: float) -> str:
+    return f"p = {p_value(p).text}".replace("= <", "< ")
 
 
 def dollars(amount: float | None) -> Cell:

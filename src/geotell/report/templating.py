@@ -12,6 +12,7 @@ from jinja2.utils import htmlsafe_json_dumps
 from markupsafe import Markup
 
 from geotell import __version__
+from geotell.report.tables import visible
 from geotell.support.files import replacing
 
 _JSON_OPTIONS: dict[str, Any] = {
@@ -51,11 +52,16 @@ def _asset(name: str) -> Markup:
     return Markup(files("geotell.report").joinpath("templates", name).read_text(encoding="utf-8"))
 
 
+def _shown(value: object) -> object:
+    return visible(value) if type(value) is str else value
+
+
 @cache
 def _environment() -> Environment:
     environment = Environment(
         loader=PackageLoader("geotell.report"),
         autoescape=True,
+        finalize=_shown,
         undefined=StrictUndefined,
         trim_blocks=True,
         lstrip_blocks=True,

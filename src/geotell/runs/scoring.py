@@ -3,11 +3,16 @@
 from collections.abc import Sequence
 from pathlib import Path
 
+import polars as pl
+
 from geotell.analysis.clusters import Unit
 from geotell.analysis.options import ScoreOptions
 from geotell.analysis.scores import Scores, score_attempts
+from geotell.cues.checks import claims_map_check
 from geotell.geo.point import THRESHOLDS_KM
 from geotell.runs.store.reader import Run
+
+_TEXTS_AT_A_TIME = 500
 
 
 def score(
@@ -31,4 +36,17 @@ def score(
         seed=seed, by=by, resample_by=resample_by, setups=setups, thresholds=thresholds, sort=sort
     )
     with Run.open(run_folder, setups=options.setups) as run:
-        return score_attempts(run.attempts(), run.samples(), options)
+        return score_attempts(attempts_to_score(run), run.samples(), options)
+
+
+def attempts_to_score(run: Run) -> pl.DataFrame:
+    """Version 0.1 also flagged replies that claim no check, so each stored flag is confirmed."""
+    attempts = run.attempts()
+    flagged = attempts.select("attempt", "narrated_check").filter("narrated_check")["attempt"]
+    confirmed = [
+        key
+        for start in range(0, len(flagged), _TEXTS_AT_A_TIME)
+        for key, texts in run.details(flagged[start : start + _TEXTS_AT_A_TIME]).items()
+        if claims_map_check(f"{texts.reasoning}\n{texts.reply}")
+    ]
+    return attempts.with_columns(narrated_check=pl.col("attempt").is_in(confirmed))
