@@ -2,7 +2,6 @@
 
 import atexit
 import gc
-import io
 import logging
 import sys
 import warnings
@@ -82,9 +81,6 @@ def _set_up_process() -> None:
     logger.handlers = [WarningHandler()]
     logger.setLevel(logging.INFO)
     warnings.formatwarning = lambda message, *_, **__: f"warning: {message}\n"
-    if isinstance(sys.stdout, io.TextIOWrapper):
-        # A place name that the terminal cannot show must not cost the whole table.
-        sys.stdout.reconfigure(errors="replace")
     # Python would spend a third of a run searching the libraries' own objects for garbage.
     gc.set_threshold(50_000)
     atexit.register(gc.freeze)
