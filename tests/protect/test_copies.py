@@ -6,8 +6,8 @@ from PIL import Image, ImageOps, JpegImagePlugin
 from geotell.defences.masks import FILL
 from geotell.defences.styles import MaskStyle
 from geotell.detection.regions import Region
+from geotell.media.photo.colour_spaces import profile_for
 from geotell.media.photo.decode import open_photo, open_upright
-from geotell.media.photo.profiles import profile_for
 from geotell.protect.copies import encode_copy, make_copy
 from geotell.protect.options import Level, ProtectOptions
 from geotell.protect.photo import protect_photo
@@ -80,9 +80,9 @@ def test_wide_colour_looks_the_same_in_the_copy(format):
 @pytest.mark.parametrize("style", [MaskStyle.BLEND, MaskStyle.FILL])
 def test_the_copy_does_not_depend_on_what_was_covered(format, style):
     photo = open_photo(saved(noise(), format))
-    first = encode_copy(photo, MASK, style).data
+    first = encode_copy(photo, [MASK], ProtectOptions(style=style)).data
     photo.pixels.paste(noise(seed=1).crop(BOX), BOX)
-    assert encode_copy(photo, MASK, style).data == first
+    assert encode_copy(photo, [MASK], ProtectOptions(style=style)).data == first
 
 
 @pytest.mark.parametrize("format", ["PNG", "WEBP", "AVIF", "TIFF"])
@@ -124,9 +124,9 @@ def test_a_lossless_file_keeps_every_pixel(format):
 
 
 def test_what_is_lost_is_said():
-    animated = copy_of(carriers()["frames.png"][0])
-    assert animated.notes == ["only one frame or page was kept"]
-    assert opened(animated.data).getpixel((8, 8)) == QUARTERS[0]
+    pages = copy_of(carriers()["pages.tif"][0])
+    assert pages.notes == ["only one frame or page was kept"]
+    assert opened(pages.data).getpixel((8, 8)) == QUARTERS[0]
     assert "8 bits" in copy_of(saved(Image.new("I;16", (8, 8)), "PNG")).notes[0]
 
 
@@ -172,7 +172,7 @@ def test_a_damaged_jpeg_is_copied_only_if_it_decodes(options):
 
 
 def _plain_copy(data):
-    return make_copy(data, [], MaskStyle.FILL)
+    return make_copy(data, [], ProtectOptions())
 
 
 def _succeeds(step, data):

@@ -182,7 +182,7 @@ def test_a_model_that_still_places_the_copy_is_said_to(geotell, photos, out):
 
 
 def test_a_copy_that_fails_its_check_is_not_kept(tmp_path, out, monkeypatch):
-    monkeypatch.setattr(copies, "encode", lambda photo: encode.encode(photo) + SECRET)
+    monkeypatch.setattr(copies, "encode", lambda *given: encode.encode(*given) + SECRET)
     (tmp_path / "a.png").write_bytes(saved(format="PNG"))
     (file,) = protect([tmp_path / "a.png"], out, level="metadata")
     assert file.output is None and "failed its check" in file.reason

@@ -2,14 +2,15 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import partial
+from itertools import chain
 from pathlib import Path
 from typing import Any
-
-from PIL import Image
 
 from geotell.audit.findings import Finding, Kind, worst_first
 from geotell.audit.guesses import Guess, ask_where, open_viewer
 from geotell.audit.metadata import file_findings
+from geotell.audit.picture import each_once, find_in_frames, find_on_any_ground
 from geotell.audit.sidecars import findings_in_sidecar, name_findings, sidecar_findings, sidecars_of
 from geotell.audit.words import picture_findings
 from geotell.detection.regions import Region
@@ -17,10 +18,10 @@ from geotell.detection.writing import detect
 from geotell.geo.point import Point
 from geotell.media.capacity import room_for, worker_count
 from geotell.media.finding import OtherFile, OtherKind, as_paths, find_photos, path_below
-from geotell.media.photo.blocks import blocks_of
-from geotell.media.photo.decode import open_photo
+from geotell.media.photo.decode import Photo, open_photo
 from geotell.media.photo.formats import read_photo
 from geotell.media.photo.position import position_among
+from geotell.media.photo.slack import every_block_of
 from geotell.media.photo.transparency import hides_pixels
 from geotell.media.picture import ImageLimits, Picture
 from geotell.media.prepare import prepare
@@ -173,17 +174,15 @@ class _Examiner:
 def _examine(
     data: bytes, path: Path, outside: list[Finding], at: Point | None, limits: ImageLimits | None
 ) -> tuple[PhotoAudit, Picture | None]:
-    blocks = blocks_of(data)
+    blocks = every_block_of(data)
     findings = [*file_findings(blocks), *outside]
     truth = at or position_among(blocks)
     try:
-        image, hidden = _look(data)
+        opened = open_photo(data, every_frame=True)
     except PhotoError as error:
         return PhotoAudit(path, worst_first(findings), truth=truth, error=str(error)), None
-    regions = detect(image, read=True)
-    findings += hidden
-    findings += picture_findings(regions)
-    photo = PhotoAudit(path, worst_first(findings), image.size, regions, truth)
+    regions, seen = _look(opened)
+    photo = PhotoAudit(path, worst_first([*findings, *seen]), opened.pixels.size, regions, truth)
     return photo, prepare(data, limits) if limits else None
 
 
@@ -212,11 +211,15 @@ def _audit_video(
     return _with_guess(video, ask_where(locator, [(pictures, video.truth)])[0])
 
 
-def _look(data: bytes) -> tuple[Image.Image, list[Finding]]:
-    photo = open_photo(data)
-    detail = "colours that are invisible now, and that an editor can bring back"
-    hidden = Finding(Kind.EMBEDDED_IMAGE, "under transparent pixels", detail)
-    return photo.as_seen(), [hidden] if hides_pixels(photo) else []
+def _look(photo: Photo) -> tuple[list[Region], list[Finding]]:
+    find = partial(find_on_any_ground, find=partial(detect, read=True))
+    regions = list(dict.fromkeys(chain(*find_in_frames(photo, find))))
+    is_seen_once = not (photo.later_frames or photo.alpha)
+    findings = list(picture_findings(regions if is_seen_once else each_once(regions)))
+    if any(map(hides_pixels, photo.frames)):
+        detail = "colours that are invisible now, and that an editor can bring back"
+        findings.append(Finding(Kind.EMBEDDED_IMAGE, "under transparent pixels", detail))
+    return regions, findings
 
 
 def _with_guesses(

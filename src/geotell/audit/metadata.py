@@ -8,6 +8,7 @@ from geotell.audit.findings import Finding, Kind, quoted
 from geotell.audit.words import coordinates, findings_in_words, position_in
 from geotell.media.photo.blocks import Block, Holds
 from geotell.media.photo.exif import Directory, Tag, read_directories
+from geotell.media.photo.iptc import read_iptc
 from geotell.media.photo.position import positions_in
 from geotell.media.photo.profiles import words_in
 from geotell.media.photo.xmp import read_properties
@@ -62,6 +63,7 @@ _UNREAD = {
         "of content credentials, which may hold a position and the picture from before an edit",
     ),
     Holds.TRAILER: (Kind.TRAILING_DATA, "that viewers do not show"),
+    Holds.UNUSED_TABLES: (Kind.METADATA, "that the picture does not need"),
     Holds.UNKNOWN: (Kind.UNKNOWN_DATA, "that geotell cannot read"),
     Holds.VIDEO: (Kind.EMBEDDED_VIDEO, "of video, which shows the scene unmasked"),
 }
@@ -153,13 +155,9 @@ def _in_xmp(block: Block) -> Iterator[Finding]:
 
 def _in_iptc(block: Block) -> Iterator[Finding]:
     yield Finding(Kind.METADATA, block.where, "notes left by an editor")
-    data, position = block.data, 0
     values: dict[int, list[str]] = {}
-    while data.startswith(b"\x1c", position) and position + 5 <= len(data):
-        record, number, start = data[position + 1], data[position + 2], position + 5
-        position = start + int.from_bytes(data[start - 2 : start])
-        if record == 2 and (text := data[start:position].decode(errors="replace").strip("\0 ")):
-            values.setdefault(number, []).append(text)
+    for number, text in read_iptc(block.data):
+        values.setdefault(number, []).append(text)
     for number, texts in values.items():
         text = ", ".join(texts)
         if number in _IPTC_PLACES:
@@ -235,5 +233,6 @@ _READERS: dict[Holds, Callable[[Block], Iterable[Finding]]] = {
     Holds.TEXT: _in_text,
     Holds.PROFILE: _in_profile,
     Holds.PICTURE: lambda block: [_picture(block.where)],
+    Holds.FRAMES: lambda block: [_picture(block.where)],
     Holds.PHOTOSHOP: lambda block: [Finding(Kind.METADATA, block.where, "an editor's settings")],
 }

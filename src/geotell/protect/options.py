@@ -18,11 +18,13 @@ from geotell.defences.backdrop import Colour
 from geotell.defences.scene.goal import BEYOND_KM, BUDGET
 from geotell.defences.styles import MaskStyle
 from geotell.geo.point import Point
+from geotell.media.photo.formats import SUFFIXES, Format
 from geotell.models.locator import Locator
 from geotell.protect.edits import Action, BoxEdit
 from geotell.support.checking import OneOrMany, as_list, input_errors
 
 _HALF_WAY_ROUND_KM = 20_000
+_SMALLEST_SIDE = 16
 
 
 class Level(StrEnum):
@@ -57,6 +59,12 @@ class ProtectOptions(BaseModel):
     backdrop: Colour | Image | None = None
     """As `read_backdrop` gives it. None is a studio's plain wall."""
     mute: bool = False
+    max_side: int | None = None
+    """A larger photo is shrunk until its longer side has this many pixels."""
+    keep_credit: bool = False
+    """Keeps a photo's author and copyright notice."""
+    format: Format | None = None
+    """Of a photo's copy. None is the original's."""
 
     checker: SkipValidation[Locator | None] = None
     """Is shown the photo before and after."""
@@ -84,8 +92,21 @@ class ProtectOptions(BaseModel):
 
         return parse_point(value if isinstance(value, str) else "; ".join(map(str, value)))
 
+    @field_validator("format", mode="before")
+    @classmethod
+    def _format(cls, value: object) -> Format | None:
+        if value is None:
+            return None
+        suffix = "." + str(value).strip().lower().lstrip(".")
+        for known, suffixes in SUFFIXES.items():
+            if suffix in suffixes and known is not Format.HEIC:
+                return known
+        raise ValueError(f"A copy can be jpg, png, webp, avif, tif, gif or bmp, and not '{value}'.")
+
     @model_validator(mode="after")
     def _fit_together(self) -> Self:
+        if self.max_side is not None and self.max_side < _SMALLEST_SIDE:
+            raise ValueError(f"--max-side is a number of pixels, {_SMALLEST_SIDE} or more.")
         if self.level is Level.SCENE and self.checker is None:
             raise ValueError("The scene level needs a model to check its result.")
         if not 0 < self.beyond_km < _HALF_WAY_ROUND_KM:

@@ -2,16 +2,19 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import TYPE_CHECKING
 
+from geotell.audit.picture import find_in_frames, find_on_any_ground
 from geotell.detection.regions import Region
 from geotell.geo.point import distance_km
 from geotell.media.capacity import room_for
+from geotell.media.photo.blocks import blocks_of
 from geotell.media.photo.decode import Photo, open_photo
 from geotell.media.photo.position import read_position
 from geotell.media.prepare import prepare
 from geotell.models.locator import Locator
-from geotell.protect.copies import Copy, encode_copy, make_copy, require_cleanable
+from geotell.protect.copies import Copy, encode_copy, make_copy
 from geotell.protect.edits import BoxEdit, apply_edits, boxes_to_keep
 from geotell.protect.options import Level, ProtectOptions
 from geotell.protect.verdict import Verdict
@@ -53,13 +56,12 @@ def protect_photo(
     `edits` are the boxes that apply to this photo. `regions` are masked in place of the writing
     that would be detected, and `subject` is kept in place of the subject that would be.
     """
-    require_cleanable(data)
     with room_for(data):
         scene = None
-        if options.level is Level.METADATA and not (edits or options.hide):
-            copy = make_copy(data, regions or (), options.style)
+        if options.level is Level.METADATA and not (edits or options.hide or regions):
+            copy = make_copy(data, (), options)
         elif options.level is Level.SUBJECT:
-            copy = _subject_copy(open_photo(data), options, regions, subject, edits)
+            copy = _subject_copy(data, options, regions, subject, edits)
         else:
             copy, scene = _masked_copy(data, options, regions, edits, progress)
         return _put_to_checker(data, copy, scene, options)
@@ -72,40 +74,52 @@ def _masked_copy(
     edits: Sequence[BoxEdit],
     progress: Progress,
 ) -> "tuple[Copy, SceneMask | None]":
-    photo = open_photo(data)
-    seen = photo.as_seen()
-    if regions is None and options.level is not Level.METADATA:
-        from geotell.detection.writing import detect
-
-        regions = detect(seen)
-    if options.hide:
-        from geotell.detection.passers_by import find_hidden
-
-        keep = boxes_to_keep(edits, seen.size)
-        regions = [*(regions or ()), *find_hidden(seen, options.hide, keep)]
-    regions, notes = apply_edits(regions or (), edits, seen.size)
+    # The scene's masks and its verdict hold for one picture.
+    photo = open_photo(data, every_frame=options.level is not Level.SCENE)
+    found = find_in_frames(photo, partial(_to_mask, options=options, regions=regions, edits=edits))
+    edited = [apply_edits(of_frame, edits, photo.pixels.size) for of_frame in found]
+    masks = [of_frame for of_frame, _ in edited]
+    notes = [note for note in edited[0][1] if all(note in others for _, others in edited)]
 
     scene = None
     if options.level is Level.SCENE:
         from geotell.defences.scene.finding import find_scene_regions
 
         scene = find_scene_regions(
-            seen,
+            photo.as_seen(),
             options.at or read_position(data),
             beyond_km=options.beyond_km,
             budget=options.budget,
-            already=regions,
+            already=masks[0],
             style=options.style,
             guide=options.guide,
             progress=progress,
         )
-        regions = list(dict.fromkeys([*regions, *scene.regions]))
-    copy = make_copy(data, regions, options.style, photo)
+        masks = [list(dict.fromkeys([*masks[0], *scene.regions]))]
+    copy = make_copy(data, masks, options, photo)
     return replace(copy, notes=[*copy.notes, *notes]), scene
 
 
+def _to_mask(
+    frame: Photo,
+    options: ProtectOptions,
+    regions: Sequence[Region] | None,
+    edits: Sequence[BoxEdit],
+) -> list[Region]:
+    found = list(regions or ())
+    if regions is None and options.level is not Level.METADATA:
+        from geotell.detection.writing import detect
+
+        found = find_on_any_ground(frame, detect)
+    if options.hide:
+        from geotell.detection.passers_by import find_hidden
+
+        found += find_hidden(frame.as_seen(), options.hide, boxes_to_keep(edits, frame.pixels.size))
+    return found
+
+
 def _subject_copy(
-    photo: Photo,
+    data: bytes,
     options: ProtectOptions,
     regions: Sequence[Region] | None,
     subject: Sequence[Region] | None,
@@ -114,6 +128,7 @@ def _subject_copy(
     from geotell.defences.cut_out import cut_out
     from geotell.detection.subjects import find_subject
 
+    photo = open_photo(data)
     seen = photo.as_seen()
     if subject is None:
         subject = find_subject(seen, boxes_to_keep(edits, seen.size))
@@ -126,7 +141,7 @@ def _subject_copy(
     portrait = replace(
         photo, pixels=kept.over(options.backdrop), alpha=None, profile=None, jpeg_tables=None
     )
-    copy = encode_copy(portrait, regions, options.style)
+    copy = encode_copy(portrait, [regions], options, blocks_of(data))
     if photo.profile:
         notes.append("its colours were converted to sRGB")
     return replace(copy, kept_share=kept.share, notes=[*copy.notes, *notes])

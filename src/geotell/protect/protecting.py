@@ -142,7 +142,7 @@ def protect_files(
         )
         for index, path in enumerate(found.stills):
             # Stripping a JPEG is quicker than handing it to a thread.
-            if only_strips and path not in edits and (copy := _stripped(path)):
+            if only_strips and path not in edits and (copy := _stripped(path, options)):
                 keep(index, Protected(copy))
             else:
                 yield _Job(index, path.absolute(), edits.get(path, ()))
@@ -221,10 +221,10 @@ class _ProtectOne:
             return job.index, PhotoError(str(error))
 
 
-def _stripped(path: Path) -> Copy | None:
+def _stripped(path: Path, options: ProtectOptions) -> Copy | None:
     """None if the file has to be decoded, or has a fault for a worker to explain."""
     try:
-        return with_same_scans(read_photo(path))
+        return with_same_scans(read_photo(path), options)
     except PhotoError:
         return None
 

@@ -1,38 +1,42 @@
 """Reads a finished copy again, as a stranger would, before anyone may have it."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 from PIL import Image, ImageChops
 
 from geotell.detection.regions import Region
-from geotell.media.photo.blocks import Holds, blocks_of
+from geotell.media.photo.blocks import TIFF_LAYOUT_TAGS, TIFF_TAGS, Block, Holds, jpeg_blocks
 from geotell.media.photo.decode import Photo, open_photo
+from geotell.media.photo.exif import read_directories
+from geotell.media.photo.jpeg import split_jpeg
+from geotell.media.photo.jpeg_slack import TrimmedJpeg
+from geotell.media.photo.kept_tags import NO_TAGS, KeptTags
 from geotell.media.photo.profiles import clean_profile
+from geotell.media.photo.slack import every_block_of
 from geotell.media.photo.transparency import hides_pixels
 from geotell.support.errors import PhotoError
 
 _BLOCK = 8
+_EXIF_NAME = b"Exif\0\0"
 _NEARLY_OPAQUE = 240
 
 
-def check_clean(copy: bytes) -> Photo:
-    """Raises a PhotoError unless the file decodes, and holds a picture and its colours alone."""
-    check_blocks(copy)
-    photo = open_photo(copy)
-    if hides_pixels(photo):
+def check_clean(copy: bytes, tags: KeptTags = NO_TAGS, frames: int = 1) -> Photo:
+    """Raises a PhotoError unless the file decodes, and holds its picture and `tags` alone."""
+    _check_blocks(every_block_of(copy, sure=True), tags, frames)
+    photo = open_photo(copy, every_frame=True)
+    if any(map(hides_pixels, photo.frames)):
         raise _still_held(["colour under transparent pixels"])
     return photo
 
 
-def check_blocks(copy: bytes) -> None:
-    """Raises a PhotoError if the file holds anything beside its picture but a clean profile."""
-    left = [
-        block.where
-        for block in blocks_of(copy)
-        if block.holds is not Holds.PROFILE or clean_profile(block.data) != block.data
-    ]
-    if left:
-        raise _still_held(left)
+def check_same_scans(copy: bytes, tags: KeptTags, source: TrimmedJpeg) -> None:
+    """As `check_clean`, but scans that were just found to have no slack are not decoded again."""
+    parts = split_jpeg(copy)
+    if source.slack or parts.drawing() != source.parts.drawing():
+        check_clean(copy, tags)
+    else:
+        _check_blocks(jpeg_blocks(parts), tags, 1)
 
 
 def check_opaque(
@@ -52,6 +56,26 @@ def check_opaque(
         is_solid &= _peak(clearness) <= (255 - _NEARLY_OPAQUE if allowed_error else 0)
     if not is_solid:
         raise PhotoError("the copy failed its check, since a mask was not opaque")
+
+
+def _check_blocks(blocks: Iterable[Block], tags: KeptTags, frames: int) -> None:
+    if left := [block.where for block in blocks if not _is_allowed(block, tags, frames)]:
+        raise _still_held(left)
+
+
+def _is_allowed(block: Block, tags: KeptTags, frames: int) -> bool:
+    if block.holds is Holds.PROFILE:
+        return clean_profile(block.data) == block.data
+    if block.holds is Holds.XMP:
+        return block.data == tags.xmp()
+    if block.where == TIFF_TAGS:
+        main, *others = read_directories(block.data)
+        extra = main.tags.keys() - TIFF_LAYOUT_TAGS
+        found = {number: bytes(main.tags[number].data).rstrip(b"\0") for number in extra}
+        return not others and found == tags.tiff_tags()
+    if block.holds is Holds.EXIF:
+        return block.data.removeprefix(_EXIF_NAME) == tags.exif().removeprefix(_EXIF_NAME)
+    return block.holds is Holds.FRAMES and frames > 1
 
 
 def _still_held(things: Sequence[str]) -> PhotoError:

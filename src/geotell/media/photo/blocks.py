@@ -7,11 +7,19 @@ from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from enum import Enum, auto
+from math import inf
 
 from geotell.media.photo import jpeg
+from geotell.media.photo.containers import (
+    AFTER_THE_END,
+    GIF_FRAME,
+    gif_parts,
+    png_chunks,
+    webp_chunks,
+)
 from geotell.media.photo.exif import Directory, read_directories
 from geotell.media.photo.formats import Format, require_format
-from geotell.media.photo.heif import Heif, read_heif
+from geotell.media.photo.heif import Heif, Item, read_heif
 
 
 class Holds(Enum):
@@ -22,10 +30,12 @@ class Holds(Enum):
     TEXT = auto()
     PROFILE = auto()
     PICTURE = auto()
+    FRAMES = auto()
     VIDEO = auto()
     MAKER_DATA = auto()
     CREDENTIALS = auto()
     TRAILER = auto()
+    UNUSED_TABLES = auto()
     UNKNOWN = auto()
 
 
@@ -36,8 +46,9 @@ class Block:
     data: bytes = b""
 
 
+TIFF_TAGS = "TIFF tags"
 # The tags that say how a TIFF's pixels are laid out, and its colour profile.
-_TIFF_LAYOUT_TAGS = frozenset(
+TIFF_LAYOUT_TAGS = frozenset(
     {254, 256, 257, 258, 259, 262, 266, 273, 277, 278, 279, 282, 283, 284, 296, 317, 320}
     | {322, 323, 324, 325, 338, 339, 347, 530, 531, 532, 34675}
 )
@@ -53,9 +64,10 @@ _NESTED_TAGS = {
     50740: (Holds.MAKER_DATA, "EXIF private data"),
     52545: (Holds.CREDENTIALS, "C2PA"),
 }
+_FRAMES = (Holds.FRAMES, "further frames")
 _JPEG_HEADERS = {
     b"Exif\0": (Holds.EXIF, "EXIF"),
-    b"http://ns.adobe.com/xap/1.0/\0": (Holds.XMP, "XMP"),
+    jpeg.XMP_HEADER: (Holds.XMP, "XMP"),
     b"Photoshop 3.0\0": (Holds.PHOTOSHOP, "Photoshop block"),
     b"JFXX\0": (Holds.PICTURE, "JFXX thumbnail"),
     b"MPF\0": (Holds.PICTURE, "MPF preview, gain map or depth map"),
@@ -69,12 +81,14 @@ _PHOTOSHOP_RESOURCES = {
     0x0422: (Holds.EXIF, "EXIF in the Photoshop block"),
     0x0424: (Holds.XMP, "XMP in the Photoshop block"),
 }
-_PNG_DRAWING = {b"IHDR", b"PLTE", b"IDAT", b"tRNS", b"gAMA", b"cHRM", b"sRGB", b"cICP", b"sBIT"}
-_PNG_DRAWING |= {b"pHYs", b"bKGD", b"fcTL", b"fdAT"}
+# The chunks that draw the picture, with the most that each can need.
+_PNG_DRAWING = {b"IHDR": 13, b"PLTE": 768, b"IDAT": inf, b"tRNS": 256, b"IEND": 0}
+_PNG_DRAWING |= {b"gAMA": 4, b"cHRM": 32, b"sRGB": 1, b"cICP": 4, b"sBIT": 4, b"pHYs": 9}
+_PNG_DRAWING |= {b"bKGD": 6, b"fcTL": 26, b"fdAT": inf}
 _PNG_CHUNKS = {
     b"eXIf": (Holds.EXIF, "EXIF"),
     b"caBX": (Holds.CREDENTIALS, "C2PA"),
-    b"acTL": (Holds.PICTURE, "further frames"),
+    b"acTL": _FRAMES,
 }
 # ImageMagick and ExifTool keep other formats' blocks in text chunks, as hexadecimal.
 _PNG_RAW_PROFILES = {
@@ -84,15 +98,23 @@ _PNG_RAW_PROFILES = {
     "8bim": Holds.PHOTOSHOP,
     "iptc": Holds.IPTC,
 }
-_WEBP_DRAWING = {b"VP8 ", b"VP8L", b"VP8X", b"ALPH", b"ANMF"}
+_WEBP_DRAWING = {b"VP8 ": inf, b"VP8L": inf, b"ALPH": inf, b"VP8X": 10, b"ANMF": 16}
 _WEBP_CHUNKS = {
     b"EXIF": (Holds.EXIF, "EXIF"),
     b"XMP ": (Holds.XMP, "XMP"),
     b"ICCP": (Holds.PROFILE, "colour profile"),
-    b"ANIM": (Holds.PICTURE, "further frames"),
+    b"ANIM": _FRAMES,
     b"C2PA": (Holds.CREDENTIALS, "C2PA"),
 }
-_HEIF_BOXES = {b"moov": (Holds.PICTURE, "further frames"), b"mpvd": (Holds.VIDEO, "motion photo")}
+_GIF_COMMENTS = (b"!\xfe", b"!\x01")
+_GIF_TIMING, _GIF_APPLICATION = b"!\xf9", b"!\xff"
+_GIF_LOOP = re.compile(rb"NETSCAPE2\.0\x01..", re.DOTALL)
+_GIF_APPLICATIONS = {
+    b"XMP DataXMP": (Holds.XMP, "XMP"),
+    b"ICCRGBG1012": (Holds.PROFILE, "colour profile"),
+}
+_HEIF_BOXES = {b"moov": _FRAMES, b"mpvd": (Holds.VIDEO, "motion photo")}
+HEIF_GAIN_MAP = "HEIF gain map"
 _HEIF_PICTURES = {b"hvc1", b"av01", b"avc1", b"jpeg", b"grid", b"iden", b"iovl", b"tmap", b"unci"}
 _ALPHA_PLANES = (b"auxiliary:alpha", b"auxid:1")
 _MAX_INFLATED = 2**24
@@ -102,6 +124,34 @@ _MAX_NESTING = 3
 def blocks_of(data: bytes) -> list[Block]:
     """Blocks within blocks are listed too. A damaged file gives what can still be read."""
     return [inner for block in _READERS[require_format(data)](data) for inner in _opened(block)]
+
+
+def jpeg_blocks(parts: jpeg.Jpeg) -> list[Block]:
+    """`blocks_of`, for a JPEG that is split already."""
+    return [inner for block in _in_jpeg(parts) for inner in _opened(block)]
+
+
+def exif_of(data: bytes) -> list[Directory]:
+    """The directories of a file's first EXIF block, or of a TIFF."""
+    found = (
+        block.data for block in _READERS[require_format(data)](data) if block.holds is Holds.EXIF
+    )
+    return read_directories(next(found, b""))
+
+
+def tiff_spans(data: bytes) -> Iterator[tuple[int, int]]:
+    """Where a TIFF's header, directories, values and pixels start and end."""
+    yield 0, 16 if b"+" in data[2:4] else 8
+    for directory in read_directories(data):
+        tags = directory.tags
+        yield directory.start, directory.end
+        yield from ((tag.end - len(tag.data), tag.end) for tag in tags.values())
+        for offsets, sizes in _TIFF_PIXEL_TAGS.items():
+            if offsets in tags and sizes in tags:
+                pieces = zip(tags[offsets].numbers(), tags[sizes].numbers(), strict=False)
+                yield from (
+                    (a, a + n) for a, n in pieces if isinstance(a, int) and isinstance(n, int)
+                )
 
 
 def _opened(block: Block, depth: int = 0) -> Iterator[Block]:
@@ -131,8 +181,7 @@ def _in_photoshop(data: bytes) -> Iterator[Block]:
         position = start + size + size % 2
 
 
-def _in_jpeg(data: bytes) -> Iterator[Block]:
-    parts = jpeg.split_jpeg(data)
+def _in_jpeg(parts: jpeg.Jpeg) -> Iterator[Block]:
     # A long block is cut over several segments, and related facts over several comments.
     pieces: dict[tuple[Holds, str], list[bytes]] = {}
     for segment in parts.segments:
@@ -176,14 +225,10 @@ def _in_segment(segment: jpeg.Segment) -> Block | None:
 
 
 def _in_png(data: bytes) -> Iterator[Block]:
-    position, kind = 8, b""
     texts = []
-    while kind != b"IEND" and position + 12 <= len(data):
-        size, kind = struct.unpack_from(">I4s", data, position)
-        start, position = position + 8, position + 12 + size
-        if kind in _PNG_DRAWING or (kind == b"IEND" and not size):
+    for kind, content in png_chunks(data):
+        if len(content) <= _PNG_DRAWING.get(kind, -1):
             continue
-        content = data[start : start + size]
         if kind in (b"tEXt", b"zTXt", b"iTXt"):
             block = _in_png_text(kind, content)
             if block.holds is Holds.TEXT:
@@ -192,11 +237,12 @@ def _in_png(data: bytes) -> Iterator[Block]:
                 yield block
         elif kind == b"iCCP":
             yield Block(Holds.PROFILE, "colour profile", _inflated(content.partition(b"\0")[2][1:]))
+        elif kind == AFTER_THE_END:
+            yield from _trailer(content)
         else:
             yield Block(*_PNG_CHUNKS.get(kind, _unknown("PNG chunk", kind)), content)
     if texts:
         yield Block(Holds.TEXT, "PNG text", b"\n".join(texts))
-    yield from _trailer(data[position:])
 
 
 def _in_png_text(kind: bytes, content: bytes) -> Block:
@@ -219,36 +265,39 @@ def _in_png_text(kind: bytes, content: bytes) -> Block:
 
 
 def _in_webp(data: bytes) -> Iterator[Block]:
-    position, end = 12, min(len(data), 8 + int.from_bytes(data[4:8], "little"))
-    while position + 8 <= end:
-        kind, size = struct.unpack_from("<4sI", data, position)
-        start, position = position + 8, position + 8 + size + size % 2
-        if kind not in _WEBP_DRAWING:
-            yield Block(
-                *_WEBP_CHUNKS.get(kind, _unknown("WebP chunk", kind)), data[start : start + size]
-            )
-    yield from _trailer(data[position:])
+    for kind, content in webp_chunks(data):
+        if kind == AFTER_THE_END:
+            yield from _trailer(content)
+        elif len(content) > _WEBP_DRAWING.get(kind, -1):
+            yield Block(*_WEBP_CHUNKS.get(kind, _unknown("WebP chunk", kind)), content)
+
+
+def _in_gif(data: bytes) -> Iterator[Block]:
+    frames = 0
+    for kind, content in gif_parts(data):
+        if kind == GIF_FRAME:
+            frames += 1
+        elif kind == AFTER_THE_END:
+            yield from _trailer(content)
+        elif kind in _GIF_COMMENTS:
+            yield Block(Holds.TEXT, "GIF comment", content)
+        elif kind == _GIF_APPLICATION and content[:11] in _GIF_APPLICATIONS:
+            yield Block(*_GIF_APPLICATIONS[content[:11]], content[11:])
+        elif not (kind == _GIF_TIMING and len(content) == 4) and not _GIF_LOOP.fullmatch(content):
+            yield Block(Holds.UNKNOWN, "GIF extension", content)
+    if frames > 1:
+        yield Block(*_FRAMES)
 
 
 def _in_tiff(data: bytes) -> Iterator[Block]:
     directories = read_directories(data)
-    if len(directories) == 1 and directories[0].tags.keys() <= _TIFF_LAYOUT_TAGS:
+    if len(directories) == 1 and directories[0].tags.keys() <= TIFF_LAYOUT_TAGS:
         yield from _in_exif(data)
     else:
-        yield Block(Holds.EXIF, "TIFF tags", data)
-    trailer = data[max(map(_end_of, directories), default=len(data)) :]
+        yield Block(Holds.EXIF, TIFF_TAGS, data)
+    trailer = data[max(end for _, end in tiff_spans(data)) :] if directories else b""
     # A TIFF is padded to a whole word.
     yield from _trailer(trailer if trailer.strip(b"\0") else b"")
-
-
-def _end_of(directory: Directory) -> int:
-    tags = directory.tags
-    ends = [directory.end, *(tag.end for tag in tags.values())]
-    for offsets, sizes in _TIFF_PIXEL_TAGS.items():
-        if offsets in tags and sizes in tags:
-            pieces = zip(tags[offsets].numbers(), tags[sizes].numbers(), strict=False)
-            ends += (end for start, size in pieces if isinstance(end := start + size, int))
-    return max(ends)
 
 
 def _in_heif(data: bytes) -> Iterator[Block]:
@@ -285,13 +334,13 @@ def _in_heif_items(heif: Heif) -> Iterator[Block]:
         elif b"thmb" in item.references:
             yield Block(Holds.PICTURE, "HEIF thumbnail")
         elif not any(plane in (item.property(b"auxC") or b"") for plane in _ALPHA_PLANES):
-            yield Block(Holds.PICTURE, "HEIF gain map, depth map or further picture")
+            yield Block(Holds.PICTURE, _heif_role(item))
 
 
-def _unexamined(data: bytes) -> Iterator[Block]:
-    yield Block(
-        Holds.UNKNOWN, f"the {require_format(data)} file, whose parts are not told apart", data
-    )
+def _heif_role(item: Item) -> str:
+    if item.kind == b"tmap" or b"gainmap" in (item.property(b"auxC") or b""):
+        return HEIF_GAIN_MAP
+    return "HEIF depth map or further picture"
 
 
 def _trailer(data: bytes) -> Iterator[Block]:
@@ -313,12 +362,12 @@ def _inflated(data: bytes) -> bytes:
 _Reader = Callable[[bytes], Iterator[Block]]
 _NESTED: dict[Holds, _Reader] = {Holds.EXIF: _in_exif, Holds.PHOTOSHOP: _in_photoshop}
 _READERS: dict[Format, _Reader] = {
-    Format.JPEG: _in_jpeg,
+    Format.JPEG: lambda data: _in_jpeg(jpeg.split_jpeg(data)),
     Format.PNG: _in_png,
     Format.WEBP: _in_webp,
     Format.TIFF: _in_tiff,
     Format.AVIF: _in_heif,
     Format.HEIC: _in_heif,
-    Format.GIF: _unexamined,
-    Format.BMP: _unexamined,
+    Format.GIF: _in_gif,
+    Format.BMP: lambda data: iter(()),
 }

@@ -1,8 +1,8 @@
 """Turns a file into upright pixels."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache
 from importlib import import_module
 from io import BytesIO
@@ -13,16 +13,19 @@ from typing import Any
 from PIL import Image, ImageCms, ImageFile
 
 from geotell.media.photo import jpeg
-from geotell.media.photo.blocks import Holds, blocks_of
-from geotell.media.photo.exif import is_camera_raw, orientation_in
+from geotell.media.photo.blocks import Holds, blocks_of, exif_of
+from geotell.media.photo.colour_spaces import ColourSpace
+from geotell.media.photo.containers import webp_chunks
+from geotell.media.photo.exif import Directory, is_camera_raw, orientation_in, read_directories
 from geotell.media.photo.formats import Format, read_photo, require_format
 from geotell.media.photo.heif import read_heif
-from geotell.media.photo.profiles import clean_profile, profile_for
+from geotell.media.photo.profiles import clean_profile
+from geotell.media.photo.stated_colour import bmp_profile, space_in_exif, stated_space
 from geotell.media.picture import Picture
 from geotell.support.errors import PhotoError
 
 MAX_PIXELS = 250_000_000
-# Both white and black lettering show against it.
+MAX_FRAMES = 2000
 BACKDROP = (128, 128, 128)
 
 _DECODERS = {
@@ -35,6 +38,7 @@ _DECODERS = {
     Format.GIF: ("PIL.GifImagePlugin", "GifImageFile"),
     Format.BMP: ("PIL.BmpImagePlugin", "BmpImageFile"),
 }
+_ANIMATED = (Format.GIF, Format.PNG, Format.WEBP, Format.AVIF)
 _TURNS = {
     2: Image.Transpose.FLIP_LEFT_RIGHT,
     3: Image.Transpose.ROTATE_180,
@@ -65,13 +69,30 @@ class Photo:
     is_lossless: bool = False
     had_more_frames: bool = False
     had_more_bits: bool = False
+    was_hdr: bool = False
+    was_cmyk: bool = False
+    later_frames: Sequence["Photo"] = ()
+    """The rest of an animation, if every frame was asked for."""
+    milliseconds: float = 0
+    """How long this frame of an animation shows."""
+    loops: int | None = None
+    """How often an animation repeats, as its format counts. 0 is for ever."""
 
-    def as_seen(self) -> Image.Image:
-        """In sRGB, over a plain backdrop where it is transparent."""
+    @property
+    def frames(self) -> list["Photo"]:
+        return [replace(self, later_frames=()), *self.later_frames]
+
+    def as_seen(self, ground: tuple[int, int, int] = BACKDROP) -> Image.Image:
+        """In sRGB, over a plain ground where it is transparent."""
         image = _to_srgb(self.pixels, self.profile)
         if self.alpha:
-            return Image.composite(image, Image.new("RGB", image.size, BACKDROP), self.alpha)
+            return Image.composite(image, Image.new("RGB", image.size, ground), self.alpha)
         return image
+
+
+def from_frames(frames: Iterable[Photo]) -> Photo:
+    first, *later = frames
+    return replace(first, later_frames=later)
 
 
 def open_upright(source: Path | bytes, at_least: int | None = None) -> Image.Image:
@@ -136,14 +157,27 @@ def pixel_count(data: bytes) -> int:
 
 
 def jpeg_orientation(parts: jpeg.Jpeg) -> int:
-    return next(map(orientation_in, parts.payloads(jpeg.APP1, jpeg.EXIF_HEADER)), 1)
+    return orientation_in(parts.exif())
 
 
-def open_photo(data: bytes, at_least: int | None = None) -> Photo:
-    """Raises a PhotoError for a file that is broken, too large, or not a still image."""
+def jpeg_profile(parts: jpeg.Jpeg, exif: Sequence[Directory]) -> bytes | None:
+    """A clean profile for the colour space that the JPEG states, in whichever way."""
+    if profile := clean_profile(parts.profile()):
+        return profile
+    space = space_in_exif(exif)
+    return space.profile() if space and parts.frame().channels == 3 else None
+
+
+def open_photo(data: bytes, at_least: int | None = None, *, every_frame: bool = False) -> Photo:
+    """Raises a PhotoError for a file that is broken, too large, or not an image."""
     format_ = require_format(data)
     with _decoding(format_):
-        return _open_jpeg(data, at_least) if format_ is Format.JPEG else _open_other(data, format_)
+        if format_ is Format.JPEG:
+            return _open_jpeg(data, at_least)
+        file = _sound_header(data, format_)
+        if every_frame and format_ in _ANIMATED and file.is_animated:
+            return _open_animation(file, data, format_)
+        return _frame_opener(file, data, format_)()
 
 
 def check_tables(parts: jpeg.Jpeg) -> None:
@@ -191,8 +225,9 @@ def _open_jpeg(data: bytes, at_least: int | None) -> Photo:
     if at_least:
         file.draft(None, (at_least, at_least))
     file.load()
-    orientation = jpeg_orientation(parts)
-    pixels, _, profile = _normalised(_upright(file, orientation), clean_profile(parts.profile()))
+    exif = parts.exif()
+    orientation = orientation_in(exif)
+    pixels, _, profile = _normalised(_upright(file, orientation), jpeg_profile(parts, exif))
     tables = dict.fromkeys(layer[3] for layer in file.layer[:3])
     first, last = file.layer[0], file.layer[-1]
     across, down = first[1] > last[1], first[2] > last[2]
@@ -202,41 +237,79 @@ def _open_jpeg(data: bytes, at_least: int | None) -> Photo:
         profile=profile,
         jpeg_tables=[file.quantization[table] for table in tables],
         jpeg_halves_colour=(down, across) if orientation > 4 else (across, down),
+        was_cmyk=file.mode == "CMYK",
     )
 
 
-def _open_other(data: bytes, format_: Format) -> Photo:
+def _sound_header(data: bytes, format_: Format) -> Any:
     if format_ is Format.TIFF and is_camera_raw(data):
         raise PhotoError("it is a RAW file")
     # The decoder would paint the missing tiles green, and say nothing.
     if format_ is Format.HEIC and not read_heif(data).is_whole:
         raise PhotoError("the HEIC is cut off or damaged")
-    file = _header(data, format_)
-    had_more_frames = getattr(file, "is_animated", False)
-    had_more_bits = _bits(file, data, format_) > 8
-    if format_ is Format.TIFF:
-        # The decoder applies Pillow's limit only when it has to find the memory itself.
-        file.im = Image.new(file.mode, [file.tag_v2[tag] for tag in _TIFF_SIZE], None).im
-    file.load()
-    profile = clean_profile(file.info.get("icc_profile")) or _coded_profile(data, format_)
-    image = file
-    # The HEIC and TIFF decoders crop and turn the picture themselves.
-    if format_ is Format.AVIF:
-        crop = read_heif(data).crop()
-        image = _upright(
-            cropped(file, crop) if crop else file, orientation_in(file.info.get("exif", b""))
+    return _header(data, format_)
+
+
+def _open_animation(file: Any, data: bytes, format_: Format) -> Photo:
+    if file.n_frames > MAX_FRAMES or file.n_frames * prod(file.size) > MAX_PIXELS:
+        raise PhotoError(
+            f"the animation has {file.n_frames:,} frames of {file.width} × {file.height}, and the "
+            f"limit is {MAX_FRAMES:,} frames and {MAX_PIXELS // 10**6} megapixels in all"
         )
-    elif format_ in (Format.PNG, Format.WEBP):
-        exif = (block.data for block in blocks_of(data) if block.holds is Holds.EXIF)
-        image = _upright(file, next(map(orientation_in, exif), 1))
-    is_lossless = format_ not in (Format.AVIF, Format.HEIC, Format.WEBP)
-    return Photo(
-        format_,
-        *_normalised(image, profile),
-        is_lossless=is_lossless or (format_ is Format.WEBP and _is_lossless_webp(data)),
-        had_more_frames=had_more_frames,
-        had_more_bits=had_more_bits,
+    open_frame, loops, frames = _frame_opener(file, data, format_), file.info.get("loop"), []
+    # An animated PNG may open with a picture that only viewers of stills show.
+    for index in range(bool(file.info.get("default_image")), file.n_frames):
+        file.seek(index)
+        check_size(file.width * file.n_frames, file.height)
+        frames.append(replace(open_frame(), milliseconds=file.info.get("duration", 0), loops=loops))
+    return from_frames(frames)
+
+
+def _frame_opener(file: Any, data: bytes, format_: Format) -> Callable[[], Photo]:
+    """Reads once what holds for all of a file's frames."""
+    profile = clean_profile(_own_profile(file, data, format_))
+    space = stated_space(data, format_, has_profile=bool(profile))
+    crop = read_heif(data).crop() if format_ is Format.AVIF else None
+    # The HEIC and TIFF decoders crop and turn the picture themselves.
+    exif = exif_of(data) if format_ in (Format.PNG, Format.WEBP) else []
+    if format_ is Format.AVIF:
+        exif = read_directories(file.info.get("exif", b""))
+    is_lossy = format_ in (Format.AVIF, Format.HEIC) or (
+        format_ is Format.WEBP and any(kind == b"VP8 " for kind, _ in webp_chunks(data))
     )
+    facts = {
+        "is_lossless": not is_lossy,
+        "had_more_frames": getattr(file, "is_animated", False),
+        "had_more_bits": _bits(file, data, format_) > 8,
+        "was_hdr": bool(space and space.is_hdr),
+        "was_cmyk": file.mode == "CMYK",
+    }
+
+    def open_frame() -> Photo:
+        if format_ is Format.TIFF:
+            # The decoder applies Pillow's limit only when it has to find the memory itself.
+            file.im = Image.new(file.mode, [file.tag_v2[tag] for tag in _TIFF_SIZE], None).im
+        file.load()
+        image = _upright(cropped(file, crop) if crop else file, orientation_in(exif))
+        photo = Photo(format_, *_normalised(image, profile), **facts)
+        return _in_space(photo, space) if space else photo
+
+    return open_frame
+
+
+def _own_profile(file: Any, data: bytes, format_: Format) -> bytes | None:
+    if format_ is Format.GIF:
+        return next((b.data for b in blocks_of(data) if b.holds is Holds.PROFILE), None)
+    return bmp_profile(data) if format_ is Format.BMP else file.info.get("icc_profile")
+
+
+def _in_space(photo: Photo, space: ColourSpace) -> Photo:
+    """A wide gamut gets a profile. All else becomes plain sRGB, which every viewer shows alike."""
+    profile, mode = space.profile(), photo.pixels.mode
+    if profile is None or (mode == "RGB" and not space.has_srgb_corners and not space.is_hdr):
+        return replace(photo, profile=profile)
+    pixels = _to_srgb(photo.pixels.convert("RGB"), profile).convert(mode)
+    return replace(photo, pixels=pixels, profile=None)
 
 
 def _bits(file: Any, data: bytes, format_: Format) -> int:
@@ -247,19 +320,6 @@ def _bits(file: Any, data: bytes, format_: Format) -> int:
     if format_ in (Format.AVIF, Format.HEIC):
         return (read_heif(data).primary.property(b"pixi") or b"\x08")[-1]
     return 8
-
-
-def _is_lossless_webp(data: bytes) -> bool:
-    lossless, lossy = data.find(b"VP8L"), data.find(b"VP8 ")
-    return lossless >= 0 and not 0 <= lossy < lossless
-
-
-def _coded_profile(data: bytes, format_: Format) -> bytes | None:
-    if format_ in (Format.AVIF, Format.HEIC) and (codes := read_heif(data).colour(b"nclx")):
-        return profile_for(int.from_bytes(codes[:2]), int.from_bytes(codes[2:4]))
-    if format_ is Format.PNG and (start := data.find(b"\0\0\0\4cICP", 0, data.find(b"IDAT"))) > 0:
-        return profile_for(data[start + 8], data[start + 9])
-    return None
 
 
 def _upright(image: Image.Image, orientation: int) -> Image.Image:

@@ -6,7 +6,7 @@ tag that can still be read.
 
 import struct
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from math import nan
 
@@ -49,6 +49,7 @@ class Directory:
     name: str
     """IFD0 describes the picture; IFD1 and on are thumbnails or further pages."""
     tags: dict[int, Tag]
+    start: int
     end: int
 
     def number(self, tag: int) -> float | None:
@@ -75,7 +76,7 @@ def read_directories(data: bytes) -> list[Directory]:
             continue
         seen.add(offset)
         tags, following, end = _read_tags(memoryview(data), offset, order, is_big)
-        directories.append(Directory(name, tags, end))
+        directories.append(Directory(name, tags, offset, end))
         for number, child in _SUBDIRECTORIES.items():
             if number in tags:
                 offsets = zip(tags[number].numbers(), range(_MAX_DIRECTORIES), strict=False)
@@ -85,9 +86,8 @@ def read_directories(data: bytes) -> list[Directory]:
     return directories
 
 
-def orientation_in(data: bytes) -> int:
+def orientation_in(directories: Sequence[Directory]) -> int:
     """From 1, upright, to 8."""
-    directories = read_directories(data)
     value = directories[0].number(ORIENTATION) if directories else None
     return int(value) if value and 1 <= value <= 8 else 1
 

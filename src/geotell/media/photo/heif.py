@@ -23,6 +23,8 @@ class Item:
     label: bytes = b""
     """Its name, and the media type of a `mime` item."""
     extents: list[memoryview] = field(default_factory=list)
+    spans: list[tuple[int, int]] = field(default_factory=list)
+    """Where in the file the extents start and end."""
     properties: list[tuple[bytes, bytes]] = field(default_factory=list)
     references: dict[bytes, list[int]] = field(default_factory=dict)
     is_cut_off: bool = False
@@ -164,6 +166,8 @@ def _read_extents(table: bytes, items: dict[int, Item], file: bytes, inline: byt
             item.is_cut_off |= start + length > len(source)
             item.extents.append(source[start : start + min(length or room, room)])
             room -= len(item.extents[-1])
+            if source.obj is file:
+                item.spans.append((start, start + len(item.extents[-1])))
 
 
 def _read_references(table: bytes, items: dict[int, Item]) -> None:

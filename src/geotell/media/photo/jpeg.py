@@ -5,19 +5,23 @@ import struct
 from dataclasses import dataclass
 from typing import NamedTuple
 
+from geotell.media.photo.exif import Directory, read_directories
 from geotell.support.errors import PhotoError
 
 APP0, APP1, APP2, APP14, COMMENT = 0xE0, 0xE1, 0xE2, 0xEE, 0xFE
 EXIF_HEADER = b"Exif\0"
+XMP_HEADER = b"http://ns.adobe.com/xap/1.0/\0"
 PROFILE_HEADER = b"ICC_PROFILE\0"
 JFIF_LENGTH = 14
 ADOBE_LENGTH = 12
+START_OF_SCAN, PROGRESSIVE_FRAME = 0xDA, 0xC2
+HUFFMAN, QUANTISATION, RESTART_INTERVAL = 0xC4, 0xDB, 0xDD
+TABLE_MARKERS = frozenset({HUFFMAN, QUANTISATION, RESTART_INTERVAL})
+HUFFMAN_FRAMES = frozenset({0xC0, 0xC1, PROGRESSIVE_FRAME})
 
-_START_OF_IMAGE, _END_OF_IMAGE, _START_OF_SCAN, _QUANTISATION = 0xD8, 0xD9, 0xDA, 0xDB
-_FRAMES = frozenset(range(0xC0, 0xD0)) - {0xC4, 0xC8, 0xCC}
-_HUFFMAN_FRAMES = frozenset({0xC0, 0xC1, 0xC2})
-# Frames and scans, with their tables: Huffman, arithmetic, quantisation, lines and restarts.
-DRAWING_MARKERS = _FRAMES | {_START_OF_SCAN, 0xC4, 0xCC, _QUANTISATION, 0xDC, 0xDD}
+_START_OF_IMAGE, _END_OF_IMAGE, _ARITHMETIC, _LINE_COUNT = 0xD8, 0xD9, 0xCC, 0xDC
+_FRAMES = frozenset(range(0xC0, 0xD0)) - {HUFFMAN, 0xC8, _ARITHMETIC}
+DRAWING_MARKERS = _FRAMES | TABLE_MARKERS | {START_OF_SCAN, _ARITHMETIC, _LINE_COUNT}
 _NEXT_MARKER = re.compile(rb"\xff[^\x00\xd0-\xd7\xff]")
 _PROFILE_CHUNK = 65519
 _MAX_SEGMENTS = 50_000
@@ -70,9 +74,9 @@ class Jpeg:
             raise PhotoError("the JPEG is damaged: it holds no picture")
         bits, height, width, channels = struct.unpack_from(">BHHB", headers[0].payload)
         is_sound = len(headers[0].payload) == 6 + 3 * channels and width and height
-        if not is_sound or not self.payloads(_QUANTISATION, b""):
+        if not is_sound or not self.payloads(QUANTISATION, b""):
             raise PhotoError("the JPEG is damaged: its header makes no sense")
-        return Frame(width, height, channels, bits == 8 and headers[0].marker in _HUFFMAN_FRAMES)
+        return Frame(width, height, channels, bits == 8 and headers[0].marker in HUFFMAN_FRAMES)
 
     def first_pixel(self) -> bytes:
         """A JPEG of one pixel with the same headers and tables, which costs nothing to decode."""
@@ -82,10 +86,19 @@ class Jpeg:
                 payload = payload[:1] + struct.pack(">HH", 1, 1) + payload[5:]
             if marker in DRAWING_MARKERS:
                 kept.append(Segment(marker, payload, bytes(scan[:_SCAN_SAMPLE]).rstrip(b"\xff")))
-        return _file_of(kept)
+        return file_of(kept)
 
-    def stripped(self, profile: bytes | None = None) -> bytes:
-        """The same compressed pixels, with only what tells a decoder how to show them."""
+    def drawing(self) -> list[tuple[int, bytes, bytes]]:
+        """The segments that draw the picture, in a form that is quick to compare."""
+        return [
+            (m, payload, bytes(scan)) for m, payload, scan in self.segments if m in DRAWING_MARKERS
+        ]
+
+    def exif(self) -> list[Directory]:
+        return read_directories(next(iter(self.payloads(APP1, EXIF_HEADER)), b""))
+
+    def stripped(self, profile: bytes | None = None, exif: bytes = b"", xmp: bytes = b"") -> bytes:
+        """The same compressed pixels, with what tells a decoder how to show them, and these."""
         kept = []
         # These two headers decide whether the channels are YCbCr, RGB or CMYK.
         for jfif in self.payloads(APP0, b"JFIF\0")[:1]:
@@ -94,9 +107,10 @@ class Jpeg:
         for adobe in self.payloads(APP14, b"Adobe")[:1]:
             if len(adobe) >= ADOBE_LENGTH:
                 kept.append(Segment(APP14, b"Adobe\0\x64\0\0\0\0" + adobe[11:12]))
+        kept += (Segment(APP1, block) for block in (exif, xmp and XMP_HEADER + xmp) if block)
         kept += _profile_segments(profile or b"")
         kept += (segment for segment in self.segments if segment.marker in DRAWING_MARKERS)
-        return _file_of(kept)
+        return file_of(kept)
 
 
 def split_jpeg(data: bytes) -> Jpeg:
@@ -115,14 +129,14 @@ def split_jpeg(data: bytes) -> Jpeg:
             return Jpeg(segments, bytes(stray), data[found.start() :], is_whole=False)
         segment = Segment(marker, data[start + 2 : position])
         found = _NEXT_MARKER.search(data, position)
-        if marker == _START_OF_SCAN and found:
+        if marker == START_OF_SCAN and found:
             segment = segment._replace(scan=memoryview(data)[position : found.start()])
             position = found.start()
         segments.append(segment)
     return Jpeg(segments, bytes(stray), b"", is_whole=False)
 
 
-def _file_of(segments: list[Segment]) -> bytes:
+def file_of(segments: list[Segment]) -> bytes:
     pieces: list[bytes | memoryview] = [b"\xff\xd8"]
     for marker, payload, scan in segments:
         pieces += struct.pack(">BBH", 0xFF, marker, len(payload) + 2), payload, scan

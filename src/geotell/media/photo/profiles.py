@@ -1,115 +1,76 @@
 """Colour profiles that hold numbers and nothing else.
 
-A profile has room for any text and for private tags, so a copy gets a rebuilt one.
+A profile has room for any text, for private tags, and for bytes that no tag's type accounts for. So
+a copy gets one that is rebuilt from the numbers that ICC.1 gives a meaning to.
 """
 
 import struct
-from collections.abc import Callable
-from math import exp
+from collections.abc import Iterator
+from contextlib import suppress
+from functools import lru_cache
+from math import prod
+
+D50 = (0.9642, 1.0, 0.8249)
 
 _HEADER = 128
 _MAX_TAGS = 200
 _MAX_PROFILE = 255 * 65519
-_COLOUR_TAGS = frozenset(
-    b"wtpt bkpt chad chrm cicp rXYZ gXYZ bXYZ rTRC gTRC bTRC kTRC".split()
-    + b"A2B0 A2B1 A2B2 B2A0 B2A1 B2A2 gamt".split()
-)
-_NUMERIC_TYPES = (
-    b"XYZ ",
-    b"sf32",
-    b"chrm",
-    b"cicp",
-    b"curv",
-    b"para",
-    b"mft1",
-    b"mft2",
-    b"mAB ",
-    b"mBA ",
-)
-_WELL_KNOWN_NAMES = ("Display P3", "Adobe RGB (1998)", "ProPhoto RGB", "Rec. 2020", "sRGB")
-_D50 = (0.9642, 1.0, 0.8249)
-# By their code points in ITU-T H.273: the red, green and blue primaries, adapted to D50.
-_PRIMARIES = {
-    1: ("sRGB", (0.4361, 0.2225, 0.0139), (0.3851, 0.7169, 0.0971), (0.1431, 0.0606, 0.7141)),
-    9: ("Rec. 2020", (0.6735, 0.2790, -0.0019), (0.1657, 0.6753, 0.0300), (0.1250, 0.0456, 0.7969)),
-    12: (
-        "Display P3",
-        (0.5151, 0.2412, -0.0011),
-        (0.2920, 0.6922, 0.0419),
-        (0.1571, 0.0666, 0.7841),
-    ),
+_CLASSES = (b"mntr", b"scnr", b"prtr", b"spac")
+_CURVES = (b"curv", b"para")
+_TYPES_OF_TAG: dict[bytes, tuple[bytes, ...]] = {
+    b"wtpt": (b"XYZ ",),
+    b"chad": (b"sf32",),
+    b"cicp": (b"cicp",),
+    **dict.fromkeys((b"A2B0", b"A2B1", b"A2B2"), (b"mft1", b"mft2", b"mAB ")),
+    **dict.fromkeys((b"B2A0", b"B2A1", b"B2A2"), (b"mft1", b"mft2", b"mBA ")),
 }
+_TYPES_BY_SPACE = {
+    b"RGB ": _TYPES_OF_TAG
+    | dict.fromkeys((b"rXYZ", b"gXYZ", b"bXYZ"), (b"XYZ ",))
+    | dict.fromkeys((b"rTRC", b"gTRC", b"bTRC"), _CURVES),
+    b"GRAY": _TYPES_OF_TAG | {b"kTRC": _CURVES},
+    b"CMYK": _TYPES_OF_TAG,
+}
+_FIXED_SIZES = {b"XYZ ": 20, b"sf32": 44, b"cicp": 12}
+_PARAMETER_COUNTS = (1, 3, 4, 5, 7)
+_MATRIX_SIZE = 48
+_WELL_KNOWN_NAMES = ("Display P3", "Adobe RGB (1998)", "ProPhoto RGB", "Rec. 2020", "sRGB")
+
+_Span = tuple[int, int]
 
 
+@lru_cache(maxsize=16)
 def clean_profile(profile: bytes | None) -> bytes | None:
     """The same colours, with no date, maker, text or private tag. None if it is unreadable."""
     if not profile or profile[36:40] != b"acsp" or len(profile) > _MAX_PROFILE:
         return None
-    tags = _tags_of(profile)
-    kept = {
-        name: data
-        for name, data in tags.items()
-        if name in _COLOUR_TAGS and data.startswith(_NUMERIC_TYPES)
-    }
-    description = tags.get(b"desc", b"").replace(b"\0", b"")
+    if profile[12:16] not in _CLASSES or profile[20:24] not in (b"XYZ ", b"Lab "):
+        return None
+    kept = {}
+    for tag, start, spans in _numbers_in(profile):
+        data = bytearray(max(end for _, end in spans))
+        for first, end in spans:
+            data[first:end] = profile[start + first : start + end]
+        kept[tag] = bytes(data)
+    start, size = _table_of(profile).get(b"desc", (0, 0))
+    description = profile[start : start + size].replace(b"\0", b"")
     name = next((name for name in _WELL_KNOWN_NAMES if name.encode() in description), "Colour")
-    return _build(profile[8:24], name, kept) if kept else None
+    return build_profile(profile[8:10] + bytes(2) + profile[12:24], name, kept) if kept else None
 
 
 def words_in(profile: bytes) -> bytes:
     """All that `clean_profile` leaves out, for an audit to search."""
-    dropped = (data for name, data in _tags_of(profile).items() if name not in _COLOUR_TAGS)
-    return b"\n".join(data[8:].replace(b"\0", b"") for data in dropped)
+    rest = bytearray(profile)
+    table = _table_of(profile)
+    for _, start, spans in _numbers_in(profile):
+        for first, end in spans:
+            rest[start + first : start + end] = b"\n" * (end - first)
+    for start, _ in table.values():
+        rest[start : start + 4] = b"\n" * len(rest[start : start + 4])
+    return bytes(rest[_HEADER + 4 + 12 * len(table) :].replace(b"\0", b""))
 
 
-def profile_for(primaries: int, transfer: int) -> bytes | None:
-    """Stands in for the code points that HEIC, AVIF and PNG may give instead. None is sRGB."""
-    if primaries not in _PRIMARIES or (primaries == 1 and transfer not in _HDR_CURVES):
-        return None
-    name, red, green, blue = _PRIMARIES[primaries]
-    light = _HDR_CURVES.get(transfer, _srgb)
-    levels = (round(65535 * light(step / 255)) for step in range(256))
-    curve = struct.pack(">4s4xI256H", b"curv", 256, *levels)
-    points = {b"wtpt": _D50, b"rXYZ": red, b"gXYZ": green, b"bXYZ": blue}
-    tags = {tag: b"XYZ \0\0\0\0" + _fixed(point) for tag, point in points.items()}
-    tags |= dict.fromkeys((b"rTRC", b"gTRC", b"bTRC"), curve)
-    return _build(b"\4\0\0\0mntrRGB XYZ ", name, tags)
-
-
-def _srgb(signal: float) -> float:
-    return signal / 12.92 if signal <= 0.04045 else float(((signal + 0.055) / 1.055) ** 2.4)
-
-
-def _perceptual_quantiser(signal: float) -> float:
-    root = signal ** (1 / 78.84375)
-    nits = 10_000 * (max(root - 0.8359375, 0) / (18.8515625 - 18.6875 * root)) ** (16384 / 2610)
-    return _roll_off(nits / 203)
-
-
-def _hybrid_log_gamma(signal: float) -> float:
-    upper = (exp((signal - 0.55991073) / 0.17883277) + 0.28466892) / 12
-    return _roll_off((signal**2 / 3 if signal <= 0.5 else upper) / 0.265)
-
-
-def _roll_off(light: float) -> float:
-    """Fits highlights brighter than paper white, which is 1, into an ordinary picture."""
-    return light if light < 0.6 else 1 - 0.4 * exp((0.6 - light) / 0.4)
-
-
-_HDR_CURVES: dict[int, Callable[[float], float]] = {
-    16: _perceptual_quantiser,
-    18: _hybrid_log_gamma,
-}
-
-
-def _tags_of(profile: bytes) -> dict[bytes, bytes]:
-    room = (len(profile) - _HEADER - 4) // 12
-    count = max(0, min(int.from_bytes(profile[_HEADER : _HEADER + 4]), room, _MAX_TAGS))
-    table = struct.iter_unpack(">4sII", profile[_HEADER + 4 : _HEADER + 4 + 12 * count])
-    return {name: profile[start : start + size] for name, start, size in table}
-
-
-def _build(kind: bytes, name: str, colour_tags: dict[bytes, bytes]) -> bytes:
+def build_profile(kind: bytes, name: str, colour_tags: dict[bytes, bytes]) -> bytes:
     """`kind` is the header's version, device class, colour space and connection space."""
     if kind[0] >= 4:
         text = name.encode("utf-16-be")
@@ -127,10 +88,76 @@ def _build(kind: bytes, name: str, colour_tags: dict[bytes, bytes]) -> bytes:
         table += struct.pack(">4sII", tag, offsets[data], len(data))
     date = (2000, 1, 1, 0, 0, 0)
     header = struct.pack(
-        ">I4x16s6H4s28x12s48x", start + len(body), kind, *date, b"acsp", _fixed(_D50)
+        ">I4x16s6H4s28x12s48x", start + len(body), kind, *date, b"acsp", fixed(*D50)
     )
     return header + table + body
 
 
-def _fixed(point: tuple[float, float, float]) -> bytes:
-    return struct.pack(">3i", *(round(value * 65536) for value in point))
+def fixed(*values: float) -> bytes:
+    return struct.pack(f">{len(values)}i", *(round(value * 65536) for value in values))
+
+
+def _table_of(profile: bytes) -> dict[bytes, tuple[int, int]]:
+    """Where each tag starts, and its size."""
+    room = (len(profile) - _HEADER - 4) // 12
+    count = max(0, min(int.from_bytes(profile[_HEADER : _HEADER + 4]), room, _MAX_TAGS))
+    table = struct.iter_unpack(">4sII", profile[_HEADER + 4 : _HEADER + 4 + 12 * count])
+    return {name: (start, size) for name, start, size in table}
+
+
+def _numbers_in(profile: bytes) -> Iterator[tuple[bytes, int, list[_Span]]]:
+    """Each sound colour tag, where it starts, and which of its bytes mean something."""
+    types = _TYPES_BY_SPACE.get(profile[16:20], {})
+    for tag, (start, size) in _table_of(profile).items():
+        data = profile[start : start + size]
+        if data.startswith(types.get(tag, ())):
+            with suppress(IndexError, ValueError):
+                spans = _spans(data)
+                if max(end for _, end in spans) <= len(data):
+                    yield tag, start, spans
+
+
+def _spans(data: bytes) -> list[_Span]:
+    kind = data[:4]
+    if kind in _FIXED_SIZES:
+        return [(0, 4), (8, _FIXED_SIZES[kind])]
+    if kind in _CURVES:
+        return _curve_spans(data, 0, 1)
+    inputs, outputs, grid = data[8:11]
+    if max(inputs, outputs) > 4:
+        raise ValueError("a table of more channels than a photo has")
+    if kind == b"mft1":
+        return [(0, 4), (8, 11), (12, 48 + 256 * (inputs + outputs) + grid**inputs * outputs)]
+    if kind == b"mft2":
+        curves = int.from_bytes(data[48:50]) * inputs + int.from_bytes(data[50:52]) * outputs
+        return [(0, 4), (8, 11), (12, 52 + 2 * (curves + grid**inputs * outputs))]
+    return [(0, 4), (8, 10), (12, 32), *_stage_spans(data, inputs, outputs)]
+
+
+def _stage_spans(data: bytes, inputs: int, outputs: int) -> Iterator[_Span]:
+    """A table of the newer kind points to up to three sets of curves, a matrix and a grid."""
+    b, matrix, m, grid, a = (int.from_bytes(data[at : at + 4]) for at in range(12, 32, 4))
+    device, connection = (inputs, outputs) if data.startswith(b"mAB ") else (outputs, inputs)
+    for start, count in ((b, connection), (m, connection), (a, device)):
+        if start:
+            yield from _curve_spans(data, start, count)
+    if matrix:
+        yield matrix, matrix + _MATRIX_SIZE
+    if grid:
+        size = prod(data[grid : grid + inputs]) * outputs * (1, 2)[data[grid + 16] - 1]
+        yield from ((grid, grid + inputs), (grid + 16, grid + 17), (grid + 20, grid + 20 + size))
+
+
+def _curve_spans(data: bytes, start: int, count: int) -> list[_Span]:
+    spans = []
+    for _ in range(count):
+        if data.startswith(b"curv", start):
+            end = start + 12 + 2 * int.from_bytes(data[start + 8 : start + 12])
+            spans += [(start, start + 4), (start + 8, end)]
+        elif data.startswith(b"para", start):
+            end = start + 12 + 4 * _PARAMETER_COUNTS[int.from_bytes(data[start + 8 : start + 10])]
+            spans += [(start, start + 4), (start + 8, start + 10), (start + 12, end)]
+        else:
+            raise ValueError("not a curve")
+        start = end + -end % 4
+    return spans
