@@ -17,10 +17,10 @@ def measure(quick: bool) -> list[Row]:
     rounds = [_round(count) for _ in range(ROUNDS)]
     ours, exiftool, mat2 = (sorted(runs)[ROUNDS // 2] for runs in zip(*rounds, strict=True))
     work = f"`protect --level metadata`, {count} JPEGs, median of {ROUNDS}"
-    ratio = mat2.wall / ours.wall
+    ratio, lead = mat2.wall / ours.wall, exiftool.wall / ours.wall
     return [
         Row(work, str(ours), f"mat2: {mat2}", f"{ratio:.1f}×", f"{TARGET}×", ratio >= TARGET),
-        Row(work, str(ours), f"`exiftool -all=`: {exiftool}", f"{exiftool.wall / ours.wall:.1f}×"),
+        Row(work, str(ours), f"`exiftool -all=`: {exiftool}", f"{lead:.2f}×", "1×", lead >= 1),
     ]
 
 

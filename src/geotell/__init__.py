@@ -30,6 +30,7 @@ if TYPE_CHECKING:
     from geotell.protect.edits import parse_box as parse_box
     from geotell.protect.edits import read_box_file as read_box_file
     from geotell.protect.protecting import protect as protect
+    from geotell.protect.single import protect_bytes as protect_bytes
     from geotell.replies.reply import read_reply as read_reply
     from geotell.report.page import write_report as write_report
     from geotell.runs.estimate import estimate as estimate
@@ -82,6 +83,7 @@ _MODULES = {
     "replies.reply": ("read_reply",),
     "audit.auditing": ("audit",),
     "protect.protecting": ("protect",),
+    "protect.single": ("protect_bytes",),
     "protect.edits": ("parse_box", "read_box_file"),
     "report.page": ("write_report",),
     "runs.estimate": ("estimate",),

@@ -62,7 +62,7 @@ def test_exiftool_finds_nothing_in_copies_of_real_files(geotell, shared_data, ou
     files = json.loads(done.out)["photos"]
     left = sorted(file["path"].rpartition(".")[2] for file in files if file["output"] is None)
     # The JPEG's picture stops after a few bytes.
-    assert left == ["csv", "jpg", "mov", "mov", "mp4", "mp4", "xmp", "xmp"]
+    assert left == ["csv", "jpg", "xmp", "xmp"]
     assert done.status == 1
     assert len(contents(out)) == len(files) - len(left)
     assert exiftool_complaints(out) == []
@@ -95,7 +95,8 @@ def test_boxes_come_from_a_file_and_blur_comes_with_a_warning(geotell, photos, o
 
 def test_names_are_neutral_unless_kept_and_nothing_is_overwritten(geotell, photos, out):
     before = contents(photos)
-    for options in [(), (), ("--keep-names",), ("--keep-names",)]:
+    box = ("--add-box", "0,0,9,9")
+    for options in [(), box, ("--keep-names",), ("--keep-names", *box)]:
         assert geotell("protect", photos, "--out", out, *METADATA, *options).status == 0
     assert set(contents(out)) == {
         "photo-001.jpg",
@@ -131,7 +132,7 @@ def test_an_output_folder_inside_the_input_is_not_read_back_in(photos):
 
 
 def test_what_cannot_be_cleaned_is_listed_and_not_copied(geotell, photos, out):
-    others = {"a.mp4": b"video", "b.dng": saved(format="TIFF"), "c.gif": saved(format="GIF")}
+    others = {"a.mp4": b"video", "b.dng": saved(format="TIFF"), "c.psd": b"8BPS"}
     for name, data in (others | {"d.jpg": b"", "e.png": saved(format="PNG")[:60]}).items():
         (photos / name).write_bytes(data)
     done = geotell("protect", photos, "--out", out, *METADATA)
@@ -139,7 +140,7 @@ def test_what_cannot_be_cleaned_is_listed_and_not_copied(geotell, photos, out):
     for line in (
         "a.mp4: it is no video",
         "b.dng: it is a RAW",
-        "clean GIF",
+        "c.psd: it is an image in a format",
         "d.jpg: the file is empty",
         "e.png: the PNG",
     ):
@@ -164,7 +165,8 @@ def test_a_copy_that_cannot_be_written_does_not_stop_the_others(geotell, photos,
 
 
 def test_earlier_files_among_the_copies_are_pointed_out(geotell, photos, out):
-    first, second = (geotell("protect", photos, "--out", out, *METADATA) for _ in range(2))
+    command = "protect", photos, "--out", out, *METADATA
+    first, second = geotell(*command), geotell(*command, "--max-side", 20)
     assert "held other files" not in first.err and "held other files" in second.err
 
 

@@ -38,8 +38,9 @@ def test_mute_drops_the_sound(geotell, clip, out):
 
 
 def test_a_second_copy_takes_the_place_of_none(clip, out):
-    for _ in range(2):
-        protect(clip, out, level="metadata", keep_names=True)
+    made = [protect(clip, out, level="metadata", keep_names=True, mute=n > 1) for n in range(3)]
+    assert [file.made_earlier for (file,) in made] == [False, True, False]
+    assert made[1][0].to_json() == made[0][0].to_json() | {"made_earlier": True}
     assert sorted(path.name for path in out.iterdir()) == ["clip-2.mp4", "clip.mp4"]
 
 

@@ -257,8 +257,12 @@ def carriers():
 # What ExifTool says of a file's layout and colours. Any other group of tags is metadata.
 _LAYOUT_GROUPS = ("SourceFile", "System:", "File:", "Composite:", "JFIF:", "Adobe:", "ICC", "Meta:")
 _LAYOUT_GROUPS += ("PNG:", "RIFF:", "QuickTime:", "IFD0:", "ExifTool:ExifToolVersion")
+_LAYOUT_GROUPS += ("Track1:", "Track2:", "XMP-GPano:")
 _TELLING_TAGS = ("gps", "thumbnail", "preview", "comment", "description", "city", "offsettime")
-_TELLING_TAGS += ("unknown", "trailer", "animation", "orientation", "make", "warning")
+_TELLING_TAGS += ("unknown", "trailer", "heading", "orientation", "make", "warning")
+# Parts of any track, whose names would pass for telling.
+_TRACK_LAYOUT = ("PreviewDuration", "PreviewTime", "HandlerDescription")
+_TRACK_LAYOUT += ("av1C", "ccst", "colr", "edts", "auxi", "auxl", "btrt", "esds", "mp4a")
 
 
 def _run_exiftool(*arguments):
@@ -278,6 +282,7 @@ def exiftool_complaints(folder):
     for tags in exiftool(folder):
         for tag, value in tags.items():
             is_telling = any(word in tag.lower() for word in _TELLING_TAGS)
+            is_telling &= not tag.endswith(_TRACK_LAYOUT)
             if not tag.startswith(_LAYOUT_GROUPS) or (is_telling and not tag.startswith("ICC")):
                 complaints.append((tags["SourceFile"], tag, value))
     return complaints

@@ -7,6 +7,7 @@ from itertools import chain
 from pathlib import Path
 from typing import Any
 
+from geotell.audit.advice import Advice, advise
 from geotell.audit.findings import Finding, Kind, worst_first
 from geotell.audit.guesses import Guess, ask_where, open_viewer
 from geotell.audit.metadata import file_findings
@@ -57,6 +58,11 @@ class PhotoAudit:
     seconds: float | None = None
     """A video's length."""
 
+    @property
+    def advice(self) -> Advice | None:
+        """None if the picture could not be looked at."""
+        return self.size and advise(self.findings, self.guess, self.seconds is not None)
+
     def to_json(self) -> dict[str, Any]:
         width, height = self.size or (None, None)
         return {
@@ -66,6 +72,7 @@ class PhotoAudit:
             "height": height,
             "scene": self.guess and self.guess.to_json(),
             "error": self.error,
+            "advice": self.advice and vars(self.advice),
         } | ({} if self.seconds is None else {"seconds": round(self.seconds, 3)})
 
 

@@ -54,6 +54,11 @@ class Finding:
         return list(Kind).index(self.ranks_as or self.kind)
 
     @property
+    def is_doubtful(self) -> bool:
+        """A shape in the picture that looks like writing, and could not be read."""
+        return self.kind is Kind.TEXT and self.region is not None and not self.region.text
+
+    @property
     def place(self) -> str:
         """`where`, with the box if it is in the picture."""
         box = ",".join(map(str, whole_box(self.region))) if self.region else ""

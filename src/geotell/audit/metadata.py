@@ -3,13 +3,16 @@
 import re
 from collections.abc import Callable, Iterable, Iterator
 from itertools import islice
+from math import nan
 
+from geotell.audit.boilerplate import is_boilerplate
 from geotell.audit.findings import Finding, Kind, quoted
 from geotell.audit.words import coordinates, findings_in_words, position_in
 from geotell.media.photo.blocks import Block, Holds
 from geotell.media.photo.exif import Directory, Tag, read_directories
+from geotell.media.photo.geotiff import is_georeferenced, system_of, tied_degrees
 from geotell.media.photo.iptc import read_iptc
-from geotell.media.photo.position import positions_in
+from geotell.media.photo.position import point_or_none, positions_in
 from geotell.media.photo.profiles import words_in
 from geotell.media.photo.xmp import read_properties
 
@@ -28,7 +31,7 @@ _XMP_PLACE = re.compile(
 )
 _XMP_CAPTION = re.compile(
     r"(Image)?Description|Title|Headline|Caption|(Hierarchical)?Subject|(User)?Comment|Notes"
-    r"|\w*Keyword\w*|TagsList|Categories|Event|Instructions|\w*File(Name|Path)",
+    r"|\w*Keyword\w*|TagsList|Categories|Event|Instructions|(?!LensProfile)\w*File(Name|Path)",
     re.IGNORECASE,
 )
 _UTC_OFFSET = re.compile(r"[T ]\d\d:\d\d(?::[\d.]+)?([-+]\d\d:\d\d)")
@@ -102,6 +105,9 @@ def _in_directory(directory: Directory, where: str) -> Iterator[Finding]:
             and (point := position_in(tag.text(), is_prose=False))
         ):
             yield coordinates(point, f"{where} tag {number:#06x}")
+    if is_georeferenced(directory) and not point_or_none(*tied_degrees(directory) or (nan, nan)):
+        detail = f"it is georeferenced in {system_of(directory)}, so map software can place it"
+        yield Finding(Kind.COORDINATES, "GeoTIFF tags", detail)
     offsets = filter(None, (directory.text(tag).strip(" :") for tag in _EXIF_OFFSETS))
     if offset := next(offsets, None):
         yield _time_zone(offset[:6], where)
@@ -212,7 +218,7 @@ def _with_buried(blocks: Iterable[Block]) -> Iterator[Block]:
 
 def _caption(text: str, where: str) -> Iterator[Finding]:
     if any(character.isalnum() for character in text):
-        yield Finding(Kind.CAPTION, where, quoted(text))
+        yield Finding(Kind.METADATA if is_boilerplate(text) else Kind.CAPTION, where, quoted(text))
         yield from findings_in_words(text, where)
 
 

@@ -1,6 +1,7 @@
 """What travels with a photo without being in it: its name, sidecars and extended attributes."""
 
 import os
+import re
 import sys
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
@@ -13,9 +14,17 @@ from geotell.media.finding import OtherKind, other_kind
 from geotell.media.photo.blocks import Block, Holds
 from geotell.support.errors import PhotoError
 
-_SIDECAR_ENDINGS = (".xmp", ".aae", ".json", ".supplemental-metadata.json")
+_SIDECAR_ENDINGS = (".xmp", ".aae", ".json")
 _LIVE_PHOTO_ENDINGS = (".mov", ".mp4")
 _MOST_READ = 2**23
+_TAKEOUT_ENDING = ".supplemental-metadata"
+_TAKEOUT_CUT = range(46, 48)
+"""Google Takeout cuts a sidecar's name to this many letters before `.json`."""
+# It numbers a repeated name after the cut, and gives an edited photo no sidecar of its own.
+_TAKEOUT_STEM = re.compile(
+    r"(.*?)(?:-(?:edited|bearbeitet|modifié|editado|modificato|bewerkt|edytowane|編集済み))?(\(\d+\))?",
+    re.DOTALL,
+)
 
 
 def name_findings(name: str, folders: Iterable[str] = ()) -> Iterator[Finding]:
@@ -31,7 +40,19 @@ def sidecars_of(photo: Path, *, is_video: bool = False) -> list[Path]:
         for ending in _SIDECAR_ENDINGS + ((".srt",) if is_video else _LIVE_PHOTO_ENDINGS):
             spellings = (photo.with_name(base + end) for end in (ending, ending.upper()))
             found += [path for path in spellings if os.path.isfile(path)][:1]  # noqa: PTH113
+    found += filter(os.path.isfile, map(photo.with_name, _takeout_names(photo)))
     return list(dict.fromkeys(found))
+
+
+def _takeout_names(photo: Path) -> Iterator[str]:
+    parts = _TAKEOUT_STEM.fullmatch(photo.stem)
+    assert parts
+    for name, number in dict.fromkeys(
+        [(photo.name, ""), (parts[1] + photo.suffix, parts[2] or "")]
+    ):
+        whole = name + _TAKEOUT_ENDING
+        lengths = {*_TAKEOUT_CUT, *range(len(name), len(whole) + 1)}
+        yield from (f"{whole[:length]}{number}.json" for length in sorted(lengths))
 
 
 def sidecar_findings(photo: Path, *, is_video: bool = False) -> Iterator[Finding]:

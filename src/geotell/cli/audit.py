@@ -1,12 +1,13 @@
 """`geotell audit`"""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
-from geotell.audit.findings import Kind, without_repeats
-from geotell.cli.console import progress_display, say, say_json, tell
+from geotell.audit.findings import Kind
+from geotell.cli.audit_output import print_audit
+from geotell.cli.console import progress_display, say_json, tell
 from geotell.cli.options import AsJson, BaseUrl, Catalogue
 from geotell.cli.own_photos import (
     AT_WITHOUT_MODEL,
@@ -20,11 +21,6 @@ from geotell.cli.own_photos import (
     true_position,
 )
 from geotell.support.errors import InputError
-
-if TYPE_CHECKING:
-    from geotell.audit.auditing import Audit, PhotoAudit
-
-_MOST_LINES_OF_TEXT = 8
 
 
 def command(
@@ -51,6 +47,9 @@ def command(
             help=f"Exit with 1 on a finding of this kind: any, {', '.join(Kind)}. Repeatable.",
         ),
     ] = None,
+    show_all: Annotated[
+        bool, typer.Option("--all", help="List every finding, the doubtful and the routine too.")
+    ] = False,
     yes: Yes = False,
     as_json: AsJson = False,
     base_url: BaseUrl = None,
@@ -71,7 +70,7 @@ def command(
     if as_json:
         say_json(result.to_json())
     else:
-        print_audit(result)
+        print_audit(result, show_all)
     tell(
         caution_about(locator)
         if locator
@@ -90,48 +89,6 @@ def command(
         tell(f"--fail-on matched {counted(len(failed), 'file')}.")
     if failed or any(photo.error for photo in result.photos):
         raise typer.Exit(1)
-
-
-def print_audit(result: "Audit") -> None:
-    for photo in result.photos:
-        say(str(photo.path))
-        for label, text in _lines(photo):
-            say(f"  {label:<16}{text}")
-        say()
-    kinds = [
-        {f.kind for f in photo.findings if f.ranks_as is not Kind.METADATA}
-        for photo in result.photos
-    ]
-    tallies = [
-        f"{kind.label.lower()} in {n}"
-        for kind in Kind
-        if (n := sum(kind in found for found in kinds))
-    ]
-    say(f"{counted(len(result.photos), 'file')}: {', '.join(tallies) or 'nothing found'}.")
-    if unfinished := sum(photo.error is not None for photo in result.photos):
-        say(f"{counted(unfinished, 'file')} could not be examined in full.")
-    if result.passed_over:
-        say(f"Passed over, as not photos or videos: {counted(len(result.passed_over), 'file')}.")
-
-
-def _lines(photo: "PhotoAudit") -> list[tuple[str, str]]:
-    texts = [finding for finding in photo.findings if finding.kind is Kind.TEXT]
-    last_text = texts[-1] if texts else None
-    texts.sort(key=lambda finding: not (finding.region and finding.region.text))
-    unlisted = set(texts[_MOST_LINES_OF_TEXT:])
-    lines = []
-    for finding in without_repeats(photo.findings):
-        if finding.kind is not Kind.SCENE and finding not in unlisted:
-            lines.append((finding.kind.label, f"{finding.detail}  [{finding.place}]"))
-        if unlisted and finding is last_text:
-            lines.append(("More text", f"{len(unlisted)} more; --json and --html show them all"))
-    if photo.guess and not photo.error:
-        lines.insert(0, (Kind.SCENE.label, f"{photo.guess.model} {photo.guess.in_words()}"))
-        if photo.guess.cues:
-            lines.insert(1, ("Cues cited", ", ".join(photo.guess.cues).replace("_", " ")))
-    if photo.error:
-        lines.append(("Not examined", photo.error))
-    return lines or [("Nothing found", "in the file, and no text or codes in the picture")]
 
 
 def _kinds(options: list[str], has_model: bool) -> set[Kind]:

@@ -62,9 +62,12 @@ def agree_to_send(
     hosts = dict.fromkeys(f"{p.destination} ({p.name})" for p in profiles if p.destination)
     if not hosts:
         return
-    from geotell.media.finding import find_photos
+    from geotell.media.finding import Found, find_photos
 
-    found = find_photos(paths)
+    is_piped = paths == [Path("-")]
+    if is_piped and not yes:
+        raise InputError("With a photo on standard input, agree to sending it with --yes.")
+    found = Found(paths, []) if is_piped else find_photos(paths)
     sent = [counted(len(found.stills), "photo")] if found.stills or not found.videos else []
     sent += [f"a few frames from {counted(len(found.videos), 'video')}"] if found.videos else []
     photos = " and ".join(sent)

@@ -1,8 +1,8 @@
 """`geotell protect`"""
 
-from collections.abc import Iterator, Sequence
+import sys
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Literal
+from typing import Annotated, Literal
 
 import typer
 
@@ -14,31 +14,32 @@ from geotell.cli.own_photos import (
     Paths,
     Yes,
     agree_to_send,
-    caution_about,
-    counted,
     open_model,
     true_position,
 )
+from geotell.cli.protect_output import print_protected, tell_what_remains
 from geotell.support.errors import InputError
 
-if TYPE_CHECKING:
-    from geotell.protect.photo import Protected
-    from geotell.protect.protecting import ProtectedFile
-    from geotell.protect.video_files import ProtectedVideo
-
 _BOX = "LEFT,TOP,RIGHT,BOTTOM"
-_STILL_SHOWS = {
-    "metadata": "Signs and the scene are still in the picture, and a model may place it from them.",
-    "text": "Look at each copy: text can be missed, and a model may still place the scene.",
-    "scene": "Look at each copy: text can be missed.",
-    "subject": "Look at each copy. What stays can still tell the place: clothes, a uniform, food, "
-    "a thing in the hand, the light, or a reflection in glasses.",
-}
+_STREAM = Path("-")
 
 
 def command(
     paths: Paths,
-    out: Annotated[Path, typer.Option(metavar="DIR", help="The folder for the copies.")],
+    out: Annotated[
+        Path | None, typer.Option(metavar="DIR", help="The folder for the copies.")
+    ] = None,
+    to: Annotated[
+        Path | None,
+        typer.Option(
+            metavar="FILE",
+            help="In place of --out: the name of one copy, whose ending sets its format. "
+            "- is standard output, and as PATH standard input.",
+        ),
+    ] = None,
+    overwrite: Annotated[
+        bool, typer.Option("--overwrite", help="Let --to replace a file, but never the original.")
+    ] = False,
     level: Annotated[
         Literal["metadata", "text", "scene", "subject"],
         typer.Option(
@@ -89,6 +90,16 @@ def command(
     mute: Annotated[
         bool, typer.Option("--mute", help="Drop a video's sound, which can tell the place.")
     ] = False,
+    max_side: Annotated[
+        int | None, typer.Option(metavar="PX", help="Shrink a photo whose longer side is more.")
+    ] = None,
+    keep_credit: Annotated[
+        bool, typer.Option("--keep-credit", help="Keep a photo's author and copyright notice.")
+    ] = False,
+    record: Annotated[
+        Path | None,
+        typer.Option(metavar="FILE", help="List each original with its copy, as a CSV table."),
+    ] = None,
     boxes: Annotated[
         Path | None,
         typer.Option(
@@ -138,19 +149,18 @@ def command(
     """Write copies of photos and videos with their metadata removed and their text masked."""
     if level != "scene" and (check_with or budget or beyond_km is not None):
         raise InputError("--check-with, --beyond-km and --budget belong to --level scene.")
-    from PIL.Image import Image
-
+    _check_destination(paths, out, to, record, as_json)
     from geotell.defences.backdrop import read_backdrop
     from geotell.defences.scene.goal import BEYOND_KM, BUDGET
     from geotell.protect.edits import parse_box, read_box_file
     from geotell.protect.models import guide_and_checker
     from geotell.protect.options import ProtectOptions
     from geotell.protect.protecting import protect_files
+    from geotell.protect.single import protect_to
 
     edits = read_box_file(boxes) if boxes else []
     for action, typed in (("add", add_box), ("drop", drop_box), ("keep", keep_box)):
         edits += (parse_box(box, action) for box in typed or [])
-    was_in_use = out.is_dir() and any(not path.name.startswith(".") for path in out.iterdir())
 
     with progress_display() as progress:
         guide, checker = guide_and_checker(
@@ -164,6 +174,8 @@ def command(
             hide=hide or (),
             backdrop=read_backdrop(backdrop),
             mute=mute,
+            max_side=max_side,
+            keep_credit=keep_credit,
             guide=guide,
             checker=checker,
             at=true_position(at),
@@ -178,62 +190,42 @@ def command(
         if options.at and not checker:
             tell(AT_WITHOUT_MODEL)
         agree_to_send([guide, checker], paths, "the pixels, unmasked and masked,", yes)
-        files = protect_files(paths, out, options, progress)
+        if out:
+            files = protect_files(paths, out, options, progress, record)
+        else:
+            source = sys.stdin.buffer if paths == [_STREAM] else paths[0]
+            target = to if to and to != _STREAM else sys.stdout.buffer
+            files = [protect_to(source, target, options, overwrite=overwrite, progress=progress)]
 
     if as_json:
         say_json({"level": level, "photos": [file.to_json() for file in files]})
     else:
-        print_protected(files, out)
-    if any(file.output for file in files):
-        if was_in_use:
-            tell(f"{out} held other files already. They were left as they were, and not checked.")
-        if keep_names:
-            tell("The copies keep their names, and a name can give the place away.")
-        tell(_STILL_SHOWS[level])
-        if isinstance(options.backdrop, Image):
-            tell("Your backdrop lost its metadata and writing, but its scene can tell a place too.")
-        if checker:
-            tell(caution_about(checker))
+        print_protected(files, out, tell if to == _STREAM else say)
+    tell_what_remains(files, out, options)
     if not all(file.is_done for file in files):
         raise typer.Exit(1)
 
 
-def print_protected(files: "Sequence[ProtectedFile]", out: Path) -> None:
-    for file in files:
-        if file.result:
-            say(f"{file.path} -> {file.output}")
-            for label, text in _lines(file.result):
-                say(f"  {label:<8}{text}")
-    left = [file for file in files if file.output is None]
-    if left:
-        say("\nNot cleaned, and not copied:")
-        for file in left:
-            say(f"  {file.path}: {file.reason}")
-    say(f"\n{len(files) - len(left):,} of {counted(len(files), 'file')} copied to {out}.")
+def _check_destination(
+    paths: list[Path], out: Path | None, to: Path | None, record: Path | None, as_json: bool
+) -> None:
+    if (out is None) == (to is None):
+        raise InputError("Say where the copies go: either --out FOLDER, or --to FILE for one.")
+    if out:
+        from geotell.media.finding import is_media_name
 
-
-def _lines(result: "Protected | ProtectedVideo") -> Iterator[tuple[str, str]]:
-    copy = result.copy
-    yield "File", "clean: no metadata or hidden pictures, when read again"
-    if copy.kept_share is not None:
-        yield "Subject", f"{copy.kept_share:.0%} of the picture was kept, and the rest replaced"
-    if copy.regions:
-        state = (
-            "opaque, when read again"
-            if copy.masks_opaque
-            else "not opaque, so they can be reversed"
-        )
-        yield "Masks", f"{len(copy.regions)}, over {copy.masked_share:.1%} of the picture; {state}"
-    elif copy.kept_share is None:
-        yield "Masks", "none, so the whole picture shows"
-    for label, guess in (("Before", result.before), ("After", result.after)):
-        if guess:
-            yield label, f"{guess.model} {guess.in_words()}"
-    if result.verdict:
-        yield "Scene", result.verdict.in_words()
-    elif result.after and result.after.closeness in ("street", "city"):
-        yield "Scene", "the copy still gives the place away to this model"
-    yield from (("Note", note) for note in copy.notes)
+        if _STREAM in paths and not _STREAM.exists():
+            raise InputError("Standard input holds one photo, so name its copy with --to.")
+        if not out.is_dir() and (out == _STREAM or is_media_name(out)):
+            tell(f"warning: --out makes a folder called {out}. For one copy, use --to {out}.")
+    elif len(paths) > 1 or record:
+        raise InputError("--to makes one copy. For several files, or --record, use --out FOLDER.")
+    elif to == _STREAM and as_json:
+        raise InputError("--json and --to - cannot both have standard output.")
+    elif to == _STREAM and sys.stdout.isatty():
+        raise InputError("--to - writes the picture's bytes. Send them to a file or a program.")
+    elif paths == [_STREAM] and sys.stdin.isatty():
+        raise InputError("- reads a photo from standard input, and none is being sent.")
 
 
 def _share(text: str) -> float:

@@ -1,6 +1,7 @@
 """Finds place names in free text, such as a sign or a file name, with few false alarms."""
 
 import re
+from difflib import SequenceMatcher
 from functools import cache
 from importlib.resources import files
 
@@ -16,6 +17,11 @@ _POPULATION_FOR_FOUR_LETTERS = 250_000
 _POPULATION_FOR_MAIN_NAME = 50_000
 _POPULATION_FOR_OTHER_NAME = 400_000
 _POPULATION_FOR_SHORT_OTHER_NAME = 1_200_000
+_LIKENESS, _LIKENESS_FROM_ANOTHER_LETTER = 0.5, 0.75
+_UNLIKE_BUT_IN_USE = frozenset(
+    {"wien", "koln", "cologne", "saigon", "bombay", "madras", "calcutta", "peking", "pekin"}
+    | {"rangoon", "mecca", "firenze", "kapstadt", "kaapstad", "krungthep", "helsingfors"}
+)
 
 _UNSPACED_SCRIPT = re.compile("[\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af]+")
 _WORD_JOINS = re.compile(r"(?<=[a-z])(?=[A-Z])|\d+")
@@ -59,9 +65,21 @@ def _place(name: str) -> str | None:
         name,
     )
     for city, population, is_main in rows:
-        if population >= _population_needed(name, is_main, unspaced):
+        if population >= _population_needed(name, is_main, unspaced) and (
+            is_main or _is_in_use(name, city)
+        ):
             return str(city)
     return None
+
+
+def _is_in_use(other_name: str, city: str) -> bool:
+    """The gazetteer also lists nicknames and names of long ago. Those are mostly brands and
+    people today, as Kirin is for Jilin, so a name in Latin letters must resemble the city's own."""
+    if not other_name.isascii() or other_name in _UNLIKE_BUT_IN_USE or " " in other_name:
+        return True
+    own = fold(city)
+    likeness = max(SequenceMatcher(None, other_name, part).ratio() for part in (own, *own.split()))
+    return likeness >= (_LIKENESS if other_name[0] == own[0] else _LIKENESS_FROM_ANOTHER_LETTER)
 
 
 def _population_needed(name: str, is_main: bool, unspaced: bool) -> int:

@@ -77,6 +77,11 @@ def find_photos(paths: Iterable[Path], *, outside: Path | None = None) -> Found:
     return found
 
 
+def is_media_name(path: Path) -> bool:
+    suffix = path.suffix.lower()
+    return suffix in _STILL_SUFFIXES or _KIND_OF_SUFFIX.get(suffix) is OtherKind.VIDEO
+
+
 def other_kind(path: Path) -> OtherKind | None:
     """None for a still image, which is known by its suffix or, failing that, by its bytes."""
     suffix = path.suffix.lower()

@@ -2,8 +2,9 @@
 
 from bisect import bisect
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from itertools import accumulate, chain
+from pathlib import Path
 
 from PIL import Image
 
@@ -34,7 +35,8 @@ from geotell.protect.verify import check_clean, check_opaque, check_same_scans
 class Copy:
     """A new file that has been read again and found clean."""
 
-    data: bytes
+    content: bytes | Path = field(repr=False)
+    """Once it is written, its path, so that thousands of copies do not fill the memory."""
     format: Format
     size: tuple[int, int]
     regions: Sequence[Region] = ()
@@ -46,6 +48,10 @@ class Copy:
     """How it differs from the original, apart from masks, and which tags it kept."""
     kept_share: float | None = None
     """At the subject level, the part of the picture that is still the original's."""
+
+    @property
+    def data(self) -> bytes:
+        return self.content if isinstance(self.content, bytes) else self.content.read_bytes()
 
     @property
     def suffix(self) -> str:

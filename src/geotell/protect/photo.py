@@ -33,10 +33,16 @@ NO_SUBJECT = (
 
 @dataclass(frozen=True)
 class Protected:
+    """A photo's copy, and what a model made of it if one was asked."""
+
     copy: Copy
     before: "Guess | None" = None
     after: "Guess | None" = None
     verdict: Verdict | None = None
+
+    @property
+    def data(self) -> bytes:
+        return self.copy.data
 
 
 _USUAL = ProtectOptions()

@@ -1,67 +1,23 @@
 """Writes a protected copy of one video, from a path to a path."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
 
-from geotell.detection.regions import Region, whole_box
+from geotell.detection.regions import Region
 from geotell.media.video.clip import Clip, open_clip
-from geotell.media.video.formats import MEDIA_TYPES, VIDEO_SUFFIXES, Container
+from geotell.media.video.formats import Container
 from geotell.media.video.remuxing import container_for, remux
 from geotell.protect.edits import Action, BoxEdit
 from geotell.protect.options import Level, ProtectOptions
+from geotell.protect.video_results import VideoCopy, VideoMask
 from geotell.support.errors import PhotoError
 from geotell.support.files import replacing
 from geotell.support.progress import Progress, silent
 
-if TYPE_CHECKING:
-    from geotell.detection.tracks import Track
-
 SOUND_NOTE = "the sound was kept, and voices or announcements can tell the place; --mute drops it"
 _USUAL = ProtectOptions()
 _MEGABYTE = 10**6
-
-
-@dataclass(frozen=True)
-class VideoCopy:
-    """A new file that has been read again and found clean."""
-
-    format: Container
-    size: tuple[int, int]
-    frames: int
-    seconds: float
-    has_sound: bool
-    tracks: "Sequence[Track]" = field(default=(), repr=False)
-    masked_share: float = 0.0
-    """The mean over the frames."""
-    masks_opaque: bool | None = None
-    """None without masks, and False for blur and pixelation."""
-    notes: Sequence[str] = ()
-    kept_share: None = None
-    """The subject level, which gives a photo this figure, takes no videos."""
-
-    @property
-    def regions(self) -> list[Region]:
-        """Each mask once, where it was when it was found."""
-        return [track.region for track in self.tracks]
-
-    @property
-    def suffix(self) -> str:
-        return VIDEO_SUFFIXES[self.format][0]
-
-    @property
-    def media_type(self) -> str:
-        return MEDIA_TYPES[self.format]
-
-    def to_json(self) -> dict[str, Any]:
-        """The fields that a video has beyond a photo's, and its masks with their times."""
-        masks = [
-            {"kind": track.region.kind, "box": whole_box(track.region), "seconds": track.seconds}
-            for track in self.tracks
-        ]
-        seconds = round(self.seconds, 3)
-        return {"masks": masks, "seconds": seconds, "frames": self.frames, "sound": self.has_sound}
 
 
 def copy_format(
@@ -101,9 +57,17 @@ def protect_video(
                 copy = _masked(clip, scratch, options, edits, regions, progress)
             else:
                 copy = _copied(clip, scratch, options.mute, progress)
-        return replace(
-            copy, notes=[*copy.notes, *_tracks_dropped(clip), *[SOUND_NOTE] * copy.has_sound]
-        )
+        return replace(copy, notes=[*copy.notes, *_tracks_dropped(clip), *_remarks(copy, options)])
+
+
+def _remarks(copy: VideoCopy, options: ProtectOptions) -> list[str]:
+    is_large = bool(options.max_side and max(copy.size) > options.max_side)
+    remarks = {
+        SOUND_NOTE: copy.has_sound,
+        "it was not shrunk, since --max-side is for photos": is_large,
+        "no author was kept, since --keep-credit is for photos": options.keep_credit,
+    }
+    return [remark for remark, applies in remarks.items() if applies]
 
 
 def _check_level(level: Level) -> None:
@@ -150,13 +114,14 @@ def _masked(
 
     masker = VideoMasker(clip, options, edits, regions)
     encoder = masker.write(target, progress)
+    tracks = sorted(masker.tracks, key=lambda track: track.start)
     return VideoCopy(
         Container.MP4,
         encoder.size,
         encoder.frames,
         masker.timeline.seconds,
         bool(clip.sounds) and not options.mute,
-        sorted(masker.tracks, key=lambda track: track.start),
+        [VideoMask(track.region, track.seconds) for track in tracks],
         masker.masked_frames / encoder.frames,
         options.style.is_opaque if masker.tracks else None,
         [*masker.notes(encoder.size), *encoder.notes],

@@ -5,29 +5,17 @@ import shutil
 from collections.abc import Generator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from geotell.media.video.contents import read_video_position
 from geotell.media.video.stills import stills_at
 from geotell.models.faults import Fault
 from geotell.protect.edits import BoxEdit
 from geotell.protect.options import ProtectOptions
-from geotell.protect.video import VideoCopy, protect_video
+from geotell.protect.video import protect_video
+from geotell.protect.video_results import ProtectedVideo
 from geotell.support.errors import PhotoError
 from geotell.support.progress import Progress, silent
 from geotell.support.workers import spread
-
-if TYPE_CHECKING:
-    from geotell.audit.guesses import Guess
-
-
-@dataclass(frozen=True)
-class ProtectedVideo:
-    copy: VideoCopy
-    before: "Guess | None" = None
-    after: "Guess | None" = None
-    verdict: None = None
-    """The scene level, which gives a photo its verdict, takes no videos."""
 
 
 def protect_and_check(

@@ -10,7 +10,7 @@ from platformdirs import user_cache_path
 
 
 def cache_folder() -> Path:
-    """Holds data that can be rebuilt. Nothing derived from a user's photo goes here."""
+    """Holds data that can be rebuilt. No pixel, name or place of a user's photo goes here."""
     folder = Path(os.environ.get("GEOTELL_CACHE") or user_cache_path("geotell"))
     folder.mkdir(parents=True, exist_ok=True)
     return folder

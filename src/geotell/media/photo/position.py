@@ -11,6 +11,7 @@ from geotell.geo.point import Point
 from geotell.media.photo.blocks import Block, Holds, blocks_of
 from geotell.media.photo.exif import Directory, read_directories
 from geotell.media.photo.formats import read_photo
+from geotell.media.photo.geotiff import tied_degrees
 from geotell.media.photo.xmp import read_properties
 
 _GPS_LATITUDE, _GPS_DESTINATION_LATITUDE = 2, 20
@@ -44,6 +45,8 @@ def positions_in(block: Block) -> Iterator[StoredPosition]:
         yield from _in_xmp(block)
     elif block.holds is Holds.EXIF:
         for directory in read_directories(block.data):
+            if (tied := tied_degrees(directory)) and (point := point_or_none(*tied)):
+                yield StoredPosition(point, "GeoTIFF tie point")
             if directory.name != "GPS":
                 continue
             if point := _in_gps(directory, _GPS_LATITUDE):
