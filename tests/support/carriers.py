@@ -261,7 +261,7 @@ _LAYOUT_GROUPS += ("Track1:", "Track2:", "XMP-GPano:")
 _TELLING_TAGS = ("gps", "thumbnail", "preview", "comment", "description", "city", "offsettime")
 _TELLING_TAGS += ("unknown", "trailer", "heading", "orientation", "make", "warning")
 # Parts of any track, whose names would pass for telling.
-_TRACK_LAYOUT = ("PreviewDuration", "PreviewTime", "HandlerDescription")
+_TRACK_LAYOUT = ("PreviewDuration", "PreviewTime", "HandlerDescription", "SampleGroupDescription")
 _TRACK_LAYOUT += ("av1C", "ccst", "colr", "edts", "auxi", "auxl", "btrt", "esds", "mp4a")
 
 

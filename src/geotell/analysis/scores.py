@@ -112,7 +112,7 @@ class Scores:
     clusters: int
     unit: Unit
     seed: int
-    thresholds: Sequence[float]
+    thresholds: Sequence[float] = ScoreOptions().thresholds
 
     def to_frame(self) -> pl.DataFrame:
         """The results table, a row for each setup, without its intervals."""

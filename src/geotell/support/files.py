@@ -1,5 +1,6 @@
 """Where geotell keeps its caches, and how it writes a file whole or not at all."""
 
+import errno
 import os
 import secrets
 from collections.abc import Iterator
@@ -33,4 +34,6 @@ def creating(path: Path) -> Iterator[Path]:
     """Like `replacing`, but raises FileExistsError rather than take the place of a file."""
     with replacing(path) as scratch:
         yield scratch
-        path.touch(exist_ok=False)
+        # Holding the name with an empty file would leave that file behind after a kill.
+        if os.path.lexists(path):
+            raise FileExistsError(errno.EEXIST, os.strerror(errno.EEXIST), str(path))
