@@ -6,7 +6,7 @@ from math import cos, hypot, inf, log10, radians, sin, sqrt
 
 import cv2
 import numpy as np
-from shapely import Polygon
+from shapely import Polygon, STRtree, union_all
 
 from geotell.detection.networks import Evidence, Pixels, read_line, text_evidence
 from geotell.detection.shapes import Corners, share_within
@@ -36,7 +36,14 @@ _COARSEST_SIDE = 200
 _CONTRAST_CELL, _CONTRAST_LIMIT = 128, 4
 _SPINE_TO_LINE = 1.6
 _HUGE_SHARE, _LEAST_SEEN_AGAIN = 0.05, 0.4
-_CONFIDENT_READING, _CERTAIN_READING = 0.7, 0.9
+_CONFIDENT_READING, _SURE_READING, _CERTAIN_READING = 0.7, 0.8, 0.9
+_SHORTEST_WORD = 1.25
+"""In heights of a line."""
+_PART_OF_KNOWN = 0.4
+_SMALLEST_READ = 10
+_SMALL_SHARE = 0.035
+"""Of the picture's longer side. A mask for a line below that height costs little."""
+_MANY_SIGHTINGS = 8
 _SMALLEST_LONE_LETTER = 24
 
 
@@ -77,38 +84,72 @@ def find_lines(pixels: Pixels) -> list[TextLine]:
     size = pixels.shape[1], pixels.shape[0]
     maps = [text_evidence(view) for view in _views(pixels)]
     clear = [line for evidence in maps for line in _lines_in(evidence, _CLEAR, size)]
-    lines = [line for line in clear if not _is_mirage(line, clear, pixels)]
+    lines = _confirmed(clear, pixels)
     # Real text leaves a trace at both of the finest sizes, and chance patterns mostly at one.
     agreed = np.asarray((maps[0] + cv2.resize(maps[1], maps[0].shape[::-1])) / 2, np.float32)
-    for contour in _FAINT:
-        lines += _lines_in(agreed, contour, size)
-    # The faintest traces count only where there is other writing, so landscapes stay whole.
-    if lines:
-        lines += _lines_in(agreed, _FAINTEST, size)
-        for evidence in maps[:2]:
-            lines += _lines_in(evidence, _FAINT_IN_ONE_VIEW, size)
+    faint = [replace(line, clear=False) for line in clear if line not in lines]
+    faint += (line for contour in _FAINT for line in _lines_in(agreed, contour, size))
+    faintest = list(_lines_in(agreed, _FAINTEST, size))
+    faintest += (line for one in maps[:2] for line in _lines_in(one, _FAINT_IN_ONE_VIEW, size))
+    lines += _faint_writing(faint, faintest, lines, pixels)
     traces = [line for evidence in maps for line in _lines_in(evidence, _LONE_LETTER, size)]
     return [*lines, *_lone_letters(traces, lines, pixels)]
 
 
 def read_text(pixels: Pixels, line: TextLine, least: float = _CONFIDENT_READING) -> str | None:
     """What the line says, or None if it is too faint or in a script that cannot be read."""
+    text, confidence = _reading(pixels, line)
+    return text if text and confidence >= least else None
+
+
+def _reading(pixels: Pixels, line: TextLine) -> tuple[str, float]:
     margin = line.height * 0.1
     length, height = round(line.length + 2 * margin), round(line.height + 2 * margin)
     level = np.array([(0, 0), (length, 0), (length, height)], np.float32)
     warp = cv2.getAffineTransform(line.corners(margin)[:3], level)
-    strip = np.asarray(cv2.warpAffine(pixels, warp, (length, height)), np.uint8)
-    text, confidence = read_line(strip)
-    return text if text and confidence >= least else None
+    return read_line(np.asarray(cv2.warpAffine(pixels, warp, (length, height)), np.uint8))
 
 
-def _is_mirage(line: TextLine, sightings: list[TextLine], pixels: Pixels) -> bool:
-    """At just one size, a flower can look like a huge letter, whose mask would ruin the photo."""
-    if not (line.is_one_letter_long and _is_huge(line, pixels)):
+def _confirmed(clear: list[TextLine], pixels: Pixels) -> list[TextLine]:
+    """At just one size, a window, an eye or a flower can look like a letter or two."""
+    outlines = [line.outline() for line in clear]
+    tree = STRtree(outlines)
+
+    def is_seen_again(outline: Polygon) -> bool:
+        others = (outlines[near] for near in tree.query(outline) if outlines[near] is not outline)
+        return sum(share_within(outline, other) for other in others) >= _LEAST_SEEN_AGAIN
+
+    return [
+        line
+        for line, outline in zip(clear, outlines, strict=True)
+        if not line.is_one_letter_long or is_seen_again(outline) or read_text(pixels, line)
+    ]
+
+
+def _faint_writing(
+    faint: list[TextLine], faintest: list[TextLine], known: list[TextLine], pixels: Pixels
+) -> list[TextLine]:
+    """A trace counts if it reads as a word. In a photo that shows signs, so does a small one, and
+    one that carries on a known line. The rest are patterns."""
+    if len(known) < _MANY_SIGHTINGS and not any(_reads_as_word(pixels, line) for line in known):
+        return [line for line in faint if _reads_as_word(pixels, line)]
+    writing = union_all([line.outline() for line in known])
+    small = _SMALL_SHARE * max(pixels.shape)
+    return [
+        line
+        for line in (*faint, *faintest)
+        if line.height < small
+        or share_within(line.outline(), writing) >= _PART_OF_KNOWN
+        or (line in faint and _reads_as_word(pixels, line))
+    ]
+
+
+def _reads_as_word(pixels: Pixels, line: TextLine) -> bool:
+    if line.height < _SMALLEST_READ or line.length < _SHORTEST_WORD * line.height:
         return False
-    others = (other.outline() for other in sightings if other is not line)
-    seen_again = sum(share_within(line.outline(), other) for other in others)
-    return seen_again < _LEAST_SEEN_AGAIN and read_text(pixels, line) is None
+    text, confidence = _reading(pixels, line)
+    letters = sum(map(str.isalnum, text))
+    return letters >= 2 and confidence >= (_CONFIDENT_READING if letters > 2 else _SURE_READING)
 
 
 def _lone_letters(
@@ -122,7 +163,9 @@ def _lone_letters(
         near = (line for line in known if hypot(line.x - trace.x, line.y - trace.y) < line.length)
         if all(share_within(trace.outline(), line.outline()) < 0.6 for line in near):
             square = replace(trace, height=trace.length, degrees=0)
-            if (read_text(pixels, square, _CERTAIN_READING) or "").isalnum():
+            # Any cross or loop reads as some Chinese character.
+            letter = read_text(pixels, square, _CERTAIN_READING) or ""
+            if letter.isalnum() and letter.isascii():
                 yield square
 
 

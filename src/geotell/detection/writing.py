@@ -15,6 +15,7 @@ from geotell.detection.signs import find_face
 from geotell.detection.text import TextLine, find_lines, read_text
 
 _MARGIN = 1.3
+_SMALLEST_SIGN_LETTER = 24
 
 
 def detect(image: Image.Image, *, read: bool = False) -> list[Region]:
@@ -32,7 +33,8 @@ def detect(image: Image.Image, *, read: bool = False) -> list[Region]:
         outline = widened(hull([_with_margin(line) for line in sightings]), 0)
         if first.clear or not _lies_within(outline, wholes):
             regions.append(_region("text", outline, _read(pixels, sightings) if read else None))
-        if first.clear and not _lies_within(first.outline(), wholes):
+        is_badge = first.is_one_letter_long and first.height < _SMALLEST_SIGN_LETTER
+        if first.clear and not is_badge and not _lies_within(first.outline(), wholes):
             face = find_face(pixels, first)
             if face is not None and not _lies_within(face, [outline]):
                 wholes.append(face)

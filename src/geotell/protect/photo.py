@@ -6,6 +6,7 @@ from functools import partial
 from typing import TYPE_CHECKING
 
 from geotell.audit.picture import find_in_frames, find_on_any_ground
+from geotell.defences.styles import MaskStyle
 from geotell.detection.regions import Region
 from geotell.geo.point import distance_km
 from geotell.media.capacity import room_for
@@ -117,6 +118,10 @@ def _to_mask(
         from geotell.detection.writing import detect
 
         found = find_on_any_ground(frame, detect)
+    if found and options.style is MaskStyle.BLEND:
+        from geotell.detection.signs import within_rims
+
+        found = within_rims(found)
     if options.hide:
         from geotell.detection.passers_by import find_hidden
 
