@@ -52,6 +52,17 @@ if TYPE_CHECKING:
     from geotell.support.errors import GeotellError as GeotellError
     from geotell.support.errors import InputError as InputError
     from geotell.support.errors import PhotoError as PhotoError
+    from geotell.training.examples import ExamplesPlan as ExamplesPlan
+    from geotell.training.examples import write_examples as write_examples
+    from geotell.training.head import HeadPlan as HeadPlan
+    from geotell.training.head import train_head as train_head
+    from geotell.training.plans import RlPlan as RlPlan
+    from geotell.training.plans import SftPlan as SftPlan
+    from geotell.training.rewards import distance_reward as distance_reward
+    from geotell.training.rewards import form_reward as form_reward
+    from geotell.training.tuning import estimate_training as estimate_training
+    from geotell.training.tuning import train_rl as train_rl
+    from geotell.training.tuning import train_sft as train_sft
 
 # These libraries read their switches at import time, and would otherwise call home.
 os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
@@ -98,6 +109,11 @@ _MODULES = {
     "runs.store.reader": ("Run",),
     "runs.store.setups": ("list_setups", "remove_setups", "rename_setup"),
     "runs.store.writer": ("reparse",),
+    "training.examples": ("ExamplesPlan", "write_examples"),
+    "training.head": ("HeadPlan", "train_head"),
+    "training.plans": ("RlPlan", "SftPlan"),
+    "training.rewards": ("distance_reward", "form_reward"),
+    "training.tuning": ("estimate_training", "train_rl", "train_sft"),
 }
 _HOMES = {name: module for module, names in _MODULES.items() for name in names}
 

@@ -28,6 +28,7 @@ COMMANDS = (
     "report",
     "models",
     "dataset",
+    "train",
     "audit",
     "protect",
     "ui",

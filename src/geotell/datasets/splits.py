@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from math import inf
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
@@ -22,6 +23,11 @@ class Split:
     test: Sequence[Sample]
     dropped: Sequence[Sample]
     """In neither part, since they lie too near a test sample."""
+
+
+class Fold(NamedTuple):
+    train: Indices
+    test: Indices
 
 
 @checks_arguments
@@ -80,6 +86,26 @@ def split_by_place(samples: Sequence[Sample], test: float, apart_km: float, seed
         [sample for sample in samples if sample.id in test_ids],
         [sample for sample in samples if sample.id in near_ids and sample.id not in test_ids],
     )
+
+
+def folds_by_place(samples: Sequence[Sample], count: int, apart_km: float, seed: int) -> list[Fold]:
+    """For cross-validation. Each sample is tested in one fold."""
+    positions = positions_of(sample.position for sample in samples)
+    groups = nearby_groups(positions, apart_km, len(samples) / count / 2)
+    if len(groups) < count:
+        raise InputError(
+            f"Cross-validation needs {count} places over {apart_km:g} km apart, and the samples "
+            f"lie at {len(groups)}. Add places, or lower --apart-km."
+        )
+    groups.sort(key=lambda group: (-len(group), _rank(seed, samples[group[0]].id)))
+    parts: list[list[int]] = [[] for _ in range(count)]
+    for group in groups:
+        min(parts, key=len).extend(group)
+    neighbours, everything = Neighbours(positions), np.arange(len(samples))
+    return [
+        Fold(np.setdiff1d(everything, neighbours.around(positions[part], apart_km)), np.sort(part))
+        for part in parts
+    ]
 
 
 def nearby_groups(positions: Positions, km: float, enough: float) -> list[Indices]:

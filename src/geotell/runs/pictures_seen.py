@@ -8,6 +8,7 @@ from PIL import Image
 from geotell.defences.built_in import is_built_in, parse_defences
 from geotell.media.photo.decode import image_of
 from geotell.media.picture import ImageLimits, Picture
+from geotell.media.prepare import NO_LIMITS
 from geotell.runs.defence_notes import note_kind, regions_in, sample_seed
 from geotell.runs.sample_media import DEFAULT_FRAMES, DefendedMedia, SampleFiles, SamplePicture
 from geotell.runs.store.reader import Run
@@ -21,12 +22,17 @@ PicturePart = Mapping[str, Any]
 
 def pictures_seen(run: Run, setup: Setup, sample_id: str) -> list[Image.Image]:
     """Those of the sample, with the defence on: not examples or tools'. Raises `PhotoError`."""
+    return list(map(image_of, pictures_sent(run, setup, sample_id, NO_LIMITS)))
+
+
+def pictures_sent(run: Run, setup: Setup, sample_id: str, limits: ImageLimits) -> list[Picture]:
+    """The same, encoded. `limits` is for an attempt with no transcript to say what was sent."""
     asked = [m for m in run.transcript_of(setup.name, sample_id) or () if m["role"] == "user"]
     if not asked:
         defended = _defended(run, setup, sample_id, setup.frames or DEFAULT_FRAMES)
-        return [picture.decoded()[0] for picture in defended]
+        return [picture.prepared(limits) for picture in defended]
     parts = [part for part in asked[-1]["parts"] if part["type"] == "picture"]
-    return list(map(image_of, make_again(run, setup, sample_id, parts)))
+    return make_again(run, setup, sample_id, parts)
 
 
 def make_again(

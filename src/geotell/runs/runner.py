@@ -26,6 +26,7 @@ from geotell.runs.named_models import NamedModel
 from geotell.runs.plan import Plan
 from geotell.runs.setups import needs_boxes
 from geotell.runs.store.writer import writing
+from geotell.runs.trained_places import warn_about_training
 from geotell.support.errors import InputError, require_extra
 from geotell.support.event_loops import run_async, together
 from geotell.support.progress import Progress, silent
@@ -59,6 +60,7 @@ def run(plan: Plan, progress: Progress = silent) -> RunResult:
     ended = threading.Event()
     experiment = open_experiment(plan, _until(ended, progress))
     _check_keys(experiment.all_models)
+    warn_about_training(experiment.setups, experiment.samples)
     if plan.ray is not None:
         require_extra("ray", "--ray", "ray")
     if plan.imagery is not None:

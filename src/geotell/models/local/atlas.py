@@ -36,7 +36,8 @@ class Atlas:
         self.log_prior = np.array([place.log_prior for place in places], dtype=np.float32)
         self._directions = unit_vectors([place.city.position for place in places])
         km = distances_km(self._directions, self._directions)
-        self._payoff = np.exp(-km / GEOSCORE_SCALE_KM).astype(np.float32)
+        self.payoff = np.exp(-km / GEOSCORE_SCALE_KM).astype(np.float32)
+        """For a guess of one place when the truth is another."""
 
     def belief(self, views: NDArray[np.float32]) -> NDArray[np.float64]:
         """The probability of each place, given the embeddings of a photo's views."""
@@ -46,7 +47,7 @@ class Atlas:
 
     def expected_scores(self, belief: NDArray[np.float64]) -> NDArray[np.float32]:
         """The GeoScore to expect from guessing each place, as a share of the most."""
-        return np.asarray(np.einsum("gp,p->g", self._payoff, belief.astype(np.float32)))
+        return np.asarray(np.einsum("gp,p->g", self.payoff, belief.astype(np.float32)))
 
     def best_guess(self, belief: NDArray[np.float64]) -> City:
         return self.places[int(self.expected_scores(belief).argmax())].city
@@ -70,7 +71,7 @@ def open_atlas(encoder: "Encoder", progress: Progress) -> Atlas:
     """From the cache. One process fills it, and any others wait for that one."""
     key = json.dumps([encoder.fingerprint, describe_recipe()])
     path = cache_folder() / f"places-{hashlib.sha256(key.encode()).hexdigest()[:16]}.npz"
-    if (found := _read(path)) is None:
+    if (found := read_places(path)) is None:
         lock = FileLock(path.with_suffix(".lock"))
         try:
             lock.acquire(blocking=False)
@@ -78,7 +79,7 @@ def open_atlas(encoder: "Encoder", progress: Progress) -> Atlas:
             _log.info("Waiting for another process to finish embedding the place names.")
             lock.acquire()
         try:
-            found = _read(path) or _build(path, encoder, progress)
+            found = read_places(path) or _build(path, encoder, progress)
         finally:
             lock.release()
     return Atlas(*found, encoder.scale)
@@ -97,13 +98,17 @@ def _build(
             rows.extend(batch)
             progress(task, len(rows), len(texts))
     vectors = recipe.place_vectors(places, np.array(rows))
-    with replacing(path) as scratch, scratch.open("wb") as file:
-        listing = json.dumps([asdict(place) for place in places]).encode()
-        np.savez(file, vectors=vectors, places=listing)
+    save_places(path, places, vectors)
     return places, vectors
 
 
-def _read(path: Path) -> tuple[list[Place], NDArray[np.float32]] | None:
+def save_places(path: Path, places: Sequence[Place], vectors: NDArray[np.float32]) -> None:
+    with replacing(path) as scratch, scratch.open("wb") as file:
+        listing = json.dumps([asdict(place) for place in places]).encode()
+        np.savez(file, vectors=vectors, places=listing)
+
+
+def read_places(path: Path) -> tuple[list[Place], NDArray[np.float32]] | None:
     """None if the file is absent or damaged."""
     with suppress(Exception):  # zipfile, NumPy and json each raise several kinds.
         with path.open("rb") as file, np.load(file) as saved:

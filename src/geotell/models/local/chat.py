@@ -26,6 +26,15 @@ def template_takes_tools(processor: Any) -> bool:
 def render(processor: Any, question: Question) -> tuple[str, list[Picture]]:
     """The model's prompt, and the pictures for its places in it."""
     messages = question.messages
+    tools = [{"type": "function", "function": asdict(tool)} for tool in question.tools]
+    text = processor.apply_chat_template(
+        chat_of(messages), tools=tools or None, add_generation_prompt=True, tokenize=False
+    )
+    return text, [picture for message in messages for picture in message.pictures()]
+
+
+def chat_of(messages: Iterable[Message]) -> list[dict[str, Any]]:
+    """In the shape that chat templates take. A picture is only a place for one."""
     chat: list[dict[str, Any]] = []
     lead = ""
     for message in messages:
@@ -39,11 +48,7 @@ def render(processor: Any, question: Question) -> tuple[str, list[Picture]]:
             chat += (
                 _from_assistant(message) if message.role == "assistant" else _from_tools(message)
             )
-    tools = [{"type": "function", "function": asdict(tool)} for tool in question.tools]
-    text = processor.apply_chat_template(
-        chat, tools=tools or None, add_generation_prompt=True, tokenize=False
-    )
-    return text, [picture for message in messages for picture in message.pictures()]
+    return chat
 
 
 def _from_user(pictures: Iterable[Picture], words: str) -> dict[str, Any]:

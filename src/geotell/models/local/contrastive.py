@@ -1,28 +1,37 @@
 """Zero-shot location with a CLIP-like model: `local` and `clip:REPO`."""
 
+import hashlib
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from geotell.media.photo.decode import image_of
+from geotell.media.picture import Picture
 from geotell.messages import Question, Reply
 from geotell.models.answers import reply_naming
 from geotell.models.faults import Fault
-from geotell.models.local.atlas import Atlas, describe_recipe, open_atlas
+from geotell.models.local.atlas import Atlas, describe_recipe, open_atlas, read_places
 from geotell.models.local.pretrained import once, require_local_extra
+from geotell.models.local.trained import TrainingRecord, check_base_weights
 from geotell.models.local.views import short_side_needed, views_of
 from geotell.models.locator import Profile
+from geotell.support.errors import InputError
 from geotell.support.progress import Progress, silent
 
 if TYPE_CHECKING:
-    from geotell.models.local.encoder import Encoder
+    from geotell.models.local.encoder import Encoder, Vectors
 
+HEAD_FILE = "head.npz"
 _METHOD_VERSION = 2
 """Goes up when the same places and weights would give another answer."""
 
 
 class ContrastiveLocator:
     """Answers with the city of best expected GeoScore. It is thread-safe."""
+
+    training: TrainingRecord | None = None
 
     def __init__(self, repo: str, name: str | None = None, progress: Progress = silent) -> None:
         name = name or f"clip:{repo}"
@@ -41,7 +50,8 @@ class ContrastiveLocator:
 
     def load(self) -> tuple["Encoder", Atlas]:
         """The model and its places, which all locators of this repo in a process share."""
-        return once(_load, self.repo, self._progress)
+        encoder = once(_load_encoder, self.repo)
+        return encoder, once(_load_atlas, self.repo, encoder, self._progress)
 
     def ask_many(self, questions: Sequence[Question]) -> list[Reply]:
         encoder, _ = self.load()
@@ -52,17 +62,55 @@ class ContrastiveLocator:
     def _ask(self, question: Question) -> Reply:
         if not question.pictures:
             raise Fault(f"{self.profile.name} answers only questions about a picture.")
-        encoder, atlas = self.load()
+        _, atlas = self.load()
+        return reply_naming(atlas.best_guess(atlas.belief(self.embed(question.pictures))))
+
+    def embed(self, pictures: Sequence[Picture]) -> "Vectors":
+        """A row for each view of each picture."""
+        encoder, _ = self.load()
         views = []
-        for picture in question.pictures:
+        for picture in pictures:
             size = picture.width, picture.height
             image = image_of(picture, at_least=short_side_needed(*size, encoder.side))
             views += views_of(image, encoder.side, size)
-        return reply_naming(atlas.best_guess(atlas.belief(encoder.embed_pictures(views))))
+        return encoder.embed_pictures(views)
 
 
-def _load(repo: str, progress: Progress) -> tuple["Encoder", Atlas]:
+class HeadLocator(ContrastiveLocator):
+    """Has the place vectors that `train head` learned, in place of those made from texts."""
+
+    training: TrainingRecord
+
+    def __init__(self, folder: str, record: TrainingRecord, name: str) -> None:
+        super().__init__(record.base, name)
+        self.training = record
+        self._file = Path(folder).expanduser().resolve() / HEAD_FILE
+        if not self._file.is_file():
+            raise InputError(f"{folder} holds no head. An adapter is named as hf:{folder}.")
+        self._digest = hashlib.sha256(self._file.read_bytes()).hexdigest()[:16]
+        identity = {"repo": record.base, "method": _METHOD_VERSION, "head": self._digest}
+        self.profile = replace(self.profile, identity=identity)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return HeadLocator, (str(self._file.parent), self.training, self.profile.name)
+
+    def load(self) -> tuple["Encoder", Atlas]:
+        encoder = once(_load_encoder, self.repo)
+        return encoder, once(_load_head, self._digest, self._file, encoder.scale)
+
+
+def _load_encoder(repo: str) -> "Encoder":
     from geotell.models.local.encoder import Encoder
 
-    encoder = Encoder(repo)
-    return encoder, open_atlas(encoder, progress)
+    return Encoder(repo)
+
+
+def _load_atlas(repo: str, encoder: "Encoder", progress: Progress) -> Atlas:
+    return open_atlas(encoder, progress)
+
+
+def _load_head(digest: str, file: Path, scale: float) -> Atlas:
+    check_base_weights(file.parent)
+    if (found := read_places(file)) is None:
+        raise InputError(f"{file} is damaged. Train the head again.")
+    return Atlas(*found, scale)

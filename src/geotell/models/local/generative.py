@@ -9,16 +9,10 @@ from pydantic import BaseModel, ConfigDict, Field
 from geotell.media.picture import ImageLimits, Picture
 from geotell.messages import Question, Reply, Stop
 from geotell.models.faults import Fault
+from geotell.models.local.adapters import load_chat_model, load_chat_processor
 from geotell.models.local.chat import render, template_takes_tools, text_of, with_tool_calls
-from geotell.models.local.pretrained import (
-    GENERATIVE,
-    best_device,
-    load_pretrained,
-    load_processor,
-    once,
-    processor_dtype,
-    require_local_extra,
-)
+from geotell.models.local.pretrained import once, require_local_extra
+from geotell.models.local.trained import read_record
 from geotell.models.locator import Profile
 from geotell.replies.boxes import BOX_FORMATS
 from geotell.support.checking import input_errors
@@ -51,6 +45,10 @@ class GenerativeLocator:
         name = f"hf:{repo}"
         require_local_extra(name)
         self.repo = repo
+        self.training = read_record(repo)
+        if self.training and self.training.stages[-1].method == "head":
+            raise InputError(f"{repo} holds a head. Name it as clip:{repo}.")
+        max_side = max_side or (self.training.max_side if self.training else None)
         with input_errors(name):
             self.options = GenerationOptions.model_validate(dict(options or {}))
         self.profile = Profile(
@@ -64,7 +62,7 @@ class GenerativeLocator:
     @property
     def takes_tools(self) -> bool:
         """Whether its chat template tells it of them. This fetches the template, and no weights."""
-        return template_takes_tools(load_processor(self.repo))
+        return template_takes_tools(load_chat_processor(self.repo))
 
     def ask_many(self, questions: Sequence[Question]) -> list[Reply]:
         return [self._ask(question) for question in questions]
@@ -117,8 +115,5 @@ class GenerativeLocator:
 
 
 def _load(repo: str) -> tuple[Any, Any]:
-    dtype = processor_dtype() if best_device().type == "cpu" else "auto"
-    model, processor = load_pretrained(repo, GENERATIVE, dtype)
-    if not getattr(processor, "chat_template", None):
-        raise InputError(f"'{repo}' has no chat template. hf: takes an instruction-tuned model.")
-    return model, processor
+    processor = load_chat_processor(repo)
+    return load_chat_model(repo), processor

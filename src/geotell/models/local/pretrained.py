@@ -18,9 +18,15 @@ from geotell.support.errors import GeotellError, InputError, require_extra
 Loaded = TypeVar("Loaded")
 Source = Mapping[str, bool]
 
+ADAPTER_CONFIG = "adapter_config.json"
+
 _DISK = {"local_files_only": True, "trust_remote_code": False}
 _HUB = _DISK | {"local_files_only": False}
-_GIGABYTES = {"google/siglip-base-patch16-224": 0.8, "google/siglip2-large-patch16-256": 3.5}
+_GIGABYTES = {
+    "google/siglip2-base-patch16-224": 1.5,
+    "google/siglip-base-patch16-224": 0.8,
+    "google/siglip2-large-patch16-256": 3.5,
+}
 
 _HUB_NAME = re.compile(r"(\w[\w.-]*/)?\w[\w.-]*")
 
@@ -104,10 +110,14 @@ def load_processor(repo: str, kind: ModelKind = GENERATIVE) -> Any:
     return _from_disk_or_hub(repo, partial(_load_processor, kind=kind))
 
 
+def load_config(repo: str, kind: ModelKind = GENERATIVE) -> Any:
+    return _from_disk_or_hub(repo, partial(_load_config, kind=kind))
+
+
 def _from_disk_or_hub(repo: str, load: Callable[[str, Source], Loaded]) -> Loaded:
     # A shell leaves the tilde of `clip:~/models` as it is.
     repo = expanduser(repo)  # noqa: PTH111
-    with _quiet_transformers():
+    with quiet_transformers():
         try:
             if Path(repo).is_dir():
                 return load(repo, _DISK)
@@ -136,10 +146,19 @@ def _load(repo: str, source: Source, *, kind: ModelKind, dtype: object) -> tuple
     return model.to(best_device()).requires_grad_(False), processor
 
 
+def _load_config(repo: str, source: Source, *, kind: ModelKind) -> Any:
+    import transformers
+
+    config = transformers.AutoConfig.from_pretrained(repo, **source)
+    _check_kind(repo, config, kind)
+    return config
+
+
 def _load_processor(repo: str, source: Source, *, kind: ModelKind) -> Any:
     import transformers
 
-    _check_kind(repo, transformers.AutoConfig.from_pretrained(repo, **source), kind)
+    if not (Path(repo) / ADAPTER_CONFIG).is_file():
+        _load_config(repo, source, kind=kind)
     try:
         processor = transformers.AutoProcessor.from_pretrained(repo, **source)
     except ImportError:
@@ -181,7 +200,7 @@ def _cause(repo: str, error: Exception) -> str:
     if "trust_remote_code" in said:
         return "It needs code from its own repository, which geotell never runs."
     if "torchvision" in said.lower():
-        return "It needs torchvision. In geotell's folder, run: pip install '.[torchvision]'"
+        return "It needs torchvision, which geotell does not install: pip install torchvision"
     if isinstance(error, OSError) and not Path(repo).is_dir():
         return (
             "It is neither a folder nor a model that could be fetched from the Hugging Face Hub. "
@@ -191,7 +210,7 @@ def _cause(repo: str, error: Exception) -> str:
 
 
 @contextmanager
-def _quiet_transformers() -> Iterator[None]:
+def quiet_transformers() -> Iterator[None]:
     """Hides notes meant for a model's authors and the bar for reading weights, not downloads."""
     from transformers.utils import logging as library
 

@@ -1,0 +1,89 @@
+"""What a folder from `geotell train` says about itself, and reading it loads no model."""
+
+import json
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any, Literal
+
+from pydantic import BaseModel, ConfigDict
+
+from geotell.geo.point import Point
+from geotell.support.checking import input_errors
+from geotell.support.errors import InputError
+from geotell.support.files import replacing
+
+RECORD_FILE = "training.json"
+FORMAT_VERSION = 1
+ROUNDING_KM = 0.8
+"""The furthest that rounding moves a recorded position."""
+_DECIMALS = 2
+
+Position = tuple[float, float]
+
+
+class TrainingStage(BaseModel):
+    """One job. A model that was trained further has several."""
+
+    method: Literal["sft", "rl", "head"]
+    data: dict[str, Any]
+    settings: dict[str, Any]
+    results: dict[str, Any] = {}
+    versions: dict[str, str] = {}
+
+
+class TrainingRecord(BaseModel):
+    model_config = ConfigDict(allow_inf_nan=False)
+
+    version: int = FORMAT_VERSION
+    base: str
+    base_weights: str | None
+    """Their fingerprint, since what was learned fits no others."""
+    stages: list[TrainingStage]
+    positions: list[Position]
+    """Where the photos of all the stages were taken."""
+    prompts: list[str] = []
+    max_side: int | None = None
+
+    def write(self, folder: Path) -> None:
+        with replacing(folder / RECORD_FILE) as scratch:
+            scratch.write_text(self.model_dump_json() + "\n", "utf-8")
+
+
+def read_record(repo: str | Path) -> TrainingRecord | None:
+    """None for a hub name, and for a folder that geotell did not train."""
+    fields = read_versioned(Path(repo).expanduser() / RECORD_FILE)
+    with input_errors(Path(repo) / RECORD_FILE):
+        return None if fields is None else TrainingRecord.model_validate(fields)
+
+
+def read_versioned(path: Path) -> dict[str, Any] | None:
+    try:
+        fields = json.loads(path.read_bytes())
+    except OSError:
+        return None
+    except (ValueError, RecursionError) as error:
+        raise InputError(f"{path} is not valid JSON ({error}).") from None
+    if not isinstance(fields, dict) or not isinstance(fields.get("version"), int):
+        return None
+    if fields["version"] > FORMAT_VERSION:
+        raise InputError(
+            f"{path} has format version {fields['version']}, and this geotell reads up to "
+            f"{FORMAT_VERSION}. Upgrade geotell."
+        )
+    return fields
+
+
+def rounded_positions(points: Iterable[Point]) -> list[Position]:
+    """To about a kilometre, so that a shared model does not list its owner's addresses."""
+    return sorted({(round(point.lat, _DECIMALS), round(point.lon, _DECIMALS)) for point in points})
+
+
+def check_base_weights(folder: str | Path) -> None:
+    """Call it once the base model is on this disk."""
+    from geotell.models.local.fingerprint import weights_fingerprint
+
+    record = read_record(folder)
+    if record and record.base_weights not in (None, weights_fingerprint(record.base)):
+        raise InputError(
+            f"The weights of {record.base} have changed since {folder} was trained on them."
+        )

@@ -1,0 +1,1 @@
+"""From a run to a better locator: examples, fine-tuning, reinforcement and light heads."""

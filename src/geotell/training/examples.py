@@ -1,0 +1,212 @@
+"""Turns the attempts that came near the truth into examples to fine-tune on."""
+
+import hashlib
+import json
+import logging
+import shutil
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Annotated, Any
+
+import polars as pl
+from pydantic import Field
+
+from geotell.datasets.opening import open_dataset
+from geotell.datasets.sample import Dataset, Sample
+from geotell.geo.point import Point, distance_km
+from geotell.media.picture import Picture
+from geotell.models.local.trained import Position, read_versioned, rounded_positions
+from geotell.models.locator import ModelChoice
+from geotell.models.prompts import load_prompt
+from geotell.models.registry import is_hosted
+from geotell.runs.store.reader import Run
+from geotell.runs.store.records import Setup
+from geotell.support.arguments import CheckedProgress, checks_arguments
+from geotell.support.checking import OneOrMany
+from geotell.support.errors import InputError
+from geotell.support.progress import Progress, silent
+from geotell.training.demonstrations import Demonstration, Demonstrator, LeftOut
+from geotell.training.example_files import (
+    EXAMPLES_FILE,
+    IMAGES_FOLDER,
+    SUMMARY_FILE,
+    VERL_FILE,
+    ExamplesSummary,
+    Row,
+    write_verl,
+)
+
+_SAME_PLACE_KM = 1.0
+_COARSE_FROM_KM = 25
+
+_log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class ExamplesPlan:
+    """Which attempts of a run become examples. The fields are the options of `train examples`."""
+
+    run: Path | str
+    out: Path | str
+    within_km: Annotated[float, Field(ge=0)] = 25.0
+    dataset: Path | str | None = None
+    """Keeps to the samples that it has, by id, and takes their photos from it."""
+    setups: OneOrMany[str] = ()
+    prompt: str | Path | None = None
+    answers_only: bool = False
+    per_photo: Annotated[int, Field(ge=1)] | None = None
+    verl: bool = False
+
+
+class _PhotosById(Dataset):
+    """Finds the photos of a run's samples in another table, whose paths are spelt otherwise."""
+
+    @cached_property
+    def by_id(self) -> dict[str, Sample]:
+        return {sample.id: sample for sample in self.samples}
+
+    def paths_of(self, sample: Sample) -> list[Path]:
+        return super().paths_of(self.by_id[sample.id])
+
+
+@checks_arguments
+def write_examples(plan: ExamplesPlan, progress: CheckedProgress = silent) -> ExamplesSummary:
+    """Writes a folder for `train_sft`, in place of any examples that it held."""
+    out = Path(plan.out).expanduser()
+    if out.exists() and any(out.iterdir()) and not read_versioned(out / SUMMARY_FILE):
+        raise InputError(f"{out} holds other files than examples. Choose another --out.")
+    out.parent.mkdir(parents=True, exist_ok=True)
+    with (
+        Run.open(plan.run, setups=plan.setups) as run,
+        TemporaryDirectory(prefix=f".{out.name}.", dir=out.parent) as scratch,
+    ):
+        summary = _write(run, plan, Path(scratch), progress)
+        _warn_about_terms([setup for setup in run.setups() if setup.name in summary.attempts])
+        out.mkdir(exist_ok=True)
+        shutil.rmtree(out / IMAGES_FOLDER, ignore_errors=True)
+        (out / VERL_FILE).unlink(missing_ok=True)
+        for made in Path(scratch).iterdir():
+            shutil.move(made, out / made.name)
+    return summary
+
+
+def _write(run: Run, plan: ExamplesPlan, folder: Path, progress: Progress) -> ExamplesSummary:
+    left_out: Counter[str] = Counter()
+    kept: Counter[str] = Counter()
+    prompts: Counter[str] = Counter()
+    places: set[Point] = set()
+    questions: dict[str, tuple[Row, Position]] = {}
+    count = 0
+    (folder / IMAGES_FOLDER).mkdir()
+    with (folder / EXAMPLES_FILE).open("w", encoding="utf-8") as file:
+        for attempt, shown in _demonstrations(run, plan, left_out, progress):
+            labels = {"id": attempt["id"], "setup": attempt["setup"]}
+            rows = [
+                {**row, "images": [_saved(folder, picture) for picture in pictures], **labels}
+                for row, pictures in shown.rows()
+            ]
+            file.writelines(json.dumps(row) + "\n" for row in rows)
+            count += len(rows)
+            kept[attempt["setup"]] += 1
+            prompts[shown.prompt_name] += 1
+            truth = attempt["true_lat"], attempt["true_lon"]
+            places.add(Point(*truth))
+            if plan.verl:
+                questions[json.dumps([rows[0]["prompt"], rows[0]["images"]])] = rows[0], truth
+    if not count:
+        raise InputError(f"No attempt makes an example. {_reasons(left_out)}")
+    if plan.verl:
+        write_verl(folder, list(questions.values()))
+    summary = ExamplesSummary(
+        run=run.folder.resolve().name,
+        within_km=plan.within_km,
+        attempts=dict(kept.most_common()),
+        examples=count,
+        left_out=dict(left_out.most_common()),
+        prompts=[name for name, _ in prompts.most_common()],
+        positions=rounded_positions(places),
+    )
+    (folder / SUMMARY_FILE).write_text(summary.model_dump_json() + "\n", "utf-8")
+    return summary
+
+
+def _demonstrations(
+    run: Run, plan: ExamplesPlan, left_out: Counter[str], progress: Progress
+) -> Iterator[tuple[Row, Demonstration]]:
+    """Photo by photo, the nearest attempt first."""
+    demonstrator = Demonstrator(
+        run,
+        None if plan.prompt is None else load_prompt(plan.prompt),
+        plan.answers_only,
+        decimals=2 if plan.within_km >= _COARSE_FROM_KM else 4,
+    )
+    attempts = _near_attempts(run, plan, left_out).sort("id", "km", "attempt")
+    sample_id, seen = None, set[str]()
+    for done, attempt in enumerate(attempts.iter_rows(named=True), start=1):
+        progress("Making examples", done, attempts.height)
+        if attempt["id"] != sample_id:
+            sample_id, seen = attempt["id"], set()
+        try:
+            if len(seen) == plan.per_photo:
+                raise LeftOut("nearer attempts filled --per-photo")
+            shown = demonstrator.of(attempt)
+            if (digest := shown.digest()) in seen:
+                raise LeftOut("the same as another example")
+        except LeftOut as reason:
+            left_out[str(reason)] += 1
+        else:
+            seen.add(digest)
+            yield attempt, shown
+
+
+def _near_attempts(run: Run, plan: ExamplesPlan, left_out: Counter[str]) -> pl.DataFrame:
+    attempts = run.attempts()
+    needs = {
+        "no answer": pl.col("outcome") == "answered",
+        f"further than {plan.within_km:g} km": pl.col("km") <= plan.within_km,
+        "a distance but no coordinates": pl.col("lat").is_not_null(),
+    }
+    if plan.dataset is not None:
+        given = open_dataset(plan.dataset)
+        run.photos = photos = _PhotosById(given.source, given.samples)
+        _check_same_places(run, photos.by_id, plan.dataset)
+        needs = {f"not in {plan.dataset}": pl.col("id").is_in(list(photos.by_id)), **needs}
+    for reason, need in needs.items():
+        before, attempts = attempts.height, attempts.filter(need)
+        if before > attempts.height:
+            left_out[reason] = before - attempts.height
+    return attempts
+
+
+def _check_same_places(run: Run, samples: Mapping[str, Sample], name: object) -> None:
+    """Ids such as 1.jpg recur between datasets, and a wrong join would teach wrong answers."""
+    for id_, lat, lon in run.samples().select("id", "true_lat", "true_lon").iter_rows():
+        if id_ in samples and distance_km(samples[id_].position, Point(lat, lon)) > _SAME_PLACE_KM:
+            raise InputError(f"{name} is not the run's dataset: its '{id_}' is at another place.")
+
+
+def _saved(folder: Path, picture: Picture) -> str:
+    """Named by its contents, since a photo's own name may tell its place."""
+    suffix = "png" if picture.media_type == "image/png" else "jpg"
+    name = f"{IMAGES_FOLDER}/{hashlib.sha256(picture.data).hexdigest()[:32]}.{suffix}"
+    if not (folder / name).exists():
+        (folder / name).write_bytes(picture.data)
+    return name
+
+
+def _reasons(left_out: Mapping[str, Any]) -> str:
+    listed = "; ".join(f"{count:,}: {reason}" for reason, count in left_out.items())
+    return f"Left out: {listed}." if listed else "The run has none."
+
+
+def _warn_about_terms(setups: Sequence[Setup]) -> None:
+    theirs = [s.model for s in setups if s.is_imported or is_hosted(ModelChoice(s.model))]
+    if theirs:
+        _log.warning(
+            "Some providers' terms forbid training on their replies. Read those for: %s.",
+            ", ".join(dict.fromkeys(theirs)),
+        )
