@@ -1,29 +1,32 @@
-"""`local`'s GeoScore, with all of its places, beside that of the plain prototype."""
-
-from tempfile import TemporaryDirectory
+"""`local`'s GeoScore on photos that it was not tuned on, beside that of its first recipe."""
 
 import geotell
 from benchmarks.harness import SHARED_DATA, Row
+from benchmarks.training_data import geoscores, with_interval, work_folder
+from geotell.models.registry import FIRST_LOCAL_REPO
 
-PROTOTYPE_SCORES = {"osv5m": 1779, "im2gps": 2787}
-"""Given figures, for the whole sets. docs/local-models.md describes the prototype."""
+FIRST = f"clip:{FIRST_LOCAL_REPO}"
+OTHER_SETS = ("osv5m", "im2gps", "global-streetscapes")
+GAIN = 200
 
 
 def measure(quick: bool) -> list[Row]:
-    return [score_row(photos, prototype) for photos, prototype in PROTOTYPE_SCORES.items()]
-
-
-def score_row(photos: str, prototype: int) -> Row:
-    manifest = SHARED_DATA / "photos" / photos / "manifest.csv"
-    with TemporaryDirectory() as folder:
-        geotell.run(geotell.Plan(manifest, models=["local"], out=folder))
-        (setup,) = geotell.score(folder).to_json()["setups"]
-    score = setup["geoscore_mean"]
-    return Row(
-        f"`local`, mean GeoScore on {setup['n']} photos of {photos}",
-        f"{score:.0f}",
-        f"plain prototype: {prototype}",
-        f"{score / prototype:.2f}×",
-        "higher",
-        score > prototype,
-    )
+    rows = []
+    with work_folder() as folder:
+        sets = {"jay2025": (folder / "split" / "test.csv", GAIN)}
+        sets |= {name: (SHARED_DATA / "photos" / name / "manifest.csv", 0) for name in OTHER_SETS}
+        for name, (manifest, wanted) in sets.items():
+            run, models = folder / name, ["local", FIRST, "baseline:constant"]
+            geotell.run(geotell.Plan(manifest, models, run, limit=20 if quick else None))
+            now, first, constant = (geoscores(run, model) for model in models)
+            rows.append(
+                Row(
+                    f"`local`, mean GeoScore on {len(now)} photos of {name}",
+                    with_interval(now),
+                    f"first recipe: {first.mean():.0f}, constant: {constant.mean():.0f}",
+                    with_interval(now - first, "+"),
+                    f"{wanted:+}",
+                    (now - first).mean() >= wanted,
+                )
+            )
+    return rows

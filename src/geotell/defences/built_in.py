@@ -8,6 +8,7 @@ from PIL import Image
 from geotell.defences.styles import MaskStyle
 from geotell.detection.regions import Region
 from geotell.geo.point import Point
+from geotell.models.locator import Locator
 from geotell.support.errors import InputError
 
 BOXED_CUES = ("landmark", "traffic_signage", "transit_nodes", "vehicles")
@@ -90,7 +91,9 @@ def parse_defences(names: Iterable[str]) -> list[BuiltInDefence]:
     return list(dict.fromkeys(defences))
 
 
-def find_regions(image: Image.Image, defence: BuiltInDefence, truth: Point) -> Sequence[Region]:
+def find_regions(
+    image: Image.Image, defence: BuiltInDefence, truth: Point, scene_guide: Locator | None = None
+) -> Sequence[Region]:
     """For every finder but the cue types, whose boxes a vision model draws."""
     if defence.finder == "text":
         from geotell.detection.writing import detect
@@ -104,7 +107,7 @@ def find_regions(image: Image.Image, defence: BuiltInDefence, truth: Point) -> S
         return [*subject, *cut_out(image, subject).writing()]
     from geotell.defences.scene.finding import find_scene_regions
 
-    return find_scene_regions(image, truth).regions
+    return find_scene_regions(image, truth, guide=scene_guide).regions
 
 
 def defend(

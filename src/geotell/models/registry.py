@@ -10,7 +10,9 @@ from geotell.models.locator import HostedLocator, LocalLocator, Locator, ModelCh
 from geotell.support.errors import InputError
 from geotell.support.progress import Progress, silent
 
-DEFAULT_LOCAL_REPO = "google/siglip-base-patch16-224"
+DEFAULT_LOCAL_REPO = "google/siglip2-base-patch16-224"
+FIRST_LOCAL_REPO = "google/siglip-base-patch16-224"
+"""What `local` was in version 0.1, and still is for the runs that began with it."""
 LARGE_LOCAL_REPO = "google/siglip2-large-patch16-256"
 _SELF_HOSTED = ("openai-compatible", "ollama")
 

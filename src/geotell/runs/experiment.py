@@ -16,7 +16,7 @@ from geotell.datasets.subsets import draw
 from geotell.defences.built_in import BuiltInDefence
 from geotell.models.budget import require_price
 from geotell.models.channel import Pace
-from geotell.models.locator import ModelChoice
+from geotell.models.locator import Locator, ModelChoice
 from geotell.models.registry import Model, expand_groups, with_base_url, writes_text
 from geotell.replies.outcome import Outcome
 from geotell.runs import resuming
@@ -54,6 +54,8 @@ class Experiment:
     setups: Sequence[OpenSetup]
     box_model: NamedModel | None
     shot_pool: ShotPool | None
+    scene_guide: Locator | None = None
+    """None is today's `local`."""
 
     @cached_property
     def by_name(self) -> dict[str, OpenSetup]:
@@ -135,6 +137,12 @@ def open_experiment(plan: Plan, progress: Progress = silent) -> Experiment:
     if plan.shots_from is not None:
         pool = ShotPool(_dataset(plan.shots_from, "shots_from", None), plan.seed)
     with stored_run(plan.out) as stored:
+        uses_local = any(model.model == "local" for model in models) or any(
+            str(defence).endswith("scene") for defence in plan.defences
+        )
+        if local := resuming.first_local(stored if uses_local else None, progress):
+            _log.info("This run began with the `local` of version 0.1, and goes on with it.")
+            models = [replace(m, locator=local) if m.model == "local" else m for m in models]
         if stored and not plan.frames and any(map(resuming.began_in_format_1, stored.setups())):
             dataset = _without_found_videos(dataset)
         samples = dataset.samples
@@ -151,7 +159,7 @@ def open_experiment(plan: Plan, progress: Progress = silent) -> Experiment:
     if pool:
         columns = {column for found in hints.values() for column in found.values()}
         pool.check(dataset, samples, max(plan.shots), columns)
-    return Experiment(plan, dataset, samples, setups, box_model, pool)
+    return Experiment(plan, dataset, samples, setups, box_model, pool, local)
 
 
 def _open_models(plan: Plan, progress: Progress) -> tuple[list[NamedModel], NamedModel | None]:

@@ -7,6 +7,8 @@ from typing import Any
 
 from geotell.datasets.sample import Sample
 from geotell.defences.custom import FolderDefence
+from geotell.models.locator import Locator
+from geotell.models.registry import FIRST_LOCAL_REPO
 from geotell.replies.outcome import Outcome
 from geotell.runs.named_models import NamedModel
 from geotell.runs.setups import OpenSetup
@@ -16,12 +18,27 @@ from geotell.runs.store.records import Setup
 from geotell.runs.store.stamps import quick_stamp, stamp_of
 from geotell.runs.store.writer import RunWriter
 from geotell.support.errors import InputError, PhotoError
+from geotell.support.progress import Progress
 
 _log = logging.getLogger(__name__)
 
 
 def began_in_format_1(setup: Setup) -> bool:
     return "limits" in setup.settings and "lossless" not in setup.settings
+
+
+def first_local(run: Run | None, progress: Progress) -> Locator | None:
+    """The `local` of version 0.1, if the run has its answers or masks that it guided."""
+    if run is None or not any(
+        setup.settings.get("locator", {}).get("repo") == FIRST_LOCAL_REPO
+        if setup.model == "local"
+        else began_in_format_1(setup) and setup.defence.endswith("scene")
+        for setup in run.setups()
+    ):
+        return None
+    from geotell.models.local.contrastive import ContrastiveLocator
+
+    return ContrastiveLocator(FIRST_LOCAL_REPO, "local", progress)
 
 
 def as_it_began(setup: OpenSetup, run: Run) -> OpenSetup:

@@ -1,4 +1,8 @@
-"""Ridge regression from embeddings onto places, added to a model's zero-shot scores."""
+"""Learns two additions to a model's zero-shot scores.
+
+One is a ridge regression from a photo's embedding onto the GeoScore of guessing each place. The
+other corrects the prior where the model expects more or fewer photos than the dataset has.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -9,22 +13,24 @@ import numpy as np
 from numpy.typing import NDArray
 
 from geotell.datasets.splits import Fold
-from geotell.geo.point import Point, geoscore
+from geotell.geo.point import GEOSCORE_SCALE_KM, Point, geoscore
 from geotell.models.local.atlas import Atlas
 from geotell.support.progress import Progress
 
 Matrix = NDArray[np.float32]
 
-_SMOOTHINGS_KM = (200, 800)
-_PENALTIES = (0.03, 0.1, 0.3, 1.0, 3.0)
-_WEIGHTS = (2, 5, 10, 20, 40)
+_PENALTIES = (0.02, 0.1, 0.5)
+_WEIGHTS = (5, 10, 20, 40)
+_CORRECTIONS = (0, 0.75, 1.5)
+_NEIGHBOURHOOD_KM = 300
+_UNSEEN_SHARE = 0.002
+"""Keeps a place possible though no photo was taken near it."""
 
 
 class Strength(NamedTuple):
-    smoothing_km: float
-    """How far from a photo a place still counts as its label."""
     penalty: float
     weight: float
+    correction: float
 
 
 @dataclass(frozen=True)
@@ -50,19 +56,21 @@ def fit_head(
     km = np.array([atlas.km_from(point) for point in points], dtype=np.float32)
     zero_shot = vectors @ atlas.weights.T + atlas.log_prior
     plain = _geoscores(atlas, zero_shot, km)
+    nearness = atlas.payoff ** np.float32(GEOSCORE_SCALE_KM / _NEIGHBOURHOOD_KM)
     scores: dict[Strength, NDArray[np.float64]] = {}
     for done, fold in enumerate(folds):
         progress("Cross-validating", done, len(folds))
-        for smoothing_km, penalty in product(_SMOOTHINGS_KM, _PENALTIES):
-            slopes, offsets = _ridge(vectors[fold.train], km[fold.train], smoothing_km, penalty)
+        surprise = _surprise(nearness, zero_shot[fold.train], km[fold.train])
+        for penalty in _PENALTIES:
+            slopes, offsets = _ridge(vectors[fold.train], km[fold.train], penalty)
             learned = vectors[fold.test] @ slopes.T + offsets
-            for weight in _WEIGHTS:
-                found = scores.setdefault(Strength(smoothing_km, penalty, weight), plain.copy())
-                logits = zero_shot[fold.test] + weight * learned
+            for weight, correction in product(_WEIGHTS, _CORRECTIONS):
+                found = scores.setdefault(Strength(penalty, weight, correction), plain.copy())
+                logits = zero_shot[fold.test] + weight * learned + correction * surprise
                 found[fold.test] = _geoscores(atlas, logits, km[fold.test])
     progress("Cross-validating", len(folds), len(folds))
 
-    # The best of fifty strengths would flatter the head, so each fold's is chosen on the others.
+    # The best of many strengths would flatter the head, so each fold's is chosen on the others.
     fair = plain.copy()
     for fold in folds:
         chosen = max(scores, key=lambda strength: scores[strength][fold.train].sum())
@@ -72,17 +80,28 @@ def fit_head(
     if fair.mean() <= plain.mean():
         return HeadFit(atlas.weights, atlas.log_prior, None, *measured)
     best = max(scores, key=lambda strength: scores[strength].sum())
-    slopes, offsets = _ridge(vectors, km, best.smoothing_km, best.penalty)
+    slopes, offsets = _ridge(vectors, km, best.penalty)
+    offsets = best.weight * offsets + best.correction * _surprise(nearness, zero_shot, km)
     weights = atlas.weights + best.weight * slopes
-    return HeadFit(weights, atlas.log_prior + best.weight * offsets, best, *measured)
+    return HeadFit(weights, atlas.log_prior + offsets, best, *measured)
 
 
-def _ridge(
-    vectors: Matrix, km: Matrix, smoothing_km: float, penalty: float
-) -> tuple[Matrix, Matrix]:
-    """Slopes and an offset for each place. The average photo gets 0 everywhere, so that the head
-    learns what places look like, and not where this dataset happens to lie."""
-    labels = np.exp(-km / np.float32(smoothing_km))
+def _surprise(nearness: Matrix, zero_shot: Matrix, km: Matrix) -> Matrix:
+    """For each place, the log of the photos taken near it over those that the model puts there."""
+    count = max(1, len(km))
+    found = np.exp(-km / _NEIGHBOURHOOD_KM).sum(axis=0) / count
+    expected = _beliefs(zero_shot).sum(axis=0) @ nearness / count
+    return np.asarray(np.log((found + _UNSEEN_SHARE) / (expected + _UNSEEN_SHARE)), np.float32)
+
+
+def _beliefs(logits: Matrix) -> Matrix:
+    odds = np.exp(logits - logits.max(axis=1, keepdims=True))
+    return np.asarray(odds / odds.sum(axis=1, keepdims=True))
+
+
+def _ridge(vectors: Matrix, km: Matrix, penalty: float) -> tuple[Matrix, Matrix]:
+    """Slopes and an offset for each place. The average photo gets 0 everywhere."""
+    labels = np.exp(-km / np.float32(GEOSCORE_SCALE_KM))
     mean = vectors.mean(axis=0) if len(vectors) else np.zeros(vectors.shape[1], np.float32)
     centred = vectors - mean
     gram = centred.T @ centred + np.float32(penalty) * np.eye(len(mean), dtype=np.float32)
@@ -91,6 +110,5 @@ def _ridge(
 
 
 def _geoscores(atlas: Atlas, logits: Matrix, km: Matrix) -> NDArray[np.float64]:
-    odds = np.exp(logits - logits.max(axis=1, keepdims=True))
-    guesses = (odds @ atlas.payoff).argmax(axis=1)
+    guesses = (_beliefs(logits) @ atlas.payoff).argmax(axis=1)
     return np.array([geoscore(float(away)) for away in km[np.arange(len(km)), guesses]])

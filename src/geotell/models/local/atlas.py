@@ -5,6 +5,7 @@ import json
 import logging
 from collections.abc import Sequence
 from contextlib import closing, suppress
+from copy import copy
 from dataclasses import asdict, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -38,6 +39,15 @@ class Atlas:
         km = distances_km(self._directions, self._directions)
         self.payoff = np.exp(-km / GEOSCORE_SCALE_KM).astype(np.float32)
         """For a guess of one place when the truth is another."""
+        self._sharpened = {1.0: self}
+
+    def sharpened(self, factor: float) -> "Atlas":
+        """With every similarity counted so many times over."""
+        if factor not in self._sharpened:
+            sharper = copy(self)
+            sharper.weights = self.weights * np.float32(factor)
+            self._sharpened[factor] = sharper
+        return self._sharpened[factor]
 
     def belief(self, views: NDArray[np.float32]) -> NDArray[np.float64]:
         """The probability of each place, given the embeddings of a photo's views."""

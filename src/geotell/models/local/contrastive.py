@@ -26,6 +26,8 @@ if TYPE_CHECKING:
 HEAD_FILE = "head.npz"
 _METHOD_VERSION = 2
 """Goes up when the same places and weights would give another answer."""
+_SHARPNESS = {"google/siglip2-base-patch16-224": 1.5}
+"""For a model whose own scale leaves it too unsure, as measured on street views."""
 
 
 class ContrastiveLocator:
@@ -37,9 +39,13 @@ class ContrastiveLocator:
         name = name or f"clip:{repo}"
         require_local_extra(name)
         self.repo = repo
+        sharpness = (
+            {"sharpness": _SHARPNESS[repo]} if name == "local" and repo in _SHARPNESS else {}
+        )
+        self._sharpness = sharpness.get("sharpness", 1.0)
         self.profile = Profile(
             name,
-            identity={"repo": repo, "method": _METHOD_VERSION, **describe_recipe()},
+            identity={"repo": repo, "method": _METHOD_VERSION, **describe_recipe(), **sharpness},
             reads_prompt=False,
         )
         self._progress = progress
@@ -51,7 +57,9 @@ class ContrastiveLocator:
     def load(self) -> tuple["Encoder", Atlas]:
         """The model and its places, which all locators of this repo in a process share."""
         encoder = once(_load_encoder, self.repo)
-        return encoder, once(_load_atlas, self.repo, encoder, self._progress)
+        return encoder, once(_load_atlas, self.repo, encoder, self._progress).sharpened(
+            self._sharpness
+        )
 
     def ask_many(self, questions: Sequence[Question]) -> list[Reply]:
         encoder, _ = self.load()

@@ -94,7 +94,7 @@ def make_notes(session: Session, missing: MissingNotes) -> None:
     task = f"finding {finder} masks" if finder else f"applying {defence.name}"
     session.progress(task, 0, total)
     results = spread(
-        _NoteMaker(defence),
+        _NoteMaker(defence, session.experiment.scene_guide),
         items,
         ray_address=session.experiment.plan.ray,
         wants_gpu=finder != "text" and not isinstance(defence, FolderDefence),
@@ -136,6 +136,7 @@ def _notes_of(session: Session, finder: str) -> Iterator[Any]:
 @dataclass(frozen=True)
 class _NoteMaker:
     defence: AnyDefence
+    scene_guide: Locator | None
 
     def __call__(
         self, item: tuple[int, SampleFiles, SampleFiles, Point]
@@ -149,7 +150,7 @@ class _NoteMaker:
         originals, stamp = files.read()
         images = [picture.decoded()[0] for picture in originals]
         if isinstance(self.defence, BuiltInDefence):
-            found = [find_regions(image, self.defence, truth) for image in images]
+            found = [find_regions(image, self.defence, truth, self.scene_guide) for image in images]
             return _Made(stamp, regions_note(found, self.defence.finder == "text"))
         if isinstance(self.defence, ObjectDefence):
             pictures = [prepare(self.defence.apply(image), lossless=True) for image in images]
