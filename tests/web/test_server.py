@@ -45,9 +45,9 @@ def copy_of(url, name=""):
     return photo, outcome(url, f"/photos/{photo['key']}/copy", {"masks": [MASK]})["result"]
 
 
-def test_every_route_but_the_pages_code_needs_the_token(serve):
+def test_every_route_but_the_pages_code_needs_the_token(serve, tmp_path):
     url = serve()
-    for route in app.create_app().routes:
+    for route in app.create_app([], tmp_path).routes:
         for method in getattr(route, "methods", ()):
             for token in ("", "wrong", "%C3%A9"):
                 assert call(url, route.path, method, token=token).status == 403

@@ -64,7 +64,7 @@ def command(
     from geotell.audit.auditing import audit
 
     with progress_display() as progress:
-        locator = open_model(model, base_url, catalogue, progress)
+        locator = None if model is None else open_model(model, base_url, catalogue, progress)
         agree_to_send([locator], paths, "the pixels", yes)
         result = audit(paths, model=locator, at=truth, progress=progress)
     if as_json:

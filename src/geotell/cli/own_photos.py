@@ -42,10 +42,8 @@ def true_position(text: str | None) -> "Point | None":
 
 
 def open_model(
-    name: str | None, base_url: str | None, catalogue: Path | None, progress: Progress
-) -> "Locator | None":
-    if name is None:
-        return None
+    name: str, base_url: str | None, catalogue: Path | None, progress: Progress
+) -> "Locator":
     from geotell.audit.guesses import open_viewer
     from geotell.models.locator import ModelChoice
     from geotell.models.registry import open_locator

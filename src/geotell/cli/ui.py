@@ -1,6 +1,7 @@
 """`geotell ui`"""
 
 import os
+import signal
 import sys
 from contextlib import suppress
 from typing import Annotated
@@ -30,7 +31,7 @@ def command(
     base_url: BaseUrl = None,
     catalogue: Catalogue = None,
 ) -> None:
-    """Audit and protect photos in your browser, on this computer alone."""
+    """Audit and protect photos and videos in your browser, on this computer alone."""
     import threading
     import webbrowser
 
@@ -44,7 +45,12 @@ def command(
     _forbid_core_dumps()
     say(server.url)
     sys.stdout.flush()
-    tell("Photos are held in memory only. Press Ctrl+C to stop and forget them.")
+    tell(f"Photos are held in memory only, and videos in {server.video_folder}.")
+    tell("Press Ctrl+C to stop and forget them.")
+    # The videos must also go when the terminal is closed, or the computer shut down.
+    for number in signal.Signals:
+        if number.name in ("SIGTERM", "SIGHUP"):
+            signal.signal(number, signal.default_int_handler)
     if not no_browser:
         # Some browsers do not return until they are closed.
         threading.Thread(target=webbrowser.open, args=[server.url], daemon=True).start()

@@ -62,7 +62,9 @@ def _continued_lines(smooth: Floats, known: Floats, degrees: float) -> Floats:
     size = [ceil(side) + 1 for side in np.ptp(corners, axis=0)]
     # The median keeps a speck beside the mask from being drawn out into a streak.
     plain = np.asarray(cv2.medianBlur(smooth, 5))
-    colours = np.asarray(cv2.warpAffine(plain, turn, size, borderMode=cv2.BORDER_REPLICATE))
+    colours = np.asarray(
+        cv2.warpAffine(plain, turn, size, borderMode=cv2.BORDER_REPLICATE), np.float32
+    )
     is_known = cv2.warpAffine(known, turn, size) > 0.99
 
     along, along_weight = _across_rows(colours, is_known)

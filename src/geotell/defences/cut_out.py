@@ -77,7 +77,7 @@ def _depth_inside(
     inwards, outwards = (
         cv2.distanceTransform(side, cv2.DIST_L2, 5) for side in (inside, 1 - inside)
     )
-    return resized(np.clip(inwards - outwards, -1e4, 1e4), size) / 2
+    return resized(np.clip(inwards - outwards, -1e4, 1e4) / 2, size)
 
 
 def _opacity(pixels: Floats, depth: Floats, doubt: float) -> Floats:

@@ -1,5 +1,7 @@
 """Carries known colours smoothly into the rest of a picture."""
 
+from typing import Any
+
 import cv2
 import numpy as np
 from numpy.typing import NDArray
@@ -16,7 +18,7 @@ def smooth_fill(colours: Floats, known: Floats) -> Floats:
     return _filled(colours * known[..., None], known)
 
 
-def resized(values: NDArray[np.generic], size: tuple[int, int]) -> Floats:
+def resized(values: NDArray[Any], size: tuple[int, int]) -> Floats:
     """Averaged when it shrinks, and interpolated when it grows."""
     method = cv2.INTER_AREA if size[0] < values.shape[1] else cv2.INTER_LINEAR
     return np.asarray(cv2.resize(values, size, interpolation=method), np.float32)
@@ -30,7 +32,7 @@ def _filled(weighted: Floats, weights: Floats) -> Floats:
     height, width = weights.shape
     if height == width == 1:
         return weighted / weights if weights.any() else np.full_like(weighted, _GREY)
-    colours, half = np.asarray(cv2.pyrDown(weighted)), np.asarray(cv2.pyrDown(weights))
+    colours, half = (np.asarray(cv2.pyrDown(a), np.float32) for a in (weighted, weights))
     gain = np.minimum(_TRUST, 1 / np.maximum(half, 1e-6))
     coarse = cv2.pyrUp(_filled(colours * gain[..., None], half * gain), dstsize=(width, height))
     return np.asarray(weighted + (1 - weights[..., None]) * coarse, np.float32)

@@ -102,7 +102,7 @@ class EarlierCopies:
 
     @cached_property
     def _recipe(self) -> str:
-        fields = dict(self._options) | {"ray": None, "boxes": None}
+        fields: dict[str, Any] = dict(self._options) | {"ray": None, "boxes": None}
         fields["hide"] = sorted(fields["hide"])
         for role in ("guide", "checker"):
             fields[role] = fields[role] and (

@@ -32,7 +32,7 @@ class ProtectedFile:
     @property
     def is_done(self) -> bool:
         """Checked, and not advised against."""
-        verdict = self.result and self.result.verdict
+        verdict = self.result.verdict if self.result else None
         return self.is_checked and (verdict is None or verdict.reached)
 
     def to_json(self) -> dict[str, Any]:

@@ -97,7 +97,7 @@ def protect_files(
         raise InputError(f"There are no photos or videos in {', '.join(map(str, given))}.")
     originals = [*found.stills, *found.videos]
     edits = edits_by_photo(options.boxes, originals)
-    folder = CopyFolder(given, out, options, edits, record and Record(record, out))
+    folder = CopyFolder(given, out, options, edits, Record(record, out) if record else None)
     folder.on_change = lambda: progress(_TASK, len(folder.files), len(originals))
     photos, videos = folder.missing(found.stills, "photo"), folder.missing(found.videos, "video")
     folder.on_change()

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from contextlib import closing
 from dataclasses import dataclass
+from functools import partial
 from itertools import repeat
 from pathlib import Path
 
@@ -193,8 +194,8 @@ def paint(
     )
     fill = cv2.split(_fill(np.asarray(small, np.uint8), covered, halved, style))
     for plane, values in zip(planes, fill, strict=True):
-        to_plane = {"dsize": plane.shape[::-1], "interpolation": cv2.INTER_NEAREST}
-        cv2.copyTo(cv2.resize(values, **to_plane), cv2.resize(covered, **to_plane), plane)
+        to_plane = partial(cv2.resize, dsize=plane.shape[::-1], interpolation=cv2.INTER_NEAREST)
+        cv2.copyTo(to_plane(values), to_plane(covered), plane)
     return covered
 
 

@@ -170,8 +170,8 @@ def in_rows(
         "mark": label,
         "encoding": {"x": {"value": 0}, "text": {"field": "lines"}},
     }
-    axis = {"title": None, "labels": False, "ticks": False, "domain": False, "grid": True}
-    axis |= {"tickBand": "extent", "aria": False}
+    hidden = dict.fromkeys(("labels", "ticks", "domain", "aria"), False)
+    axis = {"title": None, "grid": True, "tickBand": "extent", **hidden}
     scale = {"type": "band", "domain": list(names), "padding": 0}
     y = {"field": "row", "type": "nominal", "scale": scale, "axis": axis}
     plotted = {"encoding": {"y": y}, "layer": [*layers, written] if labelled else list(layers)}

@@ -79,7 +79,7 @@ def _with_own_pictures(
             pictures[ORIGINAL] = jpeg_address(thumbnail_jpeg(path, side))
     except PhotoError as error:
         faults.append(f"{entry.id}: {error}")
-    cards, tried = [], set()
+    cards, tried = [], set[str]()
     for card in entry.cards:
         setup = setups[card.setup]
         keys = set(card.transcript.pictures) - tried

@@ -109,7 +109,7 @@ def _scaled_up(
     """The requests, likely cost and highest cost of all the items, from a few of them."""
     if isinstance(locator, LocalLocator) or not items:
         return len(items), 0.0, 0.0
-    measured = []
+    measured: list[Sequence[Question]] = []
     for item in items[:: max(1, len(items) // _ITEMS_MEASURED)]:
         if len(measured) < _ITEMS_MEASURED:
             with suppress(PhotoError):

@@ -95,7 +95,7 @@ def folder_has_changed(defence: FolderDefence, sample: Sample, note: Any) -> boo
     """A picture that is gone has not changed: the run keeps its copy."""
     try:
         paths, (digest, *quick) = defence.paths_of(sample), note["files"]
-        return list(quick_stamp(paths)) != quick and stamp_of(paths).digest != digest
+        return list(quick_stamp(paths)) != quick and stamp_of(paths).digest != str(digest)
     except (PhotoError, OSError):
         return False
 

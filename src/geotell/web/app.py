@@ -21,10 +21,11 @@ from starlette.routing import Mount, Route
 from starlette.staticfiles import StaticFiles
 
 from geotell.geo.outlines import world
+from geotell.media.video.formats import VIDEO_SUFFIXES
 from geotell.models.registry import Model
 from geotell.support.errors import InputError
 from geotell.support.progress import Progress
-from geotell.web import guessing, photos
+from geotell.web import guessing, photos, videos
 from geotell.web.bodies import (
     CopyRequest,
     GuessRequest,
@@ -47,9 +48,9 @@ _MAX_JSON_BYTES = 5 * 10**6
 _PHOTOS_AT_ONCE = 2
 
 
-def create_app(models: Sequence[Model] = ()) -> Starlette:
+def create_app(models: Sequence[Model], video_folder: Path) -> Starlette:
     """Serve it only behind a `Guard`."""
-    page = _Routes(Models(models))
+    page = _Routes(Models(models), video_folder)
     routes = [
         Route("/", lambda _: FileResponse(_FILES / "index.html")),
         Mount(STATIC, StaticFiles(directory=_FILES)),
@@ -59,6 +60,7 @@ def create_app(models: Sequence[Model] = ()) -> Starlette:
         Route("/position", page.position, methods=["POST"]),
         Route("/backdrops", page.add_backdrop, methods=["POST"]),
         Route("/photos", page.add_photo, methods=["POST"]),
+        Route("/videos", page.add_video, methods=["POST"]),
         Route("/photos/{key}", page.remove, methods=["DELETE"]),
         Route("/photos/{key}/saved", page.save_edits, methods=["PUT"]),
         Route("/photos/{key}/preview", page.photo_preview),
@@ -76,11 +78,13 @@ def create_app(models: Sequence[Model] = ()) -> Starlette:
 
 
 class _Routes:
-    def __init__(self, models: Models) -> None:
+    def __init__(self, models: Models, video_folder: Path) -> None:
         self._files = OpenFiles()
         self._backdrops = Backdrops()
         self._models = models
         self._photo_queue = threading.Semaphore(_PHOTOS_AT_ONCE)
+        self._video_folder = video_folder
+        self._video_queue = threading.Semaphore(_PHOTOS_AT_ONCE)
         self._saved: Json = {}
 
     def state(self, request: Request) -> Response:
@@ -92,6 +96,8 @@ class _Routes:
                 "maxUploadBytes": MAX_UPLOAD_BYTES,
                 "photos": [photo.to_json() for photo in self._files.all()],
                 "saved": self._saved,
+                "videoFolder": str(self._video_folder),
+                "videoSuffixes": [end for ends in VIDEO_SUFFIXES.values() for end in ends],
             }
         )
 
@@ -110,6 +116,11 @@ class _Routes:
         data, name = await _body(request, MAX_UPLOAD_BYTES), request.query_params.get("name", "")
         return stream_job(partial(photos.add, self._files, data, name), self._photo_queue)
 
+    async def add_video(self, request: Request) -> Response:
+        size, name = request.headers.get("content-length", 0), request.query_params.get("name", "")
+        path = await videos.receive(request.stream(), int(size), self._video_folder)
+        return stream_job(partial(videos.add, self._files, path, name), self._video_queue)
+
     async def add_backdrop(self, request: Request) -> Response:
         data = await _body(request, MAX_UPLOAD_BYTES)
         return stream_job(partial(self._backdrops.add, data), self._photo_queue)
@@ -124,27 +135,29 @@ class _Routes:
     async def scene(self, request: Request) -> Response:
         wanted, photo = await _parsed(request, SceneRequest), self._file(request)
         work = partial(guessing.find_scene, photo, wanted, self._models)
-        return self._job(photo, work, self._models.local_queue)
+        return self._model_job(photo, work, self._models.local_queue)
 
     async def things(self, request: Request) -> Response:
         wanted, photo = await _parsed(request, ThingsRequest), self._file(request)
         work = partial(find_things, self._files, photo, wanted)
-        return self._job(photo, work, self._models.local_queue)
+        return self._model_job(photo, work, self._models.local_queue)
 
     async def copy(self, request: Request) -> Response:
         wanted, photo = await _parsed(request, CopyRequest), self._file(request)
+        if photo.video:
+            return self._job(photo, partial(videos.make_copy, photo, wanted), self._video_queue)
         work = partial(photos.make_copy, photo, wanted, self._backdrops.chosen_in(wanted))
         return self._job(photo, work, self._photo_queue)
 
     async def verdict(self, request: Request) -> Response:
         wanted, (photo, copy) = await _parsed(request, PositionRequest), self._copy(request)
         work = partial(guessing.judge, photo, copy.data, wanted, self._models)
-        return self._job(photo, work, self._models.local_queue)
+        return self._model_job(photo, work, self._models.local_queue)
 
     async def guesses(self, request: Request) -> Response:
         wanted, (photo, copy) = await _parsed(request, GuessRequest), self._copy(request)
         work = partial(guessing.ask_model, photo, copy.data, wanted, self._models)
-        return self._job(photo, work, self._models.queue_for(wanted.model))
+        return self._model_job(photo, work, self._models.queue_for(wanted.model))
 
     def copy_preview(self, request: Request) -> Response:
         _, copy = self._copy(request)
@@ -152,6 +165,8 @@ class _Routes:
 
     def download(self, request: Request) -> Response:
         _, copy = self._copy(request)
+        if copy.video:
+            return FileResponse(copy.video, 200, _attachment(copy.name), copy.media_type)
         return Response(copy.data, headers=_attachment(copy.name), media_type=copy.media_type)
 
     def download_zip(self, request: Request) -> Response:
@@ -164,6 +179,11 @@ class _Routes:
 
     def _copy(self, request: Request) -> tuple[OpenPhoto, NamedCopy]:
         return self._files.copy(request.path_params["key"])
+
+    def _model_job(self, photo: OpenPhoto, work: Work, queue: threading.Semaphore) -> Response:
+        if photo.video:
+            raise InputError("The page shows only photos to a model. Use `geotell audit -m`.")
+        return self._job(photo, work, queue)
 
     def _job(self, photo: OpenPhoto, work: Work, queue: threading.Semaphore) -> Response:
         """Work that also ends when its photo is closed, from whichever tab."""

@@ -50,3 +50,6 @@ class CopyRequest(BaseModel):
     colour: Annotated[str, Field(pattern="^#[0-9a-fA-F]{6}$")] | None = None
     picture: str | None = None
     """The key of a backdrop. With neither this nor `colour`, it is a studio's wall."""
+    writing: bool = False
+    """Whether to find and follow a video's writing too. Its `masks` hold in every frame."""
+    mute: bool = False

@@ -4,6 +4,7 @@ import secrets
 import threading
 from dataclasses import dataclass, field
 from itertools import count
+from pathlib import Path
 
 from geotell.audit.auditing import PhotoAudit
 from geotell.audit.findings import Finding, Kind
@@ -32,6 +33,8 @@ class NamedCopy:
     data: bytes
     preview: bytes
     facts: Json
+    video: Path | None = None
+    """Where a video's copy lies. Its `data` is empty."""
     key: str = field(default_factory=_new_key)
 
     def to_json(self) -> Json:
@@ -43,6 +46,8 @@ class OpenPhoto:
     data: bytes
     audit: PhotoAudit
     preview: bytes
+    video: Path | None = None
+    """Where it lies, if it is a video. Its `data` is then empty."""
     stem: str = ""
     """Of its copies' neutral name."""
     latest: NamedCopy | None = None
@@ -53,12 +58,19 @@ class OpenPhoto:
     """By the point that was chosen. Under None are the subjects."""
     key: str = field(default_factory=_new_key)
 
+    def take(self, copy: NamedCopy) -> Json:
+        """In place of its last copy."""
+        earlier, self.latest = self.latest, copy
+        _remove_videos(earlier)
+        return copy.to_json()
+
     def to_json(self) -> Json:
         audit = self.audit
         return {
             "key": self.key,
             "name": audit.path.name,
             "size": audit.size,
+            "seconds": audit.seconds,
             "position": point_json(audit.truth),
             "findings": [_finding_json(finding) for finding in audit.findings],
             "masks": [region_json(region) for region in audit.regions],
@@ -87,13 +99,14 @@ class OpenFiles:
 
     def add(self, photo: OpenPhoto) -> Json:
         with self._lock:
-            photo.stem = f"photo-{next(self._numbers):03}"
+            photo.stem = f"{'video' if photo.video else 'photo'}-{next(self._numbers):03}"
             self._files[photo.key] = photo
         return photo.to_json()
 
     def remove(self, key: str) -> None:
         with self._lock:
-            self._files.pop(key, None)
+            photo = self._files.pop(key, None)
+        _remove_videos(photo, photo.latest if photo else None)
 
     def get(self, key: str) -> OpenPhoto:
         if photo := self._files.get(key):
@@ -107,6 +120,12 @@ class OpenFiles:
             if (copy := photo.latest) and copy.key == key:
                 return photo, copy
         raise InputError("That copy has been replaced or removed, perhaps by another tab.")
+
+
+def _remove_videos(*files: OpenPhoto | NamedCopy | None) -> None:
+    for file in files:
+        if file and file.video:
+            file.video.unlink(missing_ok=True)
 
 
 def point_json(point: Point | None) -> Json | None:

@@ -8,6 +8,7 @@ from geotell.protect.copies import Copy, require_cleanable
 from geotell.protect.edits import Action, BoxEdit
 from geotell.protect.options import Level, ProtectOptions
 from geotell.protect.photo import protect_photo
+from geotell.protect.video_results import VideoCopy
 from geotell.support.errors import PhotoError
 from geotell.support.progress import Progress
 from geotell.web.bodies import CopyRequest
@@ -40,19 +41,22 @@ def make_copy(
     copy = _protected(photo.data, wanted, backdrop)
     progress("Drawing it for the screen", 0, None)
     preview = thumbnail_jpeg(copy.data, PREVIEW_SIDE)
-    facts = {
-        "bytes": len(copy.data),
+    facts = copy_facts(copy, len(copy.data))
+    named = NamedCopy(wanted, photo.stem + copy.suffix, copy.media_type, copy.data, preview, facts)
+    # Cancelled work ends here, before it can replace a newer copy.
+    progress("Done", 1, 1)
+    return photo.take(named)
+
+
+def copy_facts(copy: Copy | VideoCopy, size: int) -> Json:
+    return {
+        "bytes": size,
         "keptShare": copy.kept_share,
         "maskCount": len(copy.regions),
         "maskedShare": copy.masked_share,
         "masksOpaque": copy.masks_opaque,
         "notes": list(copy.notes),
     }
-    named = NamedCopy(wanted, photo.stem + copy.suffix, copy.media_type, copy.data, preview, facts)
-    # Cancelled work ends here, before it can replace a newer copy.
-    progress("Done", 1, 1)
-    photo.latest = named
-    return named.to_json()
 
 
 def _protected(data: bytes, wanted: CopyRequest, backdrop: Backdrop) -> Copy:

@@ -87,7 +87,8 @@ def _drawn(coding: Coding, pieces: list[bytes], size: tuple[int, int], stride: i
 @lru_cache(maxsize=16)
 def _opening(channels: tuple[Channel, ...]) -> tuple[bytes, bytes]:
     """The Huffman tables with the two codes that the opening units need, and those units."""
-    tables, early, late = {}, "", ""
+    tables: dict[int, bytes] = {}
+    early, late = "", ""
     for channel in channels:
         dc, rise = _with_code(channel.dc_table, _RISE_BITS)
         ac, end = _with_code(channel.ac_table, _END_OF_BLOCK)

@@ -18,8 +18,10 @@ from geotell.media.photo.xmp import read_properties
 ARTIST, COPYRIGHT, _TIFF_XMP = 315, 33432, 700
 
 _PROJECTIONS = ("equirectangular", "cylindrical")
-_SIZES = ("CroppedAreaImageWidthPixels", "FullPanoWidthPixels", "CroppedAreaLeftPixels")
-_SIZES += ("CroppedAreaImageHeightPixels", "FullPanoHeightPixels", "CroppedAreaTopPixels")
+_SIZES = (
+    *("CroppedAreaImageWidthPixels", "FullPanoWidthPixels", "CroppedAreaLeftPixels"),
+    *("CroppedAreaImageHeightPixels", "FullPanoHeightPixels", "CroppedAreaTopPixels"),
+)
 # These level the horizon. The headings are left out, since they tell which way north is.
 _TILTS = ("PosePitchDegrees", "PoseRollDegrees")
 _NUMBER = re.compile(r"[-+]?\d{1,7}(\.\d+)?")

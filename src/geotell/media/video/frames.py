@@ -106,7 +106,7 @@ class Display:
 
     def _upright(self, plane: Plane) -> Plane:
         turned = plane.swapaxes(0, 1) if self._is_sideways else plane
-        return np.flip(turned, [axis for axis in (0, 1) if self._flips[axis]]).copy()
+        return np.flip(turned, tuple(axis for axis in (0, 1) if self._flips[axis])).copy()
 
 
 @dataclass(frozen=True)
@@ -141,7 +141,7 @@ class ClipFrame:
 def planes_of(frame: av.VideoFrame) -> list[Plane]:
     """Views of a planar 8-bit frame's own memory."""
     return [
-        np.frombuffer(plane, np.uint8).reshape(plane.height, -1)[:, : plane.width]
+        np.asarray(plane, np.uint8).reshape(plane.height, -1)[:, : plane.width]
         for plane in frame.planes
     ]
 

@@ -14,7 +14,15 @@ from geotell.media.photo.formats import format_of
 from geotell.media.photo.position import point_or_none
 from geotell.media.video.fixes import iso_6709
 from geotell.media.video.formats import MADE_OF_BOXES, Container
-from geotell.media.video.layout import SEGMENT, Span, boxes, chunks, elements, outermost
+from geotell.media.video.layout import (
+    SEGMENT,
+    Span,
+    boxes,
+    chunks,
+    elements,
+    end_of_packets,
+    outermost,
+)
 
 MOST_READ = 2**22
 
@@ -61,8 +69,10 @@ _KNOWN_ELEMENTS += ["1043a770", "1254c367", "bf"]
 
 
 def header_entries(data: mmap, container: Container) -> list[Entry]:
-    if container in (Container.MTS, Container.MPEG, Container.WMV):
+    if container in (Container.MPEG, Container.WMV):
         return []
+    if container is Container.MTS:
+        return list(_trailer(data, end_of_packets(data)))
     spans = list(outermost(data, container))
     if container in MADE_OF_BOXES:
         spans = [span for span in spans if span.end <= len(data) or span.kind in (b"moov", b"mdat")]
@@ -75,9 +85,11 @@ def header_entries(data: mmap, container: Container) -> list[Entry]:
         entries = (
             entry for span in spans if span.kind == SEGMENT for entry in _in_segment(data, span)
         )
-    end = spans[-1].end if spans else 0
-    trailer = _block(Holds.TRAILER, "after the video", data[max(end, len(data) - MOST_READ) :])
-    return [*islice(entries, _MOST_ENTRIES), *trailer]
+    return [*islice(entries, _MOST_ENTRIES), *_trailer(data, spans[-1].end if spans else 0)]
+
+
+def _trailer(data: mmap, start: int) -> Iterator[Entry]:
+    return _block(Holds.TRAILER, "after the video", data[max(start, len(data) - MOST_READ) :])
 
 
 def label(where: str, text: bytes) -> Label:

@@ -93,6 +93,13 @@ def is_cut_off(data: mmap, container: Container) -> bool:
     return any(ends.get(kind, 0) > len(data) for kind in _HOLD_THE_VIDEO)
 
 
+def end_of_packets(data: mmap) -> int:
+    """Of a transport stream, whose every packet has a `G` at the same place."""
+    size = transport_packet_size(data[:1000]) or 188
+    marks = data[size - 188 :: size][: len(data) // size]
+    return size * (len(marks) - len(marks.lstrip(b"G")))
+
+
 def nested(data: mmap, path: bytes) -> list[Span]:
     """The MP4 boxes at a path such as `moov/trak`."""
     spans = [Span(b"", 0, len(data))]

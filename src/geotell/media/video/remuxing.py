@@ -69,9 +69,8 @@ def remux(clip: Clip, target: Path, mute: bool, on_bytes: Callable[[int], None])
                 frames += not packet.is_discard
                 hidden += packet.is_discard and not frames
                 if not packet.is_discard:
-                    end = max(
-                        end, clip.seconds_at((packet.pts or packet.dts or 0) + packet.duration)
-                    )
+                    last = (packet.pts or packet.dts or 0) + (packet.duration or 0)
+                    end = max(end, clip.seconds_at(last))
                     check_length(end)
                 packet = _sifted(packet, sieve)
             if packet.size:

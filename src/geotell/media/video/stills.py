@@ -1,6 +1,6 @@
 """Takes single frames out of a video, to show to a model or a person."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Generator, Iterable
 from dataclasses import dataclass
 from itertools import groupby
 from pathlib import Path
@@ -54,7 +54,9 @@ def stills_at(path: Path | str, times: Iterable[float]) -> list[Still]:
     return [Still(frame.image(), frame.seconds) for frame in frames]
 
 
-def frames_at(path: Path | str, timeline: Timeline, times: Iterable[float]) -> Iterator[ClipFrame]:
+def frames_at(
+    path: Path | str, timeline: Timeline, times: Iterable[float]
+) -> Generator[ClipFrame, None, None]:
     """For each of the rising times, the first frame not before it, or else the last frame."""
     with open_clip(path) as clip:
         frames, frame = decode(clip), None

@@ -1,6 +1,6 @@
 """Stops reading a reply that is far longer than any model could write."""
 
-from collections.abc import AsyncIterator, Callable, Iterator
+from collections.abc import AsyncGenerator, Callable, Iterator
 from contextvars import ContextVar
 from dataclasses import dataclass, field
 from typing import Any
@@ -42,7 +42,7 @@ class Received:
         """Counts the body after it is decompressed."""
         decoded = response.aiter_bytes
 
-        async def counting(chunk_size: int | None = None) -> AsyncIterator[bytes]:
+        async def counting(chunk_size: int | None = None) -> AsyncGenerator[bytes, None]:
             async for chunk in decoded(chunk_size):
                 yield self.counted(chunk)
 

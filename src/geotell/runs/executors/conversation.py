@@ -55,6 +55,7 @@ class Conversation:
     """Making one reads the sample's files, and raises `PhotoError`."""
 
     def __init__(self, given: AttemptInput) -> None:
+        self.sent: SentMedia | None
         pictures, self.sent = (
             given.media.prepare(given.limits, len(given.shots)) if given.media else ([], None)
         )

@@ -46,7 +46,7 @@ class _Answerer:
             # One bad photo must not fail those that shared its batch.
             return {n: self._finish({n: talk})[n] for n, talk in talks.items()}
         seconds = (time.monotonic() - started) / max(1, len(talks))
-        results = {}
+        results: dict[int, AttemptResult] = {}
         for (number, talk), reply in zip(talks.items(), replies, strict=True):
             try:
                 if talk.hear(reply, seconds):

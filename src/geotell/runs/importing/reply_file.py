@@ -198,7 +198,9 @@ class ReplyFile:
             row[self._reasoning],
             _STOPS.get(outcome, Stop.COMPLETE),
             row[self._exported["served_model"]] or None,
-            *map(measures.get, ("input_tokens", "output_tokens", "cost")),
+            measures.get("input_tokens"),
+            measures.get("output_tokens"),
+            measures.get("cost"),
         )
         error, guess = self._cause(row), None
         if isinstance(content, tuple):
@@ -278,8 +280,10 @@ class ReplyFile:
         if "sent_width" not in measures or "sent_height" not in measures:
             return None
         return SentMedia(
-            *(_NO_STAMP, measures["sent_width"], measures["sent_height"]),
-            *map(measures.get, ("masked_share", "similarity", "frames")),
+            _NO_STAMP,
+            measures["sent_width"],
+            measures["sent_height"],
+            **{name: measures.get(name) for name in ("masked_share", "similarity", "frames")},
             altered=row[self._exported["altered"]] or None,
         )
 

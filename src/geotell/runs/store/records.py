@@ -118,9 +118,6 @@ class SentMedia:
     """How a provider's limit forced a lossless picture to change."""
 
 
-Shown = SentMedia
-
-
 @dataclass(frozen=True, slots=True)
 class Attempt:
     """One setup on one sample. It holds a reply, an error, or a guess that was read elsewhere."""

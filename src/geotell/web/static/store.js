@@ -18,6 +18,8 @@ export const state = {
   view: "copy",
   selectedId: null,
   spotlight: null,
+  // The address of a video that this browser has failed to play.
+  unplayable: null,
 };
 
 const listeners = [];

@@ -31,10 +31,12 @@ async function upload(arrival) {
   };
   signal.throwIfAborted();
   onProgress({ task: "Reading the file" });
-  const limit = state.server.maxUploadBytes;
-  if (file.size > limit) throw new Error(`it is over the limit of ${limit / 1e6} MB`);
+  const { maxUploadBytes: limit, videoSuffixes } = state.server;
+  const isVideo = !isBackdrop && videoSuffixes.some((suffix) => file.name.toLowerCase().endsWith(suffix));
+  if (!isVideo && file.size > limit) throw new Error(`it is over the limit of ${limit / 1e6} MB`);
   await requireReadable(file);
-  const added = await follow(address(isBackdrop ? "/backdrops" : "/photos", { name: file.name }), file, { signal, onProgress });
+  const path = isVideo ? "/videos" : isBackdrop ? "/backdrops" : "/photos";
+  const added = await follow(address(path, { name: file.name }), file, { signal, onProgress });
   if (isBackdrop) return changeSettings({ backdrop: "picture", picture: { key: added.key, name: file.name } });
   update({ photos: [...state.photos, newPhoto(added)] });
   if (!state.currentKey) choosePhoto(added.key);

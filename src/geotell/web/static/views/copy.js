@@ -22,6 +22,8 @@ export function drawCopy(photo, plan) {
   show($("own-level-field"), state.photos.length > 1 || photo.ownLevel);
   $("own-level").checked = Boolean(photo.ownLevel);
   $("style").value = state.settings.style;
+  show($("mute-field"), photo.seconds);
+  $("mute").checked = state.settings.mute;
   $("download").disabled = Boolean(state.download);
   redraw($("checks"), [...copyLines(plan), ...sceneLines(photo, plan), ...failureLines(plan)], (lines) =>
     lines.map(([mood, words]) => html("li", { class: mood }, html("span", {}, words))),
@@ -60,5 +62,6 @@ function failureLines({ failed, copy }) {
 $("levels").onchange = ({ target }) => setLevel(target.value);
 $("own-level").onchange = ({ target }) => setOwnLevel(target.checked ? planOf(currentPhoto()).level : null);
 $("style").onchange = ({ target }) => changeSettings({ style: target.value });
+$("mute").onchange = ({ target }) => changeSettings({ mute: target.checked });
 $("try-again").onclick = () => tryAgain(state.currentKey);
 $("download").onclick = () => startDownload(state.currentKey);

@@ -12,6 +12,7 @@ const KINDS = {
   embedded_image: ["medium", "Another picture hidden in the file", "It may show what was cropped out or painted over."],
   code: ["medium", "A QR code or bar code"],
   text: ["medium", "Writing in the picture"],
+  sound: ["medium", "Its sound", "Voices and announcements can tell the place. geotell does not listen to them."],
   time_zone: ["medium", "Its time zone", "The camera’s clock narrows down the part of the world."],
   maker_note: ["low", "The camera maker’s private notes", "Only the maker’s tools can read them. They may hold a position."],
   trailing_data: ["low", "Extra data after the picture", "Photo apps do not show it, but it goes wherever the file goes."],
@@ -57,7 +58,8 @@ function group(findings) {
 function inPicture(findings) {
   if (!findings.length) return null;
   const quoted = findings.filter(({ text }) => text).slice(0, MOST_QUOTES);
-  const chips = quoted.map(({ detail, box }) => {
+  const chips = quoted.map(({ detail, box, seconds, where }) => {
+    if (seconds) return html("span", { class: "chip" }, `${detail} ${where.replace("picture ", "")}`);
     const [on, off] = [() => update({ spotlight: box }), () => update({ spotlight: null })];
     const pointing = { onpointerenter: on, onfocus: on, onpointerleave: off, onblur: off };
     return html("span", { class: "chip", tabindex: 0, ...pointing }, detail);

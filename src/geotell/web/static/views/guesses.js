@@ -14,6 +14,7 @@ const chosenModel = () => state.server.models[$("model").selectedIndex];
 
 export function drawGuesses(photo, plan) {
   const { models, localMissing } = state.server;
+  show($("model-card"), !photo.seconds);
   redraw($("model"), models, () => models.map(({ name }) => html("option", {}, name)));
   show($("model"), models.length > 1);
   show($("model-controls"), models.length);

@@ -5,6 +5,7 @@ import { address } from "../api.js";
 import { state, update } from "../store.js";
 import { $, show, showPicture } from "./dom.js";
 import { addMaskInMiddle, deleteMask, drawEditor } from "./editor.js";
+import { drawPlayer } from "./player.js";
 
 export function drawStage(photo, { copy, failed }) {
   const { view } = state;
@@ -14,7 +15,8 @@ export function drawStage(photo, { copy, failed }) {
   $("frame").style.setProperty("--shape", photo.size[0] / photo.size[1]);
   showPicture($("original"), address(`/photos/${photo.key}/preview`));
   showPicture($("protected"), copy && address(`/copies/${copy.key}/preview`));
-  for (const id of ["editor", "edit-actions", "edit-hint"]) show($(id), !isComparing);
+  const isPlaying = drawPlayer(photo, copy);
+  for (const id of ["editor", "edit-actions", "edit-hint"]) show($(id), !isComparing && !isPlaying);
   for (const id of ["comparison", "compare-hint"]) show($(id), isComparing);
   show($("no-copy-tag"), !copy && view !== "original");
   $("no-copy-tag").textContent = `The original: ${failed ? "there is no copy" : "the copy is being made"}`;
