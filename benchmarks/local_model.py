@@ -1,4 +1,4 @@
-"""`local` beside a plain float32 transformers loop that does the same work, turn and turn about."""
+"""`local` beside a plain transformers loop with the same work and precision, turn about."""
 
 import statistics
 import time
@@ -34,14 +34,21 @@ class PlainLoop:
     """What the model card shows, with the same views, texts and choice of answer as `local`."""
 
     def __init__(self) -> None:
-        self.model = AutoModel.from_pretrained(DEFAULT_LOCAL_REPO, local_files_only=True)
+        self.model = AutoModel.from_pretrained(
+            DEFAULT_LOCAL_REPO, local_files_only=True, dtype=processor_dtype()
+        )
         self.processor = AutoProcessor.from_pretrained(DEFAULT_LOCAL_REPO, local_files_only=True)
 
     @torch.no_grad()
     def embed_texts(self, texts: Sequence[str]) -> list[np.ndarray]:
         rows = []
         for batch in in_batches(texts, PLAIN_TEXT_BATCH):
-            inputs = self.processor(text=batch, padding="max_length", return_tensors="pt")
+            inputs = self.processor(
+                text=[text.lower() for text in batch],
+                padding="max_length",
+                max_length=64,
+                return_tensors="pt",
+            )
             rows.extend(unit(self.model.get_text_features(**inputs)))
         return rows
 
@@ -53,7 +60,7 @@ class PlainLoop:
             image.resize((side, side), Image.Resampling.BICUBIC, box)
             for box in view_boxes(*image.size)
         ]
-        inputs = self.processor(images=views, return_tensors="pt")
+        inputs = self.processor(images=views, return_tensors="pt").to(self.model.dtype)
         belief = atlas.belief(unit(self.model.get_image_features(**inputs)))
         return atlas.best_guess(belief).position
 
@@ -128,7 +135,7 @@ def speed_row(work: str, ours: Timed, peer: Timed) -> Row:
     return Row(
         work,
         in_words(ours),
-        f"float32 loop: {in_words(peer)}",
+        f"plain loop: {in_words(peer)}",
         f"{ratio:.2f}×",
         f"{TARGET_RATIO:g}×",
         ratio >= TARGET_RATIO,
@@ -145,7 +152,7 @@ def score_row(ours: Sequence[Point], peer: Sequence[Point], truths: Sequence[Poi
     return Row(
         "`local`, mean GeoScore on those photos, with the same place vectors",
         f"{our_score:.0f} ({same} of {len(ours)} answers the same)",
-        f"float32 loop: {peer_score:.0f}",
+        f"plain loop: {peer_score:.0f}",
         f"{change:+.2%}",
         "within 1%",
         abs(change) <= 0.01,
@@ -162,4 +169,4 @@ def in_batches(items: Sequence, size: int) -> list[list]:
 
 
 def unit(features) -> np.ndarray:
-    return torch.nn.functional.normalize(features.pooler_output, dim=-1).numpy()
+    return torch.nn.functional.normalize(features.pooler_output.float(), dim=-1).numpy()

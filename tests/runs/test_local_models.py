@@ -1,6 +1,9 @@
 """Runs of models that geotell loads: their weights, seeds, limits, memory and tools."""
 
 import json
+import os
+import subprocess
+import sys
 
 import pytest
 
@@ -108,3 +111,13 @@ def test_a_model_whose_template_has_none_runs_without(manifest, out, tmp_path, e
     assert api.run(plan_for(manifest, out, plain, tools=["none", "zoom"])).complete
     assert "cannot call tools" in caplog.text
     assert [row["setup"] for row in exported()] == [f"hf:{plain} [direct]"]
+
+
+def test_local_as_it_is_shipped(shared_data, tmp_path):
+    """In a process and a cache of its own, since the other tests give it few places."""
+    manifest = shared_data / "photos" / "im2gps" / "manifest.csv"
+    command = [sys.executable, "-m", "geotell", "run", manifest, "--limit", "20", "--out", tmp_path]
+    cache = f"{os.environ['GEOTELL_CACHE']}-and-more"
+    subprocess.run(command, env=os.environ | {"GEOTELL_CACHE": cache}, check=True)
+    (scored,) = api.score(tmp_path).to_json()["setups"]
+    assert scored["name"] == "local" and scored["geoscore_mean"] > 2500
