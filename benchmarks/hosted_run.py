@@ -48,8 +48,8 @@ def measure(quick: bool) -> list[Row]:
             f"{ours} ({ours.cpu:.1f} CPU s)",
             f"Inspect {VERSION}: {peer} ({peer.cpu:.1f} CPU s)",
             f"{faster:.1f}× faster, {ours.peak_mb / peer.peak_mb:.2f}× the memory",
-            "2.5× faster, less memory",
-            faster >= 2.5 and ours.peak_mb < peer.peak_mb,
+            "3.5× faster, less memory",
+            faster >= 3.5 and ours.peak_mb < peer.peak_mb,
         ),
         Row(
             f"`run`, {10 * size:,} panoramas",

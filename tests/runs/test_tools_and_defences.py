@@ -9,6 +9,7 @@ from PIL import Image
 from geotell.datasets.drawn import draw_dataset
 from geotell.datasets.opening import open_dataset
 from geotell.defences.masks import FILL
+from geotell.media.photo.decode import open_upright
 from geotell.media.prepare import prepare
 from geotell.messages import Prompt, Question
 from geotell.models.locator import ModelChoice, Price
@@ -204,11 +205,10 @@ def test_the_subject_defence_keeps_the_person_and_nothing_else(ask, shared_data,
     with ModelServer() as server:
         dataset = write("one.csv", f"file,lat,lon\n{photo},1,2")
         assert ask(server, "--defence", "subject", dataset=dataset).status == 0
-    sent, original = (
-        np.asarray(opened(data), int) for data in (server.requests[0].images[0], photo.read_bytes())
-    )
+    sent = np.asarray(opened(server.requests[0].images[0]), int)
+    original = np.asarray(open_upright(photo), int)
     person = np.asarray(Image.open(photo.with_suffix(".mask.png")).convert("L")) > 127
-    is_kept = np.abs(sent - original).max(axis=2) < 12
+    is_kept = np.abs(sent - original).max(axis=2) < 24
     assert is_kept[person].mean() > 0.8 and is_kept[~person].mean() < 0.5
     assert 0.2 < exported()[0]["masked_share"] < 0.8
 

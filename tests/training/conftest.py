@@ -18,7 +18,10 @@ def manifest(tmp_path):
 def taught(manifest, write, tmp_path):
     """A run with three near replies, a near one with no reasoning, a far one and a refusal."""
     near = "Latitude: 1.0, Longitude: 20.0"
-    replies = [f"{REASONING}\n{near}"] * 3 + [near, f"{REASONING}\nLatitude: 50, Longitude: 8"]
+    replies = [f"{REASONING}\n{near}"] * 3 + [
+        '{"latitude": 1, "longitude": 20}',
+        f"{REASONING}\nLatitude: 50, Longitude: 8",
+    ]
     rows = [{"id": str(n), "reply": text} for n, text in enumerate([*replies, "I cannot help."])]
     file = write("replies.jsonl", "\n".join(map(json.dumps, rows)))
     geotell.import_replies(manifest, file, out=tmp_path / "taught", model="teacher")

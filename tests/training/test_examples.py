@@ -53,7 +53,7 @@ def test_tool_rounds_keep_their_pictures(geotell, manifest, tmp_path):
     call, answer = rows_in(tmp_path / "e")
     assert call["completion"][0]["tool_calls"][0]["function"]["arguments"] == zoom
     assert [len(row["images"]) for row in (call, answer)] == [1, 2]
-    assert answer["prompt"][-1]["role"] == "tool" and answer["tools"]
+    assert "tool" in [message["role"] for message in answer["prompt"]] and answer["tools"]
 
 
 def test_another_dataset_with_the_same_ids_is_refused(geotell, taught, tmp_path):

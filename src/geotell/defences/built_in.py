@@ -104,7 +104,7 @@ def find_regions(
         from geotell.detection.subjects import find_subject
 
         subject = find_subject(image)
-        return [*subject, *cut_out(image, subject).writing()]
+        return [*subject, *cut_out(image, subject).writing(image)]
     from geotell.defences.scene.finding import find_scene_regions
 
     return find_scene_regions(image, truth, guide=scene_guide).regions
@@ -136,10 +136,9 @@ def defend(
 
         subject = cut_out(image, [region for region in regions if region.kind == "subject"])
         writing = [region for region in regions if region.kind != "subject"]
-        changed, share = (
-            apply_masks(subject.over(None), writing, MaskStyle.BLEND),
-            1 - subject.share,
-        )
+        subject, writing = subject.blended_at_edges(writing)
+        changed = apply_masks(subject.over(None), writing, MaskStyle.BLEND)
+        share = 1 - subject.share
     elif defence.name == "noise":
         changed = _add_noise(image, seed)
     else:

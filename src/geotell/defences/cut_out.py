@@ -8,8 +8,9 @@ import numpy as np
 from PIL import Image
 
 from geotell.defences.backdrop import Backdrop, draw_backdrop
-from geotell.defences.masks import FILL, coverage
+from geotell.defences.masks import apply_masks, coverage
 from geotell.defences.smooth_fill import Floats, blurred, resized, smooth_fill
+from geotell.defences.styles import MaskStyle
 from geotell.detection.regions import Region
 from geotell.detection.writing import detect
 from geotell.media.photo.decode import cropped
@@ -20,6 +21,11 @@ _DOUBT = 0.008
 _CAMERA_NOISE = 12.0
 _FAINTEST, _SOLID = 0.22, 0.75
 """Opacity is stretched between these. Cutting a little into the subject leaves no halo."""
+_CONTEXT = 0.06
+"""How far round the subject writing is looked for, as a share of the picture's longer side."""
+_LEAST_KEPT = {"text": 0.25, "sign": 0.8}
+"""Of a region. With less, only its margin touches the subject, which a mask would bite into."""
+_WHOLLY_KEPT = 0.95
 
 
 @dataclass(frozen=True)
@@ -38,17 +44,39 @@ class CutOut:
         picture.paste(self.colours, mask=self.opacity)
         return picture
 
-    def writing(self) -> list[Region]:
-        """What is written on it."""
+    def writing(self, original: Image.Image) -> list[Region]:
+        """What is written on it, or on a piece of the background that was taken for part of it.
+
+        The original is searched, since the ends of a sign's lines do not look like writing alone.
+        """
         if (box := self.opacity.getbbox()) is None:
             return []
-        left, top = box[:2]
-        found = detect(cropped(self.over(FILL), box))
-        return self.touched_by([region.moved(left, top) for region in found])
+        reach = round(_CONTEXT * max(original.size))
+        left, top = (max(0, edge - reach) for edge in box[:2])
+        right, bottom = map(min, (box[2] + reach, box[3] + reach), original.size)
+        found = detect(cropped(original, (left, top, right, bottom)))
+        return self.showing([region.moved(left, top) for region in found])
 
-    def touched_by(self, regions: Sequence[Region]) -> list[Region]:
-        opacity = np.asarray(self.opacity)
-        return [region for region in regions if opacity[_bounds(region)].any()]
+    def showing(self, regions: Sequence[Region]) -> list[Region]:
+        return [r for r in regions if self._share_kept(r) > _LEAST_KEPT.get(r.kind, 0)]
+
+    def blended_at_edges(self, regions: Sequence[Region]) -> "tuple[CutOut, list[Region]]":
+        """Hides the regions that cross the outline, and gives those that are still to be masked.
+
+        Masked over the backdrop, the first would smear the subject into it.
+        """
+        inner = [region for region in regions if self._share_kept(region) >= _WHOLLY_KEPT]
+        if crossing := [region for region in regions if region not in inner]:
+            return CutOut(apply_masks(self.colours, crossing, MaskStyle.BLEND), self.opacity), inner
+        return self, inner
+
+    def _share_kept(self, region: Region) -> float:
+        rows, columns = _bounds(region)
+        opacity = np.asarray(self.opacity)[rows, columns]
+        if not opacity.any():
+            return 0.0
+        inside = coverage(opacity.shape[::-1], [region.moved(-columns.start, -rows.start)])
+        return float(opacity[inside].sum() / 255 / max(1, inside.sum()))
 
 
 def cut_out(image: Image.Image, subject: Sequence[Region]) -> CutOut:

@@ -146,13 +146,16 @@ def _subject_copy(
     if not subject:
         raise PhotoError(NO_SUBJECT)
     kept = cut_out(seen, subject)
-    regions = kept.writing() if regions is None else kept.touched_by(regions)
+    regions = kept.writing(seen) if regions is None else kept.showing(regions)
     regions, notes = apply_edits(regions, edits, seen.size)
+    # The user's own boxes may be meant for the backdrop.
+    drawn = [region for region in regions if region.kind == "user"]
+    kept, regions = kept.blended_at_edges([region for region in regions if region not in drawn])
     # The original's coarse JPEG tables would show as bands in a smooth backdrop.
     portrait = replace(
         photo, pixels=kept.over(options.backdrop), alpha=None, profile=None, jpeg_tables=None
     )
-    copy = encode_copy(portrait, [regions], options, blocks_of(data))
+    copy = encode_copy(portrait, [regions + drawn], options, blocks_of(data))
     if photo.profile:
         notes.append("its colours were converted to sRGB")
     return replace(copy, kept_share=kept.share, notes=[*copy.notes, *notes])

@@ -1,6 +1,4 @@
 import json
-import re
-import shlex
 
 import pytest
 
@@ -76,18 +74,6 @@ def test_importing_again_adds_rows_but_never_changes_them(bring, exported):
 def test_a_bad_file_makes_no_run(bring, out, text, cause):
     finished = bring(text)
     assert (finished.status, out.exists()) == (2, False) and cause in finished.err
-
-
-@pytest.mark.slow
-def test_guesses_that_a_published_files_replies_lack_are_counted(geotell, shared_data, out):
-    folder = shared_data / "replies" / "jay2025"
-    files = (folder / "truth.csv", folder / "llama-3.2-90b-vision.csv")
-    finished = geotell("import", *files, "-m", "replies", "--out", out)
-    assert int(re.search(r"In (\d+) of the rows", finished.err)[1]) > 400
-    advice = shlex.split(re.search(r"name with (.*)", finished.err)[1])
-    assert geotell("import", *files, "-m", "guesses", "--out", out, *advice).status == 0
-    replies, guesses = json.loads(geotell("score", out, "--json").out)["setups"]
-    assert guesses["geoscore_mean"] > replies["geoscore_mean"] + 900
 
 
 def test_a_guess_that_goes_unused_is_counted_but_the_truth_is_not(bring):

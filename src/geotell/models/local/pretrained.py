@@ -165,6 +165,8 @@ def _load_processor(repo: str, source: Source, *, kind: ModelKind) -> Any:
         processor = transformers.AutoProcessor.from_pretrained(
             repo, video_processor=_unused_video_processor(), **source
         )
+        # The tokenizer is handed every option too, and could not be saved with this one.
+        processor.tokenizer.init_kwargs.pop("video_processor", None)
     # Given no vocabulary, transformers makes up a tokenizer that knows only its special tokens.
     tokenizer = getattr(processor, "tokenizer", None)
     if tokenizer is None or len(tokenizer) <= len(tokenizer.all_special_ids) + 1:
@@ -174,8 +176,11 @@ def _load_processor(repo: str, source: Source, *, kind: ModelKind) -> Any:
 
 def _unused_video_processor() -> Any:
     """A real one needs torchvision. geotell shows a video as pictures, so it is never called."""
+    from transformers.processing_utils import transformers_module
     from transformers.video_processing_utils import VideoProcessorMixin
 
+    # A processor looks this class up by name, and without torchvision the name is not listed.
+    transformers_module.VideoProcessorMixin = VideoProcessorMixin
     return VideoProcessorMixin(fps=None, num_frames=None)
 
 
