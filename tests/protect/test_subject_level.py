@@ -55,6 +55,25 @@ def test_the_subject_stays_without_its_writing_and_the_rest_goes(
     assert "can still tell the place" in done.err
 
 
+@pytest.mark.parametrize(
+    ("name", "hide", "kind", "spot"),
+    [("395", "people", "person", (0.92, 0.6)), ("074", "vehicles", "vehicle", (0.03, 0.3))],
+    ids=["a crowd behind a man", "a bicycle beside a dog"],
+)
+def test_hide_masks_what_the_photo_is_not_of(
+    protected, shared_data, tmp_path, name, hide, kind, spot
+):
+    photo = shared_data / "people" / f"000000000{name}.jpg"
+    image = open_upright(photo)
+    image.save(tmp_path / "in.png")
+    _, result, copy = protected(tmp_path / "in.png", "--level", "metadata", "--hide", hide)
+    is_same = (np.asarray(open_upright(copy)) == np.asarray(image)).all(axis=2)
+    column, row = np.multiply(spot, image.size).astype(int)
+    assert {mask["kind"] for mask in result["masks"]} == {kind}
+    assert is_same[row - 8 : row + 8, column - 8 : column + 8].mean() < 0.5
+    assert kept_and_left(is_same * 255, labels_of(photo), 4)[0] > 0.9
+
+
 def test_without_a_subject_there_is_no_copy_until_a_box_points_at_one(protected, tmp_path):
     photo, beach = tmp_path / "table.png", tmp_path / "beach.jpg"
     image = Image.new("RGB", (400, 300), (200, 190, 170))

@@ -37,7 +37,7 @@ class Move(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Change:
+class FrameChange:
     camera: Move
     """What most of the picture did."""
     is_cut: bool = False
@@ -52,9 +52,9 @@ class ChangeFinder:
     def __init__(self) -> None:
         self._unrest: NDArray[np.float32] | None = None
 
-    def between(self, before: Grey, after: Grey) -> Change:
+    def between(self, before: Grey, after: Grey) -> FrameChange:
         if cv2.norm(before, after, cv2.NORM_INF) <= _NOISE:
-            return Change(Move(), is_none=True)
+            return FrameChange(Move(), is_none=True)
         camera, agreement = _camera_move(before, after)
         a, b = camera
         matrix = np.array([(a.real, -a.imag, b.real), (a.imag, a.real, b.imag)], float)
@@ -66,8 +66,8 @@ class ChangeFinder:
         share = np.count_nonzero(unexplained > _CHANGED) / after.size
         if share > _CUT_SHARE and agreement < _CUT_AGREEMENT:
             self._unrest = None
-            return Change(Move(), is_cut=True)
-        return Change(camera, is_sudden=self._is_sudden(unexplained))
+            return FrameChange(Move(), is_cut=True)
+        return FrameChange(camera, is_sudden=self._is_sudden(unexplained))
 
     def _is_sudden(self, unexplained: Grey) -> bool:
         cells = [max(1, side // _CELL) for side in unexplained.shape[::-1]]

@@ -18,7 +18,7 @@ from geotell.defences.styles import MaskStyle
 from geotell.detection.regions import Region
 from geotell.detection.tracks import Track, TrackedFrame, follow
 from geotell.media.video.clip import Clip, clock, open_clip
-from geotell.media.video.encoding import Encoder, encoding
+from geotell.media.video.encoding import VideoEncoder, encoding
 from geotell.media.video.formats import Container
 from geotell.media.video.frames import ClipFrame, Plane, decode, planes_of, read_timeline
 from geotell.media.video.stills import frames_at
@@ -69,7 +69,7 @@ class VideoMasker:
         self._boxes += (self._box(edit) for edit in edits if edit.action is Action.ADD)
         self._painted: list[_Painted] = []
 
-    def write(self, target: Path, progress: Progress) -> Encoder:
+    def write(self, target: Path, progress: Progress) -> VideoEncoder:
         """The video is decoded twice at once, since the masks need frames that are yet to come."""
         times, name = self.timeline.times, self.clip.path.name
         progress(_TASK, 0, len(times), name)

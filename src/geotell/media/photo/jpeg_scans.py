@@ -22,7 +22,7 @@ class UnaccountedBytes(Exception):
 
 
 @dataclass(frozen=True, slots=True)
-class Channel:
+class ScanComponent:
     number: int
     across: int
     down: int
@@ -35,7 +35,7 @@ class Channel:
 @dataclass(frozen=True, slots=True)
 class Scan:
     header: bytes
-    channels: list[Channel]
+    channels: list[ScanComponent]
     columns: int
     units: int
     interval: int
@@ -148,7 +148,7 @@ class _ScanReader:
             dc = b"" if first or before else self._use(jpeg.HUFFMAN, slots >> 4)
             ac = self._use(jpeg.HUFFMAN, _AC | slots & 15) if last else b""
             blocks = (across, down) if header[0] > 1 else (1, 1)
-            channels.append(Channel(number, *blocks, dc, ac))
+            channels.append(ScanComponent(number, *blocks, dc, ac))
         columns, rows = self._grid(channels)
         interval = units = columns * rows
         if (jpeg.RESTART_INTERVAL, 0) in self._current:
@@ -159,7 +159,7 @@ class _ScanReader:
             header, channels, columns, units, interval, pieces, surplus, first, last, refines
         )
 
-    def _grid(self, channels: list[Channel]) -> tuple[int, int]:
+    def _grid(self, channels: list[ScanComponent]) -> tuple[int, int]:
         widest, tallest, _ = map(max, zip(*self.sampling.values(), strict=True))
         across, down, _ = self.sampling[channels[0].number] if len(channels) == 1 else (1, 1, 0)
         columns = ceil(self.frame.width * across / (8 * widest))

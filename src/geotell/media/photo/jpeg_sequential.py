@@ -16,7 +16,7 @@ from PIL import Image
 
 from geotell.media.photo import jpeg
 from geotell.media.photo.jpeg import Segment
-from geotell.media.photo.jpeg_scans import Channel, Coding, UnaccountedBytes, joined
+from geotell.media.photo.jpeg_scans import Coding, ScanComponent, UnaccountedBytes, joined
 
 # Eight units of the same length fill whole bytes. Each adds 320 eighths of a level.
 _OPENING_UNITS = 8
@@ -85,7 +85,7 @@ def _drawn(coding: Coding, pieces: list[bytes], size: tuple[int, int], stride: i
 
 
 @lru_cache(maxsize=16)
-def _opening(channels: tuple[Channel, ...]) -> tuple[bytes, bytes]:
+def _opening(channels: tuple[ScanComponent, ...]) -> tuple[bytes, bytes]:
     """The Huffman tables with the two codes that the opening units need, and those units."""
     tables: dict[int, bytes] = {}
     early, late = "", ""

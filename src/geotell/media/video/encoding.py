@@ -35,7 +35,7 @@ _AAC_RATES = (8000, 11025, 12000, 16000, 22050, 24000, 32000, 44100, 48000)
 _AAC_BITS_A_CHANNEL = 96_000
 
 
-class Encoder:
+class VideoEncoder:
     """H.264 in 8 bits, stored upright. Each frame keeps its time stamp."""
 
     def __init__(
@@ -157,11 +157,11 @@ class _ConvertedSound:
 
 
 @contextmanager
-def encoding(target: Path, clip: Clip, size: tuple[int, int], mute: bool) -> Iterator[Encoder]:
+def encoding(target: Path, clip: Clip, size: tuple[int, int], mute: bool) -> Iterator[VideoEncoder]:
     """`size` is made even, as H.264 needs."""
     width, height = (max(2, side - side % 2) for side in size)
     with new_video(target, Container.MP4, clip, movflags="+faststart") as file:
-        encoder = Encoder(file, clip, (width, height), mute)
+        encoder = VideoEncoder(file, clip, (width, height), mute)
         yield encoder
         encoder.finish()
 
