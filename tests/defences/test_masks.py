@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from hypothesis import given
@@ -48,6 +50,15 @@ def test_a_blend_carries_on_the_edge_between_a_board_and_its_wall():
     masked = apply_masks(image, [Region.from_box("text", 16, 10, 48, 38)], MaskStyle.BLEND)
     errors = np.abs(np.asarray(masked, int) - np.asarray(image))
     assert max(errors[:20].max(), errors[28:].max()) < 12
+
+
+def test_a_blend_takes_no_colour_from_what_stands_in_front():
+    image = Image.new("RGB", SIZE, "navy")
+    image.paste("red", (0, 0, 20, 48))
+    subject = Region.from_box("subject", 0, 0, 20, 48)
+    passer_by = replace(Region.from_box("person", 20, 8, 44, 40), in_front=(subject,))
+    masked = apply_masks(image, [passer_by], MaskStyle.BLEND)
+    assert np.abs(np.asarray(masked, int) - np.asarray(image)).max() < 4
 
 
 @pytest.mark.parametrize("style", MaskStyle)

@@ -23,7 +23,7 @@ def apply_masks(
     """A copy with the regions painted over. It is RGB, or RGBA with every mask opaque."""
     masked = image.convert("RGBA" if image.has_transparency_data else "RGB")
     if style == MaskStyle.BLEND:
-        return _blended(masked, coverage(image.size, regions))
+        return _blended(masked, list(regions))
     for region in regions:
         if (placed := _stencil(image.size, region)) is None:
             continue
@@ -69,13 +69,21 @@ def _stencil(
     return (left, top, right, bottom), stencil
 
 
-def _blended(image: Image.Image, covered: NDArray[np.bool_]) -> Image.Image:
+def _blended(image: Image.Image, regions: Sequence[Region]) -> Image.Image:
+    covered = coverage(image.size, regions)
+    _blend(image, covered, covered)
+    if behind := [region for region in regions if region.in_front]:
+        in_front = coverage(image.size, {front for region in behind for front in region.in_front})
+        _blend(image, covered | in_front, coverage(image.size, behind))
+    return image
+
+
+def _blend(image: Image.Image, unread: NDArray[np.bool_], painted: NDArray[np.bool_]) -> None:
     from geotell.defences.blending import blend_in
 
     pixels = np.array(image.convert("RGB"))
-    blend_in(pixels, covered)
-    image.paste(Image.fromarray(pixels), mask=Image.fromarray(covered))
-    return image
+    blend_in(pixels, unread)
+    image.paste(Image.fromarray(pixels), mask=Image.fromarray(painted))
 
 
 def _smear(patch: Image.Image, style: MaskStyle) -> Image.Image:

@@ -1,13 +1,14 @@
 """Finds the people and vehicles that a photo is not of."""
 
 from collections.abc import Collection, Sequence
+from dataclasses import replace
 
 import numpy as np
 from PIL import Image
 
 from geotell.detection.objects import DetectedObject
 from geotell.detection.regions import Box, Region, box_area
-from geotell.detection.subjects import SubjectFinder
+from geotell.detection.subjects import KIND, SubjectFinder
 from geotell.detection.tracing import Mask, grown, regions_of
 
 _KINDS = {
@@ -18,6 +19,8 @@ _SMALLEST_OUTLINED = 0.004
 """A share of the picture. SAM misses parts of anything smaller, so its whole box is masked."""
 _MARGIN = 0.06
 _MOSTLY = 0.7
+_SOFT_EDGE = 6
+"""In pixels of a mask. The subject's colour reaches this far past its outline."""
 
 
 def find_hidden(
@@ -44,7 +47,8 @@ def find_hidden(
                 regions += regions_of(
                     grown(mask, margin) & ~subject, kinds[found.label], image.size
                 )
-    return regions
+    in_front = tuple(regions_of(grown(subject, _SOFT_EDGE), KIND, image.size))
+    return [replace(region, in_front=in_front) for region in regions]
 
 
 def _mask_of(found: DetectedObject, finder: SubjectFinder, size: tuple[int, int]) -> Mask:

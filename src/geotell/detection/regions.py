@@ -1,6 +1,6 @@
 """Parts of a picture."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 Box = tuple[float, float, float, float]
 """Left, top, right and bottom, in pixels."""
@@ -15,6 +15,8 @@ class Region:
     polygon: tuple[tuple[float, float], ...]
     text: str | None = None
     """What it says, if it was read."""
+    in_front: tuple["Region", ...] = field(default=(), repr=False, compare=False)
+    """What stands before it, such as the subject. A blended fill takes no colour from that."""
 
     @classmethod
     def from_box(cls, kind: str, left: float, top: float, right: float, bottom: float) -> "Region":
@@ -26,10 +28,14 @@ class Region:
         return min(xs), min(ys), max(xs), max(ys)
 
     def moved(self, right: float, down: float) -> "Region":
-        return replace(self, polygon=tuple((x + right, y + down) for x, y in self.polygon))
+        polygon = tuple((x + right, y + down) for x, y in self.polygon)
+        in_front = tuple(region.moved(right, down) for region in self.in_front)
+        return replace(self, polygon=polygon, in_front=in_front)
 
     def scaled(self, across: float, down: float) -> "Region":
-        return replace(self, polygon=tuple((x * across, y * down) for x, y in self.polygon))
+        polygon = tuple((x * across, y * down) for x, y in self.polygon)
+        in_front = tuple(region.scaled(across, down) for region in self.in_front)
+        return replace(self, polygon=polygon, in_front=in_front)
 
 
 def whole_box(region: Region) -> list[int]:
