@@ -49,9 +49,9 @@ def test_words_and_pictures_beside_the_frames_are_found_and_left_out(name, tmp_p
     assert SECRET.encode() not in copied(clip, tmp_path / "out").read_bytes()
 
 
-def test_a_broadcasts_name_is_left_out(tmp_path):
+def test_a_broadcasts_name_is_found_and_left_out(tmp_path):
     clip = write_clip(tmp_path / "a.mts", tags={"title": SECRET})
-    assert SECRET.encode() in clip.read_bytes()
+    assert any(SECRET in finding.detail for finding in findings(clip))
     assert SECRET.encode() not in copied(clip, tmp_path / "out").read_bytes()
 
 

@@ -9,6 +9,8 @@ import polars as pl
 import pytest
 from PIL import Image, ImageOps
 
+from tests.support.clips import pan, with_sign, write_clip
+
 # New network and process namespaces: only loopback, and no Ray process outlives the test.
 ISOLATED = [
     "unshare",
@@ -36,6 +38,7 @@ def test_a_cluster_that_loses_a_worker_and_a_node_gives_one_machines_results(
     manifest = small_squares(shared_data / "photos" / "osv5m", 26, tmp_path / "dataset")
     photos = small_squares(shared_data / "photos" / "osv5m", 8, tmp_path / "photos").parent
     (photos / "manifest.csv").unlink()
+    write_clip(photos / "clip.mp4", [with_sign(frame, "LISBOA", (40, 40))[0] for frame in pan()])
     assert geotell("run", manifest, "--out", tmp_path / "alone").status == 0
     assert geotell("protect", photos, "--keep-names", "--out", tmp_path / "own").status == 0
 
@@ -61,4 +64,4 @@ def test_a_cluster_that_loses_a_worker_and_a_node_gives_one_machines_results(
         return {path.name: path.read_bytes() for path in (tmp_path / folder).iterdir()}
 
     assert replies("run") == replies("alone")
-    assert len(copies("own")) == 8 and copies("copies") == copies("own")
+    assert len(copies("own")) == 9 and copies("copies") == copies("own")

@@ -66,13 +66,16 @@ _SPARE_INDEX = re.compile(rb"(\x04\0{7}\d\d(d[bc]|wb)|odmldmlh\xf8)\0*")
 # A Matroska segment's index, settings, tracks, frames, cues, files, chapters, tags and checksum.
 _KNOWN_ELEMENTS = ["114d9b74", "1549a966", "1654ae6b", "1f43b675", "1c53bb6b", "1941a469"]
 _KNOWN_ELEMENTS += ["1043a770", "1254c367", "bf"]
+# The packet that opens the service table, as far as the texts in its first descriptor.
+_SERVICE = re.compile(rb"G\x40\x11.\0\x42.{15}\x48..(.{164})", re.DOTALL)
+_UNNAMED_SERVICE = (b"", b"FFmpeg", b"Service01")
 
 
 def header_entries(data: mmap, container: Container) -> list[Entry]:
     if container in (Container.MPEG, Container.WMV):
         return []
     if container is Container.MTS:
-        return list(_trailer(data, end_of_packets(data)))
+        return [*_in_service_table(data[:MOST_READ]), *_trailer(data, end_of_packets(data))]
     spans = list(outermost(data, container))
     if container in MADE_OF_BOXES:
         spans = [span for span in spans if span.end <= len(data) or span.kind in (b"moov", b"mdat")]
@@ -86,6 +89,16 @@ def header_entries(data: mmap, container: Container) -> list[Entry]:
             entry for span in spans if span.kind == SEGMENT for entry in _in_segment(data, span)
         )
     return [*islice(entries, _MOST_ENTRIES), *_trailer(data, spans[-1].end if spans else 0)]
+
+
+def _in_service_table(data: bytes) -> Iterator[Label]:
+    """A transport stream's first service has a provider and a name, which hold its title."""
+    if found := _SERVICE.search(data):
+        rest = found[1]
+        for where in ("service provider", "service title"):
+            text, rest = rest[1 : 1 + rest[0]], rest[1 + rest[0] :] or b"\0"
+            if text not in _UNNAMED_SERVICE:
+                yield label(where, text)
 
 
 def _trailer(data: mmap, start: int) -> Iterator[Entry]:
