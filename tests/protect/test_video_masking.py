@@ -106,14 +106,14 @@ def test_a_blend_owes_nothing_to_what_it_hides(tmp_path):
 
 @pytest.mark.parametrize("fault", [KeyboardInterrupt(), OSError(errno.ENOSPC, "No space left")])
 def test_a_stop_midway_leaves_no_partial_copy(fault, geotell, monkeypatch, tmp_path):
-    write = encoding.Encoder.write
+    write = encoding.VideoEncoder.write
 
     def failing(self, *arguments):
         if self.frames == 5:
             raise fault
         write(self, *arguments)
 
-    monkeypatch.setattr(encoding.Encoder, "write", failing)
+    monkeypatch.setattr(encoding.VideoEncoder, "write", failing)
     clip, out = write_clip(tmp_path / "a.mp4"), tmp_path / "out"
     done = geotell("protect", clip, "--out", out, "--level", "metadata", "--add-box", "0,0,40,40")
     assert done.status != 0 and not list(out.glob("*"))
