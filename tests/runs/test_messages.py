@@ -1,11 +1,14 @@
 """Transcripts, examples, hints, several pictures and repeats."""
 
+import gc
 import hashlib
 import json
 
+import httpx2
 import pytest
 
 import geotell as api
+from geotell.media.picture import Picture
 from geotell.runs.pictures_seen import make_again, pictures_seen
 from tests.support.hosted import jpeg, scan, write_dataset
 from tests.support.model_servers import PARIS, Fail, ModelServer, Say
@@ -30,6 +33,20 @@ def transcripts(out):
 def kept_pictures(out):
     with api.Run.open(out) as run:
         return run.db.execute("SELECT count(*) FROM pictures").fetchone()[0]
+
+
+def test_a_finished_attempt_lets_go_of_its_pictures_without_the_garbage_collector(ask):
+    def holding_pictures():
+        return sum(type(each) in (Picture, httpx2.Request) for each in gc.get_objects())
+
+    gc.disable()
+    try:
+        before = holding_pictures()
+        with ModelServer(Say()) as server:
+            assert ask(server).status == 0
+        assert holding_pictures() <= before
+    finally:
+        gc.enable()
 
 
 def test_a_transcript_holds_what_was_sent_and_no_picture_that_can_be_made_again(ask, out):

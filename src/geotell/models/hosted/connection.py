@@ -126,6 +126,7 @@ class Connection:
             answer, may_be_billed = self.explain(error), _may_be_billed(error)
         finally:
             receiving.reset(token)
+            received.stop_watching()
         if received.is_too_long:
             answer = Fault(f"The reply is over {received.limit / 1e6:.0f} MB, so it was not read.")
         # The SDKs drop an error that comes inside an HTTP 200.

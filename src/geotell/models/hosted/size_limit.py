@@ -49,6 +49,11 @@ class Received:
         response.aiter_bytes = counting  # type: ignore[method-assign]
         self.responses.append(response)
 
+    def stop_watching(self) -> None:
+        """A watched response refers to itself, and so keeps its request's pictures alive."""
+        for response in self.responses:
+            del response.aiter_bytes
+
 
 receiving: ContextVar[Received | None] = ContextVar("receiving", default=None)
 

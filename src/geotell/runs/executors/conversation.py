@@ -3,6 +3,7 @@
 import hashlib
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 from PIL import Image
@@ -63,10 +64,9 @@ class Conversation:
         examples = tuple(message for shot in given.shots for message in shot.messages(limits))
         tools = specs_of(given.tools, len(pictures))
         self.question = Question(given.prompt, tuple(pictures), tools, (), given.seed, examples)
-        self._media = given.media
-        self._toolbox = Toolbox(
-            given.tools, self._full_size, self._originals, limits, given.imagery
-        )
+        # Methods would make a reference cycle, which keeps the pictures alive.
+        full_size, originals = partial(_full_size, given.media), partial(_originals, given.media)
+        self._toolbox = Toolbox(given.tools, full_size, originals, limits, given.imagery)
         self._last: Reply | None = None
         self._seconds: list[float] = []
 
@@ -99,13 +99,15 @@ class Conversation:
             transcript_of([*self.question.messages, *(reply.message for reply in last)]),
         )
 
-    def _full_size(self) -> list[ToolPicture]:
-        defended = self._media.defended()[0] if self._media else []
-        return [ToolPicture(*picture.decoded(), picture.source) for picture in defended]
 
-    def _originals(self) -> list[Image.Image]:
-        originals = self._media.files.read()[0] if self._media else []
-        return [picture.decoded()[0] for picture in originals]
+def _full_size(media: DefendedMedia | None) -> list[ToolPicture]:
+    defended = media.defended()[0] if media else []
+    return [ToolPicture(*picture.decoded(), picture.source) for picture in defended]
+
+
+def _originals(media: DefendedMedia | None) -> list[Image.Image]:
+    originals = media.files.read()[0] if media else []
+    return [picture.decoded()[0] for picture in originals]
 
 
 def _as_one(replies: Sequence[Reply]) -> Reply | None:
