@@ -47,6 +47,7 @@ def test_the_demo_and_then_every_example(local, tmp_path):
         carry_out(language, code, tmp_path)
 
 
+@pytest.mark.slow
 def test_the_command_reference_is_current():
     assert write_commands.PAGE.read_text() == write_commands.page(), "Run `make docs`."
 

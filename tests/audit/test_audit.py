@@ -160,6 +160,7 @@ def test_a_fact_stated_twice_is_printed_once_with_both_places(geotell, tmp_path,
     assert "Lisbon  [file name; folder name]" in geotell("audit", photo.parent).out
 
 
+@pytest.mark.slow
 def test_what_cannot_be_examined_is_named_with_what_could_be_read(geotell, shared_data, tmp_path):
     cut = write(tmp_path / "cut.jpg", saved(exif=gps())[:-50])
     done = geotell("audit", cut, shared_data / "metadata" / "nom-exif" / "meta.mov")

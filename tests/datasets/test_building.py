@@ -302,6 +302,7 @@ PAGE = b"\n<!DOCTYPE html><title>Checking your browser</title>"
 
 @pytest.mark.parametrize("source", SOURCES)
 @pytest.mark.parametrize("reply", [Reply(403, PAGE), Reply(200, PAGE), Reply(200, b"")])
+@pytest.mark.slow
 def test_a_403_or_a_page_in_place_of_any_reply_is_tried_again(source, reply, serve, build, out):
     service = serve(source, in_lyon(is_panorama=source == "google"))
     service.fault = lambda request: reply if len(service.requests) % 2 else None

@@ -301,6 +301,7 @@ def fooled_by_a_mask(request):
         (("--beyond-km", "5000"), 1, "not within 5000 km. Not met"),
     ],
 )
+@pytest.mark.slow
 def test_the_scene_verdict_says_who_guided_and_who_checked(
     geotell, photos, out, options, status, words
 ):

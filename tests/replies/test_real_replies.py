@@ -33,6 +33,7 @@ def percent_within(errors, km, n):
     return round(100 * sum(error <= km for error in errors) / n, 1)
 
 
+@pytest.mark.slow
 def test_agreement_with_the_authors_of_jay2025(shared_data):
     files = [path for path in (shared_data / "replies/jay2025").iterdir() if path.stem != "truth"]
     rows = [row for path in files for row in rows_of(path)]

@@ -96,6 +96,7 @@ def test_a_job_is_picked_up_after_a_stop(name, server, command, geotell, tmp_pat
 
 @pytest.mark.parametrize("name", BATCHED)
 @pytest.mark.parametrize("made", [True, False])
+@pytest.mark.slow
 def test_a_submission_whose_answer_is_lost(name, made, server, command, geotell, tmp_path):
     """Another run of the same size is on the account, and must not be taken for this one."""
     assert geotell(*command, "-m", name, "--out", tmp_path / "other").status == 0
@@ -132,6 +133,7 @@ def test_a_kill_between_submitting_and_recording_pays_once(server, command, geot
     assert_each_placed_once(server, tmp_path / "run")
 
 
+@pytest.mark.slow
 def test_passing_faults_are_waited_out_and_bounded(server, command, geotell, tmp_path):
     calls = iter(range(1000))
     server.intercept = lambda request, handle: handle() if next(calls) % 5 > 1 else Fail(529)
@@ -190,6 +192,7 @@ def test_a_model_without_a_batch_api_is_refused(server, command, geotell):
 
 
 @pytest.mark.parametrize("name", BATCHED)
+@pytest.mark.slow
 def test_a_lost_submission_is_waited_for_while_the_listing_lags(
     name, server, command, geotell, tmp_path
 ):
@@ -228,6 +231,7 @@ def at_a_line(body):
 
 @pytest.mark.parametrize("name", BATCHED)
 @pytest.mark.parametrize("cut", [at_a_line, lambda body: body[:-50], lambda body: b""])
+@pytest.mark.slow
 def test_results_that_arrive_short_are_fetched_again(name, cut, server, command, geotell, tmp_path):
     server.intercept = cutting_results(2, cut)
     assert geotell(*command, "-m", name).status == 0
@@ -257,6 +261,7 @@ def test_a_full_queue_calls_for_smaller_jobs(room, status, server, command, geot
 
 
 @pytest.mark.parametrize("name", [OPENAI, GEMINI])
+@pytest.mark.slow
 def test_the_upload_is_deleted_once_a_later_command_has_the_results(name, server, command, geotell):
     server.intercept = lambda request, handle: Fail(401) if request.method == "GET" else handle()
     assert geotell(*command, "-m", name).status == 1

@@ -34,6 +34,7 @@ def choice(**fields):
 
 
 @pytest.mark.parametrize("name", MODELS)
+@pytest.mark.slow
 def test_statuses_mean_the_same_everywhere_and_no_sdk_retries(name, server):
     kinds = {
         **dict.fromkeys([400, 413], Fault),
@@ -52,6 +53,7 @@ def test_statuses_mean_the_same_everywhere_and_no_sdk_retries(name, server):
 
 @pytest.mark.parametrize("name", MODELS)
 @pytest.mark.parametrize("action", [Drop(), Say(cut=True)])
+@pytest.mark.slow
 def test_a_lost_reply_passes_and_may_have_been_billed(name, action, server):
     server.script = action
     locator = hosted(name, server)
@@ -85,6 +87,7 @@ def test_a_partly_starred_key_is_not_quoted_either(server):
 
 
 @pytest.mark.parametrize("name", MODELS)
+@pytest.mark.slow
 def test_a_page_that_is_no_reply_is_a_fault(name, server):
     for body in (b"<html>Sign in to the network</html>", [], {"unexpected": 1}):
         server.script = Raw(body)

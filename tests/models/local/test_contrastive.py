@@ -20,6 +20,7 @@ from tests.support.hosted import QUESTION, attempts_of, picture, write_dataset
 from tests.support.tiny_models import SIDE, save_clip, save_siglip
 
 
+@pytest.mark.slow
 def test_local_places_real_photos_far_better_than_a_constant_guess(geotell, shared_data, tmp_path):
     manifest = shared_data / "photos" / "im2gps" / "manifest.csv"
     models = ["-m", "local", "-m", "baseline:constant"]
@@ -43,6 +44,7 @@ def test_a_question_with_no_picture_is_a_fault(local):
 
 @pytest.mark.parametrize("save", [save_clip, save_siglip])
 @pytest.mark.parametrize("dtype", sorted({torch.float32, processor_dtype()}, key=str), ids=str)
+@pytest.mark.slow
 def test_embeddings_are_those_of_plain_transformers(save, dtype, tmp_path, monkeypatch):
     monkeypatch.setattr(encoding, "processor_dtype", lambda: dtype)
     error = 2e-3 if dtype == torch.float32 else 2e-2
