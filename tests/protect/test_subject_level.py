@@ -7,7 +7,7 @@ from PIL import Image
 from geotell.media.photo.blocks import blocks_of
 from geotell.media.photo.decode import open_upright
 from tests.support.carriers import gps
-from tests.support.people import kept_and_left, labels_of
+from tests.support.people import kept_and_left, labels_of, main_subject
 from tests.support.scene_text import add_sign
 
 pytestmark = pytest.mark.slow
@@ -71,7 +71,7 @@ def test_hide_masks_what_the_photo_is_not_of(
     column, row = np.multiply(spot, image.size).astype(int)
     assert {mask["kind"] for mask in result["masks"]} == {kind}
     assert is_same[row - 8 : row + 8, column - 8 : column + 8].mean() < 0.5
-    assert kept_and_left(is_same * 255, labels_of(photo), 4)[0] > 0.9
+    assert is_same[main_subject(labels_of(photo), 12)].mean() > 0.99
 
 
 def test_without_a_subject_there_is_no_copy_until_a_box_points_at_one(protected, tmp_path):

@@ -5,11 +5,12 @@ import subprocess
 import sys
 from pathlib import Path
 
+import numpy as np
 import polars as pl
 import pytest
 from PIL import Image, ImageOps
 
-from tests.support.clips import pan, with_sign, write_clip
+from tests.support.clips import pan, read_frames, with_sign, write_clip
 
 # New network and process namespaces: only loopback, and no Ray process outlives the test.
 ISOLATED = [
@@ -61,7 +62,13 @@ def test_a_cluster_that_loses_a_worker_and_a_node_gives_one_machines_results(
         return {row["id"]: row["reply"] for row in exported(tmp_path / run)}
 
     def copies(folder):
-        return {path.name: path.read_bytes() for path in (tmp_path / folder).iterdir()}
+        return {path.name: path.read_bytes() for path in (tmp_path / folder).glob("*.jpg")}
+
+    def frames(folder):
+        return np.array([pixels for _, pixels in read_frames(tmp_path / folder / "clip.mp4")], int)
 
     assert replies("run") == replies("alone")
-    assert len(copies("own")) == 9 and copies("copies") == copies("own")
+    assert len(copies("own")) == 8 and copies("copies") == copies("own")
+    # The encoder need not write the same bytes twice.
+    assert np.abs(frames("copies") - frames("own")).mean() < 2
+    assert np.abs(frames("copies") - frames("photos")).mean() > 10

@@ -18,6 +18,13 @@ def labels_of(photo):
         return np.asarray(labels.convert("L"))
 
 
+def main_subject(labels, margin):
+    """The largest labelled body, less a margin. The labels count any large passer-by as subject."""
+    square = np.ones((2 * margin + 1,) * 2, np.uint8)
+    _, bodies = cv2.connectedComponents(cv2.erode((labels == SUBJECT).view(np.uint8), square))
+    return bodies == np.bincount(bodies[bodies > 0]).argmax()
+
+
 def kept_and_left(opacity, labels, margin=0):
     """Shares of the subject and of the background that show, but for a margin round the outline."""
     shows, square = np.asarray(opacity) / 255, np.ones((2 * margin + 1,) * 2, np.uint8)
