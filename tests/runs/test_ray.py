@@ -62,7 +62,8 @@ def test_a_cluster_that_loses_a_worker_and_a_node_gives_one_machines_results(
         return {row["id"]: row["reply"] for row in exported(tmp_path / run)}
 
     def copies(folder):
-        return {path.name: path.read_bytes() for path in (tmp_path / folder).glob("*.jpg")}
+        paths = (tmp_path / folder).iterdir()
+        return {path.name: path.read_bytes() for path in paths if path.name != "clip.mp4"}
 
     def frames(folder):
         return np.array([pixels for _, pixels in read_frames(tmp_path / folder / "clip.mp4")], int)

@@ -18,15 +18,20 @@ def labels_of(photo):
         return np.asarray(labels.convert("L"))
 
 
+def labelled(labels, kind, margin):
+    """Where the labels are of that kind, but for a margin round the outline."""
+    square = np.ones((2 * margin + 1,) * 2, np.uint8)
+    return cv2.erode((labels == kind).view(np.uint8), square)
+
+
 def main_subject(labels, margin):
     """The largest labelled body, less a margin. The labels count any large passer-by as subject."""
-    square = np.ones((2 * margin + 1,) * 2, np.uint8)
-    _, bodies = cv2.connectedComponents(cv2.erode((labels == SUBJECT).view(np.uint8), square))
+    _, bodies = cv2.connectedComponents(labelled(labels, SUBJECT, margin))
     return bodies == np.bincount(bodies[bodies > 0]).argmax()
 
 
 def kept_and_left(opacity, labels, margin=0):
     """Shares of the subject and of the background that show, but for a margin round the outline."""
-    shows, square = np.asarray(opacity) / 255, np.ones((2 * margin + 1,) * 2, np.uint8)
-    areas = (cv2.erode((labels == kind).view(np.uint8), square) for kind in (SUBJECT, BACKGROUND))
+    shows = np.asarray(opacity) / 255
+    areas = (labelled(labels, kind, margin) for kind in (SUBJECT, BACKGROUND))
     return tuple(float(shows[area > 0].mean()) for area in areas)
