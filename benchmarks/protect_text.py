@@ -49,9 +49,10 @@ def measure(quick: bool) -> list[Row]:
         out = Path(scratch) / "out"
         photos = [Path(scratch) / f"{number}.jpg" for number in range(1 if quick else 4)]
         labels = [_make_photo(path, number) for number, path in enumerate(photos)]
-        ours = timed([*GEOTELL, "protect", *photos, "--out", out, "--keep-names"])
+        command = [*GEOTELL, "protect", "--keep-names", "--style", "fill", "--out"]
+        ours = timed([*command, out, *photos])
         peer = timed([sys.executable, "-c", PEER, *photos])
-        alone = ours if quick else timed([*GEOTELL, "protect", photos[0], "--out", out / "one"])
+        alone = ours if quick else timed([*command, out / "one", photos[0]])
         our_masks = [_filled(out / photo.name) for photo in photos]
         peer_masks = [_boxed(photo) for photo in photos]
 

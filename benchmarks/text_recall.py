@@ -11,7 +11,8 @@ import numpy as np
 
 from benchmarks.harness import SHARED_DATA, Row
 from geotell.defences.masks import coverage
-from geotell.detection.writing import detect
+from geotell.detection.grounds import within_rims
+from geotell.detection.writing import detect_for_blending
 from geotell.media.photo.decode import open_upright
 from tests.support import scene_text
 
@@ -32,8 +33,9 @@ def measure(quick: bool) -> list[Row]:
 
 
 def masked_in(path: Path) -> np.ndarray:
+    """By the default style. The others' masks hold these."""
     image = open_upright(path)
-    return coverage(image.size, detect(image))
+    return coverage(image.size, within_rims(detect_for_blending(image)))
 
 
 def hidden_row(name: str, photos: list) -> Row:

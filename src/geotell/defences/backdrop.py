@@ -32,7 +32,8 @@ def read_backdrop(given: str | Path | bytes | Colour | None) -> Backdrop:
                 return red, green, blue
     from geotell.defences.masks import apply_masks
     from geotell.defences.styles import MaskStyle
-    from geotell.detection.writing import detect
+    from geotell.detection.grounds import within_rims
+    from geotell.detection.writing import detect_for_blending
     from geotell.media.photo.decode import open_upright
 
     try:
@@ -42,7 +43,7 @@ def read_backdrop(given: str | Path | bytes | Colour | None) -> Backdrop:
         raise InputError(
             f"{name} is neither a colour, such as white or '#dde6ee', nor a picture: {error}."
         ) from error
-    return apply_masks(picture, detect(picture), MaskStyle.BLEND)
+    return apply_masks(picture, within_rims(detect_for_blending(picture)), MaskStyle.BLEND)
 
 
 def draw_backdrop(backdrop: Backdrop, size: tuple[int, int], subject: Box) -> Image.Image:

@@ -42,15 +42,26 @@ def _fill_for(
     zoom = min(1.0, _WORKING_SIDE / max(height, width))
     size = max(1, round(width * zoom)), max(1, round(height * zoom))
     known = (resized(covered.astype(np.float32), size) == 0).astype(np.float32)
-    colours = resized(pixels, size)
-    smooth = smooth_fill(colours, known)
+    smooth = _from_outline(pixels, covered, size)
     lined = _continued_lines(smooth, known, degrees)
     # What the lines miss at the mask's edge fades inwards, so that no seam shows.
     fading = np.minimum(1, 2 * blurred(known, 1.5))[..., None]
-    fill = resized(lined + fading * smooth_fill(colours - lined, known), (width, height))
+    fill = resized(lined + fading * smooth_fill(smooth - lined, known), (width, height))
     noise = np.random.default_rng(0).standard_normal((height, width, 1), np.float32)
     fill += noise * _grain(pixels, covered)
     return fill.round().clip(0, 255).astype(np.uint8)
+
+
+def _from_outline(
+    pixels: NDArray[np.uint8], covered: NDArray[np.bool_], size: tuple[int, int]
+) -> Floats:
+    """Only the pixels next to the mask count, so a thin strip of board outweighs the wall."""
+    outline = cv2.dilate(covered.view(np.uint8), np.ones((3, 3), np.uint8)) - covered
+    weights = resized(outline.astype(np.float32), size)
+    sums = resized(pixels * outline[..., None].astype(np.float32), size)
+    return smooth_fill(
+        sums / np.maximum(weights, 1e-6)[..., None], (weights > 0).astype(np.float32)
+    )
 
 
 def _continued_lines(smooth: Floats, known: Floats, degrees: float) -> Floats:

@@ -136,8 +136,7 @@ def defend(
 
         subject = cut_out(image, [region for region in regions if region.kind == "subject"])
         writing = [region for region in regions if region.kind != "subject"]
-        subject, writing = subject.blended_at_edges(writing)
-        changed = apply_masks(subject.over(None), writing, MaskStyle.BLEND)
+        changed = subject.masked(writing, MaskStyle.BLEND).over(None)
         share = 1 - subject.share
     elif defence.name == "noise":
         changed = _add_noise(image, seed)

@@ -11,8 +11,9 @@ from geotell.defences.backdrop import Backdrop, draw_backdrop
 from geotell.defences.masks import apply_masks, coverage
 from geotell.defences.smooth_fill import Floats, blurred, resized, smooth_fill
 from geotell.defences.styles import MaskStyle
+from geotell.detection.grounds import within_rims
 from geotell.detection.regions import Region
-from geotell.detection.writing import detect
+from geotell.detection.writing import detect_for_blending
 from geotell.media.photo.decode import cropped
 
 _WORKING_SIDE = 1600
@@ -25,7 +26,6 @@ _CONTEXT = 0.06
 """How far round the subject writing is looked for, as a share of the picture's longer side."""
 _LEAST_KEPT = {"text": 0.25, "sign": 0.8}
 """Of a region. With less, only its margin touches the subject, which a mask would bite into."""
-_WHOLLY_KEPT = 0.95
 
 
 @dataclass(frozen=True)
@@ -54,21 +54,16 @@ class CutOut:
         reach = round(_CONTEXT * max(original.size))
         left, top = (max(0, edge - reach) for edge in box[:2])
         right, bottom = map(min, (box[2] + reach, box[3] + reach), original.size)
-        found = detect(cropped(original, (left, top, right, bottom)))
+        found = detect_for_blending(cropped(original, (left, top, right, bottom)))
         return self.showing([region.moved(left, top) for region in found])
 
     def showing(self, regions: Sequence[Region]) -> list[Region]:
-        return [r for r in regions if self._share_kept(r) > _LEAST_KEPT.get(r.kind, 0)]
+        """A sign is drawn in to its face, since here it is a thing that the subject has."""
+        return within_rims(r for r in regions if self._share_kept(r) > _LEAST_KEPT.get(r.kind, 0))
 
-    def blended_at_edges(self, regions: Sequence[Region]) -> "tuple[CutOut, list[Region]]":
-        """Hides the regions that cross the outline, and gives those that are still to be masked.
-
-        Masked over the backdrop, the first would smear the subject into it.
-        """
-        inner = [region for region in regions if self._share_kept(region) >= _WHOLLY_KEPT]
-        if crossing := [region for region in regions if region not in inner]:
-            return CutOut(apply_masks(self.colours, crossing, MaskStyle.BLEND), self.opacity), inner
-        return self, inner
+    def masked(self, regions: Sequence[Region], style: MaskStyle) -> "CutOut":
+        """Masked over the backdrop instead, a region would smear the one into the other."""
+        return CutOut(apply_masks(self.colours, regions, style), self.opacity)
 
     def _share_kept(self, region: Region) -> float:
         rows, columns = _bounds(region)

@@ -1,7 +1,5 @@
 """Finds the board that a line of text is written on, whose shape and colour are a cue too."""
 
-from collections.abc import Iterable
-from dataclasses import replace
 from math import sqrt
 
 import cv2
@@ -10,7 +8,6 @@ from numpy.typing import NDArray
 from shapely import Polygon, transform
 
 from geotell.detection.networks import Pixels
-from geotell.detection.regions import Region
 from geotell.detection.shapes import hull, share_within, widened
 from geotell.detection.text import TextLine
 
@@ -24,7 +21,8 @@ _LEAST_SOLIDITY_IF_CUT = 0.93
 """A stretch of sky or wall reaches the frame too, and only its ragged outline tells it apart."""
 _MOST_TIMES_TEXT = 24
 _MOST_OF_PICTURE = 0.5
-_RIM, _BORDER = 0.07, 0.08
+RIM = 0.07
+"""How far a board is taken to reach past its face, as a share of its size."""
 
 
 def find_face(pixels: Pixels, line: TextLine) -> Polygon | None:
@@ -60,25 +58,8 @@ def find_face(pixels: Pixels, line: TextLine) -> Polygon | None:
         face = _closed_patch((distance < tolerance).view(np.uint8), rim, Polygon(text), at_frame)
         if face is not None and face.area <= largest:
             placed = transform(face, lambda points: (points + 0.5) / zoom + corner)
-            return widened(placed, 2 + _RIM * sqrt(placed.area))
+            return widened(placed, 2 + RIM * sqrt(placed.area))
     return None
-
-
-def within_rims(regions: Iterable[Region]) -> list[Region]:
-    """With each sign drawn in to its face, so that blending leaves a blank board and no hole."""
-    return [inner for region in regions if (inner := _within_rim(region))]
-
-
-def _within_rim(region: Region) -> Region | None:
-    if region.kind != "sign":
-        return region
-    whole = Polygon(region.polygon)
-    thickness = 2 * whole.area / whole.length if whole.length else 0
-    face = whole.buffer(-(2 + _RIM * sqrt(whole.area) + _BORDER * thickness), join_style="mitre")
-    if face.is_empty:
-        return None
-    corners = face.convex_hull.exterior.coords[:-1]
-    return replace(region, polygon=tuple((round(x, 1), round(y, 1)) for x, y in corners))
 
 
 def _closed_patch(

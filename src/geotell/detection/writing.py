@@ -8,6 +8,7 @@ from PIL import Image
 from shapely import Polygon, STRtree
 
 from geotell.detection.codes import find_codes
+from geotell.detection.grounds import within_grounds
 from geotell.detection.networks import Pixels
 from geotell.detection.regions import Region
 from geotell.detection.shapes import Corners, corners_of, hull, share_within, widened
@@ -40,6 +41,11 @@ def detect(image: Image.Image, *, read: bool = False) -> list[Region]:
                 wholes.append(face)
                 regions.append(_region("sign", face))
     return sorted(regions, key=lambda region: region.box[1])
+
+
+def detect_for_blending(image: Image.Image) -> list[Region]:
+    """With no margin past the edge of a board."""
+    return within_grounds(image, detect(image))
 
 
 def _group(lines: Sequence[TextLine]) -> list[list[TextLine]]:

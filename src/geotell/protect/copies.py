@@ -87,8 +87,12 @@ def encode_copy(
     masks: Sequence[Sequence[Region]],
     options: ProtectOptions,
     blocks: Sequence[Block] = (),
+    masked_already: Sequence[Region] = (),
 ) -> Copy:
-    """`blocks` are the original's, from which a few tags may be kept."""
+    """`blocks` are the original's, from which a few tags may be kept.
+
+    What the caller has `masked_already` is checked and reported with the rest.
+    """
     target = options.format or copy_format(photo)
     fitted = fitted_to(photo, target)
     masks = [*masks, *[()] * len(fitted.frames)][: len(fitted.frames)]
@@ -96,6 +100,7 @@ def encode_copy(
         _painted(frame, regions, options)
         for frame, regions in zip(fitted.frames, masks, strict=True)
     )
+    masks = [[*masked_already, *regions] for regions in masks]
     size = painted.pixels.size
     tags = _tags_to_keep(blocks, options).scaled(max(size) / max(photo.pixels.size))
     notes = [*losses_in_picture(photo, fitted, target), *losses_in_file(blocks)]

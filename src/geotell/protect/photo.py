@@ -115,11 +115,12 @@ def _to_mask(
 ) -> list[Region]:
     found = list(regions or ())
     if regions is None and options.level is not Level.METADATA:
-        from geotell.detection.writing import detect
+        from geotell.detection.writing import detect, detect_for_blending
 
-        found = find_on_any_ground(frame, detect)
+        is_blended = options.style is MaskStyle.BLEND
+        found = find_on_any_ground(frame, detect_for_blending if is_blended else detect)
     if found and options.style is MaskStyle.BLEND:
-        from geotell.detection.signs import within_rims
+        from geotell.detection.grounds import within_rims
 
         found = within_rims(found)
     if options.hide:
@@ -150,12 +151,16 @@ def _subject_copy(
     regions, notes = apply_edits(regions, edits, seen.size)
     # The user's own boxes may be meant for the backdrop.
     drawn = [region for region in regions if region.kind == "user"]
-    kept, regions = kept.blended_at_edges([region for region in regions if region not in drawn])
+    writing = [region for region in regions if region not in drawn]
     # The original's coarse JPEG tables would show as bands in a smooth backdrop.
     portrait = replace(
-        photo, pixels=kept.over(options.backdrop), alpha=None, profile=None, jpeg_tables=None
+        photo,
+        pixels=kept.masked(writing, options.style).over(options.backdrop),
+        alpha=None,
+        profile=None,
+        jpeg_tables=None,
     )
-    copy = encode_copy(portrait, [regions + drawn], options, blocks_of(data))
+    copy = encode_copy(portrait, [drawn], options, blocks_of(data), masked_already=writing)
     if photo.profile:
         notes.append("its colours were converted to sRGB")
     return replace(copy, kept_share=kept.share, notes=[*copy.notes, *notes])

@@ -2,8 +2,11 @@
 
 from geotell.audit.auditing import audit_photo
 from geotell.defences.backdrop import Backdrop
+from geotell.defences.styles import MaskStyle
+from geotell.detection.grounds import within_grounds
+from geotell.detection.regions import Region
 from geotell.media.capacity import room_for
-from geotell.media.photo.decode import thumbnail_jpeg
+from geotell.media.photo.decode import open_photo, thumbnail_jpeg
 from geotell.protect.copies import Copy, require_cleanable
 from geotell.protect.edits import Action, BoxEdit
 from geotell.protect.options import Level, ProtectOptions
@@ -38,7 +41,7 @@ def make_copy(
     if (latest := photo.latest) and latest.request == wanted:
         return latest.to_json()
     progress("Masking it, saving it and reading it again", 0, None)
-    copy = _protected(photo.data, wanted, backdrop)
+    copy = _protected(photo, wanted, backdrop)
     progress("Drawing it for the screen", 0, None)
     preview = thumbnail_jpeg(copy.data, PREVIEW_SIDE)
     facts = copy_facts(copy, len(copy.data))
@@ -59,8 +62,10 @@ def copy_facts(copy: Copy | VideoCopy, size: int) -> Json:
     }
 
 
-def _protected(data: bytes, wanted: CopyRequest, backdrop: Backdrop) -> Copy:
-    regions = [mask.region() for mask in wanted.masks]
+def _protected(photo: OpenPhoto, wanted: CopyRequest, backdrop: Backdrop) -> Copy:
+    data, regions = photo.data, [mask.region() for mask in wanted.masks]
+    if wanted.style is MaskStyle.BLEND:
+        regions = _drawn_in(photo, regions)
     if wanted.subject is None:
         return protect_photo(data, ProtectOptions(style=wanted.style), regions=regions).copy
     # Masks that miss the subject are left out, but one that the user drew may be for the backdrop.
@@ -72,3 +77,18 @@ def _protected(data: bytes, wanted: CopyRequest, backdrop: Backdrop) -> Copy:
         subject=[outline.region() for outline in wanted.subject],
         edits=drawn,
     ).copy
+
+
+def _drawn_in(photo: OpenPhoto, regions: list[Region]) -> list[Region]:
+    """As `protect` does for a blend. A mask that the user drew or changed stays whole."""
+    detected = {region.polygon for region in photo.audit.regions}
+    as_found = [region for region in regions if region.polygon in detected]
+    if not as_found:
+        return regions
+    with room_for(photo.data):
+        picture = open_photo(photo.data, every_frame=True)
+        # The writing may be on another frame, or show only against another colour.
+        if picture.later_frames or picture.alpha:
+            return regions
+        changed = [region for region in regions if region.polygon not in detected]
+        return [*within_grounds(picture.as_seen(), as_found), *changed]
