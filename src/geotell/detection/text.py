@@ -6,10 +6,11 @@ from math import cos, hypot, inf, log10, radians, sin, sqrt
 
 import cv2
 import numpy as np
-from shapely import Polygon, STRtree, union_all
+from shapely import Geometry, Polygon, STRtree, union_all
 
 from geotell.detection.networks import Evidence, Pixels, read_line, text_evidence
 from geotell.detection.shapes import Corners, share_within
+from geotell.detection.skin import is_dark_spot_on_skin
 
 
 @dataclass(frozen=True, slots=True)
@@ -45,6 +46,8 @@ _SMALL_SHARE = 0.035
 """Of the picture's longer side. A mask for a line below that height costs little."""
 _MANY_SIGHTINGS = 8
 _SMALLEST_LONE_LETTER = 24
+_LONGEST_EYE = 2.5
+"""In heights of a line."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -138,10 +141,18 @@ def _faint_writing(
     return [
         line
         for line in (*faint, *faintest)
-        if line.height < small
+        if (line.height < small and not _may_be_an_eye(pixels, line, writing))
         or share_within(line.outline(), writing) >= _PART_OF_KNOWN
         or (line in faint and _reads_as_word(pixels, line))
     ]
+
+
+def _may_be_an_eye(pixels: Pixels, line: TextLine, writing: Geometry) -> bool:
+    return (
+        line.length < _LONGEST_EYE * line.height
+        and not writing.dwithin(line.outline(), line.length)
+        and is_dark_spot_on_skin(pixels, line.outline())
+    )
 
 
 def _reads_as_word(pixels: Pixels, line: TextLine) -> bool:
