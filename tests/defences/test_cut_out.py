@@ -4,6 +4,7 @@ from PIL import Image, ImageDraw
 
 from geotell.defences.backdrop import draw_backdrop, read_backdrop
 from geotell.defences.cut_out import cut_out
+from geotell.defences.styles import MaskStyle
 from geotell.detection.regions import Region
 from geotell.support.errors import InputError
 
@@ -40,6 +41,17 @@ def test_the_copy_owes_nothing_to_the_scene_away_from_the_subject(backdrop):
         return cut_out(portrait(Image.fromarray(scene)), outline(0)).over(backdrop).tobytes()
 
     assert copy_with_scene(1) == copy_with_scene(2)
+
+
+@pytest.mark.parametrize("left", [180, 201])
+def test_writing_at_the_edge_is_blended_from_the_subject_and_leaves_the_backdrop_alone(left):
+    image = portrait(Image.new("RGB", SIZE, GRASS))
+    ImageDraw.Draw(image).text((215, 200), "LISBOA", "blue", font_size=24)
+    kept = cut_out(image, outline(0))
+    writing = [Region.from_box("text", left, 190, 320, 240)]
+    picture = np.asarray(kept.masked(writing, MaskStyle.BLEND).over(WHITE), int)
+    assert np.abs(picture[190:240, 205:320] - COAT).max() < 30
+    assert (picture[:, :195] == WHITE).all()
 
 
 @pytest.mark.parametrize("typed", ["#dde6ee", "DDE6EE", " rgb(221, 230, 238) "])

@@ -55,6 +55,20 @@ def test_the_subject_stays_without_its_writing_and_the_rest_goes(
     assert "can still tell the place" in done.err
 
 
+def test_someone_cut_by_the_frame_and_apart_from_the_rest_goes(protected, shared_data):
+    couple = shared_data / "people" / "000000000113.jpg"
+    shows = is_not(MAGENTA, protected(couple, *SUBJECT, "--backdrop", "magenta")[2])
+    assert shows[200:240, 50:120].all() and shows[210:230, 210:280].all()
+    assert not shows[100:420, 370:].any()
+
+
+def test_a_thing_with_a_name_on_it_keeps_its_colour(protected, shared_data):
+    dog_with_frisbee = shared_data / "people" / "000000000394.jpg"
+    _, result, copy = protected(dog_with_frisbee, *SUBJECT)
+    red, green, blue = np.asarray(open_upright(copy), int)[260:380, 340:480].transpose(2, 0, 1)
+    assert result["masks"] and (np.minimum(red, blue) > green + 20).mean() > 0.98
+
+
 @pytest.mark.parametrize(
     ("name", "hide", "kind", "spot"),
     [("395", "people", "person", (0.92, 0.6)), ("074", "vehicles", "vehicle", (0.03, 0.3))],

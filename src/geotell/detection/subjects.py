@@ -8,10 +8,12 @@ import cv2
 import numpy as np
 from PIL import Image
 
+from geotell.detection.networks import Pixels
 from geotell.detection.objects import DetectedObject, find_objects
 from geotell.detection.outlines import Outliner, mask_size
 from geotell.detection.regions import Box, Region, box_area, overlap_area
-from geotell.detection.tracing import Mask, grown, patches_of, patches_touching, regions_of, rim_of
+from geotell.detection.tidying import large_patches, tidied
+from geotell.detection.tracing import Mask, grown, patches_touching, regions_of, rim_of
 
 KIND = "subject"
 
@@ -40,14 +42,15 @@ _LEAST_BESIDE = ((0.02, 0.07, 0.25, 0.35), (0.01, 0.035, 0.038, 0.05))
 """Shares of the picture: the largest subject's, and the least that another must have beside it."""
 _MOST_BEINGS, _MOST_HELD = 24, 10
 _SAME_BODY = 0.8
-_TOUCHING, _NEAR = 5, 16
+_TOUCHING, _NEAR = 5, 6
 """In pixels of a mask."""
 _OUT_OF_FOCUS = 0.5
 _FAR_SMALLER = 0.3
 """Shares of the largest subject's sharpness and area. Someone under both is in the background."""
-_MAIN_PART, _SPECK = 0.25, 0.012
-"""Shares of a thing's largest patch."""
-_PINHOLE = 0.004
+_SMALLER, _CUT_BY_FRAME = 0.4, 0.5
+"""Shares of the largest subject's area, and of a person's height."""
+_MAIN_PART = 0.25
+"""A share of a thing's largest patch."""
 
 
 @dataclass(frozen=True)
@@ -81,10 +84,10 @@ class SubjectFinder:
                 mask = self.mask_in(found.box)
                 if mask[row : row + 1, column : column + 1].any():
                     return self._thing(found.label, mask)
-        return self._thing("thing", _tidied(self._outliner.at_point(x, y)))
+        return self._thing("thing", tidied(self._outliner.at_point(x, y), self._pixels))
 
     def mask_in(self, box: Box) -> Mask:
-        return _tidied(self._outliner.in_box(box))
+        return tidied(self._outliner.in_box(box), self._pixels)
 
     @cached_property
     def subject_masks(self) -> dict[DetectedObject, Mask]:
@@ -93,9 +96,15 @@ class SubjectFinder:
             return {}
         masks = beings | self._held_by(beings)
         # A foot that shows beyond a table would float by itself.
-        wholes = [_large_patches(mask, _MAIN_PART) for mask in masks.values()]
+        wholes = [large_patches(mask, _MAIN_PART) for mask in masks.values()]
         near = grown(np.logical_or.reduce(wholes), _NEAR)
-        return {found: patches_touching(mask, near) for found, mask in masks.items()}
+        masks = {found: patches_touching(mask, near) for found, mask in masks.items()}
+        # Where two things meet, neither outline may claim the seam.
+        together = np.logical_or.reduce(list(masks.values()))
+        seams = tidied(together, self._pixels) & ~together
+        return {
+            found: mask | patches_touching(seams, grown(mask, 1)) for found, mask in masks.items()
+        }
 
     def _people_and_pets(self) -> dict[DetectedObject, Mask]:
         area = self._image.width * self._image.height
@@ -111,13 +120,16 @@ class SubjectFinder:
         if len(large) < 2:
             return large
         main = max(large.values(), key=np.count_nonzero)
-        sharpness = _sharpness_in(self._image.convert("L").resize(self.grid))
-        return {
-            found: mask
-            for found, mask in large.items()
-            if mask.sum() >= _FAR_SMALLER * main.sum()
-            or sharpness(mask) >= _OUT_OF_FOCUS * sharpness(main)
-        }
+        sharpness = _sharpness_in(Image.fromarray(self._pixels).convert("L"))
+
+        def is_bystander(found: DetectedObject, mask: Mask) -> bool:
+            size = mask.sum() / main.sum()
+            if size < _FAR_SMALLER and sharpness(mask) < _OUT_OF_FOCUS * sharpness(main):
+                return True
+            is_smaller_person = size < _SMALLER and found.label == "person"
+            return bool(is_smaller_person) and _is_at_the_side(mask, list(large.values()))
+
+        return {found: mask for found, mask in large.items() if not is_bystander(found, mask)}
 
     def _held_by(self, beings: dict[DetectedObject, Mask]) -> dict[DetectedObject, Mask]:
         bodies = np.logical_or.reduce(list(beings.values()))
@@ -140,6 +152,10 @@ class SubjectFinder:
         return held
 
     @cached_property
+    def _pixels(self) -> Pixels:
+        return np.asarray(self._image.resize(self.grid, Image.Resampling.BILINEAR, reducing_gap=2))
+
+    @cached_property
     def _outliner(self) -> Outliner:
         return Outliner(self._image)
 
@@ -154,16 +170,11 @@ def find_subject(image: Image.Image, keep: Sequence[Box] = ()) -> list[Region]:
     return [region for thing in things for region in thing.regions]
 
 
-def _tidied(mask: Mask) -> Mask:
-    """Without stray specks, and with its pinholes closed."""
-    mask = _large_patches(mask, _SPECK)
-    gaps, areas = patches_of(~mask)
-    return np.asarray(mask | (areas < _PINHOLE * mask.sum())[gaps])
-
-
-def _large_patches(mask: Mask, least: float) -> Mask:
-    patches, areas = patches_of(mask)
-    return np.asarray(mask & (areas >= least * areas.max())[patches])
+def _is_at_the_side(mask: Mask, others: Sequence[Mask]) -> bool:
+    """Cut by the frame and apart from the rest: the photo was not framed round this person."""
+    is_cut = mask[:, (0, -1)].sum() >= _CUT_BY_FRAME * mask.any(axis=1).sum()
+    reach = grown(mask, _TOUCHING)
+    return bool(is_cut) and not any((reach & other).any() for other in others if other is not mask)
 
 
 def _each_once(masks: dict[DetectedObject, Mask]) -> dict[DetectedObject, Mask]:
