@@ -52,6 +52,23 @@ def test_a_blend_carries_on_the_edge_between_a_board_and_its_wall():
     assert max(errors[:20].max(), errors[28:].max()) < 12
 
 
+@pytest.mark.parametrize("zoom", [1, 5])
+def test_a_blend_on_bricks_has_bricks_and_owes_nothing_to_what_it_hides(zoom):
+    rows, columns = np.indices((200 * zoom, 300 * zoom)) // zoom
+    is_mortar = (rows % 8 < 2) | ((columns + rows // 8 * 9) % 18 < 2)
+    wall = np.where(is_mortar[..., None], (200, 195, 185), (160, 70, 50)).astype(np.uint8)
+    region = Region.from_box("text", *(edge * zoom for edge in (90, 84, 210, 124)))
+    inside = np.s_[84 * zoom : 124 * zoom, 90 * zoom : 210 * zoom]
+    lettered = wall.copy()
+    lettered[inside] = np.random.default_rng(0).integers(0, 256, wall[inside].shape)
+    first, second = (
+        np.asarray(apply_masks(Image.fromarray(pixels), [region], MaskStyle.BLEND))
+        for pixels in (wall, lettered)
+    )
+    assert (first == second).all()
+    assert np.corrcoef(first[inside][..., 1].ravel(), is_mortar[inside].ravel())[0, 1] > 0.7
+
+
 def test_a_blend_takes_no_colour_from_what_stands_in_front():
     image = Image.new("RGB", SIZE, "navy")
     image.paste("red", (0, 0, 20, 48))

@@ -6,7 +6,7 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from geotell.defences.smooth_fill import Floats, blurred, resized, smooth_fill
+from geotell.defences.smooth_fill import Floats, blurred, outline_colours, resized, smooth_fill
 
 _WORKING_SIDE = 256
 """A fill has no fine detail, so each is worked out at this size or less."""
@@ -42,7 +42,8 @@ def _fill_for(
     zoom = min(1.0, _WORKING_SIDE / max(height, width))
     size = max(1, round(width * zoom)), max(1, round(height * zoom))
     known = (resized(covered.astype(np.float32), size) == 0).astype(np.float32)
-    smooth = _from_outline(pixels, covered, size)
+    # Only the pixels next to the mask count, so a thin strip of board outweighs the wall.
+    smooth = smooth_fill(*outline_colours(pixels, covered, size))
     lined = _continued_lines(smooth, known, degrees)
     # What the lines miss at the mask's edge fades inwards, so that no seam shows.
     fading = np.minimum(1, 2 * blurred(known, 1.5))[..., None]
@@ -50,18 +51,6 @@ def _fill_for(
     noise = np.random.default_rng(0).standard_normal((height, width, 1), np.float32)
     fill += noise * _grain(pixels, covered)
     return fill.round().clip(0, 255).astype(np.uint8)
-
-
-def _from_outline(
-    pixels: NDArray[np.uint8], covered: NDArray[np.bool_], size: tuple[int, int]
-) -> Floats:
-    """Only the pixels next to the mask count, so a thin strip of board outweighs the wall."""
-    outline = cv2.dilate(covered.view(np.uint8), np.ones((3, 3), np.uint8)) - covered
-    weights = resized(outline.astype(np.float32), size)
-    sums = resized(pixels * outline[..., None].astype(np.float32), size)
-    return smooth_fill(
-        sums / np.maximum(weights, 1e-6)[..., None], (weights > 0).astype(np.float32)
-    )
 
 
 def _continued_lines(smooth: Floats, known: Floats, degrees: float) -> Floats:

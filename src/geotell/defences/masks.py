@@ -16,6 +16,8 @@ FILL = (128, 128, 128)
 _CELLS_ACROSS = 3
 _SMALLEST_CELL = 8
 
+_Mask = NDArray[np.bool_]
+
 
 def apply_masks(
     image: Image.Image, regions: Iterable[Region], style: MaskStyle = MaskStyle.FILL
@@ -35,7 +37,7 @@ def apply_masks(
     return masked
 
 
-def coverage(size: tuple[int, int], regions: Iterable[Region]) -> NDArray[np.bool_]:
+def coverage(size: tuple[int, int], regions: Iterable[Region]) -> _Mask:
     """Which pixels `apply_masks` paints, as rows and columns."""
     covered = np.zeros(size[::-1], dtype=np.bool_)
     for region in regions:
@@ -71,18 +73,21 @@ def _stencil(
 
 def _blended(image: Image.Image, regions: Sequence[Region]) -> Image.Image:
     covered = coverage(image.size, regions)
-    _blend(image, covered, covered)
+    signs = coverage(image.size, (region for region in regions if region.kind == "sign"))
+    _blend(image, covered, covered, signs)
     if behind := [region for region in regions if region.in_front]:
         in_front = coverage(image.size, {front for region in behind for front in region.in_front})
-        _blend(image, covered | in_front, coverage(image.size, behind))
+        _blend(image, covered | in_front, coverage(image.size, behind), signs)
     return image
 
 
-def _blend(image: Image.Image, unread: NDArray[np.bool_], painted: NDArray[np.bool_]) -> None:
+def _blend(image: Image.Image, unread: _Mask, painted: _Mask, blank: _Mask) -> None:
     from geotell.defences.blending import blend_in
+    from geotell.defences.texture import add_texture
 
     pixels = np.array(image.convert("RGB"))
     blend_in(pixels, unread)
+    add_texture(pixels, unread, painted & ~blank)
     image.paste(Image.fromarray(pixels), mask=Image.fromarray(painted))
 
 

@@ -18,6 +18,22 @@ def smooth_fill(colours: Floats, known: Floats) -> Floats:
     return _filled(colours * known[..., None], known)
 
 
+def outline_colours(
+    pixels: NDArray[np.uint8], covered: NDArray[np.bool_], size: tuple[int, int]
+) -> tuple[Floats, Floats]:
+    """The colours that border the covered pixels, at this size, and 1 where there is one."""
+    outline = cv2.dilate(covered.view(np.uint8), np.ones((3, 3), np.uint8)) - covered
+    rows, columns = np.nonzero(outline)
+    height, width = covered.shape
+    cells = rows * size[1] // height * size[0] + columns * size[0] // width
+    counts, *sums = (
+        np.bincount(cells, values, size[0] * size[1]).reshape(size[::-1])
+        for values in (None, *pixels[rows, columns].T)
+    )
+    means = np.dstack(sums) / np.maximum(counts, 1)[..., None]
+    return means.astype(np.float32), (counts > 0).astype(np.float32)
+
+
 def resized(values: NDArray[Any], size: tuple[int, int]) -> Floats:
     """Averaged when it shrinks, and interpolated when it grows."""
     method = cv2.INTER_AREA if size[0] < values.shape[1] else cv2.INTER_LINEAR

@@ -28,4 +28,5 @@ def _colours_along(pixels: Pixels, shape: Polygon) -> np.ndarray:
     """Hues, saturations and values."""
     points = get_coordinates(line_interpolate_point(shape.exterior, _POINTS, normalized=True))
     columns, rows = points.clip(0, np.array(pixels.shape[1::-1]) - 1).astype(int).T
-    return cv2.cvtColor(pixels[None, rows, columns] / np.float32(255), cv2.COLOR_RGB2HSV)[0].T
+    colours = pixels[None, rows, columns] / np.float32(255)
+    return np.asarray(cv2.cvtColor(colours, cv2.COLOR_RGB2HSV)[0].T)
