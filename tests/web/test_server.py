@@ -10,12 +10,14 @@ from http.client import HTTPConnection
 from urllib.parse import urlsplit
 
 import pytest
+from PIL import Image, ImageDraw
 
+from geotell.detection.regions import box_area
 from geotell.models.locator import ModelChoice
 from geotell.web import app, open_files, server
 from tests.support import carriers
 from tests.support.model_servers import Fail, ModelServer
-from tests.support.page import phone_photo
+from tests.support.page import SIGN, SIZE, inner, phone_photo
 
 pytestmark = pytest.mark.usefixtures("stand_ins")
 
@@ -118,6 +120,21 @@ def test_the_same_request_gets_the_same_copy(serve):
     path = f"/photos/{photo['key']}/copy"
     assert outcome(url, path, {"masks": [MASK]})["result"] == first
     assert outcome(url, path, {"masks": [MASK], "style": "blend"})["result"]["key"] != first["key"]
+
+
+def test_a_blend_draws_a_mask_in_to_its_board_unless_the_user_changed_it(serve):
+    url, image = serve(), Image.new("RGB", SIZE, "brown")
+    ImageDraw.Draw(image).rectangle(inner(SIGN), "navy")
+    ImageDraw.Draw(image).text((90, 75), "HARBOUR ROAD", "white", font_size=32)
+    photo = outcome(url, "/photos", carriers.saved(image, "PNG"))["result"]
+    (detected,) = photo["masks"]
+    moved = detected | {"polygon": [[x + 1, y] for x, y in detected["polygon"]]}
+    drawn_in, whole = (
+        outcome(url, f"/photos/{photo['key']}/copy", {"masks": [mask], "style": "blend"})["result"]
+        for mask in (detected, moved)
+    )
+    assert whole["maskedShare"] == pytest.approx(box_area(SIGN) / SIZE[0] / SIZE[1])
+    assert drawn_in["maskedShare"] < 0.7 * whole["maskedShare"]
 
 
 def test_the_scene_route_gives_masks_and_a_verdict_on_them(serve):

@@ -43,7 +43,7 @@ class ThingsRequest(BaseModel):
 
 class CopyRequest(BaseModel):
     masks: list[Outline]
-    """Exactly what is to be covered."""
+    """What is to be covered. For a blend, one that is as detected is drawn in to its board."""
     style: MaskStyle = MaskStyle.FILL
     subject: list[Outline] | None = None
     """If given, all that is kept."""
