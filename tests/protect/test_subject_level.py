@@ -55,11 +55,18 @@ def test_the_subject_stays_without_its_writing_and_the_rest_goes(
     assert "can still tell the place" in done.err
 
 
-def test_someone_cut_by_the_frame_and_apart_from_the_rest_goes(protected, shared_data):
+def test_someone_cut_by_the_frame_goes_and_a_note_says_how_to_keep_him(protected, shared_data):
     couple = shared_data / "people" / "000000000113.jpg"
-    shows = is_not(MAGENTA, protected(couple, *SUBJECT, "--backdrop", "magenta")[2])
+    _, result, copy = protected(couple, *SUBJECT, "--backdrop", "magenta")
+    shows = is_not(MAGENTA, copy)
     assert shows[200:240, 50:120].all() and shows[210:230, 210:280].all()
     assert not shows[100:420, 370:].any()
+
+    (note,) = [note for note in result["notes"] if "left out: person" in note]
+    copy.unlink()
+    _, result, copy = protected(couple, *SUBJECT, "--backdrop", "magenta", *note.split()[-2:])
+    assert is_not(MAGENTA, copy)[250:400, 375:410].mean() > 0.9
+    assert not any("left out: person" in note for note in result["notes"])
 
 
 def test_a_thing_with_a_name_on_it_keeps_its_colour(protected, shared_data):

@@ -19,6 +19,8 @@ from geotell.media.photo.decode import cropped
 _WORKING_SIDE = 1600
 _DOUBT = 0.008
 """How far the true edge may lie from the outline, as a share of the picture's longer side."""
+_OUTWARDS = 0.6
+"""The share of that by which the edge may move into the background."""
 _CAMERA_NOISE = 12.0
 _FAINTEST, _SOLID = 0.22, 0.75
 """Opacity is stretched between these. Cutting a little into the subject leaves no halo."""
@@ -110,9 +112,11 @@ def _opacity(pixels: Floats, depth: Floats, doubt: float) -> Floats:
     contrast = _dot(front - back, front - back)
     by_colour = np.clip(_dot(pixels - back, front - back) / (contrast + 1), 0, 1)
     trust = contrast / (contrast + 2 * (front_spread + back_spread) + _CAMERA_NOISE**2)
-    trust *= np.clip(2 - 2 * np.abs(depth) / doubt, 0, 1)
+    trust *= np.clip(2 - 2 * np.maximum(depth, -depth / _OUTWARDS) / doubt, 0, 1)
     by_outline = np.clip(0.5 + blurred(depth, 0.3 * doubt) / (0.8 * doubt), 0, 1)
-    mixed = blurred(by_outline + trust * (by_colour - by_outline), 0.11 * doubt)
+    # Without the median, a net or a hedge behind the subject leaves whiskers on it.
+    mixed = np.asarray(cv2.medianBlur(by_outline + trust * (by_colour - by_outline), 5), np.float32)
+    mixed = blurred(mixed, 0.11 * doubt)
     opacity = np.clip((mixed - _FAINTEST) / (_SOLID - _FAINTEST), 0, 1)
     return _without_specks(opacity, depth)
 

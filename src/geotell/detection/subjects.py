@@ -38,7 +38,10 @@ _LEAST_CONTACT = {
 _CONTACT_IF_UNSURE = 0.7
 
 _SURE = 0.85
-_LEAST_BESIDE = ((0.02, 0.07, 0.25, 0.35), (0.01, 0.035, 0.038, 0.05))
+_CROWD = 5
+_LARGEST = (0.02, 0.07, 0.25, 0.35)
+_LEAST_IN_A_CROWD = (0.01, 0.035, 0.038, 0.05)
+_LEAST_AMONG_FEW = (0.01, 0.02, 0.038, 0.05)
 """Shares of the picture: the largest subject's, and the least that another must have beside it."""
 _MOST_BEINGS, _MOST_HELD = 24, 10
 _SAME_BODY = 0.8
@@ -47,8 +50,8 @@ _TOUCHING, _NEAR = 5, 6
 _OUT_OF_FOCUS = 0.5
 _FAR_SMALLER = 0.3
 """Shares of the largest subject's sharpness and area. Someone under both is in the background."""
-_SMALLER, _CUT_BY_FRAME = 0.4, 0.5
-"""Shares of the largest subject's area, and of a person's height."""
+_SMALLER, _CUT_BY_FRAME, _APART = 0.4, 0.5, 0.15
+"""Shares of the largest subject's area, of a person's height, and of their rim."""
 _MAIN_PART = 0.25
 """A share of a thing's largest patch."""
 
@@ -72,6 +75,17 @@ class SubjectFinder:
 
     def subjects(self) -> list[Thing]:
         return [self._thing(found.label, mask) for found, mask in self.subject_masks.items()]
+
+    def regions(self, keep: Sequence[Box] = ()) -> list[Region]:
+        """Of the subjects, and of the thing in each box."""
+        things = [*self.subjects(), *map(self.thing_in, keep)]
+        return [region for thing in things for region in thing.regions]
+
+    def share_kept(self, box: Box) -> float:
+        """How much of the box the subjects fill."""
+        left, top, right, bottom = (int(edge * self.grid[0] / self._image.width) for edge in box)
+        parts = [mask[top : bottom + 1, left : right + 1] for mask in self.subject_masks.values()]
+        return float(np.logical_or.reduce(parts).mean())
 
     def thing_in(self, box: Box) -> Thing:
         return self._thing("thing", self.mask_in(box))
@@ -108,13 +122,14 @@ class SubjectFinder:
 
     def _people_and_pets(self) -> dict[DetectedObject, Mask]:
         area = self._image.width * self._image.height
-        sure = (o for o in self.objects if o.label in _PEOPLE_AND_PETS and o.score >= _SURE)
+        sure = [o for o in self.objects if o.label in _PEOPLE_AND_PETS and o.score >= _SURE]
+        sizes = _LEAST_IN_A_CROWD if len(sure) >= _CROWD else _LEAST_AMONG_FEW
         masks: dict[DetectedObject, Mask] = {}
-        least = _LEAST_BESIDE[1][0]
+        least = sizes[0]
         for found in sorted(sure, key=lambda o: -box_area(o.box))[:_MOST_BEINGS]:
             if box_area(found.box) / area >= least:
                 mask = masks[found] = self.mask_in(found.box)
-                least = max(least, float(np.interp(mask.mean(), *_LEAST_BESIDE)))
+                least = max(least, float(np.interp(mask.mean(), _LARGEST, sizes)))
         masks = _each_once(masks)
         large = {found: mask for found, mask in masks.items() if mask.mean() >= least}
         if len(large) < 2:
@@ -165,16 +180,14 @@ class SubjectFinder:
 
 def find_subject(image: Image.Image, keep: Sequence[Box] = ()) -> list[Region]:
     """The subjects of an RGB picture, and the thing in each box. Empty if there are none."""
-    finder = SubjectFinder(image)
-    things = [*finder.subjects(), *map(finder.thing_in, keep)]
-    return [region for thing in things for region in thing.regions]
+    return SubjectFinder(image).regions(keep)
 
 
 def _is_at_the_side(mask: Mask, others: Sequence[Mask]) -> bool:
     """Cut by the frame and apart from the rest: the photo was not framed round this person."""
     is_cut = mask[:, (0, -1)].sum() >= _CUT_BY_FRAME * mask.any(axis=1).sum()
-    reach = grown(mask, _TOUCHING)
-    return bool(is_cut) and not any((reach & other).any() for other in others if other is not mask)
+    rim, rest = rim_of(mask), np.logical_or.reduce([o for o in others if o is not mask])
+    return bool(is_cut and (rim & grown(rest, _TOUCHING)).sum() < _APART * rim.sum())
 
 
 def _each_once(masks: dict[DetectedObject, Mask]) -> dict[DetectedObject, Mask]:

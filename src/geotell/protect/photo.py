@@ -138,12 +138,15 @@ def _subject_copy(
     edits: Sequence[BoxEdit],
 ) -> Copy:
     from geotell.defences.cut_out import cut_out
-    from geotell.detection.subjects import find_subject
+    from geotell.detection.subjects import SubjectFinder
+    from geotell.protect.left_out import left_out_notes
 
     photo = open_photo(data)
-    seen = photo.as_seen()
+    seen, left_out = photo.as_seen(), []
     if subject is None:
-        subject = find_subject(seen, boxes_to_keep(edits, seen.size))
+        finder, keep = SubjectFinder(seen), boxes_to_keep(edits, seen.size)
+        subject = finder.regions(keep)
+        left_out = left_out_notes(finder, keep)
     if not subject:
         raise PhotoError(NO_SUBJECT)
     kept = cut_out(seen, subject)
@@ -163,7 +166,7 @@ def _subject_copy(
     copy = encode_copy(portrait, [drawn], options, blocks_of(data), masked_already=writing)
     if photo.profile:
         notes.append("its colours were converted to sRGB")
-    return replace(copy, kept_share=kept.share, notes=[*copy.notes, *notes])
+    return replace(copy, kept_share=kept.share, notes=[*left_out, *copy.notes, *notes])
 
 
 def _put_to_checker(
