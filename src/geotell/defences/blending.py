@@ -17,7 +17,7 @@ _LEAST_SURROUNDINGS = 8
 _SAME_COLOUR = 6.0
 _OTHER_COLOUR = 40.0
 """Distances in RGB, between the two ends of a line across the mask."""
-_FAINT_LINE = 16.0
+_CLEAR_LINE = 20.0
 _SHADING = 0.05
 """The width of a blur that leaves only shading, as a share of the shorter side."""
 _MOST_GRAIN = 4.0
@@ -76,9 +76,10 @@ def _continued_lines(smooth: Floats, known: Floats, degrees: float) -> Floats:
     total = along_weight + down_weight + plain_weight
     mixed = (along * along_weight + down * down_weight + colours * plain_weight) / total
     # A faint line is more likely noise at its ends than an edge, and would show as a streak.
-    shading = blurred(mixed, _SHADING * min(size) + 1)
-    strength = np.square(mixed - shading).sum(axis=2, keepdims=True)
-    mixed = shading + (mixed - shading) * strength / (strength + _FAINT_LINE**2)
+    width_of_blur = _SHADING * min(size) + 1
+    shading = blurred(mixed, width_of_blur)
+    strength = blurred(np.square(mixed - shading).sum(axis=2), width_of_blur)[..., None]
+    mixed = shading + (mixed - shading) * np.minimum(1, strength / _CLEAR_LINE**2)
     flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
     back = cv2.warpAffine(
         blurred(mixed, 0.8), turn, (width, height), flags=flags, borderMode=cv2.BORDER_REPLICATE
