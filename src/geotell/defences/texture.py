@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from geotell.defences.smooth_fill import Floats, blurred, outline_colours, resized
-from geotell.detection.tracing import grown
+from geotell.detection.tracing import Mask, grown
 
 _TILE, _CONTEXT, _SEARCH = 32, 8, 64
 _DETAIL = 2.5
@@ -20,10 +20,8 @@ _LEAST_ROUGH = 0.5
 _FILL_WEIGHT = 0.45
 _MOST_ROUGHER = 2.0
 
-_Mask = NDArray[np.bool_]
 
-
-def add_texture(pixels: NDArray[np.uint8], unread: _Mask, filled: _Mask) -> None:
+def add_texture(pixels: NDArray[np.uint8], unread: Mask, filled: Mask) -> None:
     """`pixels` hold a smooth fill in all of `unread`, which has `filled` within it."""
     outlines, _ = cv2.findContours(filled.view(np.uint8), cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_NONE)
     for outline in outlines:
@@ -42,7 +40,7 @@ def add_texture(pixels: NDArray[np.uint8], unread: _Mask, filled: _Mask) -> None
             _add_to(pixels[rows, columns], unread[rows, columns], is_own, cell)
 
 
-def _add_to(pixels: NDArray[np.uint8], unread: _Mask, own: _Mask, cell: int) -> None:
+def _add_to(pixels: NDArray[np.uint8], unread: Mask, own: Mask, cell: int) -> None:
     wanted = _in_cells(own, cell)
     roughness = _roughness_along_outline(pixels, unread, wanted)
     if (roughness > _PLAIN).sum() <= _LEAST_ROUGH * np.isfinite(roughness).sum():
@@ -63,7 +61,7 @@ def _add_to(pixels: NDArray[np.uint8], unread: _Mask, own: _Mask, cell: int) -> 
     pixels[own] = textured.round().clip(0, 255)
 
 
-def _roughness_along_outline(pixels: NDArray[np.uint8], unread: _Mask, wanted: _Mask) -> Floats:
+def _roughness_along_outline(pixels: NDArray[np.uint8], unread: Mask, wanted: Mask) -> Floats:
     """Not a number elsewhere. A board's rim beside the outline is no texture."""
     colours, on = outline_colours(pixels, unread, (wanted.shape[1], wanted.shape[0]))
     on[~grown(wanted, 1.5)] = 0
@@ -74,7 +72,7 @@ def _roughness_along_outline(pixels: NDArray[np.uint8], unread: _Mask, wanted: _
 class _Surroundings:
     """The picture round one mask, in cells."""
 
-    def __init__(self, pixels: NDArray[np.uint8], unread: _Mask, cell: int) -> None:
+    def __init__(self, pixels: NDArray[np.uint8], unread: Mask, cell: int) -> None:
         self._pixels, self._cell = pixels, cell
         hidden = _in_cells(unread, cell)
         self._colours = resized(pixels, (hidden.shape[1], hidden.shape[0]))
@@ -102,7 +100,7 @@ class _Surroundings:
         return np.float32(gain) * (self._pixels[_tile(y + down, x + across, self._cell)] - smooth)
 
 
-def _in_cells(mask: _Mask, cell: int) -> _Mask:
+def _in_cells(mask: Mask, cell: int) -> Mask:
     return resized(mask.astype(np.float32), (mask.shape[1] // cell, mask.shape[0] // cell)) > 0
 
 
