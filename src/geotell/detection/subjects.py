@@ -178,9 +178,9 @@ class SubjectFinder:
         return Thing(label, regions_of(mask, KIND, self._image.size))
 
 
-def find_subject(image: Image.Image, keep: Sequence[Box] = ()) -> list[Region]:
-    """The subjects of an RGB picture, and the thing in each box. Empty if there are none."""
-    return SubjectFinder(image).regions(keep)
+def find_subject(image: Image.Image) -> list[Region]:
+    """The subjects of an RGB picture. Empty if there are none."""
+    return SubjectFinder(image).regions()
 
 
 def _is_at_the_side(mask: Mask, others: Sequence[Mask]) -> bool:
