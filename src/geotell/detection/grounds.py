@@ -11,11 +11,11 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
-from shapely import LineString, Polygon, transform
+from shapely import LineString, Polygon, box, transform
 
 from geotell.detection.networks import Pixels
 from geotell.detection.regions import Region
-from geotell.detection.shapes import corners_of, hull, share_within
+from geotell.detection.shapes import corners_of, hull, rounded_corners, share_within, thickness_of
 from geotell.detection.signs import RIM
 
 _BORDER = 0.08
@@ -50,13 +50,13 @@ def _within_rim(region: Region) -> Region | None:
     if region.kind != "sign":
         return region
     whole = Polygon(region.polygon)
-    thickness = 2 * whole.area / whole.length if whole.length else 0
+    thickness = thickness_of(whole)
     face = whole.buffer(-(2 + RIM * sqrt(whole.area) + _BORDER * thickness), join_style="mitre")
-    return None if face.is_empty else _outlined(region, face.convex_hull)
+    return None if face.is_empty else replace(region, polygon=rounded_corners(face.convex_hull))
 
 
 def _within_ground(pixels: Pixels, region: Region) -> Region:
-    frame = Polygon(Region.from_box("", 0, 0, *pixels.shape[1::-1]).polygon)
+    frame = box(0, 0, *pixels.shape[1::-1])
     whole = hull(region.polygon)
     thickness = min(cv2.minAreaRect(np.array(region.polygon, np.float32))[1])
     if thickness < 4 or share_within(whole, frame) < _LEAST_KEPT:
@@ -72,13 +72,14 @@ def _within_ground(pixels: Pixels, region: Region) -> Region:
     inner = min(_fits(colours, mask), key=lambda fit: fit.area, default=None)
     if inner is None or inner.area > 0.995 * mask.area:
         return region
-    return _outlined(region, transform(inner, lambda points: (points + 0.5) / scale + corner))
+    placed = transform(inner, lambda points: (points + 0.5) / scale + corner)
+    return replace(region, polygon=rounded_corners(placed))
 
 
 def _fits(colours: _Colours, mask: Polygon) -> Iterator[Polygon]:
     """The part of the mask that lies on each colour that could be the ground."""
     spine = _spine_of(mask)
-    middle = _drawn(spine.buffer(0.2 * 2 * mask.area / mask.length + 2), colours)
+    middle = _drawn(spine.buffer(0.2 * thickness_of(mask) + 2), colours)
     if middle.sum() < 2:
         return
     pair = _two_colours(colours[middle])
@@ -138,8 +139,3 @@ def _drawn(shape: Polygon, like: _Colours) -> NDArray[np.bool_]:
     if not shape.is_empty:
         cv2.fillPoly(canvas, [(corners_of(shape) * 16).round().astype(np.int32)], 1, shift=4)
     return canvas.view(np.bool_)
-
-
-def _outlined(region: Region, polygon: Polygon) -> Region:
-    corners = corners_of(polygon).tolist()
-    return replace(region, polygon=tuple((round(x, 1), round(y, 1)) for x, y in corners))

@@ -15,6 +15,16 @@ def corners_of(polygon: Polygon) -> Corners:
     return np.asarray(get_coordinates(polygon)[:-1], np.float32)
 
 
+def rounded_corners(polygon: Polygon) -> tuple[tuple[float, float], ...]:
+    """As a region holds them."""
+    return tuple((round(x, 1), round(y, 1)) for x, y in corners_of(polygon).tolist())
+
+
+def thickness_of(polygon: Polygon) -> float:
+    """The width of a long strip, and half that of a square."""
+    return float(2 * polygon.area / polygon.length) if polygon.length else 0.0
+
+
 def share_within(shape: Polygon, other: Polygon) -> float:
     return float(shape.intersection(other).area / shape.area) if shape.area else 0.0
 

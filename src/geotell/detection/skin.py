@@ -1,10 +1,11 @@
-"""Tells an eye or a mouth from a faint word, so that no mask falls on a face."""
+"""Tells, by colour alone, a mark that may be an eye or a mouth from a faint word."""
 
 import cv2
 import numpy as np
 from shapely import Polygon, get_coordinates, line_interpolate_point
 
 from geotell.detection.networks import Pixels
+from geotell.detection.shapes import thickness_of
 
 _HUES = (-12, 34)
 """In degrees. Dark and light skin differ little in hue."""
@@ -15,7 +16,7 @@ _POINTS = np.linspace(0, 1, 48)
 
 
 def is_dark_spot_on_skin(pixels: Pixels, spot: Polygon) -> bool:
-    thickness = 2 * spot.area / spot.length
+    thickness = thickness_of(spot)
     hue, saturation, value = _colours_along(pixels, spot.buffer(0.6 * thickness))
     is_skin = ((hue - _HUES[0]) % 360 <= _HUES[1] - _HUES[0]) & (
         saturation.clip(*_SATURATIONS) == saturation

@@ -11,7 +11,7 @@ from geotell.detection.codes import find_codes
 from geotell.detection.grounds import within_grounds
 from geotell.detection.networks import Pixels
 from geotell.detection.regions import Region
-from geotell.detection.shapes import Corners, corners_of, hull, share_within, widened
+from geotell.detection.shapes import Corners, hull, rounded_corners, share_within, widened
 from geotell.detection.signs import find_face
 from geotell.detection.text import TextLine, find_lines, read_text
 
@@ -83,5 +83,4 @@ def _read(pixels: Pixels, sightings: Sequence[TextLine]) -> str | None:
 
 
 def _region(kind: str, polygon: Polygon, text: str | None = None) -> Region:
-    corners = corners_of(polygon).tolist()
-    return Region(kind, tuple((round(x, 1), round(y, 1)) for x, y in corners), text)
+    return Region(kind, rounded_corners(polygon), text)
