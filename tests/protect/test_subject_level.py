@@ -49,7 +49,7 @@ def test_the_subject_stays_without_its_writing_and_the_rest_goes(
     kept, left = kept_and_left(is_not(MAGENTA, copy) * 255, labels_of(woman_with_umbrella), 4)
     assert done.status == 0 and result["clean"]
     assert kept > 0.95 and left < 0.03
-    # The end of a notice behind her is taken for part of the umbrella.
+    # The second is the end of a notice behind the umbrella.
     for box in (badge.box, (402, 392, 414, 412)):
         assert has_strokes(image, box) and not has_strokes(open_upright(copy), box)
     assert "can still tell the place" in done.err
@@ -67,6 +67,19 @@ def test_someone_cut_by_the_frame_goes_and_a_note_says_how_to_keep_him(protected
     _, result, copy = protected(couple, *SUBJECT, "--backdrop", "magenta", *note.split()[-2:])
     assert is_not(MAGENTA, copy)[250:400, 375:410].mean() > 0.9
     assert not any("left out: person" in note for note in result["notes"])
+
+
+def test_the_table_that_a_note_offers_joins_the_couple_behind_it(protected, shared_data):
+    couple = shared_data / "people" / "000000000113.jpg"
+    _, result, copy = protected(couple, *SUBJECT, "--backdrop", "magenta")
+    chair_and_cake = np.s_[395:520, 170:230]
+    assert is_not(MAGENTA, copy)[chair_and_cake].mean() < 0.3
+
+    (note,) = [note for note in result["notes"] if "left out: dining table" in note]
+    copy.unlink()
+    _, result, copy = protected(couple, *SUBJECT, "--backdrop", "magenta", *note.split()[-2:])
+    assert is_not(MAGENTA, copy)[chair_and_cake].all()
+    assert not any("left out: cake" in note for note in result["notes"])
 
 
 def test_a_thing_with_a_name_on_it_keeps_its_colour(protected, shared_data):

@@ -79,7 +79,7 @@ def _within_ground(pixels: Pixels, region: Region) -> Region:
 def _fits(colours: _Colours, mask: Polygon) -> Iterator[Polygon]:
     """The part of the mask that lies on each colour that could be the ground."""
     spine = _spine_of(mask)
-    middle = _drawn(spine.buffer(0.2 * thickness_of(mask) + 2), colours)
+    middle = _drawn(_middle_of(mask), colours)
     if middle.sum() < 2:
         return
     pair = _two_colours(colours[middle])
@@ -102,6 +102,16 @@ def _fits(colours: _Colours, mask: Polygon) -> Iterator[Polygon]:
             and (~is_ground[inside]).mean() >= _LEAST_INK
         ):
             yield fit
+
+
+def core_of(region: Region) -> Region:
+    """A text region without its margin."""
+    mask = hull(region.polygon)
+    return replace(region, polygon=rounded_corners(_middle_of(mask))) if mask.area else region
+
+
+def _middle_of(mask: Polygon) -> Polygon:
+    return _spine_of(mask).buffer(0.2 * thickness_of(mask) + 2)
 
 
 def _spine_of(mask: Polygon) -> LineString:

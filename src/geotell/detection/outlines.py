@@ -42,7 +42,7 @@ class Outliner:
         self._embeddings = [layer.float() for layer in layers]
 
     def in_box(self, box: Box) -> Mask:
-        """The thing that best fills the box."""
+        """The thing that best fills the box. Where that is in doubt, this takes in too much."""
         corners = np.reshape(box, (2, 2)) * self._scale
         logits, scores = self._alternatives(input_boxes=corners.reshape(1, 1, 4))
         # The first alternative is the whole thing. Others that are nearly whole get a say in it.
@@ -50,6 +50,20 @@ class Outliner:
         weights = (areas >= _NEARLY_WHOLE * areas[0]) * np.exp(scores / _SCORE_STEP)
         agreed = np.average(logits.clip(-_SURE, _SURE), 0, weights).astype(np.float32)
         mask = self._on_grid(np.maximum(agreed, logits[0] - _BEYOND_DISPUTE))
+        return self._cut_to(corners, mask)
+
+    def closely_in_box(self, box: Box) -> Mask:
+        """SAM's single answer. It has fewer scraps of background, and more holes."""
+        corners = np.reshape(box, (2, 2)) * self._scale
+        (logits,), _ = self._alternatives(several=False, input_boxes=corners.reshape(1, 1, 4))
+        return self._cut_to(corners, self._enlarged(logits) > _EDGE)
+
+    @property
+    def features(self) -> _Logits:
+        """What SAM sees in each cell of a coarse grid over the picture."""
+        return np.asarray(self._embeddings[-1][0].permute(1, 2, 0).cpu().numpy())
+
+    def _cut_to(self, corners: NDArray[Any], mask: Mask) -> Mask:
         overshoot = _OVERSHOOT * np.ptp(corners, axis=0) + _LEAST_OVERSHOOT
         edges = (corners + np.array([-overshoot, overshoot])) / _SIDE * self._grid
         left, top, right, bottom = edges.clip(0).round().astype(int).ravel()
@@ -61,7 +75,9 @@ class Outliner:
         logits, scores = self._alternatives(input_points=((x, y) * self._scale).reshape(1, 1, 1, 2))
         return self._on_grid(logits[scores.argmax()])
 
-    def _alternatives(self, **prompt: NDArray[Any]) -> tuple[_Logits, _Logits]:
+    def _alternatives(
+        self, several: bool = True, **prompt: NDArray[Any]
+    ) -> tuple[_Logits, _Logits]:
         import torch
 
         tensors = {
@@ -69,13 +85,18 @@ class Outliner:
             for name, values in prompt.items()
         }
         with torch.inference_mode():
-            found = self._model(image_embeddings=self._embeddings, **tensors)
+            found = self._model(
+                image_embeddings=self._embeddings, multimask_output=several, **tensors
+            )
         return found.pred_masks[0, 0].cpu().numpy(), found.iou_scores[0, 0].cpu().numpy()
 
-    def _on_grid(self, logits: _Logits) -> Mask:
+    def _enlarged(self, logits: _Logits) -> _Logits:
         # Where SAM is unsure, its last layer leaves a chequered pattern.
         smooth = cv2.GaussianBlur(logits.clip(-_SURE, _SURE), (0, 0), 0.7)
-        fine = cv2.resize(smooth, self._grid, interpolation=cv2.INTER_CUBIC)
+        return np.asarray(cv2.resize(smooth, self._grid, interpolation=cv2.INTER_CUBIC), np.float32)
+
+    def _on_grid(self, logits: _Logits) -> Mask:
+        fine = self._enlarged(logits)
         mask = np.asarray(fine > _EDGE)
         # A narrow gap that SAM is not sure of is a crack in the thing, and not a view through it.
         return np.asarray(mask | (closed(mask, _NARROW) & (fine > _PERHAPS)))
@@ -93,8 +114,11 @@ def _load(_: str) -> Any:
     from safetensors.torch import load_file
     from transformers import Sam2Config, Sam2Model
 
+    config = Sam2Config(**json.loads(config_file.read_bytes()))
+    # Otherwise, when the single answer is in doubt, one of the alternatives stands in for it.
+    config.mask_decoder_config.dynamic_multimask_via_stability = False
     with torch.device("meta"):
-        model = Sam2Model(Sam2Config(**json.loads(config_file.read_bytes())))
+        model = Sam2Model(config)
     # The file also holds the layers that follow a thing through a video.
     tensors = load_file(tensor_file)
     model.load_state_dict({name: tensors[name] for name in model.state_dict()}, assign=True)

@@ -3,6 +3,8 @@
 from dataclasses import dataclass, field, replace
 
 Box = tuple[float, float, float, float]
+
+_SAME_THING = 0.7
 """Left, top, right and bottom, in pixels."""
 
 
@@ -50,3 +52,15 @@ def box_area(box: Box) -> float:
 
 def overlap_area(a: Box, b: Box) -> float:
     return box_area((max(a[0], b[0]), max(a[1], b[1]), min(a[2], b[2]), min(a[3], b[3])))
+
+
+def is_same_box(first: Box, second: Box) -> bool:
+    """Whether the two are drawn round one thing."""
+    return overlap_area(first, second) >= _SAME_THING * max(box_area(first), box_area(second))
+
+
+def with_margin(box: Box, share: float) -> Box:
+    """Wider on every side by a share of its longer side."""
+    left, top, right, bottom = box
+    margin = share * max(right - left, bottom - top)
+    return left - margin, top - margin, right + margin, bottom + margin

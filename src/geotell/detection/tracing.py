@@ -1,6 +1,6 @@
 """Maps of pixels: their patches, and the regions that trace them."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 import cv2
 import numpy as np
@@ -37,6 +37,10 @@ def _outlines(mask: NDArray[np.uint8], left: int) -> Iterator[NDArray[np.int32]]
     for ring in rings:
         if len(outline := cv2.approxPolyDP(ring, _TOLERANCE, closed=True).reshape(-1, 2)) >= 3:
             yield np.asarray(outline, np.int32)
+
+
+def union(masks: Iterable[Mask]) -> Mask:
+    return np.asarray(np.logical_or.reduce(list(masks)))
 
 
 def grown(mask: Mask, pixels: float) -> Mask:

@@ -2,18 +2,19 @@
 
 from collections.abc import Sequence
 
-from geotell.detection.regions import Box, box_area, overlap_area
+from geotell.detection.regions import Box, box_area, is_same_box, overlap_area
 from geotell.detection.subjects import SubjectFinder
+from geotell.detection.tables import TABLE, is_beside
 
 _LIVING = (
     *("person", "dog", "cat", "bird", "horse", "sheep", "cow"),
     *("elephant", "bear", "zebra", "giraffe"),
 )
-_SAT_AT = ("dining table", "bench", "couch", "chair", "bed", "cake")
+_SAT_AT = ("bench", "couch", "chair", "bed", "cake")
 _SURE = 0.9
 _LEAST_SIZE = 0.2
 """A share of the largest subject's box."""
-_LEAST_OVERLAP, _SAME_THING = 0.1, 0.7
+_LEAST_OVERLAP, _WITHIN = 0.1, 0.9
 _SHOWS = 0.35
 """A share of a box. One outline can take in two people."""
 _MOST_NOTES = 3
@@ -30,14 +31,12 @@ def left_out_notes(finder: SubjectFinder, keep: Sequence[Box]) -> list[str]:
         is_sat_at = found.label in _SAT_AT and any(
             overlap_area(found.box, subject.box) >= _LEAST_OVERLAP * area for subject in subjects
         )
+        is_sat_at |= found.label == TABLE and is_beside(found.box, subjects)
+        is_sat_at &= not any(overlap_area(found.box, box) >= _WITHIN * area for box in keep)
         is_wanted = is_sat_at or (found.label in _LIVING and finder.share_kept(found.box) < _SHOWS)
-        is_new = not any(_is_same(found.box, box) for box in taken)
+        is_new = not any(is_same_box(found.box, box) for box in taken)
         if is_wanted and is_new and found.score >= _SURE and area >= least:
             taken.append(found.box)
             edges = ",".join(str(round(edge)) for edge in found.box)
             notes.append(f"left out: {found.label}. To keep, add --keep-box {edges}")
     return notes[:_MOST_NOTES]
-
-
-def _is_same(first: Box, second: Box) -> bool:
-    return overlap_area(first, second) >= _SAME_THING * max(box_area(first), box_area(second))
