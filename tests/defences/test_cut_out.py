@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from PIL import Image, ImageDraw
 
-from geotell.defences.backdrop import draw_backdrop, read_backdrop
+from geotell.defences.backdrop import read_backdrop
 from geotell.defences.cut_out import cut_out
 from geotell.defences.styles import MaskStyle
 from geotell.detection.regions import Region
@@ -56,11 +56,33 @@ def test_writing_at_the_edge_is_blended_from_the_subject_and_leaves_the_backdrop
 
 @pytest.mark.parametrize("typed", ["#dde6ee", "DDE6EE", " rgb(221, 230, 238) "])
 def test_a_colour_as_people_type_it(typed):
-    assert draw_backdrop(read_backdrop(typed), SIZE, BODY).getcolors() == [
-        (SIZE[0] * SIZE[1], (221, 230, 238))
-    ]
+    nothing = cut_out(Image.new("RGB", SIZE), [])
+    assert nothing.over(read_backdrop(typed)).getcolors() == [(SIZE[0] * SIZE[1], (221, 230, 238))]
 
 
 def test_a_backdrop_that_is_neither_colour_nor_picture_is_refused():
     with pytest.raises(InputError, match="'blu' is neither a colour"):
         read_backdrop("blu")
+
+
+@pytest.mark.parametrize(("left", "is_masked"), [(380, False), (350, True)])
+def test_writing_behind_the_subject_is_masked_only_if_more_than_its_margin_is_on_it(
+    left, is_masked
+):
+    kept = cut_out(portrait(Image.new("RGB", SIZE, GRASS)), outline(0))
+    assert bool(kept.showing([Region.from_box("text", left, 200, left + 70, 260)])) == is_masked
+
+
+def in_studio(colour, *boxes):
+    figures = [Region.from_box("subject", *box) for box in boxes]
+    return np.asarray(cut_out(Image.new("RGB", SIZE, colour), figures).over(None), int)[..., 1]
+
+
+def test_the_wall_dims_with_the_subject():
+    assert in_studio((40, 40, 40), BODY)[50, 300] < in_studio(WHITE, BODY)[50, 300] - 50
+
+
+def test_a_standing_figure_has_a_shadow_and_one_in_the_air_has_none():
+    picture = in_studio(WHITE, (100, 100, 200, 340), (400, 40, 500, 160))
+    assert picture[342, 150] < picture[380, 150] - 10
+    assert abs(picture[162, 450] - picture[200, 450]) < 6

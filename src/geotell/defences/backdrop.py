@@ -5,20 +5,11 @@ from pathlib import Path
 
 from PIL import Image, ImageColor, ImageOps
 
-from geotell.detection.regions import Box
 from geotell.support.errors import InputError, PhotoError
 
 Colour = tuple[int, int, int]
 Backdrop = Colour | Image.Image | None
 """None is a studio's plain wall."""
-
-_LIT_WALL = (216, 218, 222)
-_SHADED_WALL = (132, 134, 138)
-_SHADOW, _SHADOW_DEPTH = 0.7, 0.05
-_GRAIN = 6
-_LIGHT_GRID = 256
-_LIGHT_REACH = 0.62
-"""As a share of the picture's longer side."""
 
 
 def read_backdrop(given: str | Path | bytes | Colour | None) -> Backdrop:
@@ -46,30 +37,12 @@ def read_backdrop(given: str | Path | bytes | Colour | None) -> Backdrop:
     return apply_masks(picture, within_rims(detect_for_blending(picture)), MaskStyle.BLEND)
 
 
-def draw_backdrop(backdrop: Backdrop, size: tuple[int, int], subject: Box) -> Image.Image:
-    """It is told where the subject stands, and sees no pixel of the photo."""
+def draw_backdrop(backdrop: Backdrop, colours: Image.Image, opacity: Image.Image) -> Image.Image:
+    """For a subject of these colours. It reads them only where the subject is wholly opaque."""
     if isinstance(backdrop, Image.Image):
-        return ImageOps.fit(backdrop, size, Image.Resampling.LANCZOS)
+        return ImageOps.fit(backdrop, opacity.size, Image.Resampling.LANCZOS)
     if backdrop is not None:
-        return Image.new("RGB", size, backdrop)
-    return _studio_wall(size, subject)
+        return Image.new("RGB", opacity.size, backdrop)
+    from geotell.defences.studio import studio_wall
 
-
-def _studio_wall(size: tuple[int, int], subject: Box) -> Image.Image:
-    """A grey wall, with a soft light behind the subject and a shadow where it meets the floor."""
-    import numpy as np
-
-    left, top, right, bottom = subject
-    across, down = (np.linspace(0, side, _LIGHT_GRID, dtype=np.float32) for side in size)
-    aside = across - (left + right) / 2
-    distance = np.hypot(aside, down[:, None] - (2 * top + bottom) / 3) / max(size)
-    light = np.exp(-((distance / _LIGHT_REACH) ** 2))
-    if bottom < size[1]:
-        wide, deep = 0.55 * (right - left), _SHADOW_DEPTH * max(right - left, bottom - top)
-        below = (down[:, None] - bottom + deep / 2) / deep
-        light *= 1 - _SHADOW * np.exp(-((aside / wide) ** 4) - below**2)
-    smooth = np.asarray(Image.fromarray(light * 255).resize(size, Image.Resampling.BICUBIC))
-    # Without noise, so even a slope would show as bands.
-    noise = np.random.default_rng(0).integers(0, _GRAIN, smooth.shape, np.uint8)
-    wall = Image.fromarray((smooth + noise).clip(0, 255).astype(np.uint8))
-    return ImageOps.colorize(wall, _SHADED_WALL, _LIT_WALL)
+    return studio_wall(colours, opacity)

@@ -11,7 +11,7 @@ from geotell.defences.backdrop import Backdrop, draw_backdrop
 from geotell.defences.masks import apply_masks, coverage
 from geotell.defences.smooth_fill import Floats, blurred, resized, smooth_fill
 from geotell.defences.styles import MaskStyle
-from geotell.detection.grounds import within_rims
+from geotell.detection.grounds import core_of, within_rims
 from geotell.detection.regions import Region
 from geotell.detection.writing import detect_for_blending
 from geotell.media.photo.decode import cropped
@@ -41,8 +41,7 @@ class CutOut:
         return float(np.asarray(self.opacity).mean() / 255)
 
     def over(self, backdrop: Backdrop) -> Image.Image:
-        size = self.colours.size
-        picture = draw_backdrop(backdrop, size, self.opacity.getbbox() or (0, 0, *size))
+        picture = draw_backdrop(backdrop, self.colours, self.opacity)
         picture.paste(self.colours, mask=self.opacity)
         return picture
 
@@ -68,6 +67,7 @@ class CutOut:
         return CutOut(apply_masks(self.colours, regions, style), self.opacity)
 
     def _share_kept(self, region: Region) -> float:
+        region = core_of(region) if region.kind == "text" else region
         rows, columns = _bounds(region)
         opacity = np.asarray(self.opacity)[rows, columns]
         if not opacity.any():
