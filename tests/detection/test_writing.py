@@ -155,3 +155,8 @@ def test_labelled_text_in_real_streets_is_hidden(
         shares.append(covered.mean())
     assert hidden / total >= least_hidden
     assert mean(shares) <= most_masked
+
+
+def test_a_flower_that_fills_the_picture_is_no_letter(shared_data):
+    (photo,) = (shared_data / "metadata").rglob("IMG_5195.HEIC")
+    assert detect(open_upright(photo).crop((80, 1336, 2192, 3147))) == []

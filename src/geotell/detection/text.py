@@ -122,10 +122,15 @@ def _confirmed(clear: list[TextLine], pixels: Pixels) -> list[TextLine]:
         others = (outlines[near] for near in tree.query(outline) if outlines[near] is not outline)
         return sum(share_within(outline, other) for other in others) >= _LEAST_SEEN_AGAIN
 
+    def reads(line: TextLine) -> bool:
+        # A flower can pass for a Chinese character, and a wrong mask that large ruins the photo.
+        least = _CERTAIN_READING if _is_huge(line, pixels) else _CONFIDENT_READING
+        return read_text(pixels, line, least) is not None
+
     return [
         line
         for line, outline in zip(clear, outlines, strict=True)
-        if not line.is_one_letter_long or is_seen_again(outline) or read_text(pixels, line)
+        if not line.is_one_letter_long or is_seen_again(outline) or reads(line)
     ]
 
 
