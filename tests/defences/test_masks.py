@@ -13,7 +13,11 @@ from geotell.detection.regions import Region
 SIZE = (64, 48)
 points = st.tuples(st.floats(-30, 90), st.floats(-30, 80))
 regions = st.lists(
-    st.builds(Region, st.just("text"), st.lists(points, min_size=3, max_size=6).map(tuple)),
+    st.builds(
+        Region,
+        st.sampled_from(["text", "sign"]),
+        st.lists(points, min_size=3, max_size=6).map(tuple),
+    ),
     max_size=3,
 )
 
@@ -67,6 +71,13 @@ def test_a_blend_on_bricks_has_bricks_and_owes_nothing_to_what_it_hides(zoom):
     )
     assert (first == second).all()
     assert np.corrcoef(first[inside][..., 1].ravel(), is_mortar[inside].ravel())[0, 1] > 0.7
+
+
+def test_a_blank_sign_takes_no_colour_from_a_thumb_on_its_rim():
+    image = Image.new("RGB", SIZE, "navy")
+    image.paste("tan", (24, 0, 36, 8))
+    masked = apply_masks(image, [Region.from_box("sign", 8, 8, 56, 40)], MaskStyle.BLEND)
+    assert np.abs(np.asarray(masked, int) - np.asarray(image)).max() < 12
 
 
 def test_a_blend_takes_no_colour_from_what_stands_in_front():

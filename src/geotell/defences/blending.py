@@ -17,14 +17,21 @@ _LEAST_SURROUNDINGS = 8
 _SAME_COLOUR = 6.0
 _OTHER_COLOUR = 40.0
 """Distances in RGB, between the two ends of a line across the mask."""
+_FACE_SHADING = 30.0
 _CLEAR_LINE = 20.0
 _SHADING = 0.05
 """The width of a blur that leaves only shading, as a share of the shorter side."""
 _MOST_GRAIN = 4.0
+_NEARLY_ALL = 0.9
 
 
-def blend_in(pixels: NDArray[np.uint8], covered: NDArray[np.bool_]) -> None:
-    """Replace the covered pixels of an RGB picture. They are erased before anything is read."""
+def blend_in(
+    pixels: NDArray[np.uint8], covered: NDArray[np.bool_], blank: NDArray[np.bool_] | None = None
+) -> None:
+    """Replace the covered pixels of an RGB picture. They are erased before anything is read.
+
+    A patch that is `blank`, as a sign's face is, gets its main colour and no lines.
+    """
     pixels[covered] = 0
     outlines, _ = cv2.findContours(covered.view(np.uint8), cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_NONE)
     for outline in outlines:
@@ -34,26 +41,42 @@ def blend_in(pixels: NDArray[np.uint8], covered: NDArray[np.bool_]) -> None:
         window = np.s_[top : top + height + 2 * reach, left : left + width + 2 * reach]
         own = np.zeros(covered[window].shape, np.uint8)
         cv2.drawContours(own, [outline], -1, 1, cv2.FILLED, offset=(-left, -top))
-        fill = _fill_for(pixels[window], covered[window], cv2.minAreaRect(outline)[2])
+        is_blank = blank is not None and blank[window][own > 0].mean() > _NEARLY_ALL
+        degrees = None if is_blank else cv2.minAreaRect(outline)[2]
+        fill = _fill_for(pixels[window], covered[window], degrees)
         cv2.copyTo(fill, own & covered[window], pixels[window])
 
 
 def _fill_for(
-    pixels: NDArray[np.uint8], covered: NDArray[np.bool_], degrees: float
+    pixels: NDArray[np.uint8], covered: NDArray[np.bool_], degrees: float | None
 ) -> NDArray[np.uint8]:
     height, width = covered.shape
     zoom = min(1.0, _WORKING_SIDE / max(height, width))
     size = max(1, round(width * zoom)), max(1, round(height * zoom))
     known = (resized(covered.astype(np.float32), size) == 0).astype(np.float32)
     # Only the pixels next to the mask count, so a thin strip of board outweighs the wall.
-    smooth = smooth_fill(*outline_colours(pixels, covered, size))
-    lined = _continued_lines(smooth, known, degrees)
-    # What the lines miss at the mask's edge fades inwards, so that no seam shows.
-    fading = np.minimum(1, 2 * blurred(known, 1.5))[..., None]
-    fill = resized(lined + fading * smooth_fill(smooth - lined, known), (width, height))
+    colours, on_outline = outline_colours(pixels, covered, size)
+    if degrees is None:
+        small = smooth_fill(colours, _of_the_face(colours, on_outline))
+    else:
+        smooth = smooth_fill(colours, on_outline)
+        lined = _continued_lines(smooth, known, degrees)
+        # What the lines miss at the mask's edge fades inwards, so that no seam shows.
+        fading = np.minimum(1, 2 * blurred(known, 1.5))[..., None]
+        small = np.asarray(lined + fading * smooth_fill(smooth - lined, known), np.float32)
+    fill = resized(small, (width, height))
     noise = np.random.default_rng(0).standard_normal((height, width, 1), np.float32)
     fill += noise * _grain(pixels, covered)
     return fill.round().clip(0, 255).astype(np.uint8)
+
+
+def _of_the_face(colours: Floats, on_outline: Floats) -> Floats:
+    """Weights that leave out a hand or a twig in front of a sign, which would bleed into it."""
+    if not on_outline.any():
+        return on_outline
+    distance = np.linalg.norm(colours - np.median(colours[on_outline > 0], axis=0), axis=2)
+    tolerance = max(_FACE_SHADING, 1.2 * float(np.median(distance[on_outline > 0])))
+    return np.asarray(on_outline * np.clip(2 - distance / tolerance, 0, 1), np.float32)
 
 
 def _continued_lines(smooth: Floats, known: Floats, degrees: float) -> Floats:

@@ -86,7 +86,7 @@ def _blend(image: Image.Image, unread: _Mask, painted: _Mask, blank: _Mask) -> N
     from geotell.defences.texture import add_texture
 
     pixels = np.array(image.convert("RGB"))
-    blend_in(pixels, unread)
+    blend_in(pixels, unread, blank)
     add_texture(pixels, unread, painted & ~blank)
     image.paste(Image.fromarray(pixels), mask=Image.fromarray(painted))
 
