@@ -26,6 +26,8 @@ _LEAST_CONTACT = {
 }
 """The share of the shorter of their rims along which a subject touches a thing of its own."""
 _SURE, _CONTACT_IF_UNSURE = 0.9, 0.7
+_FAR_BEHIND = 0.015
+"""A share of a body. A cup that small, which still touches so much of it, is on a shelf behind."""
 _MOST_HELD, _MOST_THROWN = 10, 2
 _REACH, _LEAST_THROWN = 0.5, 0.03
 """Shares of a subject's longer side: how far off a thing in play may be, and how small."""
@@ -45,6 +47,10 @@ def held_by(beings: Outlined, objects: Sequence[DetectedObject], outline: Outlin
     held = {}
     for found in near[:_MOST_HELD]:
         mask = patches_touching(outline(found.box), reach)
+        if found.label in _OFTEN_ON_TABLES and mask.sum() < _FAR_BEHIND * bodies.sum() / len(
+            beings
+        ):
+            continue
         rim = rim_of(mask)
         least = _LEAST_CONTACT[found.label] if found.score >= _SURE else _CONTACT_IF_UNSURE
         if (rim & reach).sum() > least * min(rim.sum(), body_rim):

@@ -86,17 +86,12 @@ class SubjectFinder:
             return {}
         masks = beings | held_by(beings, self.objects, self.mask_in)
         masks = in_play(beings, self.objects, self.mask_in) | masks
-        # A foot that shows beyond a table would float by itself.
-        wholes = (large_patches(mask, _MAIN_PART) for mask in masks.values())
-        near = grown(union(wholes), _NEAR)
-        masks = {found: patches_touching(mask, near) for found, mask in masks.items()}
-        # Where two things meet, neither outline may claim the seam.
         whole = self._settled({found.box: mask for found, mask in masks.items()})
-        gained = whole & ~union(masks.values())
-        return {
-            found: mask & whole | patches_touching(gained, grown(mask, 1))
-            for found, mask in masks.items()
-        }
+        # A foot that shows beyond a table would float by itself.
+        main_parts = (large_patches(mask & whole, _MAIN_PART) for mask in masks.values())
+        whole = patches_touching(whole, grown(union(main_parts), _NEAR))
+        claimed = union(masks.values())
+        return {found: _share_of(whole, mask, claimed) for found, mask in masks.items()}
 
     def _kept_in(self, box: Box) -> Mask:
         subjects = self.subject_masks
@@ -104,8 +99,7 @@ class SubjectFinder:
         # With the subjects, so that no seam opens between them and the thing.
         whole = self._settled({box: self.mask_in(box)}, *parts, *subjects.values())
         own = union([self.mask_in(box), *parts])
-        gained = whole & ~union([own, *subjects.values()])
-        return own & whole | patches_touching(gained, grown(own, 1))
+        return _share_of(whole, own, union([own, *subjects.values()]))
 
     def _settled(self, masks: dict[Box, Mask], *beyond_doubt: Mask) -> Mask:
         generous = tidied(union([*masks.values(), *beyond_doubt]), self._pixels)
@@ -128,6 +122,11 @@ class SubjectFinder:
 
     def _thing(self, label: str, mask: Mask) -> Thing:
         return Thing(label, regions_of(mask, KIND, self._image.size))
+
+
+def _share_of(whole: Mask, own: Mask, claimed: Mask) -> Mask:
+    """One thing's part of a settled outline, with the seams and holes beside it."""
+    return own & whole | patches_touching(whole & ~claimed, grown(own, 1))
 
 
 def find_subject(image: Image.Image) -> list[Region]:
