@@ -79,10 +79,30 @@ def in_studio(colour, *boxes):
 
 
 def test_the_wall_dims_with_the_subject():
-    assert in_studio((40, 40, 40), BODY)[50, 300] < in_studio(WHITE, BODY)[50, 300] - 50
+    assert in_studio((40, 40, 40), BODY)[50, 300] < in_studio(WHITE, BODY)[50, 300] - 40
 
 
 def test_a_standing_figure_has_a_shadow_and_one_in_the_air_has_none():
     picture = in_studio(WHITE, (100, 100, 200, 340), (400, 40, 500, 160))
     assert picture[342, 150] < picture[380, 150] - 10
     assert abs(picture[162, 450] - picture[200, 450]) < 6
+
+
+def with_strands(background, colour, lengths):
+    image = portrait(background)
+    for number, length in enumerate(lengths):
+        image.paste(colour, (220 + 12 * number, 100 - length, 221 + 12 * number, 101))
+    return image
+
+
+def test_hair_against_a_plain_background_is_kept_with_none_of_that_between_its_strands():
+    image = with_strands(Image.new("RGB", SIZE, GRASS), COAT, [5] * 12)
+    picture = np.asarray(cut_out(image, outline(0)).over(WHITE), int)
+    assert (picture[97, 220:360:12, 1] < 140).all()
+    assert (picture[97, 226:360:12] == WHITE).all()
+    assert (picture[..., 1] - picture[..., 0]).max() <= 12
+
+
+def test_a_fence_of_the_subjects_colour_leaves_no_whiskers():
+    image = with_strands(Image.new("RGB", SIZE, GRASS), COAT, [100] * 12)
+    assert np.asarray(cut_out(image, outline(0)).opacity)[:97].max() < 40

@@ -8,8 +8,9 @@ import numpy as np
 from PIL import Image
 
 from geotell.defences.backdrop import Backdrop, draw_backdrop
+from geotell.defences.edges import find_edge
 from geotell.defences.masks import apply_masks, coverage
-from geotell.defences.smooth_fill import Floats, blurred, resized, smooth_fill
+from geotell.defences.smooth_fill import Floats, resized
 from geotell.defences.styles import MaskStyle
 from geotell.detection.grounds import core_of, within_rims
 from geotell.detection.regions import Region
@@ -17,13 +18,6 @@ from geotell.detection.writing import detect_for_blending
 from geotell.media.photo.decode import cropped
 
 _WORKING_SIDE = 1600
-_DOUBT = 0.008
-"""How far the true edge may lie from the outline, as a share of the picture's longer side."""
-_OUTWARDS = 0.6
-"""The share of that by which the edge may move into the background."""
-_CAMERA_NOISE = 12.0
-_FAINTEST, _SOLID = 0.22, 0.75
-"""Opacity is stretched between these. Cutting a little into the subject leaves no halo."""
 _CONTEXT = 0.06
 """How far round the subject writing is looked for, as a share of the picture's longer side."""
 _LEAST_KEPT = {"text": 0.25, "sign": 0.8}
@@ -80,16 +74,12 @@ def cut_out(image: Image.Image, subject: Sequence[Region]) -> CutOut:
     """Moves the subject's outline to the edges that the picture's colours show."""
     zoom = min(1.0, _WORKING_SIDE / max(image.size))
     size = max(1, round(image.width * zoom)), max(1, round(image.height * zoom))
-    pixels = resized(np.asarray(image), size)
-    doubt = max(2.0, _DOUBT * max(size))
-    depth = _depth_inside(subject, image.size, size)
-    opacity = _opacity(pixels, depth, doubt)
-
-    # Light from behind mixes into the outermost pixels, so they take their colour from further in.
-    inner = blurred(opacity, 0.2 * doubt)
-    own_colour = _enlarged(smooth_fill(pixels, np.clip(4 * inner - 3, 0, 1) * opacity), image.size)
-    purity = _enlarged(np.clip(2 * inner - 1, 0, 1) * 255, image.size)
-    return CutOut(Image.composite(image, own_colour, purity), _enlarged(opacity * 255, image.size))
+    edge = find_edge(resized(np.asarray(image), size), _depth_inside(subject, image.size, size))
+    colours, purity, opacity = (
+        _enlarged(levels, image.size)
+        for levels in (edge.colours, edge.purity * 255, edge.opacity * 255)
+    )
+    return CutOut(Image.composite(image, colours, purity), opacity)
 
 
 def _depth_inside(
@@ -103,50 +93,6 @@ def _depth_inside(
         cv2.distanceTransform(side, cv2.DIST_L2, 5) for side in (inside, 1 - inside)
     )
     return resized(np.clip(inwards - outwards, -1e4, 1e4) / 2, size)
-
-
-def _opacity(pixels: Floats, depth: Floats, doubt: float) -> Floats:
-    """Near the outline, a pixel's colour lies between the subject's and the background's."""
-    front, front_spread = _local_colour(pixels, np.clip(depth / doubt, 0, 1) ** 2, doubt)
-    back, back_spread = _local_colour(pixels, np.clip(-depth / doubt, 0, 1) ** 2, doubt)
-    contrast = _dot(front - back, front - back)
-    by_colour = np.clip(_dot(pixels - back, front - back) / (contrast + 1), 0, 1)
-    trust = contrast / (contrast + 2 * (front_spread + back_spread) + _CAMERA_NOISE**2)
-    trust *= np.clip(2 - 2 * np.maximum(depth, -depth / _OUTWARDS) / doubt, 0, 1)
-    by_outline = np.clip(0.5 + blurred(depth, 0.3 * doubt) / (0.8 * doubt), 0, 1)
-    # Without the median, a net or a hedge behind the subject leaves whiskers on it.
-    mixed = np.asarray(cv2.medianBlur(by_outline + trust * (by_colour - by_outline), 5), np.float32)
-    mixed = blurred(mixed, 0.11 * doubt)
-    opacity = np.clip((mixed - _FAINTEST) / (_SOLID - _FAINTEST), 0, 1)
-    return _without_specks(opacity, depth)
-
-
-def _local_colour(pixels: Floats, weights: Floats, reach: float) -> tuple[Floats, Floats]:
-    """The mean colour of the weighted pixels near each pixel, and their variance."""
-    size = weights.shape[1], weights.shape[0]
-    step = max(1.0, reach / 3)
-    coarse = max(1, round(size[0] / step)), max(1, round(size[1] / step))
-
-    def near(values: Floats) -> Floats:
-        return blurred(resized(values, coarse), reach / step)
-
-    total = near(weights) + 1e-6
-    mean = near(pixels * weights[..., None]) / total[..., None]
-    variance = near(_dot(pixels, pixels) * weights) / total - _dot(mean, mean)
-    return resized(mean, size), resized(np.maximum(variance, 0), size)
-
-
-def _without_specks(opacity: Floats, depth: Floats) -> Floats:
-    """Drops what lies wholly outside the outline, and closes what lies wholly inside it."""
-    for level, side in ((0, depth > 0), (1, depth <= 0)):
-        count, patches = cv2.connectedComponents((opacity != level).view(np.uint8))
-        is_loose = np.bincount(patches[side], minlength=count) == 0
-        opacity[is_loose[patches]] = level
-    return opacity
-
-
-def _dot(a: Floats, b: Floats) -> Floats:
-    return np.asarray(np.einsum("yxc,yxc->yx", a, b))
 
 
 def _enlarged(levels: Floats, size: tuple[int, int]) -> Image.Image:
