@@ -5,6 +5,7 @@ from PIL import Image, ImageDraw
 from geotell.defences.backdrop import read_backdrop
 from geotell.defences.cut_out import cut_out
 from geotell.defences.styles import MaskStyle
+from geotell.defences.subject_writing import showing_on
 from geotell.detection.regions import Region
 from geotell.support.errors import InputError
 
@@ -54,6 +55,21 @@ def test_writing_at_the_edge_is_blended_from_the_subject_and_leaves_the_backdrop
     assert (picture[:, :195] == WHITE).all()
 
 
+@pytest.mark.parametrize("zoom", [1, 3])
+@pytest.mark.parametrize("style", [MaskStyle.BLEND, MaskStyle.FILL])
+def test_the_copy_is_the_same_whatever_a_mask_on_the_edge_covers(style, zoom):
+    size = [side * zoom for side in SIZE]
+    subject = [region.scaled(zoom, zoom) for region in outline(0)]
+    box = [edge * zoom for edge in (190, 190, 320, 240)]
+
+    def copy_with(ink):
+        image = portrait(Image.new("RGB", SIZE, GRASS)).resize(size)
+        image.paste(ink, box)
+        return cut_out(image, subject).masked([Region.from_box("text", *box)], style).over(None)
+
+    assert copy_with(GRASS).tobytes() == copy_with(WHITE).tobytes()
+
+
 @pytest.mark.parametrize("typed", ["#dde6ee", "DDE6EE", " rgb(221, 230, 238) "])
 def test_a_colour_as_people_type_it(typed):
     nothing = cut_out(Image.new("RGB", SIZE), [])
@@ -65,12 +81,14 @@ def test_a_backdrop_that_is_neither_colour_nor_picture_is_refused():
         read_backdrop("blu")
 
 
-@pytest.mark.parametrize(("left", "is_masked"), [(380, False), (350, True)])
-def test_writing_behind_the_subject_is_masked_only_if_more_than_its_margin_is_on_it(
-    left, is_masked
+@pytest.mark.parametrize(("first_letter", "is_masked"), [(403, False), (350, True)])
+def test_a_line_across_the_edge_is_masked_only_if_it_has_letters_on_the_subject(
+    first_letter, is_masked
 ):
-    kept = cut_out(portrait(Image.new("RGB", SIZE, GRASS)), outline(0))
-    assert bool(kept.showing([Region.from_box("text", left, 200, left + 70, 260)])) == is_masked
+    image = portrait(Image.new("RGB", SIZE, GRASS))
+    ImageDraw.Draw(image).text((first_letter, 215), "LISBOA 24", "white", font_size=24)
+    line = Region.from_box("text", 335, 205, 475, 255)
+    assert showing_on(cut_out(image, outline(0)), [line]) == [line] * is_masked
 
 
 def in_studio(colour, *boxes):

@@ -101,10 +101,11 @@ def find_regions(
         return detect(image)
     if defence.finder == "subject":
         from geotell.defences.cut_out import cut_out
+        from geotell.defences.subject_writing import writing_on
         from geotell.detection.subjects import find_subject
 
         subject = find_subject(image)
-        return [*subject, *cut_out(image, subject).writing(image)]
+        return [*subject, *writing_on(cut_out(image, subject))]
     from geotell.defences.scene.finding import find_scene_regions
 
     return find_scene_regions(image, truth, guide=scene_guide).regions
@@ -136,8 +137,8 @@ def defend(
 
         subject = cut_out(image, [region for region in regions if region.kind == "subject"])
         writing = [region for region in regions if region.kind != "subject"]
-        changed = subject.masked(writing, MaskStyle.BLEND).over(None)
-        share = 1 - subject.share
+        subject = subject.masked(writing, MaskStyle.BLEND)
+        changed, share = subject.over(None), 1 - subject.share
     elif defence.name == "noise":
         changed = _add_noise(image, seed)
     else:

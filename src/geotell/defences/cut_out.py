@@ -1,7 +1,8 @@
 """Lifts a subject out of its photo, with soft edges that carry none of the old background."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
 
 import cv2
 import numpy as np
@@ -10,24 +11,25 @@ from PIL import Image
 from geotell.defences.backdrop import Backdrop, draw_backdrop
 from geotell.defences.edges import find_edge
 from geotell.defences.masks import apply_masks, coverage
-from geotell.defences.smooth_fill import Floats, resized
+from geotell.defences.smooth_fill import Floats, blurred, resized, smooth_fill
 from geotell.defences.styles import MaskStyle
-from geotell.detection.grounds import core_of, within_rims
 from geotell.detection.regions import Region
-from geotell.detection.writing import detect_for_blending
-from geotell.media.photo.decode import cropped
 
 _WORKING_SIDE = 1600
-_CONTEXT = 0.06
-"""How far round the subject writing is looked for, as a share of the picture's longer side."""
-_LEAST_KEPT = {"text": 0.25, "sign": 0.8}
-"""Of a region. With less, only its margin touches the subject, which a mask would bite into."""
+_RIM = 0.004
+"""How far from the outline the two sides' colours mix, as a share of the picture's longer side."""
 
 
 @dataclass(frozen=True)
 class CutOut:
-    colours: Image.Image
-    opacity: Image.Image
+    image: Image.Image
+    subject: Sequence[Region]
+    depth: Floats
+    """Each pixel's distance from the outline, negative outside it, at the working size."""
+
+    @property
+    def opacity(self) -> Image.Image:
+        return self._layers[1]
 
     @property
     def share(self) -> float:
@@ -35,51 +37,60 @@ class CutOut:
         return float(np.asarray(self.opacity).mean() / 255)
 
     def over(self, backdrop: Backdrop) -> Image.Image:
-        picture = draw_backdrop(backdrop, self.colours, self.opacity)
-        picture.paste(self.colours, mask=self.opacity)
+        colours, opacity = self._layers
+        picture = draw_backdrop(backdrop, colours, opacity)
+        picture.paste(colours, mask=opacity)
         return picture
 
-    def writing(self, original: Image.Image) -> list[Region]:
-        """What is written on it, or on a piece of the background that was taken for part of it.
-
-        The original is searched, since the ends of a sign's lines do not look like writing alone.
-        """
-        if (box := self.opacity.getbbox()) is None:
-            return []
-        reach = round(_CONTEXT * max(original.size))
-        left, top = (max(0, edge - reach) for edge in box[:2])
-        right, bottom = map(min, (box[2] + reach, box[3] + reach), original.size)
-        found = detect_for_blending(cropped(original, (left, top, right, bottom)))
-        return self.showing([region.moved(left, top) for region in found])
-
-    def showing(self, regions: Sequence[Region]) -> list[Region]:
-        """A sign is drawn in to its face, since here it is a thing that the subject has."""
-        return within_rims(r for r in regions if self._share_kept(r) > _LEAST_KEPT.get(r.kind, 0))
-
     def masked(self, regions: Sequence[Region], style: MaskStyle) -> "CutOut":
-        """Masked over the backdrop instead, a region would smear the one into the other."""
-        return CutOut(apply_masks(self.colours, regions, style), self.opacity)
+        """Done before the edge is sought, which would otherwise trace letters that lie on it.
 
-    def _share_kept(self, region: Region) -> float:
-        region = core_of(region) if region.kind == "text" else region
-        rows, columns = _bounds(region)
-        opacity = np.asarray(self.opacity)[rows, columns]
-        if not opacity.any():
-            return 0.0
-        inside = coverage(opacity.shape[::-1], [region.moved(-columns.start, -rows.start)])
-        return float(opacity[inside].sum() / 255 / max(1, inside.sum()))
+        Each side of the outline is painted by itself, so that neither smears into the other.
+        """
+        if not regions:
+            return self
+        size, covered = self.image.size, Image.fromarray(coverage(self.image.size, regions))
+        painted = self.image.copy()
+        painted.paste("black", mask=covered)
+        pixels = resized(np.asarray(painted), self.working_size)
+        is_known = resized(np.asarray(covered, np.float32), self.working_size) == 0
+        rim = self.rim
+        front, back = (
+            _enlarged(smooth_fill(pixels, (side & is_known).astype(np.float32)), size)
+            for side in (self.depth > rim, self.depth < -rim)
+        )
+        depth = blurred(self.depth, rim / 2)
+        within_rim, inside = (
+            _enlarged(np.clip((depth - least) / 2 + 0.5, 0, 1) * 255, size) for least in (rim, 0)
+        )
+        front = apply_masks(Image.composite(self.image, front, within_rim), regions, style)
+        painted.paste(Image.composite(front, back, inside), mask=covered)
+        return replace(self, image=painted)
+
+    @property
+    def working_size(self) -> tuple[int, int]:
+        return self.depth.shape[1], self.depth.shape[0]
+
+    @property
+    def rim(self) -> float:
+        return _RIM * max(self.working_size)
+
+    @cached_property
+    def _layers(self) -> tuple[Image.Image, Image.Image]:
+        """Its colours and its opacity."""
+        edge = find_edge(resized(np.asarray(self.image), self.working_size), self.depth)
+        colours, purity, opacity = (
+            _enlarged(levels, self.image.size)
+            for levels in (edge.colours, edge.purity * 255, edge.opacity * 255)
+        )
+        return Image.composite(self.image, colours, purity), opacity
 
 
 def cut_out(image: Image.Image, subject: Sequence[Region]) -> CutOut:
-    """Moves the subject's outline to the edges that the picture's colours show."""
+    """The subject's outline is moved to the edges that the picture's colours show."""
     zoom = min(1.0, _WORKING_SIDE / max(image.size))
     size = max(1, round(image.width * zoom)), max(1, round(image.height * zoom))
-    edge = find_edge(resized(np.asarray(image), size), _depth_inside(subject, image.size, size))
-    colours, purity, opacity = (
-        _enlarged(levels, image.size)
-        for levels in (edge.colours, edge.purity * 255, edge.opacity * 255)
-    )
-    return CutOut(Image.composite(image, colours, purity), opacity)
+    return CutOut(image, subject, _depth_inside(subject, image.size, size))
 
 
 def _depth_inside(
@@ -98,8 +109,3 @@ def _depth_inside(
 def _enlarged(levels: Floats, size: tuple[int, int]) -> Image.Image:
     whole = levels.round().clip(0, 255).astype(np.uint8)
     return Image.fromarray(cv2.resize(whole, size, interpolation=cv2.INTER_LINEAR))
-
-
-def _bounds(region: Region) -> tuple[slice, slice]:
-    left, top, right, bottom = (max(0, round(edge)) for edge in region.box)
-    return slice(top, bottom), slice(left, right)

@@ -138,6 +138,7 @@ def _subject_copy(
     edits: Sequence[BoxEdit],
 ) -> Copy:
     from geotell.defences.cut_out import cut_out
+    from geotell.defences.subject_writing import showing_on, writing_on
     from geotell.detection.subjects import SubjectFinder
     from geotell.protect.left_out import left_out_notes
 
@@ -150,15 +151,16 @@ def _subject_copy(
     if not subject:
         raise PhotoError(NO_SUBJECT)
     kept = cut_out(seen, subject)
-    regions = kept.writing(seen) if regions is None else kept.showing(regions)
+    regions = writing_on(kept) if regions is None else showing_on(kept, regions)
     regions, notes = apply_edits(regions, edits, seen.size)
     # The user's own boxes may be meant for the backdrop.
     drawn = [region for region in regions if region.kind == "user"]
     writing = [region for region in regions if region not in drawn]
+    kept = kept.masked(writing, options.style)
     # The original's coarse JPEG tables would show as bands in a smooth backdrop.
     portrait = replace(
         photo,
-        pixels=kept.masked(writing, options.style).over(options.backdrop),
+        pixels=kept.over(options.backdrop),
         alpha=None,
         profile=None,
         jpeg_tables=None,
