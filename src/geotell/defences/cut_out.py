@@ -14,6 +14,7 @@ from geotell.defences.masks import apply_masks, coverage
 from geotell.defences.smooth_fill import Floats, blurred, resized, smooth_fill
 from geotell.defences.styles import MaskStyle
 from geotell.detection.regions import Region
+from geotell.detection.tracing import grown
 
 _WORKING_SIDE = 1600
 _RIM = 0.004
@@ -53,15 +54,18 @@ class CutOut:
         painted = self.image.copy()
         painted.paste("black", mask=covered)
         pixels = resized(np.asarray(painted), self.working_size)
-        is_known = resized(np.asarray(covered, np.float32), self.working_size) == 0
+        is_covered = resized(np.asarray(covered, np.float32), self.working_size) > 0
         rim = self.rim
+        # From further off, the colour of another thing that is kept would reach the mask.
+        beside = grown(is_covered, rim + 1) & ~is_covered
         front, back = (
-            _enlarged(smooth_fill(pixels, (side & is_known).astype(np.float32)), size)
+            _enlarged(smooth_fill(pixels, (side & beside).astype(np.float32)), size)
             for side in (self.depth > rim, self.depth < -rim)
         )
         depth = blurred(self.depth, rim / 2)
         within_rim, inside = (
-            _enlarged(np.clip((depth - least) / 2 + 0.5, 0, 1) * 255, size) for least in (rim, 0)
+            _enlarged(np.clip(depth - least + 1, 0, 2) * np.float32(127.5), size)
+            for least in (rim, 0)
         )
         front = apply_masks(Image.composite(self.image, front, within_rim), regions, style)
         painted.paste(Image.composite(front, back, inside), mask=covered)

@@ -12,7 +12,7 @@ _LIVING = (
 )
 _SAT_AT = ("bench", "couch", "chair", "bed", "cake")
 _SURE = 0.9
-_LEAST_SIZE = 0.2
+_LEAST_SIZE = 0.15
 """A share of the largest subject's box."""
 _LEAST_OVERLAP, _WITHIN = 0.1, 0.9
 _SHOWS = 0.35
