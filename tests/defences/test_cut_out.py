@@ -56,11 +56,11 @@ def test_writing_at_the_edge_is_blended_from_the_subject_and_leaves_the_backdrop
 
 
 def test_a_mask_on_the_edge_takes_no_colour_from_another_thing_that_is_kept():
-    image, dish = portrait(Image.new("RGB", SIZE, GRASS)), (110, 150, 190, 290)
+    image, dish = portrait(Image.new("RGB", SIZE, GRASS)), (100, 20, 180, 390)
     image.paste("yellow", dish)
     kept = cut_out(image, [*outline(0), Region.from_box("subject", *dish)])
-    masked = kept.masked([Region.from_box("text", 194, 160, 260, 280)], MaskStyle.BLEND)
-    assert np.abs(np.asarray(masked.over(WHITE), int)[160:280, 204:260] - COAT).max() < 15
+    masked = kept.masked([Region.from_box("text", 194, 90, 330, 300)], MaskStyle.BLEND)
+    assert np.abs(np.asarray(masked.over(WHITE), int)[105:300, 204:330] - COAT).max() < 15
 
 
 @pytest.mark.parametrize("zoom", [1, 3])
