@@ -7,7 +7,7 @@ import numpy as np
 from geotell.detection.objects import DetectedObject
 from geotell.detection.people_and_pets import SURE, Outline, Outlined
 from geotell.detection.regions import Box, is_same_box, overlap_area, with_margin
-from geotell.detection.tracing import Mask, grown
+from geotell.detection.tracing import Mask, closed, grown
 
 TABLE = "dining table"
 _ON_TABLES = (
@@ -18,7 +18,7 @@ _MOST_CHAIRS, _MOST_ON_TABLE = 3, 10
 _BESIDE = 0.03
 _LEAST_CUT = 0.2
 """The share of a subject's width that ends at a chair in front."""
-_SEAM = 8
+_SEAM, _NOTCH = 8, 120
 """In pixels of a mask."""
 
 
@@ -38,7 +38,7 @@ def at_table(
         for chair in map(outline, chairs)
         if any(_cuts_off(chair, body) for body in subjects.values())
     ]
-    return [*map(outline, things), *in_front]
+    return [*map(outline, things), *in_front, _notches_in_top(outline(box))]
 
 
 def is_beside(furniture: Box, subjects: Outlined) -> bool:
@@ -50,6 +50,14 @@ def _stands_on(found: DetectedObject, table: Box) -> bool:
     left, _, right, bottom = found.box
     is_over = table[0] < (left + right) / 2 < table[2] and table[1] < bottom <= table[3] + 1
     return found.label in _ON_TABLES and is_over
+
+
+def _notches_in_top(table: Mask) -> Mask:
+    """Where a thing that the detector does not know, such as a napkin, hides the far edge."""
+    is_above = ~np.logical_or.accumulate(table) & table.any(axis=0)
+    # Without room round it, the gap between the table and the frame would close too.
+    room = _NOTCH + 1
+    return np.asarray(closed(np.pad(table, room), _NOTCH)[room:-room, room:-room] & is_above)
 
 
 def _cuts_off(chair: Mask, body: Mask) -> bool:
