@@ -105,7 +105,7 @@ def in_studio(colour, *boxes):
 
 
 def test_the_wall_dims_with_the_subject():
-    assert in_studio((40, 40, 40), BODY)[50, 300] < in_studio(WHITE, BODY)[50, 300] - 40
+    assert in_studio((40, 40, 40), BODY)[50, 300] < in_studio(WHITE, BODY)[50, 300] - 25
 
 
 def test_a_standing_figure_has_a_shadow_and_one_in_the_air_has_none():

@@ -11,8 +11,8 @@ _LIT_WALL = (216, 218, 222)
 _SHADED_WALL = (132, 134, 138)
 _LIT = 0.95
 """The quantile of a subject's pixels that stands for its light."""
-_SUBJECT_LIGHT, _WALL_LIGHT = (70, 160), (0.72, 1.0)
-"""A dim subject looks pasted on a bright wall, so the wall dims with it."""
+_SUBJECT_LIGHT, _WALL_LIGHT = (70, 160), (0.84, 1.0)
+"""A dim subject looks pasted on a bright wall, so the wall dims, but not enough to hide it."""
 _LIGHT_GRID = 384
 _LIGHT_REACH = 0.62
 """As a share of the picture's longer side."""
