@@ -49,9 +49,10 @@ def test_a_table_brings_what_stands_on_it_and_a_chair_in_front_of_the_subject():
     assert at_table((280, 200, 340, 320), SUBJECTS, objects, outline) == []
 
 
-def test_a_notch_in_a_table_top_is_closed_and_the_floor_between_its_legs_is_not():
+def test_a_notch_in_a_table_top_is_closed_and_a_view_past_it_is_not():
     table = seen("dining table", 50, 60, 450, 480)
     napkin, floor = outline((280, 60, 330, 90)), outline((120, 200, 380, 480))
-    shape = outline(table.box) & ~napkin & ~floor
+    view = outline((80, 60, 250, 150))
+    shape = outline(table.box) & ~napkin & ~floor & ~view
     added = union(at_table(table.box, {}, [table], lambda _: shape))
-    assert added[68:90, 280:330].all() and not added[~napkin].any()
+    assert (added == napkin).all()

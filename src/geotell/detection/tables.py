@@ -2,12 +2,13 @@
 
 from collections.abc import Sequence
 
+import cv2
 import numpy as np
 
 from geotell.detection.objects import DetectedObject
 from geotell.detection.people_and_pets import SURE, Outline, Outlined
 from geotell.detection.regions import Box, is_same_box, overlap_area, with_margin
-from geotell.detection.tracing import Mask, closed, grown
+from geotell.detection.tracing import Mask, grown, patches_of
 
 TABLE = "dining table"
 _ON_TABLES = (
@@ -18,8 +19,10 @@ _MOST_CHAIRS, _MOST_ON_TABLE = 3, 10
 _BESIDE = 0.03
 _LEAST_CUT = 0.2
 """The share of a subject's width that ends at a chair in front."""
-_SEAM, _NOTCH = 8, 120
+_SEAM = 8
 """In pixels of a mask."""
+_NOTCH = 0.1
+"""A share of a table. A larger gap is a view past it."""
 
 
 def at_table(
@@ -55,9 +58,12 @@ def _stands_on(found: DetectedObject, table: Box) -> bool:
 def _notches_in_top(table: Mask) -> Mask:
     """Where a thing that the detector does not know, such as a napkin, hides the far edge."""
     is_above = ~np.logical_or.accumulate(table) & table.any(axis=0)
-    # Without room round it, the gap between the table and the frame would close too.
-    room = _NOTCH + 1
-    return np.asarray(closed(np.pad(table, room), _NOTCH)[room:-room, room:-room] & is_above)
+    hull = np.zeros(table.shape, np.uint8)
+    if table.any():
+        cv2.fillConvexPoly(hull, cv2.convexHull(cv2.findNonZero(table.view(np.uint8))), 1)
+    gaps = hull.view(np.bool_) & is_above
+    patches, areas = patches_of(gaps)
+    return np.asarray(gaps & (areas < _NOTCH * table.sum())[patches])
 
 
 def _cuts_off(chair: Mask, body: Mask) -> bool:
