@@ -3,9 +3,9 @@
 from dataclasses import dataclass, field, replace
 
 Box = tuple[float, float, float, float]
+"""Left, top, right and bottom, in pixels."""
 
 _SAME_THING = 0.7
-"""Left, top, right and bottom, in pixels."""
 
 
 @dataclass(frozen=True, slots=True)
