@@ -44,12 +44,11 @@ def held_by(beings: Outlined, objects: Sequence[DetectedObject], outline: Outlin
         and (has_rider or found.label not in _RIDDEN)
         and any(overlap_area(found.box, being.box) for being in beings)
     ]
+    least_on_table = _FAR_BEHIND * bodies.sum() / len(beings)
     held = {}
     for found in near[:_MOST_HELD]:
         mask = patches_touching(outline(found.box), reach)
-        if found.label in _OFTEN_ON_TABLES and mask.sum() < _FAR_BEHIND * bodies.sum() / len(
-            beings
-        ):
+        if found.label in _OFTEN_ON_TABLES and mask.sum() < least_on_table:
             continue
         rim = rim_of(mask)
         least = _LEAST_CONTACT[found.label] if found.score >= _SURE else _CONTACT_IF_UNSURE

@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from geotell.detection.networks import Pixels
+from geotell.detection.tidying import colour_bins
 from geotell.detection.tracing import Mask, closed, grown, patches_of, patches_touching
 
 _Floats = NDArray[np.float32]
@@ -32,7 +33,7 @@ def settled(generous: Mask, close: Mask, pixels: Pixels, features: _Floats) -> M
     behind = ~grown(either | holes, _THIN)
     if (likeness := _likeness(features, agreed, behind)) is None:
         return generous
-    colours = (pixels // (256 // _LEVELS)) @ _LEVELS ** np.arange(3)
+    colours = colour_bins(pixels, _LEVELS)
     # A sliver along the outline can join a hand to a scrap of background, so it is judged apart.
     thick = _thick_part(either & ~agreed)
     cracks = _thick_part(closed(either, _CRACK) & ~either & ~holes)

@@ -9,7 +9,7 @@ from PIL import Image
 from geotell.detection.objects import DetectedObject
 from geotell.detection.regions import Box, Region, box_area
 from geotell.detection.subjects import KIND, SubjectFinder
-from geotell.detection.tracing import Mask, grown, regions_of
+from geotell.detection.tracing import Mask, grown, regions_of, union
 
 _KINDS = {
     "people": dict.fromkeys(["person"], "person"),
@@ -34,9 +34,8 @@ def find_hidden(
     finder = SubjectFinder(image)
     if not (wanted := [found for found in finder.objects if found.label in kinds]):
         return []
-    subject = np.zeros(finder.grid[::-1], np.bool_)
-    for mask in (*finder.subject_masks.values(), *map(finder.mask_in, keep)):
-        subject |= mask
+    nothing = np.zeros(finder.grid[::-1], np.bool_)
+    subject = union([nothing, *finder.subject_masks.values(), *map(finder.mask_in, keep)])
     regions = []
     for found in wanted:
         if found not in finder.subject_masks:

@@ -1,6 +1,7 @@
 """Clears an outlined thing of stray specks and of pinholes."""
 
 import numpy as np
+from numpy.typing import NDArray
 
 from geotell.detection.networks import Pixels
 from geotell.detection.tracing import Mask, grown, patches_of
@@ -32,9 +33,14 @@ def large_patches(mask: Mask, least: float) -> Mask:
     return np.asarray(mask & (areas >= least * areas.max())[patches])
 
 
+def colour_bins(pixels: Pixels, levels: int) -> NDArray[np.int64]:
+    """Each pixel's colour as one number, with this many levels to a channel."""
+    return np.asarray((pixels // (256 // levels)) @ levels ** np.arange(3))
+
+
 def _looks_like_background(mask: Mask, pixels: Pixels) -> np.ndarray:
     """From 0 to 1. Black and grey count as 0, or a dog's nose could match a dark room."""
-    colours = (pixels // (256 // _LEVELS)) @ _LEVELS ** np.arange(3)
+    colours = colour_bins(pixels, _LEVELS)
     own, behind = (
         np.bincount(colours[part], minlength=_LEVELS**3) / max(1, part.sum())
         for part in (mask, grown(mask, _BEHIND) & ~mask)
