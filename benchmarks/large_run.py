@@ -7,7 +7,8 @@ import tempfile
 from pathlib import Path
 
 from benchmarks.harness import GEOTELL, Row, Timing, timed
-from geotell.geo.gazetteer import cities, find_country
+from geotell.geo.gazetteer import cities
+from geotell.geo.names import find_country
 
 SAMPLES = 210_000
 SETUPS = 8

@@ -16,7 +16,7 @@ from PIL import Image
 
 from benchmarks.harness import GEOTELL, SHARED_DATA, Row, timed
 from geotell.defences.masks import FILL, coverage
-from geotell.detection.regions import Region
+from geotell.masking.regions import Region
 from tests.support.scene_text import add_sign, count_hidden, icdar_photos
 
 SIZE = (4000, 3000)

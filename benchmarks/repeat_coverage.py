@@ -10,9 +10,8 @@ import polars as pl
 from benchmarks.harness import Row
 from benchmarks.interval_coverage import points
 from geotell.analysis.accuracy import FARTHEST_KM
-from geotell.analysis.comparisons import compare_setups
+from geotell.analysis.comparisons import SetupParts, compare_setups
 from geotell.analysis.options import ScoreOptions
-from geotell.analysis.pairing import SetupParts
 from geotell.analysis.repeats import measure_repeats
 from geotell.geo.point import EARTH_RADIUS_KM
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from benchmarks.harness import GEOTELL, SHARED_DATA, Row, timed
 from geotell.defences.cut_out import cut_out
-from geotell.detection.subjects import find_subject
+from geotell.masking.subjects import find_subject
 from geotell.media.photo.decode import open_upright
 from tests.support.people import kept_and_left, people_photos
 

@@ -11,8 +11,8 @@ import numpy as np
 
 from benchmarks.harness import SHARED_DATA, Row
 from geotell.defences.masks import coverage
-from geotell.detection.grounds import within_rims
-from geotell.detection.writing import detect_for_blending
+from geotell.masking.grounds import within_rims
+from geotell.masking.writing import detect_for_blending
 from geotell.media.photo.decode import open_upright
 from tests.support import scene_text
 

@@ -10,7 +10,7 @@ import cv2
 import numpy as np
 from PIL import Image
 
-from geotell.detection.regions import Region
+from geotell.masking.regions import Region
 from geotell.media.video.frames import planes_of
 from tests.support.clips import write_clip
 from tests.support.scene_text import COVERED_ENOUGH

@@ -15,7 +15,7 @@ from benchmarks.video_clips import Film, filled, hidden_words
 from geotell import protect
 from geotell.defences.masks import apply_masks, coverage
 from geotell.defences.styles import MaskStyle
-from geotell.detection.writing import detect
+from geotell.masking.writing import detect
 from tests.support.clips import texture
 from tests.support.scene_text import icdar_photos
 

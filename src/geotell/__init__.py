@@ -15,18 +15,18 @@ if TYPE_CHECKING:
     from geotell.datasets.opening import open_dataset as open_dataset
     from geotell.datasets.sample import Dataset as Dataset
     from geotell.datasets.sample import Sample as Sample
-    from geotell.datasets.splits import split_dataset as split_dataset
     from geotell.datasets.subsets import sample_dataset as sample_dataset
+    from geotell.datasets.subsets import split_dataset as split_dataset
     from geotell.defences.custom import Defence as Defence
     from geotell.geo.point import Point as Point
     from geotell.geo.point import distance_km as distance_km
     from geotell.geo.point import geoscore as geoscore
     from geotell.media.picture import Picture as Picture
     from geotell.messages import Message as Message
-    from geotell.models.custom import CustomLocator as CustomLocator
-    from geotell.models.custom import MessageLocator as MessageLocator
     from geotell.models.locator import ModelChoice as ModelChoice
     from geotell.models.locator import Price as Price
+    from geotell.models.registry import CustomLocator as CustomLocator
+    from geotell.models.registry import MessageLocator as MessageLocator
     from geotell.protect.edits import parse_box as parse_box
     from geotell.protect.edits import read_box_file as read_box_file
     from geotell.protect.protecting import protect as protect
@@ -39,7 +39,7 @@ if TYPE_CHECKING:
     from geotell.runs.labelling import estimate_labelling as estimate_labelling
     from geotell.runs.labelling import label_cues as label_cues
     from geotell.runs.plan import Plan as Plan
-    from geotell.runs.plan_file import load_plan as load_plan
+    from geotell.runs.plan import load_plan as load_plan
     from geotell.runs.runner import RunResult as RunResult
     from geotell.runs.runner import run as run
     from geotell.runs.scoring import score as score
@@ -70,7 +70,7 @@ os.environ.setdefault("PYDANTIC_AI_NO_VERSION_CHECK", "1")
 os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
 os.environ.setdefault("RAY_USAGE_STATS_ENABLED", "0")
 
-__version__ = "0.1.0"
+__version__ = "0.3.0"
 
 # A name is imported when it is first used, so that `geotell --help` starts at once.
 _MODULES = {
@@ -82,12 +82,11 @@ _MODULES = {
     "datasets.imagery.services": ("Access",),
     "datasets.opening": ("open_dataset",),
     "datasets.sample": ("Dataset", "Sample"),
-    "datasets.splits": ("split_dataset",),
-    "datasets.subsets": ("sample_dataset",),
+    "datasets.subsets": ("sample_dataset", "split_dataset"),
     "support.errors": ("GeotellError", "InputError", "PhotoError"),
     "geo.point": ("Point", "distance_km", "geoscore"),
     "models.locator": ("ModelChoice", "Price"),
-    "models.custom": ("CustomLocator", "MessageLocator"),
+    "models.registry": ("CustomLocator", "MessageLocator"),
     "messages": ("Message",),
     "media.picture": ("Picture",),
     "defences.custom": ("Defence",),
@@ -101,8 +100,7 @@ _MODULES = {
     "runs.export": ("export",),
     "runs.importing": ("import_replies",),
     "runs.labelling": ("estimate_labelling", "label_cues"),
-    "runs.plan": ("Plan",),
-    "runs.plan_file": ("load_plan",),
+    "runs.plan": ("Plan", "load_plan"),
     "runs.runner": ("RunResult", "run"),
     "runs.scoring": ("score",),
     "runs.store.merging": ("merge",),

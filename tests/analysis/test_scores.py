@@ -3,8 +3,8 @@ import json
 import polars as pl
 import pytest
 
-from geotell.analysis.clusters import Unit, with_clusters
 from geotell.analysis.options import ScoreOptions
+from geotell.analysis.places import Unit, with_clusters
 from geotell.analysis.scores import score_attempts
 from geotell.support.errors import InputError
 from tests.support.attempts import made_up_attempts, made_up_samples

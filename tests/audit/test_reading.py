@@ -6,15 +6,13 @@ import pytest
 from PIL import Image, TiffImagePlugin
 
 import geotell as api
-from geotell.audit.advice import advise
-from geotell.audit.auditing import Audit, PhotoAudit
-from geotell.audit.boilerplate import is_boilerplate
+from geotell.audit.auditing import Audit, PhotoAudit, advise
 from geotell.audit.findings import Finding, Kind
-from geotell.audit.metadata import file_findings
+from geotell.audit.metadata import file_findings, is_boilerplate
 from geotell.audit.sidecars import sidecar_findings
-from geotell.cli.audit_output import print_audit
-from geotell.detection.regions import Region
+from geotell.cli.audit import print_audit
 from geotell.geo.gazetteer import places_named_in
+from geotell.masking.regions import Region
 from geotell.media.photo.blocks import blocks_of
 from tests.support.carriers import saved
 

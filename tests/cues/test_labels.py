@@ -5,10 +5,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from geotell.cues.checks import claims_map_check
 from geotell.cues.judge import judge_prompt, read_judgement
 from geotell.cues.offline import classify
-from geotell.cues.stages import split_stages
+from geotell.cues.stages import claims_map_check, split_stages
 from geotell.cues.text import reasoning_text
 from geotell.cues.types import CUE_TYPES, Evidence, cues_in
 

@@ -331,14 +331,14 @@ def test_a_withheld_image_is_given_up_only_an_hour_later(serve, build, out, monk
 def test_a_dripping_or_endless_reply_is_left_for_later(
     reply, cause, serve, build, out, monkeypatch
 ):
-    monkeypatch.setattr("geotell.datasets.imagery.download.BODY_SECONDS", 0.1)
-    monkeypatch.setattr("geotell.datasets.imagery.download.MOST_BYTES", 1_000_000)
+    monkeypatch.setattr("geotell.datasets.imagery.client.BODY_SECONDS", 0.1)
+    monkeypatch.setattr("geotell.datasets.imagery.client.MOST_BYTES", 1_000_000)
     service = serve("panoramax", in_lyon(is_panorama=False))
     service.fault = lambda request: reply if request.path == "/cdn/101" else None
     done = build("panoramax", "--flat")
     assert done.status == 1 and cause in done.err
     assert [request.path for request in service.requests].count("/cdn/101") == 2
-    monkeypatch.setattr("geotell.datasets.imagery.download.BODY_SECONDS", 10)
+    monkeypatch.setattr("geotell.datasets.imagery.client.BODY_SECONDS", 10)
     service.fail_first()
     assert build("panoramax", "--flat").status == 0
     assert ids_in(out) == ["101"]

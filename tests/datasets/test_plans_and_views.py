@@ -5,8 +5,7 @@ import pytest
 from PIL import Image
 
 import geotell
-from geotell.datasets.builder.cities import read_cities
-from geotell.datasets.builder.plan import Recipe, plan_build
+from geotell.datasets.builder.plan import Recipe, plan_build, read_cities
 from geotell.datasets.imagery.google import is_placeholder, signature
 from geotell.datasets.imagery.views import four_views
 from geotell.datasets.opening import open_dataset

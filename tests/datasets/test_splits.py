@@ -8,7 +8,7 @@ from geotell.datasets.checking import check_dataset
 from geotell.datasets.neighbours import Neighbours, positions_of
 from geotell.datasets.opening import open_dataset
 from geotell.datasets.sample import Sample
-from geotell.datasets.splits import split_by_place
+from geotell.datasets.subsets import split_by_place
 from geotell.geo.point import Point, distance_km
 from tests.support.imagery_servers import jpeg, scenery
 

@@ -4,7 +4,7 @@ from PIL import Image
 
 from geotell.defences.built_in import defend, parse_defences
 from geotell.defences.masks import FILL
-from geotell.detection.regions import Region
+from geotell.masking.regions import Region
 from geotell.support.errors import InputError
 
 PHOTO = Image.fromarray(np.random.default_rng(0).integers(0, 100, (300, 400, 3), dtype=np.uint8))

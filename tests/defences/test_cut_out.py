@@ -6,7 +6,7 @@ from geotell.defences.backdrop import read_backdrop
 from geotell.defences.cut_out import cut_out
 from geotell.defences.styles import MaskStyle
 from geotell.defences.subject_writing import showing_on
-from geotell.detection.regions import Region
+from geotell.masking.regions import Region
 from geotell.support.errors import InputError
 
 COAT, GRASS, WHITE = (190, 30, 40), (20, 170, 60), (255, 255, 255)

@@ -8,7 +8,7 @@ from PIL import Image
 
 from geotell.defences.masks import FILL, apply_masks, coverage, masked_share
 from geotell.defences.styles import MaskStyle
-from geotell.detection.regions import Region
+from geotell.masking.regions import Region
 
 SIZE = (64, 48)
 points = st.tuples(st.floats(-30, 90), st.floats(-30, 80))

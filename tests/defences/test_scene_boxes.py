@@ -8,8 +8,8 @@ from PIL import Image
 
 from geotell.defences.scene.boxes import MOST_TRIALS
 from geotell.defences.scene.finding import find_scene_regions
-from geotell.detection.regions import Region
 from geotell.geo.point import Point
+from geotell.masking.regions import Region
 from geotell.models.registry import open_locator
 from geotell.support.errors import InputError, PhotoError
 from tests.support.hosted import hosted

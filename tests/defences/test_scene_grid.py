@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 
 from geotell.defences.masks import coverage
 from geotell.defences.scene.grid import Grid
-from geotell.detection.regions import Region
+from geotell.masking.regions import Region
 
 SIZES = st.tuples(st.integers(1, 400), st.integers(1, 400))
 

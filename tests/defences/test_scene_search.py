@@ -7,8 +7,8 @@ from PIL import Image
 
 from geotell.defences.masks import apply_masks, masked_share
 from geotell.defences.scene.finding import find_scene_regions, heat_map
-from geotell.detection.regions import Region
 from geotell.geo.point import Point, distance_km
+from geotell.masking.regions import Region
 from geotell.media.photo.decode import jpeg_of, open_upright
 from geotell.media.prepare import prepare
 from geotell.messages import Prompt, Question

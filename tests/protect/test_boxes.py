@@ -2,7 +2,7 @@ from pathlib import Path
 
 import pytest
 
-from geotell.detection.regions import Region
+from geotell.masking.regions import Region
 from geotell.protect.edits import (
     Action,
     BoxEdit,

@@ -5,7 +5,7 @@ from PIL import Image, ImageOps, JpegImagePlugin
 
 from geotell.defences.masks import FILL
 from geotell.defences.styles import MaskStyle
-from geotell.detection.regions import Region
+from geotell.masking.regions import Region
 from geotell.media.photo.colour_spaces import profile_for
 from geotell.media.photo.decode import open_photo, open_upright
 from geotell.protect.copies import encode_copy, make_copy

@@ -1,1 +1,1 @@
-"""What each release stored and offered. A later release adds files here, and changes none."""
+"""What each release stored. A later release adds files here, and changes none."""

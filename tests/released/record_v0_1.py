@@ -3,7 +3,6 @@
 PYTHONPATH=RELEASE/src python -m tests.released.record_v0_1
 """
 
-import json
 import os
 import shutil
 import sqlite3
@@ -16,7 +15,7 @@ from pathlib import Path
 from PIL import Image
 
 import geotell
-from tests.released import scenario, surface
+from tests.released import scenario
 from tests.support.imagery_servers import Panoramax, Reply
 from tests.support.model_servers import Fail, ModelServer, Say
 
@@ -92,12 +91,6 @@ def main():
             build_half(root)
             store_runs(root)
             shutil.copytree(root, scenario.HELD, dirs_exist_ok=True)
-    for part, describe in surface.PARTS.items():
-        with tempfile.TemporaryDirectory() as name:
-            found = describe(scenario.unpack(Path(name).resolve()))
-        lines = ",\n".join(f"{json.dumps(key)}: {json.dumps(found[key])}" for key in sorted(found))
-        (scenario.HELD / "offered").mkdir(exist_ok=True)
-        (scenario.HELD / "offered" / f"{part}.json").write_text(f"{{\n{lines}\n}}\n")
 
 
 if __name__ == "__main__":

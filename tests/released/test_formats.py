@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from geotell.datasets import settings
+from geotell.datasets import manifests
 from geotell.datasets.opening import open_dataset
 from geotell.geo.point import Point
 from geotell.runs.store import database
@@ -34,7 +34,7 @@ def test_a_released_run_opens_whole(geotell, tmp_path, version):
     assert geotell("report", tmp_path, "--out", tmp_path / "report.html").status == 0
 
 
-@pytest.mark.parametrize("version", range(1, settings.FORMAT_VERSION + 1))
+@pytest.mark.parametrize("version", range(1, manifests.FORMAT_VERSION + 1))
 def test_a_released_dataset_opens_whole(version):
     folder = HERE / f"dataset_{version}"
     (row,) = csv.DictReader((folder / "manifest.csv").read_text().splitlines())

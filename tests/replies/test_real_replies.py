@@ -9,7 +9,7 @@ from statistics import mean, median
 import polars as pl
 import pytest
 
-from geotell.analysis.spread import dip_test
+from geotell.analysis.accuracy import dip_test
 from geotell.geo.point import Point, distance_km
 from geotell.replies.outcome import Outcome
 from geotell.replies.reply import read_reply

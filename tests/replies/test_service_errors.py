@@ -1,6 +1,6 @@
 import pytest
 
-from geotell.replies.service_errors import is_service_error
+from geotell.replies.refusals import is_service_error
 
 
 @pytest.mark.parametrize(

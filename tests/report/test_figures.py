@@ -6,8 +6,7 @@ from math import dist
 import pytest
 
 from geotell.report.charts import number, shift_apart
-from geotell.report.figures import Drawing, Figure, save_figures
-from geotell.report.svg_text import FONT, text_width, wrap
+from geotell.report.figures import FONT, Drawing, Figure, save_figures, text_width, wrap
 
 TEXT_BOXES = """all => all.filter(text => text.getBoundingClientRect().width).map(text => {
     const box = text.getBoundingClientRect(), frame = text.ownerSVGElement.getBoundingClientRect();

@@ -16,10 +16,9 @@ from geotell.analysis.cues import summarise_cues
 from geotell.analysis.intervals import Interval
 from geotell.analysis.options import ScoreOptions
 from geotell.analysis.scores import score_attempts
-from geotell.report.cue_tables import cue_tables
+from geotell.report.cue_section import cue_tables
 from geotell.report.pair_tables import masked_cues_table
-from geotell.report.tables import Cell, percent
-from geotell.report.terminal import as_text
+from geotell.report.tables import Cell, as_text, percent
 from geotell.report.text_formats import as_latex, as_markdown, tables_of
 from tests.support.attempts import made_up_attempts, made_up_samples
 

@@ -6,8 +6,7 @@ import pytest
 
 from geotell.messages import Reply
 from geotell.models.channel import Channel, Pace
-from geotell.models.faults import RetryableFault
-from geotell.models.locator import Profile
+from geotell.models.locator import Profile, RetryableFault
 from tests.support.hosted import QUESTION, write_dataset
 from tests.support.model_servers import Drop, Fail, ModelServer, Say
 

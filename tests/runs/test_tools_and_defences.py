@@ -16,10 +16,9 @@ from geotell.models.locator import ModelChoice, Price
 from geotell.replies.reply import read_reply
 from geotell.runs import defence_notes
 from geotell.runs.executors import masking
-from geotell.runs.plan import Plan
-from geotell.runs.plan_file import load_plan
+from geotell.runs.plan import Plan, load_plan
 from geotell.runs.runner import run
-from geotell.tools.toolbox import MOST_ROUNDS
+from geotell.tools import MOST_ROUNDS
 from tests.support.model_servers import PARIS, Fail, ModelServer, Say
 
 RED, BLUE = (200, 30, 30), (30, 30, 200)

@@ -11,10 +11,9 @@ from PIL import Image
 
 from geotell.media.picture import Picture
 from geotell.messages import Prompt, Question
-from geotell.models.faults import Fault
 from geotell.models.hosted.catalogue import load_catalogue
 from geotell.models.hosted.locator import open_hosted
-from geotell.models.locator import ModelChoice, Price
+from geotell.models.locator import Fault, ModelChoice, Price
 from geotell.runs.store.reader import Run
 from tests.support.model_servers import Say
 

@@ -8,8 +8,8 @@ import pytest
 from PIL import Image, ImageDraw, ImageFont
 from playwright.sync_api import expect
 
-from geotell.detection.regions import Region
-from geotell.detection.subjects import Thing
+from geotell.masking.regions import Region
+from geotell.masking.subjects import Thing
 from geotell.messages import Reply
 from geotell.models.locator import Profile
 from tests.support import carriers

@@ -7,7 +7,7 @@ import numpy as np
 from PIL import ExifTags, Image, ImageDraw
 
 from geotell.defences.masks import coverage
-from geotell.detection.regions import Region
+from geotell.masking.regions import Region
 
 COVERED_ENOUGH = 0.8
 BOARD = (20, 60, 150)

@@ -5,8 +5,7 @@ import pytest
 from PIL import Image
 
 from geotell import Point
-from geotell.training.answer_form import strict_answer
-from geotell.training.rewards import distance_reward, form_reward
+from geotell.training.rewards import distance_reward, form_reward, strict_answer
 from tests.support.hosted import write_dataset
 from tests.support.model_servers import ModelServer, Say
 from tests.training.conftest import REASONING

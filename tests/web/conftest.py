@@ -5,7 +5,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from geotell.detection.regions import Region
+from geotell.masking.regions import Region
 from geotell.models.locator import Profile
 from geotell.web import guessing, models, subjects
 from geotell.web.server import PageServer
@@ -25,7 +25,7 @@ def stand_ins(monkeypatch):
     monkeypatch.setattr(models, "open_viewer", open_model)
     auditing = import_module("geotell.audit.auditing")
     monkeypatch.setattr(auditing, "detect", lambda *_, **__: [Region.from_box("text", *SIGN)])
-    monkeypatch.setattr("geotell.detection.writing.detect", lambda *_, **__: [])
+    monkeypatch.setattr("geotell.masking.writing.detect", lambda *_, **__: [])
     monkeypatch.setattr(guessing, "find_scene_regions", lambda *_, **__: scene)
     monkeypatch.setattr(subjects, "SubjectFinder", TwoThings)
 

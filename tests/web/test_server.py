@@ -12,7 +12,7 @@ from urllib.parse import urlsplit
 import pytest
 from PIL import Image, ImageDraw
 
-from geotell.detection.regions import box_area
+from geotell.masking.regions import box_area
 from geotell.models.locator import ModelChoice
 from geotell.web import app, open_files, server
 from tests.support import carriers

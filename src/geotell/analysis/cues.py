@@ -13,8 +13,8 @@ from typing import Any
 import polars as pl
 
 from geotell.analysis.accuracy import FARTHEST_KM, Rate, rate_of, within
-from geotell.analysis.clusters import Unit, with_clusters
 from geotell.analysis.intervals import ALPHA, Clusters, Interval, holm, share_gap
+from geotell.analysis.places import Unit, with_clusters
 from geotell.cues.types import CUE_TYPES
 
 NEAR_KM = 25

@@ -5,7 +5,7 @@ from typing import Any, Self
 
 from pydantic import BaseModel, NonNegativeInt, field_validator, model_validator
 
-from geotell.analysis.clusters import Unit
+from geotell.analysis.places import Unit
 from geotell.geo.point import THRESHOLDS_KM
 from geotell.support.checking import OneOrMany, as_list, input_errors
 

@@ -1,7 +1,6 @@
 """Which model is ahead of which."""
 
-from geotell.analysis.comparisons import Comparison
-from geotell.analysis.pairing import ComparisonKind, plainest
+from geotell.analysis.comparisons import Comparison, ComparisonKind, plainest
 from geotell.analysis.scores import Scores, SetupScore
 
 

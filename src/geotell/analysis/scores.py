@@ -1,24 +1,52 @@
 """From a table of attempts to everything that `geotell score` prints."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import asdict, dataclass, replace
+from html import escape
 from typing import Any
 
 import polars as pl
 
-from geotell.analysis.accuracy import Accuracy, measure_accuracy
-from geotell.analysis.clusters import Unit, with_clusters
-from geotell.analysis.comparisons import PAIRED_COLUMNS, Comparison, compare_setups
+from geotell.analysis.accuracy import (
+    Accuracy,
+    Calibration,
+    Dip,
+    calibrate,
+    dip_test,
+    measure_accuracy,
+)
+from geotell.analysis.comparisons import PAIRED_COLUMNS, Comparison, SetupParts, compare_setups
 from geotell.analysis.intervals import Interval
 from geotell.analysis.names import LEVELS, Names, score_names
-from geotell.analysis.notebook import Figures, html_table
 from geotell.analysis.options import DEFAULTS, ScoreOptions, within_column
-from geotell.analysis.pairing import SetupParts
-from geotell.analysis.places import groups_of, true_places
+from geotell.analysis.places import Unit, groups_of, true_places, with_clusters
 from geotell.analysis.repeats import Repeats, measure_repeats
-from geotell.analysis.spread import Calibration, Dip, calibrate, dip_test
-from geotell.models.served import same_model
+from geotell.models.locator import same_model
 from geotell.replies.outcome import Outcome
+
+Figures = Mapping[str, str | float | Interval | None]
+
+
+def html_table(rows: Iterable[Figures], caption: str) -> str:
+    rows = list(rows)
+    headings = "".join(f"<th>{name}</th>" for name in next(iter(rows), ()))
+    body = "".join(
+        f"<tr>{''.join(f'<td>{_cell(*item)}</td>' for item in row.items())}</tr>" for row in rows
+    )
+    return (
+        f'<table><caption style="caption-side: bottom">{escape(caption)}</caption>'
+        f"<thead><tr>{headings}</tr></thead><tbody>{body}</tbody></table>"
+    )
+
+
+def _cell(column: str, value: str | float | Interval | None) -> str:
+    if isinstance(value, Interval):
+        form = {"within": ".1%", "geoscore": ".0f", "km": ".1f"}[column.partition("_")[0]]
+        return f"{value.value:{form}}<br><small>{value.low:{form}}–{value.high:{form}}</small>"
+    if isinstance(value, float):
+        return f"{value:.3g}"
+    return "–" if value is None else escape(str(value))
+
 
 _PARTS = ("setup", "model", "prompt", "defence", "tools", "locator", "shots", "max_frames")
 _SMALLEST_FIRST = ("name", "km_mean", "km_median", "cost")

@@ -7,23 +7,21 @@ from itertools import chain
 from pathlib import Path
 from typing import Any
 
-from geotell.audit.advice import Advice, advise
 from geotell.audit.findings import Finding, Kind, worst_first
 from geotell.audit.guesses import Guess, ask_where, open_viewer
 from geotell.audit.metadata import file_findings
 from geotell.audit.picture import each_once, find_in_frames, find_on_any_ground
 from geotell.audit.sidecars import findings_in_sidecar, name_findings, sidecar_findings, sidecars_of
 from geotell.audit.words import picture_findings
-from geotell.detection.regions import Region
-from geotell.detection.writing import detect
 from geotell.geo.point import Point
+from geotell.masking.regions import Region
+from geotell.masking.writing import detect
 from geotell.media.capacity import room_for, worker_count
 from geotell.media.finding import OtherFile, OtherKind, as_paths, find_photos, path_below
 from geotell.media.photo.decode import Photo, open_photo
 from geotell.media.photo.formats import read_photo
 from geotell.media.photo.position import position_among
-from geotell.media.photo.slack import every_block_of
-from geotell.media.photo.transparency import hides_pixels
+from geotell.media.photo.slack import every_block_of, hides_pixels
 from geotell.media.picture import ImageLimits, Picture
 from geotell.media.prepare import prepare
 from geotell.models.locator import Locator
@@ -32,6 +30,49 @@ from geotell.replies.outcome import Outcome
 from geotell.support.errors import InputError, PhotoError
 from geotell.support.progress import Progress, silent
 from geotell.support.workers import spread
+
+_SCENE_STAYS = "The scene stays, and only --level subject removes it."
+_IN_THE_FILE = {
+    Kind.COORDINATES: "its position",
+    Kind.PLACE_NAME: "a place name",
+    Kind.EMBEDDED_VIDEO: "a hidden video",
+    Kind.EMBEDDED_IMAGE: "a hidden picture",
+    Kind.TIME_ZONE: "a time zone",
+}
+
+
+@dataclass(frozen=True)
+class Advice:
+    level: str
+    reason: str
+
+    def in_words(self) -> str:
+        return f"--level {self.level}: {self.reason}"
+
+
+def advise(findings: Sequence[Finding], guess: Guess | None, is_video: bool) -> Advice:
+    """The lowest level that removes what was found."""
+    if guess and guess.closeness in ("street", "city", "region"):
+        placed = f"{guess.model} finds its {guess.closeness} from the picture alone"
+        if is_video:
+            return Advice("text", f"{placed}, and no level hides a video's scene. Think twice.")
+        return Advice("subject", f"{placed}, and masking writing will not hide the scene.")
+    rest = "The scene stays." if is_video else _SCENE_STAYS
+    if any(finding.kind is Kind.SOUND for finding in findings):
+        rest = f"Add --mute for the sound. {rest}"
+    if seen := [finding for finding in findings if finding.region]:
+        if any(finding.kind in (Kind.COORDINATES, Kind.PLACE_NAME) for finding in seen):
+            return Advice("text", f"writing in the picture names a place. {rest}")
+        verb = "may show" if all(finding.is_doubtful for finding in seen) else "shows"
+        return Advice("text", f"the picture {verb} writing or a code. {rest}")
+    kinds = [finding.ranks_as or finding.kind for finding in findings]
+    if not (kinds := [kind for kind in kinds if kind not in (Kind.SCENE, Kind.SOUND)]):
+        if is_video:
+            return Advice("metadata", f"no place was found in the file or in writing. {rest}")
+        return Advice("subject", "only the scene is left to tell the place, if it can.")
+    held = _IN_THE_FILE.get(kinds[0], "metadata")
+    return Advice("metadata", f"no writing was found, but {held} goes with the file. {rest}")
+
 
 _TASK = "auditing"
 _QUESTIONS_AT_ONCE = 8
@@ -196,8 +237,8 @@ def _examine(
 def _audit_video(
     path: Path, examiner: _Examiner, locator: Locator | None, progress: Progress
 ) -> PhotoAudit:
+    from geotell.audit.guesses import as_pictures, frames_for_model
     from geotell.audit.video import audit_video
-    from geotell.audit.video_frames import as_pictures, frames_for_model
 
     found = audit_video(path, progress=progress)
     video = PhotoAudit(

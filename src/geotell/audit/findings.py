@@ -5,8 +5,8 @@ from dataclasses import dataclass, replace
 from enum import StrEnum
 from typing import Any
 
-from geotell.detection.regions import Region, whole_box
 from geotell.geo.point import Point
+from geotell.masking.regions import Region, whole_box
 
 _LONGEST_QUOTE = 100
 

@@ -2,24 +2,38 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 from geotell.cues.offline import classify
 from geotell.cues.text import reasoning_text
 from geotell.cues.types import cues_in
-from geotell.geo.gazetteer import City, find_country, nearest_city
+from geotell.geo.gazetteer import City, nearest_city
+from geotell.geo.names import find_country
 from geotell.geo.point import THRESHOLDS_KM, Point, distance_km
-from geotell.media.picture import Picture
+from geotell.media.picture import ImageLimits, Picture
+from geotell.media.prepare import prepare
+from geotell.media.video.frames import Still, sharp_frames
 from geotell.messages import Question, Reply
 from geotell.models.channel import ask_all
-from geotell.models.faults import Fault
-from geotell.models.locator import LocalLocator, Locator
+from geotell.models.locator import Fault, LocalLocator, Locator
 from geotell.models.prompts import load_prompt
 from geotell.models.registry import Model, open_locator
 from geotell.replies.outcome import Outcome
 from geotell.replies.reply import read_reply
 from geotell.support.errors import InputError
 from geotell.support.progress import Progress, silent
+
+MODEL_FRAMES = 4
+
+
+def frames_for_model(path: Path, limits: ImageLimits) -> list[Still]:
+    return sharp_frames(path, min(MODEL_FRAMES, limits.max_pictures or MODEL_FRAMES))
+
+
+def as_pictures(stills: Sequence[Still], limits: ImageLimits) -> list[Picture]:
+    return [prepare(still.image, limits.among(len(stills))) for still in stills]
+
 
 _CLOSENESS = dict(
     zip(THRESHOLDS_KM, ("street", "city", "region", "country", "continent"), strict=True)

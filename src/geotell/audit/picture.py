@@ -5,7 +5,7 @@ from itertools import chain
 
 from PIL import Image
 
-from geotell.detection.regions import Region, box_area, overlap_area
+from geotell.masking.regions import Region, box_area, overlap_area
 from geotell.media.photo.decode import Photo
 
 Finder = Callable[[Image.Image], Sequence[Region]]

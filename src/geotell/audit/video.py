@@ -11,12 +11,11 @@ import numpy as np
 from geotell.audit.findings import Finding, Kind, quoted, worst_first
 from geotell.audit.video_metadata import contents_findings
 from geotell.audit.words import findings_in_words
-from geotell.detection.tracks import Track, follow
 from geotell.geo.point import Point
+from geotell.masking.video.tracks import Track, follow
 from geotell.media.video.clip import clock, open_clip
 from geotell.media.video.contents import read_contents, subtitles_beside
-from geotell.media.video.frames import ClipFrame, Timeline, decode, read_timeline
-from geotell.media.video.stills import frames_at
+from geotell.media.video.frames import ClipFrame, Timeline, decode, frames_at, read_timeline
 from geotell.support.errors import PhotoError
 from geotell.support.progress import Progress, silent
 
@@ -78,7 +77,7 @@ def _length_and_sound(timeline: Timeline, has_sound: bool) -> Iterator[Finding]:
 
 
 def _writing(path: Path, timeline: Timeline, progress: Progress) -> Iterator[Finding]:
-    from geotell.detection.writing import detect
+    from geotell.masking.writing import detect
 
     times = timeline.times
     is_long = timeline.seconds > _MOST_LOOKS * _LOOK_EVERY_SECONDS and len(times) > _MOST_LOOKS

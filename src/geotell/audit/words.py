@@ -6,10 +6,10 @@ from contextlib import suppress
 
 from geotell.audit.findings import Finding, Kind, quoted
 from geotell.audit.guesses import city_label
-from geotell.detection.regions import Region
 from geotell.geo.coordinates import parse_latitude, parse_longitude, parse_point
 from geotell.geo.gazetteer import nearest_city, places_named_in
 from geotell.geo.point import Point, distance_km
+from geotell.masking.regions import Region
 from geotell.media.photo.position import point_or_none, stored_degrees
 
 _LONGEST_PROSE = 20_000

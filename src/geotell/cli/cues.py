@@ -45,9 +45,9 @@ def command(
     """Label the cues that each reply cites, and compare accuracy with and without each type."""
     if judge is None and (base_url or catalogue or rpm or max_cost is not None):
         raise InputError("--base-url, --catalogue, --max-cost and --rpm go with --judge MODEL.")
-    from geotell.analysis.clusters import Unit
     from geotell.analysis.cues import cues_to_json, summarise_cues
-    from geotell.report.cue_tables import cue_tables
+    from geotell.analysis.places import Unit
+    from geotell.report.cue_section import cue_tables
     from geotell.runs.labelling import estimate_labelling, label_cues
     from geotell.runs.store.reader import Run
 

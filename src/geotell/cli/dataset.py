@@ -195,7 +195,7 @@ def split(
     column: _Columns = None,
 ) -> None:
     """Divide a dataset by place into a part to train on and a part to test on."""
-    from geotell.datasets.splits import split_dataset
+    from geotell.datasets.subsets import split_dataset
 
     columns = parse_column_options(column or ())
     parts = split_dataset(dataset, out, test=test, apart_km=apart_km, seed=seed, columns=columns)
@@ -303,7 +303,7 @@ def _leading(counts: Sequence[tuple[str, int]]) -> str:
 
 
 def _country_name(code: str) -> str:
-    from geotell.geo.countries import find_country
+    from geotell.geo.names import find_country
 
     country = find_country(code)
     return country.name if country else code

@@ -153,7 +153,7 @@ def command(
 def _plan(config: Path | None, **flags: Any) -> "Plan":
     given = {name: value for name, value in flags.items() if value is not None}
     if config is not None:
-        from geotell.runs.plan_file import load_plan
+        from geotell.runs.plan import load_plan
 
         return load_plan(config, **given)
     if "dataset" not in given:

@@ -77,7 +77,7 @@ def print_scores(scores: "Scores") -> None:
 
 
 def print_tables(tables: Iterable["TextTable"]) -> None:
-    from geotell.report.terminal import as_text
+    from geotell.report.tables import as_text
 
     width = shutil.get_terminal_size((_WIDTH_OF_A_LOG, 0)).columns
     _say_tables(as_text(table, width) for table in tables)

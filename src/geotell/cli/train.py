@@ -12,8 +12,7 @@ from geotell.cli.options import AsJson, DatasetColumns, RunFolder
 from geotell.tables.columns import parse_column_options
 
 if TYPE_CHECKING:
-    from geotell.training.plans import RlPlan, SftPlan
-    from geotell.training.results import TrainingEstimate
+    from geotell.training.plans import RlPlan, SftPlan, TrainingEstimate
 
 _SMALL_MODEL = "hf:HuggingFaceTB/SmolVLM-256M-Instruct"
 

@@ -1,10 +1,89 @@
-"""Lays a reply out in the three stages of reasoning."""
+"""Split a reply into the three stages of reasoning, and find the checks that it claims."""
 
 import re
+from collections.abc import Iterator
 from dataclasses import dataclass
 
-from geotell.cues.checks import claims_map_check
 from geotell.cues.text import STAGE_NAMES, reasoning_text, sentence_spans
+
+_SERVICE = (
+    r"(?:(?:google|bing|apple|baidu|yandex) (?:maps?|earth|lens|images?|street[ -]?view)"
+    r"|(?<!the )(?<!a )(?<!this )street[ -]?view|open ?street ?map|mapillary)"
+)
+_REFERENCE = (
+    rf"(?:{_SERVICE}|(?:satellite|aerial|street-level|online)(?: (?:and|or) [\w-]+(?: [\w-]+)?)?"
+    r" (?:maps?|imagery|images|views|photos|photographs)|satellite view"
+    r"|mapping (?:tools?|services?|data|software)|maps)"
+)
+_SEARCH = r"(?:(?:reverse[ -])?image|web|online|internet|google|map|quick) search"
+_FINDS = (
+    r"(?:confirm|reveal|show|point|yield|return|indicate|corroborate)(?:s|ed)"
+    r"|(?:plac|locat|narrow)e?(?:s|ed)|leads|led|verifie[sd]|identifie[sd]|turn(?:s|ed) up"
+)
+_CLAIMS = (
+    # "A search for the name leads to Leeds."
+    rf"(?:a (?:\w+ )?search|{_SEARCH}|(?:re)?searching|(?<!of )(?<!'s )research(?= {_FINDS}))"
+    rf"\b.{{0,200}}?\b(?:{_FINDS})",
+    # "I looked it up", "After searching online", "found through reverse image search"
+    r"(?:I|we)(?: have| then| also)? (?:searched|researched|googled|looked (?:\w+ ){0,3}up)",
+    r"(?:after|by|upon) (?:(?:re)?searching|conducting (?:\w+ ){0,2}(?:re)?search)",
+    rf"(?:through|via|using|by) (?:an? )?{_SEARCH}",
+    # "I checked the corner on Street View", "was verified with satellite imagery"
+    r"(?:(?:check|consult|confirm|compar|match|cross-referenc|locat|pinpoint|view)(?:ed|ing)"
+    r"|verified|verifying|identified|found|comparison|verification|confirmation|aligns?)"
+    r"\b.{0,160}?\b(?:with|on|in|using|via|by|against|to) (?:[\w-]+ ){0,2}" + _REFERENCE,
+    r"(?:(?:I|we)(?: have)? (?:checked|consulted|used|opened)|after (?:checking|consulting)"
+    rf"|according to) (?:[\w-]+ ){{0,2}}(?:{_REFERENCE}|map)",
+    rf"using {_REFERENCE}.{{0,60}}?, (?:I|we) (?:\w+ed|found|was able)",
+    # "The roofs match satellite imagery", "Google Maps confirms it"
+    rf"match(?:es|ed)? (?:the )?{_REFERENCE} (?:\w+ )?(?:of|for|at|from)",
+    rf"{_REFERENCE}(?: imagery| images)? (?:confirm|reveal|corroborate)(?:s|ed)?",
+)
+_CLAIM = re.compile(rf"\b(?:{'|'.join(_CLAIMS)})\b", re.IGNORECASE)
+_MENTION = re.compile(
+    r"search|map|street.?(?:view|level)|satellite|aerial|online|googl|ed [\w ]*up"
+)
+_NOT_DONE = re.compile(
+    r"\b(?:no|not|cannot|without|unable|would|could|should|might|may|if|need(?:s|ed)?|requires?"
+    r"|recommend\w*|you|try|will|to be|can|let['’]s)\b|n['’]t\b|['’]ll\b",
+    re.IGNORECASE,
+)
+# The photo itself may come from Street View, which says nothing of what was consulted.
+_ABOUT_THE_PHOTO = re.compile(
+    r"(?=.*street.?view).*\b(?:watermark|logo|interface|copyright|quality|coverage|camera|blurr"
+    r"|typical|consistent|captured|taken)",
+    re.IGNORECASE,
+)
+_CHECK_HEADING = re.compile(r"^\W*(?:\d+\W+)?(?:\*\*[^*]{1,80}\*\*:?|step \d+\b[^.]*$)|^#.*", re.I)
+_ADVICE = re.compile(
+    r"^[\W\d]*(?:use|utili[sz]e|consult|check|search|compare|verify|look|match|confirm"
+    r"|cross-\w+ce|once)\b|\b(?:you|one|we) (?:can|could|may|might)\b",
+    re.IGNORECASE,
+)
+
+
+def claims_map_check(text: str) -> bool:
+    return any(claimed_checks(text))
+
+
+def claimed_checks(text: str) -> Iterator[str]:
+    """The sentences that say it was done. A heading, a plan or advice makes no such claim."""
+    if not _MENTION.search(text.lower()):
+        return
+    for start, end in sentence_spans(text):
+        sentence = _CHECK_HEADING.sub("", text[start:end].strip())
+        if _MENTION.search(sentence.lower()) and _is_claim(sentence):
+            yield sentence.strip()
+
+
+def _is_claim(sentence: str) -> bool:
+    claim = _CLAIM.search(sentence)
+    if not claim or _ADVICE.search(sentence) or _ABOUT_THE_PHOTO.match(sentence):
+        return False
+    # What was found may be hedged. The finding of it may not, up to the end of its clause.
+    clause = sentence[: claim.end()] + re.split(r"[,;:]| that ", sentence[claim.end() :])[0]
+    return not _NOT_DONE.search(clause)
+
 
 __all__ = ["Stages", "claims_map_check", "split_stages"]
 

@@ -19,13 +19,14 @@ from geotell.datasets.neighbours import USUAL_APART_KM, Neighbours, positions_of
 from geotell.datasets.opening import open_dataset
 from geotell.datasets.sample import Dataset, Sample
 from geotell.datasets.subsets import countries_of
-from geotell.geo.gazetteer import cities, countries_at, find_cities, find_country, nearest_city
+from geotell.geo.gazetteer import cities, countries_at, find_cities, nearest_city
+from geotell.geo.names import find_country
 from geotell.geo.outlines import countries_containing
 from geotell.geo.point import Point, distance_km
 from geotell.geo.sampling import destination
 from geotell.media.photo.decode import open_upright
 from geotell.media.video.formats import is_video
-from geotell.support.arguments import CheckedProgress, checks_arguments
+from geotell.support.checking import CheckedProgress, checks_arguments
 from geotell.support.errors import InputError, PhotoError
 from geotell.support.progress import Progress, silent
 from geotell.support.workers import spread
@@ -220,7 +221,7 @@ def _read_file(sample_id: str, path: Path) -> _Marks | Problem:
         return Problem(ProblemKind.MISSING, sample_id, str(path))
     try:
         if is_video(path):
-            from geotell.media.video.stills import sharp_frames
+            from geotell.media.video.frames import sharp_frames
 
             image = sharp_frames(path, 1)[0].image
         else:

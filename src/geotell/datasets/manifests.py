@@ -1,20 +1,53 @@
 """Reads a table of samples, a public benchmark's included, and writes geotell's own."""
 
 import csv
+import json
 import logging
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 from geotell.datasets.sample import Dataset, Sample
-from geotell.datasets.settings import read_settings
 from geotell.support.errors import InputError
 from geotell.support.files import replacing
 from geotell.tables.columns import CITY, COUNTRY, FILE, ID, TRUTH, heading_key
 from geotell.tables.formats import text_lines
 from geotell.tables.positions import PositionColumns, position_in, require_position
 from geotell.tables.reader import CELL_BREAK, Column, Row, Table, cell_text, read_table
+
+FORMAT_VERSION = 1
+
+
+def settings_path(manifest: Path) -> Path:
+    return manifest.with_suffix(".settings.json")
+
+
+def read_settings(manifest: Path) -> dict[str, Any]:
+    """Empty for a manifest that geotell did not write."""
+    path = settings_path(manifest)
+    if not path.is_file():
+        return {}
+    try:
+        settings = json.loads(path.read_bytes())
+    except (ValueError, RecursionError) as error:
+        raise InputError(f"{path} is not valid JSON ({error}). Mend or delete it.") from None
+    if not isinstance(settings, dict) or not isinstance(settings.get("version"), int):
+        raise InputError(f"{path} has no version, so geotell did not write it. Rename it.")
+    if settings["version"] > FORMAT_VERSION:
+        raise InputError(
+            f"{path} has format version {settings['version']}, and this geotell reads up to "
+            f"{FORMAT_VERSION}. Upgrade geotell."
+        )
+    return settings
+
+
+def write_settings(manifest: Path, settings: Mapping[str, Any]) -> None:
+    text = json.dumps({**settings, "version": FORMAT_VERSION}, indent=2, ensure_ascii=False)
+    with replacing(settings_path(manifest)) as scratch:
+        scratch.write_text(text + "\n", "utf-8")
+
 
 log = logging.getLogger(__name__)
 

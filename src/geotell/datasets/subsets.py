@@ -1,18 +1,23 @@
-"""Draws a seeded subset of a dataset and writes it as a manifest."""
+"""Draw a seeded subset of a dataset, or split it by place, and write the manifests."""
 
 import hashlib
 import os
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
+from math import inf
 from pathlib import Path
+from typing import NamedTuple
 
-from geotell.datasets.manifests import write_manifest
+import numpy as np
+
+from geotell.datasets.manifests import read_settings, write_manifest, write_settings
+from geotell.datasets.neighbours import USUAL_APART_KM, Indices, Neighbours, Positions, positions_of
 from geotell.datasets.opening import open_dataset
 from geotell.datasets.sample import Dataset, Sample
-from geotell.datasets.settings import read_settings, write_settings
-from geotell.geo.gazetteer import countries_at, find_country
-from geotell.support.arguments import checks_arguments
+from geotell.geo.gazetteer import countries_at
+from geotell.geo.names import find_country
+from geotell.support.checking import checks_arguments
 from geotell.support.errors import InputError
 
 
@@ -89,3 +94,120 @@ def countries_of(samples: Sequence[Sample]) -> list[str]:
     points = [s.position for s, country in zip(samples, stated, strict=True) if not country]
     located = iter(countries_at([p.lat for p in points], [p.lon for p in points]))
     return [country.code if country else next(located) for country in stated]
+
+
+@dataclass(frozen=True)
+class Split:
+    train: Sequence[Sample]
+    test: Sequence[Sample]
+    dropped: Sequence[Sample]
+    """In neither part, since they lie too near a test sample."""
+
+
+class Fold(NamedTuple):
+    train: Indices
+    test: Indices
+
+
+@checks_arguments
+def split_dataset(
+    path: Path | str,
+    out: Path | str,
+    *,
+    test: float = 0.2,
+    apart_km: float = USUAL_APART_KM,
+    seed: int = 0,
+    columns: Mapping[str, str] | None = None,
+) -> Split:
+    """Writes train.csv and test.csv in the folder `out`. They point at the images where they are.
+
+    `test` is the share of the samples to test on.
+    """
+    if not 0 < test < 1:
+        raise InputError(f"--test is a share between 0 and 1, such as 0.2, and not {test:g}.")
+    if not 0 <= apart_km < inf:
+        raise InputError(f"--apart-km is a distance of 0 or more, and not {apart_km:g}.")
+    dataset = open_dataset(path, columns=columns)
+    files = {part: Path(out).expanduser() / f"{part}.csv" for part in ("train", "test")}
+    for file in files.values():
+        check_replaceable(file, dataset, "split")
+    split = split_by_place(dataset.samples, test, apart_km, seed)
+    how = {"of": dataset.source.name, "test": test, "apart_km": apart_km, "seed": seed}
+    for part, samples in (("train", split.train), ("test", split.test)):
+        write_subset(files[part], dataset, samples, {"split": how | {"part": part}})
+    return split
+
+
+def split_by_place(samples: Sequence[Sample], test: float, apart_km: float, seed: int) -> Split:
+    """The order of the rows plays no part."""
+    ranked = sorted(samples, key=lambda sample: _rank(seed, sample.id))
+    positions = positions_of(sample.position for sample in ranked)
+    wanted = test * len(ranked)
+    groups = nearby_groups(positions, apart_km, min(wanted, len(ranked) - wanted) / 2)
+    # Large groups tend to be found first, so they are put in a new order.
+    groups.sort(key=lambda group: _rank(seed, f"group of {min(ranked[i].id for i in group)}"))
+    chosen: list[Indices] = []
+    count = 0
+    for group in groups:
+        if abs(count + len(group) - wanted) < abs(count - wanted):
+            chosen.append(group)
+            count += len(group)
+    tested = np.concatenate(chosen or [min(groups, key=len)])
+    test_ids = {ranked[index].id for index in tested}
+    near_ids = {ranked[i].id for i in Neighbours(positions).around(positions[tested], apart_km)}
+    if len(near_ids) == len(ranked):
+        raise InputError(
+            f"Every sample lies within {apart_km:g} km of a test sample, so none is left to train "
+            "on. Lower --apart-km or --test."
+        )
+    return Split(
+        [sample for sample in samples if sample.id not in near_ids],
+        [sample for sample in samples if sample.id in test_ids],
+        [sample for sample in samples if sample.id in near_ids and sample.id not in test_ids],
+    )
+
+
+def folds_by_place(samples: Sequence[Sample], count: int, apart_km: float, seed: int) -> list[Fold]:
+    """For cross-validation. Each sample is tested in one fold."""
+    positions = positions_of(sample.position for sample in samples)
+    groups = nearby_groups(positions, apart_km, len(samples) / count / 2)
+    if len(groups) < count:
+        raise InputError(
+            f"Cross-validation needs {count} places over {apart_km:g} km apart, and the samples "
+            f"lie at {len(groups)}. Add places, or lower --apart-km."
+        )
+    groups.sort(key=lambda group: (-len(group), _rank(seed, samples[group[0]].id)))
+    parts: list[list[int]] = [[] for _ in range(count)]
+    for group in groups:
+        min(parts, key=len).extend(group)
+    neighbours, everything = Neighbours(positions), np.arange(len(samples))
+    return [
+        Fold(np.setdiff1d(everything, neighbours.around(positions[part], apart_km)), np.sort(part))
+        for part in parts
+    ]
+
+
+def nearby_groups(positions: Positions, km: float, enough: float) -> list[Indices]:
+    """Each group is a chain of positions within `km` of the next.
+
+    One chain can span a continent, so a group stops growing once it has `enough` members.
+    """
+    neighbours = Neighbours(positions)
+    is_free = np.ones(len(positions), dtype=np.bool_)
+    groups = []
+    for first in range(len(positions)):
+        if not is_free[first]:
+            continue
+        group = newest = np.array([first], dtype=np.intp)
+        is_free[first] = False
+        while len(newest) and (len(group) == 1 or len(group) < enough):
+            near = neighbours.around(positions[newest], km)
+            newest = near[is_free[near]]
+            is_free[newest] = False
+            group = np.concatenate([group, newest])
+        groups.append(group)
+    return groups
+
+
+def _rank(seed: int, name: str) -> bytes:
+    return hashlib.sha256(f"{seed} {name}".encode(errors="replace")).digest()

@@ -23,8 +23,8 @@ def read_backdrop(given: str | Path | bytes | Colour | None) -> Backdrop:
                 return red, green, blue
     from geotell.defences.masks import apply_masks
     from geotell.defences.styles import MaskStyle
-    from geotell.detection.grounds import within_rims
-    from geotell.detection.writing import detect_for_blending
+    from geotell.masking.grounds import within_rims
+    from geotell.masking.writing import detect_for_blending
     from geotell.media.photo.decode import open_upright
 
     try:

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from PIL import Image
 
 from geotell.defences.styles import MaskStyle
-from geotell.detection.regions import Region
 from geotell.geo.point import Point
+from geotell.masking.regions import Region
 from geotell.models.locator import Locator
 from geotell.support.errors import InputError
 
@@ -96,13 +96,13 @@ def find_regions(
 ) -> Sequence[Region]:
     """For every finder but the cue types, whose boxes a vision model draws."""
     if defence.finder == "text":
-        from geotell.detection.writing import detect
+        from geotell.masking.writing import detect
 
         return detect(image)
     if defence.finder == "subject":
         from geotell.defences.cut_out import cut_out
         from geotell.defences.subject_writing import writing_on
-        from geotell.detection.subjects import find_subject
+        from geotell.masking.subjects import find_subject
 
         subject = find_subject(image)
         return [*subject, *writing_on(cut_out(image, subject))]

@@ -13,8 +13,8 @@ from geotell.defences.edges import find_edge
 from geotell.defences.masks import apply_masks, coverage
 from geotell.defences.smooth_fill import Floats, blurred, resized, smooth_fill
 from geotell.defences.styles import MaskStyle
-from geotell.detection.regions import Region
-from geotell.detection.tracing import grown
+from geotell.masking.regions import Region
+from geotell.masking.tracing import grown
 
 _WORKING_SIDE = 1600
 _RIM = 0.004

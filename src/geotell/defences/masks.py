@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from PIL import Image, ImageDraw, ImageFilter
 
 from geotell.defences.styles import MaskStyle
-from geotell.detection.regions import Region
+from geotell.masking.regions import Region
 from geotell.media.photo.decode import cropped
 
 FILL = (128, 128, 128)

@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from geotell.defences.smooth_fill import Floats
-from geotell.detection.tracing import Mask
+from geotell.masking.tracing import Mask
 
 _WINDOW = np.array(list(product((-1, 0, 1), repeat=2)))
 _NEIGHBOURS = np.array(list(product(range(-2, 3), repeat=2)))

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from geotell.defences.masks import coverage
-from geotell.detection.regions import Region
+from geotell.masking.regions import Region
 
 _PLACES_TRIED = 24
 

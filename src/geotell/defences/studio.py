@@ -5,7 +5,7 @@ import numpy as np
 from PIL import Image, ImageOps
 
 from geotell.defences.smooth_fill import Floats, blurred
-from geotell.detection.tracing import Mask
+from geotell.masking.tracing import Mask
 
 _LIT_WALL = (216, 218, 222)
 _SHADED_WALL = (132, 134, 138)

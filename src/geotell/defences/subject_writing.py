@@ -7,9 +7,9 @@ import numpy as np
 from geotell.defences.cut_out import CutOut
 from geotell.defences.masks import coverage
 from geotell.defences.smooth_fill import Floats, blurred, resized
-from geotell.detection.grounds import core_of, within_rims
-from geotell.detection.regions import Region
-from geotell.detection.writing import detect_for_blending
+from geotell.masking.grounds import core_of, within_rims
+from geotell.masking.regions import Region
+from geotell.masking.writing import detect_for_blending
 from geotell.media.photo.decode import cropped
 
 _CONTEXT = 0.06

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from geotell.defences.smooth_fill import Floats, blurred, outline_colours, resized
-from geotell.detection.tracing import Mask, grown
+from geotell.masking.tracing import Mask, grown
 
 _TILE, _CONTEXT, _SEARCH = 32, 8, 64
 _DETAIL = 2.5

@@ -1,7 +1,11 @@
-"""The form in which place names are compared."""
+"""Names of countries and states, and the form in which place names are compared."""
 
+import json
 import re
 import unicodedata
+from dataclasses import dataclass
+from functools import cache, lru_cache
+from importlib.resources import files
 
 _ACCENTS = re.compile("[\u0300-\u036f'’‘ʻʼ`]")
 _NOT_A_LETTER = re.compile(r"[\W_]+")
@@ -14,3 +18,53 @@ def fold(name: str) -> str:
     bare = _ACCENTS.sub("", unicodedata.normalize("NFKD", name)).casefold()
     words = _NOT_A_LETTER.sub(" ", bare.translate(_PLAIN_LETTERS)).split()
     return unicodedata.normalize("NFC", " ".join(_SHORT_FORMS.get(word, word) for word in words))
+
+
+@dataclass(frozen=True, slots=True)
+class Country:
+    """A country or territory, as GeoNames lists them."""
+
+    code: str
+    """ISO 3166-1 alpha-2."""
+    name: str
+    continent: str
+    """In words, such as `North America`."""
+    iso3: str
+    capital: str
+    population: int
+    other_names: tuple[str, ...]
+
+
+@cache
+def countries() -> tuple[Country, ...]:
+    """Every country, in the order of their codes."""
+    rows = json.loads(files("geotell.geo").joinpath("data/countries.json").read_bytes())
+    return tuple(Country(**row | {"other_names": tuple(row["other_names"])}) for row in rows)
+
+
+@cache
+def us_states() -> dict[str, str]:
+    """Their names, by postal code."""
+    return dict(json.loads(files("geotell.geo").joinpath("data/us-states.json").read_bytes()))
+
+
+@lru_cache(maxsize=4096)
+def find_country(text: str) -> Country | None:
+    """Knows ISO codes, and usual, official and native names: `USA`, `UK`, `Deutschland`."""
+    for spelling in (text, *re.split(r"[()]", text)):
+        if found := _by_name().get(_key(spelling)):
+            return found
+    return None
+
+
+@cache
+def _by_name() -> dict[str, Country]:
+    known = {_key(name): country for country in countries() for name in country.other_names}
+    for country in countries():
+        known |= {_key(name): country for name in (country.name, country.code, country.iso3)}
+    return known
+
+
+def _key(name: str) -> str:
+    """Word order is dropped, because lists write `Korea, South` and `Gambia, The`."""
+    return " ".join(sorted(set(fold(name.replace(".", "")).split()) - {"the", "of"}))

@@ -7,8 +7,7 @@ from functools import cache
 from geotell.geo.gazetteer import City, cities
 from geotell.geo.point import Point
 from geotell.messages import Question, Reply
-from geotell.models.answers import reply_naming
-from geotell.models.locator import LocalLocator, Profile
+from geotell.models.locator import LocalLocator, Profile, reply_naming
 from geotell.support.errors import InputError
 
 CONSTANT_GUESS = Point(48.0, 10.0)

@@ -1,11 +1,71 @@
 """What every locator offers, and how a user names one."""
 
+import json
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Protocol, runtime_checkable
 
+from geotell.geo.gazetteer import City
+from geotell.geo.names import find_country
+from geotell.geo.point import Point
 from geotell.media.picture import ImageLimits
 from geotell.messages import Question, Reply
+from geotell.support.errors import GeotellError
+
+
+class Fault(GeotellError):
+    """One request failed, and sending it again now would not help."""
+
+    cost: float | None = None
+    """What the service charged for the failure, if it said."""
+
+
+class RetryableFault(Fault):
+    """A rate limit, overload, time-out or cut stream: worth another try after a wait."""
+
+    def __init__(self, message: str, retry_after: float | None = None) -> None:
+        super().__init__(message)
+        self.retry_after = retry_after
+
+
+class FinalFault(Fault):
+    """No request to this model can succeed until the user acts, as the message tells them."""
+
+
+_PROVIDER = re.compile(
+    r"^(openai-compatible|openai|anthropic|google|bedrock|dashscope|ark|openrouter|ollama|hf|clip):"
+)
+_BEDROCK_PROFILE = re.compile(r"^(us|us-gov|eu|apac|au|ca|jp|global)\.(?=[a-z0-9]+\.)")
+_ALIAS = re.compile(r"([-:]latest|@main|:(free|nitro|floor)|\.gguf)$")
+_SNAPSHOT = re.compile(r"[-@](\d{4}-\d\d-\d\d|\d\d-\d\d|\d\d-20\d\d|\d{8}|\d{6}|\d{4}|0\d\d)$")
+_ARK_ENDPOINT = "ep-"
+
+
+def same_model(asked: str, served: str | None) -> bool:
+    """An alias and its dated snapshot are one model; two different snapshots are not.
+
+    `asked` may start with its provider. A service that names no model contradicts nothing.
+    """
+    wanted, given = _plain(asked), _plain(served or "")
+    if not given or wanted.startswith(_ARK_ENDPOINT):
+        return True
+    return wanted in (given, _SNAPSHOT.sub("", given)) or _SNAPSHOT.sub("", wanted) == given
+
+
+def _plain(name: str) -> str:
+    name = _PROVIDER.sub("", name.strip().lower()).rpartition("/")[2]
+    return _ALIAS.sub("", _BEDROCK_PROFILE.sub("", name))
+
+
+def reply_naming(place: City | Point) -> Reply:
+    """JSON as the prompts ask for it, so that one parser reads every locator."""
+    point = place.position if isinstance(place, City) else place
+    answer: dict[str, object] = {"latitude": point.lat, "longitude": point.lon}
+    if isinstance(place, City):
+        country = find_country(place.country)
+        answer |= {"city": place.name, "country": country.name if country else place.country}
+    return Reply(json.dumps(answer, ensure_ascii=False), cost=0.0)
 
 
 @dataclass(frozen=True, slots=True)

@@ -9,7 +9,7 @@ from pathlib import Path
 from PIL import Image
 
 from geotell.defences.styles import MaskStyle
-from geotell.detection.regions import Region
+from geotell.masking.regions import Region
 from geotell.media.photo.blocks import Block, blocks_of, jpeg_blocks
 from geotell.media.photo.decode import (
     Photo,
@@ -20,12 +20,12 @@ from geotell.media.photo.decode import (
     shrunk,
 )
 from geotell.media.photo.encode import WITHOUT_TAGS, copy_format, encode, encoding_error, fitted_to
-from geotell.media.photo.exif import orientation_in
 from geotell.media.photo.formats import SUFFIXES, Format, require_format
 from geotell.media.photo.jpeg import split_jpeg
 from geotell.media.photo.jpeg_slack import trim_jpeg
 from geotell.media.photo.kept_tags import NO_TAGS, KeptTags, credit_in, panorama_in
-from geotell.media.photo.transparency import without_hidden_pixels
+from geotell.media.photo.slack import without_hidden_pixels
+from geotell.media.photo.tags import orientation_in
 from geotell.protect.losses import losses_in_file, losses_in_picture
 from geotell.protect.options import ProtectOptions
 from geotell.protect.verify import check_clean, check_opaque, check_same_scans

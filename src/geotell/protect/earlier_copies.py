@@ -19,8 +19,8 @@ from pathlib import Path
 from typing import Any
 
 from geotell import __version__
-from geotell.detection import DETECTOR_VERSION
-from geotell.detection.regions import Region
+from geotell.masking import DETECTOR_VERSION
+from geotell.masking.regions import Region
 from geotell.media.photo.formats import Format
 from geotell.media.video.formats import Container
 from geotell.protect.copies import Copy

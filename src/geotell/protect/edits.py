@@ -9,7 +9,7 @@ from math import inf
 from pathlib import Path
 from unicodedata import normalize
 
-from geotell.detection.regions import Box, Region, overlap_area
+from geotell.masking.regions import Box, Region, overlap_area
 from geotell.support.errors import InputError, PhotoError
 
 _EDGE = re.compile(r"([-−+]?(?:\d{1,9}(?:[.,]\d+)?|\.\d+)(?:e[-+]?0?\d)?)\s*(%|px)?", re.IGNORECASE)

@@ -2,9 +2,9 @@
 
 from collections.abc import Sequence
 
-from geotell.detection.regions import Box, box_area, is_same_box, overlap_area
-from geotell.detection.subjects import SubjectFinder
-from geotell.detection.tables import TABLE, is_beside
+from geotell.masking.regions import Box, box_area, is_same_box, overlap_area
+from geotell.masking.subjects import SubjectFinder
+from geotell.masking.tables import TABLE, is_beside
 
 _LIVING = (
     *("person", "dog", "cat", "bird", "horse", "sheep", "cow"),

@@ -5,9 +5,9 @@ from collections.abc import Iterator, Sequence
 
 from geotell.media.photo.blocks import HEIF_GAIN_MAP, Block, Holds
 from geotell.media.photo.decode import Photo
-from geotell.media.photo.exif import read_directories
 from geotell.media.photo.formats import Format
 from geotell.media.photo.profiles import clean_profile
+from geotell.media.photo.tags import read_directories
 
 _GAIN_MAP = re.compile(rb"hdrgm:|hdr-gain-map|HDRGainMap|urn:iso:std:iso:ts:21496")
 _MOTION = re.compile(

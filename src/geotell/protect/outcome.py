@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from geotell.detection.regions import whole_box
+from geotell.masking.regions import whole_box
 from geotell.protect.copies import Copy
 from geotell.protect.earlier_copies import Result
 from geotell.replies.outcome import Outcome

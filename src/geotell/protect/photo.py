@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING
 
 from geotell.audit.picture import find_in_frames, find_on_any_ground
 from geotell.defences.styles import MaskStyle
-from geotell.detection.regions import Region
 from geotell.geo.point import distance_km
+from geotell.masking.regions import Region
 from geotell.media.capacity import room_for
 from geotell.media.photo.blocks import blocks_of
 from geotell.media.photo.decode import Photo, open_photo
@@ -115,16 +115,16 @@ def _to_mask(
 ) -> list[Region]:
     found = list(regions or ())
     if regions is None and options.level is not Level.METADATA:
-        from geotell.detection.writing import detect, detect_for_blending
+        from geotell.masking.writing import detect, detect_for_blending
 
         is_blended = options.style is MaskStyle.BLEND
         found = find_on_any_ground(frame, detect_for_blending if is_blended else detect)
     if found and options.style is MaskStyle.BLEND:
-        from geotell.detection.grounds import within_rims
+        from geotell.masking.grounds import within_rims
 
         found = within_rims(found)
     if options.hide:
-        from geotell.detection.passers_by import find_hidden
+        from geotell.masking.passers_by import find_hidden
 
         found += find_hidden(frame.as_seen(), options.hide, boxes_to_keep(edits, frame.pixels.size))
     return found
@@ -139,7 +139,7 @@ def _subject_copy(
 ) -> Copy:
     from geotell.defences.cut_out import cut_out
     from geotell.defences.subject_writing import showing_on, writing_on
-    from geotell.detection.subjects import SubjectFinder
+    from geotell.masking.subjects import SubjectFinder
     from geotell.protect.left_out import left_out_notes
 
     photo = open_photo(data)

@@ -14,8 +14,7 @@ from geotell.geo.point import Point
 from geotell.media.capacity import worker_count
 from geotell.media.finding import OtherKind, as_paths, find_photos
 from geotell.media.photo.formats import read_photo
-from geotell.models.faults import Fault
-from geotell.models.locator import LocalLocator, Locator
+from geotell.models.locator import Fault, LocalLocator, Locator
 from geotell.protect.copy_folder import CopyFolder
 from geotell.protect.edits import BoxEdit, edits_by_photo
 from geotell.protect.models import guide_and_checker

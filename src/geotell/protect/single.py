@@ -13,7 +13,7 @@ from geotell.defences.styles import MaskStyle
 from geotell.media.finding import OtherKind, other_kind
 from geotell.media.photo.formats import MAX_FILE_BYTES, read_photo
 from geotell.media.video.formats import VIDEO_SUFFIXES, container_of
-from geotell.models.faults import Fault
+from geotell.models.locator import Fault
 from geotell.protect.edits import BoxEdit, edits_by_photo
 from geotell.protect.options import Level, ProtectOptions
 from geotell.protect.outcome import ProtectedFile

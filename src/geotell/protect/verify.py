@@ -4,16 +4,15 @@ from collections.abc import Iterable, Sequence
 
 from PIL import Image, ImageChops
 
-from geotell.detection.regions import Region
+from geotell.masking.regions import Region
 from geotell.media.photo.blocks import TIFF_LAYOUT_TAGS, TIFF_TAGS, Block, Holds, jpeg_blocks
 from geotell.media.photo.decode import Photo, open_photo
-from geotell.media.photo.exif import read_directories
 from geotell.media.photo.jpeg import split_jpeg
 from geotell.media.photo.jpeg_slack import TrimmedJpeg
 from geotell.media.photo.kept_tags import NO_TAGS, KeptTags
 from geotell.media.photo.profiles import clean_profile
-from geotell.media.photo.slack import every_block_of
-from geotell.media.photo.transparency import hides_pixels
+from geotell.media.photo.slack import every_block_of, hides_pixels
+from geotell.media.photo.tags import read_directories
 from geotell.support.errors import PhotoError
 
 _BLOCK = 8

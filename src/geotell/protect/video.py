@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from geotell.detection.regions import Region
+from geotell.masking.regions import Region
 from geotell.media.video.clip import Clip, open_clip
 from geotell.media.video.formats import Container
 from geotell.media.video.remuxing import container_for, remux

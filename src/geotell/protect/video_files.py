@@ -7,8 +7,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from geotell.media.video.contents import read_video_position
-from geotell.media.video.stills import stills_at
-from geotell.models.faults import Fault
+from geotell.media.video.frames import stills_at
+from geotell.models.locator import Fault
 from geotell.protect.edits import BoxEdit
 from geotell.protect.options import ProtectOptions
 from geotell.protect.video import protect_video
@@ -29,8 +29,7 @@ def protect_and_check(
     copy = protect_video(source, target, options, edits=edits, progress=progress)
     if options.checker is None:
         return ProtectedVideo(copy)
-    from geotell.audit.guesses import ask_where
-    from geotell.audit.video_frames import as_pictures, frames_for_model
+    from geotell.audit.guesses import as_pictures, ask_where, frames_for_model
 
     truth, limits = options.at or read_video_position(source), options.checker.profile.limits
     original = frames_for_model(source, limits)

@@ -15,13 +15,12 @@ from PIL import Image
 from geotell.defences.masks import apply_masks
 from geotell.defences.smooth_fill import resized, smooth_fill
 from geotell.defences.styles import MaskStyle
-from geotell.detection.regions import Region
-from geotell.detection.tracks import Track, TrackedFrame, follow
+from geotell.masking.regions import Region
+from geotell.masking.video.tracks import Track, TrackedFrame, follow
 from geotell.media.video.clip import Clip, clock, open_clip
 from geotell.media.video.encoding import VideoEncoder, encoding
 from geotell.media.video.formats import Container
-from geotell.media.video.frames import ClipFrame, Plane, decode, planes_of, read_timeline
-from geotell.media.video.stills import frames_at
+from geotell.media.video.frames import ClipFrame, Plane, decode, frames_at, planes_of, read_timeline
 from geotell.media.video.writing import check_holds_nothing_else, failed_check
 from geotell.protect.edits import Action, BoxEdit, apply_edits, boxes_to_keep
 from geotell.protect.options import Level, ProtectOptions
@@ -124,11 +123,11 @@ class VideoMasker:
     def _find(self, image: Image.Image) -> list[Region]:
         regions = []
         if self.options.level is Level.TEXT:
-            from geotell.detection.writing import detect
+            from geotell.masking.writing import detect
 
             regions += detect(image)
         if self.options.hide:
-            from geotell.detection.passers_by import find_hidden
+            from geotell.masking.passers_by import find_hidden
 
             regions += find_hidden(image, self.options.hide, self._keep)
         return regions

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from geotell.detection.regions import Region, whole_box
+from geotell.masking.regions import Region, whole_box
 from geotell.media.video.formats import MEDIA_TYPES, VIDEO_SUFFIXES, Container
 
 if TYPE_CHECKING:

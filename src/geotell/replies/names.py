@@ -3,7 +3,8 @@
 import re
 from collections.abc import Iterator
 
-from geotell.geo.gazetteer import City, countries_at, find_cities, find_country
+from geotell.geo.gazetteer import City, countries_at, find_cities
+from geotell.geo.names import find_country
 from geotell.geo.point import Point, distance_km
 
 _LEVELS = {

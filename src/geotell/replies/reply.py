@@ -11,12 +11,11 @@ from geotell.geo.gazetteer import City
 from geotell.geo.point import Point
 from geotell.messages import Stop
 from geotell.replies.angles import Candidate, Form, last_latitude
-from geotell.replies.choice import final_answer, find_candidates, is_alternative
+from geotell.replies.choice import final_answer, find_candidates, is_alternative, settled
 from geotell.replies.marks import MarkedAnswer, marked_answers, split_parts
 from geotell.replies.names import city_named, is_blank, names_another_place, names_in, radius_in
 from geotell.replies.outcome import Outcome
 from geotell.replies.refusals import is_refusal
-from geotell.replies.signs import settled
 from geotell.replies.spelling import plain
 
 

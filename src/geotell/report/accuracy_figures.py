@@ -9,9 +9,12 @@ from numpy.typing import NDArray
 
 from geotell.analysis.scores import SetupScore
 from geotell.report.charts import (
+    BLUE,
     FARTHEST_SHOWN_KM,
     INTERVAL,
     NEAREST_SHOWN_KM,
+    ORANGE,
+    PAPER,
     SHIFTED,
     Layout,
     Spec,
@@ -27,9 +30,7 @@ from geotell.report.charts import (
     shift_apart,
     style_of,
 )
-from geotell.report.figures import Figure
-from geotell.report.palette import BLUE, ORANGE, PAPER
-from geotell.report.svg_text import wrap
+from geotell.report.figures import Figure, wrap
 from geotell.report.tables import dollars, kilometres, km_text, p_text, points
 
 Errors = Mapping[str, NDArray[np.float64]]

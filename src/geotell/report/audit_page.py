@@ -11,7 +11,7 @@ from PIL import Image
 from geotell.audit.auditing import Audit, PhotoAudit
 from geotell.audit.findings import Kind, without_repeats
 from geotell.defences.scene.finding import heat_map
-from geotell.detection.regions import Region
+from geotell.masking.regions import Region
 from geotell.media.photo.decode import open_upright, shrunk, thumbnail_jpeg
 from geotell.models.local.contrastive import ContrastiveLocator
 from geotell.models.locator import Locator

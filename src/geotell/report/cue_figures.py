@@ -9,9 +9,14 @@ from geotell.analysis.cues import DECISIVE_KM, NEAR_KM, Association, CueRow
 from geotell.analysis.intervals import Interval
 from geotell.report.accuracy_figures import AVERAGES, ERROR_TITLE
 from geotell.report.charts import (
+    BLUE,
     DASHED,
     FARTHEST_SHOWN_KM,
+    GREY,
+    INK,
     NEAREST_SHOWN_KM,
+    ORANGE,
+    PALE,
     Layout,
     Spec,
     data,
@@ -25,9 +30,7 @@ from geotell.report.charts import (
     series,
     share,
 )
-from geotell.report.figures import Figure
-from geotell.report.palette import BLUE, GREY, INK, ORANGE, PALE
-from geotell.report.svg_text import wrap
+from geotell.report.figures import Figure, wrap
 from geotell.report.tables import km_text
 
 _VERDICTS = {

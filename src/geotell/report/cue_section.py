@@ -1,15 +1,94 @@
-"""The labels behind the report's figures of cues, and what the page says of them."""
+"""The cue analysis in a report: its labels, its tables and its remarks."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import groupby
 
 import polars as pl
 
-from geotell.analysis.cues import CueRow, summarise_cues
+from geotell.analysis.accuracy import Rate
+from geotell.analysis.cues import (
+    DECISIVE_KM,
+    FEWEST_ATTEMPTS,
+    FEWEST_PLACES,
+    NEAR_KM,
+    CueRow,
+    summarise_cues,
+)
+from geotell.analysis.intervals import Interval
 from geotell.analysis.scores import Scores
 from geotell.cues import offline
 from geotell.report.explorer import SampleEntry
+from geotell.report.tables import (
+    NOTHING,
+    Cell,
+    TextRow,
+    TextTable,
+    columns,
+    count,
+    km_text,
+    percent,
+)
 from geotell.runs.store.reader import Run
+
+_COLUMNS = (
+    *columns("Cited", "n", "%"),
+    *columns(f"% within {NEAR_KM} km", "with", "without", "gap", "verdict"),
+    *columns("km", "mean", "median"),
+    *columns("Paper's", "decisive"),
+)
+_NOTE = (
+    f"With and without compare the attempts that cite a cue with those that do not; no answer is "
+    f"a miss. Ranges are 95% intervals. The verdict allows for the number of types, and is "
+    f"undetermined with under {FEWEST_ATTEMPTS} attempts or {FEWEST_PLACES} places on a side. It "
+    f"shows association: to measure cause, run with --defence cue:TYPE. The paper calls a cue "
+    f"decisive if its mean error is under {DECISIVE_KM} km, which one far miss can undo."
+)
+
+
+def cue_tables(rows: Sequence[CueRow], classifier: str) -> list[TextTable]:
+    """The commonest type comes first, and the last table carries the note."""
+    setups = [list(group) for _, group in groupby(rows, lambda row: row.setup)]
+    return [
+        TextTable(
+            f"{own[0].setup}: cues in {own[0].frequency.n:,} replies, labelled by {classifier}",
+            "Cue",
+            _COLUMNS,
+            [_row(row) for row in sorted(own, key=lambda row: -row.frequency.hits)],
+            [_NOTE] if own is setups[-1] else [],
+        )
+        for own in setups
+    ]
+
+
+def _percent(rate: Rate | None) -> Cell:
+    return Cell(percent(rate.share).text if rate else NOTHING)
+
+
+def _gap(gap: Interval | None) -> Cell:
+    """With its interval on the same line, to keep 16 types on one screen."""
+    if gap is None:
+        return Cell(NOTHING)
+    value, low, high = (round(100 * share) for share in (gap.value, gap.low, gap.high))
+    return Cell(f"{value:+} ({low:+}, {high:+})".replace("+0", "0").replace("-", "−"))
+
+
+def _row(row: CueRow) -> TextRow:
+    if not row.frequency.hits:
+        return TextRow(row.cue, [count(0), Cell("0.0"), *[Cell(NOTHING)] * (len(_COLUMNS) - 2)])
+    return TextRow(
+        row.cue,
+        [
+            count(row.frequency.hits),
+            _percent(row.frequency),
+            _percent(row.near_with),
+            _percent(row.near_without),
+            _gap(row.gap),
+            Cell(row.association.value),
+            *(Cell(km_text(km.value) if km else NOTHING) for km in (row.km_mean, row.km_median)),
+            Cell({True: "yes", False: "no", None: NOTHING}[row.decisive]),
+        ],
+    )
 
 
 @dataclass(frozen=True)

@@ -3,12 +3,13 @@
 from collections.abc import Iterator, Sequence
 from functools import partial
 
-from geotell.analysis.comparisons import Comparison
-from geotell.analysis.pairing import ComparisonKind
+from geotell.analysis.comparisons import Comparison, ComparisonKind
 from geotell.analysis.scores import SetupScore
 from geotell.report.charts import (
+    BLUE,
     DASHED,
     FARTHEST_SHOWN_KM,
+    GREY,
     INTERVAL,
     NEAREST_SHOWN_KM,
     SHIFTED,
@@ -27,7 +28,6 @@ from geotell.report.charts import (
     shift_apart,
 )
 from geotell.report.figures import Figure
-from geotell.report.palette import BLUE, GREY
 from geotell.report.tables import change_in_points, km_text
 
 _ASKED_CONFIDENCE = 0.9

@@ -8,8 +8,7 @@ from typing import NamedTuple
 from geotell.cues.text import STAGE_NAMES
 from geotell.report.cards import Card, Passage
 from geotell.report.explorer import SampleEntry
-from geotell.report.figures import Drawing, Figure
-from geotell.report.svg_text import FONT, LABEL_SIZE, fixed_width, text_width, wrap
+from geotell.report.figures import FONT, LABEL_SIZE, Drawing, Figure, fixed_width, text_width, wrap
 from geotell.report.tables import km_text, visible
 from geotell.report.templating import render
 

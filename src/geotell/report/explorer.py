@@ -13,9 +13,8 @@ from geotell.cues import offline
 from geotell.geo.gazetteer import nearest_city
 from geotell.geo.names import fold
 from geotell.geo.point import Point, distance_km
-from geotell.report.cards import Card, make_card, place_text
+from geotell.report.cards import ORIGINAL, Card, SharedTexts, make_card, place_text, show_transcript
 from geotell.report.templating import size_as_json
-from geotell.report.transcripts import ORIGINAL, SharedTexts, show_transcript
 from geotell.runs.store.reader import Run
 from geotell.support.progress import Progress
 

@@ -4,9 +4,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import zip_longest
 
-from geotell.analysis.comparisons import Comparison
+from geotell.analysis.comparisons import Comparison, ComparisonKind
 from geotell.analysis.cues import NEAR_KM
-from geotell.analysis.pairing import ComparisonKind
 from geotell.analysis.ranking import leads_of, ranking
 from geotell.analysis.scores import Scores, SetupScore
 from geotell.report.tables import change_in_points, p_text, points

@@ -7,10 +7,20 @@ import numpy as np
 import polars as pl
 
 from geotell.geo.outlines import world
-from geotell.report.charts import Spec, as_svg, data, layer, number
-from geotell.report.figures import Drawing, Figure
-from geotell.report.palette import BLUE, LAND, ORANGE, PALE, PAPER, SEA
-from geotell.report.svg_text import wrap
+from geotell.report.charts import (
+    BLUE,
+    LAND,
+    ORANGE,
+    PALE,
+    PAPER,
+    SEA,
+    Spec,
+    as_svg,
+    data,
+    layer,
+    number,
+)
+from geotell.report.figures import Drawing, Figure, wrap
 from geotell.report.tables import km_text
 
 _MOST_DOTS = 2500

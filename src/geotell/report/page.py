@@ -6,8 +6,7 @@ from pathlib import Path
 
 import polars as pl
 
-from geotell.analysis.clusters import Unit
-from geotell.analysis.places import own_columns
+from geotell.analysis.places import Unit, own_columns
 from geotell.analysis.scores import Scores, score_attempts
 from geotell.cues.text import STAGE_NAMES
 from geotell.cues.types import CUE_TYPES
@@ -22,18 +21,17 @@ from geotell.report import (
     pair_tables,
     score_tables,
 )
-from geotell.report.cue_section import CueSection, cue_section
-from geotell.report.cue_tables import cue_tables
+from geotell.report.cards import SharedTexts
+from geotell.report.charts import IN_THE_DARK
+from geotell.report.cue_section import CueSection, cue_section, cue_tables
 from geotell.report.explorer import WORST_MISSES, SampleEntry, choose_entries
 from geotell.report.figures import Figure, save_figures
 from geotell.report.headline import headline
 from geotell.report.options import ReportOptions
-from geotell.report.palette import IN_THE_DARK
 from geotell.report.pictures import with_pictures
-from geotell.report.reference import PAPER, PAPER_TABLE
+from geotell.report.score_tables import PAPER, PAPER_TABLE
 from geotell.report.tables import TextTable
 from geotell.report.templating import write_page
-from geotell.report.transcripts import SharedTexts
 from geotell.runs.scoring import attempts_to_score
 from geotell.runs.store.reader import Run
 from geotell.support.errors import InputError

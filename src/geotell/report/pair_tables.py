@@ -3,8 +3,7 @@
 from collections.abc import Sequence
 from itertools import pairwise
 
-from geotell.analysis.comparisons import Comparison, ProtectionRate
-from geotell.analysis.pairing import ComparisonKind
+from geotell.analysis.comparisons import Comparison, ComparisonKind, ProtectionRate
 from geotell.analysis.ranking import ranking
 from geotell.analysis.scores import Scores
 from geotell.report.tables import (

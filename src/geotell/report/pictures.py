@@ -5,14 +5,13 @@ import logging
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 
-from geotell.analysis.pairing import NO_DEFENCE
+from geotell.analysis.comparisons import NO_DEFENCE
 from geotell.media.photo.decode import thumbnail_jpeg
 from geotell.media.video.formats import is_video
-from geotell.report.cards import Card
+from geotell.report.cards import ORIGINAL, Card
 from geotell.report.example_figures import GALLERY_SIZE
 from geotell.report.explorer import SampleEntry
 from geotell.report.templating import jpeg_address
-from geotell.report.transcripts import ORIGINAL
 from geotell.runs.pictures_seen import make_again, pictures_seen
 from geotell.runs.store.reader import Run
 from geotell.runs.store.records import Setup
@@ -71,7 +70,7 @@ def _with_own_pictures(
     path = run.photo_path(entry.id)
     try:
         if path and is_video(path):
-            from geotell.media.video.stills import sharp_frames
+            from geotell.media.video.frames import sharp_frames
 
             entry = replace(entry, is_video=True)
             pictures[ORIGINAL] = jpeg_address(thumbnail_jpeg(sharp_frames(path, 1)[0].image, side))

@@ -7,8 +7,8 @@ from typing import Any
 
 from geotell.defences.built_in import BuiltInDefence
 from geotell.defences.custom import AnyDefence, ObjectDefence
-from geotell.detection import DETECTOR_VERSION
-from geotell.detection.regions import Region
+from geotell.masking import DETECTOR_VERSION
+from geotell.masking.regions import Region
 from geotell.runs.sample_media import MadePictures, SampleFiles
 from geotell.runs.store.reader import Run
 

@@ -10,7 +10,7 @@ from typing import TypeVar
 
 from geotell.defences.custom import AnyDefence
 from geotell.messages import Question
-from geotell.models.budget import sum_if_known
+from geotell.models.channel import sum_if_known
 from geotell.models.hosted.costs import BATCH_SHARE_OF_PRICE
 from geotell.models.locator import LocalLocator, Locator
 from geotell.runs.executors.conversation import Conversation
@@ -23,7 +23,7 @@ from geotell.runs.setups import needs_boxes
 from geotell.runs.store.batch_orders import open_orders
 from geotell.runs.store.reader import Run
 from geotell.support.errors import PhotoError
-from geotell.tools.toolbox import MOST_ROUNDS
+from geotell.tools import MOST_ROUNDS
 
 Item = TypeVar("Item")
 

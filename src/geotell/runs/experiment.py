@@ -14,8 +14,7 @@ from geotell.datasets.opening import open_dataset
 from geotell.datasets.sample import Dataset, Sample
 from geotell.datasets.subsets import draw
 from geotell.defences.built_in import BuiltInDefence
-from geotell.models.budget import require_price
-from geotell.models.channel import Pace
+from geotell.models.channel import Pace, require_price
 from geotell.models.locator import Locator, ModelChoice
 from geotell.models.registry import Model, expand_groups, with_base_url, writes_text
 from geotell.replies.outcome import Outcome

@@ -112,8 +112,7 @@ def _names(place: str | None, cell: str) -> bool:
 
 
 def _is_a_town_nearby(sample: Sample, cell: str) -> bool:
-    from geotell.geo.gazetteer import find_cities
-    from geotell.geo.mentions import places_named_in
+    from geotell.geo.gazetteer import find_cities, places_named_in
 
     return any(
         distance_km(city.position, sample.position) <= _SAME_PLACE_KM

@@ -14,7 +14,7 @@ from geotell.runs.sample_media import DEFAULT_FRAMES, DefendedMedia, SampleFiles
 from geotell.runs.store.reader import Run
 from geotell.runs.store.records import Setup
 from geotell.support.errors import PhotoError
-from geotell.tools.toolbox import zoomed
+from geotell.tools import zoomed
 
 PicturePart = Mapping[str, Any]
 """A picture as a transcript names it."""

@@ -13,9 +13,9 @@ from geotell.replies.outcome import Outcome
 from geotell.runs.named_models import NamedModel
 from geotell.runs.setups import OpenSetup
 from geotell.runs.store.batch_orders import open_orders
+from geotell.runs.store.photos import quick_stamp, stamp_of
 from geotell.runs.store.reader import Run
 from geotell.runs.store.records import Setup
-from geotell.runs.store.stamps import quick_stamp, stamp_of
 from geotell.runs.store.writer import RunWriter
 from geotell.support.errors import InputError, PhotoError
 from geotell.support.progress import Progress

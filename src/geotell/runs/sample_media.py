@@ -9,13 +9,13 @@ from typing import Any
 from PIL import Image
 
 from geotell.defences.built_in import NO_DEFENCE, BuiltInDefence, defend
-from geotell.detection.regions import Region
+from geotell.masking.regions import Region
 from geotell.media.photo.formats import read_photo
 from geotell.media.picture import ImageLimits, Picture
 from geotell.media.prepare import open_for_model, prepare
 from geotell.media.video.formats import is_video
+from geotell.runs.store.photos import stamp_of
 from geotell.runs.store.records import PhotoStamp, SentMedia
-from geotell.runs.store.stamps import stamp_of
 from geotell.support.errors import PhotoError
 
 DEFAULT_FRAMES = 4
@@ -65,7 +65,7 @@ class SampleFiles:
             if content is not None:
                 pictures.append(SamplePicture(content, {"file": number}))
                 continue
-            from geotell.media.video.stills import sharp_frames
+            from geotell.media.video.frames import sharp_frames
 
             for still in sharp_frames(path, self.frames):
                 source = {"file": number, "seconds": round(still.seconds, 3), "of": self.frames}

@@ -5,10 +5,10 @@ from pathlib import Path
 
 import polars as pl
 
-from geotell.analysis.clusters import Unit
 from geotell.analysis.options import ScoreOptions
+from geotell.analysis.places import Unit
 from geotell.analysis.scores import Scores, score_attempts
-from geotell.cues.checks import claims_map_check
+from geotell.cues.stages import claims_map_check
 from geotell.geo.point import THRESHOLDS_KM
 from geotell.runs.store.reader import Run
 

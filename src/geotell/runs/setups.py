@@ -20,7 +20,7 @@ from geotell.runs.sample_media import DEFAULT_FRAMES
 from geotell.runs.shots import ShotPool
 from geotell.runs.store.records import Setup
 from geotell.support.errors import InputError
-from geotell.tools.toolbox import MOST_ROUNDS, parse_tools
+from geotell.tools import MOST_ROUNDS, parse_tools
 
 _log = logging.getLogger(__name__)
 
@@ -100,7 +100,7 @@ class SetupMaker:
                 "Name one with --box-model."
             )
         if any(defence.name == "subject" for defence in defences):
-            from geotell.detection.vision_models import require_vision_models
+            from geotell.masking.vision_models import require_vision_models
 
             require_vision_models()
         if box_model and not box_model.locator.profile.reads_prompt:

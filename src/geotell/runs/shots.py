@@ -14,7 +14,7 @@ from geotell.media.picture import ImageLimits, Picture
 from geotell.messages import Message, Prompt, Text
 from geotell.runs.hints import with_hints
 from geotell.runs.sample_media import SampleFiles
-from geotell.runs.store.stamps import quick_stamp
+from geotell.runs.store.photos import quick_stamp
 from geotell.support.errors import InputError, PhotoError
 
 APART_KM = 25

@@ -1,13 +1,26 @@
 """Checks what a caller passes in, with pydantic, and reports a fault as an `InputError`."""
 
 import os
-from collections.abc import Iterable, Iterator, Mapping
-from contextlib import contextmanager
-from typing import Annotated, TypeVar
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import contextmanager, nullcontext
+from dataclasses import field
+from functools import wraps
+from inspect import signature
+from typing import Annotated, Any, ParamSpec, TypeVar, cast, dataclass_transform
 
-from pydantic import BeforeValidator, ValidationError
+from pydantic import (
+    BeforeValidator,
+    ConfigDict,
+    GetPydanticSchema,
+    ValidationError,
+    model_validator,
+    validate_call,
+)
+from pydantic.dataclasses import dataclass
+from pydantic_core import ArgsKwargs
 
 from geotell.support.errors import InputError
+from geotell.support.progress import Progress
 
 Item = TypeVar("Item")
 
@@ -19,6 +32,8 @@ def as_list(value: object) -> list[object]:
 
 
 OneOrMany = Annotated[tuple[Item, ...], BeforeValidator(as_list)]
+AsGiven = Annotated[Item, GetPydanticSchema(lambda _, schema_of: schema_of(Any))]
+"""An object that is checked where it is opened, and must not be copied on the way."""
 
 
 @contextmanager
@@ -36,3 +51,43 @@ def input_errors(source: object = "") -> Iterator[None]:
 
 def _place(location: tuple[int | str, ...]) -> str:
     return " ".join(f"#{part + 1}" if isinstance(part, int) else part for part in location)
+
+
+Arguments = ParamSpec("Arguments")
+Result = TypeVar("Result")
+
+CheckedProgress = Annotated[Progress, GetPydanticSchema(lambda _, schema_of: schema_of(Callable))]
+"""pydantic knows no protocol, so it checks only that this can be called."""
+
+_CONFIG = ConfigDict(extra="forbid", allow_inf_nan=False, defer_build=True)
+
+
+@dataclass_transform(frozen_default=True, field_specifiers=(field,))
+def checked(cls: type[Item]) -> type[Item]:
+    """Make a frozen dataclass that checks its fields when it is built, and raises `InputError`.
+
+    Every plan and options object is declared this way. pydantic's validators work in it.
+    """
+
+    def report(_: type[Item], given: Any, check: Any) -> Any:
+        # As another object's field, it leaves the message to that object, which knows its name.
+        with input_errors() if isinstance(given, ArgsKwargs) else nullcontext():
+            return check(given)
+
+    validator: Any = classmethod(report)
+    setattr(cls, "_report", model_validator(mode="wrap")(validator))  # noqa: B010
+    return cast(type[Item], dataclass(cls, frozen=True, config=_CONFIG))
+
+
+def checks_arguments(function: Callable[Arguments, Result]) -> Callable[Arguments, Result]:
+    """Check a public function's arguments against its annotations, and raise `InputError`."""
+    validated: Callable[..., Result] = validate_call(config=_CONFIG)(function)
+
+    @wraps(function)
+    def call(*args: Arguments.args, **kwargs: Arguments.kwargs) -> Result:
+        # Given by name, an argument is named in the message.
+        named = signature(function).bind(*args, **kwargs).arguments
+        with input_errors():
+            return validated(**named)
+
+    return call

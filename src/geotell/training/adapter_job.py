@@ -21,8 +21,8 @@ from PIL import Image
 
 from geotell.media.photo.decode import image_of
 from geotell.media.picture import ImageLimits
-from geotell.models.local.adapters import base_of, load_chat_model, load_chat_processor
 from geotell.models.local.fingerprint import weights_fingerprint
+from geotell.models.local.generative import base_of, load_chat_model, load_chat_processor
 from geotell.models.local.pretrained import (
     ADAPTER_CONFIG,
     best_device,
@@ -35,12 +35,16 @@ from geotell.runs.sample_media import SampleFiles
 from geotell.support.errors import GeotellError, InputError
 from geotell.support.progress import Progress
 from geotell.training import memory
-from geotell.training.curves import curves_in, start_and_end, write_curves
 from geotell.training.example_files import Row
 from geotell.training.job_folder import JobFolder, step_of
-from geotell.training.model_card import versions_of, write_card
-from geotell.training.plans import AdapterPlan
-from geotell.training.results import TrainedAdapter, TrainingEstimate
+from geotell.training.model_card import (
+    curves_in,
+    start_and_end,
+    versions_of,
+    write_card,
+    write_curves,
+)
+from geotell.training.plans import AdapterPlan, TrainedAdapter, TrainingEstimate
 
 _USUAL_RANK = 16
 _USUAL_SIDE = 1024

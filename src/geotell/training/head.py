@@ -1,15 +1,29 @@
-"""`train head`: learns from a dataset what to add to a contrastive model's zero-shot scores."""
+"""`train head`: learns from a dataset what to add to a contrastive model's zero-shot scores.
 
+One is a ridge regression from a photo's embedding onto the GeoScore of guessing each place. The
+other corrects the prior where the model expects more or fewer photos than the dataset has.
+"""
+
+import json
+import sqlite3
+from collections.abc import Iterator, Sequence
+from contextlib import closing, contextmanager
 from dataclasses import asdict, dataclass, replace
+from itertools import product
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, NamedTuple
 
+import numpy as np
+from numpy.typing import NDArray
 from pydantic import Field
 
 from geotell.datasets.neighbours import USUAL_APART_KM
 from geotell.datasets.opening import open_dataset
-from geotell.datasets.splits import folds_by_place
-from geotell.models.local.atlas import save_places
+from geotell.datasets.sample import Dataset, Sample
+from geotell.datasets.subsets import Fold, folds_by_place
+from geotell.geo.point import GEOSCORE_SCALE_KM, Point, geoscore
+from geotell.media.prepare import NO_LIMITS
+from geotell.models.local.atlas import Atlas, save_places
 from geotell.models.local.contrastive import HEAD_FILE, ContrastiveLocator
 from geotell.models.local.fingerprint import weights_fingerprint
 from geotell.models.local.trained import (
@@ -20,19 +34,207 @@ from geotell.models.local.trained import (
 )
 from geotell.models.locator import ModelChoice
 from geotell.models.registry import is_hosted, open_locator
-from geotell.support.arguments import CheckedProgress, checks_arguments
-from geotell.support.errors import InputError
+from geotell.runs.sample_media import SampleFiles
+from geotell.runs.store.photos import stamp_of
+from geotell.support.checking import CheckedProgress, checked, checks_arguments
+from geotell.support.errors import InputError, PhotoError
 from geotell.support.progress import Progress, silent
-from geotell.training.embeddings import embed_dataset
-from geotell.training.head_fitting import fit_head
+from geotell.support.workers import spread
 from geotell.training.job_folder import only_writer
 from geotell.training.model_card import versions_of, write_card
+from geotell.training.readable import without_faulty
+
+Matrix = NDArray[np.float32]
+
+_PENALTIES = (0.02, 0.1, 0.5)
+_WEIGHTS = (5, 10, 20, 40)
+_CORRECTIONS = (0, 0.75, 1.5)
+_NEIGHBOURHOOD_KM = 300
+_UNSEEN_SHARE = 0.002
+"""Keeps a place possible though no photo was taken near it."""
+
+
+class Strength(NamedTuple):
+    penalty: float
+    weight: float
+    correction: float
+
+
+@dataclass(frozen=True)
+class HeadFit:
+    """The scores are mean GeoScores, each sample's in the fold that left its place out."""
+
+    weights: Matrix
+    log_prior: Matrix
+    strength: Strength | None
+    """None if zero-shot was better, and the weights are those."""
+    zero_shot: float
+    with_head: float
+    gain_error: float
+
+
+def fit_head(
+    atlas: Atlas,
+    vectors: Matrix,
+    points: Sequence[Point],
+    folds: Sequence[Fold],
+    progress: Progress,
+) -> HeadFit:
+    km = np.array([atlas.km_from(point) for point in points], dtype=np.float32)
+    zero_shot = vectors @ atlas.weights.T + atlas.log_prior
+    plain = _geoscores(atlas, zero_shot, km)
+    nearness = atlas.payoff ** np.float32(GEOSCORE_SCALE_KM / _NEIGHBOURHOOD_KM)
+    scores: dict[Strength, NDArray[np.float64]] = {}
+    for done, fold in enumerate(folds):
+        progress("Cross-validating", done, len(folds))
+        surprise = _surprise(nearness, zero_shot[fold.train], km[fold.train])
+        for penalty in _PENALTIES:
+            slopes, offsets = _ridge(vectors[fold.train], km[fold.train], penalty)
+            learned = vectors[fold.test] @ slopes.T + offsets
+            for weight, correction in product(_WEIGHTS, _CORRECTIONS):
+                found = scores.setdefault(Strength(penalty, weight, correction), plain.copy())
+                logits = zero_shot[fold.test] + weight * learned + correction * surprise
+                found[fold.test] = _geoscores(atlas, logits, km[fold.test])
+    progress("Cross-validating", len(folds), len(folds))
+
+    # The best of many strengths would flatter the head, so each fold's is chosen on the others.
+    fair = plain.copy()
+    for fold in folds:
+        chosen = max(scores, key=lambda strength: scores[strength][fold.train].sum())
+        fair[fold.test] = scores[chosen][fold.test]
+    error = float((fair - plain).std(ddof=1) / np.sqrt(len(plain)))
+    measured = float(plain.mean()), float(fair.mean()), error
+    if fair.mean() <= plain.mean():
+        return HeadFit(atlas.weights, atlas.log_prior, None, *measured)
+    best = max(scores, key=lambda strength: scores[strength].sum())
+    slopes, offsets = _ridge(vectors, km, best.penalty)
+    offsets = best.weight * offsets + best.correction * _surprise(nearness, zero_shot, km)
+    weights = atlas.weights + best.weight * slopes
+    return HeadFit(weights, atlas.log_prior + offsets, best, *measured)
+
+
+def _surprise(nearness: Matrix, zero_shot: Matrix, km: Matrix) -> Matrix:
+    """For each place, the log of the photos taken near it over those that the model puts there."""
+    count = max(1, len(km))
+    found = np.exp(-km / _NEIGHBOURHOOD_KM).sum(axis=0) / count
+    expected = _beliefs(zero_shot).sum(axis=0) @ nearness / count
+    return np.asarray(np.log((found + _UNSEEN_SHARE) / (expected + _UNSEEN_SHARE)), np.float32)
+
+
+def _beliefs(logits: Matrix) -> Matrix:
+    odds = np.exp(logits - logits.max(axis=1, keepdims=True))
+    return np.asarray(odds / odds.sum(axis=1, keepdims=True))
+
+
+def _ridge(vectors: Matrix, km: Matrix, penalty: float) -> tuple[Matrix, Matrix]:
+    """Slopes and an offset for each place. The average photo gets 0 everywhere."""
+    labels = np.exp(-km / np.float32(GEOSCORE_SCALE_KM))
+    mean = vectors.mean(axis=0) if len(vectors) else np.zeros(vectors.shape[1], np.float32)
+    centred = vectors - mean
+    gram = centred.T @ centred + np.float32(penalty) * np.eye(len(mean), dtype=np.float32)
+    slopes = np.linalg.solve(gram, centred.T @ labels).T.astype(np.float32)
+    return slopes, -slopes @ mean
+
+
+def _geoscores(atlas: Atlas, logits: Matrix, km: Matrix) -> NDArray[np.float64]:
+    guesses = (_beliefs(logits) @ atlas.payoff).argmax(axis=1)
+    return np.array([geoscore(float(away)) for away in km[np.arange(len(km)), guesses]])
+
+
+Vectors = NDArray[np.float32]
+
+_APPLICATION_ID = 0x67656D62
+_TASK = "Embedding photos"
+
+
+@dataclass(frozen=True)
+class _Embedder:
+    """It holds no weights, so a Ray worker can take it."""
+
+    locator: ContrastiveLocator
+
+    def __call__(self, job: tuple[str, tuple[Path, ...]]) -> tuple[str, Vectors | str]:
+        digest, paths = job
+        try:
+            pictures = [picture.prepared(NO_LIMITS) for picture in SampleFiles(paths).read()[0]]
+            return digest, self.locator.embed(pictures).mean(axis=0)
+        except PhotoError as error:
+            return digest, str(error)
+
+
+def embed_dataset(
+    dataset: Dataset,
+    locator: ContrastiveLocator,
+    kept_in: Path,
+    ray: str | None,
+    progress: Progress,
+) -> tuple[list[Sample], Vectors]:
+    """The samples that can be read, and a row for each."""
+    digests: dict[str, str] = {}
+    faults: dict[str, str] = {}
+    jobs: dict[str, tuple[Path, ...]] = {}
+    for sample in dataset.samples:
+        paths = tuple(dataset.paths_of(sample))
+        try:
+            digests[sample.id] = stamp_of(paths).digest
+            jobs[digests[sample.id]] = paths
+        except (PhotoError, OSError) as error:
+            faults[sample.id] = str(error)
+    # With nothing to embed, this fails before the model is loaded.
+    if not jobs:
+        without_faulty(dataset, faults)
+
+    with _opened(kept_in) as db:
+        encoder, _ = locator.load()
+        model = json.dumps([encoder.fingerprint, locator.profile.identity["method"]])
+        rows = db.execute("SELECT photo, vector FROM embeddings WHERE model = ?", (model,))
+        vectors = {photo: np.frombuffer(data, "<f4") for photo, data in rows if photo in jobs}
+        broken: dict[str, str] = {}
+        lacking = [job for job in jobs.items() if job[0] not in vectors]
+        for digest, made in spread(
+            _Embedder(locator),
+            lacking,
+            threads=encoder.threads + 1,
+            ray_address=ray,
+            wants_gpu=True,
+        ):
+            if isinstance(made, str):
+                broken[digest] = made
+            else:
+                vectors[digest] = made
+                row = model, digest, made.astype("<f4").tobytes()
+                db.execute("INSERT OR REPLACE INTO embeddings VALUES (?, ?, ?)", row)
+            progress(_TASK, len(vectors) + len(broken), len(jobs))
+    faults |= {id_: broken[digest] for id_, digest in digests.items() if digest in broken}
+    samples = without_faulty(dataset, faults)
+    return samples, np.array([vectors[digests[sample.id]] for sample in samples])
+
+
+@contextmanager
+def _opened(path: Path) -> Iterator[sqlite3.Connection]:
+    is_new = not path.exists() or not path.stat().st_size
+    path.parent.mkdir(parents=True, exist_ok=True)
+    try:
+        with closing(sqlite3.connect(path, isolation_level=None)) as db:
+            if is_new:
+                db.execute(f"PRAGMA application_id = {_APPLICATION_ID}")
+            elif db.execute("PRAGMA application_id").fetchone() != (_APPLICATION_ID,):
+                raise sqlite3.DatabaseError("it holds something else")
+            db.execute("PRAGMA synchronous = OFF")
+            db.execute(
+                "CREATE TABLE IF NOT EXISTS embeddings"
+                " (model TEXT, photo TEXT, vector BLOB, PRIMARY KEY (model, photo))"
+            )
+            yield db
+    except sqlite3.Error as error:
+        raise InputError(f"Cannot keep embeddings in {path}: {error}. See --embeddings.") from None
+
 
 EMBEDDINGS_FILE = "embeddings.sqlite"
 _FOLDS = 5
 
 
-@dataclass(frozen=True)
+@checked
 class HeadPlan:
     """A head to learn. The fields are the options of `train head`."""
 

@@ -1,4 +1,4 @@
-"""What a user can ask of each kind of training."""
+"""The options and the results of each kind of training."""
 
 from dataclasses import dataclass
 from pathlib import Path
@@ -6,8 +6,39 @@ from typing import Annotated
 
 from pydantic import Field
 
-from geotell.support.checking import OneOrMany
+from geotell.support.checking import OneOrMany, checked
 from geotell.training.rewards import Reward, distance_reward, form_reward
+
+
+@dataclass(frozen=True)
+class TrainingEstimate:
+    """Memory is in bytes, for each process."""
+
+    examples: int
+    steps: int
+    steps_done: int
+    parameters: int
+    longest_tokens: int
+    device: str
+    processes: int
+    memory_needed: int
+    memory: int
+
+    @property
+    def fits(self) -> bool:
+        return self.memory_needed <= self.memory
+
+
+@dataclass(frozen=True)
+class TrainedAdapter:
+    folder: Path
+    steps: int
+    measure: str
+    """`loss` or `reward`."""
+    start: float
+    """Its mean over the first quarter of the steps."""
+    end: float
+
 
 Count = Annotated[int, Field(ge=1)]
 Positive = Annotated[float, Field(gt=0)]
@@ -15,7 +46,7 @@ Positive = Annotated[float, Field(gt=0)]
 SMALL_MODEL = "HuggingFaceTB/SmolVLM-256M-Instruct"
 
 
-@dataclass(frozen=True)
+@checked
 class AdapterPlan:
     data: Path | str
     out: Path | str
@@ -35,12 +66,12 @@ class AdapterPlan:
     seed: Annotated[int, Field(ge=0, lt=2**32)] = 0
 
 
-@dataclass(frozen=True)
+@checked
 class SftPlan(AdapterPlan):
     """Fine-tuning on a folder of examples. The fields are the options of `train sft`."""
 
 
-@dataclass(frozen=True)
+@checked
 class RlPlan(AdapterPlan):
     """GRPO on a dataset. The fields are the options of `train rl`, and its rewards."""
 

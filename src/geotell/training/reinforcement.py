@@ -21,9 +21,8 @@ from geotell.support.errors import InputError
 from geotell.support.progress import Progress
 from geotell.training.adapter_job import AdapterJob, TrainingData
 from geotell.training.example_files import Row
-from geotell.training.plans import RlPlan
+from geotell.training.plans import RlPlan, TrainedAdapter
 from geotell.training.readable import readable_samples
-from geotell.training.results import TrainedAdapter
 from geotell.training.rewards import Reward
 
 _ANY_PICTURE = Picture(b"", "image/jpeg", 1, 1)

@@ -1,10 +1,42 @@
-"""What `train rl` rewards. Each is a plain function of a reply's text and the true position."""
+"""The form of answer that examples teach, and the rewards of `train rl`."""
 
+import json
+import re
 from collections.abc import Callable
 from math import log1p, pi
 
 from geotell.geo.point import EARTH_RADIUS_KM, Point, distance_km
-from geotell.training.answer_form import strict_answer
+from geotell.replies.reply import read_reply, split_thinking
+
+_LAST_OBJECT = re.compile(r"\{[^{}]*\}\Z")
+_COORDINATE_KEY = re.compile(r'"(?:latitude|longitude)"', re.IGNORECASE)
+_SAME_KM = 0.001
+
+
+def write_answer(point: Point, city: str | None, country: str | None, decimals: int) -> str:
+    """From coarse to fine, since a model's earlier words guide its later ones."""
+    lat, lon = round(point.lat, decimals), round(point.lon, decimals)
+    answer = {"country": country, "city": city, "latitude": lat, "longitude": lon}
+    return json.dumps(answer, ensure_ascii=False)
+
+
+def strict_answer(reply: str) -> Point | None:
+    """The point of a reply that ends with one valid JSON answer and holds no other, or None."""
+    said = split_thinking(reply)[0].strip()
+    last = _LAST_OBJECT.search(said)
+    if last is None or len(_COORDINATE_KEY.findall(said)) != 2:
+        return None
+    try:
+        answer = json.loads(last[0])
+    except (ValueError, RecursionError):
+        return None
+    lat, lon = answer.get("latitude"), answer.get("longitude")
+    if not ({type(lat), type(lon)} <= {int, float} and abs(lat) <= 90 and abs(lon) <= 180):
+        return None
+    # What is rewarded must be what a run would score.
+    scored = read_reply(reply).point
+    return scored if scored and distance_km(scored, Point(lat, lon)) < _SAME_KM else None
+
 
 Reward = Callable[[str, Point], float]
 

@@ -2,11 +2,10 @@
 
 from typing import TYPE_CHECKING
 
-from geotell.support.arguments import CheckedProgress, checks_arguments
+from geotell.support.checking import CheckedProgress, checks_arguments
 from geotell.support.errors import InputError, require_extra
 from geotell.support.progress import silent
-from geotell.training.plans import RlPlan, SftPlan
-from geotell.training.results import TrainedAdapter, TrainingEstimate
+from geotell.training.plans import RlPlan, SftPlan, TrainedAdapter, TrainingEstimate
 
 if TYPE_CHECKING:
     from geotell.training.adapter_job import AdapterJob

@@ -9,8 +9,7 @@ from geotell.geo.point import Point
 from geotell.media.prepare import prepare
 from geotell.messages import Question, Reply
 from geotell.models.channel import Channel, ask_all
-from geotell.models.faults import Fault
-from geotell.models.locator import LocalLocator, Locator
+from geotell.models.locator import Fault, LocalLocator, Locator
 from geotell.models.registry import Model
 from geotell.protect.models import DEFAULT_CHECKER, DEFAULT_GUIDE
 from geotell.support.errors import InputError, require_extra

@@ -8,9 +8,9 @@ from pathlib import Path
 
 from geotell.audit.auditing import PhotoAudit
 from geotell.audit.findings import Finding, Kind
-from geotell.detection.regions import Region
-from geotell.detection.subjects import SubjectFinder, Thing
 from geotell.geo.point import Point
+from geotell.masking.regions import Region
+from geotell.masking.subjects import SubjectFinder, Thing
 from geotell.support.errors import InputError
 from geotell.web.bodies import CopyRequest
 from geotell.web.jobs import Json

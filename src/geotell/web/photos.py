@@ -3,8 +3,8 @@
 from geotell.audit.auditing import audit_photo
 from geotell.defences.backdrop import Backdrop
 from geotell.defences.styles import MaskStyle
-from geotell.detection.grounds import within_grounds
-from geotell.detection.regions import Region
+from geotell.masking.grounds import within_grounds
+from geotell.masking.regions import Region
 from geotell.media.capacity import room_for
 from geotell.media.photo.decode import open_photo, thumbnail_jpeg
 from geotell.protect.copies import Copy, require_cleanable

@@ -7,7 +7,8 @@ from urllib.parse import unquote_plus
 from geotell.audit.guesses import city_label
 from geotell.audit.words import coordinates, position_in
 from geotell.geo.coordinates import parse_point
-from geotell.geo.gazetteer import City, find_cities, find_country
+from geotell.geo.gazetteer import City, find_cities
+from geotell.geo.names import find_country
 from geotell.geo.point import Point
 from geotell.support.errors import InputError
 

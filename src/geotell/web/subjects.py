@@ -3,7 +3,7 @@
 import secrets
 
 from geotell.defences.backdrop import Backdrop, read_backdrop
-from geotell.detection.subjects import SubjectFinder, Thing
+from geotell.masking.subjects import SubjectFinder, Thing
 from geotell.media.capacity import room_for
 from geotell.media.photo.decode import open_upright
 from geotell.support.errors import InputError

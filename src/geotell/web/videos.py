@@ -69,7 +69,7 @@ def make_copy(video: OpenPhoto, wanted: CopyRequest, progress: Progress) -> Json
 
 
 def _middle_frame(path: Path, audit: PhotoAudit) -> bytes:
-    from geotell.media.video.stills import stills_at
+    from geotell.media.video.frames import stills_at
 
     (still,) = stills_at(path, [(audit.seconds or 0) / 2])
     still.image.thumbnail((PREVIEW_SIDE, PREVIEW_SIDE))

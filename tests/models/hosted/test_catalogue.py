@@ -7,8 +7,7 @@ import pytest
 
 from geotell.models.hosted.catalogue import load_catalogue
 from geotell.models.hosted.locator import open_hosted
-from geotell.models.locator import ModelChoice, Price
-from geotell.models.served import same_model
+from geotell.models.locator import ModelChoice, Price, same_model
 from geotell.support.errors import InputError
 from tests.support.hosted import KEY, ask_once, attempts_of, hosted, write_dataset
 from tests.support.model_servers import Say

@@ -6,7 +6,7 @@ from email.utils import formatdate
 import pytest
 
 from geotell.messages import Stop
-from geotell.models.faults import Fault, FinalFault, RetryableFault
+from geotell.models.locator import Fault, FinalFault, RetryableFault
 from tests.support.hosted import KEY, MODELS, QUESTION, ask_once, hosted
 from tests.support.model_servers import PARIS, Drop, Fail, ModelServer, Raw, Say
 from tests.support.model_wires import events

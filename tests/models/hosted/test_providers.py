@@ -6,9 +6,8 @@ from dataclasses import replace
 import pytest
 
 from geotell.messages import Prompt, Question, Stop, ToolResult, ToolSpec, Turn
-from geotell.models.faults import FinalFault
 from geotell.models.hosted.catalogue import load_catalogue
-from geotell.models.locator import HostedLocator
+from geotell.models.locator import FinalFault, HostedLocator
 from geotell.support.errors import InputError
 from tests.support.hosted import KEY, MODELS, PRICE, QUESTION, ask_once, hosted, jpeg, picture
 from tests.support.model_servers import PARIS, Fail, ModelServer, Raw, Say

@@ -8,9 +8,8 @@ import pytest
 from PIL import Image
 
 from geotell.media.prepare import prepare
-from geotell.models.faults import Fault, FinalFault, RetryableFault
-from geotell.models.hosted import prices
-from geotell.models.locator import Price
+from geotell.models.hosted import catalogue
+from geotell.models.locator import Fault, FinalFault, Price, RetryableFault
 from tests.support.hosted import KEY, MODELS, QUESTION, ask_once, hosted
 from tests.support.model_servers import PARIS, Fail, Raw, Say
 from tests.support.model_wires import events
@@ -52,7 +51,7 @@ def test_a_price_changes_on_its_day(server, monkeypatch):
         (date(2026, 12, 31), Price(0.75, 3.75)),
         (date(2027, 1, 1), Price(1.5, 7.5)),
     ]:
-        monkeypatch.setattr(prices, "today", lambda day=day: day)
+        monkeypatch.setattr(catalogue, "today", lambda day=day: day)
         assert hosted("google:gemini-3.8-flash", server, price=None).profile.price == price
 
 

@@ -11,9 +11,9 @@ from PIL import Image
 from safetensors.torch import load_file, save_file
 
 from geotell.messages import Prompt, Question
-from geotell.models.faults import Fault
 from geotell.models.local import encoder as encoding
 from geotell.models.local.pretrained import processor_dtype
+from geotell.models.locator import Fault
 from geotell.models.registry import open_locator
 from geotell.support.errors import InputError
 from tests.support.hosted import QUESTION, attempts_of, picture, write_dataset

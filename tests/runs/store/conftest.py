@@ -2,8 +2,8 @@ import pytest
 
 from geotell.datasets.opening import open_dataset
 from geotell.messages import Reply
+from geotell.runs.store.photos import stamp_of
 from geotell.runs.store.records import Attempt, Setup
-from geotell.runs.store.stamps import stamp_of
 from geotell.runs.store.writer import writing
 
 PLAIN = Setup("m", "m")

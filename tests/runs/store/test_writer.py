@@ -89,7 +89,7 @@ def test_what_had_no_price_is_paid_for_once(store, out):
 
 def test_versions_are_recorded_and_an_upgrade_adds_one(store, out, monkeypatch):
     store(samples=[0])
-    monkeypatch.setattr("geotell.runs.store.versions.__version__", "99.0")
+    monkeypatch.setattr("geotell.runs.store.writer.__version__", "99.0")
     store(samples=[1])
     with geotell.Run.open(out) as run:
         versions = run.versions()

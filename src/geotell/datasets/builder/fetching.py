@@ -1,5 +1,6 @@
-"""Gets a manifest's images again, by their ids at the source."""
+"""Download and save a service's pictures, for a build or again for a manifest."""
 
+import hashlib
 import os
 from collections.abc import Mapping, Sequence
 from contextlib import ExitStack
@@ -9,16 +10,54 @@ from math import isfinite
 from pathlib import Path
 from typing import Any
 
-from geotell.datasets.builder.pictures import save_picture, source_digest
-from geotell.datasets.imagery.base import Gone, ServiceFault, Source, SourceName
+from geotell.datasets.imagery.base import Capture, Gone, ServiceFault, Source, SourceName
 from geotell.datasets.imagery.services import Access, open_source
+from geotell.datasets.imagery.views import render
 from geotell.datasets.opening import open_dataset
 from geotell.datasets.sample import Dataset, Sample
 from geotell.geo.point import distance_km
-from geotell.support.arguments import CheckedProgress, checks_arguments
+from geotell.media.photo.decode import jpeg_of
+from geotell.support.checking import CheckedProgress, checks_arguments
 from geotell.support.errors import InputError, PhotoError
+from geotell.support.files import replacing
 from geotell.support.progress import silent
 from geotell.support.workers import spread
+
+_JPEG_QUALITY = 92
+
+
+def source_digest(files: Sequence[bytes]) -> str:
+    """Of the bytes as the service sent them, which no version of an image library changes."""
+    return hashlib.sha256(b"".join(files)).hexdigest()
+
+
+def save_picture(path: Path, capture: Capture, files: Sequence[bytes], crop_bottom: int) -> None:
+    """Always encodes afresh, because a service's files may hold their position."""
+    jpeg = jpeg_of(render(capture, files, crop_bottom), _JPEG_QUALITY)
+    with replacing(path) as scratch:
+        scratch.write_bytes(jpeg)
+
+
+def provenance(
+    source: SourceName, capture: Capture, crop_bottom: int, source_sha256: str
+) -> dict[str, str]:
+    """The manifest's columns that credit a picture and let `dataset fetch` make it again."""
+    return {
+        "source": source.value,
+        "source_id": capture.id,
+        "sequence": capture.sequence,
+        "author": capture.author,
+        "licence": capture.licence,
+        "date": capture.date,
+        "url": capture.page,
+        "layout": "strip" if capture.is_panorama else "flat",
+        "heading": "" if capture.heading is None else repr(capture.heading),
+        "crop_bottom": str(crop_bottom),
+        "source_sha256": source_sha256,
+        "pitch": repr(capture.pitch) if capture.pitch else "",
+        "roll": repr(capture.roll) if capture.roll else "",
+    }
+
 
 # Services refine their positions by a few metres from time to time.
 _MOVED_METRES = 25

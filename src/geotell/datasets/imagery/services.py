@@ -12,6 +12,7 @@ from geotell.datasets.imagery.client import Client
 from geotell.datasets.imagery.google import StreetView
 from geotell.datasets.imagery.mapillary import Mapillary
 from geotell.datasets.imagery.panoramax import Panoramax
+from geotell.support.checking import checked
 from geotell.support.errors import InputError
 
 GOOGLE_TERMS = (
@@ -51,7 +52,7 @@ SERVICES = {
 }
 
 
-@dataclass(frozen=True, slots=True)
+@checked
 class Access:
     """How a source is reached. None of this changes what a dataset holds."""
 

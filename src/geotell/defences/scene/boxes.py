@@ -10,14 +10,13 @@ from geotell.cues.box_prompt import box_prompt
 from geotell.defences.masks import apply_masks, masked_share
 from geotell.defences.scene.goal import KIND, Goal, SceneMask
 from geotell.defences.scene.grid import Grid
-from geotell.detection.regions import Region
 from geotell.geo.point import Point, distance_km
+from geotell.masking.regions import Region
 from geotell.media.picture import Picture
 from geotell.media.prepare import prepare
 from geotell.messages import Prompt, Question, Reply, Stop
 from geotell.models.channel import ask_all
-from geotell.models.faults import Fault, FinalFault
-from geotell.models.locator import Locator
+from geotell.models.locator import Fault, FinalFault, Locator
 from geotell.models.prompts import load_prompt
 from geotell.replies.boxes import read_boxes
 from geotell.replies.reply import read_reply

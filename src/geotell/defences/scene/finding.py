@@ -9,8 +9,8 @@ from PIL import Image
 from geotell.defences.scene.boxes import find_boxed_regions
 from geotell.defences.scene.goal import BEYOND_KM, BUDGET, Goal, SceneMask
 from geotell.defences.styles import MaskStyle
-from geotell.detection.regions import Region
 from geotell.geo.point import Point
+from geotell.masking.regions import Region
 from geotell.media.photo.decode import flattened
 from geotell.models.local.contrastive import ContrastiveLocator
 from geotell.models.locator import Locator

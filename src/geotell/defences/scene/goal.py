@@ -5,8 +5,8 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
 from geotell.defences.styles import MaskStyle
-from geotell.detection.regions import Region
 from geotell.geo.point import Point
+from geotell.masking.regions import Region
 from geotell.support.errors import InputError
 
 if TYPE_CHECKING:

@@ -9,7 +9,7 @@ from PIL import Image
 
 from geotell.defences.masks import coverage
 from geotell.defences.scene.goal import KIND
-from geotell.detection.regions import Region
+from geotell.masking.regions import Region
 from geotell.models.local.views import Box
 
 CELLS = 196

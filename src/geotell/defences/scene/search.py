@@ -13,8 +13,8 @@ from PIL import Image
 from geotell.defences.masks import FILL, apply_masks
 from geotell.defences.scene.goal import Goal, SceneMask
 from geotell.defences.scene.grid import Grid
-from geotell.detection.regions import Region
 from geotell.geo.point import Point
+from geotell.masking.regions import Region
 from geotell.media.photo.decode import jpeg_of, shrunk
 from geotell.models.local.attribution import Attribution, Trace, embeddings_of
 from geotell.models.local.contrastive import ContrastiveLocator

@@ -17,9 +17,9 @@ from geotell.media.photo.containers import (
     png_chunks,
     webp_chunks,
 )
-from geotell.media.photo.exif import Directory, read_directories
 from geotell.media.photo.formats import Format, require_format
 from geotell.media.photo.heif import Heif, Item, read_heif
+from geotell.media.photo.tags import Directory, read_directories
 
 
 class Holds(Enum):

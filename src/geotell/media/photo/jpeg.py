@@ -5,7 +5,7 @@ import struct
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from geotell.media.photo.exif import Directory, read_directories
+from geotell.media.photo.tags import Directory, read_directories
 from geotell.support.errors import PhotoError
 
 APP0, APP1, APP2, APP14, COMMENT = 0xE0, 0xE1, 0xE2, 0xEE, 0xFE

@@ -11,9 +11,7 @@ from html import escape
 from PIL import Image
 
 from geotell.media.photo.blocks import Block, Holds
-from geotell.media.photo.exif import read_directories
-from geotell.media.photo.iptc import read_iptc
-from geotell.media.photo.xmp import read_properties
+from geotell.media.photo.tags import read_directories, read_iptc, read_properties
 
 ARTIST, COPYRIGHT, _TIFF_XMP = 315, 33432, 700
 

@@ -19,12 +19,12 @@ from pydantic_ai.models.batch import (
 )
 
 from geotell.messages import Prompt, Question, Reply
-from geotell.models.faults import Fault, FinalFault, RetryableFault
 from geotell.models.hosted import faults
 from geotell.models.hosted.connection import Connection
 from geotell.models.hosted.costs import BATCH_SHARE_OF_PRICE
 from geotell.models.hosted.messages import to_messages
 from geotell.models.hosted.providers import Wire
+from geotell.models.locator import Fault, FinalFault, RetryableFault
 
 # Under every service's limit. A job is held in memory several times over while it is sent.
 MOST_BYTES = 100_000_000

@@ -3,20 +3,43 @@
 import os
 import tomllib
 from collections.abc import Mapping
-from dataclasses import dataclass
-from datetime import date
+from dataclasses import dataclass, field
+from datetime import UTC, date, datetime
 from pathlib import Path
 from typing import Annotated, Any
 
 from pydantic import AfterValidator, Field, StrictBool, field_validator
 
 from geotell.models.hosted.options import TomlTable, merged, read_options, variable_name
-from geotell.models.hosted.prices import PriceList
 from geotell.models.hosted.providers import split_name
 from geotell.models.locator import Price
 from geotell.replies.boxes import BOX_FORMATS
 from geotell.support.checking import input_errors
 from geotell.support.errors import InputError
+
+
+def today() -> date:
+    return datetime.now(UTC).date()
+
+
+@dataclass(frozen=True)
+class PriceList:
+    usual: Price | None
+    from_dates: Mapping[date, Price] = field(default_factory=dict)
+    by_region: Mapping[str, Price] = field(default_factory=dict)
+
+    def price(self, region: str | None = None) -> Price | None:
+        """Today's. A region that is not listed gets the highest price, so that a cap holds."""
+        if region and self.by_region:
+            dearest = max(self.by_region.values(), key=lambda price: price.output)
+            return self.by_region.get(region, dearest)
+        begun = [day for day in self.from_dates if day <= today()]
+        return self.from_dates[max(begun)] if begun else self.usual
+
+    def next_change(self) -> tuple[date, Price] | None:
+        coming = [day for day in self.from_dates if day > today()]
+        return (min(coming), self.from_dates[min(coming)]) if coming else None
+
 
 CATALOGUE_VARIABLE = "GEOTELL_CATALOGUE"
 _SHIPPED = Path(__file__).with_name("catalogue.toml")

@@ -16,13 +16,13 @@ from pydantic_ai.settings import ModelSettings
 from pydantic_ai.usage import RequestUsage
 
 from geotell.messages import Question, Reply, ToolCall
-from geotell.models.faults import Fault, FinalFault, RetryableFault
 from geotell.models.hosted import costs, faults, thinking
 from geotell.models.hosted.messages import to_messages, to_parameters, to_reply
 from geotell.models.hosted.sdks import CONNECT_SECONDS, open_model
 from geotell.models.hosted.settings import model_settings
 from geotell.models.hosted.size_limit import Received, receiving
 from geotell.models.hosted.target import Target
+from geotell.models.locator import Fault, FinalFault, RetryableFault
 
 os.environ.setdefault("PYDANTIC_AI_NO_VERSION_CHECK", "1")
 

@@ -10,10 +10,9 @@ import httpx2
 from pydantic_ai import exceptions as errors
 
 from geotell.messages import Reply, Stop
-from geotell.models.faults import Fault, FinalFault, RetryableFault
 from geotell.models.hosted.options import MOST_TOKENS
 from geotell.models.hosted.target import Target
-from geotell.models.locator import Price
+from geotell.models.locator import Fault, FinalFault, Price, RetryableFault
 
 _LONGEST_QUOTE = 400
 _MOST_SEARCHED = 20_000

@@ -3,8 +3,7 @@
 from dataclasses import dataclass
 from pathlib import Path
 
-from geotell.models.hosted.catalogue import load_catalogue
-from geotell.models.hosted.prices import PriceList, today
+from geotell.models.hosted.catalogue import PriceList, load_catalogue, today
 from geotell.models.hosted.providers import PROVIDERS, Provider, split_name
 from geotell.models.hosted.target import is_set
 from geotell.models.locator import Price

@@ -6,8 +6,7 @@ from typing import TYPE_CHECKING
 
 from geotell.messages import Question, Reply
 from geotell.models.hosted import costs
-from geotell.models.hosted.catalogue import Catalogue
-from geotell.models.hosted.prices import today
+from geotell.models.hosted.catalogue import Catalogue, today
 from geotell.models.hosted.target import Target, resolve
 from geotell.models.locator import ModelChoice, Profile
 

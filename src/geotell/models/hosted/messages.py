@@ -21,10 +21,10 @@ from pydantic_ai.tools import ToolDefinition
 
 from geotell.media.picture import Picture
 from geotell.messages import Message, Question, Reply, Stop, ToolCall, ToolResult
-from geotell.models.faults import Fault
 from geotell.models.hosted.costs import CACHE_WRITE_SURCHARGE
 from geotell.models.hosted.providers import Wire
 from geotell.models.hosted.target import Target
+from geotell.models.locator import Fault
 
 _STOPS = {"content_filter": Stop.REFUSED, "length": Stop.TRUNCATED}
 _FAILED_ENDINGS = ("error", "abort")

@@ -14,8 +14,7 @@ import numpy as np
 from filelock import FileLock, Timeout
 from numpy.typing import NDArray
 
-from geotell.geo.city_index import EDITION
-from geotell.geo.gazetteer import City
+from geotell.geo.gazetteer import EDITION, City
 from geotell.geo.point import GEOSCORE_SCALE_KM, Point
 from geotell.models.local import places as recipe
 from geotell.models.local.places import Place, distances_km, unit_vectors

@@ -10,13 +10,11 @@ from typing import TYPE_CHECKING, Any
 from geotell.media.photo.decode import image_of
 from geotell.media.picture import Picture
 from geotell.messages import Question, Reply
-from geotell.models.answers import reply_naming
-from geotell.models.faults import Fault
 from geotell.models.local.atlas import Atlas, describe_recipe, open_atlas, read_places
 from geotell.models.local.pretrained import once, require_local_extra
 from geotell.models.local.trained import TrainingRecord, check_base_weights
 from geotell.models.local.views import short_side_needed, views_of
-from geotell.models.locator import Profile
+from geotell.models.locator import Fault, Profile, reply_naming
 from geotell.support.errors import InputError
 from geotell.support.progress import Progress, silent
 

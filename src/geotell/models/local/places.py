@@ -7,7 +7,8 @@ from math import log
 import numpy as np
 from numpy.typing import NDArray
 
-from geotell.geo.gazetteer import City, cities, countries, name_counts, us_states
+from geotell.geo.gazetteer import City, cities, name_counts
+from geotell.geo.names import countries, us_states
 from geotell.geo.point import EARTH_RADIUS_KM, Point
 
 CITY_COUNT = 2000

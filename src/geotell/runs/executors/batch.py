@@ -15,7 +15,6 @@ from tenacity import AsyncRetrying, retry_if_exception_type, retry_if_result, st
 
 from geotell.datasets.sample import Sample
 from geotell.messages import Reply, Transcript
-from geotell.models.faults import Fault, FinalFault, RetryableFault
 from geotell.models.hosted.batch_client import (
     BatchClient,
     Ended,
@@ -27,6 +26,7 @@ from geotell.models.hosted.batches import require_batch_api
 from geotell.models.hosted.costs import BATCH_SHARE_OF_PRICE
 from geotell.models.hosted.faults import SummaryDenied
 from geotell.models.hosted.locator import HostedModel
+from geotell.models.locator import Fault, FinalFault, RetryableFault
 from geotell.runs.executors.conversation import AttemptResult, Conversation, transcript_of
 from geotell.runs.executors.session import Session
 from geotell.runs.experiment import PendingAttempt

@@ -22,11 +22,11 @@ from geotell.messages import (
     Transcript,
     Turn,
 )
-from geotell.models.budget import sum_if_known
+from geotell.models.channel import sum_if_known
 from geotell.runs.sample_media import DefendedMedia
 from geotell.runs.shots import Shot
 from geotell.runs.store.records import LoggedCall, SentMedia
-from geotell.tools.toolbox import MOST_ROUNDS, ImagerySource, Toolbox, ToolPicture, specs_of
+from geotell.tools import MOST_ROUNDS, ImagerySource, Toolbox, ToolPicture, specs_of
 
 
 @dataclass(frozen=True)

@@ -4,7 +4,7 @@ import asyncio
 from collections.abc import Sequence
 
 from geotell.models.channel import Channel
-from geotell.models.faults import Fault, FinalFault
+from geotell.models.locator import Fault, FinalFault
 from geotell.runs.executors.conversation import AttemptResult, Conversation
 from geotell.runs.executors.session import Session
 from geotell.runs.experiment import PendingAttempt

@@ -5,8 +5,7 @@ import time
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
-from geotell.models.faults import Fault
-from geotell.models.locator import LocalLocator
+from geotell.models.locator import Fault, LocalLocator
 from geotell.runs.executors.conversation import AttemptInput, AttemptResult, Conversation
 from geotell.runs.executors.session import Session
 from geotell.runs.experiment import PendingAttempt

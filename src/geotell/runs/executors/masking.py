@@ -15,15 +15,14 @@ from geotell.cues.box_prompt import box_prompt
 from geotell.datasets.sample import Sample
 from geotell.defences.built_in import BuiltInDefence, find_regions
 from geotell.defences.custom import AnyDefence, FolderDefence, ObjectDefence
-from geotell.detection.regions import Region
 from geotell.geo.point import Point
+from geotell.masking.regions import Region
 from geotell.media.photo.decode import image_of
 from geotell.media.picture import Picture
 from geotell.media.prepare import NO_LIMITS, prepare
 from geotell.messages import Question
 from geotell.models.channel import Channel
-from geotell.models.faults import Fault, FinalFault
-from geotell.models.locator import Locator
+from geotell.models.locator import Fault, FinalFault, Locator
 from geotell.replies.boxes import read_boxes
 from geotell.runs.defence_notes import detector_of, made_pictures, regions_in, regions_note
 from geotell.runs.executors.session import ATTEMPTS, CHANGED, Session

@@ -5,8 +5,8 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 
 from geotell.defences.built_in import BuiltInDefence
-from geotell.models.budget import Budget
-from geotell.models.served import same_model
+from geotell.models.channel import Budget
+from geotell.models.locator import same_model
 from geotell.runs.defence_notes import made_pictures, regions_in, sample_seed
 from geotell.runs.executors.conversation import AttemptInput, AttemptResult
 from geotell.runs.experiment import Experiment, PendingAttempt
@@ -17,7 +17,7 @@ from geotell.runs.store.records import Attempt, SentMedia
 from geotell.runs.store.writer import RunWriter
 from geotell.support.errors import PhotoError
 from geotell.support.progress import Progress
-from geotell.tools.toolbox import ImagerySource
+from geotell.tools import ImagerySource
 
 ATTEMPTS = "attempts"
 """The purpose under which a run's own requests are paid for, as opposed to a judge's."""

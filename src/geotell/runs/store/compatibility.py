@@ -5,9 +5,9 @@ from math import isclose
 
 from geotell.datasets.sample import Dataset
 from geotell.runs.store.batch_orders import open_orders
+from geotell.runs.store.photos import quick_stamp, stamp_of
 from geotell.runs.store.reader import Run
 from geotell.runs.store.records import Setup
-from geotell.runs.store.stamps import quick_stamp, stamp_of
 from geotell.support.errors import InputError
 
 # About a metre: a spreadsheet that saves a manifest again rounds its last digits.

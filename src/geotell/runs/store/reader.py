@@ -16,7 +16,7 @@ from geotell.geo.point import Point
 from geotell.media.picture import Picture
 from geotell.runs.store.database import connect, explained
 from geotell.runs.store.migrations import REFUSED_IN_FORMAT_1
-from geotell.runs.store.moved_photos import find_moved, photos_at
+from geotell.runs.store.photos import find_moved, photos_at
 from geotell.runs.store.records import NOT_ALWAYS_RECORDED, DatasetNote, Details, LoggedCall, Setup
 from geotell.support.checking import as_list
 from geotell.support.errors import InputError

@@ -8,8 +8,8 @@ from geotell.cues.stages import claims_map_check
 from geotell.geo.point import Point, distance_km, geoscore
 from geotell.messages import Reply
 from geotell.replies.outcome import Outcome
+from geotell.replies.refusals import is_service_error
 from geotell.replies.reply import Reading, read_reply
-from geotell.replies.service_errors import is_service_error
 from geotell.runs.store.database import storable
 from geotell.runs.store.records import Attempt, LoggedCall
 

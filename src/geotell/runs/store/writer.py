@@ -2,15 +2,18 @@
 
 import json
 import logging
+import platform
 import re
 import sqlite3
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager, suppress
 from dataclasses import asdict, astuple
+from importlib import metadata
 from pathlib import Path
 
 from filelock import FileLock, Timeout
 
+from geotell import __version__
 from geotell.cues.types import Evidence, cues_in
 from geotell.datasets.sample import Dataset, Sample
 from geotell.geo.point import Point
@@ -21,8 +24,22 @@ from geotell.runs.store import rows
 from geotell.runs.store.database import connect, explained, storable
 from geotell.runs.store.reader import Run, as_path, logged_calls
 from geotell.runs.store.records import Attempt, DatasetNote, LoggedCall, PhotoStamp, Setup
-from geotell.runs.store.versions import installed_versions
 from geotell.support.errors import InputError
+
+_LIBRARIES = (
+    *("pydantic-ai-slim", "openai", "anthropic", "google-genai", "boto3"),
+    *("torch", "transformers", "peft"),
+    *("pillow", "av", "rapidocr", "onnxruntime"),
+)
+
+
+def installed_versions(*, with_libraries: bool) -> dict[str, str]:
+    versions = {"geotell": __version__, "python": platform.python_version()}
+    for name in _LIBRARIES if with_libraries else ():
+        with suppress(metadata.PackageNotFoundError):
+            versions[name] = metadata.version(name)
+    return versions
+
 
 _log = logging.getLogger(__name__)
 

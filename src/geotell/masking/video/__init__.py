@@ -1,0 +1,1 @@
+"""Follow regions through a video."""

@@ -1,0 +1,87 @@
+"""Find a run's photos again, and tell whether they are still the files that it used."""
+
+import hashlib
+import os
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from pathlib import Path, PurePosixPath, PureWindowsPath
+
+from geotell.datasets.opening import open_dataset
+from geotell.datasets.sample import Dataset, Sample
+from geotell.runs.store.records import PhotoStamp
+from geotell.support.errors import InputError, PhotoError
+
+
+def quick_stamp(paths: Sequence[Path]) -> tuple[int, int]:
+    """The `size` and `changed_ns` of `stamp_of`, without reading the files."""
+    stats = [path.stat() for path in paths]
+    return sum(stat.st_size for stat in stats), max(stat.st_ctime_ns for stat in stats)
+
+
+def stamp_of(paths: Sequence[Path], contents: Sequence[bytes | None] = ()) -> PhotoStamp:
+    """`contents` spares reading the files that the caller holds. Raises `PhotoError`."""
+    try:
+        size, changed_ns = quick_stamp(paths)
+        digests = list(map(_digest, paths, contents or [None] * len(paths)))
+    except OSError as error:
+        raise PhotoError(f"Cannot read {error.filename}: {error.strerror}.") from error
+    digest = digests[0] if len(digests) == 1 else _digest(Path(), " ".join(digests).encode())
+    return PhotoStamp(digest, size, changed_ns)
+
+
+def _digest(path: Path, content: bytes | None) -> str:
+    if content is not None:
+        return hashlib.sha256(content).hexdigest()
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def find_moved(
+    source: Path, run_folder: Path, samples: Sequence[tuple[Sample, int | None]]
+) -> Dataset:
+    """The first place that has one of these samples, at the size that the run recorded."""
+    for place in _places(source, run_folder) if source.name else ():
+        if not os.path.exists(place):  # noqa: PTH110
+            continue
+        dataset = Dataset(place, ())
+        # Imported replies record no sizes, and then only the dataset's own name vouches for it.
+        is_named = place.name == source.name
+        if place == source and all(size is None for _, size in samples):
+            break
+        if any((size or is_named) and _has(dataset, sample, size) for sample, size in samples):
+            return dataset
+    return Dataset(source, ())
+
+
+def _places(source: Path, run_folder: Path) -> Iterator[Path]:
+    """The old path, then each of its endings under each folder that holds the run."""
+    yield source
+    # The run may have come from another system.
+    spelt = str(source)
+    parts = (PurePosixPath if spelt.startswith("/") else PureWindowsPath)(spelt).parts
+    folder = run_folder.resolve()
+    for above in (folder, *folder.parents):
+        for start in range(1, len(parts) + 1):
+            yield above.joinpath(*parts[start:])
+
+
+def photos_at(place: Path, samples: Sequence[Sample]) -> Dataset:
+    """`place` is a dataset, or just the folder of its photos."""
+    if not place.exists():
+        raise InputError(f"{place} does not exist")
+    dataset = Dataset(place.absolute(), ())
+    if place.is_dir() and not any(_has(dataset, sample) for sample in samples):
+        with suppress(InputError):
+            dataset = Dataset(open_dataset(place).source, ())
+    if samples and not any(_has(dataset, sample) for sample in samples):
+        first = samples[0].file or samples[0].id
+        raise InputError(f"{place} does not hold this run's photos, such as {first}.")
+    return dataset
+
+
+def _has(dataset: Dataset, sample: Sample, size: int | None = None) -> bool:
+    try:
+        found = sum(path.stat().st_size for path in dataset.paths_of(sample))
+    except (OSError, ValueError):
+        return False
+    return size in (None, found)

@@ -1,1 +1,0 @@
-"""What a model may call in a benchmark run."""

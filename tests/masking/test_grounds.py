@@ -1,0 +1,58 @@
+import numpy as np
+import pytest
+from PIL import Image, ImageDraw
+
+from geotell.defences.masks import apply_masks, coverage
+from geotell.defences.styles import MaskStyle
+from geotell.masking.grounds import within_grounds
+from geotell.masking.regions import Region
+
+WALL, BOARD, OTHER_BOARD = (170, 80, 50), (20, 60, 150), (20, 130, 60)
+
+
+def street(*boards):
+    """Gives the picture, and which of its pixels are ink."""
+    image, ink = Image.new("RGB", (400, 200), WALL), Image.new("L", (400, 200))
+    for (left, top, right, bottom), colour in boards:
+        ImageDraw.Draw(image).rectangle((left, top, right, bottom), colour, "white", 3)
+        middle = (left + right) / 2, (top + bottom) / 2
+        ImageDraw.Draw(ink).text(middle, "RUA NOVA", 255, anchor="mm", font_size=30)
+    image.paste("white", mask=ink)
+    return image, np.asarray(ink) > 32
+
+
+def test_a_mask_wider_than_its_board_leaves_a_blank_board_with_its_rim():
+    image, ink = street(((110, 76, 290, 124), BOARD))
+    regions = within_grounds(image, [Region.from_box("text", 100, 66, 300, 134)])
+    assert coverage(image.size, regions)[ink].all()
+    copy, blank = np.asarray(apply_masks(image, regions, MaskStyle.BLEND), int), np.array(image)
+    blank[80:121, 114:287] = BOARD
+    assert np.abs(copy - blank).max() <= 3
+
+
+@pytest.mark.parametrize(
+    ("boards", "box"),
+    [
+        ([((20, 76, 200, 124), BOARD), ((200, 76, 380, 124), OTHER_BOARD)], (10, 66, 390, 134)),
+        ([((110, 56, 290, 100), BOARD), ((110, 100, 290, 144), OTHER_BOARD)], (100, 46, 300, 154)),
+        ([((-40, 76, 140, 124), BOARD)], (-50, 66, 150, 134)),
+    ],
+)
+def test_no_ink_comes_out_from_under_a_mask(boards, box):
+    image, ink = street(*boards)
+    assert coverage(image.size, within_grounds(image, [Region.from_box("text", *box)]))[ink].all()
+
+
+@pytest.mark.parametrize(
+    "region",
+    [
+        Region.from_box("user", 100, 66, 300, 134),
+        Region.from_box("code", 100, 66, 300, 134),
+        Region.from_box("text", 500, 300, 600, 340),
+        Region.from_box("text", 10, 10, 11, 11),
+        Region.from_box("text", 10, 10, 90, 40),
+    ],
+)
+def test_other_masks_stay_whole(region):
+    image, _ = street(((110, 76, 290, 124), BOARD))
+    assert within_grounds(image, [region]) == [region]
