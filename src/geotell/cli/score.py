@@ -2,7 +2,7 @@
 
 import shutil
 import sys
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING, Annotated
 
 import typer
@@ -13,6 +13,7 @@ from geotell.geo.point import THRESHOLDS_KM
 from geotell.support.errors import InputError
 
 if TYPE_CHECKING:
+    from geotell.analysis.cues import CueRow
     from geotell.analysis.scores import Scores
     from geotell.report.tables import TextTable
 
@@ -74,6 +75,12 @@ def print_scores(scores: "Scores") -> None:
         print_tables(tables_of(scores))
     else:
         tell("The run has no attempts yet.")
+
+
+def print_cues(rows: "Sequence[CueRow]", classifier: str) -> None:
+    from geotell.report.cue_section import cue_tables
+
+    print_tables(cue_tables(rows, classifier))
 
 
 def print_tables(tables: Iterable["TextTable"]) -> None:
