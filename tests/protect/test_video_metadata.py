@@ -95,7 +95,10 @@ def test_a_broken_video_gets_a_reason_and_no_copy(damage, geotell, tmp_path):
 def look_of(path):
     with av.open(str(path)) as file:
         frame = next(file.decode(video=0))
-        return frame.rotation, frame.color_trc, frame.color_primaries, frame.format.name
+        upright = np.rot90(np.empty((frame.height, frame.width)), frame.rotation // 90).shape
+        # Players take colours that are not stated (2) for BT.709 (1).
+        colours = [1 if code == 2 else code for code in (frame.color_trc, frame.color_primaries)]
+        return upright, colours, frame.format.name
 
 
 @pytest.mark.slow

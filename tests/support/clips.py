@@ -54,6 +54,7 @@ def write_clip(
     rotation=0,
     colour=None,
     options=None,
+    layout="yuv420p",
 ):
     """`times` are in seconds. The sound is silent, but for a beep from 0.5 s to 0.6 s."""
     pictures = iter(pictures or pan())
@@ -63,7 +64,7 @@ def write_clip(
         file.metadata.update(tags or {})
         stream = file.add_stream(codec, rate, _QUICK.get(codec, {}), time_base=base)
         stream.width, stream.height = first.size
-        stream.pix_fmt = "yuvj420p" if codec == "mjpeg" else "yuv420p"
+        stream.pix_fmt = "yuvj420p" if codec == "mjpeg" else layout
         for name, value in (colour or {}).items():
             setattr(stream.codec_context, name, value)
         if rotation:
@@ -90,9 +91,9 @@ def _beep(seconds):
     return frame
 
 
-def read_frames(path, layout="rgb24"):
-    """Each frame's time and its pixels, as they are stored."""
-    with av.open(str(path)) as file:
+def read_frames(path, layout="rgb24", **options):
+    """Each frame's time and its pixels, as they are stored. `options` are the demuxer's."""
+    with av.open(str(path), options=options) as file:
         return [(frame.time, frame.to_ndarray(format=layout)) for frame in file.decode(video=0)]
 
 
@@ -107,3 +108,9 @@ def beep_after_first_frame(path):
             if len(loud := np.flatnonzero(np.abs(samples) > full / 5)):
                 return frame.time + loud[0] / frame.sample_rate - read_frames(path)[0][0]
     raise AssertionError("the sound is silent")
+
+
+def read_sound(path, **options):
+    """All the samples of the first channel. `options` are the demuxer's."""
+    with av.open(str(path), options=options) as file:
+        return np.concatenate([frame.to_ndarray()[0] for frame in file.decode(audio=0)])

@@ -13,9 +13,16 @@ from geotell.audit.video_metadata import contents_findings
 from geotell.audit.words import findings_in_words
 from geotell.geo.point import Point
 from geotell.masking.video.tracks import Track, follow
-from geotell.media.video.clip import clock, open_clip
+from geotell.media.video.clip import Clip, clock, open_clip
 from geotell.media.video.contents import read_contents, subtitles_beside
-from geotell.media.video.frames import ClipFrame, Timeline, decode, frames_at, read_timeline
+from geotell.media.video.frames import (
+    ClipFrame,
+    Timeline,
+    decode,
+    frames_at,
+    is_cropped,
+    read_timeline,
+)
 from geotell.support.errors import PhotoError
 from geotell.support.progress import Progress, silent
 
@@ -55,8 +62,8 @@ def audit_video(
     try:
         timeline = read_timeline(path)
         with open_clip(path) as clip:
-            findings += _length_and_sound(timeline, bool(clip.file.streams.audio))
             size = next(decode(clip)).size
+            findings += _in_tracks_played(clip, timeline)
         if writing:
             findings += _writing(path, timeline, progress)
     except PhotoError as error:
@@ -64,10 +71,18 @@ def audit_video(
     return VideoAudit(worst_first(findings), position, size, timeline.seconds, contents.error)
 
 
-def _length_and_sound(timeline: Timeline, has_sound: bool) -> Iterator[Finding]:
-    if has_sound:
+def _in_tracks_played(clip: Clip, timeline: Timeline) -> Iterator[Finding]:
+    if clip.sounds:
         detail = "voices and announcements can tell the place, and geotell does not listen to them"
         yield Finding(Kind.SOUND, "sound track", detail)
+    if any(map(clip.is_trimmed, clip.sounds)):
+        yield Finding(Kind.SOUND, "trimmed off", "sound that an editor can bring back")
+    if is_cropped(clip):
+        yield Finding(Kind.EMBEDDED_IMAGE, "cropped off", "a border that an editor can bring back")
+    if clip.has_second_view:
+        yield Finding(
+            Kind.EMBEDDED_VIDEO, "second view", "the other eye's picture in spatial video"
+        )
     if timeline.trimmed_frames:
         frames = f"{timeline.trimmed_frames:,} frame{'s' * (timeline.trimmed_frames > 1)}"
         detail = f"{frames} that players skip, and that an editor can bring back"

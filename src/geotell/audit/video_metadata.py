@@ -103,6 +103,10 @@ def _in_track(track: ExtraTrack) -> Iterator[Finding]:
         yield Finding(
             Kind.EMBEDDED_VIDEO, where, "another picture, which may show the scene unmasked"
         )
+    elif track.kind == "audio":
+        yield Finding(
+            Kind.SOUND, where, "sound that is switched off, or that geotell cannot decode"
+        )
     elif track.code == "tmcd":
         yield Finding(Kind.METADATA, where, "the time of day")
     elif track.kind == "subtitle" and (text := _subtitle_text(track.sample)):

@@ -1,13 +1,17 @@
 """Writes a protected copy of one video, from a path to a path."""
 
 from collections.abc import Sequence
+from contextlib import closing
 from dataclasses import replace
 from pathlib import Path
 
 from geotell.masking.regions import Region
 from geotell.media.video.clip import Clip, open_clip
+from geotell.media.video.encoding import encoding
 from geotell.media.video.formats import Container
-from geotell.media.video.remuxing import container_for, remux
+from geotell.media.video.frames import decode, frames_at, read_timeline
+from geotell.media.video.remuxing import container_for, reason_to_encode, remux
+from geotell.media.video.writing import check_holds_nothing_else
 from geotell.protect.edits import Action, BoxEdit
 from geotell.protect.options import Level, ProtectOptions
 from geotell.protect.video_results import VideoCopy, VideoMask
@@ -28,8 +32,9 @@ def copy_format(
 ) -> Container:
     """What `protect_video` will write. Raises a PhotoError for a video that it would refuse."""
     _check_level(options.level)
+    is_encoded = _has_masks(options, edits, regions) or reason_to_encode(Path(source))
     with open_clip(source) as clip:
-        return Container.MP4 if _has_masks(options, edits, regions) else container_for(clip)
+        return Container.MP4 if is_encoded else container_for(clip) or Container.MP4
 
 
 def protect_video(
@@ -44,19 +49,23 @@ def protect_video(
     """`target` appears only when the copy is whole and has passed its check.
 
     `edits` are the boxes that apply to this video, and `regions` are masked in every frame.
-    Raises a PhotoError for the video, and an OSError if the copy cannot be written. To cancel,
-    raise from `progress`.
+    Raises a PhotoError if there is no copy. To cancel, raise from `progress`.
     """
     source, target = Path(source), Path(target)
     _check_level(options.level)
     with open_clip(source) as clip:
         if target.exists() and target.samefile(source):
             raise PhotoError("its copy would take the place of the original")
-        with replacing(target) as scratch:
-            if _has_masks(options, edits, regions):
-                copy = _masked(clip, scratch, options, edits, regions, progress)
-            else:
-                copy = _copied(clip, scratch, options.mute, progress)
+        try:
+            with replacing(target) as scratch:
+                if _has_masks(options, edits, regions):
+                    copy = _masked(clip, scratch, options, edits, regions, progress)
+                elif reason := reason_to_encode(source):
+                    copy = _encoded(clip, scratch, options.mute, reason, progress)
+                else:
+                    copy = _copied(clip, scratch, options.mute, progress)
+        except OSError as error:
+            raise PhotoError(f"the copy cannot be written: {error.strerror or error}") from error
         return replace(copy, notes=[*copy.notes, *_tracks_dropped(clip), *_remarks(copy, options)])
 
 
@@ -94,11 +103,28 @@ def _copied(clip: Clip, target: Path, mute: bool, progress: Progress) -> VideoCo
             shown = bytes_read // _MEGABYTE
             progress("copying a video (MB)", shown, total, clip.path.name)
 
-    copy = remux(clip, target, mute, report)
+    copy = remux(clip, target, container_for(clip) or Container.MP4, mute, report)
     report(total * _MEGABYTE)
     has_sound = bool(clip.sounds) and not mute
     return VideoCopy(
         copy.container, copy.size, copy.frames, copy.seconds, has_sound, notes=copy.notes
+    )
+
+
+def _encoded(clip: Clip, target: Path, mute: bool, reason: str, progress: Progress) -> VideoCopy:
+    timeline = read_timeline(clip.path)
+    with closing(frames_at(clip.path, timeline, [0])) as frames:
+        first = next(frames)
+    is_deep = first.stored.format.components[0].bits > 8
+    with encoding(target, clip, first.size, mute, is_deep) as encoder:
+        for frame in decode(clip, on_sound=encoder.write_sound):
+            progress("encoding a video", encoder.frames, len(timeline.times), clip.path.name)
+            encoder.write(frame, encoder.planes(frame))
+    check_holds_nothing_else(target)
+    notes = [f"it was encoded again, {reason}", *encoder.notes, *clip.losses(timeline.seconds)]
+    has_sound = bool(clip.sounds) and not mute
+    return VideoCopy(
+        Container.MP4, encoder.size, encoder.frames, timeline.seconds, has_sound, notes=notes
     )
 
 
@@ -134,6 +160,7 @@ def _tracks_dropped(clip: Clip) -> list[str]:
     dropped = {
         "its subtitles were dropped": bool(streams.subtitles),
         "only one of its picture tracks was kept": clip.moving_pictures > 1,
-        "a sound track that geotell cannot read was dropped": len(streams.audio) > len(clip.sounds),
+        "a sound track that is switched off, or cannot be decoded, was dropped": len(streams.audio)
+        > len(clip.sounds),
     }
     return [note for note, applies in dropped.items() if applies]

@@ -93,8 +93,7 @@ class VideoMasker:
             yield f"it became {size[0]} × {size[1]}, since H.264 needs even sides"
         if self.timeline.warning:
             yield self.timeline.warning
-        if self.clip.damaged_frames:
-            yield f"{self.clip.damaged_frames} damaged frames were left out"
+        yield from self.clip.losses(self.timeline.seconds)
         for edit in filter(self._unused_drops.__contains__, self._drops):
             yield f"there was no mask to drop in the box {edit}"
 

@@ -117,23 +117,49 @@ def split_jpeg(data: bytes) -> Jpeg:
     """Reads as far as it can, so that a damaged file still shows its metadata."""
     segments: list[Segment] = []
     stray = bytearray()
-    position = 2
-    found = _NEXT_MARKER.search(data, position)
+    position, end = 2, _start_of_samsung_trailer(data)
+    found = _NEXT_MARKER.search(data, position, end)
     while found and len(segments) < _MAX_SEGMENTS:
         stray += data[position : found.start()].strip(b"\xff\0")
         marker, start = data[found.start() + 1], found.end()
         if marker == _END_OF_IMAGE:
             return Jpeg(segments, bytes(stray), data[start:], is_whole=True)
         position = start + int.from_bytes(data[start : start + 2])
-        if marker < 0xC0 or marker == _START_OF_IMAGE or not start + 2 <= position <= len(data):
-            return Jpeg(segments, bytes(stray), data[found.start() :], is_whole=False)
+        if marker < 0xC0 or marker == _START_OF_IMAGE or not start + 2 <= position <= end:
+            end = found.start()
+            break
         segment = Segment(marker, data[start + 2 : position])
-        found = _NEXT_MARKER.search(data, position)
-        if marker == START_OF_SCAN and found:
-            segment = segment._replace(scan=memoryview(data)[position : found.start()])
-            position = found.start()
+        found = _NEXT_MARKER.search(data, position, end)
+        if marker == START_OF_SCAN:
+            scan_start, position = position, found.start() if found else end
+            segment = segment._replace(scan=memoryview(data)[scan_start:position])
         segments.append(segment)
-    return Jpeg(segments, bytes(stray), b"", is_whole=False)
+    return Jpeg(segments, bytes(stray), data[end:], _lacks_only_end_marker(segments))
+
+
+def _start_of_samsung_trailer(data: bytes) -> int:
+    """Return the file's length if it has none. The trailer ends in a directory of its parts."""
+    directory = len(data) - 8 - int.from_bytes(data[-8:-4], "little")
+    if not (data.endswith(b"SEFT") and directory > 0 and data.startswith(b"SEFH", directory)):
+        return len(data)
+    entries = range(directory + 12, len(data) - 19, 12)
+    before = max((int.from_bytes(data[at + 4 : at + 8], "little") for at in entries), default=0)
+    return directory - before if before < directory else len(data)
+
+
+def _lacks_only_end_marker(segments: list[Segment]) -> bool:
+    """Whether one scan draws the whole picture, as in a Samsung panorama, and is not cut short."""
+    import simplejpeg
+
+    drawing = [segment for segment in segments if segment.marker in DRAWING_MARKERS]
+    markers = [segment.marker for segment in drawing]
+    if markers.count(START_OF_SCAN) != 1 or PROGRESSIVE_FRAME in markers:
+        return False
+    try:
+        simplejpeg.decode_jpeg(file_of(drawing), "GRAY", min_height=1, min_width=1)
+    except ValueError as error:
+        return "extraneous bytes before marker 0xd9" in str(error)
+    return True
 
 
 def file_of(segments: list[Segment]) -> bytes:

@@ -20,7 +20,7 @@ from geotell.media.video.clip import Clip, open_clip
 from geotell.media.video.fixes import fixes_in
 from geotell.media.video.formats import HEAD_BYTES, MADE_OF_BOXES, Container, container_of
 from geotell.media.video.headers import MOST_READ, Label, header_entries, label
-from geotell.media.video.layout import Span, mapped, outermost, track_descriptions
+from geotell.media.video.layout import Span, mapped, outermost
 from geotell.media.video.units import Sieve
 from geotell.support.errors import PhotoError
 
@@ -160,18 +160,14 @@ def _read_labels(clip: Clip, contents: Contents) -> None:
 
 
 def _read_tracks(clip: Clip, contents: Contents) -> None:
-    extras, codes = {}, {}
-    if clip.container in MADE_OF_BOXES:
-        starts = enumerate(description[:4] for description in track_descriptions(clip.path))
-        codes = {number: code.decode() for number, code in starts if code.isalnum()}
+    extras = {}
     is_track = [not stream.disposition & Disposition.attached_pic for stream in clip.file.streams]
     for stream in clip.file.streams:
         if isinstance(stream, AttachmentStream):
             contents.blocks.append(_attached(f"attached file {stream.name}", stream.data))
         elif stream is not clip.picture and stream not in clip.sounds:
-            extras[stream.index] = _extra_track(
-                stream, codes.get(sum(is_track[: stream.index]), "")
-            )
+            code = clip.descriptions.get(stream.index, b"")[:4]
+            extras[stream.index] = _extra_track(stream, code.decode() if code.isalnum() else "")
     sieve = Sieve(clip.codec)
     sieve.header(clip.picture.codec_context.extradata or b"")
     caught: dict[bytes, Block] = {}
@@ -194,7 +190,7 @@ def _read_tracks(clip: Clip, contents: Contents) -> None:
 
 def _read_packet(track: ExtraTrack, data: bytes, contents: Contents) -> None:
     track.size += len(data)
-    if track.kind != "video":
+    if track.kind not in ("video", "audio"):
         if len(track.sample) < _SAMPLE_BYTES:
             track.sample += data[:_SAMPLE_BYTES] + b"\n"
         contents.log(track.where, data, track.code)
@@ -202,7 +198,9 @@ def _read_packet(track: ExtraTrack, data: bytes, contents: Contents) -> None:
 
 def _extra_track(stream: Stream, code: str) -> ExtraTrack:
     code = stream.codec_context.name if stream.codec_context else code
-    name = _TRACK_NAMES.get(code) or f"a {stream.type} track" + f" ({code})" * bool(code)
+    name = _TRACK_NAMES.get(
+        code
+    ) or f"a {stream.type.replace('audio', 'sound')} track" + f" ({code})" * bool(code)
     return ExtraTrack(f"track {stream.index + 1}, {name}", stream.type, code)
 
 

@@ -1,6 +1,6 @@
 """Writes changed frames, with the original's sound, as an MP4 that any browser or phone plays."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
@@ -23,7 +23,7 @@ from geotell.media.video.frames import (
     planes_of,
 )
 from geotell.media.video.units import Sieve
-from geotell.media.video.writing import CopiedTrack, new_video, with_data
+from geotell.media.video.writing import CopiedTrack, decode_sound, new_video, with_data
 
 _QUALITY = 18
 """x264's constant rate factor, at which a loss is hard to see."""
@@ -36,10 +36,10 @@ _AAC_BITS_A_CHANNEL = 96_000
 
 
 class VideoEncoder:
-    """H.264 in 8 bits, stored upright. Each frame keeps its time stamp."""
+    """Writes upright frames with their time stamps, as 8-bit H.264 or, if `deep`, 10-bit HEVC."""
 
     def __init__(
-        self, file: OutputContainer, clip: Clip, size: tuple[int, int], mute: bool
+        self, file: OutputContainer, clip: Clip, size: tuple[int, int], mute: bool, deep: bool
     ) -> None:
         self.file, self.clip, self.size = file, clip, size
         self.notes: list[str] = []
@@ -47,20 +47,29 @@ class VideoEncoder:
         self.shift = round(clip.start / clip.time_base) if clip.has_running_clock else 0
         rate = clip.picture.average_rate or clip.picture.guessed_rate
         options = {"crf": str(_QUALITY), "preset": "veryfast", "g": str(_KEY_FRAME_EVERY)}
-        self.picture = file.add_stream("libx264", rate, options, time_base=clip.time_base)
+        self.deep, self._layout = deep, "yuv420p10le" if deep else "yuv420p"
+        if deep:
+            options["x265-params"] = "log-level=none:info=0"
+        encoder: Any = "libx265" if deep else "libx264"
+        self.picture = file.add_stream(encoder, rate, options, time_base=clip.time_base)
+        self.picture.pix_fmt = self._layout
+        self.picture.codec_context.codec_tag = "hvc1" if deep else "avc1"
         self.picture.width, self.picture.height = size
         self.picture.thread_type = "AUTO"
-        self._sieve = Sieve("h264")
+        self._sieve = Sieve("hevc" if deep else "h264")
         self._lengths: dict[int, int] = {}
         self._early_sound: list[av.Packet[Any]] = []
-        self._sounds = {s.index: self._sound_track(s) for s in ([] if mute else clip.sounds)}
+        self._sounds = {
+            source.index: sound_track(file, source, clip, self.notes, _PORTABLE_SOUND)
+            for source in ([] if mute else clip.sounds)
+        }
 
     def planes(self, frame: ClipFrame) -> list[Plane]:
         """The frame as it will be written: brightness, then two half-size planes of colour."""
-        if frame.stored.color_trc != PQ:
+        if self.deep or frame.stored.color_trc != PQ:
             matrix = {} if frame.stored.colorspace == _BT2020 else {"dst_colorspace": "ITU709"}
             return frame.display.convert(
-                frame.stored, self.size, "yuv420p", dst_color_range="MPEG", **matrix
+                frame.stored, self.size, self._layout, dst_color_range="MPEG", **matrix
             )
         # In 8 bits, PQ would show bands.
         ordinary = av.VideoFrame.from_ndarray(np.asarray(frame.image(self.size)), "rgb24")
@@ -73,7 +82,7 @@ class VideoEncoder:
         if not self.frames:
             self._describe(frame)
         # A new frame, since the encoder would pass on what is attached to a decoded one.
-        new = av.VideoFrame(*self.size, "yuv420p")
+        new = av.VideoFrame(*self.size, self._layout)
         for target, plane in zip(planes_of(new), planes, strict=True):
             target[:] = plane
         new.pts, new.time_base = frame.stamp - self.shift, self.clip.time_base
@@ -102,26 +111,37 @@ class VideoEncoder:
             sifted.stream = self.picture
             self.file.mux_one(sifted)
 
-    def _sound_track(self, source: AudioStream) -> "CopiedTrack | _ConvertedSound":
-        if source.codec_context.codec.canonical_name in _PORTABLE_SOUND:
-            return CopiedTrack(self.file, source, self.clip)
-        self.notes.append(f"the sound was converted from {source.name} to AAC")
-        return _ConvertedSound(self.file, source, self.clip)
-
     def _describe(self, first: ClipFrame) -> None:
         stored, context = first.stored, self.picture.codec_context
-        is_pq = stored.color_trc == PQ
+        is_pq = stored.color_trc == PQ and not self.deep
         context.color_range = _LIMITED_RANGE
         context.colorspace = _BT2020 if stored.colorspace == _BT2020 and not is_pq else BT709
         primaries, transfer = (BT709, SRGB) if is_pq else (stored.color_primaries, stored.color_trc)
         context.color_primaries = primaries if primaries not in (0, UNSPECIFIED) else BT709
         context.color_trc = transfer if transfer not in (0, UNSPECIFIED) else BT709
-        self.notes += _differences(first)
+        self.notes += _differences(first, self.deep)
+
+
+def sound_track(
+    file: OutputContainer,
+    source: AudioStream,
+    clip: Clip,
+    notes: list[str],
+    codecs: Sequence[str] | None = None,
+) -> "CopiedTrack | _ConvertedSound":
+    """Add a track that copies the sound, or converts it if it is trimmed or not among `codecs`."""
+    if clip.is_trimmed(source):
+        notes.append("the sound was encoded again, to drop what had been trimmed off")
+    elif codecs and source.codec_context.codec.canonical_name not in codecs:
+        notes.append(f"the sound was converted from {source.name} to AAC")
+    else:
+        return CopiedTrack(file, source, clip)
+    return _ConvertedSound(file, source, clip)
 
 
 class _ConvertedSound:
     def __init__(self, file: OutputContainer, source: AudioStream, clip: Clip) -> None:
-        self.file, self.source = file, source
+        self.file, self.source, self.clip = file, source, clip
         rate = source.sample_rate if source.sample_rate in _AAC_RATES else _AAC_RATES[-1]
         channels = min(source.channels, 2)
         self.stream = file.add_stream("aac", rate, layout="mono" if channels == 1 else "stereo")
@@ -130,15 +150,14 @@ class _ConvertedSound:
         self.graph: av.filter.Graph | None = None
         self.shift = clip.start if clip.has_running_clock else 0
 
-    def write(self, packet: "av.Packet[Any] | None") -> None:
-        with suppress(av.InvalidDataError):
-            for frame in self.source.decode(packet):
-                if frame.pts is not None:
-                    frame.pts -= round(self.shift / (self.source.time_base or 1))
+    def write(self, packet: "av.Packet[Any]") -> None:
+        for frame in decode_sound(self.clip, packet) or ():
+            if frame.pts is not None:
+                frame.pts -= round(self.shift / (self.source.time_base or 1))
+            if self.clip.is_shown(frame.pts or 0):
                 self._encode(frame)
 
     def flush(self) -> None:
-        self.write(None)
         if self.graph:
             self._encode(None)
         self.file.mux(self.stream.encode(None))
@@ -157,18 +176,22 @@ class _ConvertedSound:
 
 
 @contextmanager
-def encoding(target: Path, clip: Clip, size: tuple[int, int], mute: bool) -> Iterator[VideoEncoder]:
+def encoding(
+    target: Path, clip: Clip, size: tuple[int, int], mute: bool, deep: bool = False
+) -> Iterator[VideoEncoder]:
     """`size` is made even, as H.264 needs."""
     width, height = (max(2, side - side % 2) for side in size)
     with new_video(target, Container.MP4, clip, movflags="+faststart") as file:
-        encoder = VideoEncoder(file, clip, (width, height), mute)
+        encoder = VideoEncoder(file, clip, (width, height), mute, deep)
         yield encoder
         encoder.finish()
 
 
-def _differences(first: ClipFrame) -> Iterator[str]:
+def _differences(first: ClipFrame, deep: bool) -> Iterator[str]:
     stored = first.stored
-    if stored.color_trc == PQ:
+    if deep:
+        yield "it is 10-bit HEVC in MP4"
+    elif stored.color_trc == PQ:
         yield "HDR became ordinary video, so its highlights are less bright"
     elif stored.color_trc == HLG:
         yield "it is still HDR (HLG), in 8 bits so that browsers play it"

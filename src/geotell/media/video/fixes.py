@@ -25,8 +25,9 @@ _SONY = re.compile(
     re.DOTALL,
 )
 _DJI = re.compile(rb"(?:\x0a\x12|\x0a\x14\x08([\0\1]))\x11(.{8})\x19(.{8})", re.DOTALL)
-_CAMM_PLACES = {5: 4, 6: 16}
-_GPMF_ROWS = {b"GPS5": 20, b"GPS9": 32}
+_CAMM_BYTES = {0: 12, 1: 8, 2: 12, 3: 12, 4: 12, 5: 24, 6: 56, 7: 12}
+# Each row's latitude, longitude and, where it has one, kind of fix. The last two are a Karma's.
+_GPMF_ROWS = {b"GPS5": ">2i12x", b"GPS9": ">2i22xH", b"GPRI": ">8x2i12xBx", b"GLPI": ">4x2i16x"}
 _DEEPEST_GPMF = 4
 
 
@@ -99,20 +100,28 @@ def _in_gpmf(data: bytes, depth: int = 0) -> Pairs:
         if kind == 0 and depth < _DEEPEST_GPMF:
             yield from _in_gpmf(body, depth + 1)
         elif key == b"SCAL":
-            scale = int.from_bytes(body[:4])
+            scale = int.from_bytes(body[4:8] or body)  # The second field is always an angle.
         elif key == b"GPSF":
             has_fix = any(body)
         elif key in _GPMF_ROWS and has_fix:
-            for row in range(0, len(body) - _GPMF_ROWS[key] + 1, _GPMF_ROWS[key]):
-                if key == b"GPS5" or any(body[row + 30 : row + 32]):
-                    lat, lon = struct.unpack_from(">2i", body, row)
+            layout = struct.Struct(_GPMF_ROWS[key])
+            for row in range(0, len(body) - layout.size + 1, layout.size):
+                lat, lon, *fix = layout.unpack_from(body, row)
+                if all(fix):
                     yield lat / scale, lon / scale
 
 
 def _in_camm(data: bytes) -> Pairs:
-    if at := _CAMM_PLACES.get(int.from_bytes(data[2:4], "little")):
-        lat, lon = struct.unpack_from("<2d", data, at)
-        yield lat, lon
+    """Read the records of a Camera Motion Metadata sample. Kinds 5 and 6 are positions."""
+    at = 4
+    while size := _CAMM_BYTES.get(kind := int.from_bytes(data[at - 2 : at], "little")):
+        if at + size > len(data):
+            return
+        has_fix = kind == 6 and any(data[at + 8 : at + 12])
+        if kind == 5 or has_fix:
+            lat, lon = struct.unpack_from("<2d", data, at + 12 * has_fix)
+            yield lat, lon
+        at += size + 4
 
 
 def _in_rtmd(data: bytes) -> Pairs:

@@ -1,10 +1,11 @@
 """Decodes a video's frames, and shows each as a player would: upright, and in true shape."""
 
 from collections.abc import Callable, Generator, Iterable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache
 from io import BytesIO
-from itertools import groupby
+from itertools import chain, groupby
 from pathlib import Path
 from typing import Any
 
@@ -20,13 +21,21 @@ from geotell.media.video.clip import Clip, check_frame_size, check_length, false
 from geotell.media.video.formats import MADE_OF_BOXES, Container
 from geotell.support.errors import PhotoError
 
-Plane = NDArray[np.uint8]
+Plane = NDArray[Any]
+"""Bytes, or 16-bit words for a frame of more than 8 bits."""
 
 # Code points of ITU-T H.273.
 BT709, UNSPECIFIED, SRGB, PQ, HLG = 1, 2, 13, 16, 18
 _WIDE_PRIMARIES = (9, 12)
 _LEAST_HD_HEIGHT = 720
 _NO_FRAMES = "the video is damaged: none of its frames can be decoded"
+_CANDIDATES = 5
+_REACH_SECONDS = 0.5
+_JUDGED_AT_SIDE = 640
+_WORTH_A_SEEK_SECONDS = 3
+_ROUNDING = 6e-4
+_CODEC_PADDING = {"h264": 15, "hevc": 31}
+"""The most pixels that an encoder adds to a side, to fill its last blocks."""
 
 
 @dataclass(frozen=True)
@@ -57,11 +66,12 @@ def read_timeline(path: Path | str) -> Timeline:
                 continue
             if packet.is_keyframe:
                 key_times.append(clip.seconds_at(stamp))
-            if not packet.is_discard:
+            if not packet.is_discard and clip.is_shown(stamp):
                 times.append(clip.seconds_at(stamp))
                 end = max(end, until)
         warning = false_length(clip.stated_seconds, end_of_all)
-        trimmed = clip.picture.frames - len(times) if clip.container in MADE_OF_BOXES else 0
+        stored = max(clip.picture.frames, len(clip.picture.index_entries))
+        trimmed = stored - len(times) if clip.container in MADE_OF_BOXES else 0
     if not times:
         raise PhotoError("the file holds no picture: its video track is empty")
     return Timeline(np.sort(times), np.sort(key_times), end, max(0, trimmed), warning)
@@ -100,7 +110,7 @@ class Display:
             **options,
         )
         planes = [converted.to_ndarray()] if layout == "rgb24" else planes_of(converted)
-        return [self._upright(np.asarray(plane, np.uint8)) for plane in planes]
+        return [self._upright(plane) for plane in planes]
 
     def _stored(self, size: tuple[int, int]) -> tuple[int, int]:
         return (size[1], size[0]) if self._is_sideways else size
@@ -139,10 +149,18 @@ class ClipFrame:
         return image
 
 
+def is_cropped(clip: Clip) -> bool:
+    """Whether the frames hold a border that players cut off. A frame must have been decoded."""
+    context, padding = clip.picture.codec_context, _CODEC_PADDING.get(clip.codec)
+    border = max(context.coded_width - context.width, context.coded_height - context.height)
+    return bool(clip.crop) or (padding is not None and border > padding)
+
+
 def planes_of(frame: av.VideoFrame) -> list[Plane]:
-    """Views of a planar 8-bit frame's own memory."""
+    """Return views of a planar frame's own memory."""
+    kind = np.uint16 if frame.format.components[0].bits > 8 else np.uint8
     return [
-        np.asarray(plane, np.uint8).reshape(plane.height, -1)[:, : plane.width]
+        np.asarray(plane, np.uint8).view(kind).reshape(plane.height, -1)[:, : plane.width]
         for plane in frame.planes
     ]
 
@@ -161,8 +179,8 @@ def decode(
         early = since - 2 * clip.has_running_clock
         clip.file.seek(round((early + clip.start) / clip.time_base), stream=clip.picture)
     display, stamp = None, None
-    for frame, given in _stamped(clip, _decoded(clip, on_sound)):
-        check_frame_size(frame.width, frame.height)
+    for frame in _as_played(clip, _decoded(clip, on_sound)):
+        given = frame.pts
         display = display or Display(clip, frame)
         if stamp is None:
             stamp = given or 0
@@ -184,54 +202,62 @@ def _decoded(
     yield from _frames_in(clip, None)
 
 
-def _frames_in(clip: Clip, packet: "av.Packet[Any] | None") -> list[av.VideoFrame]:
+def _frames_in(clip: Clip, packet: "av.Packet[Any] | None") -> Iterator[av.VideoFrame]:
     try:
-        return clip.picture.decode(packet)
-    except av.InvalidDataError:
-        clip.damaged_frames += 1
-        return []
-
-
-def _stamped(
-    clip: Clip, frames: Iterator[av.VideoFrame]
-) -> Iterator[tuple[av.VideoFrame, int | None]]:
-    """Each frame with its time stamp. The two fields of an interlaced one are made to agree."""
-    graph = None
+        frames = clip.picture.decode(packet)
+    except av.FFmpegError:
+        frames = []
+        if packet:
+            clip.lose(packet)
     for frame in frames:
+        check_frame_size(frame.width, frame.height)
         # AVI stores no time of showing, so a frame shows when it leaves the decoder.
         frame.pts = frame.dts if clip.container is Container.AVI else frame.pts
-        if graph is None and not frame.interlaced_frame:
-            yield frame, frame.pts
-            continue
-        graph = graph or _deinterlacer(clip, frame)
-        graph.push(frame)
-        yield from _pulled(graph)
-    if graph:
-        graph.push(None)
-        yield from _pulled(graph)
+        if clip.is_shown(frame.pts or 0):
+            yield frame
 
 
-def _deinterlacer(clip: Clip, frame: av.VideoFrame) -> Graph:
-    graph = Graph()
-    source = graph.add(
-        "buffer",
-        f"video_size={frame.width}x{frame.height}:pix_fmt={frame.format.name}"
-        f":time_base={clip.time_base}:colorspace={frame.colorspace}:range={frame.color_range}",
+def _as_played(clip: Clip, frames: Iterator[av.VideoFrame]) -> Iterator[av.VideoFrame]:
+    """Deinterlace and crop the frames, and fit each into the first one's size, between bars."""
+    first, is_interlaced = None, False
+
+    def shape(frame: av.VideoFrame) -> tuple[int, int, str, bool]:
+        nonlocal is_interlaced
+        is_interlaced |= frame.interlaced_frame
+        return frame.width, frame.height, frame.format.name, is_interlaced
+
+    for (width, height, _, has_fields), run in groupby(frames, shape):
+        first = first or (width, height)
+        filters = [("bwdif", "mode=send_frame:deint=interlaced")] * has_fields
+        if (width, height) != first:
+            whole = "{}:{}".format(*first)
+            filters += [("scale", f"{whole}:force_original_aspect_ratio=decrease")]
+            filters += [("format", "yuv444p"), ("pad", f"{whole}:-1:-1")]
+        if clip.crop:
+            left, top, right, bottom = clip.crop
+            filters += [("crop", f"iw-{left + right}:ih-{top + bottom}:{left}:{top}:exact=1")]
+        yield from _filtered(clip, run, filters)
+
+
+def _filtered(
+    clip: Clip, frames: Iterator[av.VideoFrame], filters: list[tuple[str, str]]
+) -> Iterator[av.VideoFrame]:
+    if not filters:
+        yield from frames
+        return
+    first, graph = next(frames), Graph()
+    source = (
+        f"video_size={first.width}x{first.height}:pix_fmt={first.format.name}"
+        f":time_base={clip.time_base}:colorspace={first.colorspace}:range={first.color_range}"
     )
-    fields = graph.add("bwdif", "mode=send_frame:deint=interlaced")
-    graph.link_nodes(source, fields, graph.add("buffersink")).configure()
-    return graph
-
-
-def _pulled(graph: Graph) -> Iterator[tuple[av.VideoFrame, int | None]]:
-    while True:
-        try:
-            frame = graph.vpull()
-        except (BlockingIOError, EOFError):
-            return
-        # The filter counts time in fields.
-        frame.duration //= 2
-        yield frame, None if frame.pts is None else frame.pts // 2
+    # The deinterlacer counts time in fields, so the time base is set back.
+    steps = [("buffer", source), *filters, ("settb", str(clip.time_base)), ("buffersink", None)]
+    graph.link_nodes(*(graph.add(*step) for step in steps)).configure()
+    for frame in chain([first], frames, [None]):
+        graph.push(frame)
+        with suppress(BlockingIOError, EOFError):
+            while True:
+                yield graph.vpull()
 
 
 @cache
@@ -239,13 +265,6 @@ def _to_srgb(primaries: int, transfer: int) -> ImageCms.ImageCmsTransform:
     profile = BytesIO(profile_for(primaries, transfer) or b"")
     srgb = ImageCms.createProfile("sRGB")
     return ImageCms.buildTransform(profile, srgb, "RGB", "RGB", flags=ImageCms.Flags.NOCACHE)
-
-
-_CANDIDATES = 5
-_REACH_SECONDS = 0.5
-_JUDGED_AT_SIDE = 640
-_WORTH_A_SEEK_SECONDS = 3
-_ROUNDING = 6e-4
 
 
 @dataclass(frozen=True)

@@ -3,7 +3,8 @@
 FFmpeg passes over what it does not know, and that is what an audit must see.
 """
 
-from collections.abc import Iterator
+import struct
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from mmap import ACCESS_READ, mmap
 from pathlib import Path
@@ -14,6 +15,9 @@ from geotell.support.errors import PhotoError
 
 SEGMENT = b"\x18\x53\x80\x67"
 _HOLD_THE_VIDEO = (b"moov", b"moof", b"mdat", b"RIFF", SEGMENT)
+# Matroska's Segment, Tracks, TrackEntry and Video, and the four PixelCrop elements in that.
+_VIDEO_SETTINGS = (SEGMENT, b"\x16\x54\xae\x6b", b"\xae", b"\xe0")
+_PIXEL_CROPS = (b"\x54\xcc", b"\x54\xbb", b"\x54\xdd", b"\x54\xaa")
 
 
 class Span(NamedTuple):
@@ -100,17 +104,36 @@ def end_of_packets(data: mmap) -> int:
     return size * (len(marks) - len(marks.lstrip(b"G")))
 
 
-def nested(data: mmap, path: bytes) -> list[Span]:
-    """The MP4 boxes at a path such as `moov/trak`."""
-    spans = [Span(b"", 0, len(data))]
-    for kind in path.split(b"/"):
-        inner = (box for span in spans for box in boxes(data, span.start, min(span.end, len(data))))
+def nested(data: mmap, path: Sequence[bytes]) -> list[Span]:
+    """Return the MP4 boxes or Matroska elements at a path of kinds, outermost first."""
+    spans, walk = [Span(b"", 0, len(data))], elements if path[0] == SEGMENT else boxes
+    for kind in path:
+        inner = (box for span in spans for box in walk(data, span.start, min(span.end, len(data))))
         spans = [box for box in inner if box.kind == kind]
     return spans
 
 
 def track_descriptions(path: Path) -> list[bytes]:
-    """Of each MP4 track, from the four letters that name its format. PyAV does not tell these."""
+    """Return each MP4 track's sample description, from its four-letter code. PyAV hides these."""
     with mapped(path) as data:
-        spans = nested(data, b"moov/trak/mdia/minf/stbl/stsd")
+        spans = nested(data, b"moov trak mdia minf stbl stsd".split())
         return [data[span.start + 12 : min(span.end, span.start + 2**16)] for span in spans]
+
+
+def clean_aperture(description: bytes, size: tuple[int, int]) -> list[int]:
+    """Return the pixels that an MP4's `clap` box crops off the left, top, right and bottom."""
+    body = description.partition(b"\0\0\0\x28clap")[2][:32]
+    if len(body) < 32:
+        return []
+    width, height, x, y = (a / (b or 1) for a, b in struct.iter_unpack(">iI", body))
+    across, down = (size[0] - width) / 2, (size[1] - height) / 2
+    return [max(0, round(edge)) for edge in (across + x, down + y, across - x, down - y)]
+
+
+def pixel_crop(path: Path, number: int) -> list[int]:
+    """Return the same four edges for a Matroska file's picture track of that number."""
+    with mapped(path) as data:
+        tracks = nested(data, _VIDEO_SETTINGS)[number : number + 1]
+        found = (span for track in tracks for span in elements(data, track.start, track.end))
+        values = {span.kind: data[span.start : span.end][:8] for span in found}
+    return [int.from_bytes(values.get(kind, b"")) for kind in _PIXEL_CROPS]

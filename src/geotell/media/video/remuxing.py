@@ -1,7 +1,7 @@
 """Copies a video's coded picture and sound, and nothing else, into a new container."""
 
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import dataclass
 from io import BytesIO
 from pathlib import Path
@@ -10,22 +10,20 @@ from typing import Any
 import av
 
 from geotell.media.video.clip import Clip, check_length, false_length, open_clip
+from geotell.media.video.encoding import sound_track
 from geotell.media.video.formats import MADE_OF_BOXES, Container, transport_packet_size
-from geotell.media.video.frames import decode
-from geotell.media.video.layout import mapped, nested, track_descriptions
+from geotell.media.video.frames import decode, is_cropped
+from geotell.media.video.layout import mapped
 from geotell.media.video.units import Sieve
 from geotell.media.video.writing import (
     MUXERS,
     CopiedTrack,
     check_holds_nothing_else,
     failed_check,
-    movie_timescale,
     new_video,
     with_data,
 )
-from geotell.support.errors import PhotoError
 
-_EDIT_BYTES = 12
 _DOLBY_VISION_BOX = re.compile(rb"\0\0\0\x20dv[cv]C")
 _TAGS_TO_KEEP = ("hvc1", "dvh1")
 """Apple's players refuse HEVC under FFmpeg's usual tag."""
@@ -40,51 +38,62 @@ class Remuxed:
     notes: list[str]
 
 
-def container_for(clip: Clip) -> Container:
-    """The clip's own kind if FFmpeg can put these tracks in one, or else one that takes them."""
-    own = clip.container
-    if own is Container.MOV and any(map(_DOLBY_VISION_BOX.search, track_descriptions(clip.path))):
-        own = Container.MP4  # FFmpeg marks Dolby Vision in no MOV.
-    for container in (own, Container.MOV, Container.MKV):
-        if container in MUXERS and _takes_tracks(container, clip):
-            return container
-    raise _needs_encoding(clip)
+def reason_to_encode(path: Path) -> str | None:
+    """Say why the coded picture cannot simply be copied, or return None if it can."""
+    with open_clip(path) as clip:
+        clip.picture.thread_type = "SLICE"
+        next(decode(clip))
+        reasons = {
+            "to drop the frames that had been trimmed off": clip.is_trimmed(clip.picture),
+            "to drop the border that had been cropped off": is_cropped(clip),
+            "as ordinary video, without the second view of spatial video": clip.has_second_view,
+            f"since geotell cannot clean {clip.codec} in {clip.container} as it is": (
+                not Sieve(clip.codec).knows_codec or not container_for(clip)
+            ),
+        }
+    return next((reason for reason, holds in reasons.items() if holds), None)
 
 
-def remux(clip: Clip, target: Path, mute: bool, on_bytes: Callable[[int], None]) -> Remuxed:
-    """Writes the copy and checks it. `on_bytes` is told how far the original has been read."""
-    sieve = Sieve(clip.codec)
-    if not sieve.knows_codec:
-        raise _needs_encoding(clip)
-    container, sources = container_for(clip), [clip.picture, *([] if mute else clip.sounds)]
-    frames, hidden, end = 0, 0, 0.0
+def container_for(clip: Clip) -> Container | None:
+    """Return the clip's own kind if FFmpeg can put these tracks in one, or else another."""
+    choices = [clip.container, Container.MOV, Container.MKV]
+    if _DOLBY_VISION_BOX.search(clip.descriptions.get(clip.picture.index, b"")):
+        choices.insert(0, Container.MP4)  # FFmpeg marks Dolby Vision in no MOV.
+    shapes = clip.picture.sample_aspect_ratio, clip.picture.codec_context.sample_aspect_ratio
+    if (shapes[0] or 1) != (shapes[1] or 1):
+        # Only the container states the pixels' shape, and PyAV can write that in no other kind.
+        choices = [kind for kind in (clip.container, *MADE_OF_BOXES[:2]) if kind in MADE_OF_BOXES]
+    return next((kind for kind in choices if kind in MUXERS and _takes_tracks(kind, clip)), None)
+
+
+def remux(
+    clip: Clip, target: Path, container: Container, mute: bool, on_bytes: Callable[[int], None]
+) -> Remuxed:
+    """Write the copy and check it. `on_bytes` is told how far the original has been read."""
+    sieve, sounds, end = Sieve(clip.codec), [] if mute else clip.sounds, 0.0
+    notes = [f"{clip.container} became {container}"] * (container is not clip.container)
     with new_video(target, container, clip, **_layout_options(clip)) as file:
-        tracks = {source.index: CopiedTrack(file, source, clip) for source in sources}
-        picture = tracks[clip.picture.index]
+        picture = CopiedTrack(file, clip.picture, clip)
         _describe_picture(picture, clip, sieve, container)
-        for packet in clip.packets(sources):
-            track = tracks[packet.stream_index]
-            if track is picture:
-                on_bytes(packet.pos or 0)
-                frames += not packet.is_discard
-                hidden += packet.is_discard and not frames
-                if not packet.is_discard:
-                    last = (packet.pts or packet.dts or 0) + (packet.duration or 0)
-                    end = max(end, clip.seconds_at(last))
-                    check_length(end)
-                packet = _sifted(packet, sieve)
-            if packet.size:
-                track.write(packet)
-        for track in tracks.values():
+        tracks = {sound.index: sound_track(file, sound, clip, notes) for sound in sounds}
+        for packet in clip.packets([clip.picture, *sounds]):
+            if packet.stream is not clip.picture:
+                tracks[packet.stream_index].write(packet)
+                continue
+            on_bytes(packet.pos or 0)
+            sifted = _sifted(packet, sieve)
+            if sifted is None:
+                clip.lose(packet)
+            elif not packet.is_discard:
+                last = (packet.pts or packet.dts or 0) + (packet.duration or 0)
+                check_length(end := max(end, clip.seconds_at(last)))
+                picture.write(sifted)
+        for track in (picture, *tracks.values()):
             track.flush()
-    if not frames:
-        raise PhotoError("the file holds no picture: its video track is empty")
-    if picture.count > frames + hidden:
-        _end_picture_with_original(target, clip)
     check_holds_nothing_else(target)
-    size = _check_plays(target, picture.count, len(sources) - 1)
-    notes = list(_notes(clip, container, end, hidden))
-    return Remuxed(container, size, frames, end, notes)
+    size = _check_plays(target, picture.count, len(sounds))
+    notes += list(clip.losses(end)) or filter(None, [false_length(clip.stated_seconds, end)])
+    return Remuxed(container, size, picture.count, end, notes)
 
 
 def _takes_tracks(container: Container, clip: Clip) -> bool:
@@ -118,23 +127,14 @@ def _describe_picture(track: CopiedTrack, clip: Clip, sieve: Sieve, container: C
         )
 
 
-def _sifted(packet: "av.Packet[Any]", sieve: Sieve) -> "av.Packet[Any]":
+def _sifted(packet: "av.Packet[Any]", sieve: Sieve) -> "av.Packet[Any] | None":
+    """Return the packet with only what draws the picture, or None if nothing in it does."""
     data = memoryview(packet)
     kept = sieve.packet(data)
     sieve.caught.clear()
+    if not any(kept):
+        return None
     return packet if kept is data else with_data(packet, kept)
-
-
-def _end_picture_with_original(copy: Path, clip: Clip) -> None:
-    """The last frames shown can be built on later ones, which FFmpeg's edit list would show too."""
-    with mapped(copy) as data:
-        edit_lists = nested(data, b"moov/trak/edts/elst")
-        if not edit_lists or data[edit_lists[0].start] != 0 or not clip.picture.duration:
-            return
-    length = round(clip.picture.duration * clip.time_base * movie_timescale(clip))
-    with copy.open("r+b") as file:
-        file.seek(edit_lists[0].end - _EDIT_BYTES)
-        file.write(min(length, 2**32 - 1).to_bytes(4))
 
 
 def _check_plays(copy: Path, packets: int, sounds: int) -> tuple[int, int]:
@@ -146,22 +146,3 @@ def _check_plays(copy: Path, packets: int, sounds: int) -> tuple[int, int]:
             raise failed_check("frames are missing from it")
         clip.picture.thread_type = "SLICE"
         return next(decode(clip)).size
-
-
-def _notes(clip: Clip, container: Container, seconds: float, hidden: int) -> Iterator[str]:
-    if container is not clip.container:
-        yield f"{clip.container} became {container}"
-    if warning := false_length(clip.stated_seconds, seconds):
-        yield warning
-    if hidden:
-        yield (
-            f"{hidden} frames that were trimmed off its start are still in the file, unshown, "
-            "since later frames are built on them; --level text removes them"
-        )
-
-
-def _needs_encoding(clip: Clip) -> PhotoError:
-    return PhotoError(
-        f"geotell cannot clean {clip.codec} in {clip.container} without encoding it again; "
-        "use --level text"
-    )

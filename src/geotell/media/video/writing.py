@@ -38,10 +38,13 @@ def new_video(
     # Dolby Vision, 360° and stereo video.
     options |= {"fflags": "+bitexact", "strict": "unofficial"}
     if container in MADE_OF_BOXES:
-        options["movie_timescale"] = str(movie_timescale(clip))
+        # Fine enough for the picture and the sound to start exactly when they did.
+        ticks = clip.time_base.denominator
+        options["movie_timescale"] = str(ticks * ceil(48_000 / ticks))
     file = av.open(f"file:{path.absolute()}", "w", MUXERS[container], container_options=options)
     try:
         yield file
+        clip.check_index()  # Only now is a fragmented file's index whole.
     except BaseException:
         with suppress(av.FFmpegError):
             file.close()
@@ -49,17 +52,12 @@ def new_video(
     file.close()
 
 
-def movie_timescale(clip: Clip) -> int:
-    """Fine enough for the picture and the sound to start exactly when they did."""
-    return clip.time_base.denominator * ceil(48_000 / clip.time_base.denominator)
-
-
 class CopiedTrack:
     """Passes one track's packets on as they are."""
 
     def __init__(self, file: OutputContainer, source: Stream, clip: Clip) -> None:
         self.file, self.stream = file, file.add_stream_from_template(source, opaque=True)
-        self.count = 0
+        self.source, self.clip, self.count = source, clip, 0
         self._shift = round(clip.start / (source.time_base or 1)) if clip.has_running_clock else 0
         self._last_dts: int | None = None
         self._early = 0
@@ -69,6 +67,8 @@ class CopiedTrack:
             context.extradata = _without_comments(context.extradata or b"")
 
     def write(self, packet: "av.Packet[Any]") -> None:
+        if isinstance(self.source, AudioStream) and decode_sound(self.clip, packet) is None:
+            return
         self._waiting.append(packet)
         if not packet.is_discard and (self.count or len(self._waiting) >= _READ_AHEAD):
             self.flush()
@@ -100,6 +100,15 @@ class CopiedTrack:
         packet.stream = self.stream
         self.file.mux_one(packet)
         self.count += 1
+
+
+def decode_sound(clip: Clip, packet: "av.Packet[Any]") -> list[Any] | None:
+    """Return the packet's frames, or record its loss and return None if it is not sound."""
+    try:
+        return packet.decode()
+    except av.FFmpegError:
+        clip.lose(packet)
+        return None
 
 
 def with_data(packet: "av.Packet[Any]", data: bytes | memoryview) -> "av.Packet[Any]":
