@@ -99,6 +99,8 @@ class Reply:
     """In US dollars."""
     tool_calls: tuple[ToolCall, ...] = ()
     native: object = None
+    body: bytes | None = field(default=None, repr=False, compare=False)
+    """The HTTP response that it was read from, with any key taken out."""
 
     @property
     def message(self) -> Message:

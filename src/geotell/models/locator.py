@@ -13,12 +13,23 @@ from geotell.media.picture import ImageLimits
 from geotell.messages import Question, Reply
 from geotell.support.errors import GeotellError
 
+_VENDORS = ("openai", "anthropic", "google", "bedrock", "dashscope", "ark", "openrouter")
+_PROVIDER = re.compile(rf"^({'|'.join(_VENDORS)}|openai-compatible|ollama|hf|clip):")
+_BEDROCK_AFFIXES = re.compile(r"^([a-z-]+\.)?(anthropic|amazon|meta|mistral)\.|-v1:0$")
+_VARIANT = re.compile(r"(@main|:(free|nitro|floor|online|thinking|exacto)|\.gguf)$")
+_SNAPSHOT = re.compile(r"[-@](\d{4}-\d\d-\d\d|\d\d-\d\d|\d\d-20\d\d|\d{8}|\d{6}|\d{4}|0\d\d)$")
+_ALIASES = {"gpt-5.6": "gpt-5.6-sol"}
+# Ark's endpoints and OpenRouter's router stand for whichever model is behind them.
+_ROUTERS = re.compile(r"ep-.*|auto")
+
 
 class Fault(GeotellError):
     """One request failed, and sending it again now would not help."""
 
     cost: float | None = None
     """What the service charged for the failure, if it said."""
+    body: bytes | None = None
+    """The HTTP 200 response that could not be used, with any key taken out."""
 
 
 class RetryableFault(Fault):
@@ -33,29 +44,46 @@ class FinalFault(Fault):
     """No request to this model can succeed until the user acts, as the message tells them."""
 
 
-_PROVIDER = re.compile(
-    r"^(openai-compatible|openai|anthropic|google|bedrock|dashscope|ark|openrouter|ollama|hf|clip):"
-)
-_BEDROCK_PROFILE = re.compile(r"^(us|us-gov|eu|apac|au|ca|jp|global)\.(?=[a-z0-9]+\.)")
-_ALIAS = re.compile(r"([-:]latest|@main|:(free|nitro|floor)|\.gguf)$")
-_SNAPSHOT = re.compile(r"[-@](\d{4}-\d\d-\d\d|\d\d-\d\d|\d\d-20\d\d|\d{8}|\d{6}|\d{4}|0\d\d)$")
-_ARK_ENDPOINT = "ep-"
+class OtherModel(FinalFault):
+    """Another model answered than the one that was asked. Its reply is kept, and never scored."""
+
+    def __init__(self, message: str, reply: Reply) -> None:
+        super().__init__(message)
+        self.reply, self.cost, self.body = reply, reply.cost, reply.body
 
 
 def same_model(asked: str, served: str | None) -> bool:
-    """An alias and its dated snapshot are one model; two different snapshots are not.
+    """Tell whether two ids name one model. `asked` may start with its provider.
 
-    `asked` may start with its provider. A service that names no model contradicts nothing.
+    An alias and its dated snapshot are one model, and two different snapshots are not. A service
+    that names no model contradicts nothing.
     """
     wanted, given = _plain(asked), _plain(served or "")
-    if not given or wanted.startswith(_ARK_ENDPOINT):
+    if not given or _ROUTERS.fullmatch(wanted):
         return True
-    return wanted in (given, _SNAPSHOT.sub("", given)) or _SNAPSHOT.sub("", wanted) == given
+    if wanted.endswith("latest") and not re.search(r"\d", wanted):
+        # It follows a family, as gemini-flash-latest does.
+        return _parts(wanted)[0] == _parts(given)[0]
+    undated, given_undated = _SNAPSHOT.sub("", wanted), _SNAPSHOT.sub("", given)
+    pairs = (wanted, given), (wanted, given_undated), (undated, given)
+    return any(_parts(one) == _parts(other) for one, other in pairs)
+
+
+def is_another_model(asked: str, served: str | None) -> bool:
+    """Tell whether a vendor answered with another model. One's own server may use any name."""
+    return asked.partition(":")[0] in _VENDORS and not same_model(asked, served)
 
 
 def _plain(name: str) -> str:
     name = _PROVIDER.sub("", name.strip().lower()).rpartition("/")[2]
-    return _ALIAS.sub("", _BEDROCK_PROFILE.sub("", name))
+    name = _VARIANT.sub("", _BEDROCK_AFFIXES.sub("", name))
+    return _ALIASES.get(name, name)
+
+
+def _parts(name: str) -> tuple[set[str], list[str]]:
+    """Split an id into words and version numbers, since gateways put them in another order."""
+    words = set(re.findall("[a-z]+", name)) - {"latest", "preview", "exp"}
+    return words, re.findall("[0-9]+", re.sub(r"(?<=\d)[-.]0\b", "", name))
 
 
 def reply_naming(place: City | Point) -> Reply:
@@ -128,7 +156,7 @@ class LocalLocator(Protocol):
 
 @runtime_checkable
 class HostedLocator(Protocol):
-    """Answers over HTTP, with one request a call. `models.channel` does the retrying."""
+    """Answers over HTTP, with one request a call. A `RateLimiter` does the retrying."""
 
     @property
     def profile(self) -> Profile: ...

@@ -9,7 +9,7 @@ from dataclasses import replace
 
 import pytest
 
-from geotell.models import channel
+from geotell.models import rate_limiter
 from geotell.models.hosted.providers import PROVIDERS
 from geotell.runs.store.reader import Run
 from tests.support.hosted import attempts_of, locating, start_geotell, write_dataset
@@ -19,7 +19,7 @@ pytestmark = pytest.mark.slow
 
 AT_A_TIME = 8
 PATIENCE = 120
-SHORT_WAITS = "from geotell.models import channel; channel.FIRST_WAIT_SECONDS = 0.001"
+SHORT_WAITS = "from geotell.models import rate_limiter; rate_limiter.FIRST_WAIT_SECONDS = 0.001"
 ROUTED, STREAMED, BEDROCK = "openrouter:a/b", "dashscope:qvq-max", "bedrock:us.amazon.nova-pro-v1:0"
 
 # Each with the outcome that settles the sample, or None if it must be asked again.
@@ -111,7 +111,7 @@ def test_soak(server, command, geotell, tmp_path, monkeypatch):
         assert len(lost) <= 2 * AT_A_TIME
         service.outcomes = dict(stored)
 
-    monkeypatch.setattr(channel, "FIRST_WAIT_SECONDS", 0.001)
+    monkeypatch.setattr(rate_limiter, "FIRST_WAIT_SECONDS", 0.001)
     service.before_reply = lambda model: Fail(402) if model in ROUTED else None
     assert "out of credit" in geotell(*arguments).err
     service.before_reply = lambda model: None

@@ -4,10 +4,11 @@ import json
 
 from geotell.media.picture import Picture
 from geotell.messages import Question
+from geotell.models.hosted import providers
 from geotell.models.hosted.options import MOST_TOKENS
 from geotell.models.hosted.target import Target
 
-BATCH_SHARE_OF_PRICE = 0.5
+BATCH_SHARE_OF_PRICE = providers.BATCH_SHARE_OF_PRICE
 # A token is at least one byte of text. No listed model has denser picture tokens than OpenAI's
 # 32-pixel patches at 2.46 tokens each, and those that rescale every picture stay under the floor.
 _FEWEST_PIXELS_A_TOKEN = 400

@@ -7,8 +7,10 @@ from typing import TYPE_CHECKING
 from geotell.messages import Question, Reply
 from geotell.models.hosted import costs
 from geotell.models.hosted.catalogue import Catalogue, today
+from geotell.models.hosted.providers import PROVIDERS
 from geotell.models.hosted.target import Target, resolve
-from geotell.models.locator import ModelChoice, Profile
+from geotell.models.locator import Locator, ModelChoice, Profile
+from geotell.support.errors import InputError
 
 if TYPE_CHECKING:
     from geotell.models.hosted.connection import Connection
@@ -80,3 +82,13 @@ def open_hosted(choice: ModelChoice, catalogue: Catalogue) -> HostedModel:
         box_format=entry.box_format or target.provider.box_format,
     )
     return HostedModel(target, profile)
+
+
+def require_batch_api(locator: Locator) -> HostedModel:
+    if not (isinstance(locator, HostedModel) and locator.target.provider.has_batch):
+        able = ", ".join(name for name, provider in PROVIDERS.items() if provider.has_batch)
+        raise InputError(
+            f"{locator.profile.name} has no batch API; {able} do. Run it without --batch, "
+            "in a command of its own with the same --out."
+        )
+    return locator

@@ -8,6 +8,8 @@ from enum import StrEnum
 from geotell.media.picture import ImageLimits
 from geotell.support.errors import InputError
 
+BATCH_SHARE_OF_PRICE = 0.5
+
 
 class Wire(StrEnum):
     """A format of requests and replies."""
