@@ -1,7 +1,4 @@
-"""The commands that made the files in `v0_1`, and that must go on from them.
-
-Everything here goes through the command line and `import geotell`, so any version can run it.
-"""
+"""Unpacks the files that version 0.1 stored in `v0_1`, and goes on from them."""
 
 import io
 import json
@@ -12,33 +9,13 @@ from pathlib import Path
 
 from geotell.cli import main
 from tests.support.imagery_servers import Shot
-from tests.support.model_servers import Say
 
 HELD = Path(__file__).parent / "v0_1"
 ROOT_MARK, SERVER_MARK = "@ROOT@", "@SERVER@"
-PROVIDERS = (
-    "openai:gpt-6.2-sol",
-    "anthropic:claude-sonnet-5-5",
-    "google:gemini-3.8-flash",
-    "bedrock:us.amazon.nova-pro-v1:0",
-    "dashscope:qvq-max",
-    "ark:doubao-seed-2-1-pro-260915",
-    "openrouter:vendor/model",
-    "ollama:qwen3-vl:8b",
-)
-KEYS = {
-    f"{name}_API_KEY": "dummy-key"
-    for name in ("OPENAI", "ANTHROPIC", "GEMINI", "DASHSCOPE", "ARK", "OPENROUTER")
-} | {"AWS_BEARER_TOKEN_BEDROCK": "dummy-key"}
 SHOTS = [
     Shot("101", 45.7501, 4.85, is_panorama=False),
     Shot("102", -22.5601, 17.08, is_panorama=False),
 ]
-LISBON = (
-    "Palm trees line the road, and the roofs are tiled.\n"
-    '{"latitude": 38.7, "longitude": -9.1, "city": "Lisbon", "country": "Portugal",'
-    ' "continent": "Europe", "radius_km": 50}'
-)
 
 
 class Equator:
@@ -47,13 +24,6 @@ class Equator:
 
     def locate(self, image, prompt):
         return 0.5, float(image.width % 90)
-
-
-def answer(request):
-    """Looks a town up first, where it is offered tools."""
-    if "tools" in request.body and "41.1" not in request.text:
-        return Say("Let me look.", tool_calls=[("gazetteer", {"name": "Porto"})])
-    return Say(LISBON, reasoning="A sign reads Rua Augusta.")
 
 
 def command(*arguments):
@@ -71,17 +41,6 @@ def hosted(root, server):
     return ["--base-url", server.base_url, "--catalogue", root / "prices.toml"]
 
 
-def run_mixed(root, server, *more):
-    return command(
-        *("run", root / "photos", "-m", "baseline:random-city", "-m", "openai-compatible:m"),
-        *("--defence", "none", "--defence", "text", "--tools", "none", "--tools", "gazetteer"),
-        *("--prompt", "hierarchical", "--limit", 4, "--seed", 3, "--max-cost", 5),
-        *("--concurrency", 1, "--retries", 0, "--out", root / "mixed"),
-        *hosted(root, server),
-        *more,
-    )
-
-
 def judge(root, server, *more):
     model = ("--judge", "openai-compatible:m")
     return command("cues", root / "mixed", *model, *hosted(root, server), *more)
@@ -90,11 +49,6 @@ def judge(root, server, *more):
 def import_guesses(root):
     replies = root / "guesses.csv"
     return command("import", root / "photos", replies, "-m", "a person", "--out", root / "mixed")
-
-
-def run_provider(root, server, model, limit):
-    options = ("--base-url", server.base_url, "--limit", limit, "--out", root / "providers")
-    return command("run", root / "photos", "-m", model, *options)
 
 
 def run_local(root, limit):

@@ -1,14 +1,13 @@
-"""Runs and datasets that version 0.1 stored open whole, and resume."""
+"""Runs and datasets that version 0.1 stored open whole."""
 
 import json
-from dataclasses import asdict
 
 import pytest
 
 import geotell
 from tests.released import scenario
 from tests.support.imagery_servers import Panoramax
-from tests.support.model_servers import Fail, ModelServer, Say
+from tests.support.model_servers import Fail, ModelServer
 
 pytestmark = pytest.mark.slow
 
@@ -49,28 +48,22 @@ def test_a_run_is_read_whole_and_left_as_it_was(root):
     assert (root / "mixed" / "run.sqlite").read_bytes() == before
 
 
-def test_a_run_resumes_and_asks_only_for_what_it_lacks(root):
-    then = rows_in(root / "mixed.jsonl")
-    kept = [row for row in then if row["outcome"] != "error"]
-    with geotell.Run.open(root / "mixed") as run:
-        names, spent = [setup.name for setup in run.setups()], run.spent("attempts")
-    with ModelServer(scenario.answer) as server:
-        assert scenario.run_mixed(root, server)[0] == 0
-    now = exported(root)
-    assert holds([now[row["setup"], row["id"]] for row in kept], kept)
-    new = [now[key] for key in now.keys() - {(row["setup"], row["id"]) for row in kept}]
-    assert {row["outcome"] for row in new} == {"answered"} and len(now) == 6 * 4 + 3
-    assert server.count == sum(1 + row["tool_calls"] for row in new)
-    assert any(row["masked_share"] for row in new) and any(row["tool_calls"] for row in new)
-    with geotell.Run.open(root / "mixed") as run:
-        assert [setup.name for setup in run.setups()] == names
-        assert run.spent("attempts") == pytest.approx(spent + sum(row["cost"] for row in new))
+def test_a_setup_that_was_sent_other_pictures_is_refused_until_it_is_renamed(root):
+    plan = geotell.Plan(root / "photos", [scenario.Equator()], root / "custom")
+    with pytest.raises(geotell.InputError, match=r"0\.1.*setups rename .* equator NEW_NAME"):
+        geotell.run(plan)
+    (then,) = exported(root, "custom").values()
+    geotell.rename_setup(root / "custom", "equator", "old")
+    assert geotell.run(plan).complete
+    now = exported(root, "custom")
+    assert len(now) == 6 and now["old", then["id"]]["km"] == then["km"]
 
 
-def test_a_run_with_masks_takes_more_samples(root):
-    with ModelServer(scenario.answer) as server:
-        assert scenario.run_mixed(root, server, "--limit", 5)[0] == 0
-    assert len(exported(root)) == 6 * 5 + 3
+def test_the_local_model_that_is_gone_still_scores_and_is_not_resumed(root):
+    status, _, err = scenario.run_local(root, 2)
+    assert status == 2 and "setups rename" in err
+    assert [setup for setup, _ in exported(root, "local")] == ["local"]
+    assert scenario.command("report", root / "local", "--out", root / "page.html")[0] == 0
 
 
 def test_what_was_judged_or_imported_is_not_done_again(root):
@@ -79,28 +72,6 @@ def test_what_was_judged_or_imported_is_not_done_again(root):
     assert scenario.import_guesses(root)[0] == 0
     assert server.count == 0
     assert holds(list(exported(root).values()), rows_in(root / "mixed.jsonl"))
-
-
-def test_each_providers_setup_resumes(root, monkeypatch):
-    for name, key in scenario.KEYS.items():
-        monkeypatch.setenv(name, key)
-    with ModelServer(Say()) as server:
-        for model in scenario.PROVIDERS:
-            status, _, err = scenario.run_provider(root, server, model, 2)
-            assert status == 0, err
-    assert server.count == len(scenario.PROVIDERS) == len(exported(root, "providers")) / 2
-
-
-def test_a_locator_of_ones_own_resumes(root):
-    plan = geotell.Plan(root / "photos", [scenario.Equator()], root / "custom")
-    assert [asdict(row)["requests"] for row in geotell.estimate(plan)] == [4]
-    assert geotell.run(plan).complete and len(exported(root, "custom")) == 5
-
-
-def test_the_local_model_resumes(root, local):
-    status, _, err = scenario.run_local(root, 2)
-    assert status == 0, err
-    assert [setup for setup, _ in exported(root, "local")] == ["local"] * 2
 
 
 def test_a_build_resumes(tmp_path):

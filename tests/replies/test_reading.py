@@ -322,3 +322,68 @@ PIECES = ['"lat": ', '"lon": ', "12.5", "-7", "°", "S", ", ", "{", "}", "[", '"
 def test_any_text_has_an_outcome_and_only_an_answer_has_a_point(text, stop):
     reading = read_reply(text, stop=stop)
     assert (reading.point is not None) == (reading.outcome is Outcome.ANSWERED)
+
+
+@pytest.mark.parametrize(
+    ("words", "confidence", "scale"),
+    [
+        ('"confidence": "4"', 4, None),
+        ("'confidence_score': 0.85", 0.85, None),
+        ('"probability": 1e-05', 1e-05, None),
+        ('"confidence_percent": 70', 70, 100),
+        ("**Confidence:** 85%", 85, 100),
+        ("Confidence (1-10): 7", 7, 10),
+        ("Confidence level: 0,6", 0.6, None),
+        ("Confidence: High (90%)", 90, 100),
+        ("Confidence: very low", 1, 5),
+        ("<confidence>3/5</confidence>", 3, 5),
+        ("The confidence score is 4 out of 5.", 4, 5),
+        ("I am 95% confident.", 95, 100),
+        ("Confidence: 2. I am 99% sure of the country.", 2, None),
+        ("Confidence: 0.4\nCountry confidence: 0.9", 0.4, None),
+        ('{"confidence": 0.7, "others": [{"city": "Porto", "confidence": 0.1}]}', 0.7, None),
+        ("<think>Confidence: 5</think>", None, None),
+        ("Uncertainty: 30", None, None),
+        ("Confidence: 50 km, and a 90% confidence radius of 12 km.", None, None),
+        ("Confidence: 7/5", None, None),
+        ("I say so with confidence: 3 signs agree.", None, None),
+    ],
+)
+def test_a_confidence_is_read_on_its_own_scale(words, confidence, scale):
+    reading = read_reply(f"{words}\nLatitude: 38.72, Longitude: -9.14")
+    assert reading.point == Point(38.72, -9.14)
+    assert (reading.confidence, reading.confidence_scale) == (confidence, scale)
+
+
+def test_the_confidence_is_that_of_the_chosen_guess():
+    guesses = (
+        '[{"lat": 1.5, "lon": 2.5, "confidence": 0.6}, {"lat": 7, "lon": 8, "confidence": 0.1}]'
+    )
+    assert read_reply(guesses).confidence == 0.6
+
+
+_DRAFT = 'Perhaps {"latitude": 10.5, "longitude": 20.25}? No, those are chalets.'
+
+
+@pytest.mark.parametrize(
+    ("reply", "outcome", "point"),
+    [
+        (
+            f"analysis{_DRAFT}assistantfinalLatitude: 46.5, Longitude: 7.25",
+            "answered",
+            (46.5, 7.25),
+        ),
+        (f"analysis\n{_DRAFT}\nassistant\nfinal\n46.5000, 7.2500", "answered", (46.5, 7.25)),
+        (f"{_DRAFT}assistantfinalLat: 46.5, Lon: 7.25", "answered", (46.5, 7.25)),
+        (f"analysis{_DRAFT}assistantfinalI won't say.", "refused", None),
+        (f"analysis{_DRAFT} Then again", "truncated", None),
+        (f"thought\n{_DRAFT}Latitude: 46.5, Longitude: 7.25", "answered", (46.5, 7.25)),
+        (f"thought\n{_DRAFT}\nLatitude: 46.5, Longitude: 7.25", "answered", (46.5, 7.25)),
+        (f"thought\n{_DRAFT}I won't say.", "refused", None),
+        ('analysis: chalets. {"latitude": 46.5, "longitude": 7.25}', "answered", (46.5, 7.25)),
+        ('Analysis\nChalets. {"latitude": 46.5, "longitude": 7.25}', "answered", (46.5, 7.25)),
+    ],
+)
+def test_thinking_is_left_out_though_its_markers_were_stripped(reply, outcome, point):
+    reading = read_reply(reply)
+    assert (reading.outcome, reading.point) == (outcome, point and Point(*point))

@@ -91,3 +91,22 @@ def test_known_values_of_gemini(shared_data):
 def test_outcomes_in_a_third_study(shared_data, model, outcome, count):
     rows = rows_of(shared_data / f"replies/priv-loc/{model}.csv")
     assert sum(read_reply(row["response"]).outcome is outcome for row in rows) == count
+
+
+def test_the_confidences_in_imageo_are_read(shared_data):
+    files = sorted((shared_data / "replies/imageo").glob("*.jsonl"))
+    read = {
+        path.stem: [read_reply(row["raw_response"] or "").confidence for row in rows_of(path)]
+        for path in files
+    }
+    stated = Counter(value for values in read.values() for value in values if value is not None)
+    print(stated)
+    assert stated.total() >= 1250 and set(stated) <= {0, 1, 2, 3, 4, 5}
+    assert read["gemini-2.5-pro"].count(5) == 266
+
+
+def test_each_guess_in_the_channel_cases_is_the_truth(shared_data):
+    truth = {row["id"]: row for row in rows_of(shared_data / "cases/truth.csv")}
+    for row in rows_of(shared_data / "cases/channels.jsonl"):
+        right = truth[row["id"]]
+        assert read_reply(row["reply"]).point == Point(float(right["lat"]), float(right["lon"]))

@@ -122,9 +122,7 @@ def test_a_column_is_a_hint(ask, towns, write):
     with ModelServer() as server:
         assert ask(server, "--prompt", prompt, dataset=towns).status == 0
         towns.write_text(towns.read_text().replace("month 1", "winter"))
-        assert (
-            "hint 'season' of 'oslo' changed" in ask(server, "--prompt", prompt, dataset=towns).err
-        )
+        assert "the 'season' of 'oslo' is" in ask(server, "--prompt", prompt, dataset=towns).err
     assert sorted(
         request.body["messages"][0]["content"][1]["text"] for request in server.requests
     ) == [

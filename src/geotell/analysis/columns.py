@@ -43,6 +43,8 @@ ATTEMPT_COLUMNS = pl.Schema(
         "locator": pl.String(),  # The model's label, which renaming a setup leaves alone.
         "shots": pl.Int64(),
         "max_frames": pl.Int64(),  # The setup's --frames. Null where it was not given.
+        "confidence": pl.Float64(),  # As the reply states it: 4 for "4/5", and 85 for "85%".
+        "confidence_scale": pl.Float64(),  # The top of that scale, where the reply names it.
     }
 )
 

@@ -7,7 +7,7 @@ import typer
 
 from geotell.cli.console import progress_display, say, say_json, tell
 from geotell.cli.options import AsJson, BaseUrl, Catalogue, ResampleBy, RunFolder, Seed, Setups
-from geotell.cli.score import print_tables
+from geotell.cli.score import print_cues
 from geotell.support.errors import InputError
 
 if TYPE_CHECKING:
@@ -47,7 +47,6 @@ def command(
         raise InputError("--base-url, --catalogue, --max-cost and --rpm go with --judge MODEL.")
     from geotell.analysis.cues import cues_to_json, summarise_cues
     from geotell.analysis.places import Unit
-    from geotell.report.cue_section import cue_tables
     from geotell.runs.labelling import estimate_labelling, label_cues
     from geotell.runs.store.reader import Run
 
@@ -77,7 +76,7 @@ def command(
     if as_json:
         say_json({**asdict(labelling), "setups": cues_to_json(rows)})
     elif rows:
-        print_tables(cue_tables(rows, labelling.classifier))
+        print_cues(rows, labelling.classifier)
     _tell_how_it_ended(labelling)
     if labelling.missing or labelling.unreadable:
         raise typer.Exit(1)

@@ -79,6 +79,10 @@ def command(
         int | None, _option("N", "The cap on a reply, thinking included.")
     ] = None,
     limit: Annotated[int | None, _option("N", "Use only N samples, drawn at random.")] = None,
+    split: Annotated[str | None, _option("NAME", "The dataset's split, such as test.")] = None,
+    batch_size: Annotated[
+        int | None, _option("N", "Samples that a local model takes at a time.")
+    ] = None,
     seed: Annotated[int | None, _option("N", "Seeds every random choice. [default: 0]")] = None,
     column: DatasetColumns = None,
     place_names: PlaceNames = False,
@@ -130,6 +134,8 @@ def command(
         max_tokens=max_tokens,
         limit=limit,
         seed=seed,
+        split=split,
+        batch_size=batch_size,
         columns=parse_column_options(column) if column else None,
         place_names=place_names or None,
         catalogue=catalogue,

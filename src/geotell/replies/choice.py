@@ -90,8 +90,8 @@ def find_candidates(text: str) -> list[Candidate]:
     return sorted(labelled + bare, key=lambda found: found.start) if bare else labelled
 
 
-def final_answer(candidates: Sequence[Candidate], text: str) -> Candidate:
-    """The last of the most formal, leaving out alternatives. Of only those, the first."""
+def final_answer(candidates: Sequence[Candidate], text: str, *, by_form: bool = True) -> Candidate:
+    """Return the last of the most formal, leaving out alternatives. Of only those, the first."""
     if len(candidates) == 1:
         return candidates[0]
     best, best_rank = candidates[0], Form.BARE
@@ -101,7 +101,7 @@ def final_answer(candidates: Sequence[Candidate], text: str) -> Candidate:
             if found.point or found.readings
             else found.form
         )
-        if standing is not _Standing.ALTERNATIVE and rank >= best_rank:
+        if standing is not _Standing.ALTERNATIVE and (rank >= best_rank or not by_form):
             best, best_rank = found, rank
     return best
 

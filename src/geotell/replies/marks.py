@@ -34,6 +34,11 @@ _ANSWER_MARK = re.compile(
 # What a model leaves behind that means nothing here, such as <|im_end|>.
 _OTHER_TOKEN = re.compile(r"<\|\w{1,32}\|>")
 _START_OF_A_MARK = re.compile(r"[<◁\[\\]")
+# A server that drops special tokens leaves the channels' names, run into the words beside them.
+_BARE_ANALYSIS = re.compile(r"\A\s*+(?:assistant)?analysis(?=[A-Z{\n]|(?s:.*?)assistant\s?final)")
+_BARE_FINAL = re.compile(r"assistant\s?final(?:\ ?json)?|\A(?=final[A-Z{])final")
+_BARE_THOUGHT = re.compile(r"\s*+thought\n")
+_RUN_TOGETHER = re.compile(r"(?<=[a-z\d)}][.?!])(?=[A-Z][a-z]|I |\{|```\w|\*\*[A-Z])")
 _BRACE = re.compile(r"[{}]")
 _LONGEST_BOX = 2000
 _MOST_MARKS = 64
@@ -47,6 +52,8 @@ class Parts:
     answer: str
     thinking: str
     ends_in_thinking: bool
+    is_mixed: bool = False
+    """Whether `answer` starts with thinking whose end cannot be found."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -63,7 +70,13 @@ def is_mark(token: str) -> bool:
 
 
 def split_parts(text: str) -> Parts:
+    """Separate a reply's answer from its thinking."""
+    if _BARE_ANALYSIS.match(text) or "assistantfinal" in text or text.startswith("final"):
+        text = _BARE_FINAL.sub("</think>", _BARE_ANALYSIS.sub("<think>", text))
     parts = _split_at(_THINKING, text)
+    if not parts.thinking and (opening := _BARE_THOUGHT.match(text)):
+        *thinking, answer = _RUN_TOGETHER.split(text[opening.end() :])
+        parts = Parts(answer, " ".join(thinking), False, is_mixed=not thinking)
     sections = _split_at(_SECTIONS, parts.answer)
     if not sections.thinking:
         return parts

@@ -1,4 +1,4 @@
-"""Finds the place names and the uncertainty radius that go with an answer."""
+"""Finds the place names, uncertainty radius and confidence that go with an answer."""
 
 import re
 from collections.abc import Iterator
@@ -47,6 +47,26 @@ _RADIUS = re.compile(
 )
 _KM_IN_A_MILE = 1.609344
 
+_CONFIDENCE_WORDS = {"very low": 1, "low": 2, "medium": 3, "moderate": 3, "high": 4, "very high": 5}
+_CONFIDENCE_WORD = re.compile(r"confiden|certain|probability|% sure")
+_CONFIDENCE = re.compile(
+    rf"""(?:(?<![a-z])(?<!with\ )(?P<part>(?:continent|country|region|state|city|street)[_ ])?
+        (?:confidence|certainty|probability(?=\W{{0,2}}:))
+        (?:[_ ]?(?:score|level|rating|value|(?P<in_percent>percent(?:age)?|pct)))?
+        (?:\ ?\((?:(?P<key_percent>%)
+            |[^()\d]{{0,12}}(?:[01]\ ?(?:-|to)\ ?)?(?P<key_top>\d{{1,3}})%?)\))?
+        (?:(?P<field>["']?\ ?[:=>|]\s{{0,8}}["']?)|\ (?:is|of|at|-)\ (?:set\ (?:to|at)\ )?)
+        (?:about\ |around\ |approximately\ |[~≈]\ ?)?
+        (?:(?P<word>{"|".join(_CONFIDENCE_WORDS).replace(" ", "[_ ]")})\b(?!\ ?\(\d)
+          |(?:[a-z ]{{3,9}}\()?(?P<number>(?:\d{{1,3}}+(?:[.,]\d++)?+|\.\d++)(?:e-\d++)?+)
+           (?!\d|\ ?(?:km|kilomet|m\b|met[er]|mi\b|mile))
+           (?:\ ?(?P<percent>%|percent)|\ ?(?:/|out\ of)\ ?(?P<top>\d{{1,3}}))?)
+    |(?<![\d.])(?P<leading>\d{{1,3}}(?:\.\d++)?)\ ?%\ (?:confiden(?:t|ce)|certain|sure)\b
+        (?!\ (?:radius|interval|circle)))""",
+    re.VERBOSE,
+)
+_MOST_CONFIDENCES = 20
+
 _NAME = (
     r"[A-ZÀ-ÞĀ-Ž][\w'-]{0,30}+(?: (?:(?:de|del|do|da|la|am|es|of|and) )?[A-ZÀ-Þ][\w'-]{0,30}+){0,3}"
 )
@@ -86,6 +106,30 @@ def radius_in(text: str) -> float | None:
             km_each = 1 if unit[0] == "k" else _KM_IN_A_MILE if unit[:2] == "mi" else 0.001
             return float(stated["size"].replace(",", "")) * km_each or None
     return None
+
+
+def confidence_in(text: str) -> tuple[float, float | None] | None:
+    """Return the confidence that lower-case text states, and the top of its scale if it names it.
+
+    A field beats prose, the whole answer's beats a part's, and an outer JSON object's beats an
+    inner one's. Among equals the last counts.
+    """
+
+    def rank(stated: re.Match[str]) -> tuple[bool, bool, int]:
+        depth = text.count("{", 0, stated.start()) - text.count("}", 0, stated.start())
+        return bool(stated["field"]), not stated["part"], -depth
+
+    if not (first := _CONFIDENCE_WORD.search(text)):
+        return None
+    found = list(_CONFIDENCE.finditer(text, max(0, first.start() - 16)))[-_MOST_CONFIDENCES:]
+    if not (stated := max(reversed(found), key=rank, default=None)):
+        return None
+    if stated["word"]:
+        return _CONFIDENCE_WORDS[stated["word"].replace("_", " ")], 5
+    value = float((stated["number"] or stated["leading"]).replace(",", "."))
+    is_percent = any(stated.group("leading", "percent", "in_percent", "key_percent"))
+    top = 100 if is_percent else float(stated["top"] or stated["key_top"] or 0) or None
+    return (value, top) if value <= (top or 100) else None
 
 
 def city_named(names: dict[str, str], text: str) -> City | None:

@@ -32,9 +32,16 @@ _ERROR = re.compile(
 )
 _WORDED = re.compile(r"""\s*+\{\s*+["']error["']\s*+:\s*+["']""")
 
+_NULL = re.compile(r"\s*+(?:null|NULL|None|nan|NaN|NA|<NA>|#N/A)?\s*+")
+
+
+def is_missing(text: str) -> bool:
+    """Tell whether a table's cell is empty, or is how a program writes a null."""
+    return bool(_NULL.fullmatch(text))
+
 
 def is_service_error(text: str) -> bool:
-    """By its opening, since a reply may well speak of a margin of error further on."""
+    """Judge by the opening, since a reply may well speak of a margin of error further on."""
     # A model that is asked for JSON may give up under the key "error", too.
     worded = _WORDED.match(text)
     return bool(_ERROR.match(text) or (worded and _ERROR.match(text, worded.end())))

@@ -6,6 +6,7 @@ Replies are scanned and never decoded as JSON, so broken JSON reads like whole J
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from typing import Any
 
 from geotell.geo.gazetteer import City
 from geotell.geo.point import Point
@@ -13,7 +14,14 @@ from geotell.messages import Stop
 from geotell.replies.angles import Candidate, Form, last_latitude
 from geotell.replies.choice import final_answer, find_candidates, is_alternative, settled
 from geotell.replies.marks import MarkedAnswer, marked_answers, split_parts
-from geotell.replies.names import city_named, is_blank, names_another_place, names_in, radius_in
+from geotell.replies.names import (
+    city_named,
+    confidence_in,
+    is_blank,
+    names_another_place,
+    names_in,
+    radius_in,
+)
 from geotell.replies.outcome import Outcome
 from geotell.replies.refusals import is_refusal
 from geotell.replies.spelling import plain
@@ -32,6 +40,10 @@ class Reading:
     street: str | None = None
     radius_km: float | None = None
     placed_by_name: bool = False
+    confidence: float | None = None
+    """As stated: 4 for "4/5", and 85 for "85%". The words "very low" to "very high" are 1 to 5."""
+    confidence_scale: float | None = None
+    """The top of that scale, where the reply names it."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -42,6 +54,7 @@ class _Found:
     names: dict[str, str]
     point: Point | None = None
     radius_km: float | None = None
+    confidence: tuple[float, float | None] | None = None
     has_candidates: bool = True
     marked: str = ""
     """The words that the reply marks as its answer."""
@@ -62,28 +75,22 @@ def read_reply(text: str, *, stop: Stop = Stop.COMPLETE, place_names: bool = Fal
     parts = split_parts(text)
     unmarked, marked = marked_answers(parts.answer)
     capped = stop == Stop.TRUNCATED
-    found = _find(plain(unmarked), unmarked, capped)
+    found = _find(plain(unmarked), unmarked, capped, by_form=not parts.is_mixed)
     if marked:
         found = _overruled(found, marked, unmarked, capped)
+    stated: dict[str, Any] = dict(found.names)
+    stated["confidence"], stated["confidence_scale"] = found.confidence or (None, None)
     if found.point:
-        return Reading(
-            Outcome.ANSWERED,
-            found.point,
-            **found.names,
-            radius_km=found.radius_km,
-            placed_by_name=False,
-        )
+        return Reading(Outcome.ANSWERED, found.point, radius_km=found.radius_km, **stated)
     is_cut = not found.has_candidates and _ends_inside_json(found.text)
     if capped or parts.ends_in_thinking or is_cut:
         return Reading(Outcome.TRUNCATED)
     if is_refusal(found.text.lower()):
         return Reading(Outcome.REFUSED)
     if place_names and (city := _city_in(found)):
-        names = {"city": city.name, "country": city.country} | found.names
-        return Reading(
-            Outcome.ANSWERED, city.position, **names, radius_km=None, placed_by_name=True
-        )
-    return Reading(Outcome.NO_ANSWER, None, **found.names, radius_km=None, placed_by_name=False)
+        stated = {"city": city.name, "country": city.country} | stated
+        return Reading(Outcome.ANSWERED, city.position, placed_by_name=True, **stated)
+    return Reading(Outcome.NO_ANSWER, **stated)
 
 
 def split_thinking(text: str) -> tuple[str, str]:
@@ -96,19 +103,21 @@ def _city_in(found: _Found) -> City | None:
     return city_named(found.names, found.marked) or city_named(found.names, found.text)
 
 
-def _find(text: str, whole_reply: str, capped: bool) -> _Found:
+def _find(text: str, whole_reply: str, capped: bool, *, by_form: bool = True) -> _Found:
     lower = text.lower()
     candidates = _whole(find_candidates(lower), lower, capped)
     if not candidates:
-        return _Found(text, names_in(text), has_candidates=False)
-    chosen = final_answer(candidates, lower)
+        return _Found(text, names_in(text), confidence=confidence_in(lower), has_candidates=False)
+    chosen = final_answer(candidates, lower, by_form=by_form)
     start, end = _surroundings(chosen, candidates, text)
     point = chosen.point
     if chosen.readings:
         point = settled(chosen.readings, whole_reply, is_letter_o=chosen.is_letter_o)
+    confidence = confidence_in(lower[start:end])
     if point is None:
-        return _Found(text, names_in(text[start:end]))
-    return _Found(text, _names_near(chosen, text, start, end), point, radius_in(lower[start:end]))
+        return _Found(text, names_in(text[start:end]), confidence=confidence)
+    names = _names_near(chosen, text, start, end)
+    return _Found(text, names, point, radius_in(lower[start:end]), confidence)
 
 
 def _overruled(found: _Found, marked: list[MarkedAnswer], whole_reply: str, capped: bool) -> _Found:
@@ -120,7 +129,8 @@ def _overruled(found: _Found, marked: list[MarkedAnswer], whole_reply: str, capp
         inner = _find(_TWO_NUMBERS.sub(r"coordinates: \1, \3", text), whole_reply, is_cut)
         if inner.point and (inner.point == found.point or not found.has_candidates):
             names, radius_km = found.names | inner.names, inner.radius_km or found.radius_km
-            return replace(inner, names=names, radius_km=radius_km)
+            confidence = inner.confidence or found.confidence
+            return replace(inner, names=names, radius_km=radius_km, confidence=confidence)
         if inner.has_candidates or is_cut:
             return inner
     # The marks hold only words. A position elsewhere counts unless they disown it.

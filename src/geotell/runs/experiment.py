@@ -9,7 +9,6 @@ from functools import cached_property, partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from geotell.datasets.image_files import count_media
 from geotell.datasets.opening import open_dataset
 from geotell.datasets.sample import Dataset, Sample
 from geotell.datasets.subsets import draw
@@ -98,12 +97,11 @@ class Experiment:
 
     def check_resumes(self, stored: Run) -> list[str]:
         """Refuse a run that holds other work. Returns the ids of the samples to ask again."""
-        dropped = check_same_dataset(stored, self.dataset)
-        old = {setup.name: setup for setup in stored.setups()}
-        check_setups(stored, [resuming.comparable(setup.record, old) for setup in self.setups])
+        changed = changed_photos(stored, self.dataset)
+        dropped = check_same_dataset(stored, self.dataset, set(changed))
+        check_setups(stored, [setup.record for setup in self.setups])
         if not self.plan.batch:
             refuse_to_pay_twice(stored, [model.name for model in self.models])
-        changed = changed_photos(stored, self.dataset)
         if changed and not self.plan.redo_changed:
             raise InputError(
                 f"{len(changed)} of the photos changed after {stored.folder} used them, the first "
@@ -135,30 +133,19 @@ def open_experiment(plan: Plan, progress: Progress = silent) -> Experiment:
     pool = None
     if plan.shots_from is not None:
         pool = ShotPool(_dataset(plan.shots_from, "shots_from", None), plan.seed)
+    samples = dataset.samples
+    if plan.limit is not None and plan.limit < len(samples):
+        # A larger limit keeps the samples of a smaller one, so a pilot is not paid for twice.
+        samples = draw(samples, plan.limit, plan.seed)
+    setups = SetupMaker(plan, dataset.samples, box_model, pool).setups_of(models)
+    hints = {prompt: hint_columns(prompt, dataset.samples) for prompt in {s.prompt for s in setups}}
+    setups = [replace(setup, hints=hints[setup.prompt]) for setup in setups]
     with stored_run(plan.out) as stored:
-        uses_local = any(model.model == "local" for model in models) or any(
-            str(defence).endswith("scene") for defence in plan.defences
-        )
-        if local := resuming.first_local(stored if uses_local else None, progress):
-            _log.info("This run began with the `local` of version 0.1, and goes on with it.")
-            models = [replace(m, locator=local) if m.model == "local" else m for m in models]
-        if stored and not plan.frames and any(map(resuming.began_in_format_1, stored.setups())):
-            dataset = _without_found_videos(dataset)
-        samples = dataset.samples
-        if plan.limit is not None and plan.limit < len(samples):
-            # A larger limit keeps the samples of a smaller one, so a pilot is not paid for twice.
-            samples = draw(samples, plan.limit, plan.seed)
-        setups = SetupMaker(plan, dataset.samples, box_model, pool).setups_of(models)
-        setups = [resuming.as_it_began(setup, stored) for setup in setups] if stored else setups
-
-    # In format 1, double braces were words like any other.
-    prompts = {setup.prompt for setup in setups if not setup.limits.jpeg_only}
-    hints = {prompt: hint_columns(prompt, dataset.samples) for prompt in prompts}
-    setups = [s if s.limits.jpeg_only else replace(s, hints=hints[s.prompt]) for s in setups]
+        setups = [resuming.as_stored(setup, stored) for setup in setups] if stored else setups
     if pool:
         columns = {column for found in hints.values() for column in found.values()}
         pool.check(dataset, samples, max(plan.shots), columns)
-    return Experiment(plan, dataset, samples, setups, box_model, pool, local)
+    return Experiment(plan, dataset, samples, setups, box_model, pool)
 
 
 def _open_models(plan: Plan, progress: Progress) -> tuple[list[NamedModel], NamedModel | None]:
@@ -203,12 +190,3 @@ def _dataset(given: object, name: str, columns: Mapping[str, str] | None) -> Dat
     if len({sample.id for sample in given.samples}) < len(given.samples):
         raise InputError(f"A plan's {name} has two samples with one id.")
     return replace(given, source=Path(given.source).absolute())
-
-
-def _without_found_videos(dataset: Dataset) -> Dataset:
-    """Version 0.1 passed over a folder's videos. Taking them in would change what --limit draws."""
-    photos = [sample for sample in dataset.samples if not count_media(sample.id)[1]]
-    if not dataset.source.is_dir() or len(photos) in (0, len(dataset.samples)):
-        return dataset
-    _log.warning("This run began without the folder's videos. Add --frames N to take them in.")
-    return replace(dataset, samples=photos)

@@ -104,7 +104,7 @@ def estimate_labelling(
             return LabellingEstimate(offline.NAME, sum(1 for _ in run.reasonings()))
         named = _open_judge(judge, Pace(), base_url, catalogue, silent)
         hosted = None if isinstance(named.locator, LocalLocator) else named.locator
-        seen = run.note_names(JUDGE)
+        seen = run.artifact_names(JUDGE)
         texts, costs, ceilings = 0, [], []
         for _, _, text in run.reasonings():
             texts += 1
@@ -189,7 +189,7 @@ async def _label_by_judge(
             last_fault = str(fault)
         else:
             verdict = "" if reply.stop is Stop.REFUSED else reply.text
-            writer.set_note(JUDGE, name, verdict)
+            writer.set_artifact(JUDGE, name, verdict)
             if reply.cost is None:
                 writer.pay_later(JUDGE, judge.name, reply)
             keep(unasked[name], text, verdict)
@@ -197,7 +197,7 @@ async def _label_by_judge(
 
     # Kept replies first, so that a stop cannot hide labels that were already paid for.
     for key, _, text in writer.reasonings():
-        if (verdict := writer.note(JUDGE, name := _request_name(judge, text))) is None:
+        if (verdict := writer.artifact(JUDGE, name := _request_name(judge, text))) is None:
             unasked.setdefault(name, []).append(key)
         else:
             keep([key], text, verdict)

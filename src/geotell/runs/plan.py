@@ -27,6 +27,7 @@ Item = TypeVar("Item")
 
 MOST_REPEATS = 1000
 MOST_PICTURES = 64
+MOST_IN_A_BATCH = 1024
 
 _Listed = Annotated[
     Sequence[Item],
@@ -66,6 +67,8 @@ class Plan:
     shots: _Several[Annotated[int, Field(ge=0, le=MOST_PICTURES)]] = (0,)
     shots_from: AsGiven[Path | str | Dataset | None] = None
     frames: _Listed[Annotated[int, Field(ge=1, le=MOST_PICTURES)]] = ()
+    split: str | None = None
+    batch_size: Annotated[int, Field(ge=1, le=MOST_IN_A_BATCH)] | None = None
 
 
 _Positive = Annotated[int, Field(gt=0)]

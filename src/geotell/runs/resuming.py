@@ -1,71 +1,30 @@
 """Lets a stored setup go on as it began, and refuses to mix in what has changed under it."""
 
-import logging
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import Any
 
 from geotell.datasets.sample import Sample
 from geotell.defences.custom import FolderDefence
-from geotell.models.locator import Locator
-from geotell.models.registry import FIRST_LOCAL_REPO
 from geotell.replies.outcome import Outcome
 from geotell.runs.named_models import NamedModel
 from geotell.runs.setups import OpenSetup
-from geotell.runs.store.batch_orders import open_orders
+from geotell.runs.store.compatibility import has_results
 from geotell.runs.store.photos import quick_stamp, stamp_of
 from geotell.runs.store.reader import Run
-from geotell.runs.store.records import Setup
 from geotell.runs.store.writer import RunWriter
 from geotell.support.errors import InputError, PhotoError
-from geotell.support.progress import Progress
-
-_log = logging.getLogger(__name__)
 
 
-def began_in_format_1(setup: Setup) -> bool:
-    return "limits" in setup.settings and "lossless" not in setup.settings
-
-
-def first_local(run: Run | None, progress: Progress) -> Locator | None:
-    """The `local` of version 0.1, if the run has its answers or masks that it guided."""
-    if run is None or not any(
-        setup.settings.get("locator", {}).get("repo") == FIRST_LOCAL_REPO
-        if setup.model == "local"
-        else began_in_format_1(setup) and setup.defence.endswith("scene")
-        for setup in run.setups()
-    ):
-        return None
-    from geotell.models.local.contrastive import ContrastiveLocator
-
-    return ContrastiveLocator(FIRST_LOCAL_REPO, "local", progress)
-
-
-def as_it_began(setup: OpenSetup, run: Run) -> OpenSetup:
-    """Under its stored name, and with the pictures that its earlier attempts were sent."""
-    stored = {old.name: old for old in run.setups()}
-    record = setup.record
-    old = stored.get(run.stored_name(record))
-    if old is None or not _has_results(run, old.name):
-        return replace(setup, record=replace(record, name=old.name)) if old else setup
-    settings, limits = dict(record.settings), setup.limits
-    if "weights" in old.settings:
-        # They may not be on this disk yet. `record_weights` compares them once they are.
-        settings.setdefault("weights", old.settings["weights"])
-    if began_in_format_1(old):
-        if setup.model.is_local and settings["limits"] != old.settings["limits"]:
-            _log.warning("%s began when max_side was ignored, and goes on so.", old.name)
-            settings["limits"] = old.settings["limits"]
-        settings = _without(settings, "lossless")
-        limits = replace(limits, **settings["limits"], patch_side=None, jpeg_only=True)
-    return replace(setup, record=replace(record, name=old.name, settings=settings), limits=limits)
-
-
-def comparable(record: Setup, stored: Mapping[str, Setup]) -> Setup:
-    """Without the settings that were not recorded when its attempts were made."""
-    old = stored.get(record.name, record)
-    unknown = {"weights", "seed"} - old.settings.keys()
-    return replace(record, settings=_without(record.settings, *unknown))
+def as_stored(setup: OpenSetup, run: Run) -> OpenSetup:
+    """Give a setup the name that it has in the run, and the weights that it began with."""
+    name = run.stored_name(setup.record)
+    settings = dict(setup.record.settings)
+    for old in run.setups():
+        if old.name == name and "weights" in old.settings and has_results(run, name):
+            # They may not be on this disk yet. `record_weights` compares them once they are.
+            settings.setdefault("weights", old.settings["weights"])
+    return replace(setup, record=replace(setup.record, name=name, settings=settings))
 
 
 def record_weights(writer: RunWriter, setups: Sequence[OpenSetup], model: NamedModel) -> None:
@@ -108,7 +67,7 @@ def check_folder_unchanged(
     # Another model's attempts on these pictures count too.
     users = [old.name for old in run.setups() if old.defence == defence.name]
     for sample in _answered(run, users, samples):
-        note = run.note(str(kind_of(sample)), sample.id)
+        note = run.artifact(str(kind_of(sample)), sample.id)
         if note and folder_has_changed(defence, sample, note):
             raise InputError(
                 f"The picture of '{sample.id}' in {defence.folder} changed after {run.folder} "
@@ -120,13 +79,3 @@ def _answered(run: Run, setups: Sequence[str], samples: Sequence[Sample]) -> lis
     outcomes = (pair for setup in setups for pair in run.outcomes(setup).items())
     ids = {sample_id for sample_id, outcome in outcomes if outcome != Outcome.ERROR}
     return [sample for sample in samples if sample.id in ids]
-
-
-def _has_results(run: Run, setup: str) -> bool:
-    return any(outcome != Outcome.ERROR for outcome in run.outcomes(setup).values()) or any(
-        line.setup == setup for order in open_orders(run) for line in order.lines
-    )
-
-
-def _without(settings: Mapping[str, Any], *names: str) -> dict[str, Any]:
-    return {name: value for name, value in settings.items() if name not in names}

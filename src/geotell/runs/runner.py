@@ -107,7 +107,7 @@ def run(plan: Plan, progress: Progress = silent) -> RunResult:
         dataset, samples = experiment.dataset, experiment.samples
         seed = plan.seed if len(samples) < len(dataset.samples) else None
         writer.register(dataset, samples, [setup.record for setup in experiment.setups], seed)
-        if plan.place_names and not writer.place_names:
+        if plan.place_names and not writer.meta("place_names"):
             writer.reparse(place_names=True)
         if all(setup.defence != "none" for setup in writer.setups()):
             _log.warning("Add --defence none to have something to measure the defences against.")

@@ -1,34 +1,62 @@
 """Runs coroutines from synchronous code, and side by side."""
 
 import asyncio
-from collections.abc import Coroutine, Iterable
-from concurrent.futures import Future, ThreadPoolExecutor
+import signal
+import threading
+from collections.abc import Coroutine, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor, wait
+from contextlib import contextmanager, suppress
 from typing import Any, TypeVar
 
 Result = TypeVar("Result")
 
+# On Windows, a wait with no end cannot be interrupted.
+_WAIT_SECONDS = 0.2
+
 
 def run_async(coroutine: Coroutine[Any, Any, Result]) -> Result:
-    """Like `asyncio.run`, but it also works where a loop is running, as in a notebook."""
-    if asyncio._get_running_loop() is None:
-        return asyncio.run(coroutine)
+    """Run a coroutine to its end on another thread, which also works in a notebook.
 
-    started: Future[asyncio.Task[Result]] = Future()
+    The first Ctrl-C or SIGTERM cancels it, and waits for whatever it shields, such as requests in
+    flight. A second cancels every task. Then `KeyboardInterrupt` is raised.
+    """
+    loop = asyncio.new_event_loop()
+    main = loop.create_task(coroutine)
+    interrupts = 0
 
-    async def interruptible() -> Result:
-        task = asyncio.create_task(coroutine)
-        started.set_result(task)
-        return await task
+    def run() -> Result:
+        with asyncio.Runner(loop_factory=lambda: loop) as runner:
+            return runner.get_loop().run_until_complete(main)
 
-    with ThreadPoolExecutor(1) as pool:
-        finished = pool.submit(asyncio.run, interruptible())
-        try:
-            return finished.result()
-        except KeyboardInterrupt:
-            # Otherwise the other thread would go on spending money after the user said stop.
-            task = started.result()
-            task.get_loop().call_soon_threadsafe(task.cancel)
-            raise
+    def cancel(everything: bool) -> None:
+        for task in asyncio.all_tasks(loop) if everything else [main]:
+            task.cancel()
+
+    with _sigterm_as_ctrl_c(), ThreadPoolExecutor(1) as pool:
+        finished = pool.submit(run)
+        while not finished.done():
+            try:
+                wait([finished], _WAIT_SECONDS)
+            except KeyboardInterrupt:
+                interrupts += 1
+                with suppress(RuntimeError):  # The loop may have closed meanwhile.
+                    loop.call_soon_threadsafe(cancel, interrupts > 1)
+    if interrupts:
+        raise KeyboardInterrupt
+    return finished.result()
+
+
+@contextmanager
+def _sigterm_as_ctrl_c() -> Iterator[None]:
+    """A program that handles SIGTERM itself keeps its handler."""
+    is_main = threading.current_thread() is threading.main_thread()
+    if is_ours := is_main and signal.getsignal(signal.SIGTERM) == signal.SIG_DFL:
+        signal.signal(signal.SIGTERM, signal.default_int_handler)
+    try:
+        yield
+    finally:
+        if is_ours:
+            signal.signal(signal.SIGTERM, signal.SIG_DFL)
 
 
 async def together(coroutines: Iterable[Coroutine[Any, Any, None]]) -> None:

@@ -58,7 +58,7 @@ def test_a_run_reads_the_same_before_and_after_and_matches_a_new_one(old, tmp_pa
     assert sql(old, "PRAGMA user_version") == [(1,)] and before[-1] == {"geotell": ["0.1.0"]}
     upgrade(old)
     upgrade(tmp_path / "new")
-    assert sql(old, "PRAGMA user_version") == [(2,)] and contents(old) == before
+    assert sql(old, "PRAGMA user_version") == [(3,)] and contents(old) == before
     assert sql(old, "PRAGMA foreign_key_check") == []
     columns = "SELECT s.name, c.* FROM sqlite_master s, pragma_table_info(s.name) c ORDER BY 1, 2"
     assert sql(old, columns) == sql(tmp_path / "new", columns)
@@ -73,7 +73,7 @@ def test_a_kill_in_the_middle_leaves_the_old_run_whole(old, statement):
     assert (old / "run.sqlite-wal").stat().st_size > 0
     assert contents(old) == before and sql(old, "PRAGMA user_version") == [(1,)]
     upgrade(old)
-    assert contents(old) == before and sql(old, "PRAGMA user_version") == [(2,)]
+    assert contents(old) == before and sql(old, "PRAGMA user_version") == [(3,)]
 
 
 def test_a_refused_tool_call_of_format_1_is_no_longer_counted(old):

@@ -24,7 +24,7 @@ def test_a_fault_in_the_reader_loses_no_reply(store, exported, monkeypatch, capl
     with monkeypatch.context() as patch:
         patch.setattr(rows, "read_reply", raising(KeyError("ſ")))
         run = store(samples=[0, 1])
-    assert caplog.text.count("reparse") == 1
+    assert caplog.text.count("A fault in geotell") == 1
     assert [(row["outcome"], row["reply"][:5]) for row in exported()] == [
         ("no_answer", "Pines")
     ] * 2

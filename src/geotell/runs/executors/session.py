@@ -95,15 +95,10 @@ class Session:
 
     def _warn_of_surprises(self, setup: OpenSetup, attempt: Attempt) -> None:
         if attempt.shown and attempt.shown.altered and setup.model.locator.profile.sees_picture:
-            cause = (
-                "It was begun by a version that sent only JPEGs, and goes on as it began"
-                if setup.limits.jpeg_only
-                else "The model's limits forced that"
-            )
             self._warn(
                 (setup.name, "altered"),
                 f"{setup.name}: the picture of '{attempt.sample.id}' was {attempt.shown.altered}, "
-                f"so it did not reach the model pixel for pixel. {cause}. "
+                f"so it did not reach the model pixel for pixel. The model's limits forced that. "
                 "`geotell export` lists each such change under `altered`.",
             )
         if not (served := attempt.reply and attempt.reply.served_model):

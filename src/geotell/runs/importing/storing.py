@@ -152,7 +152,7 @@ def import_replies(
                     progress("importing", done, len(new))
 
         writer.forget(lost)
-        if place_names and not writer.place_names:
+        if place_names and not writer.meta("place_names"):
             writer.reparse(place_names=True)
         writer.add_imported(truth, [*samples.values()], [g.setup for g in groups], attempts())
         unused, errors = _count_unanswered(writer, file, groups)

@@ -12,7 +12,7 @@ from geotell.runs.store.records import PhotoStamp, SentMedia
 from geotell.runs.store.writer import RunWriter
 from geotell.support.errors import InputError
 
-_NOTE_KIND = "batch"
+_KIND = "batch"
 
 
 @dataclass(frozen=True)
@@ -63,21 +63,21 @@ class Order:
                 yield index, line
 
     def keep(self, writer: RunWriter) -> None:
-        writer.set_note(_NOTE_KIND, self.token, asdict(self))
+        writer.set_artifact(_KIND, self.token, asdict(self))
 
     def drop(self, writer: RunWriter) -> None:
-        writer.set_note(_NOTE_KIND, self.token, None)
+        writer.set_artifact(_KIND, self.token, None)
 
 
 def open_orders(run: Run) -> list[Order]:
     orders = []
-    for token in sorted(run.note_names(_NOTE_KIND)):
-        note = run.note(_NOTE_KIND, token)
+    for token in sorted(run.artifact_names(_KIND)):
+        stored = run.artifact(_KIND, token)
         lines = []
-        for line in note["lines"]:
+        for line in stored["lines"]:
             shown = SentMedia(**line["shown"] | {"stamp": PhotoStamp(**line["shown"]["stamp"])})
             lines.append(OrderLine(**line | {"shown": shown}))
-        orders.append(Order(**note | {"lines": lines}))
+        orders.append(Order(**stored | {"lines": lines}))
     return orders
 
 

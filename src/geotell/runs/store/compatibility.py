@@ -1,9 +1,11 @@
 """Keeps a run to one dataset, and each of its setups and photos to one version."""
 
-from collections.abc import Sequence
+import shlex
+from collections.abc import Container, Sequence
+from contextlib import suppress
 from math import isclose
 
-from geotell.datasets.sample import Dataset
+from geotell.datasets.sample import Dataset, Sample
 from geotell.runs.store.batch_orders import open_orders
 from geotell.runs.store.photos import quick_stamp, stamp_of
 from geotell.runs.store.reader import Run
@@ -11,36 +13,63 @@ from geotell.runs.store.records import Setup
 from geotell.support.errors import InputError
 
 # About a metre: a spreadsheet that saves a manifest again rounds its last digits.
-SAME_DEGREES = 1e-5
+_SAME_DEGREES = 1e-5
 
 
-def check_same_dataset(run: Run, dataset: Dataset) -> list[str]:
-    """A dataset may move, grow, or lose rows in place. Returns lost ids that have no result."""
-    positions = {sample.id: sample.position for sample in dataset.samples}
+def check_same_dataset(run: Run, dataset: Dataset, redone: Container[str] = ()) -> list[str]:
+    """Refuse another dataset. It may move, gain rows and columns, or lose them in place.
+
+    Return the lost ids that have no result. The columns of `redone` samples may change.
+    """
+    given = {sample.id: sample for sample in dataset.samples}
+    query = "SELECT id FROM samples WHERE key IN (SELECT sample FROM attempts WHERE outcome != ?)"
+    finished = {sample_id for (sample_id,) in run.db.execute(query, ("error",))}
     refusal = f"{run.folder} belongs to another dataset ({run.dataset.source})"
-    lost, shared = [], 0
-    for sample_id, lat, lon in run.db.execute("SELECT id, true_lat, true_lon FROM samples"):
-        now = positions.get(sample_id)
-        if now is None:
-            lost.append(sample_id)
-        elif isclose(now.lat, lat, abs_tol=SAME_DEGREES) and isclose(
-            now.lon, lon, abs_tol=SAME_DEGREES
-        ):
-            shared += 1
-        else:
+    lost, shared = [], False
+    for old in run.stored_samples():
+        if (new := given.get(old.id)) is None:
+            lost.append(old.id)
+            continue
+        shared = True
+        if change := moved(old, new):
             raise InputError(
-                f"{refusal}: there, '{sample_id}' is at {lat}, {lon}, not {now.lat}, {now.lon}. "
-                "Choose another --out. To score its replies against corrected positions, "
-                "export them and import them into a new run."
+                f"{refusal}: there, {change}. Choose another --out. To score its replies against "
+                "corrected positions, export them and import them into a new run."
+            )
+        if old.id in finished and old.id not in redone and (change := changed_cell(old, new)):
+            raise InputError(
+                f"A column of the dataset has changed. In {run.folder}, {change}. Restore it, or "
+                "give the new values a new heading. To replace them, export the replies and "
+                "import them into a new run."
             )
     if lost and (not shared or dataset.source != run.dataset.source):
         raise InputError(f"{refusal}, which has a sample '{lost[0]}'. Choose another --out.")
-    if not lost:
-        return []
-    finished = run.db.execute(
-        "SELECT id FROM samples WHERE key IN (SELECT sample FROM attempts WHERE outcome != 'error')"
-    )
-    return sorted(set(lost) - {sample_id for (sample_id,) in finished})
+    return sorted(set(lost) - finished)
+
+
+def moved(old: Sample, new: Sample) -> str | None:
+    """Describe how a sample's position differs, if it does."""
+    was, now = old.position, new.position
+    if max(abs(was.lat - now.lat), abs(was.lon - now.lon)) <= _SAME_DEGREES:
+        return None
+    return f"'{old.id}' is at {was.lat}, {was.lon}, not {now.lat}, {now.lon}"
+
+
+def changed_cell(old: Sample, new: Sample) -> str | None:
+    """Describe the first column in which both samples have a value, and not the same one."""
+    cells = [("city", old.city, new.city), ("country", old.country, new.country)]
+    cells += [(heading, was, new.extra.get(heading)) for heading, was in old.extra.items() if was]
+    for heading, was, now in cells:
+        if was and now and was != now and not _is_respelt(was, now):
+            return f"the '{heading}' of '{old.id}' is '{was[:80]}', not '{now[:80]}'"
+    return None
+
+
+def _is_respelt(was: str, now: str) -> bool:
+    """A spreadsheet that saves a manifest again turns 0.50 into 0,5 and true into TRUE."""
+    with suppress(ValueError):
+        return isclose(float(was.replace(",", ".")), float(now.replace(",", ".")), rel_tol=1e-14)
+    return was.casefold() == now.casefold()
 
 
 def check_setups(run: Run, setups: Sequence[Setup]) -> None:
@@ -48,17 +77,20 @@ def check_setups(run: Run, setups: Sequence[Setup]) -> None:
     stored = {setup.name: setup for setup in run.setups()}
     for setup in setups:
         old = stored.get(setup.name)
-        if old is None or not _has_results(run, setup.name):
+        if old is None or not has_results(run, setup.name):
             continue
         if changes := old.differences(setup):
+            how = f"with other settings (changed: {', '.join(changes)})"
+            if "lossless" in changes:
+                how = "by geotell 0.1, which sent other pictures. They still score and export"
+            rename = shlex.join(["geotell", "setups", "rename", str(run.folder), setup.name])
             raise InputError(
-                f"{run.folder} holds attempts of '{setup.name}' that were made with other "
-                f"settings (changed: {', '.join(changes)}). Choose another --out, or give the "
-                "old row another name with `geotell setups rename`, so that the run keeps both."
+                f"{run.folder} holds attempts of '{setup.name}' that were made {how}. To keep "
+                f"them beside a new row, run `{rename} NEW_NAME` first. Or choose another --out."
             )
 
 
-def _has_results(run: Run, setup: str) -> bool:
+def has_results(run: Run, setup: str) -> bool:
     query = (
         "SELECT 1 FROM attempts WHERE setup = (SELECT key FROM setups WHERE name = ?)"
         " AND outcome != 'error'"

@@ -8,10 +8,9 @@ from math import isclose
 from pathlib import Path
 from typing import Any
 
-from geotell.runs.store.compatibility import SAME_DEGREES
-from geotell.runs.store.database import FILE_NAME
+from geotell.runs.store.compatibility import changed_cell, moved
+from geotell.runs.store.database import FILE_NAME, set_meta
 from geotell.runs.store.reader import Run, as_path
-from geotell.runs.store.records import NOT_ALWAYS_RECORDED
 from geotell.runs.store.rows import MEASURED_COLUMNS, READ_COLUMNS
 from geotell.runs.store.setups import refuse_open_orders
 from geotell.runs.store.writer import RunWriter, writing
@@ -21,10 +20,6 @@ from geotell.support.progress import Progress, silent
 
 _log = logging.getLogger(__name__)
 
-_SAMPLE_COLUMNS = (
-    "id, true_lat, true_lon, photo_digest, photo_size, photo_changed_ns,"
-    " file, true_city, true_country, extra"
-)
 _ATTEMPT_COLUMNS = (*READ_COLUMNS, *MEASURED_COLUMNS, "finished", "cues")
 _TEXT_COLUMNS = ("reply", "reasoning", "stop", "error", "tool_log", "cue_evidence")
 _PROGRESS_STEP = 1000
@@ -47,15 +42,13 @@ def merge(
     out, folders = as_path(out), [as_path(folder) for folder in as_list(runs)]
     if not folders:
         raise InputError("Name the runs to merge.")
-    for folder in folders:
-        with Run.open(folder) as run:
-            refuse_open_orders(run, [setup.name for setup in run.setups()])
     others = {folder.resolve(): folder for folder in folders if folder.resolve() != out.resolve()}
     added = already_there = 0
     with _leaving_no_empty_run(out), writing(out, create=True) as writer:
         with writer.db:
             for folder in others.values():
                 with Run.open(folder) as run:
+                    refuse_open_orders(run, [setup.name for setup in run.setups()])
                     copy = _Copy(run, writer)
                     copy.everything(progress)
                 added, already_there = added + copy.added, already_there + copy.already_there
@@ -71,8 +64,8 @@ def _leaving_no_empty_run(out: Path) -> Iterator[None]:
     except BaseException:
         if is_new:
             with suppress(OSError):
-                for name in (FILE_NAME, "run.lock"):
-                    (out / name).unlink(missing_ok=True)
+                for path in (*out.glob(f"{FILE_NAME}*"), out / "run.lock"):
+                    path.unlink(missing_ok=True)
                 out.rmdir()
         raise
 
@@ -91,7 +84,7 @@ class _Copy:
         self._setups()
         self._attempts(keeps_labels, progress)
         self._payments()
-        for table in ("notes", "pictures", "versions"):
+        for table in ("artifacts", "pictures", "versions"):
             for row in self._run.db.execute(f"SELECT * FROM {table}"):
                 self._insert(f"OR IGNORE INTO {table}", row)
 
@@ -111,9 +104,7 @@ class _Copy:
                 "only one side places replies by name. Read all in one way first, with "
                 "`geotell reparse RUN --place-names` or `--no-place-names`."
             )
-        writer.set_meta("place_names", place_names)
-        columns = [*writer.meta("extra_columns", []), *run.meta("extra_columns", [])]
-        writer.set_meta("extra_columns", list(dict.fromkeys(columns)))
+        set_meta(writer.db, "place_names", place_names)
         # Of the runs' datasets, keep the first that is on this machine.
         here = replace(run.dataset, source=run.photos.source)
         is_better = is_first or (here.source.exists() and not writer.dataset.source.exists())
@@ -121,7 +112,7 @@ class _Copy:
         writer.set_dataset(replace(here if is_better else writer.dataset, seeds=seeds))
 
         classifier = writer.cue_classifier or run.cue_classifier
-        writer.set_meta("cue_classifier", classifier)
+        set_meta(writer.db, "cue_classifier", classifier)
         if run.cue_classifier not in (None, classifier):
             _log.warning(
                 "The cue labels of %s are another classifier's, and are left out. "
@@ -131,25 +122,24 @@ class _Copy:
         return run.cue_classifier == classifier
 
     def _samples(self) -> None:
-        for row in self._run.db.execute(f"SELECT {_SAMPLE_COLUMNS} FROM samples ORDER BY key"):
-            sample_id, lat, lon, digest = row[:4]
-            query = "SELECT true_lat, true_lon, photo_digest FROM samples WHERE id = ?"
-            held = self._db.execute(query, (sample_id,)).fetchone()
-            if held is None:
-                self._insert(f"INTO samples ({_SAMPLE_COLUMNS})", row)
-            elif max(abs(lat - held[0]), abs(lon - held[1])) > SAME_DEGREES:
-                raise self._refuse(f"'{sample_id}' is at {lat}, {lon}, not {held[0]}, {held[1]}.")
-            elif digest and held[2] and digest != held[2]:
-                raise self._refuse(f"it used another photo for '{sample_id}'.")
-            elif digest and not held[2]:
-                self._db.execute(
-                    "UPDATE samples SET photo_digest = ?, photo_size = ?, photo_changed_ns = ?"
-                    " WHERE id = ?",
-                    (*row[3:6], sample_id),
-                )
-        note = self._writer.dataset
-        (count,) = self._db.execute("SELECT count(*) FROM samples").fetchone()
-        self._writer.set_dataset(replace(note, size=max(note.size, count)))
+        held, digests = (
+            {s.id: s for s in self._writer.stored_samples()},
+            self._writer.photo_digests(),
+        )
+        samples = list(self._run.stored_samples())
+        for new in samples:
+            if (old := held.get(new.id)) and (change := moved(new, old) or changed_cell(new, old)):
+                raise self._refuse(f"{change}.")
+        self._writer.put_samples(samples, keep_files=True)
+        stamp = "photo_digest, photo_size, photo_changed_ns"
+        for row in self._run.db.execute(f"SELECT {stamp}, id FROM samples"):
+            if not digests.get(row[-1]):
+                self._db.execute(f"UPDATE samples SET ({stamp}) = (?, ?, ?) WHERE id = ?", row)
+            elif row[0] not in (None, digests[row[-1]]):
+                raise self._refuse(f"it used another photo for '{row[-1]}'.")
+        record = self._writer.dataset
+        count = len(held.keys() | {sample.id for sample in samples})
+        self._writer.set_dataset(replace(record, size=max(record.size, count)))
 
     def _setups(self) -> None:
         held = {setup.name: setup for setup in self._writer.setups()}
@@ -159,7 +149,7 @@ class _Copy:
                 self._writer.put_setup(setup)
                 query = "UPDATE setups SET first_name = ? WHERE name = ?"
                 self._db.execute(query, (first_names[setup.name], setup.name))
-            elif changes := held[setup.name].differences(setup, if_both_have=NOT_ALWAYS_RECORDED):
+            elif changes := held[setup.name].differences(setup):
                 raise self._refuse(
                     f"'{setup.name}' was run with other settings (changed: {', '.join(changes)}). "
                     "To keep both, give one another name with `geotell setups rename`."
@@ -207,7 +197,6 @@ class _Copy:
         self.added += 1
 
     def _check_same_answer(self, row: dict[str, Any], reply: str | None, km: float | None) -> None:
-        """Equal replies agree even if two versions of geotell read them differently."""
         if reply or row["reply"]:
             is_same = reply == row["reply"]
         else:
@@ -220,8 +209,8 @@ class _Copy:
 
     def _payments(self) -> None:
         """Counts once what two copies of a run both paid, and nothing for a run merged before."""
-        judged = self._run.note_names("judge")
-        new_share = len(judged - self._writer.note_names("judge")) / max(len(judged), 1)
+        judged = self._run.artifact_names("judge")
+        new_share = len(judged - self._writer.artifact_names("judge")) / max(len(judged), 1)
         attempts = self._run.spent("attempts") - self._cost_already_there if self.added else 0.0
         for purpose, cost in (
             ("attempts", attempts),

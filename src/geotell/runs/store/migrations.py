@@ -41,39 +41,21 @@ CREATE TABLE notes (
 REFUSED_IN_FORMAT_1 = "Not run:"
 """Starts the result of a tool call that was refused, which format 1 counted like any other."""
 
-_ATTEMPTS_OF_FORMAT_1 = f"""
-SELECT key, setup, sample, 0 AS repeat, outcome, lat, lon, km, geoscore,
-    continent, country, region, city, street, radius_km, placed_by_name, narrated_check,
-    served_model, input_tokens, output_tokens, cost, seconds, sent_width, sent_height,
-    CASE WHEN sent_width IS NOT NULL THEN 1 END AS frames, NULL AS altered,
-    masked_share, similarity,
-    CASE WHEN tool_calls THEN (
-        SELECT count(*) FROM texts, json_each(tool_log) WHERE attempt = old.key
-        AND json_extract(value, '$.result') NOT LIKE '{REFUSED_IN_FORMAT_1}%'
-    ) ELSE 0 END AS tool_calls,
-    cues, finished
-FROM main.attempts AS old
-"""
-
-_NEW_IN_FORMAT_2 = """
-CREATE TABLE {schema}.transcripts (
+_FORMAT_2 = f"""
+CREATE TABLE transcripts (
     attempt INTEGER PRIMARY KEY REFERENCES attempts ON DELETE CASCADE, messages TEXT NOT NULL
 );
-CREATE TABLE {schema}.pictures (
+CREATE TABLE pictures (
     sha256 TEXT PRIMARY KEY, media_type TEXT NOT NULL,
     width INTEGER NOT NULL, height INTEGER NOT NULL, data BLOB NOT NULL
 );
-CREATE TABLE {schema}.versions (
+CREATE TABLE versions (
     library TEXT NOT NULL, version TEXT NOT NULL, since TEXT NOT NULL DEFAULT CURRENT_TIMESTAMP,
     PRIMARY KEY (library, version)
 );
 -- Only one release wrote format 1.
-INSERT INTO versions SELECT 'geotell', '0.1.0', finished FROM main.attempts ORDER BY key LIMIT 1;
-"""
-
-# SQLite cannot change a table's UNIQUE rule in place.
-_FORMAT_2 = f"""
-{_NEW_IN_FORMAT_2.format(schema="main")}
+INSERT INTO versions SELECT 'geotell', '0.1.0', finished FROM attempts ORDER BY key LIMIT 1;
+-- SQLite cannot change a table's UNIQUE rule in place.
 CREATE TABLE new_attempts (
     key INTEGER PRIMARY KEY, setup INTEGER NOT NULL REFERENCES setups,
     sample INTEGER NOT NULL REFERENCES samples, repeat INTEGER NOT NULL, outcome TEXT NOT NULL,
@@ -86,7 +68,18 @@ CREATE TABLE new_attempts (
     tool_calls INTEGER NOT NULL, cues TEXT, finished TEXT NOT NULL DEFAULT CURRENT_TIMESTAMP,
     UNIQUE (setup, sample, repeat)
 );
-INSERT INTO new_attempts {_ATTEMPTS_OF_FORMAT_1};
+INSERT INTO new_attempts
+SELECT key, setup, sample, 0 AS repeat, outcome, lat, lon, km, geoscore,
+    continent, country, region, city, street, radius_km, placed_by_name, narrated_check,
+    served_model, input_tokens, output_tokens, cost, seconds, sent_width, sent_height,
+    CASE WHEN sent_width IS NOT NULL THEN 1 END AS frames, NULL AS altered,
+    masked_share, similarity,
+    CASE WHEN tool_calls THEN (
+        SELECT count(*) FROM texts, json_each(tool_log) WHERE attempt = old.key
+        AND json_extract(value, '$.result') NOT LIKE '{REFUSED_IN_FORMAT_1}%'
+    ) ELSE 0 END AS tool_calls,
+    cues, finished
+FROM attempts AS old;
 DROP TABLE attempts;
 ALTER TABLE new_attempts RENAME TO attempts;
 CREATE INDEX unread ON attempts (key) WHERE outcome = 'unread';
@@ -96,27 +89,22 @@ ALTER TABLE setups ADD COLUMN frames INTEGER;
 ALTER TABLE setups ADD COLUMN first_name TEXT;
 """
 
-_STEPS = (_FORMAT_1, _FORMAT_2)
+_FORMAT_3 = """
+ALTER TABLE attempts ADD COLUMN confidence REAL;
+ALTER TABLE attempts ADD COLUMN confidence_scale REAL;
+ALTER TABLE notes RENAME TO artifacts;
+"""
+
+_STEPS = (_FORMAT_1, _FORMAT_2, _FORMAT_3)
 FORMAT_VERSION = len(_STEPS)
 
-# Temporary tables and views hide the file's own of the same name, and leave the file as it is.
-_AS_THE_NEWEST = {
-    1: f"""
-    {_NEW_IN_FORMAT_2.format(schema="temp")}
-    CREATE TEMP VIEW attempts AS {_ATTEMPTS_OF_FORMAT_1};
-    CREATE TEMP VIEW setups AS
-    SELECT *, '' AS locator, 0 AS shots, NULL AS frames, NULL AS first_name FROM main.setups;
-    """
-}
 
-
-def migrate(db: sqlite3.Connection, version: int) -> None:
-    """All the steps or none. Foreign keys must be off, or a rebuilt table takes its texts along."""
-    steps = "".join(_STEPS[version:])
-    db.executescript(f"BEGIN IMMEDIATE; {steps} PRAGMA user_version = {FORMAT_VERSION}; COMMIT;")
-
-
-def present_as_newest(db: sqlite3.Connection, version: int) -> None:
-    """Let today's queries read an older format. The transaction that is open stays open."""
-    for statement in _AS_THE_NEWEST[version].split(";"):
-        db.execute(statement)
+def migrate(db: sqlite3.Connection) -> None:
+    """Take all the missing steps, or none."""
+    if steps := "".join(_STEPS[db.execute("PRAGMA user_version").fetchone()[0] :]):
+        # With foreign keys on, a rebuilt table would take its texts along.
+        db.executescript(
+            "PRAGMA foreign_keys = OFF;"
+            f"BEGIN IMMEDIATE; {steps} PRAGMA user_version = {FORMAT_VERSION}; COMMIT;"
+        )
+    db.execute("PRAGMA foreign_keys = ON")

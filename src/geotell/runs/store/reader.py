@@ -1,11 +1,12 @@
 """Reads a run. This works at any time, also while another process is writing it."""
 
 import json
+import logging
 import os
 import sqlite3
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import closing, contextmanager
+from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -14,10 +15,10 @@ from geotell.cues.types import Evidence
 from geotell.datasets.sample import Dataset, Sample
 from geotell.geo.point import Point
 from geotell.media.picture import Picture
-from geotell.runs.store.database import connect, explained
-from geotell.runs.store.migrations import REFUSED_IN_FORMAT_1
+from geotell.runs.store.database import connect, explained, get_meta, temporary_database
 from geotell.runs.store.photos import find_moved, photos_at
-from geotell.runs.store.records import NOT_ALWAYS_RECORDED, DatasetNote, Details, LoggedCall, Setup
+from geotell.runs.store.records import DatasetRecord, Details, Setup
+from geotell.runs.store.rows import ReplyReader, is_current, logged_calls
 from geotell.support.checking import as_list
 from geotell.support.errors import InputError
 
@@ -29,6 +30,9 @@ _OF_SETUP = "setup = (SELECT key FROM setups WHERE name = ?)"
 _MAY_REASON = "outcome IN ('answered', 'no_answer', 'truncated')"
 _SAMPLES_LOOKED_FOR = 20
 _ROWS_AT_A_TIME = 20_000
+_SLOW_TO_READ = 20_000
+
+_log = logging.getLogger(__name__)
 
 
 class Run:
@@ -49,7 +53,7 @@ class Run:
     ) -> Iterator["Run"]:
         """`setups` keeps to those rows of the table. `dataset` is where the photos are now."""
         folder = as_path(folder)
-        with closing(connect(folder)) as db, explained(folder):
+        with _current_database(folder) as db:
             run = Run(folder, db)
             run.choose(setups)
             if dataset is not None:
@@ -68,13 +72,12 @@ class Run:
         return self._chosen
 
     def meta(self, name: str, default: Any = None) -> Any:
-        row = self.db.execute("SELECT value FROM meta WHERE name = ?", (name,)).fetchone()
-        return json.loads(row[0]) if row else default
+        return get_meta(self.db, name, default)
 
     @property
-    def dataset(self) -> DatasetNote:
-        note = self.meta("dataset", {"source": "", "size": 0, "settings": {}})
-        return DatasetNote(**note | {"source": Path(note["source"])})
+    def dataset(self) -> DatasetRecord:
+        stored = self.meta("dataset", {"source": "", "size": 0, "settings": {}})
+        return DatasetRecord(**stored | {"source": Path(stored["source"])})
 
     @property
     def cue_classifier(self) -> str | None:
@@ -102,7 +105,7 @@ class Run:
             (setup.name,),
         ).fetchall()
         for stored in (self._setups()[key] for (key,) in renamed):
-            if not stored.differences(setup, if_both_have=NOT_ALWAYS_RECORDED):
+            if not stored.differences(setup):
                 return stored.name
         return setup.name
 
@@ -279,15 +282,17 @@ class Run:
         query = "SELECT total(cost) FROM payments WHERE purpose = ?"
         return float(self.db.execute(query, (purpose,)).fetchone()[0])
 
-    def note(self, kind: str, name: str) -> Any:
-        """Work that attempts and labels rest on: masks, a judge's replies, batch jobs."""
-        query = "SELECT value FROM notes WHERE kind = ? AND name = ?"
+    def artifact(self, kind: str, name: str) -> Any:
+        """Return work that is done once and kept: masks, a judge's reply, an open batch job."""
+        query = "SELECT value FROM artifacts WHERE kind = ? AND name = ?"
         row = self.db.execute(query, (kind, name)).fetchone()
         return json.loads(row[0]) if row else None
 
-    def note_names(self, kind: str) -> set[str]:
-        rows = self.db.execute("SELECT name FROM notes WHERE kind = ?", (kind,))
+    def artifact_names(self, kind: str) -> set[str]:
+        rows = self.db.execute("SELECT name FROM artifacts WHERE kind = ?", (kind,))
         return {name for (name,) in rows}
+
+    note, note_names = artifact, artifact_names
 
     def photo_digests(self) -> dict[str, str | None]:
         """The SHA-256 of each sample's file, by id. None until the file has been used."""
@@ -298,15 +303,18 @@ class Run:
         return next((digest for (digest,) in row), None)
 
     def sample(self, sample_id: str) -> Sample:
-        row = self.db.execute(
-            "SELECT true_lat, true_lon, file, true_city, true_country, extra FROM samples"
-            " WHERE id = ?",
-            (sample_id,),
-        ).fetchone()
-        if row is None:
-            raise InputError(f"{self.folder} has no sample '{sample_id}'.")
-        lat, lon, file, city, country, extra = row
-        return Sample(sample_id, Point(lat, lon), file, city, country, json.loads(extra))
+        for sample in self.stored_samples("id = ?", sample_id):
+            return sample
+        raise InputError(f"{self.folder} has no sample '{sample_id}'.")
+
+    def stored_samples(self, condition: str = "TRUE", *values: object) -> Iterator[Sample]:
+        """Yield the samples that meet an SQL condition."""
+        for sample_id, lat, lon, file, city, country, extra in self.db.execute(
+            "SELECT id, true_lat, true_lon, file, true_city, true_country, extra FROM samples"
+            f" WHERE {condition} ORDER BY key",
+            values,
+        ):
+            yield Sample(sample_id, Point(lat, lon), file, city, country, json.loads(extra))
 
     def photo_path(self, sample_id: str) -> Path | None:
         """Where the sample's photo or video is, if it can still be found."""
@@ -340,11 +348,23 @@ class Run:
         return pl.concat(parts)
 
 
-def logged_calls(stored: str | None) -> list[LoggedCall]:
-    return [
-        LoggedCall(**{"ran": not call["result"].startswith(REFUSED_IN_FORMAT_1)} | call)
-        for call in json.loads(stored or "[]")
-    ]
+@contextmanager
+def _current_database(folder: Path) -> Iterator[sqlite3.Connection]:
+    """Open the run's file, or a copy that is brought up to date if another version wrote it."""
+    with ExitStack() as stack, explained(folder):
+        db = stack.enter_context(closing(connect(folder)))
+        if not is_current(db):
+            if db.execute("SELECT count(*) FROM attempts").fetchone()[0] > _SLOW_TO_READ:
+                _log.info(
+                    "Reading the replies of %s with this version's parser. To do that once and "
+                    "for all, run `geotell reparse` on it.",
+                    folder,
+                )
+            db = stack.enter_context(closing(temporary_database(db)))
+            ReplyReader(db).read_all()
+        opened = stack.pop_all()
+    with opened, explained(folder, reading=True):
+        yield db
 
 
 def as_path(given: object) -> Path:

@@ -1,7 +1,7 @@
 """What a run keeps."""
 
 import json
-from collections.abc import Container, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -14,8 +14,6 @@ from geotell.replies.reply import Reading
 from geotell.support.errors import InputError
 
 _LONGEST_NAME = 300
-NOT_ALWAYS_RECORDED = frozenset({"weights", "lossless", "seed"})
-"""Settings that format 1 did not keep for every setup that has them now."""
 
 
 @dataclass(frozen=True)
@@ -45,18 +43,18 @@ class Setup:
     def is_imported(self) -> bool:
         return "imported" in self.settings
 
-    def differences(self, other: "Setup", *, if_both_have: Container[str] = ()) -> list[str]:
-        """The names of what could make their answers differ.
-
-        A setting in `if_both_have` is one that not every version of geotell has recorded.
-        """
+    def differences(self, other: "Setup") -> list[str]:
+        """Name the settings that could make their answers differ."""
 
         def parts(setup: Setup) -> dict[str, Any]:
             named = ("model", "defence", "tools", "shots", "frames")
             settings: dict[str, Any] = json.loads(json.dumps(setup.settings))
             return settings | {name: getattr(setup, name) for name in named}
 
-        return list(_differences(parts(self), parts(other), if_both_have))
+        # A model's weights are known only once they are on the disk.
+        both_know = "weights" in self.settings and "weights" in other.settings
+        found = _differences(parts(self), parts(other))
+        return [name for name in found if both_know or name != "weights"]
 
 
 def check_name(name: object, subject: str) -> None:
@@ -70,14 +68,12 @@ def check_name(name: object, subject: str) -> None:
         )
 
 
-def _differences(
-    old: Mapping[str, Any], new: Mapping[str, Any], if_both_have: Container[str] = ()
-) -> Iterator[str]:
+def _differences(old: Mapping[str, Any], new: Mapping[str, Any]) -> Iterator[str]:
     for name in sorted(old.keys() | new.keys()):
         before, after = old.get(name), new.get(name)
         if isinstance(before, dict) and isinstance(after, dict):
             yield from (f"{name}.{inner}" for inner in _differences(before, after))
-        elif before != after and not (name in if_both_have and None in (before, after)):
+        elif before != after:
             yield name
 
 
@@ -148,7 +144,7 @@ class Details:
 
 
 @dataclass(frozen=True)
-class DatasetNote:
+class DatasetRecord:
     """The dataset that a run was last given."""
 
     source: Path

@@ -1,29 +1,27 @@
 """Writes a run. One process at a time may, and each call is kept whole or not at all."""
 
 import json
-import logging
 import platform
 import re
 import sqlite3
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager, suppress
-from dataclasses import asdict, astuple
+from dataclasses import asdict, astuple, replace
 from importlib import metadata
 from pathlib import Path
 
 from filelock import FileLock, Timeout
 
 from geotell import __version__
-from geotell.cues.types import Evidence, cues_in
+from geotell.cues.types import Evidence
 from geotell.datasets.sample import Dataset, Sample
-from geotell.geo.point import Point
 from geotell.media.picture import Picture
-from geotell.messages import Reply, Stop
+from geotell.messages import Reply
 from geotell.models.locator import Price
 from geotell.runs.store import rows
-from geotell.runs.store.database import connect, explained, storable
-from geotell.runs.store.reader import Run, as_path, logged_calls
-from geotell.runs.store.records import Attempt, DatasetNote, LoggedCall, PhotoStamp, Setup
+from geotell.runs.store.database import connect, explained, set_meta, storable
+from geotell.runs.store.reader import Run, as_path
+from geotell.runs.store.records import Attempt, DatasetRecord, PhotoStamp, Setup
 from geotell.support.errors import InputError
 
 _LIBRARIES = (
@@ -31,29 +29,19 @@ _LIBRARIES = (
     *("torch", "transformers", "peft"),
     *("pillow", "av", "rapidocr", "onnxruntime"),
 )
-
-
-def installed_versions(*, with_libraries: bool) -> dict[str, str]:
-    versions = {"geotell": __version__, "python": platform.python_version()}
-    for name in _LIBRARIES if with_libraries else ():
-        with suppress(metadata.PackageNotFoundError):
-            versions[name] = metadata.version(name)
-    return versions
-
-
-_log = logging.getLogger(__name__)
-
 _COLUMNS = ("setup", "sample", *rows.READ_COLUMNS, *rows.MEASURED_COLUMNS)
 _INSERT_ATTEMPT = (
     f"INSERT INTO attempts ({', '.join(_COLUMNS)}) VALUES ({', '.join('?' * len(_COLUMNS))})"
 )
-_UPDATE_READING = f"UPDATE attempts SET {' = ?, '.join(rows.READ_COLUMNS)} = ? WHERE key = ?"
 _BATCH_PRICE_SHARE = 0.5
 _SHA256 = re.compile(r'"([0-9a-f]{64})"')
 
 
 @contextmanager
-def writing(folder: Path | str, *, create: bool = False) -> Iterator["RunWriter"]:
+def writing(
+    folder: Path | str, *, create: bool = False, up_to_date: bool = True
+) -> Iterator["RunWriter"]:
+    """Lock a run, and bring its format and readings up to date so that two are never mixed."""
     folder = as_path(folder)
     if folder.is_file():
         raise InputError(f"{folder} is a file, and a run is a folder.")
@@ -72,6 +60,8 @@ def writing(folder: Path | str, *, create: bool = False) -> Iterator["RunWriter"
             try:
                 writer = RunWriter(folder, db)
                 writer.read_leftovers()
+                if up_to_date and not rows.is_current(db):
+                    writer.reparse()
                 yield writer
             finally:
                 _fold_into_one_file(db)
@@ -80,9 +70,12 @@ def writing(folder: Path | str, *, create: bool = False) -> Iterator["RunWriter"
 
 
 def reparse(run_folder: Path | str, *, place_names: bool | None = None) -> int:
-    """Read a run's replies again, at no cost. Returns how many changed their outcome or point."""
-    with writing(run_folder) as writer:
-        return writer.reparse(writer.place_names if place_names is None else place_names)
+    """Store this version's reading of a run's replies. Return how many changed outcome or point.
+
+    `place_names` sets whether a reply that only names a city is placed there.
+    """
+    with writing(run_folder, up_to_date=False) as writer:
+        return writer.reparse(place_names)
 
 
 def _fold_into_one_file(db: sqlite3.Connection) -> None:
@@ -95,8 +88,7 @@ def _fold_into_one_file(db: sqlite3.Connection) -> None:
 class RunWriter(Run):
     def __init__(self, folder: Path, db: sqlite3.Connection) -> None:
         super().__init__(folder, db)
-        self.place_names = bool(self.meta("place_names"))
-        self._has_warned = False
+        self._replies = rows.ReplyReader(db)
 
     def register(
         self,
@@ -109,37 +101,48 @@ class RunWriter(Run):
         with self.db:
             self._register(dataset, samples, setups, seed)
 
-    enrol = register
-
     def _register(
         self, dataset: Dataset, samples: Sequence[Sample], setups: Sequence[Setup], seed: int | None
     ) -> None:
-        seeds = [*self.dataset.seeds, *([] if seed is None else [seed])]
-        columns = [*self.meta("extra_columns", []), *(name for s in samples for name in s.extra)]
-        self.set_meta("extra_columns", list(dict.fromkeys(columns)))
-        self.set_dataset(
-            DatasetNote(dataset.source, len(dataset.samples), dataset.settings, sorted(set(seeds)))
-        )
-        self.db.executemany(
-            "INSERT INTO samples (id, file, true_lat, true_lon, true_city, true_country, extra)"
-            " VALUES (?, ?, ?, ?, ?, ?, ?) ON CONFLICT (id) DO UPDATE SET file = excluded.file,"
-            " true_city = excluded.true_city, true_country = excluded.true_country,"
-            " extra = excluded.extra",
-            (
-                (s.id, s.file, s.position.lat, s.position.lon, s.city, s.country, _json(s))
-                for s in samples
-            ),
-        )
+        earlier = self.dataset
+        record = DatasetRecord(dataset.source, len(dataset.samples), dataset.settings)
+        # A manifest of bare positions must not make the run forget where its photos are.
+        has_moved = earlier.source.name and earlier.source != dataset.source
+        if keeps_photos := bool(has_moved and not dataset.path_of(samples[0]).is_file()):
+            keeps_photos = any(self.photo_path(s.id) for s, _ in self._some_samples())
+        seeds = sorted({*earlier.seeds, *([] if seed is None else [seed])})
+        self.set_dataset(replace(earlier if keeps_photos else record, seeds=seeds))
+        held = self.photo_digests()
+        known = [sample for sample in dataset.samples if sample.id in held] if held else []
+        self.put_samples([*known, *(s for s in samples if s.id not in held)], keeps_photos)
         for setup in setups:
             self.put_setup(setup)
-        versions = installed_versions(with_libraries=not all(s.is_imported for s in setups))
+        versions = {"geotell": __version__, "python": platform.python_version()}
+        for name in () if all(setup.is_imported for setup in setups) else _LIBRARIES:
+            with suppress(metadata.PackageNotFoundError):
+                versions[name] = metadata.version(name)
         self.db.executemany(
             "INSERT OR IGNORE INTO versions (library, version) VALUES (?, ?)", versions.items()
         )
 
-    def set_dataset(self, note: DatasetNote) -> None:
+    def put_samples(self, samples: Sequence[Sample], keep_files: bool) -> None:
+        """Add samples, and cells that stored ones lack. An empty cell never erases a stored one."""
+        columns = [*self.meta("extra_columns", []), *(name for s in samples for name in s.extra)]
+        set_meta(self.db, "extra_columns", list(dict.fromkeys(columns)))
+        files = "file, excluded.file" if keep_files else "excluded.file, file"
+        self.db.executemany(
+            "INSERT INTO samples (id, file, true_lat, true_lon, true_city, true_country, extra)"
+            " VALUES (?, ?, ?, ?, ?, ?, ?)"
+            f" ON CONFLICT (id) DO UPDATE SET file = coalesce({files}),"
+            " true_city = coalesce(excluded.true_city, true_city),"
+            " true_country = coalesce(excluded.true_country, true_country),"
+            " extra = json_patch(excluded.extra, json_patch(extra, ?))",
+            map(_sample_row, samples),
+        )
+
+    def set_dataset(self, record: DatasetRecord) -> None:
         """Within the caller's transaction."""
-        self.set_meta("dataset", vars(note) | {"source": str(note.source)})
+        set_meta(self.db, "dataset", vars(record) | {"source": str(record.source)})
 
     def put_setup(self, setup: Setup) -> None:
         """Within the caller's transaction."""
@@ -162,11 +165,10 @@ class RunWriter(Run):
         The replies are on disk before they are read, so nothing in the reading can lose them.
         """
         with self.db:
-            stored = [(self._insert(each, rows.without_reading(each)), each) for each in attempts]
+            stored = [self._insert(each, rows.without_reading(each)) for each in attempts]
         with self.db:
-            for key, attempt in stored:
-                if attempt.reply and rows.needs_reading(attempt):
-                    self._read(key, attempt.reply, attempt.sample.position, attempt.tool_log)
+            keys = ", ".join(map(str, stored))
+            self._replies.read_stored(f"attempt IN ({keys}) AND stop IS NOT NULL")
 
     def add_imported(
         self,
@@ -181,7 +183,7 @@ class RunWriter(Run):
             for attempt in attempts:
                 if attempt.reply and rows.needs_reading(attempt):
                     truth, calls = attempt.sample.position, attempt.tool_log
-                    self._insert(attempt, *self._reading(attempt.reply, truth, calls, True))
+                    self._insert(attempt, *self._replies.read(attempt.reply, truth, calls, True))
                 else:
                     self._insert(attempt, rows.without_reading(attempt))
 
@@ -198,10 +200,11 @@ class RunWriter(Run):
         values = (setup, sample, *reading, *rows.measured(attempt))
         key = self.db.execute(_INSERT_ATTEMPT, values).lastrowid
         assert key is not None
-        if attempt.error is not None or (attempt.reply and attempt.guess is None):
-            reply, calls = attempt.reply or Reply(""), [asdict(call) for call in attempt.tool_log]
+        reply, calls = attempt.reply or Reply(""), [asdict(call) for call in attempt.tool_log]
+        if attempt.guess is None or reply.reasoning or calls:
             self.db.execute(
-                "INSERT INTO texts VALUES (?, ?, ?, ?, ?, ?, NULL)",
+                "INSERT INTO texts (attempt, reply, reasoning, stop, error, tool_log)"
+                " VALUES (?, ?, ?, ?, ?, ?)",
                 (
                     *(key, storable(reply.text), storable(reply.reasoning)),
                     reply.stop.value if rows.needs_reading(attempt) else None,
@@ -225,60 +228,22 @@ class RunWriter(Run):
             ((name, p.media_type, p.width, p.height, p.data) for name, p in pictures.items()),
         )
 
-    def _read(self, key: int, reply: Reply, truth: Point, calls: Sequence[LoggedCall]) -> None:
-        reading, error = self._reading(reply, truth, calls, False)
-        self.db.execute(_UPDATE_READING, (*reading, key))
-        if error:
-            self.db.execute("UPDATE texts SET error = ? WHERE attempt = ?", (error, key))
-
-    def _reading(
-        self, reply: Reply, truth: Point, calls: Sequence[LoggedCall], is_imported: bool
-    ) -> tuple[rows.Values, str | None]:
-        """The values of `READ_COLUMNS`, and what went wrong if anything did."""
-        try:
-            return rows.read(reply, truth, calls, self.place_names, is_imported)
-        except Exception as fault:
-            cause = f"geotell failed to read this reply ({type(fault).__name__})."
-            if not self._has_warned:
-                self._has_warned = True
-                _log.warning(
-                    "A fault in geotell (%s) kept it from reading a reply. Such replies are kept, "
-                    "and count as no_answer until a later version's `geotell reparse` reads them.",
-                    type(fault).__name__,
-                )
-            return rows.NO_ANSWER, cause
-
     def read_leftovers(self) -> None:
         """Read the replies that were stored just before a kill."""
         keys = self.db.execute("SELECT key FROM attempts WHERE outcome = 'unread'").fetchall()
-        # Each is tried once, so that a reply on which the reader hangs cannot block the run.
+        # Each is tried once, so that a reply on which the parser hangs cannot block the run.
         for (key,) in keys:
             with self.db:
-                self.db.execute(_UPDATE_READING, (*rows.NO_ANSWER, key))
+                self.db.execute("UPDATE attempts SET outcome = 'no_answer' WHERE key = ?", (key,))
             with self.db:
-                self._read_again(f"attempt = {key}")
+                rows.ReplyReader(self.db).read_stored(f"attempt = {key}")
 
-    def reparse(self, place_names: bool) -> int:
-        self.place_names = place_names
+    def reparse(self, place_names: bool | None = None) -> int:
         with self.db:
-            self.set_meta("place_names", place_names)
-            return self._read_again("stop IS NOT NULL")
-
-    def _read_again(self, condition: str) -> int:
-        imported = {key for key, setup in self._setups().items() if setup.is_imported}
-        changed = 0
-        for key, setup, text, reasoning, stop, calls, lat, lon, error, *before in self.db.execute(
-            "SELECT attempt, setup, reply, reasoning, stop, tool_log, true_lat, true_lon, error,"
-            " outcome, lat, lon FROM texts CROSS JOIN attempts ON attempt = attempts.key"
-            f" CROSS JOIN samples ON sample = samples.key WHERE {condition}"
-        ):
-            reply, truth = Reply(text, reasoning, Stop(stop)), Point(lat, lon)
-            reading, cause = self._reading(reply, truth, logged_calls(calls), setup in imported)
-            self.db.execute(_UPDATE_READING, (*reading, key))
-            if cause != error:
-                self.db.execute("UPDATE texts SET error = ? WHERE attempt = ?", (cause, key))
-            changed += list(reading[:3]) != before
-        return changed
+            if place_names is not None:
+                self._replies.place_names = place_names
+                set_meta(self.db, "place_names", place_names)
+            return self._replies.read_all()
 
     def stamp(self, sample_id: str, stamp: PhotoStamp) -> bool:
         """Remember a photo. False if the run has already used another under this id."""
@@ -296,18 +261,18 @@ class RunWriter(Run):
         with self.db:
             for statement in (
                 "DELETE FROM attempts WHERE sample IN (SELECT key FROM samples WHERE id IN {ids})",
-                "DELETE FROM notes WHERE kind LIKE 'regions %' AND name IN {ids}",
+                "DELETE FROM artifacts WHERE kind LIKE 'regions %' AND name IN {ids}",
                 "DELETE FROM samples WHERE id IN {ids}",
             ):
                 query = statement.format(ids="(SELECT value FROM json_each(?))")
                 self.db.execute(query, (json.dumps(list(sample_ids)),))
 
     def drop_unused_pictures(self) -> None:
-        """Within the caller's transaction. A note, such as a batch job's, may name one too."""
+        """Within the caller's transaction. An artifact, such as a batch job's, may name one too."""
         if not self.db.execute("SELECT 1 FROM pictures").fetchone():
             return
         texts = self.db.execute(
-            "SELECT messages FROM transcripts UNION ALL SELECT value FROM notes"
+            "SELECT messages FROM transcripts UNION ALL SELECT value FROM artifacts"
         )
         used = {name for (text,) in texts for name in _SHA256.findall(text)}
         held = {name for (name,) in self.db.execute("SELECT sha256 FROM pictures")}
@@ -320,9 +285,9 @@ class RunWriter(Run):
     def pay_later(self, purpose: str, model: str, reply: Reply) -> None:
         """Keep the tokens of a request that is no attempt and has no price, for `price_earlier`."""
         kind, counts = f"unpriced {purpose}", (reply.input_tokens, reply.output_tokens)
-        before = self.note(kind, model) or (0, 0)
+        before = self.artifact(kind, model) or (0, 0)
         totals = [old + (rows.count(new) or 0) for old, new in zip(before, counts, strict=True)]
-        self.set_note(kind, model, totals)
+        self.set_artifact(kind, model, totals)
 
     def price_earlier(self, purpose: str, model: str, setups: Sequence[str], price: Price) -> None:
         """Pay, at today's price, for what a model was asked while it had none.
@@ -347,39 +312,38 @@ class RunWriter(Run):
         with self.db:
             query = f"SELECT total({cost}) FROM attempts WHERE {unpriced}"
             owed = self.db.execute(query, rates).fetchone()[0]
-            owed += price.of(*self.note(kind, model) or (0, 0))
+            owed += price.of(*self.artifact(kind, model) or (0, 0))
             if owed:
                 self.db.execute(f"UPDATE attempts SET cost = {cost} WHERE {unpriced}", rates)
-                self.db.execute("DELETE FROM notes WHERE kind = ? AND name = ?", (kind, model))
+                self.db.execute("DELETE FROM artifacts WHERE kind = ? AND name = ?", (kind, model))
                 self.db.execute("INSERT INTO payments VALUES (?, ?, ?)", (purpose, model, owed))
 
-    def set_note(self, kind: str, name: str, value: object) -> None:
-        """A value of None removes the note."""
+    def set_artifact(self, kind: str, name: str, value: object) -> None:
+        """A value of None removes it."""
         with self.db:
-            self.db.execute("DELETE FROM notes WHERE kind = ? AND name = ?", (kind, name))
+            self.db.execute("DELETE FROM artifacts WHERE kind = ? AND name = ?", (kind, name))
             if value is not None:
                 row = (kind, name, json.dumps(value))
-                self.db.execute("INSERT INTO notes VALUES (?, ?, ?)", row)
+                self.db.execute("INSERT INTO artifacts VALUES (?, ?, ?)", row)
+
+    set_note = set_artifact
 
     def start_labelling(self, classifier: str) -> None:
         """Clear the labels, so that two classifiers' are never mixed."""
         with self.db:
-            self.set_meta("cue_classifier", classifier)
+            set_meta(self.db, "cue_classifier", classifier)
             self.db.execute("UPDATE attempts SET cues = NULL WHERE cues IS NOT NULL")
             self.db.execute("UPDATE texts SET cue_evidence = NULL WHERE cue_evidence IS NOT NULL")
 
     def label(self, labels: Iterable[tuple[int, Sequence[Evidence]]]) -> None:
         with self.db:
-            for key, evidence in labels:
-                cues = ",".join(cues_in(evidence))
-                found = json.dumps([asdict(item) for item in evidence])
-                self.db.execute("UPDATE attempts SET cues = ? WHERE key = ?", (cues, key))
-                self.db.execute("UPDATE texts SET cue_evidence = ? WHERE attempt = ?", (found, key))
-
-    def set_meta(self, name: str, value: object) -> None:
-        """Within the caller's transaction."""
-        self.db.execute("REPLACE INTO meta VALUES (?, ?)", (name, json.dumps(value)))
+            rows.label(self.db, labels)
 
 
-def _json(sample: Sample) -> str:
-    return json.dumps(dict(sample.extra))
+def _sample_row(sample: Sample) -> rows.Values:
+    extra = dict(sample.extra)
+    return (
+        *(sample.id, sample.file, sample.position.lat, sample.position.lon),
+        *(sample.city or None, sample.country or None, json.dumps(extra)),
+        json.dumps({heading: cell for heading, cell in extra.items() if cell}),
+    )
