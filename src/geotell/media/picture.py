@@ -21,15 +21,21 @@ class ImageLimits:
     """A count of pictures, and the longest side in a request that holds more than that."""
     max_pictures: int | None = None
     jpeg_only: bool = False
+    max_total_bytes: int | None = None
+    """For all the pictures of one request."""
 
     def narrowed(self, side: int) -> "ImageLimits":
         return replace(self, max_side=min(side, self.max_side or side))
 
     def among(self, count: int) -> "ImageLimits":
         """The limits for each picture of a request that holds this many."""
+        limits = self
+        if self.max_total_bytes:
+            share = self.max_total_bytes // max(count, 1)
+            limits = replace(self, max_bytes=min(share, self.max_bytes or share))
         if self.max_side_among_many and count > self.max_side_among_many[0]:
-            return self.narrowed(self.max_side_among_many[1])
-        return self
+            return limits.narrowed(self.max_side_among_many[1])
+        return limits
 
     def longest_side(self, width: int, height: int) -> int:
         """That of the largest picture of this shape that fits, and is no larger than it."""
