@@ -215,7 +215,7 @@ class Sieve:
         kept, at = [], 0
         while at < len(data):
             kind, start = data[at] >> 3 & 15, at + 1 + (data[at] >> 2 & 1)
-            size, start = _leb128(data, start) if data[at] & 2 else (len(data) - start, start)
+            size, start = leb128(data, start) if data[at] & 2 else (len(data) - start, start)
             body, end = data[start : start + size], max(start + size, at + 1)
             if kind in _DRAWING_OBUS or (kind == _OBU_METADATA and _is_hdr_metadata(bytes(body))):
                 kept.append(data[at:end])
@@ -253,7 +253,7 @@ class Sieve:
         return data if kept == data else kept
 
 
-def _leb128(data: Bytes, at: int) -> tuple[int, int]:
+def leb128(data: Bytes, at: int) -> tuple[int, int]:
     """A number of seven bits a byte, and where it ends."""
     value = 0
     for place, byte in enumerate(data[at : at + 10]):
