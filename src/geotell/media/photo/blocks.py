@@ -10,14 +10,15 @@ from enum import Enum, auto
 from math import inf
 
 from geotell.media.photo import jpeg
-from geotell.media.photo.containers import (
+from geotell.media.photo.formats import (
     AFTER_THE_END,
     GIF_FRAME,
+    Format,
     gif_parts,
     png_chunks,
+    require_format,
     webp_chunks,
 )
-from geotell.media.photo.formats import Format, require_format
 from geotell.media.photo.heif import Heif, Item, read_heif
 from geotell.media.photo.tags import Directory, read_directories
 

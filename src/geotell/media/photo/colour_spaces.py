@@ -9,8 +9,7 @@ from itertools import islice
 from math import exp
 
 from geotell.media.photo.blocks import exif_of
-from geotell.media.photo.containers import png_chunks
-from geotell.media.photo.formats import Format
+from geotell.media.photo.formats import Format, png_chunks
 from geotell.media.photo.heif import read_heif
 from geotell.media.photo.profiles import D50, build_profile, fixed
 from geotell.media.photo.tags import Directory

@@ -15,8 +15,7 @@ from PIL import Image, ImageCms, ImageFile
 from geotell.media.photo import jpeg
 from geotell.media.photo.blocks import Holds, blocks_of, exif_of
 from geotell.media.photo.colour_spaces import ColourSpace, bmp_profile, space_in_exif, stated_space
-from geotell.media.photo.containers import webp_chunks
-from geotell.media.photo.formats import Format, read_photo, require_format
+from geotell.media.photo.formats import Format, read_photo, require_format, webp_chunks
 from geotell.media.photo.heif import read_heif
 from geotell.media.photo.profiles import clean_profile
 from geotell.media.photo.tags import Directory, is_camera_raw, orientation_in, read_directories

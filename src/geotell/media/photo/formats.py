@@ -1,5 +1,7 @@
-"""Tells from its first bytes what kind of file this is, and reads it if it is a still image."""
+"""Tell a still image's format from its first bytes, read the file, and cut it into its chunks."""
 
+import struct
+from collections.abc import Iterator
 from enum import StrEnum
 from pathlib import Path
 
@@ -7,6 +9,9 @@ from geotell.support.errors import PhotoError
 
 MAX_FILE_BYTES = 2**30
 HEAD_BYTES = 64
+AFTER_THE_END = b""
+"""The kind of the last chunk of any file, which holds whatever follows the picture."""
+GIF_FRAME, GIF_EXTENSION = b",", b"!"
 
 
 class Format(StrEnum):
@@ -83,3 +88,46 @@ def read_photo(source: Path | bytes) -> bytes:
             return file.readall()
     except OSError as error:
         raise PhotoError(f"the file cannot be read: {error.strerror}") from error
+
+
+def png_chunks(data: bytes) -> Iterator[tuple[bytes, bytes]]:
+    position, kind = 8, b""
+    while kind != b"IEND" and position + 12 <= len(data):
+        size, kind = struct.unpack_from(">I4s", data, position)
+        yield kind, data[position + 8 : position + 8 + size]
+        position += 12 + size
+    yield AFTER_THE_END, data[position:]
+
+
+def webp_chunks(data: bytes) -> Iterator[tuple[bytes, bytes]]:
+    """The chunks within an animation's frame follow the frame's own header."""
+    position, end = 12, min(len(data), 8 + int.from_bytes(data[4:8], "little"))
+    while position + 8 <= end:
+        kind, size = struct.unpack_from("<4sI", data, position)
+        size = 16 if kind == b"ANMF" else size
+        yield kind, data[position + 8 : position + 8 + size]
+        position += 8 + size + size % 2
+    yield AFTER_THE_END, data[position:]
+
+
+def gif_parts(data: bytes) -> Iterator[tuple[bytes, bytes]]:
+    """A frame, or an extension with its label after `GIF_EXTENSION`, and all its bytes."""
+    position = 13 + _palette_size(data[10:11])
+    while (kind := data[position : position + 1]) in (GIF_FRAME, GIF_EXTENSION):
+        if kind == GIF_FRAME:
+            start = position + 11 + _palette_size(data[position + 9 : position + 10])
+        else:
+            kind, start = data[position : position + 2], position + 2
+        pieces, position = [], start
+        while position < len(data) and (size := data[position]):
+            pieces.append(data[position + 1 : position + 1 + size])
+            position += 1 + size
+        # XMP is stored as plain text, whose letters pass for the sizes of pieces.
+        is_xmp = data.startswith(b"\x0bXMP DataXMP", start)
+        yield kind, data[start + 1 : position] if is_xmp else b"".join(pieces)
+        position += 1
+    yield AFTER_THE_END, data[position + (kind == b";") :]
+
+
+def _palette_size(flags: bytes) -> int:
+    return 6 << (flags[0] & 7) if flags and flags[0] & 0x80 else 0

@@ -39,7 +39,7 @@ _BLOCK = 8
 _STORED_MODES = {1: "L", 3: "YCbCr", 4: "CMYK"}
 
 
-def sequential_lengths(coding: Coding) -> list[int]:
+def _sequential_lengths(coding: Coding) -> list[int]:
     """How many bytes of each piece of the one scan draw the picture."""
     (scan,) = coding.scans
     too_few, enough = [0] * len(scan.pieces), [len(piece) for piece in scan.pieces]
@@ -142,7 +142,7 @@ def trim_jpeg(parts: jpeg.Jpeg) -> TrimmedJpeg | None:
         if coding.is_progressive:
             check_tables(parts)
         found = (
-            progressive_lengths(coding) if coding.is_progressive else [sequential_lengths(coding)]
+            progressive_lengths(coding) if coding.is_progressive else [_sequential_lengths(coding)]
         )
         scans = iter(list(zip(coding.scans, found, strict=True)))
     except (UnaccountedBytes, PhotoError):

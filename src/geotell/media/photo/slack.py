@@ -13,9 +13,8 @@ from math import ceil
 from PIL import Image, ImageFilter, ImageStat
 
 from geotell.media.photo.blocks import Block, Holds, blocks_of, tiff_spans
-from geotell.media.photo.containers import png_chunks
 from geotell.media.photo.decode import MAX_PIXELS, Photo
-from geotell.media.photo.formats import Format, require_format
+from geotell.media.photo.formats import Format, png_chunks, require_format
 from geotell.media.photo.heif import read_heif
 from geotell.media.photo.jpeg import split_jpeg
 from geotell.media.photo.jpeg_slack import trim_jpeg
