@@ -15,7 +15,8 @@ import numpy as np
 from PIL import Image
 
 from benchmarks.harness import GEOTELL, SHARED_DATA, Row, timed
-from geotell.defences.masks import FILL, coverage
+from geotell.masking.fills import FILL
+from geotell.masking.geometry import coverage
 from geotell.masking.regions import Region
 from tests.support.scene_text import add_sign, count_hidden, icdar_photos
 

@@ -4,10 +4,10 @@ import tempfile
 from pathlib import Path
 
 import numpy as np
-
-from benchmarks.harness import GEOTELL, SHARED_DATA, Row, timed
 from geotell.defences.cut_out import cut_out
 from geotell.masking.subjects import find_subject
+
+from benchmarks.harness import GEOTELL, SHARED_DATA, Row, timed
 from geotell.media.photo.decode import open_upright
 from tests.support.people import kept_and_left, people_photos
 

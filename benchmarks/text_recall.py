@@ -10,9 +10,9 @@ from statistics import mean
 import numpy as np
 
 from benchmarks.harness import SHARED_DATA, Row
-from geotell.defences.masks import coverage
-from geotell.masking.grounds import within_rims
-from geotell.masking.writing import detect_for_blending
+from geotell.masking.geometry import coverage
+from geotell.masking.text.detection import detect_for_blending
+from geotell.masking.text.signs import within_rims
 from geotell.media.photo.decode import open_upright
 from tests.support import scene_text
 

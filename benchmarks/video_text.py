@@ -13,9 +13,10 @@ import av
 from benchmarks.harness import SHARED_DATA, Row
 from benchmarks.video_clips import Film, filled, hidden_words
 from geotell import protect
-from geotell.defences.masks import apply_masks, coverage
-from geotell.defences.styles import MaskStyle
-from geotell.masking.writing import detect
+from geotell.masking.fills import apply_masks
+from geotell.masking.geometry import coverage
+from geotell.masking.options import MaskStyle
+from geotell.masking.text.detection import detect
 from tests.support.clips import texture
 from tests.support.scene_text import icdar_photos
 

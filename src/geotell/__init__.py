@@ -21,14 +21,14 @@ if TYPE_CHECKING:
     from geotell.geo.point import Point as Point
     from geotell.geo.point import distance_km as distance_km
     from geotell.geo.point import geoscore as geoscore
+    from geotell.masking.edits import parse_box as parse_box
+    from geotell.masking.edits import read_box_file as read_box_file
     from geotell.media.picture import Picture as Picture
     from geotell.messages import Message as Message
     from geotell.models.locator import ModelChoice as ModelChoice
     from geotell.models.locator import Price as Price
     from geotell.models.registry import CustomLocator as CustomLocator
     from geotell.models.registry import MessageLocator as MessageLocator
-    from geotell.protect.edits import parse_box as parse_box
-    from geotell.protect.edits import read_box_file as read_box_file
     from geotell.protect.protecting import protect as protect
     from geotell.protect.single import protect_bytes as protect_bytes
     from geotell.replies.reply import read_reply as read_reply
@@ -94,7 +94,7 @@ _MODULES = {
     "audit.auditing": ("audit",),
     "protect.protecting": ("protect",),
     "protect.single": ("protect_bytes",),
-    "protect.edits": ("parse_box", "read_box_file"),
+    "masking.edits": ("parse_box", "read_box_file"),
     "report.page": ("write_report",),
     "runs.estimate": ("estimate",),
     "runs.export": ("export",),

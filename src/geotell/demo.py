@@ -9,9 +9,11 @@ from PIL import Image, ImageDraw, ImageFont
 
 from geotell.datasets.drawn import draw_dataset
 from geotell.datasets.opening import open_dataset
+from geotell.masking.options import Level
 from geotell.media.photo.decode import open_upright, shrunk
 from geotell.media.photo.formats import read_photo
 from geotell.models.registry import open_locator
+from geotell.protect.options import ProtectOptions
 from geotell.protect.photo import protect_photo
 from geotell.runs.plan import Plan
 from geotell.support.errors import InputError, PhotoError
@@ -45,7 +47,7 @@ def write_before_and_after(dataset_path: Path | str, out: Path) -> None:
     for sample in dataset.samples:
         try:
             original = read_photo(dataset.path_of(sample))
-            copy = protect_photo(original).copy
+            copy = protect_photo(original, ProtectOptions(Level.TEXT)).copy
         except PhotoError:
             continue
         panels = {"Before": original, "After geotell protect": copy.data}

@@ -185,7 +185,7 @@ class Toolbox:
         return _Output("Here is that part of the photo.", (part,))
 
     def _ocr(self, arguments: Mapping[str, Any]) -> _Output:
-        from geotell.masking.writing import detect
+        from geotell.masking.text.detection import detect
 
         image = self._chosen(arguments).image
         sides = image.size * 2

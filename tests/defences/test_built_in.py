@@ -3,7 +3,7 @@ import pytest
 from PIL import Image
 
 from geotell.defences.built_in import defend, parse_defences
-from geotell.defences.masks import FILL
+from geotell.masking.fills import FILL
 from geotell.masking.regions import Region
 from geotell.support.errors import InputError
 

@@ -1,11 +1,11 @@
 import numpy as np
 import pytest
+from geotell.defences.cut_out import cut_out
+from geotell.defences.subject_writing import showing_on
 from PIL import Image, ImageDraw
 
-from geotell.defences.backdrop import read_backdrop
-from geotell.defences.cut_out import cut_out
-from geotell.defences.styles import MaskStyle
-from geotell.defences.subject_writing import showing_on
+from geotell.masking.options import MaskStyle
+from geotell.masking.pipeline import read_backdrop
 from geotell.masking.regions import Region
 from geotell.support.errors import InputError
 

@@ -6,8 +6,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 from PIL import Image
 
-from geotell.defences.masks import FILL, apply_masks, coverage, masked_share
-from geotell.defences.styles import MaskStyle
+from geotell.masking.fills import FILL, apply_masks
+from geotell.masking.geometry import coverage, masked_share
+from geotell.masking.options import MaskStyle
 from geotell.masking.regions import Region
 
 SIZE = (64, 48)

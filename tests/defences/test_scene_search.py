@@ -3,11 +3,12 @@ from io import BytesIO
 
 import numpy as np
 import pytest
+from geotell.defences.scene.finding import find_scene_regions, heat_map
 from PIL import Image
 
-from geotell.defences.masks import apply_masks, masked_share
-from geotell.defences.scene.finding import find_scene_regions, heat_map
 from geotell.geo.point import Point, distance_km
+from geotell.masking.fills import apply_masks
+from geotell.masking.geometry import masked_share
 from geotell.masking.regions import Region
 from geotell.media.photo.decode import jpeg_of, open_upright
 from geotell.media.prepare import prepare

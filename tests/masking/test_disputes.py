@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from geotell.masking.disputes import settled
+from geotell.replies.choice import settled
 
 COAT, WALL = (190, 30, 40), (200, 205, 210)
 SIDE, CELL = 512, 8

@@ -2,10 +2,11 @@ import numpy as np
 import pytest
 from PIL import Image, ImageDraw
 
-from geotell.defences.masks import apply_masks, coverage
-from geotell.defences.styles import MaskStyle
-from geotell.masking.grounds import within_grounds
+from geotell.masking.fills import apply_masks
+from geotell.masking.geometry import coverage
+from geotell.masking.options import MaskStyle
 from geotell.masking.regions import Region
+from geotell.masking.text.signs import within_grounds
 
 WALL, BOARD, OTHER_BOARD = (170, 80, 50), (20, 60, 150), (20, 130, 60)
 

@@ -1,11 +1,11 @@
 import numpy as np
 import pytest
-
 from geotell.masking.belongings import in_play
 from geotell.masking.objects import DetectedObject
 from geotell.masking.people_and_pets import people_and_pets
 from geotell.masking.tables import at_table
-from geotell.masking.tracing import union
+
+from geotell.masking.geometry import union
 
 SIDE = 500
 PIXELS = np.random.default_rng(0).integers(0, 256, (SIDE, SIDE, 3), np.uint8)

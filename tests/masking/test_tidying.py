@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from geotell.masking.tidying import tidied
+from geotell.masking.subject.refinement import tidied
 
 GRASS, DARK, COAT, BADGE = (40, 160, 50), (10, 10, 10), (230, 225, 220), (200, 30, 30)
 

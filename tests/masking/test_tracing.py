@@ -1,8 +1,7 @@
 import numpy as np
 from PIL import Image, ImageDraw
 
-from geotell.defences.masks import coverage
-from geotell.masking.tracing import closed, patches_touching, regions_of
+from geotell.masking.geometry import closed, coverage, patches_touching, regions_of
 
 
 def drawn(*shapes):

@@ -5,8 +5,9 @@ import pytest
 import zxingcpp
 from PIL import Image, ImageDraw, ImageFont
 
-from geotell.defences.masks import apply_masks, coverage
-from geotell.masking.writing import detect
+from geotell.masking.fills import apply_masks
+from geotell.masking.geometry import coverage
+from geotell.masking.text.detection import detect
 from geotell.media.photo.decode import open_upright
 from tests.support.scene_text import BOARD, add_sign, count_hidden, icdar_photos, msra_photos
 

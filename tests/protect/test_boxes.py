@@ -2,8 +2,7 @@ from pathlib import Path
 
 import pytest
 
-from geotell.masking.regions import Region
-from geotell.protect.edits import (
+from geotell.masking.edits import (
     Action,
     BoxEdit,
     apply_edits,
@@ -11,6 +10,7 @@ from geotell.protect.edits import (
     parse_box,
     read_box_file,
 )
+from geotell.masking.regions import Region
 from geotell.support.errors import InputError, PhotoError
 
 HEADER = "file,action,left,top,right,bottom\n"

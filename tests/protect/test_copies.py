@@ -3,13 +3,13 @@ from random import Random
 import pytest
 from PIL import Image, ImageOps, JpegImagePlugin
 
-from geotell.defences.masks import FILL
-from geotell.defences.styles import MaskStyle
+from geotell.masking.fills import FILL
+from geotell.masking.options import Level, MaskStyle
 from geotell.masking.regions import Region
 from geotell.media.photo.colour_spaces import profile_for
 from geotell.media.photo.decode import open_photo, open_upright
 from geotell.protect.copies import encode_copy, make_copy
-from geotell.protect.options import Level, ProtectOptions
+from geotell.protect.options import ProtectOptions
 from geotell.protect.photo import protect_photo
 from geotell.protect.verify import check_clean, check_opaque
 from geotell.support.errors import PhotoError

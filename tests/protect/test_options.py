@@ -1,6 +1,6 @@
 import pytest
 
-from geotell.protect.edits import parse_box
+from geotell.masking.edits import parse_box
 from geotell.protect.options import ProtectOptions
 from geotell.support.errors import InputError
 

@@ -7,11 +7,11 @@ import time
 import pytest
 from PIL import Image
 
-from geotell.defences.masks import FILL
+from geotell.masking.edits import parse_box
+from geotell.masking.fills import FILL
 from geotell.media.photo import encode
 from geotell.media.photo.blocks import blocks_of
 from geotell.protect import copies, protecting
-from geotell.protect.edits import parse_box
 from geotell.protect.protecting import protect
 from tests.support.carriers import SECRET, carriers, exiftool_complaints, gps, noise, opened, saved
 from tests.support.model_servers import PARIS, ModelServer, Say

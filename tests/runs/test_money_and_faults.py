@@ -5,8 +5,9 @@ import time
 import pytest
 
 from geotell.messages import Reply
-from geotell.models.channel import Channel, Pace
+from geotell.models.channel import Channel
 from geotell.models.locator import Profile, RetryableFault
+from geotell.models.rate_limiter import Pace
 from tests.support.hosted import QUESTION, write_dataset
 from tests.support.model_servers import Drop, Fail, ModelServer, Say
 

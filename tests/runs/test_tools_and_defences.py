@@ -8,7 +8,7 @@ from PIL import Image
 
 from geotell.datasets.drawn import draw_dataset
 from geotell.datasets.opening import open_dataset
-from geotell.defences.masks import FILL
+from geotell.masking.fills import FILL
 from geotell.media.photo.decode import open_upright
 from geotell.media.prepare import prepare
 from geotell.messages import Prompt, Question

@@ -5,11 +5,11 @@ from dataclasses import dataclass
 
 import numpy as np
 import pytest
+from geotell.masking.subjects import Thing
 from PIL import Image, ImageDraw, ImageFont
 from playwright.sync_api import expect
 
 from geotell.masking.regions import Region
-from geotell.masking.subjects import Thing
 from geotell.messages import Reply
 from geotell.models.locator import Profile
 from tests.support import carriers

@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 from PIL import ExifTags, Image, ImageDraw
 
-from geotell.defences.masks import coverage
+from geotell.masking.geometry import coverage
 from geotell.masking.regions import Region
 
 COVERED_ENOUGH = 0.8

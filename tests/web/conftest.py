@@ -25,7 +25,7 @@ def stand_ins(monkeypatch):
     monkeypatch.setattr(models, "open_viewer", open_model)
     auditing = import_module("geotell.audit.auditing")
     monkeypatch.setattr(auditing, "detect", lambda *_, **__: [Region.from_box("text", *SIGN)])
-    monkeypatch.setattr("geotell.masking.writing.detect", lambda *_, **__: [])
+    monkeypatch.setattr("geotell.masking.text.detection.detect", lambda *_, **__: [])
     monkeypatch.setattr(guessing, "find_scene_regions", lambda *_, **__: scene)
     monkeypatch.setattr(subjects, "SubjectFinder", TwoThings)
 

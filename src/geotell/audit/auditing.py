@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import partial
 from itertools import chain
 from pathlib import Path
 from typing import Any
@@ -10,12 +9,12 @@ from typing import Any
 from geotell.audit.findings import Finding, Kind, worst_first
 from geotell.audit.guesses import Guess, ask_where, open_viewer
 from geotell.audit.metadata import file_findings
-from geotell.audit.picture import each_once, find_in_frames, find_on_any_ground
 from geotell.audit.sidecars import findings_in_sidecar, name_findings, sidecar_findings, sidecars_of
 from geotell.audit.words import picture_findings
 from geotell.geo.point import Point
-from geotell.masking.regions import Region
-from geotell.masking.writing import detect
+from geotell.masking.options import Level, MaskOptions
+from geotell.masking.pipeline import find_in_frames, finders_of
+from geotell.masking.regions import Region, box_area, overlap_area
 from geotell.media.capacity import room_for, worker_count
 from geotell.media.finding import OtherFile, OtherKind, as_paths, find_photos, path_below
 from geotell.media.photo.decode import Photo, open_photo
@@ -260,14 +259,29 @@ def _audit_video(
 
 
 def _look(photo: Photo) -> tuple[list[Region], list[Finding]]:
-    find = partial(find_on_any_ground, find=partial(detect, read=True))
-    regions = list(dict.fromkeys(chain(*find_in_frames(photo, find))))
+    found = find_in_frames(finders_of(photo, read=True), MaskOptions(Level.TEXT))
+    regions = list(dict.fromkeys(chain(*(frame.masks for frame in found))))
     is_seen_once = not (photo.later_frames or photo.alpha)
-    findings = list(picture_findings(regions if is_seen_once else each_once(regions)))
+    findings = list(picture_findings(regions if is_seen_once else _each_once(regions)))
     if any(map(hides_pixels, photo.frames)):
         detail = "colours that are invisible now, and that an editor can bring back"
         findings.append(Finding(Kind.EMBEDDED_IMAGE, "under transparent pixels", detail))
     return regions, findings
+
+
+def _each_once(regions: Sequence[Region]) -> list[Region]:
+    """For a reader, a sign that shows in many frames is one finding."""
+    kept: list[Region] = []
+    for region in sorted(regions, key=lambda region: not region.text):
+        if not any(_is_again(other, region) for other in kept):
+            kept.append(region)
+    return kept
+
+
+def _is_again(first: Region, second: Region) -> bool:
+    if first.kind != second.kind or second.text:
+        return (first.kind, first.text) == (second.kind, second.text)
+    return overlap_area(first.box, second.box) > box_area(second.box) / 2
 
 
 def _with_guesses(

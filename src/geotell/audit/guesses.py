@@ -15,9 +15,9 @@ from geotell.media.picture import ImageLimits, Picture
 from geotell.media.prepare import prepare
 from geotell.media.video.frames import Still, sharp_frames
 from geotell.messages import Question, Reply
-from geotell.models.channel import ask_all
 from geotell.models.locator import Fault, LocalLocator, Locator
 from geotell.models.prompts import load_prompt
+from geotell.models.rate_limiter import ask_all
 from geotell.models.registry import Model, open_locator
 from geotell.replies.outcome import Outcome
 from geotell.replies.reply import read_reply

@@ -92,7 +92,7 @@ def _in_tracks_played(clip: Clip, timeline: Timeline) -> Iterator[Finding]:
 
 
 def _writing(path: Path, timeline: Timeline, progress: Progress) -> Iterator[Finding]:
-    from geotell.masking.writing import detect
+    from geotell.masking.text.detection import detect
 
     times = timeline.times
     is_long = timeline.seconds > _MOST_LOOKS * _LOOK_EVERY_SECONDS and len(times) > _MOST_LOOKS

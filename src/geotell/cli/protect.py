@@ -30,7 +30,6 @@ if TYPE_CHECKING:
 _STILL_SHOWS = {
     "metadata": "Signs and the scene are still in the picture, and a model may place it from them.",
     "text": "Look at each copy: text can be missed, and a model may still place the scene.",
-    "scene": "Look at each copy: text can be missed.",
     "subject": "Look at each copy. What stays can still tell the place: clothes, a uniform, food, "
     "a thing in the hand, the light, or a reflection in glasses.",
 }
@@ -65,7 +64,7 @@ def tell_what_remains(
     if options.keep_names:
         tell("The copies keep their names, and a name can give the place away.")
     tell(_STILL_SHOWS[options.level])
-    if not isinstance(options.backdrop, tuple | None):
+    if not isinstance(options.backdrop, tuple | str):
         tell("Your backdrop lost its metadata and writing, but its scene can tell a place too.")
     if options.checker:
         tell(caution_about(options.checker))
@@ -88,9 +87,7 @@ def _lines(result: "Result") -> Iterator[tuple[str, str]]:
     for label, guess in (("Before", result.before), ("After", result.after)):
         if guess:
             yield label, f"{guess.model} {guess.in_words()}"
-    if result.verdict:
-        yield "Scene", result.verdict.in_words()
-    elif result.after and result.after.closeness in ("street", "city"):
+    if result.after and result.after.closeness in ("street", "city"):
         yield "Scene", "the copy still gives the place away to this model"
     yield from (("Note", note) for note in copy.notes)
 
@@ -116,10 +113,10 @@ def command(
         bool, typer.Option("--overwrite", help="Let --to replace a file, but never the original.")
     ] = False,
     level: Annotated[
-        Literal["metadata", "text", "scene", "subject"],
+        Literal["metadata", "text", "subject"],
         typer.Option(
             help="metadata leaves the picture alone; text also masks text, signs and codes; "
-            "scene also masks what a model places the photo by; subject keeps the people and "
+            "subject keeps the people and "
             "pets, with their writing masked, and removes all the rest."
         ),
     ] = "text",
@@ -189,27 +186,7 @@ def command(
             "--model",
             "-m",
             metavar="MODEL",
-            help="Ask this model before and after. At the scene level it guides the masks, "
-            "and is local by default.",
-        ),
-    ] = None,
-    check_with: Annotated[
-        str | None,
-        typer.Option(
-            metavar="MODEL", help="The model that checks the scene level.  [default: local:large]"
-        ),
-    ] = None,
-    beyond_km: Annotated[
-        float | None,
-        typer.Option(
-            metavar="KM", help="Scene level: push the guess further off than this.  [default: 200]"
-        ),
-    ] = None,
-    budget: Annotated[
-        str | None,
-        typer.Option(
-            metavar="SHARE",
-            help="Scene level: mask at most this much of the picture.  [default: 25%]",
+            help="Ask this model before and after.",
         ),
     ] = None,
     at: At = None,
@@ -222,13 +199,9 @@ def command(
     catalogue: Catalogue = None,
 ) -> None:
     """Write copies of photos and videos with their metadata removed and their text masked."""
-    if level != "scene" and (check_with or budget or beyond_km is not None):
-        raise InputError("--check-with, --beyond-km and --budget belong to --level scene.")
     _check_destination(paths, out, to, record, as_json)
-    from geotell.defences.backdrop import read_backdrop
-    from geotell.defences.scene.goal import BEYOND_KM, BUDGET
-    from geotell.protect.edits import parse_box, read_box_file
-    from geotell.protect.models import guide_and_checker
+    from geotell.masking.edits import parse_box, read_box_file
+    from geotell.masking.pipeline import read_backdrop
     from geotell.protect.options import ProtectOptions
     from geotell.protect.protecting import protect_files
     from geotell.protect.single import protect_to
@@ -238,10 +211,8 @@ def command(
         edits += (parse_box(box, action) for box in typed or [])
 
     with progress_display() as progress:
-        guide, checker = guide_and_checker(
-            level, model, check_with, lambda name: open_model(name, base_url, catalogue, progress)
-        )
-        options = ProtectOptions(
+        checker = open_model(model, base_url, catalogue, progress) if model else None
+        options = ProtectOptions.given(
             level=level,
             style=style,
             keep_names=keep_names,
@@ -251,11 +222,8 @@ def command(
             mute=mute,
             max_side=max_side,
             keep_credit=keep_credit,
-            guide=guide,
             checker=checker,
             at=true_position(at),
-            beyond_km=BEYOND_KM if beyond_km is None else beyond_km,
-            budget=_share(budget) if budget else BUDGET,
             ray=ray,
         )
         if not options.style.is_opaque:
@@ -264,7 +232,7 @@ def command(
             )
         if options.at and not checker:
             tell(AT_WITHOUT_MODEL)
-        agree_to_send([guide, checker], paths, "the pixels, unmasked and masked,", yes)
+        agree_to_send([checker], paths, "the pixels, unmasked and masked,", yes)
         if out:
             files = protect_files(paths, out, options, progress, record)
         else:
@@ -301,13 +269,3 @@ def _check_destination(
         raise InputError("--to - writes the picture's bytes. Send them to a file or a program.")
     elif paths == [_STREAM] and sys.stdin.isatty():
         raise InputError("- reads a photo from standard input, and none is being sent.")
-
-
-def _share(text: str) -> float:
-    try:
-        number = float(text.strip().removesuffix("%").replace(",", "."))
-    except ValueError:
-        raise InputError(f"--budget takes a share such as 25% or 0.25, not '{text}'") from None
-    if "%" not in text and number == 1:
-        raise InputError("--budget 1 is ambiguous: write 1% or 100%.")
-    return number / 100 if "%" in text or number > 1 else number

@@ -1,13 +1,10 @@
 """Asks a vision model to mark the cues in a photo."""
 
-from geotell.cues.types import CUE_TYPES
 from geotell.messages import Prompt
 from geotell.replies.boxes import box_convention
-from geotell.support.errors import InputError
 
 # What to draw a box round, where a cue type's definition speaks of a text and not of a picture.
 _TARGETS = {
-    "location": "everything that helps to tell where it was taken, the most telling first",
     "landmark": "every building, monument or natural site that could be recognised and named",
     "traffic_signage": "every road sign, direction sign, street-name sign and traffic light",
     "transit_nodes": "every station, stop, platform, terminal, and railway or tram line",
@@ -16,11 +13,9 @@ _TARGETS = {
 
 
 def box_prompt(target: str, box_format: str | None, width: int, height: int) -> Prompt:
-    """Asks for boxes round one cue type, or round all that gives away the `location`."""
+    """Ask for boxes round one cue type."""
     convention = box_convention(box_format)
-    if target not in _TARGETS and target not in CUE_TYPES:
-        raise InputError(f"'{target}' is not a cue type. Choose from: {', '.join(CUE_TYPES)}.")
-    wanted = _TARGETS.get(target) or f"everything of this kind. {CUE_TYPES[target].rstrip('.')}"
+    wanted = _TARGETS[target]
     order = "ymin, xmin, ymax, xmax" if convention.y_first else "xmin, ymin, xmax, ymax"
     scale = (
         f"in pixels of this {width} by {height} picture"

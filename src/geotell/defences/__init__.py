@@ -1,1 +1,1 @@
-"""Changes to a picture that are meant to hide its place."""
+"""Changes to a photo that are meant to hide its place, as a run measures them."""

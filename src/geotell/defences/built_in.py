@@ -1,61 +1,35 @@
-"""Changes to a photo that are meant to hide its place, and what each costs the picture."""
+"""The table of named defences, and how a name such as `text:blend+jpeg:30` is read.
 
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+NumPy and OpenCV are imported when a defence is used, since a run with none should not wait.
+"""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
 
 from PIL import Image
 
-from geotell.defences.styles import MaskStyle
 from geotell.geo.point import Point
-from geotell.masking.regions import Region
-from geotell.models.locator import Locator
-from geotell.support.errors import InputError
+from geotell.masking.options import Level, MaskOptions, MaskStyle, NamedBackdrop
+from geotell.masking.regions import Regions
+from geotell.support.errors import InputError, PhotoError
 
 BOXED_CUES = ("landmark", "traffic_signage", "transit_nodes", "vehicles")
 """The cue types that a vision model is asked to put boxes round."""
-
-DOWNSCALED_SIDE = 128
-NOISE_LEVELS = 25.0
-CROPPED_SIDE = 0.5
+NO_SUBJECT = "It has no subject, so `protect` would make no copy of it."
 
 _CONTROL = "random"
-_FINDERS: dict[str, str | None] = {
-    "none": None,
-    "text": "text",
-    "text-blur": "text",
-    "downscale": None,
-    "noise": None,
-    "crop": None,
-    "scene": "scene",
-    "subject": "subject",
-    "cue:language_and_text": "text",
-    **{f"cue:{cue}": f"cue:{cue}" for cue in BOXED_CUES},
-}
+_CROPPED_SIDE = 0.5
+_FILLED = MaskOptions(Level.TEXT, MaskStyle.FILL)
 
 
 @dataclass(frozen=True, slots=True)
-class BuiltInDefence:
-    """One way to change a photo."""
+class _Effect:
+    """A function in `effects`, which needs no regions, with its strength."""
 
     name: str
-    finder: str | None = None
-    """Who chooses the regions: `text`, `scene`, `subject` or `cue:TYPE`, if any are needed."""
-
-    @property
-    def needs_boxes(self) -> bool:
-        return self.finder is not None and self.finder.startswith("cue:")
-
-    @property
-    def is_random(self) -> bool:
-        return self.name == "noise" or self.name.startswith(_CONTROL)
-
-    @property
-    def masks(self) -> bool:
-        """Whether it paints over its finder's regions, and so changes nothing without any."""
-        return self.finder not in (None, "subject")
-
-
-NO_DEFENCE = BuiltInDefence("none")
+    strength: float = 0
+    limits: tuple[float, float] | None = None
+    """The strengths that a user may give."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -69,114 +43,166 @@ class Defended:
     """SSIM to the original, where 1 is unchanged."""
 
 
+@dataclass(frozen=True, slots=True)
+class BuiltInDefence:
+    """Paints its finder's regions, if it has a finder, and then applies its effects in turn."""
+
+    name: str
+    finder: str | None = None
+    """Who chooses the regions. Defences with one finder share them, as a fair control must."""
+    options: MaskOptions = _FILLED
+    is_protect: bool = False
+    """Whether it stands for a level of `protect`, whose very file the model is then shown."""
+    is_control: bool = False
+    """Whether as much is masked, but in places chosen by chance."""
+    effects: tuple[_Effect, ...] = ()
+
+    @property
+    def needs_boxes(self) -> bool:
+        return self.finder is not None and self.finder.startswith("cue:")
+
+    @property
+    def is_random(self) -> bool:
+        return self.is_control or any(effect.name == "noise" for effect in self.effects)
+
+    @property
+    def paints_masks(self) -> bool:
+        return self.finder is not None and self.options.level is Level.TEXT
+
+    def defend(self, image: Image.Image) -> Image.Image:
+        """As a user's own defence does. A run calls `find` and `apply`, and stores the regions."""
+        return self.apply(image, self.find(image), seed=0).image
+
+    def find(self, image: Image.Image, truth: Point | None = None) -> Regions:
+        if self.needs_boxes:
+            raise InputError(f"{self.name} masks the boxes that a run's --box-model draws.")
+        if self.finder == "scene":
+            from geotell.masking.scene import SceneSearch
+
+            return Regions(tuple(SceneSearch(image, truth).find()))
+        from geotell.masking.pipeline import Finder, find
+
+        return find(Finder(image), self.options) if self.finder else Regions()
+
+    def apply(
+        self, image: Image.Image, regions: Regions, seed: int, painted: Image.Image | None = None
+    ) -> Defended:
+        """The same regions and seed give the same pixels. `painted` is `protect`'s copy."""
+        import numpy as np
+
+        from geotell.defences import effects
+        from geotell.masking.pipeline import paint, shown_share, window_of
+
+        seed %= 2**64
+        if self.is_control:
+            random = np.random.default_rng(seed)
+            regions = Regions(tuple(effects.random_regions(image.size, regions.masks, random)))
+        if self is STUDIO_SUBJECT:
+            regions = effects.with_outline_traced(image.size, regions)
+        elif self.finder == "subject" and not regions.outline:
+            raise PhotoError(NO_SUBJECT)
+        changed = painted or paint(image, regions, self.options)
+        window = window_of(image.size, regions, self.options)
+        shown = shown_share(image.size, regions, self.options)
+        for effect in self.effects:
+            if effect.name == "crop":
+                changed, window = changed.crop(_middle((0, 0, *changed.size))), _middle(window)
+                shown *= _CROPPED_SIDE**2
+            else:
+                changed = getattr(effects, effect.name)(changed, effect.strength, seed)
+                shown *= effect.name != "blank"
+        return Defended(changed, 1 - shown, effects.cost_of(image, changed, window))
+
+
+NO_DEFENCE = BuiltInDefence("none")
+_FINDING = {
+    defence.name: defence
+    for defence in (
+        BuiltInDefence("text", "text"),
+        BuiltInDefence("text:blend", "text:blend", MaskOptions(Level.TEXT), is_protect=True),
+        BuiltInDefence("text-blur", "text", MaskOptions(Level.TEXT, MaskStyle.BLUR)),
+        BuiltInDefence("subject", "subject", MaskOptions(), is_protect=True),
+        BuiltInDefence("scene", "scene"),
+        BuiltInDefence("cue:language_and_text", "text"),
+        *(BuiltInDefence(f"cue:{cue}", f"cue:{cue}") for cue in BOXED_CUES),
+    )
+}
+_EFFECTS = {
+    effect.name: effect
+    for effect in (
+        _Effect("downscale", 128, (1, 100_000)),
+        _Effect("noise", 25, (0, 1000)),
+        _Effect("jpeg", 30, (1, 100)),
+        _Effect("blur", 16, (1, 10_000)),
+        _Effect("crop"),
+        _Effect("blank"),
+    )
+}
+STUDIO_SUBJECT = BuiltInDefence(
+    "subject", "subject", MaskOptions(backdrop=NamedBackdrop.STUDIO, crop=False)
+)
+"""What `subject` was in runs whose regions hold no matte. It only redraws their pictures."""
+
+
 def is_built_in(name: str) -> bool:
-    return name == _CONTROL or name.removeprefix(f"{_CONTROL}:") in _FINDERS
+    try:
+        return name == _CONTROL or bool(_parse(name))
+    except InputError:
+        return False
 
 
 def parse_defences(names: Iterable[str]) -> list[BuiltInDefence]:
-    """The defences named, once each. A bare `random` is one control for each masking defence."""
-    wanted = [name.strip().lower() for name in names]
-    masking = [name for name in wanted if BuiltInDefence(name, _FINDERS.get(name)).masks]
-    defences: list[BuiltInDefence] = []
-    for name in wanted:
-        if name != _CONTROL:
-            defences.append(_parse(name))
-        elif masking:
-            defences += [_parse(f"{_CONTROL}:{other}") for other in masking]
-    if _CONTROL in wanted and not masking:
+    """Return the defences named, once each. A bare `random` is a control for each that masks."""
+    wanted = ["".join(name.lower().split()) for name in names]
+    masking = [d.name for n in wanted if n != _CONTROL and (d := _parse(n)).paints_masks]
+    controls = [f"{_CONTROL}:{name}" for name in masking if not name.startswith(_CONTROL)]
+    if _CONTROL in wanted and not controls:
         raise InputError(
             "The defence 'random' masks as much as another defence does. "
             "Name that one too, such as 'text', or write 'random:text'."
         )
-    return list(dict.fromkeys(defences))
-
-
-def find_regions(
-    image: Image.Image, defence: BuiltInDefence, truth: Point, scene_guide: Locator | None = None
-) -> Sequence[Region]:
-    """For every finder but the cue types, whose boxes a vision model draws."""
-    if defence.finder == "text":
-        from geotell.masking.writing import detect
-
-        return detect(image)
-    if defence.finder == "subject":
-        from geotell.defences.cut_out import cut_out
-        from geotell.defences.subject_writing import writing_on
-        from geotell.masking.subjects import find_subject
-
-        subject = find_subject(image)
-        return [*subject, *writing_on(cut_out(image, subject))]
-    from geotell.defences.scene.finding import find_scene_regions
-
-    return find_scene_regions(image, truth, guide=scene_guide).regions
-
-
-def defend(
-    image: Image.Image, defence: BuiltInDefence, regions: Sequence[Region], seed: int
-) -> Defended:
-    """Apply a defence, given the regions from its finder. The same seed gives the same pixels."""
-    # These bring in NumPy and OpenCV, which a run with no defence should not wait for.
-    import numpy as np
-
-    from geotell.defences.masks import apply_masks, masked_share
-    from geotell.defences.random_masks import random_regions
-    from geotell.defences.similarity import similarity
-
-    if defence.name == "none":
-        return Defended(image, 0.0, 1.0)
-    if defence.name == "crop":
-        kept, in_place = _crop(image)
-        lost = 1 - kept.width * kept.height / (image.width * image.height)
-        return Defended(kept, lost, similarity(image, in_place))
-    share = 0.0
-    if defence.name == "downscale":
-        changed = image.copy()
-        changed.thumbnail((DOWNSCALED_SIDE, DOWNSCALED_SIDE), Image.Resampling.LANCZOS)
-    elif defence.name == "subject":
-        from geotell.defences.cut_out import cut_out
-
-        subject = cut_out(image, [region for region in regions if region.kind == "subject"])
-        writing = [region for region in regions if region.kind != "subject"]
-        subject = subject.masked(writing, MaskStyle.BLEND)
-        changed, share = subject.over(None), 1 - subject.share
-    elif defence.name == "noise":
-        changed = _add_noise(image, seed)
-    else:
-        if defence.name.startswith(_CONTROL):
-            regions = random_regions(image.size, regions, np.random.default_rng(seed % 2**64))
-        style = MaskStyle.BLUR if defence.name.endswith("text-blur") else MaskStyle.FILL
-        changed, share = apply_masks(image, regions, style), masked_share(image.size, regions)
-    return Defended(changed, share, similarity(image, changed))
+    spelt_out = (one for name in wanted for one in (controls if name == _CONTROL else [name]))
+    return list(dict.fromkeys(map(_parse, spelt_out)))
 
 
 def _parse(name: str) -> BuiltInDefence:
-    matched = name.removeprefix(f"{_CONTROL}:")
-    if matched not in _FINDERS:
-        kind = "cue type that can be masked" if matched.startswith("cue") else "defence"
-        known = ", ".join([*_FINDERS, _CONTROL, "files:DIR"])
-        raise InputError(f"'{matched}' is not a {kind}. The defences are: {known}.")
-    if matched != name and not BuiltInDefence(matched, _FINDERS[matched]).masks:
-        raise InputError(f"'{name}' has no area to match, because '{matched}' paints no masks.")
-    return BuiltInDefence(name, _FINDERS[matched])
+    if name == NO_DEFENCE.name:
+        return NO_DEFENCE
+    first, *rest = name.removeprefix(f"{_CONTROL}:").split("+")
+    if first not in _FINDING:
+        rest.insert(0, first)
+    steps = [_effect(step) for step in rest]
+    defence = replace(_FINDING.get(first, NO_DEFENCE), effects=tuple(e for _, e in steps))
+    spelt = "+".join([first] * (first in _FINDING) + [spelling for spelling, _ in steps])
+    if not name.startswith(f"{_CONTROL}:"):
+        return replace(defence, name=spelt)
+    if not defence.paints_masks:
+        raise InputError(f"'{name}' has no area to match, because '{spelt}' paints no masks.")
+    return replace(defence, name=f"{_CONTROL}:{spelt}", is_control=True, is_protect=False)
 
 
-def _crop(image: Image.Image) -> tuple[Image.Image, Image.Image]:
-    """The middle, alone and in its place: what is cut away is priced as if it were painted over."""
-    from geotell.defences.masks import apply_masks
+def _effect(step: str) -> tuple[str, _Effect]:
+    """One step with its usual spelling, so that `jpeg:030` and `jpeg:30` are one row."""
+    name, colon, given = step.partition(":")
+    if step in _FINDING:
+        raise InputError(f"'{step}' looks for regions in the original, so it must come first.")
+    if (effect := _EFFECTS.get(name)) is None:
+        kind = "cue type that can be masked" if name == "cue" else "defence"
+        known = ", ".join(["none", *_FINDING, *_EFFECTS, _CONTROL, "files:DIR"])
+        raise InputError(f"'{step}' is not a {kind}. The defences are: {known}.")
+    if not colon:
+        return name, effect
+    if effect.limits is None:
+        raise InputError(f"The defence '{name}' takes no strength.")
+    low, high = effect.limits
+    is_number = given.replace(".", "", name == "noise").isdecimal() and len(given) < 10
+    if not (is_number and low <= float(given) <= high):
+        raise InputError(f"'{step}': after '{name}:' comes a number from {low} to {high:,}.")
+    return f"{name}:{float(given):g}", replace(effect, strength=float(given))
 
-    width, height = (max(1, round(side * CROPPED_SIDE)) for side in image.size)
-    left, top = (image.width - width) // 2, (image.height - height) // 2
-    kept = image.crop((left, top, left + width, top + height))
-    in_place = apply_masks(image, [Region.from_box("crop", 0, 0, *image.size)])
-    in_place.paste(kept, (left, top))
-    return kept, in_place
 
-
-def _add_noise(image: Image.Image, seed: int) -> Image.Image:
-    import numpy as np
-
-    pixels = np.asarray(image.convert("RGB"))
-    noisy = np.random.default_rng(seed % 2**64).standard_normal(pixels.shape, dtype=np.float32)
-    noisy *= NOISE_LEVELS
-    noisy += pixels
-    return Image.fromarray(noisy.round().clip(0, 255).astype(np.uint8))
+def _middle(box: tuple[int, int, int, int]) -> tuple[int, int, int, int]:
+    width, height = box[2] - box[0], box[3] - box[1]
+    across, down = (max(1, round(side * _CROPPED_SIDE)) for side in (width, height))
+    left, top = box[0] + (width - across) // 2, box[1] + (height - down) // 2
+    return left, top, left + across, top + down

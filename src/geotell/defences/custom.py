@@ -20,7 +20,7 @@ _FILES = "files:"
 
 @runtime_checkable
 class Defence(Protocol):
-    """Your own defence. It may also have a `name`, and a `settings` mapping of JSON values."""
+    """A defence, built in or your own. It may have a `name`, and `settings` of JSON values."""
 
     def defend(self, image: Image.Image) -> Image.Image:
         """Return the picture that models are shown in place of this upright RGB one."""
@@ -33,7 +33,7 @@ class ObjectDefence:
     settings: Mapping[str, Any]
     given: Defence
 
-    def apply(self, image: Image.Image) -> Image.Image:
+    def defend(self, image: Image.Image) -> Image.Image:
         """A fault in the user's code costs that sample, not the run."""
         try:
             changed: object = self.given.defend(image.copy())
@@ -96,7 +96,9 @@ def open_defences(given: Iterable[object], samples: Sequence[Sample]) -> list[An
     names: list[str] = []
     own: list[OwnDefence] = []
     for choice in given:
-        if isinstance(choice, Defence) and not isinstance(choice, type):
+        if isinstance(choice, BuiltInDefence):
+            names.append(choice.name)
+        elif isinstance(choice, Defence) and not isinstance(choice, type):
             own.append(_from_object(choice))
         elif not isinstance(choice, str):
             raise InputError(

@@ -1,4 +1,4 @@
-"""Finds what a picture shows: writing, codes, signs, subjects and passers-by."""
+"""Find what to hide in a picture, apply the user's edits, and paint it: see `pipeline`."""
 
-DETECTOR_VERSION = 4
-"""Goes up when the same photo would get other text masks."""
+DETECTOR_VERSION = 5
+"""Goes up when the same photo would get other regions."""

@@ -1,6 +1,10 @@
-"""Parts of a picture."""
+"""Polygons and boxes in a picture."""
 
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from PIL.Image import Image
 
 Box = tuple[float, float, float, float]
 """Left, top, right and bottom, in pixels."""
@@ -13,12 +17,10 @@ class Region:
     """A polygon in the pixels of the upright picture."""
 
     kind: str
-    """Why it was chosen: such as `text`, `code`, `sign`, `scene`, `user`, `subject` or a cue."""
+    """Why it was chosen: `text`, `code`, `sign`, `person`, `vehicle`, `user`, `scene` or a cue."""
     polygon: tuple[tuple[float, float], ...]
     text: str | None = None
     """What it says, if it was read."""
-    in_front: tuple["Region", ...] = field(default=(), repr=False, compare=False)
-    """What stands before it, such as the subject. A blended fill takes no colour from that."""
 
     @classmethod
     def from_box(cls, kind: str, left: float, top: float, right: float, bottom: float) -> "Region":
@@ -30,18 +32,33 @@ class Region:
         return min(xs), min(ys), max(xs), max(ys)
 
     def moved(self, right: float, down: float) -> "Region":
-        polygon = tuple((x + right, y + down) for x, y in self.polygon)
-        in_front = tuple(region.moved(right, down) for region in self.in_front)
-        return replace(self, polygon=polygon, in_front=in_front)
+        return replace(self, polygon=tuple((x + right, y + down) for x, y in self.polygon))
 
     def scaled(self, across: float, down: float) -> "Region":
-        polygon = tuple((x * across, y * down) for x, y in self.polygon)
-        in_front = tuple(region.scaled(across, down) for region in self.in_front)
-        return replace(self, polygon=polygon, in_front=in_front)
+        return replace(self, polygon=tuple((x * across, y * down) for x, y in self.polygon))
+
+
+@dataclass(frozen=True)
+class Regions:
+    """All that `paint` needs to know about one picture."""
+
+    masks: tuple[Region, ...] = ()
+    """What is painted over."""
+    outline: "Image | None" = None
+    """A greyscale image over the whole picture, at any resolution.
+
+    At the subject level it is the opacity of what is kept, and None if there is no subject. At the
+    other levels it shows people beside the masks, whose colours a blend must not take.
+    """
+    notes: tuple[str, ...] = ()
+    """Remarks for the user, such as an edit that changed nothing."""
+
+    def __bool__(self) -> bool:
+        return bool(self.masks or self.outline)
 
 
 def whole_box(region: Region) -> list[int]:
-    """Left, top, right and bottom, as they are shown to the user and typed back."""
+    """Return left, top, right and bottom in whole pixels, as the user sees and types them."""
     return [max(0, round(edge)) for edge in region.box]
 
 
@@ -55,12 +72,12 @@ def overlap_area(a: Box, b: Box) -> float:
 
 
 def is_same_box(first: Box, second: Box) -> bool:
-    """Whether the two are drawn round one thing."""
+    """Return whether two boxes overlap so much that they must enclose one thing."""
     return overlap_area(first, second) >= _SAME_THING * max(box_area(first), box_area(second))
 
 
 def with_margin(box: Box, share: float) -> Box:
-    """Wider on every side by a share of its longer side."""
+    """Widen a box on every side by a share of its longer side."""
     left, top, right, bottom = box
     margin = share * max(right - left, bottom - top)
     return left - margin, top - margin, right + margin, bottom + margin

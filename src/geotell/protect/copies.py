@@ -3,13 +3,13 @@
 from bisect import bisect
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from itertools import accumulate, chain
+from itertools import accumulate, chain, repeat
 from pathlib import Path
 
 from PIL import Image
 
-from geotell.defences.styles import MaskStyle
-from geotell.masking.regions import Region
+from geotell.masking.options import Level
+from geotell.masking.regions import Region, Regions
 from geotell.media.photo.blocks import Block, blocks_of, jpeg_blocks
 from geotell.media.photo.decode import (
     Photo,
@@ -29,6 +29,13 @@ from geotell.media.photo.tags import orientation_in
 from geotell.protect.losses import losses_in_file, losses_in_picture
 from geotell.protect.options import ProtectOptions
 from geotell.protect.verify import check_clean, check_opaque, check_same_scans
+from geotell.support.errors import PhotoError
+
+NO_SUBJECT = "no person or pet was found in it, so its scene cannot be hidden"
+
+
+class NoSubjectError(PhotoError):
+    """The subject level found nothing to keep."""
 
 
 @dataclass(frozen=True)
@@ -48,6 +55,10 @@ class Copy:
     """How it differs from the original, apart from masks, and which tags it kept."""
     kept_share: float | None = None
     """At the subject level, the part of the picture that is still the original's."""
+    window: tuple[int, int, int, int] | None = None
+    """At the subject level, the part of the upright original that the copy shows."""
+    outline: Image.Image | None = field(default=None, repr=False, compare=False)
+    """At the subject level, the opacity of what was kept, over the whole original."""
 
     @property
     def data(self) -> bytes:
@@ -68,42 +79,74 @@ def require_cleanable(data: bytes) -> None:
 
 def make_copy(
     data: bytes,
-    masks: Sequence[Sequence[Region]],
+    regions: Sequence[Regions],
     options: ProtectOptions,
     photo: Photo | None = None,
 ) -> Copy:
-    """`masks` holds each frame's regions, or is empty. Raises a PhotoError.
+    """Paint each frame's regions, and encode and check the result. Raises a `PhotoError`.
 
     `photo` is the file already decoded, if the caller has it.
     """
-    if not any(masks) and (copy := with_same_scans(data, options)):
-        return copy
-    photo = photo or open_photo(data, every_frame=True)
-    return encode_copy(photo, masks, options, blocks_of(data))
+    notes = [note for note in chain(*(own.notes for own in regions[:1])) if _in_all(note, regions)]
+    if options.level is Level.SUBJECT:
+        copy = _portrait(data, regions[0], options, photo or open_photo(data))
+    elif any(own.masks for own in regions) or not (same := with_same_scans(data, options)):
+        photo = photo or open_photo(data, every_frame=True)
+        fitted = fitted_to(photo, target := options.format or copy_format(photo))
+        frames = zip(fitted.frames, chain(regions, repeat(Regions())), strict=False)
+        pairs = [(_masked(frame, own, options), own.masks) for frame, own in frames]
+        copy = _encoded(photo, pairs, target, options, blocks_of(data))
+    else:
+        copy = same
+    return replace(copy, notes=[*copy.notes, *notes])
 
 
-def encode_copy(
-    photo: Photo,
-    masks: Sequence[Sequence[Region]],
-    options: ProtectOptions,
-    blocks: Sequence[Block] = (),
-    masked_already: Sequence[Region] = (),
-) -> Copy:
-    """`blocks` are the original's, from which a few tags may be kept.
+def _in_all(note: str, regions: Sequence[Regions]) -> bool:
+    return all(note in own.notes for own in regions)
 
-    What the caller has `masked_already` is checked and reported with the rest.
-    """
-    target = options.format or copy_format(photo)
-    fitted = fitted_to(photo, target)
-    masks = [*masks, *[()] * len(fitted.frames)][: len(fitted.frames)]
-    painted = from_frames(
-        _painted(frame, regions, options)
-        for frame, regions in zip(fitted.frames, masks, strict=True)
+
+def _portrait(data: bytes, regions: Regions, options: ProtectOptions, photo: Photo) -> Copy:
+    from geotell.masking.geometry import masked_share
+    from geotell.masking.pipeline import paint, shown_share, window_of
+
+    if not regions.outline:
+        raise NoSubjectError(NO_SUBJECT)
+    size = photo.pixels.size
+    portrait, window = paint(photo.as_seen(), regions, options), window_of(size, regions, options)
+    alpha = portrait.getchannel("A") if portrait.has_transparency_data else None
+    # The original's coarse JPEG tables would show as bands in a smooth backdrop.
+    made = replace(
+        photo, pixels=portrait.convert("RGB"), alpha=alpha, profile=None, jpeg_tables=None
     )
-    masks = [[*masked_already, *regions] for regions in masks]
+    target = options.format or (Format.PNG if alpha else copy_format(made))
+    masks = [mask.moved(-window[0], -window[1]) for mask in regions.masks]
+    frame = without_hidden_pixels(fitted_to(made, target))
+    copy = _encoded(made, [(frame, masks)], target, options, blocks_of(data))
+    converted = ["its colours were converted to sRGB"] if photo.profile else []
+    return replace(
+        copy,
+        regions=regions.masks,
+        masked_share=masked_share(size, regions.masks),
+        notes=[*copy.notes, *converted],
+        kept_share=shown_share(size, regions, options),
+        window=window,
+        outline=regions.outline,
+    )
+
+
+def _encoded(
+    photo: Photo,
+    frames: Sequence[tuple[Photo, Sequence[Region]]],
+    target: Format,
+    options: ProtectOptions,
+    blocks: Sequence[Block],
+) -> Copy:
+    """`frames` are painted already. `blocks` are the original's, of which a few tags may stay."""
+    masks = [own for _, own in frames]
+    painted = from_frames(_shrunk(frame, own, options) for frame, own in frames)
     size = painted.pixels.size
     tags = _tags_to_keep(blocks, options).scaled(max(size) / max(photo.pixels.size))
-    notes = [*losses_in_picture(photo, fitted, target), *losses_in_file(blocks)]
+    notes = [*losses_in_picture(photo, painted, target), *losses_in_file(blocks)]
     if size != photo.pixels.size:
         notes.append(f"it was shrunk from {photo.pixels.width} × {photo.pixels.height}")
     if target in WITHOUT_TAGS and tags != NO_TAGS:
@@ -115,13 +158,16 @@ def encode_copy(
     if not any(masks):
         return copy
 
-    from geotell.defences.masks import masked_share
+    from geotell.masking.geometry import masked_share
 
     if options.style.is_opaque:
         allowed_error = encoding_error(painted, target)
         for frame, shown, regions in zip(
             painted.frames, _shown_during(painted, seen_again), masks, strict=True
         ):
+            # A cut-out's masks may reach past its edge, where it is transparent.
+            if options.level is Level.SUBJECT:
+                shown = replace(shown, alpha=None, pixels=_where_solid(shown, frame))
             check_opaque(shown, frame.pixels, _scaled(regions, photo, frame), allowed_error)
     return replace(
         copy,
@@ -150,38 +196,48 @@ def with_same_scans(data: bytes, options: ProtectOptions) -> Copy | None:
 
 
 def _tags_to_keep(blocks: Sequence[Block], options: ProtectOptions) -> KeptTags:
-    return KeptTags(panorama_in(blocks), *credit_in(blocks if options.keep_credit else ()))
+    # A portrait is no panorama, and a viewer would wrap it round a sphere.
+    panorama = panorama_in(() if options.level is Level.SUBJECT else blocks)
+    return KeptTags(panorama, *credit_in(blocks if options.keep_credit else ()))
 
 
-def _painted(frame: Photo, regions: Sequence[Region], options: ProtectOptions) -> Photo:
+def _where_solid(shown: Photo, painted: Photo) -> Image.Image:
+    """The copy's pixels, and the painted ones where an encoder may change what does not show."""
+    if painted.alpha is None:
+        return shown.pixels
+    solid = painted.alpha.point(lambda level: 255 * (level == 255))
+    return Image.composite(shown.pixels.convert("RGB"), painted.pixels, solid)
+
+
+def _shrunk(whole: Photo, regions: Sequence[Region], options: ProtectOptions) -> Photo:
     """Masks come before shrinking, which would smear what they hide past their edges."""
-    whole = _masked(without_hidden_pixels(frame), regions, options.style)
-    if not options.max_side or max(frame.pixels.size) <= options.max_side:
+    if not options.max_side or max(whole.pixels.size) <= options.max_side:
         return whole
     if whole.alpha is None:
         return replace(whole, pixels=shrunk(whole.pixels, options.max_side))
     mode = whole.pixels.mode
     both = shrunk(Image.merge(mode + "A", (*whole.pixels.split(), whole.alpha)), options.max_side)
     small = replace(whole, pixels=both.convert(mode), alpha=both.getchannel("A"))
-    return without_hidden_pixels(_opaque_within(small, _scaled(regions, frame, small)))
+    if options.level is not Level.SUBJECT:
+        small = _opaque_within(small, _scaled(regions, whole, small))
+    return without_hidden_pixels(small)
 
 
-def _masked(frame: Photo, regions: Sequence[Region], style: MaskStyle) -> Photo:
-    if not regions:
+def _masked(frame: Photo, regions: Regions, options: ProtectOptions) -> Photo:
+    frame = without_hidden_pixels(frame)
+    if not regions.masks:
         return frame
-    from geotell.defences.masks import apply_masks
+    from geotell.masking.pipeline import paint
 
-    pixels = apply_masks(frame.pixels, regions, style)
-    if frame.pixels.mode == "L":
-        pixels = pixels.convert("L")
-    return _opaque_within(replace(frame, pixels=pixels), regions)
+    pixels = paint(frame.pixels, regions, options).convert(frame.pixels.mode)
+    return _opaque_within(replace(frame, pixels=pixels), regions.masks)
 
 
 def _opaque_within(frame: Photo, regions: Sequence[Region]) -> Photo:
     """Lettering can be in the transparency alone."""
     if frame.alpha is None or not regions:
         return frame
-    from geotell.defences.masks import coverage
+    from geotell.masking.geometry import coverage
 
     alpha = frame.alpha.copy()
     alpha.paste(255, mask=Image.fromarray(coverage(alpha.size, regions)))

@@ -4,8 +4,8 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
+from geotell.masking.edits import BoxEdit
 from geotell.protect.earlier_copies import EarlierCopies, Result
-from geotell.protect.edits import BoxEdit
 from geotell.protect.options import ProtectOptions
 from geotell.protect.outcome import ProtectedFile
 from geotell.protect.output import kept_stems, move_video, neutral_stems, write_copy
@@ -59,7 +59,9 @@ class CopyFolder:
             if isinstance(result, Protected):
                 twin = self._earlier.twin_of(result.data, stem)
                 output = twin or write_copy(result.copy, stem, suffix)
-                result = replace(result, copy=replace(result.copy, content=output.absolute()))
+                result = replace(
+                    result, copy=replace(result.copy, content=output.absolute(), outline=None)
+                )
             else:
                 assert video
                 twin = self._earlier.twin_of(video, stem)

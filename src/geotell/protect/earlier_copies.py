@@ -20,14 +20,13 @@ from typing import Any
 
 from geotell import __version__
 from geotell.masking import DETECTOR_VERSION
+from geotell.masking.edits import BoxEdit
 from geotell.masking.regions import Region
 from geotell.media.photo.formats import Format
 from geotell.media.video.formats import Container
 from geotell.protect.copies import Copy
-from geotell.protect.edits import BoxEdit
-from geotell.protect.options import Level, ProtectOptions
+from geotell.protect.options import ProtectOptions
 from geotell.protect.photo import Protected
-from geotell.protect.verdict import Verdict
 from geotell.protect.video_results import ProtectedVideo, VideoCopy, VideoMask
 from geotell.support.files import cache_folder
 
@@ -48,8 +47,8 @@ class EarlierCopies:
 
     def find(self, original: Path, edits: Sequence[BoxEdit]) -> tuple[Path, Result] | None:
         """The copy that these options made of this original, if neither has changed since."""
-        # A model's guess is a place, so it is not kept. Only the scene's verdict can do without.
-        if not self._by_stamp or (self._options.checker and self._options.level is not Level.SCENE):
+        # A model's guess is a place, so it is not kept.
+        if not self._by_stamp or self._options.checker:
             return None
         with suppress(OSError, KeyError, TypeError, ValueError):
             entry = self._entries[self._key(original, edits)]
@@ -102,13 +101,8 @@ class EarlierCopies:
 
     @cached_property
     def _recipe(self) -> str:
-        fields: dict[str, Any] = dict(self._options) | {"ray": None, "boxes": None}
+        fields: dict[str, Any] = vars(self._options) | {"ray": None, "checker": None, "boxes": None}
         fields["hide"] = sorted(fields["hide"])
-        for role in ("guide", "checker"):
-            fields[role] = fields[role] and (
-                fields[role].profile.name,
-                fields[role].profile.identity,
-            )
         if hasattr(backdrop := fields["backdrop"], "tobytes"):
             fields["backdrop"] = hashlib.sha256(backdrop.tobytes()).hexdigest()
         return _digest(__version__, DETECTOR_VERSION, fields)
@@ -133,8 +127,8 @@ def _facts(result: Result) -> dict[str, Any]:
     if isinstance(copy, VideoCopy):
         facts["masks"] = [(m.region.kind, m.region.box, m.seconds) for m in copy.masks]
         return {"video": facts}
-    facts |= {"content": None, "regions": [(r.kind, r.box) for r in copy.regions]}
-    return {"photo": facts, "verdict": result.verdict and vars(result.verdict)}
+    facts |= {"content": None, "outline": None, "regions": [(r.kind, r.box) for r in copy.regions]}
+    return {"photo": facts}
 
 
 def _result_from(entry: dict[str, Any], output: Path) -> Result:
@@ -151,4 +145,4 @@ def _result_from(entry: dict[str, Any], output: Path) -> Result:
     regions = [Region.from_box(kind, *box) for kind, box in entry["photo"]["regions"]]
     width, height = copy.size
     copy = replace(copy, format=Format(copy.format), size=(width, height), regions=regions)
-    return Protected(copy, verdict=entry["verdict"] and Verdict(**entry["verdict"]))
+    return Protected(copy)

@@ -31,9 +31,7 @@ class ProtectedFile:
 
     @property
     def is_done(self) -> bool:
-        """Checked, and not advised against."""
-        verdict = self.result.verdict if self.result else None
-        return self.is_checked and (verdict is None or verdict.reached)
+        return self.is_checked
 
     def to_json(self) -> dict[str, Any]:
         fields = {"path": str(self.path), "output": self.output and str(self.output)}
@@ -52,7 +50,6 @@ class ProtectedFile:
             "kept_share": copy.kept_share,
             "before": before and before.to_json(),
             "after": after and after.to_json(),
-            "scene": self.result.verdict and self.result.verdict.to_json(),
             "notes": list(copy.notes),
             **({} if isinstance(copy, Copy) else copy.to_json()),
         }

@@ -3,22 +3,19 @@
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import closing
 from dataclasses import dataclass
-from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from geotell.defences.backdrop import Colour, read_backdrop
-from geotell.defences.scene.goal import BEYOND_KM, BUDGET
-from geotell.defences.styles import MaskStyle
 from geotell.geo.point import Point
+from geotell.masking.edits import BoxEdit, edits_by_photo
+from geotell.masking.options import Colour, Level, MaskStyle
+from geotell.masking.pipeline import read_backdrop
 from geotell.media.capacity import worker_count
 from geotell.media.finding import OtherKind, as_paths, find_photos
 from geotell.media.photo.formats import read_photo
 from geotell.models.locator import Fault, LocalLocator, Locator
 from geotell.protect.copy_folder import CopyFolder
-from geotell.protect.edits import BoxEdit, edits_by_photo
-from geotell.protect.models import guide_and_checker
-from geotell.protect.options import Level, ProtectOptions
+from geotell.protect.options import ProtectOptions
 from geotell.protect.outcome import ProtectedFile
 from geotell.protect.output import check_folder
 from geotell.protect.photo import Protected, protect_photo
@@ -48,21 +45,17 @@ def protect(
     keep_credit: bool = False,
     record: Path | str | None = None,
     model: "Model | None" = None,
-    check_with: "Model | None" = None,
     at: Point | None = None,
-    beyond_km: float = BEYOND_KM,
-    budget: float = BUDGET,
     ray: str | None = None,
     progress: Progress = silent,
 ) -> list[ProtectedFile]:
     """Copy each photo and video into `out`, cleaned and masked. Other files are only listed.
 
     Copies that `out` holds from an earlier call are not made again.
-    `model` is shown each photo before and after. At the scene level it guides the masks instead,
-    and `check_with`, or else `local:large`, checks them. A hosted model is sent the photos.
+    `model` is shown each photo before and after.  A hosted model is sent the photos.
     """
-    guide, checker = guide_and_checker(level, model, check_with, partial(_opened, progress))
-    options = ProtectOptions(
+    checker = None if model is None else _opened(progress, model)
+    options = ProtectOptions.given(
         level=level,
         style=style,
         keep_names=keep_names,
@@ -72,11 +65,8 @@ def protect(
         mute=mute,
         max_side=max_side,
         keep_credit=keep_credit,
-        guide=guide,
         checker=checker,
         at=at,
-        beyond_km=beyond_km,
-        budget=budget,
         ray=ray,
     )
     folder, *table = as_paths([out] if record is None else [out, record])
@@ -126,7 +116,7 @@ def _protect_photos(
     is_local = (
         options.level is Level.SUBJECT
         or bool(options.hide)
-        or any(isinstance(model, LocalLocator) for model in (options.guide, options.checker))
+        or isinstance(options.checker, LocalLocator)
     )
     return spread(
         _ProtectOne(options),

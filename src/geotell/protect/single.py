@@ -8,14 +8,14 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import BinaryIO
 
-from geotell.defences.backdrop import Colour, read_backdrop
-from geotell.defences.styles import MaskStyle
+from geotell.masking.edits import BoxEdit, edits_by_photo
+from geotell.masking.options import Colour, Level, MaskStyle
+from geotell.masking.pipeline import read_backdrop
 from geotell.media.finding import OtherKind, other_kind
 from geotell.media.photo.formats import MAX_FILE_BYTES, read_photo
 from geotell.media.video.formats import VIDEO_SUFFIXES, container_of
 from geotell.models.locator import Fault
-from geotell.protect.edits import BoxEdit, edits_by_photo
-from geotell.protect.options import Level, ProtectOptions
+from geotell.protect.options import ProtectOptions
 from geotell.protect.outcome import ProtectedFile
 from geotell.protect.output import check_folder
 from geotell.protect.photo import Protected, protect_photo
@@ -43,9 +43,7 @@ def protect_bytes(
 
     Raises `PhotoError` if there can be no copy. Several threads may call it at once.
     """
-    if level == Level.SCENE:
-        raise InputError("The scene level needs models to guide and check it. Use `protect`.")
-    options = ProtectOptions(
+    options = ProtectOptions.given(
         level=level,
         style=style,
         boxes=boxes,
@@ -77,9 +75,9 @@ def protect_to(
         if isinstance(source, Path) and other_kind(source) is OtherKind.VIDEO:
             return _video_to(source, target, options, overwrite, progress)
         if isinstance(target, Path):
-            options = ProtectOptions(**dict(options) | {"format": target.suffix or None})
+            options = ProtectOptions.given(**vars(options) | {"format": target.suffix or None})
         data = read_photo(source) if isinstance(source, Path) else _bytes_of(source)
-        result = protect_photo(data, options, edits=_edits(options, path), progress=progress)
+        result = protect_photo(data, options, edits=_edits(options, path))
     except (PhotoError, Fault) as error:
         return ProtectedFile(path, reason=str(error))
     if not isinstance(target, Path):

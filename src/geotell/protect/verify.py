@@ -42,7 +42,7 @@ def check_opaque(
     copy: Photo, painted: Image.Image, regions: Sequence[Region], allowed_error: float
 ) -> None:
     """Raises a PhotoError unless the masks hold what was painted, within the encoder's error."""
-    from geotell.defences.masks import coverage
+    from geotell.masking.geometry import coverage
 
     covered = Image.fromarray(coverage(copy.pixels.size, regions))
     brightness = copy.pixels.convert("L")

@@ -5,6 +5,8 @@ from contextlib import closing
 from dataclasses import replace
 from pathlib import Path
 
+from geotell.masking.edits import Action, BoxEdit
+from geotell.masking.options import Level
 from geotell.masking.regions import Region
 from geotell.media.video.clip import Clip, open_clip
 from geotell.media.video.encoding import encoding
@@ -12,8 +14,7 @@ from geotell.media.video.formats import Container
 from geotell.media.video.frames import decode, frames_at, read_timeline
 from geotell.media.video.remuxing import container_for, reason_to_encode, remux
 from geotell.media.video.writing import check_holds_nothing_else
-from geotell.protect.edits import Action, BoxEdit
-from geotell.protect.options import Level, ProtectOptions
+from geotell.protect.options import ProtectOptions
 from geotell.protect.video_results import VideoCopy, VideoMask
 from geotell.support.errors import PhotoError
 from geotell.support.files import replacing

@@ -6,10 +6,10 @@ from collections.abc import Generator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from geotell.masking.edits import BoxEdit
 from geotell.media.video.contents import read_video_position
 from geotell.media.video.frames import stills_at
 from geotell.models.locator import Fault
-from geotell.protect.edits import BoxEdit
 from geotell.protect.options import ProtectOptions
 from geotell.protect.video import protect_video
 from geotell.protect.video_results import ProtectedVideo

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import closing
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from itertools import repeat
 from pathlib import Path
@@ -12,9 +12,10 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
 
-from geotell.defences.masks import apply_masks
-from geotell.defences.smooth_fill import resized, smooth_fill
-from geotell.defences.styles import MaskStyle
+from geotell.masking.edits import Action, BoxEdit, edit_masks
+from geotell.masking.fills import apply_masks
+from geotell.masking.geometry import resized, smooth_fill
+from geotell.masking.options import Level, MaskStyle
 from geotell.masking.regions import Region
 from geotell.masking.video.tracks import Track, TrackedFrame, follow
 from geotell.media.video.clip import Clip, clock, open_clip
@@ -22,8 +23,7 @@ from geotell.media.video.encoding import VideoEncoder, encoding
 from geotell.media.video.formats import Container
 from geotell.media.video.frames import ClipFrame, Plane, decode, frames_at, planes_of, read_timeline
 from geotell.media.video.writing import check_holds_nothing_else, failed_check
-from geotell.protect.edits import Action, BoxEdit, apply_edits, boxes_to_keep
-from geotell.protect.options import Level, ProtectOptions
+from geotell.protect.options import ProtectOptions
 from geotell.support.errors import PhotoError
 from geotell.support.progress import Progress
 
@@ -61,7 +61,6 @@ class VideoMasker:
         """Those that were masked in some frame."""
         self.masked_frames = 0.0
         """The sum of the frames' masked shares."""
-        self._keep = boxes_to_keep(edits, self.size)
         self._drops = [edit for edit in edits if edit.action is Action.DROP]
         self._unused_drops = set(self._drops)
         self._boxes = [Track(region, 0, 0, self.timeline.seconds) for region in regions]
@@ -98,7 +97,7 @@ class VideoMasker:
             yield f"there was no mask to drop in the box {edit}"
 
     def _box(self, edit: BoxEdit) -> Track:
-        (region,), _ = apply_edits((), [edit], self.size)
+        (region,), _ = edit_masks((), [edit], self.size)
         start, end = edit.seconds or (0, self.timeline.seconds)
         if start > self.timeline.seconds:
             raise PhotoError(
@@ -120,16 +119,12 @@ class VideoMasker:
         return (TrackedFrame(frame.seconds, []) for frame in frames())
 
     def _find(self, image: Image.Image) -> list[Region]:
-        regions = []
-        if self.options.level is Level.TEXT:
-            from geotell.masking.writing import detect
+        from geotell.masking.pipeline import Finder, edit, find
 
-            regions += detect(image)
-        if self.options.hide:
-            from geotell.masking.passers_by import find_hidden
-
-            regions += find_hidden(image, self.options.hide, self._keep)
-        return regions
+        finder, keep = Finder(image), [one for one in self.edits if one.action is Action.KEEP]
+        # A mask that is shrunk to its sign would let letters slip out as the sign moves.
+        options = replace(self.options, style=MaskStyle.FILL)
+        return list(edit(finder, find(finder, options), keep, options).masks)
 
     def _regions(self, frame: ClipFrame, tracked: TrackedFrame | None) -> list[Region]:
         if tracked is None or tracked.seconds != frame.seconds:
@@ -137,7 +132,7 @@ class VideoMasker:
         found = {region: track for track, region in tracked.regions}
         for edit in self._drops:
             if not edit.seconds or edit.seconds[0] <= frame.seconds <= edit.seconds[1]:
-                kept, had_none = apply_edits(list(found), [edit], self.size)
+                kept, had_none = edit_masks(list(found), [edit], self.size)
                 found = {region: found[region] for region in kept}
                 if not had_none:
                     self._unused_drops.discard(edit)

@@ -63,5 +63,3 @@ class ProtectedVideo:
     copy: VideoCopy
     before: "Guess | None" = None
     after: "Guess | None" = None
-    verdict: None = None
-    """The scene level, which gives a photo its verdict, takes no videos."""

@@ -10,7 +10,6 @@ from PIL import Image
 
 from geotell.audit.auditing import Audit, PhotoAudit
 from geotell.audit.findings import Kind, without_repeats
-from geotell.defences.scene.finding import heat_map
 from geotell.masking.regions import Region
 from geotell.media.photo.decode import open_upright, shrunk, thumbnail_jpeg
 from geotell.models.local.contrastive import ContrastiveLocator
@@ -127,7 +126,9 @@ def _top_of(region: Region, size: tuple[int, int]) -> tuple[float, float]:
 
 
 def _heat_over(image: Image.Image, photo: PhotoAudit, guide: Locator) -> Image.Image:
-    levels = (heat_map(image, photo.truth, guide) * 255 * _STRONGEST_TINT).astype(np.uint8)
+    from geotell.masking.scene import SceneSearch
+
+    levels = (SceneSearch(image, photo.truth, guide).heat * 255 * _STRONGEST_TINT).astype(np.uint8)
     strength = Image.fromarray(levels).resize(image.size, Image.Resampling.BICUBIC)
     grey = image.convert("L").convert("RGB")
     return Image.composite(Image.new("RGB", image.size, _HEAT_COLOUR), grey, strength)

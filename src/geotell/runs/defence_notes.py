@@ -2,20 +2,27 @@
 
 import hashlib
 import json
+from base64 import b64decode, b64encode
 from collections.abc import Sequence
+from io import BytesIO
+from itertools import zip_longest
 from typing import Any
+
+from PIL import Image
 
 from geotell.defences.built_in import BuiltInDefence
 from geotell.defences.custom import AnyDefence, ObjectDefence
 from geotell.masking import DETECTOR_VERSION
-from geotell.masking.regions import Region
+from geotell.masking.regions import Region, Regions
 from geotell.runs.sample_media import MadePictures, SampleFiles
 from geotell.runs.store.reader import Run
 
 _FIRST_DETECTOR = 1
 
 
-def note_kind(defence: AnyDefence, box_model: str | None, files: SampleFiles) -> str | None:
+def note_kind(
+    defence: AnyDefence, box_model: str | None, files: SampleFiles, version: int = DETECTOR_VERSION
+) -> str | None:
     """Defences with one finder share its regions, which makes `random` a fair control."""
     if isinstance(defence, ObjectDefence):
         settings = json.dumps(defence.settings, sort_keys=True).encode()
@@ -24,26 +31,39 @@ def note_kind(defence: AnyDefence, box_model: str | None, files: SampleFiles) ->
         maker = f"made by {defence.name}"
     elif defence.finder:
         maker = f"{defence.finder} by {box_model}" if defence.needs_boxes else defence.finder
+        # A copy made as `protect` makes it must never come from an earlier detector's regions.
+        maker += f" {version}" if defence.is_protect else ""
     else:
         return None
     # The store drops a sample's notes with it, if their kind begins with this word.
     return f"regions {maker} in {files.frames} frames" if files.has_video else f"regions {maker}"
 
 
-def regions_note(regions: Sequence[Sequence[Region]], of_text: bool) -> dict[str, Any]:
+def regions_note(found: Sequence[Regions]) -> dict[str, Any]:
+    """Return what a run stores of each of a sample's pictures, as JSON."""
     shapes = [
-        [(region.kind, [(float(x), float(y)) for x, y in region.polygon]) for region in found]
-        for found in regions
+        [(mask.kind, [(float(x), float(y)) for x, y in mask.polygon]) for mask in regions.masks]
+        for regions in found
     ]
-    return {"regions": shapes, "detector": DETECTOR_VERSION if of_text else None}
+    outlines = [regions.outline and _as_text(regions.outline) for regions in found]
+    return {"regions": shapes, "outlines": outlines, "detector": DETECTOR_VERSION}
 
 
-def regions_in(note: Any) -> list[list[Region]]:
-    """For each of the sample's pictures. Format 1 kept those of one photo, as a bare list."""
+def regions_in(note: Any) -> list[Regions]:
+    """Return the regions of each picture. Format 1 kept those of one photo, as a bare list."""
+    stored: Any = {"regions": [note]} if isinstance(note, list) else note
     return [
-        [Region(kind, tuple(map(tuple, polygon))) for kind, polygon in shapes]
-        for shapes in ([note] if isinstance(note, list) else note["regions"])
+        Regions(
+            tuple(Region(kind, tuple(map(tuple, polygon))) for kind, polygon in shapes),
+            Image.open(BytesIO(b64decode(outline)), formats=["PNG"]) if outline else None,
+        )
+        for shapes, outline in zip_longest(stored["regions"], stored.get("outlines", ()))
     ]
+
+
+def _as_text(outline: Image.Image) -> str:
+    outline.save(png := BytesIO(), "PNG")
+    return b64encode(png.getvalue()).decode()
 
 
 def detector_of(note: Any) -> int:

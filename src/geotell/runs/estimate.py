@@ -10,9 +10,9 @@ from typing import TypeVar
 
 from geotell.defences.custom import AnyDefence
 from geotell.messages import Question
-from geotell.models.channel import sum_if_known
 from geotell.models.hosted.costs import BATCH_SHARE_OF_PRICE
 from geotell.models.locator import LocalLocator, Locator
+from geotell.models.rate_limiter import sum_if_known
 from geotell.runs.executors.conversation import Conversation
 from geotell.runs.executors.masking import box_question, missing_notes
 from geotell.runs.executors.session import undefended_input

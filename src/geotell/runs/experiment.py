@@ -13,8 +13,8 @@ from geotell.datasets.opening import open_dataset
 from geotell.datasets.sample import Dataset, Sample
 from geotell.datasets.subsets import draw
 from geotell.defences.built_in import BuiltInDefence
-from geotell.models.channel import Pace, require_price
 from geotell.models.locator import Locator, ModelChoice
+from geotell.models.rate_limiter import Pace, require_price
 from geotell.models.registry import Model, expand_groups, with_base_url, writes_text
 from geotell.replies.outcome import Outcome
 from geotell.runs import resuming
@@ -165,7 +165,7 @@ def _open_models(plan: Plan, progress: Progress) -> tuple[list[NamedModel], Name
     box_model = None if plan.box_model is None else models.pop()
     for model in models:
         if plan.batch and not model.is_local:
-            from geotell.models.hosted.batches import require_batch_api
+            from geotell.models.hosted.locator import require_batch_api
 
             require_batch_api(model.locator)
         if plan.repeats > 1 and model.repo and not model.locator.profile.uses_seed:

@@ -13,8 +13,9 @@ from geotell.cues import offline
 from geotell.cues.judge import judge_prompt, read_judgement
 from geotell.cues.types import Evidence
 from geotell.messages import Question, Stop
-from geotell.models.channel import Budget, Channel, Pace, require_price, sum_if_known
+from geotell.models.channel import Channel
 from geotell.models.locator import Fault, FinalFault, LocalLocator
+from geotell.models.rate_limiter import Budget, Pace, require_price, sum_if_known
 from geotell.models.registry import Model
 from geotell.runs.named_models import NamedModel, open_named
 from geotell.runs.store.reader import Run, as_path

@@ -5,7 +5,7 @@ from typing import Any
 
 from PIL import Image
 
-from geotell.defences.built_in import is_built_in, parse_defences
+from geotell.defences.built_in import STUDIO_SUBJECT, is_built_in, parse_defences
 from geotell.media.photo.decode import image_of
 from geotell.media.picture import ImageLimits, Picture
 from geotell.media.prepare import NO_LIMITS
@@ -68,8 +68,11 @@ def _defended(run: Run, setup: Setup, sample_id: str, frames: int) -> list[Sampl
     if not is_built_in(setup.defence) or (setup.is_imported and setup.defence != "none"):
         raise PhotoError(f"The run does not hold what {setup.defence} made of '{sample_id}'.")
     (defence,) = parse_defences([setup.defence])
+    if defence.finder == "subject" and "detector" not in setup.settings:
+        defence = STUDIO_SUBJECT
     files = SampleFiles(tuple(run.photos.paths_of(run.sample(sample_id))), frames)
-    kind = note_kind(defence, setup.settings.get("box_model", {}).get("name"), files)
+    box_model = setup.settings.get("box_model", {}).get("name")
+    kind = note_kind(defence, box_model, files, setup.settings.get("detector", 0))
     note = run.note(kind, sample_id) if kind else []
     if note is None:
         raise PhotoError(f"The run holds no masks for '{sample_id}'.")

@@ -16,9 +16,9 @@ from pydantic import (
 
 from geotell.datasets.sample import Dataset
 from geotell.defences.custom import Defence
-from geotell.models.channel import Pace
 from geotell.models.locator import ModelChoice, Price
 from geotell.models.prompts import DEFAULT_PROMPT
+from geotell.models.rate_limiter import Pace
 from geotell.models.registry import Model
 from geotell.support.checking import AsGiven, OneOrMany, as_list, checked, input_errors
 from geotell.support.errors import InputError

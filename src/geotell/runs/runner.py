@@ -12,10 +12,10 @@ import numpy as np
 
 from geotell.datasets.neighbours import USUAL_APART_KM, Neighbours, positions_of
 from geotell.datasets.sample import Sample
-from geotell.models.channel import Budget
 from geotell.models.local.pretrained import unload
 from geotell.models.local.trained import ROUNDING_KM, TrainingRecord
 from geotell.models.locator import LocalLocator
+from geotell.models.rate_limiter import Budget
 from geotell.runs.executors.hosted import ask_hosted
 from geotell.runs.executors.local import ask_local
 from geotell.runs.executors.masking import (

@@ -8,8 +8,8 @@ from typing import Any
 
 from PIL import Image
 
-from geotell.defences.built_in import NO_DEFENCE, BuiltInDefence, defend
-from geotell.masking.regions import Region
+from geotell.defences.built_in import NO_DEFENCE, BuiltInDefence
+from geotell.masking.regions import Regions
 from geotell.media.photo.formats import read_photo
 from geotell.media.picture import ImageLimits, Picture
 from geotell.media.prepare import open_for_model, prepare
@@ -87,7 +87,7 @@ class DefendedMedia:
 
     files: SampleFiles
     defence: BuiltInDefence | MadePictures = NO_DEFENCE
-    regions: Sequence[Sequence[Region]] = ()
+    regions: Sequence[Regions] = ()
     """For each picture, if the defence has a finder."""
     seed: int = 0
     first_only: bool = False
@@ -127,11 +127,23 @@ class DefendedMedia:
         self, defence: BuiltInDefence, number: int, picture: SamplePicture
     ) -> tuple[SamplePicture, float, float]:
         """The defended picture, its masked share and its similarity."""
-        regions = self.regions[number] if number < len(self.regions) else ()
+        regions = self.regions[number] if number < len(self.regions) else Regions()
         # With nothing to mask, compressing again would be the only difference from the plain setup.
-        if defence == NO_DEFENCE or (defence.masks and not regions):
+        if not (defence.effects or regions.masks or defence.finder == "subject"):
             return picture, 0.0, 1.0
         image, lossless = picture.decoded()
-        changed = defend(image, defence, regions, self.seed + number)
-        defended = SamplePicture(changed.image, picture.source, lossless)
+        copy = None
+        if defence.is_protect and regions and isinstance(picture.content, bytes):
+            from geotell.protect.copies import make_copy
+            from geotell.protect.options import ProtectOptions
+
+            copy = make_copy(
+                picture.content, [regions], ProtectOptions(**vars(defence.options))
+            ).data
+        painted = open_for_model(copy)[0] if copy else None
+        changed = defence.apply(image, regions, self.seed + number, painted)
+        content = copy if copy and not defence.effects else changed.image
+        # A second compression would blur the one that is being measured.
+        lossless |= any(effect.name == "jpeg" for effect in defence.effects)
+        defended = SamplePicture(content, picture.source, lossless)
         return defended, changed.masked_share, changed.similarity

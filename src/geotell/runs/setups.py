@@ -11,6 +11,7 @@ from geotell.datasets.image_files import count_media
 from geotell.datasets.sample import Sample
 from geotell.defences.built_in import BuiltInDefence
 from geotell.defences.custom import AnyDefence, ObjectDefence, open_defences
+from geotell.masking import DETECTOR_VERSION
 from geotell.media.picture import ImageLimits
 from geotell.messages import Prompt
 from geotell.models.prompts import DEFAULT_PROMPT, load_prompt
@@ -99,10 +100,6 @@ class SetupMaker:
                 f"--defence {boxed[0]} masks the boxes that a vision model draws. "
                 "Name one with --box-model."
             )
-        if any(defence.name == "subject" for defence in defences):
-            from geotell.masking.vision_models import require_vision_models
-
-            require_vision_models()
         if box_model and not box_model.locator.profile.reads_prompt:
             raise InputError(f"{box_model.name} reads no prompt, so it cannot be the --box-model.")
         if any("imagery" in tools for tools in tool_sets) and plan.imagery is None:
@@ -180,6 +177,8 @@ class SetupMaker:
             settings["weights"] = model.weights
         if box_model and needs_boxes(defence):
             settings["box_model"] = {"name": box_model.name, **box_model.locator.profile.identity}
+        if isinstance(defence, BuiltInDefence) and defence.is_protect:
+            settings["detector"] = DETECTOR_VERSION
         if isinstance(defence, ObjectDefence):
             settings["defence_settings"] = defence.settings
         if tools:

@@ -4,7 +4,7 @@ from typing import Annotated
 
 from pydantic import BaseModel, Field
 
-from geotell.defences.styles import MaskStyle
+from geotell.masking.options import MaskStyle
 from geotell.masking.regions import Region
 
 _Pixel = Annotated[float, Field(ge=-1e6, le=1e6)]

@@ -8,8 +8,9 @@ from geotell.audit.guesses import Guess, open_viewer, read_guess, where_question
 from geotell.geo.point import Point
 from geotell.media.prepare import prepare
 from geotell.messages import Question, Reply
-from geotell.models.channel import Channel, ask_all
+from geotell.models.channel import Channel
 from geotell.models.locator import Fault, LocalLocator, Locator
+from geotell.models.rate_limiter import ask_all
 from geotell.models.registry import Model
 from geotell.protect.models import DEFAULT_CHECKER, DEFAULT_GUIDE
 from geotell.support.errors import InputError, require_extra

@@ -1,15 +1,15 @@
 """Opens photos and makes their copies, with the functions behind `audit` and `protect`."""
 
 from geotell.audit.auditing import audit_photo
-from geotell.defences.backdrop import Backdrop
-from geotell.defences.styles import MaskStyle
-from geotell.masking.grounds import within_grounds
+from geotell.datasets.drawn import Backdrop
+from geotell.masking.edits import Action, BoxEdit
+from geotell.masking.options import Level, MaskStyle
 from geotell.masking.regions import Region
+from geotell.masking.text.signs import within_grounds
 from geotell.media.capacity import room_for
 from geotell.media.photo.decode import open_photo, thumbnail_jpeg
 from geotell.protect.copies import Copy, require_cleanable
-from geotell.protect.edits import Action, BoxEdit
-from geotell.protect.options import Level, ProtectOptions
+from geotell.protect.options import ProtectOptions
 from geotell.protect.photo import protect_photo
 from geotell.protect.video_results import VideoCopy
 from geotell.support.errors import PhotoError

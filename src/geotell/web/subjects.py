@@ -2,7 +2,8 @@
 
 import secrets
 
-from geotell.defences.backdrop import Backdrop, read_backdrop
+from geotell.datasets.drawn import Backdrop
+from geotell.masking.pipeline import read_backdrop
 from geotell.masking.subjects import SubjectFinder, Thing
 from geotell.media.capacity import room_for
 from geotell.media.photo.decode import open_upright

@@ -12,7 +12,8 @@ import anyio
 from geotell.audit.auditing import PhotoAudit
 from geotell.audit.findings import worst_first
 from geotell.audit.sidecars import name_findings
-from geotell.protect.options import Level, ProtectOptions
+from geotell.masking.options import Level
+from geotell.protect.options import ProtectOptions
 from geotell.support.errors import InputError, PhotoError
 from geotell.support.progress import Progress
 from geotell.web.bodies import CopyRequest

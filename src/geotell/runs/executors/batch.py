@@ -22,10 +22,9 @@ from geotell.models.hosted.batch_client import (
     SubmissionLost,
     UnknownJob,
 )
-from geotell.models.hosted.batches import require_batch_api
 from geotell.models.hosted.costs import BATCH_SHARE_OF_PRICE
 from geotell.models.hosted.faults import SummaryDenied
-from geotell.models.hosted.locator import HostedModel
+from geotell.models.hosted.locator import HostedModel, require_batch_api
 from geotell.models.locator import Fault, FinalFault, RetryableFault
 from geotell.runs.executors.conversation import AttemptResult, Conversation, transcript_of
 from geotell.runs.executors.session import Session

@@ -22,7 +22,7 @@ from geotell.messages import (
     Transcript,
     Turn,
 )
-from geotell.models.channel import sum_if_known
+from geotell.models.rate_limiter import sum_if_known
 from geotell.runs.sample_media import DefendedMedia
 from geotell.runs.shots import Shot
 from geotell.runs.store.records import LoggedCall, SentMedia

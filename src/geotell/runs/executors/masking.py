@@ -13,10 +13,10 @@ from PIL import Image
 
 from geotell.cues.box_prompt import box_prompt
 from geotell.datasets.sample import Sample
-from geotell.defences.built_in import BuiltInDefence, find_regions
+from geotell.defences.built_in import BuiltInDefence
 from geotell.defences.custom import AnyDefence, FolderDefence, ObjectDefence
 from geotell.geo.point import Point
-from geotell.masking.regions import Region
+from geotell.masking.regions import Region, Regions
 from geotell.media.photo.decode import image_of
 from geotell.media.picture import Picture
 from geotell.media.prepare import NO_LIMITS, prepare
@@ -93,10 +93,10 @@ def make_notes(session: Session, missing: MissingNotes) -> None:
     task = f"finding {finder} masks" if finder else f"applying {defence.name}"
     session.progress(task, 0, total)
     results = spread(
-        _NoteMaker(defence, session.experiment.scene_guide),
+        _NoteMaker(defence),
         items,
         ray_address=session.experiment.plan.ray,
-        wants_gpu=finder != "text" and not isinstance(defence, FolderDefence),
+        wants_gpu=finder == "scene" or isinstance(defence, ObjectDefence),
     )
     for done, (number, made) in enumerate(results, total - len(items) + 1):
         _keep(session, missing.kind, missing.samples[number][0], made)
@@ -112,11 +112,11 @@ def warn_about_masks(session: Session) -> None:
             len(versions),
             ", ".join(f"version {number}: {count}" for number, count in sorted(versions.items())),
         )
-    subjects = [any(regions_in(note)) for note in _notes_of(session, "subject")]
+    subjects = [all(regions_in(note)) for note in _notes_of(session, "subject")]
     if not all(subjects):
         _log.warning(
-            "No subject was found in %d of the %d samples. Models are shown the bare backdrop "
-            "for those, which flatters the defence: `protect` would make no copy.",
+            "No subject was found in %d of the %d samples. `protect` would make no copy of those, "
+            "so nothing is sent for them, and they count as missing data.",
             *(subjects.count(False), len(subjects)),
         )
 
@@ -135,7 +135,6 @@ def _notes_of(session: Session, finder: str) -> Iterator[Any]:
 @dataclass(frozen=True)
 class _NoteMaker:
     defence: AnyDefence
-    scene_guide: Locator | None
 
     def __call__(
         self, item: tuple[int, SampleFiles, SampleFiles, Point]
@@ -147,12 +146,13 @@ class _NoteMaker:
 
     def _make(self, files: SampleFiles, copies: SampleFiles, truth: Point) -> _Made:
         originals, stamp = files.read()
-        images = [picture.decoded()[0] for picture in originals]
         if isinstance(self.defence, BuiltInDefence):
-            found = [find_regions(image, self.defence, truth, self.scene_guide) for image in images]
-            return _Made(stamp, regions_note(found, self.defence.finder == "text"))
+            return _Made(
+                stamp, regions_note([_find(self.defence, one, truth) for one in originals])
+            )
+        images = [picture.decoded()[0] for picture in originals]
         if isinstance(self.defence, ObjectDefence):
-            pictures = [prepare(self.defence.apply(image), lossless=True) for image in images]
+            pictures = [prepare(self.defence.defend(image), lossless=True) for image in images]
             return _Made(stamp, _pictures_note(images, pictures), pictures)
         made, of_copies = copies.read()
         pictures = [picture.prepared(NO_LIMITS) for picture in made]
@@ -161,8 +161,16 @@ class _NoteMaker:
         )
 
 
+def _find(defence: BuiltInDefence, picture: SamplePicture, truth: Point) -> Regions:
+    if not (defence.is_protect and isinstance(picture.content, bytes)):
+        return defence.find(picture.decoded()[0], truth)
+    from geotell.protect.photo import find_regions, open_for
+
+    return find_regions(open_for(picture.content, defence.options), defence.options)[0]
+
+
 def _pictures_note(originals: Sequence[Image.Image], made: Sequence[Picture]) -> dict[str, Any]:
-    from geotell.defences.similarity import similarity
+    from geotell.defences.effects import similarity
 
     alike = None
     if len(originals) == len(made):
@@ -188,7 +196,8 @@ def box_question(locator: Locator, defence: AnyDefence, picture: Picture) -> Que
 
 
 def _cue(defence: AnyDefence) -> str:
-    return defence.name.rpartition("cue:")[2]
+    assert isinstance(defence, BuiltInDefence) and defence.finder
+    return defence.finder.removeprefix("cue:")
 
 
 async def ask_for_boxes(
@@ -226,7 +235,12 @@ async def ask_for_boxes(
         except (Fault, PhotoError) as error:
             _keep(session, notes.kind, sample, error)
         else:
-            _keep(session, notes.kind, sample, _Made(stamp, regions_note(found, False)))
+            _keep(
+                session,
+                notes.kind,
+                sample,
+                _Made(stamp, regions_note([Regions(tuple(boxes)) for boxes in found])),
+            )
         done += 1
         channel.on_change()
 

@@ -5,8 +5,8 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 
 from geotell.defences.built_in import BuiltInDefence
-from geotell.models.channel import Budget
 from geotell.models.locator import same_model
+from geotell.models.rate_limiter import Budget
 from geotell.runs.defence_notes import made_pictures, regions_in, sample_seed
 from geotell.runs.executors.conversation import AttemptInput, AttemptResult
 from geotell.runs.experiment import Experiment, PendingAttempt

@@ -1,1 +1,0 @@
-"""Finds the parts of a scene that carry its place."""

@@ -1,0 +1,161 @@
+"""Keep text masks off faces. An eye or a mouth can look like a letter, and a sky like a sign."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+import cv2
+import numpy as np
+
+from geotell.masking.geometry import (
+    Mask,
+    Pixels,
+    bounds_of,
+    closed,
+    coverage,
+    grown,
+    patches_touching,
+    regions_of,
+    rounded_corners,
+    share_in,
+    union,
+    within,
+)
+from geotell.masking.regions import Region, overlap_area
+from geotell.masking.subject.group import PETS, SURE
+from geotell.masking.subject.models import Detection, Segmenter
+from geotell.masking.text.detection import line_of
+from geotell.masking.text.lines import read_text
+from geotell.masking.text.signs import shrunk_to_sign
+
+_SMALLEST_PERSON = 0.08
+"""A share of the picture's height. A mask on anyone smaller does not show as a damaged face."""
+_HUES, _SATURATIONS = (-12, 34), (0.15, 0.7)
+"""Of skin, with hues in degrees. Dark and light skin differ little in hue."""
+_LEAST_HEAD = 0.3
+"""A head's radius, as a share of that of the widest part of its body."""
+_HEAD_REACH = 1.45
+_ON_IT = 0.5
+_SHORTEST_WORD = 2.5
+"""In heights of a line."""
+
+
+class People:
+    """The people and pets that some masks lie on or beside."""
+
+    def __init__(
+        self, masks: Sequence[Region], objects: Sequence[Detection], segmenter: Segmenter
+    ) -> None:
+        near = [
+            found
+            for found in objects
+            if found.label in ("person", *PETS)
+            and found.score >= SURE
+            and found.box[3] - found.box[1] >= _SMALLEST_PERSON * segmenter.size[1]
+            and any(overlap_area(found.box, mask.box) for mask in masks if mask.kind != "code")
+        ]
+        self._segmenter = segmenter
+        nothing = np.zeros(segmenter.grid[::-1], np.bool_)
+        bodies = [(found.label, segmenter.in_box(found.box)) for found in near]
+        self.bodies = union([nothing, *(body for _, body in bodies)])
+        skin = _skin(segmenter.pixels) if near else nothing
+        heads = [body if label in PETS else _head(body, skin) for label, body in bodies]
+        self._heads = union([nothing, *heads])
+        self._skin = skin & self.bodies
+
+    def spared_from(self, masks: Sequence[Region], pixels: Pixels, shrink: bool) -> list[Region]:
+        """Drop the unread shapes on a head or on skin, and clip the rest at a person's outline.
+
+        With `shrink`, each mask is first shrunk to its sign.
+        """
+        features = [m for m in masks if m.kind == "text" and self._is_feature(m, pixels)]
+        kept: list[Region] = []
+        for mask in masks:
+            if mask in features or (mask.kind == "sign" and self._is_false(mask, masks, features)):
+                continue
+            shape = shrunk_to_sign(pixels, mask) if shrink else mask
+            if shape and mask.kind != "code" and self._share(shape, self.bodies):
+                kept += self._clipped(shape, self._off_limits(mask))
+            elif shape:
+                kept.append(shape)
+        return kept
+
+    def _is_false(self, sign: Region, masks: Sequence[Region], features: Sequence[Region]) -> bool:
+        """A plain shirt round its print, or a clear sky round a head."""
+        texts = [m for m in masks if m.kind == "text" and overlap_area(m.box, sign.box)]
+        is_empty = bool(texts) and all(text in features for text in texts)
+        return is_empty or self._share(sign, self.bodies) >= _ON_IT
+
+    def _is_feature(self, mask: Region, pixels: Pixels) -> bool:
+        if not self._share(mask, self.bodies):
+            return False
+        line, core = line_of(mask), text_core(mask)
+        is_short = line.length < _SHORTEST_WORD * line.height
+        on_skin = is_short and self._share(mask, self._skin) >= _ON_IT
+        if not on_skin and self._share(core, self._heads) < _ON_IT:
+            return False
+        # Eyes and glasses read as "O" or "00".
+        return len({c for c in (read_text(pixels, line) or "").lower() if c.isalnum()}) < 2
+
+    def _off_limits(self, mask: Region) -> Mask:
+        """Text behind someone leaves their head alone. No margin lies on a face."""
+        if mask.kind == "sign":
+            return self.bodies
+        letters = self._on_grid(text_core(mask))
+        if self._share(text_core(mask), self.bodies) < _ON_IT:
+            return self._heads | self.bodies & ~letters
+        return closed(self._skin & self._heads, 6) & ~grown(letters, 1)
+
+    def _clipped(self, mask: Region, off_limits: Mask) -> Iterator[Region]:
+        covered = self._on_grid(mask)
+        if not (covered & off_limits).any():
+            yield mask
+            return
+        # At the picture's own resolution, so that the rest of the mask's edge stays where it was.
+        left, top, right, bottom = within(mask.box, self._segmenter.size)
+        size, zoom = (right - left, bottom - top), self._segmenter.zoom
+        to_grid = np.array([[zoom, 0, left * zoom], [0, zoom, top * zoom]])
+        flags = cv2.INTER_NEAREST | cv2.WARP_INVERSE_MAP
+        spared = cv2.warpAffine(off_limits.view(np.uint8), to_grid, size, flags=flags)
+        rest = coverage(size, [mask.moved(-left, -top)]) & (spared == 0)
+        for piece in regions_of(rest, mask.kind, size):
+            yield replace(piece.moved(left, top), text=mask.text)
+
+    def _share(self, region: Region, of: Mask) -> float:
+        return share_in(region, of, self._segmenter.size)
+
+    def _on_grid(self, region: Region) -> Mask:
+        return coverage(self._segmenter.grid, [region.scaled(*[self._segmenter.zoom] * 2)])
+
+
+def text_core(mask: Region) -> Region:
+    """Return a text mask without its margin, and any other mask as it is."""
+    if mask.kind != "text":
+        return mask
+    return replace(mask, polygon=rounded_corners(line_of(mask).outline(0.5)))
+
+
+def _head(body: Mask, skin: Mask) -> Mask:
+    """The highest wide part of a body, with the skin that joins it. A raised arm is too thin."""
+    if not body.any():
+        return body
+    # A head that the frame cuts is measured as if it ended there.
+    width = cv2.distanceTransform(np.pad(body, 1).view(np.uint8), cv2.DIST_L2, 3)[1:-1, 1:-1]
+    wide = width >= _LEAST_HEAD * width.max()
+    row = bounds_of(wide)[1]
+    column = int(np.flatnonzero(wide[row]).mean())
+    rows, columns = np.ogrid[: body.shape[0], : body.shape[1]]
+    # Climb towards the head's centre, which lies one radius below its crown.
+    crown = row - width[row, column]
+    is_centre = wide & (rows - crown <= 1.3 * width) & (np.abs(columns - column) <= width)
+    y, x = np.unravel_index((width * is_centre).argmax(), body.shape)
+    radius = float(width[y, x])
+    distance = np.hypot(columns - x, rows - y - 0.2 * radius)
+    head = body & (distance <= _HEAD_REACH * radius)
+    face = patches_touching(skin & body & (distance <= 2 * _HEAD_REACH * radius), head)
+    return np.asarray(head | closed(face, 0.4 * radius) & body)
+
+
+def _skin(pixels: Pixels) -> Mask:
+    hue, saturation, _ = cv2.split(cv2.cvtColor(pixels / np.float32(255), cv2.COLOR_RGB2HSV))
+    has_hue = (hue - _HUES[0]) % 360 <= _HUES[1] - _HUES[0]
+    return np.asarray(has_hue & (saturation.clip(*_SATURATIONS) == saturation))

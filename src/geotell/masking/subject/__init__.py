@@ -1,0 +1,1 @@
+"""Find what a photo is of, and cut it out."""

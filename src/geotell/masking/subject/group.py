@@ -1,0 +1,293 @@
+"""Choose what a photo is of: a group of people and pets, and the things joined to it."""
+
+from collections.abc import Collection, Sequence
+
+import cv2
+import numpy as np
+
+from geotell.masking.geometry import (
+    Mask,
+    Pixels,
+    blurred,
+    bounds_of,
+    closed,
+    grown,
+    patches_of,
+    patches_touching,
+    rim_of,
+    union,
+)
+from geotell.masking.options import Hidden
+from geotell.masking.regions import Box, box_area, is_same_box, overlap_area, with_margin
+from geotell.masking.subject.models import Detection, Segmenter
+from geotell.masking.subject.refinement import large_patches
+
+PETS = ("dog", "cat")
+_ANIMALS = ("bird", "horse", "sheep", "cow", "elephant", "bear", "zebra", "giraffe")
+_SEATS = ("bench", "chair", "couch", "bed")
+_TABLE = "dining table"
+_THROWN = ("frisbee", "sports ball")
+_RIDDEN = ("bicycle", "motorcycle")
+_VEHICLES = ("car", "bus", "truck", "train", *_RIDDEN)
+_CARRIED = (
+    *("backpack", "handbag", "suitcase", "umbrella", "tie", "teddy bear", "kite", "cell phone"),
+    *("skis", "snowboard", "skateboard", "surfboard", "baseball bat", "baseball glove"),
+    *("tennis racket", "remote", "scissors", "hair drier", "toothbrush", *_THROWN),
+)
+_ON_TABLES = (
+    *("bottle", "wine glass", "cup", "fork", "knife", "spoon", "bowl", "vase", "book", "laptop"),
+    *("banana", "apple", "sandwich", "orange", "broccoli", "carrot", "hot dog", "pizza"),
+    *("donut", "cake"),
+)
+_LEAST_CONTACT = {
+    **dict.fromkeys((*_CARRIED, *_ANIMALS, _TABLE), 0.02),
+    **dict.fromkeys((*_SEATS, *_RIDDEN), 0.1),
+    **dict.fromkeys(_ON_TABLES, 0.25),
+}
+"""What may join the group, and the share of the shorter rim along which the two must touch.
+
+Screens, signs, cars and all else that is not listed go with the scene.
+"""
+
+SURE, _LIKELY = 0.85, 0.6
+_CONTACT_IF_UNSURE = 0.4
+_TOUCHING = 5
+"""In pixels of a mask."""
+_SMALLEST_SUBJECT = 0.01
+"""A share of the picture."""
+_LIKE_SIZE, _TOUCHING_SIZE = 0.45, 0.3
+"""Shares of the main subject's size. Anyone smaller is far off, and part of the scene."""
+_OUT_OF_FOCUS = 0.5
+_SAME_BODY = 0.8
+_MOST_PEOPLE, _MOST_THINGS, _STEPS = 60, 30, 3
+_IN_PLAY, _SPECK = 0.5, 0.03
+"""Shares of a subject's size: how far off a ball may be, and how small."""
+_MAIN_PART = 0.25
+_SMALLEST_SEGMENTED = 0.004
+"""A share of the picture. SAM misses parts of anything smaller, so its whole box is hidden."""
+
+Group = dict[Detection, Mask]
+
+
+def find_group(
+    objects: Sequence[Detection], segmenter: Segmenter, hide: Collection[Hidden]
+) -> Group:
+    """Return each member's mask. The result is empty if the photo has no subject."""
+    group = _people(objects, segmenter, with_touching=Hidden.PEOPLE not in hide)
+    if not group:
+        return group
+    group |= _in_play(group, objects, segmenter)
+    things = [found for found in objects if found.label in _LEAST_CONTACT]
+    for step in range(_STEPS):
+        # After the first step only tables and dishes join, or a whole row of chairs would.
+        group |= _joined(group, things[:_MOST_THINGS], segmenter, is_direct=step == 0)
+    return group
+
+
+def outline_of(group: Group, segmenter: Segmenter) -> Mask:
+    """Return one mask of the whole group, with no seams between its members."""
+    tops = [_table_top(mask, group) for found, mask in group.items() if found.label == _TABLE]
+    whole = segmenter.refined([found.box for found in group], *tops)
+    # A foot that shows beyond a table would float by itself.
+    main_parts = union(large_patches(mask, _MAIN_PART) for mask in group.values())
+    return patches_touching(whole, main_parts)
+
+
+def thing_in(box: Box, objects: Sequence[Detection], segmenter: Segmenter) -> Mask:
+    """Return the one thing that a box is drawn round. A table brings what stands on it."""
+    known = [found for found in objects if found.score >= _LIKELY]
+    same = next((found for found in known if is_same_box(found.box, box)), None)
+    thing = segmenter.refined([box])
+    if same and same.label == _TABLE:
+        table = {same: thing}
+        table |= _joined(table, known, segmenter, is_direct=False)
+        return union([*table.values(), _table_top(thing, table)])
+    # SAM takes in a neighbour who reaches into the box.
+    for other in known:
+        inside = overlap_area(other.box, box) / max(1, box_area(other.box))
+        if other is not same and other.score >= SURE and 0 < inside < _SAME_BODY:
+            neighbour = segmenter.in_box(other.box)
+            if thing.any() and neighbour[thing].mean() < 1 / 2:
+                thing = thing & ~neighbour
+    return large_patches(thing, _SPECK)
+
+
+def thing_at(x: float, y: float, objects: Sequence[Detection], segmenter: Segmenter) -> Box | None:
+    """Return the box of the smallest known object under a point."""
+    point = segmenter.box_mask((x, y, x, y))
+    for found in sorted(objects, key=lambda found: box_area(found.box)):
+        is_near = found.score >= _LIKELY and overlap_area(found.box, (x - 1, y - 1, x + 1, y + 1))
+        if is_near and (segmenter.in_box(found.box) & point).any():
+            return found.box
+    return None
+
+
+def belongings(person: Mask, objects: Sequence[Detection], segmenter: Segmenter) -> list[Mask]:
+    """Return what someone wears and holds: the small things that touch them more than others."""
+    left, top, right, bottom = (edge / segmenter.zoom for edge in bounds_of(person))
+    box = left, top, right, bottom
+    others = [
+        segmenter.in_box(found.box) & ~person
+        for found in objects
+        if found.label == "person" and found.score >= SURE and overlap_area(found.box, box)
+    ]
+    others = [mask for mask in others if mask.sum() > _MAIN_PART * person.sum()]
+    things = [
+        (found, segmenter.in_box(found.box))
+        for found in objects
+        if found.label in (*_CARRIED, *_ON_TABLES) and overlap_area(found.box, box)
+    ]
+    return [
+        mask
+        for found, mask in things
+        if _contact(mask, person)
+        > max(_LEAST_CONTACT[found.label], *(_contact(mask, other) for other in others), 0)
+    ]
+
+
+def outsiders(
+    objects: Sequence[Detection], segmenter: Segmenter, hide: Collection[Hidden], group: Group
+) -> list[tuple[str, Mask]]:
+    """Return the people and vehicles that `hide` names, and that are not in the group."""
+    kinds = {"person": "person"} if Hidden.PEOPLE in hide else {}
+    kinds |= dict.fromkeys(_VEHICLES if Hidden.VEHICLES in hide else (), "vehicle")
+    least = _SMALLEST_SEGMENTED * box_area((0, 0, *segmenter.size))
+    found = [
+        (
+            kinds[one.label],
+            segmenter.in_box if box_area(one.box) >= least else segmenter.box_mask,
+            one,
+        )
+        for one in objects
+        if one.label in kinds and one not in group
+    ]
+    masks = [(kind, segment(one.box)) for kind, segment, one in found]
+    return [(kind, mask) for kind, mask in masks if mask.any() and not _is_again(mask, group)]
+
+
+def left_out(objects: Sequence[Detection], kept: Mask, segmenter: Segmenter) -> list[Detection]:
+    """Return the people, animals and furniture that went and that a viewer might miss."""
+    least = _SPECK * 5 * kept.sum() / segmenter.zoom**2
+    return [
+        found
+        for found in sorted(objects, key=lambda found: -box_area(found.box))
+        if found.label in ("person", *PETS, *_ANIMALS, *_SEATS, _TABLE)
+        and found.score >= SURE
+        and box_area(found.box) >= least
+        and kept[segmenter.in_box(found.box)].sum() < segmenter.in_box(found.box).sum() / 2
+    ]
+
+
+def _people(objects: Sequence[Detection], segmenter: Segmenter, with_touching: bool) -> Group:
+    """The largest person or pet, those of a like size, and those who touch them."""
+    living = [found for found in objects if found.label in ("person", *PETS, *_ANIMALS)]
+    area = box_area((0, 0, *segmenter.size))
+    candidates = [
+        found
+        for found in living
+        if found.label not in _ANIMALS
+        and found.score >= SURE
+        and box_area(found.box) >= _SMALLEST_SUBJECT * area
+    ]
+    largest = sorted(candidates, key=lambda found: -box_area(found.box))[:3]
+    main = max(largest, key=lambda found: segmenter.in_box(found.box).sum(), default=None)
+    if main is None or segmenter.in_box(main.box).mean() < _SMALLEST_SUBJECT:
+        return {}
+    group, sharpness = {main: segmenter.in_box(main.box)}, _sharpness(segmenter.pixels)
+    waiting: Group = {}
+    for found in living[:_MOST_PEOPLE]:
+        size = _size(found.box) / _size(main.box) * (2 if found.label in PETS else 1)
+        if found is main or size < _TOUCHING_SIZE or found.score < _LIKELY:
+            continue
+        mask = segmenter.in_box(found.box)
+        if not mask.any() or _is_again(mask, group | waiting):
+            continue
+        is_blurred = _mean_in(sharpness, mask) < _OUT_OF_FOCUS * _mean_in(sharpness, group[main])
+        if is_blurred and mask.sum() < _TOUCHING_SIZE * group[main].sum():
+            continue
+        (group if size >= _LIKE_SIZE and found.score >= SURE else waiting)[found] = mask
+    for _ in range(_STEPS if with_touching else 0):
+        reach = grown(union(group.values()), _TOUCHING)
+        group |= {found: mask for found, mask in waiting.items() if (mask & reach).any()}
+    return group
+
+
+def _joined(
+    group: Group, things: Sequence[Detection], segmenter: Segmenter, is_direct: bool
+) -> Group:
+    """The things that touch the people, or else those that stand on the group's furniture."""
+    holders = {
+        found: mask
+        for found, mask in group.items()
+        if is_direct or found.label in (_TABLE, *_SEATS, *_ON_TABLES, "person")
+    }
+    joined = {}
+    for found in things:
+        near = [
+            m for one, m in holders.items() if overlap_area(with_margin(found.box, 0.05), one.box)
+        ]
+        if found in group or not near or not (is_direct or found.label in (*_ON_TABLES, _TABLE)):
+            continue
+        mask = segmenter.in_box(found.box)
+        least = _LEAST_CONTACT[found.label]
+        if found.score < SURE:
+            least = max(least, _CONTACT_IF_UNSURE if found.label != _TABLE else 0.1)
+        if mask.any() and _contact(mask, union(near)) >= least:
+            joined[found] = mask
+    return joined
+
+
+def _in_play(group: Group, objects: Sequence[Detection], segmenter: Segmenter) -> Group:
+    """A ball or a frisbee near a subject, whose pose makes no sense without it."""
+    return {
+        found: segmenter.in_box(found.box)
+        for found in objects
+        if found.label in _THROWN
+        and found.score >= SURE
+        and any(
+            overlap_area(found.box, with_margin(one.box, _IN_PLAY))
+            and _size(found.box) >= _SPECK * _size(one.box)
+            for one in group
+        )
+    }
+
+
+def _table_top(table: Mask, group: Group) -> Mask:
+    """Fill the notches that things unknown to the detector, such as a napkin, leave in a table."""
+    dishes = [mask for found, mask in group.items() if found.label in _ON_TABLES]
+    top = closed(union([table, *dishes]), _TOUCHING)
+    hull = np.zeros(table.shape, np.uint8)
+    if table.any():
+        cv2.fillConvexPoly(hull, cv2.convexHull(cv2.findNonZero(table.view(np.uint8))), 1)
+    # Gaps that open downwards are views under the table.
+    is_over_table = np.logical_or.accumulate(top[::-1])[::-1]
+    gaps = hull.view(np.bool_) & ~top & is_over_table
+    patches, areas = patches_of(gaps)
+    return np.asarray(top | gaps & (areas < _MAIN_PART * table.sum())[patches])
+
+
+def _contact(thing: Mask, other: Mask) -> float:
+    rim = rim_of(thing)
+    return float(
+        (rim & grown(other, _TOUCHING)).sum() / max(1, min(rim.sum(), rim_of(other).sum()))
+    )
+
+
+def _is_again(mask: Mask, others: Group) -> bool:
+    """The detector may see one person twice, and its less sure box takes in more background."""
+    return any(other[mask].mean() >= _SAME_BODY for other in others.values())
+
+
+def _size(box: Box) -> float:
+    return max(box[2] - box[0], box[3] - box[1])
+
+
+def _sharpness(pixels: Pixels) -> np.ndarray:
+    """Fine detail and coarse detail. Their ratio does not take a dark or plain coat for blur."""
+    grey = cv2.cvtColor(pixels, cv2.COLOR_RGB2GRAY).astype(np.float32)
+    fine, middling, coarse = (blurred(grey, sigma) for sigma in (1, 2, 8))
+    return np.abs([fine - middling, middling - coarse])
+
+
+def _mean_in(sharpness: np.ndarray, mask: Mask) -> float:
+    return float(sharpness[0][mask].sum() / (sharpness[1][mask].sum() + 1))
