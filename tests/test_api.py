@@ -44,9 +44,13 @@ def test_the_manual_lists_every_name_and_each_is_documented():
     assert [name for name in listed if not getattr(geotell, name).__doc__] == []
 
 
-def test_type_checkers_see_the_same_names():
-    source = Path(geotell.__file__).read_text()
-    assert sorted(re.findall(r"import \w+ as (\w+)", source)) == geotell.__all__
+def test_help_groups_commands_by_user_and_options_by_use(geotell):
+    shown = geotell("--help").out
+    assert shown.index("protect  ") < shown.index("To benchmark") < shown.index("run  ")
+    assert "..." not in shown.partition("Options:")[2]
+    usual, _, rare = geotell("run", "--help").out.partition("Rarely needed:")
+    assert "--limit" in usual and "--rpm" in rare and "--rpm" not in usual
+    assert "Rarely needed:" in geotell("import", "--help").out
 
 
 def test_help_loads_no_heavy_library():

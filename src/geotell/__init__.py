@@ -1,5 +1,6 @@
 """Measure how well models tell where a photo was taken, and protect your own photos."""
 
+import ast
 import os
 from importlib import import_module
 from typing import TYPE_CHECKING
@@ -72,50 +73,15 @@ os.environ.setdefault("RAY_USAGE_STATS_ENABLED", "0")
 
 __version__ = "0.3.0"
 
-# A name is imported when it is first used, so that `geotell --help` starts at once.
-_MODULES = {
-    "analysis.scores": ("Scores",),
-    "datasets.builder.building": ("build_dataset",),
-    "datasets.builder.fetching": ("fetch_images",),
-    "datasets.builder.plan": ("Recipe",),
-    "datasets.checking": ("check_dataset",),
-    "datasets.imagery.services": ("Access",),
-    "datasets.opening": ("open_dataset",),
-    "datasets.sample": ("Dataset", "Sample"),
-    "datasets.subsets": ("sample_dataset", "split_dataset"),
-    "support.errors": ("GeotellError", "InputError", "PhotoError"),
-    "geo.point": ("Point", "distance_km", "geoscore"),
-    "models.locator": ("ModelChoice", "Price"),
-    "models.registry": ("CustomLocator", "MessageLocator"),
-    "messages": ("Message",),
-    "media.picture": ("Picture",),
-    "defences.custom": ("Defence",),
-    "replies.reply": ("read_reply",),
-    "audit.auditing": ("audit",),
-    "protect.protecting": ("protect",),
-    "protect.single": ("protect_bytes",),
-    "masking.edits": ("parse_box", "read_box_file"),
-    "report.page": ("write_report",),
-    "runs.estimate": ("estimate",),
-    "runs.export": ("export",),
-    "runs.importing": ("import_replies",),
-    "runs.labelling": ("estimate_labelling", "label_cues"),
-    "runs.plan": ("Plan", "load_plan"),
-    "runs.runner": ("RunResult", "run"),
-    "runs.scoring": ("score",),
-    "runs.store.merging": ("merge",),
-    "runs.store.reader": ("Run",),
-    "runs.store.setups": ("list_setups", "remove_setups", "rename_setup"),
-    "runs.store.writer": ("reparse",),
-    "training.examples": ("ExamplesPlan", "write_examples"),
-    "training.head": ("HeadPlan", "train_head"),
-    "training.plans": ("RlPlan", "SftPlan"),
-    "training.rewards": ("distance_reward", "form_reward"),
-    "training.tuning": ("estimate_training", "train_rl", "train_sft"),
-}
-_HOMES = {name: module for module, names in _MODULES.items() for name in names}
-
 if not TYPE_CHECKING:
+    # The imports above are the one list of public names. Each is carried out when its name is
+    # first used, so that `geotell --help` starts at once.
+    _HOMES = {
+        alias.name: node.module
+        for node in ast.walk(ast.parse(__spec__.loader.get_source(__name__)))
+        if isinstance(node, ast.ImportFrom) and node.module.startswith("geotell.")
+        for alias in node.names
+    }
     __all__ = sorted(_HOMES)
 
     # Two functions share their names with packages. Python binds a package here when it is first
@@ -127,7 +93,7 @@ if not TYPE_CHECKING:
     def __getattr__(name: str) -> object:
         if name not in _HOMES:
             raise AttributeError(f"module 'geotell' has no attribute {name!r}")
-        return getattr(import_module(f"geotell.{_HOMES[name]}"), name)
+        return getattr(import_module(_HOMES[name]), name)
 
     def __dir__() -> list[str]:
         return [*__all__, "__version__"]

@@ -138,7 +138,11 @@ class Toolbox:
     def _fit_one_request(self, pictures: Sequence[Picture]) -> bool:
         limits = self.limits.among(len(pictures))
         longest = max(max(picture.width, picture.height) for picture in pictures)
-        return len(pictures) <= (limits.max_pictures or inf) and longest <= (limits.max_side or inf)
+        return (
+            len(pictures) <= (limits.max_pictures or inf)
+            and longest <= (limits.max_side or inf)
+            and sum(len(picture.data) for picture in pictures) <= (limits.max_total_bytes or inf)
+        )
 
     def _output(self, call: ToolCall, number: int) -> _Output:
         if call.name not in self.names:

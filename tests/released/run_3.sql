@@ -14,12 +14,12 @@ CREATE TABLE "attempts" (
     tool_calls INTEGER NOT NULL, cues TEXT, finished TEXT NOT NULL DEFAULT CURRENT_TIMESTAMP, confidence REAL, confidence_scale REAL,
     UNIQUE (setup, sample, repeat)
 );
-INSERT INTO "attempts" VALUES(1,1,1,0,'answered',38.7,-9.1,5.13205420965523808262e+03,1.60628078948713863384e+02,NULL,'Portugal',NULL,'Lisbon',NULL,NULL,0,0,'made-up',1000,200,NULL,2.6608799339999222866e+00,32,24,1,NULL,0.0,1.0,0,'building_style,vegetation_type','2026-12-30 08:39:51',4.0,5.0);
-INSERT INTO "attempts" VALUES(2,1,2,0,'answered',38.7,-9.1,5.13110873012365209435e+03,1.60729853363249844738e+02,NULL,'Portugal',NULL,'Lisbon',NULL,NULL,0,0,'made-up',1000,200,NULL,1.2429467999936605338e-02,32,24,1,NULL,0.0,1.0,0,'building_style,vegetation_type','2026-12-30 08:39:51',4.0,5.0);
-INSERT INTO "attempts" VALUES(3,1,1,1,'error',NULL,NULL,NULL,0.0,NULL,NULL,NULL,NULL,NULL,NULL,0,0,NULL,NULL,NULL,NULL,NULL,32,24,1,NULL,0.0,1.0,0,NULL,'2026-12-30 08:39:51',NULL,NULL);
-INSERT INTO "attempts" VALUES(4,1,2,1,'answered',38.7,-9.1,5.13110873012365209435e+03,1.60729853363249844738e+02,NULL,'Portugal',NULL,'Lisbon',NULL,NULL,0,0,'made-up',1000,200,NULL,0.00638245499999357,32,24,1,NULL,0.0,1.0,0,'building_style,vegetation_type','2026-12-30 08:39:51',4.0,5.0);
+INSERT INTO "attempts" VALUES(1,1,1,0,'answered',38.7,-9.1,5.13205420965523808262e+03,1.60628078948713863384e+02,NULL,'Portugal',NULL,'Lisbon',NULL,NULL,0,0,'made-up',1000,200,NULL,2.09135076699976707459e+00,32,24,1,NULL,0.0,1.0,0,'building_style,vegetation_type','2026-12-30 08:43:39',4.0,5.0);
+INSERT INTO "attempts" VALUES(2,1,2,0,'answered',38.7,-9.1,5.13110873012365209435e+03,1.60729853363249844738e+02,NULL,'Portugal',NULL,'Lisbon',NULL,NULL,0,0,'made-up',1000,200,NULL,8.9107420003529114183e-03,32,24,1,NULL,0.0,1.0,0,'building_style,vegetation_type','2026-12-30 08:43:39',4.0,5.0);
+INSERT INTO "attempts" VALUES(3,1,1,1,'error',NULL,NULL,NULL,0.0,NULL,NULL,NULL,NULL,NULL,NULL,0,0,NULL,NULL,NULL,NULL,NULL,32,24,1,NULL,0.0,1.0,0,NULL,'2026-12-30 08:43:39',NULL,NULL);
+INSERT INTO "attempts" VALUES(4,1,2,1,'answered',38.7,-9.1,5.13110873012365209435e+03,1.60729853363249844738e+02,NULL,'Portugal',NULL,'Lisbon',NULL,NULL,0,0,'made-up',1000,200,NULL,4.16939699971408117562e-03,32,24,1,NULL,0.0,1.0,0,'building_style,vegetation_type','2026-12-30 08:43:39',4.0,5.0);
 CREATE TABLE meta (name TEXT PRIMARY KEY, value TEXT NOT NULL);
-INSERT INTO "meta" VALUES('parser','"0.3.0+bec58f6a2989"');
+INSERT INTO "meta" VALUES('parser','"0.3.0+31b4203772f7"');
 INSERT INTO "meta" VALUES('dataset','{"source": "/data/photos/manifest.csv", "size": 2, "settings": {}, "seeds": []}');
 INSERT INTO "meta" VALUES('extra_columns','["light"]');
 INSERT INTO "meta" VALUES('cue_classifier','"offline rules v1"');
@@ -28,13 +28,18 @@ CREATE TABLE pictures (
     sha256 TEXT PRIMARY KEY, media_type TEXT NOT NULL,
     width INTEGER NOT NULL, height INTEGER NOT NULL, data BLOB NOT NULL
 );
+CREATE TABLE responses (
+    setup INTEGER NOT NULL REFERENCES setups ON DELETE CASCADE,
+    sample INTEGER NOT NULL REFERENCES samples ON DELETE CASCADE, repeat INTEGER NOT NULL,
+    received TEXT NOT NULL, body BLOB NOT NULL, UNIQUE (sample, setup, repeat, received)
+);
 CREATE TABLE samples (
     key INTEGER PRIMARY KEY, id TEXT NOT NULL UNIQUE, file TEXT,
     true_lat REAL NOT NULL, true_lon REAL NOT NULL, true_city TEXT, true_country TEXT,
     extra TEXT NOT NULL, photo_digest TEXT, photo_size INTEGER, photo_changed_ns INTEGER
 );
-INSERT INTO "samples" VALUES(1,'0','0.jpg',1.0,20.0,NULL,NULL,'{"light": "day"}','f05f90f3cf35f4a3968ae20574b21c766d3d7ac6dbd0c275f06d68924341d430',1116,1798619988401985144);
-INSERT INTO "samples" VALUES(2,'1','1.jpg',1.01,20.0,NULL,NULL,'{"light": "night"}','4997213a3853dc87b629f4feafc78ce968955581b19c04c399f75c1cfc64f5f1',1105,1798619988402138160);
+INSERT INTO "samples" VALUES(1,'0','0.jpg',1.0,20.0,NULL,NULL,'{"light": "day"}','f05f90f3cf35f4a3968ae20574b21c766d3d7ac6dbd0c275f06d68924341d430',1116,1798620216769583047);
+INSERT INTO "samples" VALUES(2,'1','1.jpg',1.01,20.0,NULL,NULL,'{"light": "night"}','4997213a3853dc87b629f4feafc78ce968955581b19c04c399f75c1cfc64f5f1',1105,1798620216769741803);
 CREATE TABLE setups (
     key INTEGER PRIMARY KEY, name TEXT NOT NULL UNIQUE, model TEXT NOT NULL, prompt TEXT NOT NULL,
     defence TEXT NOT NULL, tools TEXT NOT NULL, settings TEXT NOT NULL
@@ -60,20 +65,20 @@ CREATE TABLE versions (
     library TEXT NOT NULL, version TEXT NOT NULL, since TEXT NOT NULL DEFAULT CURRENT_TIMESTAMP,
     PRIMARY KEY (library, version)
 );
-INSERT INTO "versions" VALUES('geotell','0.3.0','2026-12-30 08:39:48');
-INSERT INTO "versions" VALUES('python','3.11.7','2026-12-30 08:39:48');
-INSERT INTO "versions" VALUES('pydantic-ai-slim','2.82.0','2026-12-30 08:39:48');
-INSERT INTO "versions" VALUES('openai','3.76.1','2026-12-30 08:39:48');
-INSERT INTO "versions" VALUES('anthropic','2.25.0','2026-12-30 08:39:48');
-INSERT INTO "versions" VALUES('google-genai','3.12.0','2026-12-30 08:39:48');
-INSERT INTO "versions" VALUES('boto3','1.45.8','2026-12-30 08:39:48');
-INSERT INTO "versions" VALUES('torch','2.13.0+cpu','2026-12-30 08:39:48');
-INSERT INTO "versions" VALUES('transformers','5.27.1','2026-12-30 08:39:48');
-INSERT INTO "versions" VALUES('peft','0.22.0','2026-12-30 08:39:48');
-INSERT INTO "versions" VALUES('pillow','13.0.0','2026-12-30 08:39:48');
-INSERT INTO "versions" VALUES('av','18.1.1','2026-12-30 08:39:48');
-INSERT INTO "versions" VALUES('rapidocr','3.10.0','2026-12-30 08:39:48');
-INSERT INTO "versions" VALUES('onnxruntime','1.32.0','2026-12-30 08:39:48');
+INSERT INTO "versions" VALUES('geotell','0.3.0','2026-12-30 08:43:37');
+INSERT INTO "versions" VALUES('python','3.11.7','2026-12-30 08:43:37');
+INSERT INTO "versions" VALUES('pydantic-ai-slim','2.82.0','2026-12-30 08:43:37');
+INSERT INTO "versions" VALUES('openai','3.76.1','2026-12-30 08:43:37');
+INSERT INTO "versions" VALUES('anthropic','2.25.0','2026-12-30 08:43:37');
+INSERT INTO "versions" VALUES('google-genai','3.12.0','2026-12-30 08:43:37');
+INSERT INTO "versions" VALUES('boto3','1.45.8','2026-12-30 08:43:37');
+INSERT INTO "versions" VALUES('torch','2.13.0+cpu','2026-12-30 08:43:37');
+INSERT INTO "versions" VALUES('transformers','5.27.1','2026-12-30 08:43:37');
+INSERT INTO "versions" VALUES('peft','0.22.0','2026-12-30 08:43:37');
+INSERT INTO "versions" VALUES('pillow','13.0.0','2026-12-30 08:43:37');
+INSERT INTO "versions" VALUES('av','18.1.1','2026-12-30 08:43:37');
+INSERT INTO "versions" VALUES('rapidocr','3.10.0','2026-12-30 08:43:37');
+INSERT INTO "versions" VALUES('onnxruntime','1.32.0','2026-12-30 08:43:37');
 CREATE INDEX unread ON attempts (key) WHERE outcome = 'unread';
 COMMIT;
 PRAGMA user_version = 3;

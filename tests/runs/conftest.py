@@ -2,13 +2,13 @@ import json
 
 import pytest
 
-from geotell.models import channel
+from geotell.models import rate_limiter
 from tests.support.hosted import write_dataset
 
 
 @pytest.fixture(autouse=True)
 def short_waits(monkeypatch):
-    monkeypatch.setattr(channel, "FIRST_WAIT_SECONDS", 0.002)
+    monkeypatch.setattr(rate_limiter, "FIRST_WAIT_SECONDS", 0.002)
 
 
 @pytest.fixture

@@ -5,9 +5,8 @@ import time
 import pytest
 
 from geotell.messages import Reply
-from geotell.models.channel import Channel
 from geotell.models.locator import Profile, RetryableFault
-from geotell.models.rate_limiter import Pace
+from geotell.models.rate_limiter import Pace, RateLimiter
 from tests.support.hosted import QUESTION, write_dataset
 from tests.support.model_servers import Drop, Fail, ModelServer, Say
 
@@ -173,11 +172,11 @@ def test_the_concurrency_finds_what_a_service_takes_and_recovers():
     service = Narrow(room=2)
 
     async def ask():
-        channel = Channel(service, Pace(concurrency=64))
-        await channel.each(range(64), lambda _: channel.ask(QUESTION))
+        limiter = RateLimiter(service, Pace(concurrency=64))
+        await limiter.each(range(64), lambda _: limiter.ask(QUESTION))
         assert service.refused < 2 * 64
         service.room = 64
-        await channel.each(range(400), lambda _: channel.ask(QUESTION))
+        await limiter.each(range(400), lambda _: limiter.ask(QUESTION))
 
     asyncio.run(ask())
     assert service.most == 64

@@ -1,55 +1,66 @@
-"""Finds each command in the module of its name, and turns errors into exit statuses."""
+"""Finds each command, lays out its help, and turns errors into exit statuses."""
 
 import atexit
 import gc
 import logging
 import sys
 import warnings
+from collections import defaultdict
 from importlib import import_module
 from typing import Annotated, Any
 
 import typer
-from typer.core import TyperGroup
+from typer.core import TyperCommand, TyperGroup
 
 from geotell import __version__
 from geotell.cli.console import WarningHandler, tell
+from geotell.cli.manage import COMMANDS as MANAGING
 from geotell.support.errors import GeotellError, InputError
 
-COMMANDS = (
-    "demo",
-    "run",
-    "import",
-    "score",
-    "export",
-    "reparse",
-    "setups",
-    "merge",
-    "cues",
-    "report",
-    "models",
-    "dataset",
-    "train",
-    "audit",
-    "protect",
-    "ui",
-)
+COMMAND_GROUPS = {
+    "Before you share a photo or video": ("audit", "protect", "ui"),
+    "To benchmark models": ("demo", "dataset", "models", "run", "score", "report", "cues", "train"),
+    "To manage and share runs": ("import", "export", "merge", "setups", "reparse"),
+}
+"""Each is the `command` of the module of its name, unless `cli.manage` has it."""
+
+
+class _Command(TyperCommand):
+    """Honours `rich_help_panel` in plain text, since Rich would double the time of `--help`."""
+
+    def format_options(self, ctx: Any, formatter: Any) -> None:
+        sections = defaultdict(list, Arguments=[], Options=[])
+        for parameter in self.get_params(ctx):
+            if record := parameter.get_help_record(ctx):
+                usual = f"{parameter.param_type_name.capitalize()}s"
+                sections[getattr(parameter, "rich_help_panel", None) or usual].append(record)
+        for title in filter(sections.get, sections):
+            with formatter.section(title):
+                formatter.write_dl(sections[title])
 
 
 class _Commands(TyperGroup):
     def list_commands(self, ctx: object) -> list[str]:
-        return list(COMMANDS)
+        return [name for names in COMMAND_GROUPS.values() for name in names]
 
     def get_command(self, ctx: object, cmd_name: str) -> Any:
-        if cmd_name not in COMMANDS:
+        if cmd_name not in self.list_commands(ctx):
             return None
-        module = "import_" if cmd_name == "import" else cmd_name
+        found = MANAGING.get(cmd_name) or import_module(f"geotell.cli.{cmd_name}").command
         holder = typer.Typer(add_completion=False, rich_markup_mode=None)
-        found = import_module(f"geotell.cli.{module}").command
         if isinstance(found, typer.Typer):
+            for subcommand in found.registered_commands:
+                subcommand.cls = _Command
             holder.add_typer(found, name=cmd_name)
             return typer.main.get_group(holder).commands[cmd_name]
-        holder.command(cmd_name)(found)
+        holder.command(cmd_name, cls=_Command)(found)
         return typer.main.get_command(holder)
+
+    def format_commands(self, ctx: Any, formatter: Any) -> None:
+        for title, names in COMMAND_GROUPS.items():
+            helps = [self.get_command(ctx, name).get_short_help_str(sys.maxsize) for name in names]
+            with formatter.section(title):
+                formatter.write_dl(list(zip((f"{name:7}" for name in names), helps, strict=True)))
 
 
 app = typer.Typer(

@@ -7,7 +7,7 @@ import re
 import sys
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, TextIO
 
@@ -43,6 +43,18 @@ def tell(text: str) -> None:
 
 def say_json(value: object) -> None:
     print(json.dumps(value, indent=2, allow_nan=False))
+
+
+def show_counts(headings: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
+    """Print a table of names, each followed by numbers."""
+    from rich.table import Table
+
+    table = Table(headings[0], box=None, pad_edge=False)
+    for heading in headings[1:]:
+        table.add_column(heading, justify="right")
+    for row in rows:
+        table.add_row(*map(printable, row))
+    show(table)
 
 
 def show(renderable: "RenderableType") -> None:

@@ -6,7 +6,17 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from geotell.cli.console import progress_display, say, say_json, tell
-from geotell.cli.options import AsJson, BaseUrl, Catalogue, ResampleBy, RunFolder, Seed, Setups
+from geotell.cli.options import (
+    AsJson,
+    BaseUrl,
+    Catalogue,
+    DryRun,
+    ResampleBy,
+    RunFolder,
+    Seed,
+    Setups,
+    option,
+)
 from geotell.cli.score import print_cues
 from geotell.support.errors import InputError
 
@@ -17,32 +27,26 @@ if TYPE_CHECKING:
 def command(
     run: RunFolder,
     judge: Annotated[
-        str | None,
-        typer.Option(
-            metavar="MODEL", help="Have this model label the texts, not the offline rules."
-        ),
+        str | None, option("MODEL", "Have this model label the texts, not the offline rules.")
     ] = None,
-    base_url: BaseUrl = None,
     max_cost: Annotated[
-        float | None,
-        typer.Option(metavar="USD", min=0, help="Stop before the run's judging costs more."),
+        float | None, option("USD", "Stop before the run's judging costs more.", min=0)
     ] = None,
+    setups: Setups = None,
+    dry_run: DryRun = False,
+    as_json: AsJson = False,
+    base_url: BaseUrl = None,
     concurrency: Annotated[
-        int, typer.Option(metavar="N", min=1, help="Requests at a time to the judge.")
+        int, option("N", "Requests at a time to the judge. [default: 8]", rare=True, min=1)
     ] = 8,
     rpm: Annotated[
-        float | None, typer.Option(metavar="N", help="The most requests a minute to the judge.")
+        float | None, option("N", "The most requests a minute to the judge.", rare=True)
     ] = None,
     catalogue: Catalogue = None,
     resample_by: ResampleBy = "city",
     seed: Seed = 0,
-    setups: Setups = None,
-    dry_run: Annotated[
-        bool, typer.Option("--dry-run", help="Print the requests and their cost, and send none.")
-    ] = False,
-    as_json: AsJson = False,
 ) -> None:
-    """Label the cues that each reply cites, and compare accuracy with and without each type."""
+    """Label the cues that replies cite, and see which help."""
     if judge is None and (base_url or catalogue or rpm or max_cost is not None):
         raise InputError("--base-url, --catalogue, --max-cost and --rpm go with --judge MODEL.")
     from geotell.analysis.cues import cues_to_json, summarise_cues

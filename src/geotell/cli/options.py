@@ -1,35 +1,50 @@
 """Arguments and options that several commands share."""
 
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 import typer
 
+RARELY_NEEDED = "Rarely needed"
+
+
+def option(metavar: str, text: str, *names: str, rare: bool = False, **more: Any) -> Any:
+    """Declare an option whose help gives its own default. `rare` ones are listed apart."""
+    panel = RARELY_NEEDED if rare else None
+    return typer.Option(
+        *names, metavar=metavar, help=text, show_default=False, rich_help_panel=panel, **more
+    )
+
+
 RunFolder = Annotated[Path, typer.Argument(metavar="RUN", help="The run's folder.")]
 Setups = Annotated[
-    list[str] | None,
-    typer.Option("--setup", metavar="NAME", help="Only this row of the table. Repeatable."),
+    list[str] | None, option("NAME", "Only this row of the table. Repeatable.", "--setup")
 ]
 PlaceNames = Annotated[
     bool,
-    typer.Option(
+    option(
+        "",
+        "Place a reply that names a city but gives no coordinates, and mark it so.",
         "--place-names",
-        help="Place a reply that names a city but gives no coordinates, and mark it so.",
+        rare=True,
     ),
 ]
 Catalogue = Annotated[
-    Path | None, typer.Option(metavar="FILE", help="A TOML file that extends the model catalogue.")
+    Path | None, option("FILE", "A TOML file that extends the model catalogue.", rare=True)
 ]
-BaseUrl = Annotated[
-    str | None, typer.Option(metavar="URL", help="The address of the model's server.")
-]
+BaseUrl = Annotated[str | None, option("URL", "The address of the model's server.", rare=True)]
+Split = Annotated[str | None, option("NAME", "The part of the dataset to use, such as test.")]
 DatasetColumns = Annotated[
     list[str] | None,
-    typer.Option(
+    option(
+        "ROLE=HEADING",
+        "Name the dataset's id, file, lat, lon, position, city or country column.",
         "--column",
-        metavar="ROLE=HEADING",
-        help="Name the dataset's id, file, lat, lon, position, city or country column.",
+        rare=True,
     ),
+]
+DryRun = Annotated[
+    bool, typer.Option("--dry-run", help="Print the requests and their cost, and send none.")
 ]
 By = Annotated[
     list[str] | None,
@@ -40,7 +55,7 @@ By = Annotated[
 ]
 ResampleBy = Annotated[
     Literal["city", "location", "photo"],
-    typer.Option(help="What the intervals treat as independent."),
+    typer.Option(help="What the intervals treat as independent.", rich_help_panel=RARELY_NEEDED),
 ]
-Seed = Annotated[int, typer.Option(min=0, help="Seeds the resampling.")]
+Seed = Annotated[int, option("N", "Seeds the resampling. [default: 0]", rare=True, min=0)]
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]

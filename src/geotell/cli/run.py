@@ -1,12 +1,22 @@
 """`geotell run`"""
 
+from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from geotell.cli.console import progress_display, say, say_json, show, tell
-from geotell.cli.options import AsJson, BaseUrl, Catalogue, DatasetColumns, PlaceNames
+from geotell.cli.console import progress_display, say, say_json, show_counts, tell
+from geotell.cli.options import (
+    AsJson,
+    BaseUrl,
+    Catalogue,
+    DatasetColumns,
+    DryRun,
+    PlaceNames,
+    Split,
+    option,
+)
 from geotell.cli.score import print_scores
 from geotell.support.errors import InputError
 
@@ -17,156 +27,111 @@ if TYPE_CHECKING:
 
 _ERRORS_SHOWN = 20
 _RESUME = "The same command again does only what is missing."
-
-
-def _option(metavar: str, text: str, *names: str) -> Any:
-    return typer.Option(*names, metavar=metavar, help=text, show_default=False)
+_PROMPTS = "direct, stepwise (default), cues, hierarchical or a file. Repeatable."
+_DEFENCES = (
+    "none (default), text, text:blend, text-blur, subject, scene, blank, crop, downscale[:PX], "
+    "noise[:SIGMA], jpeg[:QUALITY], blur[:CELLS], cue:TYPE, random, A+B for one after another, "
+    "or files:DIR for pictures made elsewhere. Repeatable."
+)
+_rare = partial(option, rare=True)
 
 
 def command(
     dataset: Annotated[
-        Path | None,
+        str | None,
         typer.Argument(
             metavar="DATASET",
-            help="A manifest, a benchmark, a folder of geotagged photos or videos, or a run file.",
+            help="A manifest, a published dataset, a folder of geotagged media, or a run file.",
         ),
     ] = None,
-    model: Annotated[
+    models: Annotated[
         list[str] | None,
-        _option("MODEL", "A model or group to ask. Repeatable. [default: local]", "--model", "-m"),
+        option("MODEL", "A model or group to ask. Repeatable. [default: local]", "--model", "-m"),
     ] = None,
-    out: Annotated[Path | None, _option("RUN", "The run's folder, new or to be resumed.")] = None,
-    config: Annotated[Path | None, _option("FILE", "A run file. Flags override it.")] = None,
-    prompt: Annotated[
-        list[str] | None,
-        _option(
-            "NAME|FILE", "direct, stepwise (default), cues, hierarchical or a file. Repeatable."
-        ),
-    ] = None,
-    defence: Annotated[
-        list[str] | None,
-        _option(
-            "NAME",
-            "none (default), text, text-blur, downscale, noise, crop, scene, subject, cue:TYPE, "
-            "random, or files:DIR for pictures made elsewhere. Repeatable.",
-        ),
-    ] = None,
-    tools: Annotated[
-        list[str] | None,
-        _option("NAMES", "none (default), or a set from zoom,ocr,gazetteer,imagery. Repeatable."),
-    ] = None,
-    box_model: Annotated[
-        str | None, _option("MODEL", "The vision model whose boxes cue:TYPE masks.")
-    ] = None,
-    imagery: Annotated[
-        str | None,
-        _option("SOURCE", "What the imagery tool shows: panoramax, mapillary or a dataset."),
-    ] = None,
-    shots: Annotated[
-        list[int] | None, _option("N", "Put N worked examples before each question. Repeatable.")
-    ] = None,
-    shots_from: Annotated[Path | None, _option("DATASET", "Where the examples come from.")] = None,
-    frames: Annotated[
-        list[int] | None, _option("N", "Show N frames of each video. Repeatable. [default: 4]")
-    ] = None,
+    out: Annotated[Path | None, option("RUN", "The run's folder, new or to be resumed.")] = None,
+    prompts: Annotated[list[str] | None, option("NAME|FILE", _PROMPTS, "--prompt")] = None,
+    defences: Annotated[list[str] | None, option("NAME", _DEFENCES, "--defence")] = None,
+    split: Split = None,
+    limit: Annotated[int | None, option("N", "Use only N samples, drawn at random.")] = None,
     repeats: Annotated[
-        int | None, _option("N", "Ask each setup about each sample N times. [default: 1]")
-    ] = None,
-    temperature: Annotated[
-        float | None, _option("T", "The sampling temperature of each model that writes.")
-    ] = None,
-    max_tokens: Annotated[
-        int | None, _option("N", "The cap on a reply, thinking included.")
-    ] = None,
-    limit: Annotated[int | None, _option("N", "Use only N samples, drawn at random.")] = None,
-    split: Annotated[str | None, _option("NAME", "The dataset's split, such as test.")] = None,
-    batch_size: Annotated[
-        int | None, _option("N", "Samples that a local model takes at a time.")
-    ] = None,
-    seed: Annotated[int | None, _option("N", "Seeds every random choice. [default: 0]")] = None,
-    column: DatasetColumns = None,
-    place_names: PlaceNames = False,
-    catalogue: Catalogue = None,
-    base_url: BaseUrl = None,
-    concurrency: Annotated[
-        int | None, _option("N", "Requests at a time to each model. [default: 8]")
-    ] = None,
-    rpm: Annotated[float | None, _option("N", "The most requests a minute to each model.")] = None,
-    retries: Annotated[
-        int | None, _option("N", "Further tries after a fault that may pass. [default: 6]")
+        int | None, option("N", "Ask each setup about each sample N times. [default: 1]")
     ] = None,
     max_cost: Annotated[
         float | None,
-        _option("USD", "Stop before the run's total cost, resumes included, passes this."),
+        option("USD", "Stop before the run's total cost, resumes included, passes this."),
     ] = None,
     batch: Annotated[
         bool, typer.Option("--batch", help="Use the provider's batch API, at half price.")
     ] = False,
-    ray: Annotated[str | None, _option("ADDRESS", "Run local models on a Ray cluster.")] = None,
-    redo_changed: Annotated[
-        bool, typer.Option("--redo-changed", help="Discard attempts on photos that have changed.")
-    ] = False,
-    dry_run: Annotated[
-        bool, typer.Option("--dry-run", help="Print the requests and their cost, and send none.")
-    ] = False,
+    dry_run: DryRun = False,
     as_json: AsJson = False,
+    config: Annotated[Path | None, _rare("FILE", "A run file. Flags override it.")] = None,
+    tools: Annotated[
+        list[str] | None,
+        _rare("NAMES", "none (default), or a set from zoom,ocr,gazetteer,imagery. Repeatable."),
+    ] = None,
+    box_model: Annotated[
+        str | None, _rare("MODEL", "The vision model whose boxes cue:TYPE masks.")
+    ] = None,
+    imagery: Annotated[
+        str | None,
+        _rare("SOURCE", "What the imagery tool shows: panoramax, mapillary or a dataset."),
+    ] = None,
+    shots: Annotated[
+        list[int] | None, _rare("N", "Put N worked examples before each question. Repeatable.")
+    ] = None,
+    shots_from: Annotated[str | None, _rare("DATASET", "Where the examples come from.")] = None,
+    frames: Annotated[
+        list[int] | None, _rare("N", "Show N frames of each video. Repeatable. [default: 4]")
+    ] = None,
+    temperature: Annotated[
+        float | None, _rare("T", "The sampling temperature of each model that writes.")
+    ] = None,
+    max_tokens: Annotated[int | None, _rare("N", "The cap on a reply, thinking included.")] = None,
+    seed: Annotated[int | None, _rare("N", "Seeds every random choice. [default: 0]")] = None,
+    columns: DatasetColumns = None,
+    place_names: PlaceNames = False,
+    catalogue: Catalogue = None,
+    base_url: BaseUrl = None,
+    concurrency: Annotated[
+        int | None, _rare("N", "Requests at a time to each model. [default: 8]")
+    ] = None,
+    rpm: Annotated[float | None, _rare("N", "The most requests a minute to each model.")] = None,
+    retries: Annotated[
+        int | None, _rare("N", "Further tries after a fault that may pass. [default: 6]")
+    ] = None,
+    batch_size: Annotated[
+        int | None,
+        _rare("N", "Samples that a local model takes at once. [default: by model and device]"),
+    ] = None,
+    ray: Annotated[str | None, _rare("ADDRESS", "Run local models on a Ray cluster.")] = None,
+    redo_changed: Annotated[
+        bool, _rare("", "Discard attempts on photos that have changed.", "--redo-changed")
+    ] = False,
 ) -> None:
-    """Ask models where each photo was taken, and print the results."""
+    """Ask models where each photo was taken."""
+    # Every other parameter is a field of `Plan`. One that was not given leaves a run file's value.
+    given = {
+        name: value
+        for name, value in locals().items()
+        if name not in ("config", "dry_run", "as_json") and value is not None and value is not False
+    }
+    from geotell.runs.plan import Plan, load_plan
     from geotell.tables.columns import parse_column_options
 
-    if config is None and dataset is not None and dataset.suffix.lower() == ".toml":
-        config, dataset = dataset, None
-    plan = _plan(
-        config,
-        dataset=dataset,
-        models=model,
-        out=out,
-        prompts=prompt,
-        defences=defence,
-        tools=tools,
-        box_model=box_model,
-        imagery=imagery,
-        shots=shots,
-        shots_from=shots_from,
-        frames=frames,
-        repeats=repeats,
-        temperature=temperature,
-        max_tokens=max_tokens,
-        limit=limit,
-        seed=seed,
-        split=split,
-        batch_size=batch_size,
-        columns=parse_column_options(column) if column else None,
-        place_names=place_names or None,
-        catalogue=catalogue,
-        base_url=base_url,
-        concurrency=concurrency,
-        rpm=rpm,
-        retries=retries,
-        max_cost=max_cost,
-        batch=batch or None,
-        ray=ray,
-        redo_changed=redo_changed or None,
-    )
+    if columns:
+        given["columns"] = parse_column_options(columns)
+    if config is None and dataset is not None and dataset.lower().endswith(".toml"):
+        config = Path(given.pop("dataset"))
+    if config is None and dataset is None:
+        raise InputError("Name a DATASET, or a run file.")
+    plan = Plan(**given) if config is None else load_plan(config, **given)
     if dry_run:
         from geotell.runs.estimate import estimate
 
         _print_estimates(estimate(plan), as_json)
     elif not run_and_print(plan, as_json).complete:
         raise typer.Exit(1)
-
-
-def _plan(config: Path | None, **flags: Any) -> "Plan":
-    given = {name: value for name, value in flags.items() if value is not None}
-    if config is not None:
-        from geotell.runs.plan import load_plan
-
-        return load_plan(config, **given)
-    if "dataset" not in given:
-        raise InputError("Name a DATASET, or a run file.")
-    from geotell.runs.plan import Plan
-
-    return Plan(**given)
 
 
 def run_and_print(plan: "Plan", as_json: bool = False) -> "RunResult":
@@ -186,6 +151,8 @@ def run_and_print(plan: "Plan", as_json: bool = False) -> "RunResult":
         say_json(scores.to_json())
     else:
         print_scores(scores)
+    if result.spent:
+        tell(f"\nThis run has cost {_dollars(result.spent)} in all.")
     _print_shortfall(result)
     return result
 
@@ -209,20 +176,17 @@ def _print_shortfall(result: "RunResult") -> None:
 def _print_estimates(estimates: "list[Estimate]", as_json: bool) -> None:
     from dataclasses import asdict
 
-    from rich.table import Table
-
     from geotell.runs.estimate import total
 
     whole = total(estimates)
     if as_json:
         say_json({"setups": [asdict(row) for row in estimates], "total": asdict(whole)})
         return
-    table = Table("setup", box=None, pad_edge=False)
-    for heading in ("requests", "estimated cost", "at most"):
-        table.add_column(heading, justify="right")
-    for row in (*estimates, whole):
-        table.add_row(row.setup, str(row.requests), _dollars(row.cost), _dollars(row.ceiling))
-    show(table)
+    rows = [
+        (row.setup, str(row.requests), _dollars(row.cost), _dollars(row.ceiling))
+        for row in (*estimates, whole)
+    ]
+    show_counts(("setup", "requests", "estimated cost", "at most"), rows)
     say("\nNothing was sent. 'At most' is the cost if every reply ran to its token cap.")
     if whole.most_requests > whole.requests:
         say(f"Tool calls are not in these costs, and can make it {whole.most_requests} requests.")

@@ -10,7 +10,7 @@ from typing import TypeVar
 
 from geotell.defences.custom import AnyDefence
 from geotell.messages import Question
-from geotell.models.hosted.costs import BATCH_SHARE_OF_PRICE
+from geotell.models.hosted.providers import BATCH_SHARE_OF_PRICE
 from geotell.models.locator import LocalLocator, Locator
 from geotell.models.rate_limiter import sum_if_known
 from geotell.runs.executors.conversation import Conversation

@@ -13,7 +13,7 @@ from geotell.datasets.opening import open_dataset
 from geotell.datasets.sample import Dataset, Sample
 from geotell.datasets.subsets import draw
 from geotell.defences.built_in import BuiltInDefence
-from geotell.models.locator import Locator, ModelChoice
+from geotell.models.locator import ModelChoice
 from geotell.models.rate_limiter import Pace, require_price
 from geotell.models.registry import Model, expand_groups, with_base_url, writes_text
 from geotell.replies.outcome import Outcome
@@ -52,8 +52,6 @@ class Experiment:
     setups: Sequence[OpenSetup]
     box_model: NamedModel | None
     shot_pool: ShotPool | None
-    scene_guide: Locator | None = None
-    """None is today's `local`."""
 
     @cached_property
     def by_name(self) -> dict[str, OpenSetup]:

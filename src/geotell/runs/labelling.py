@@ -13,9 +13,8 @@ from geotell.cues import offline
 from geotell.cues.judge import judge_prompt, read_judgement
 from geotell.cues.types import Evidence
 from geotell.messages import Question, Stop
-from geotell.models.channel import Channel
 from geotell.models.locator import Fault, FinalFault, LocalLocator
-from geotell.models.rate_limiter import Budget, Pace, require_price, sum_if_known
+from geotell.models.rate_limiter import Budget, Pace, RateLimiter, require_price, sum_if_known
 from geotell.models.registry import Model
 from geotell.runs.named_models import NamedModel, open_named
 from geotell.runs.store.reader import Run, as_path
@@ -158,7 +157,7 @@ async def _label_by_judge(
     writer: RunWriter, judge: NamedModel, budget: Budget, progress: Progress
 ) -> Labelling:
     classifier = _classifier(judge)
-    channel = Channel(judge.locator, judge.pace, budget)
+    limiter = RateLimiter(judge.locator, judge.pace, budget)
     labelled = unreadable = 0
     last_fault = None
     # Attempts with the same words share one request.
@@ -183,7 +182,7 @@ async def _label_by_judge(
         nonlocal last_fault
         name, text = request
         try:
-            reply, _ = await channel.ask(Question(judge_prompt(text)))
+            reply, _ = await limiter.ask(Question(judge_prompt(text)))
         except FinalFault:
             raise
         except Fault as fault:
@@ -194,7 +193,7 @@ async def _label_by_judge(
             if reply.cost is None:
                 writer.pay_later(JUDGE, judge.name, reply)
             keep(unasked[name], text, verdict)
-        channel.on_change()
+        limiter.on_change()
 
     # Kept replies first, so that a stop cannot hide labels that were already paid for.
     for key, _, text in writer.reasonings():
@@ -204,12 +203,12 @@ async def _label_by_judge(
             keep([key], text, verdict)
     total = labelled + unreadable + sum(map(len, unasked.values()))
 
-    channel.on_change = lambda: progress(classifier, labelled + unreadable, total, channel.note)
+    limiter.on_change = lambda: progress(classifier, labelled + unreadable, total, limiter.note)
     try:
-        await channel.each(requests(), ask)
+        await limiter.each(requests(), ask)
     finally:
-        await channel.close()
-    missing, problem = total - labelled - unreadable, channel.stopped or last_fault
+        await limiter.close()
+    missing, problem = total - labelled - unreadable, limiter.stopped or last_fault
     return Labelling(classifier, labelled, unreadable, missing, problem, budget.spent)
 
 

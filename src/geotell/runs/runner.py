@@ -12,6 +12,7 @@ import numpy as np
 
 from geotell.datasets.neighbours import USUAL_APART_KM, Neighbours, positions_of
 from geotell.datasets.sample import Sample
+from geotell.defences.built_in import NO_SUBJECT
 from geotell.models.local.pretrained import unload
 from geotell.models.local.trained import ROUNDING_KM, TrainingRecord
 from geotell.models.locator import LocalLocator
@@ -200,10 +201,12 @@ def _result(session: Session) -> RunResult:
     ids = {sample.id for sample in session.experiment.samples}
     names = {setup.name for setup in session.experiment.setups}
     repeats = range(session.experiment.plan.repeats)
+    # Asking again cannot find a subject in a photo that has none.
+    errors = [error for error in writer.errors() if error[2] != NO_SUBJECT]
     return RunResult(
         writer.folder,
         session.stopped,
-        [error for error in writer.errors() if error[0] in names and error[1] in ids],
+        [error for error in errors if error[0] in names and error[1] in ids],
         sum(len(ids - writer.outcomes(name, n).keys()) for name in names for n in repeats),
         session.budget.spent,
     )

@@ -1,12 +1,21 @@
 """Spreads work over threads, or over a Ray cluster."""
 
+import logging
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import FIRST_COMPLETED, ThreadPoolExecutor, wait
+from contextlib import contextmanager
+from functools import lru_cache
 from itertools import islice
-from typing import TypeVar
+from typing import Any, TypeVar
+
+from geotell.support.errors import GeotellError, InputError, require_extra
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
+
+# An item that kills every worker that takes it must not be handed round for ever.
+_RETRIES_FOR_AN_ITEM = 5
+_ITEMS_FOR_A_WORKER = 2
 
 
 def spread(
@@ -23,9 +32,7 @@ def spread(
     loads it once a worker. Ray repeats the items of a lost worker, so `work` must be repeatable.
     """
     if ray_address is not None:
-        from geotell.support.ray_cluster import spread_over_ray
-
-        return spread_over_ray(work, items, ray_address, wants_gpu=wants_gpu)
+        return _spread_over_ray(work, items, ray_address, wants_gpu=wants_gpu)
     return map(work, items) if threads == 1 else _spread_over_threads(work, items, threads)
 
 
@@ -39,3 +46,62 @@ def _spread_over_threads(
             finished, running = wait(running, return_when=FIRST_COMPLETED)
             running.update(islice(futures, len(finished)))
             yield from (future.result() for future in finished)
+
+
+def _spread_over_ray(
+    work: Callable[[Item], Result], items: Iterable[Item], address: str, *, wants_gpu: bool
+) -> Iterator[Result]:
+    """One worker for each GPU if the work wants one and there are any, else one for each core."""
+    require_extra("ray", "--ray", "ray")
+    import ray
+
+    with _connected(address):
+        resource = "GPU" if wants_gpu and ray.cluster_resources().get("GPU") else "CPU"
+        # Ray would otherwise end a GPU worker after each item, and the model would load anew.
+        task = ray.remote(
+            max_calls=0, max_retries=_RETRIES_FOR_AN_ITEM, num_gpus=int(resource == "GPU")
+        )(_do)
+        # Inside a list, Ray passes the reference itself and not a fresh copy of the work.
+        shared = [ray.put(work)]
+        started = (task.remote(shared, item) for item in items)
+        running: list[Any] = []
+        try:
+            while True:
+                workers = max(1, int(ray.cluster_resources().get(resource, 0)))
+                running += islice(started, max(0, workers * _ITEMS_FOR_A_WORKER - len(running)))
+                if not running:
+                    return
+                (finished,), running = ray.wait(running)
+                yield ray.get(finished)
+        except ray.exceptions.RayTaskError as error:
+            raise error.cause from error
+        except ray.exceptions.RayError as error:
+            raise GeotellError(f"The Ray cluster could not finish the work: {error}") from error
+
+
+def _do(shared: list[Any], item: Any) -> Any:
+    return _fetched(shared[0])(item)
+
+
+@lru_cache(maxsize=1)
+def _fetched(reference: Any) -> Any:
+    import ray
+
+    return ray.get(reference)
+
+
+@contextmanager
+def _connected(address: str) -> Iterator[None]:
+    import ray
+
+    if ray.is_initialized():
+        yield
+        return
+    try:
+        ray.init(address=address, logging_level=logging.ERROR, log_to_driver=False)
+    except (ConnectionError, ValueError) as error:
+        raise InputError(f"No Ray cluster answers at {address}: {error}") from error
+    try:
+        yield
+    finally:
+        ray.shutdown()

@@ -120,6 +120,7 @@ def import_replies(
     out: Path | str,
     columns: Mapping[str, str] | None = None,
     dataset_columns: Mapping[str, str] | None = None,
+    split: str | None = None,
     place_names: bool = False,
     progress: Progress = silent,
 ) -> Imported:

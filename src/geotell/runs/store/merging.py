@@ -13,7 +13,7 @@ from geotell.runs.store.database import FILE_NAME, set_meta
 from geotell.runs.store.reader import Run, as_path
 from geotell.runs.store.rows import MEASURED_COLUMNS, READ_COLUMNS
 from geotell.runs.store.setups import refuse_open_orders
-from geotell.runs.store.writer import RunWriter, writing
+from geotell.runs.store.writer import INSERT_RESPONSE, RunWriter, writing
 from geotell.support.checking import as_list
 from geotell.support.errors import InputError
 from geotell.support.progress import Progress, silent
@@ -87,6 +87,11 @@ class _Copy:
         for table in ("artifacts", "pictures", "versions"):
             for row in self._run.db.execute(f"SELECT * FROM {table}"):
                 self._insert(f"OR IGNORE INTO {table}", row)
+        responses = self._run.db.execute(
+            "SELECT repeat, received, body, name, id FROM responses"
+            " JOIN setups ON setup = setups.key JOIN samples ON sample = samples.key"
+        )
+        self._db.executemany(INSERT_RESPONSE, responses)
 
     def _refuse(self, cause: str) -> InputError:
         return InputError(f"{self._run.folder} disagrees with the runs before it: {cause}")

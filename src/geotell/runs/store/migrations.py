@@ -93,6 +93,11 @@ _FORMAT_3 = """
 ALTER TABLE attempts ADD COLUMN confidence REAL;
 ALTER TABLE attempts ADD COLUMN confidence_scale REAL;
 ALTER TABLE notes RENAME TO artifacts;
+CREATE TABLE responses (
+    setup INTEGER NOT NULL REFERENCES setups ON DELETE CASCADE,
+    sample INTEGER NOT NULL REFERENCES samples ON DELETE CASCADE, repeat INTEGER NOT NULL,
+    received TEXT NOT NULL, body BLOB NOT NULL, UNIQUE (sample, setup, repeat, received)
+);
 """
 
 _STEPS = (_FORMAT_1, _FORMAT_2, _FORMAT_3)

@@ -4,6 +4,7 @@ import json
 import logging
 import os
 import sqlite3
+import zlib
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager
@@ -27,6 +28,7 @@ if TYPE_CHECKING:
 
 _IN_LIST = "IN (SELECT value FROM json_each(?))"
 _OF_SETUP = "setup = (SELECT key FROM setups WHERE name = ?)"
+_OF_SAMPLE = "sample = (SELECT key FROM samples WHERE id = ?)"
 _MAY_REASON = "outcome IN ('answered', 'no_answer', 'truncated')"
 _SAMPLES_LOOKED_FOR = 20
 _ROWS_AT_A_TIME = 20_000
@@ -197,11 +199,18 @@ class Run:
         """That of the setup's first repeat on the sample that has one."""
         row = self.db.execute(
             "SELECT messages FROM attempts JOIN transcripts ON attempt = key"
-            f" WHERE {_OF_SETUP} AND sample = (SELECT key FROM samples WHERE id = ?)"
-            " ORDER BY repeat",
+            f" WHERE {_OF_SETUP} AND {_OF_SAMPLE} ORDER BY repeat",
             (setup, sample_id),
         ).fetchone()
         return json.loads(row[0]) if row else None
+
+    def responses(self, setup: str, sample_id: str) -> list[bytes]:
+        """Return the raw bodies that a service sent for a setup and sample, the oldest first."""
+        rows = self.db.execute(
+            f"SELECT body FROM responses WHERE {_OF_SETUP} AND {_OF_SAMPLE} ORDER BY rowid",
+            (setup, sample_id),
+        )
+        return [zlib.decompress(body) for (body,) in rows]
 
     def picture(self, sha256: str) -> Picture | None:
         """A picture in a transcript, if it is one that cannot be made again from the dataset."""

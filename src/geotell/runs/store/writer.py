@@ -4,9 +4,11 @@ import json
 import platform
 import re
 import sqlite3
+import zlib
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager, suppress
 from dataclasses import asdict, astuple, replace
+from datetime import UTC, datetime
 from importlib import metadata
 from pathlib import Path
 
@@ -32,6 +34,10 @@ _LIBRARIES = (
 _COLUMNS = ("setup", "sample", *rows.READ_COLUMNS, *rows.MEASURED_COLUMNS)
 _INSERT_ATTEMPT = (
     f"INSERT INTO attempts ({', '.join(_COLUMNS)}) VALUES ({', '.join('?' * len(_COLUMNS))})"
+)
+INSERT_RESPONSE = (
+    "INSERT OR IGNORE INTO responses SELECT setups.key, samples.key, ?, ?, ?"
+    " FROM setups, samples WHERE name = ? AND id = ?"
 )
 _BATCH_PRICE_SHARE = 0.5
 _SHA256 = re.compile(r'"([0-9a-f]{64})"')
@@ -216,6 +222,12 @@ class RunWriter(Run):
             self.db.execute("INSERT INTO transcripts VALUES (?, ?)", (key, messages))
             self._keep_pictures(attempt.transcript.pictures)
         return key
+
+    def keep_response(self, setup: str, sample_id: str, repeat: int, body: bytes) -> None:
+        """Keep the raw body of a service's response, whether or not an attempt comes of it."""
+        row = (repeat, datetime.now(UTC).isoformat(), zlib.compress(body, 1), setup, sample_id)
+        with self.db:
+            self.db.execute(INSERT_RESPONSE, row)
 
     def keep_pictures(self, pictures: Mapping[str, Picture]) -> None:
         """By their SHA-256, for transcripts that are stored later."""

@@ -1,0 +1,211 @@
+"""The commands that move attempts into and out of runs, and tidy them."""
+
+import sys
+from collections.abc import Sequence
+from dataclasses import asdict
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from geotell.cli.console import progress_display, say, say_json, show_counts, tell
+from geotell.cli.options import AsJson, PlaceNames, RunFolder, Setups, Split, option
+from geotell.support.errors import InputError
+
+if TYPE_CHECKING:
+    from geotell.runs.store.setups import SetupSummary
+
+_IDS_SHOWN = 5
+_LONGEST_ID = 200
+_REPLY_COLUMNS = (
+    "Name the id, reply, reasoning, lat, lon, position, km, country, city, radius_km, "
+    "confidence, repeat, input_tokens, output_tokens or cost column of REPLIES."
+)
+_OutRun = Annotated[Path, option("RUN", "A new run, or one to add to.")]
+
+
+def _print_results(run: Path) -> None:
+    from geotell.cli.score import print_scores
+    from geotell.runs.scoring import score
+
+    print_scores(score(run))
+
+
+def import_(
+    dataset: Annotated[str, typer.Argument(metavar="DATASET", help="The true positions.")],
+    replies: Annotated[
+        Path,
+        typer.Argument(
+            metavar="REPLIES",
+            help="A table of replies, guesses or km, an Inspect log, or OpenAI batch output.",
+        ),
+    ],
+    out: _OutRun,
+    model: Annotated[
+        str | None,
+        option("NAME", "What the table calls the model, if REPLIES does not say.", "--model", "-m"),
+    ] = None,
+    split: Split = None,
+    column: Annotated[list[str] | None, option("ROLE=HEADING", _REPLY_COLUMNS, rare=True)] = None,
+    dataset_column: Annotated[
+        list[str] | None, option("ROLE=HEADING", "Name a column of DATASET.", rare=True)
+    ] = None,
+    place_names: PlaceNames = False,
+) -> None:
+    """Score replies or guesses that were made elsewhere."""
+    from geotell.runs.importing import import_replies
+    from geotell.tables.columns import parse_column_options
+
+    try:
+        dataset_columns = parse_column_options(dataset_column or ())
+    except InputError as error:
+        raise InputError(str(error).replace("--column", "--dataset-column", 1)) from None
+    with progress_display() as progress:
+        result = import_replies(
+            dataset,
+            replies,
+            model=model,
+            out=out,
+            split=split,
+            columns=parse_column_options(column or ()),
+            dataset_columns=dataset_columns,
+            place_names=place_names,
+            progress=progress,
+        )
+    tell(f"Rows imported: {result.added}.")
+    for count, what in (
+        (result.already_there, "Rows that the run already held"),
+        (result.repeated, "Rows that repeat another"),
+        (result.errors, "Rows that hold an error in place of a reply"),
+        (result.samples_without_row, "Samples with no row, which are not counted"),
+    ):
+        if count:
+            tell(f"{what}: {count}.")
+    if result.unjoined:
+        shown = ", ".join(f"'{name[:_LONGEST_ID]}'" for name in result.unjoined[:_IDS_SHOWN])
+        more = ", ..." if len(result.unjoined) > _IDS_SHOWN else ""
+        tell(f"warning: {len(result.unjoined)} rows match no sample in the dataset: {shown}{more}")
+    _print_results(out)
+
+
+def export(
+    run: RunFolder,
+    out: Annotated[Path, option("FILE", "A file ending in .csv, .jsonl, .parquet or .geojson.")],
+    setups: Setups = None,
+) -> None:
+    """Write a run's attempts as a table, one a row."""
+    from geotell.runs.export import export
+
+    say(f"Wrote {export(run, out, setups=setups or ())} attempts to {out}")
+
+
+def merge(
+    runs: Annotated[list[Path], typer.Argument(metavar="RUN...", help="The runs to join.")],
+    out: _OutRun,
+) -> None:
+    """Join runs from several people or machines."""
+    from geotell.runs.store.merging import merge
+
+    with progress_display() as progress:
+        merged = merge(runs, out, progress=progress)
+    tell(f"Attempts added to {out}: {merged.added}.")
+    if merged.already_there:
+        tell(f"Attempts that it already held: {merged.already_there}.")
+    _print_results(out)
+
+
+def reparse(
+    run: RunFolder,
+    place_names: Annotated[
+        bool | None, option("", "Whether to place a reply that names a city and no coordinates.")
+    ] = None,
+) -> None:
+    """Switch place names on or off, or upgrade an old run.
+
+    Every command reads replies with the current parser. This stores that reading, which makes a
+    large run of an older version quick to open.
+    """
+    from geotell.runs.store.writer import reparse
+
+    tell(f"{reparse(run, place_names=place_names)} attempts changed.")
+    _print_results(run)
+
+
+setups = typer.Typer(
+    help="List, rename and remove the rows of a run's table.",
+    no_args_is_help=True,
+    rich_markup_mode=None,
+)
+
+
+@setups.command("list")
+def list_(run: RunFolder, as_json: AsJson = False) -> None:
+    """Show each setup with its attempts and their cost."""
+    from geotell.runs.store.setups import list_setups
+
+    summaries = list_setups(run)
+    if as_json:
+        rows = [asdict(summary) for summary in summaries]
+        say_json({"setups": [row.pop("setup") | row for row in rows]})
+        return
+    show_counts(
+        ("setup", "attempts", "errors", "repeats", "cost"),
+        [
+            (s.setup.name, f"{s.attempts:,}", f"{s.errors:,}", f"{s.repeats:,}", _cost(s))
+            for s in summaries
+        ],
+    )
+
+
+@setups.command()
+def rename(
+    run: RunFolder,
+    old: Annotated[str, typer.Argument(metavar="NAME", help="As `setups list` shows it.")],
+    new: Annotated[str, typer.Argument(metavar="NEW_NAME", help="What the table is to show.")],
+) -> None:
+    """Give a setup another name.
+
+    The command that made it still resumes it.
+    """
+    from geotell.runs.store.setups import rename_setup
+
+    rename_setup(run, old, new)
+    say(f"Renamed '{old}' to '{new}'.")
+
+
+@setups.command()
+def remove(
+    run: RunFolder,
+    names: Annotated[
+        list[str], typer.Argument(metavar="NAME...", help="As `setups list` shows them.")
+    ],
+    yes: Annotated[
+        bool, typer.Option("--yes", "-y", help="Remove replies that were paid for without asking.")
+    ] = False,
+) -> None:
+    """Remove setups and their attempts, for good."""
+    from geotell.runs.store.setups import remove_setups
+
+    say(f"Attempts removed: {remove_setups(run, names, discard_paid=yes or _agrees)}.")
+
+
+def _agrees(paid: Sequence["SetupSummary"]) -> bool:
+    for each in paid:
+        tell(f"'{each.setup.name}': paid replies: {each.paid_replies:,}, cost: {_cost(each)}.")
+    if not sys.stdin.isatty():
+        tell("Add --yes to remove them for good.")
+        return False
+    return typer.confirm("Remove them for good?", err=True)
+
+
+def _cost(summary: "SetupSummary") -> str:
+    return "unknown" if summary.cost is None else f"${summary.cost:,.4f}"
+
+
+COMMANDS: dict[str, object] = {
+    "import": import_,
+    "export": export,
+    "merge": merge,
+    "setups": setups,
+    "reparse": reparse,
+}
