@@ -1,9 +1,10 @@
+import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 from geotell.geo.coordinates import parse_latitude, parse_longitude, parse_point
-from geotell.geo.point import Point
+from geotell.geo.point import Point, distance_km, geoscore
 
 
 @pytest.mark.parametrize(
@@ -98,3 +99,16 @@ def test_a_bad_point_gives_its_cause(text, cause):
 @given(st.floats(-90, 90), st.floats(-180, 180))
 def test_a_printed_point_reads_back(lat, lon):
     assert parse_point(f"{lat!r}, {lon!r}") == Point(lat, lon)
+
+
+def test_the_metrics_take_pairs_and_arrays():
+    paris, others = (48.86, 2.35), [(51.51, -0.13), (-48.86, -177.65), (48.86, 2.35)]
+    each = [distance_km(Point(*paris), Point(*other)) for other in others]
+    assert distance_km(paris, others[0]) == pytest.approx(each[0])
+    assert type(distance_km(Point(*paris), others[0])) is float
+    assert distance_km(paris, np.array(others)) == pytest.approx(each)
+    assert distance_km([Point(*other) for other in others], [paris] * 3) == pytest.approx(each)
+    assert geoscore(each) == pytest.approx([geoscore(km) for km in each])
+    assert np.isnan(distance_km([(None, None)], paris)).all()
+    with pytest.raises(ValueError, match="latitude"):
+        distance_km((139.7, 35.7), paris)

@@ -5,9 +5,9 @@ from collections import Counter
 import pytest
 
 from geotell.geo import gazetteer
+from geotell.geo.names import find_country
 from geotell.geo.outlines import world
-from geotell.geo.point import Point, distance_km
-from geotell.geo.sampling import point_in_disc
+from geotell.geo.point import Point, distance_km, point_in_disc
 
 
 @pytest.mark.parametrize(
@@ -24,12 +24,12 @@ from geotell.geo.sampling import point_in_disc
     ],
 )
 def test_a_country_under_its_many_names(code, names):
-    assert {gazetteer.find_country(name).code for name in names.split("|")} == {code}
+    assert {find_country(name).code for name in names.split("|")} == {code}
 
 
 @pytest.mark.parametrize("text", ["", "Unknown", "N/A", "Europe"])
 def test_what_is_no_place(text):
-    assert gazetteer.find_country(text) is None
+    assert find_country(text) is None
     assert gazetteer.find_cities(text) == []
 
 

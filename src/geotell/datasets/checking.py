@@ -22,8 +22,7 @@ from geotell.datasets.subsets import countries_of
 from geotell.geo.gazetteer import cities, countries_at, find_cities, nearest_city
 from geotell.geo.names import find_country
 from geotell.geo.outlines import countries_containing
-from geotell.geo.point import Point, distance_km
-from geotell.geo.sampling import destination
+from geotell.geo.point import Point, destination, distance_km
 from geotell.media.photo.decode import open_upright
 from geotell.media.video.formats import is_video
 from geotell.support.checking import CheckedProgress, checks_arguments

@@ -6,7 +6,7 @@ from math import cos, degrees, pi
 import numpy as np
 from numpy.typing import NDArray
 
-from geotell.geo.point import EARTH_RADIUS_KM, Point
+from geotell.geo.point import EARTH_RADIUS_KM, Point, unit_vectors
 
 Positions = NDArray[np.float64]
 """A row of latitude and longitude for each."""
@@ -30,7 +30,7 @@ class Neighbours:
     def __init__(self, positions: Positions) -> None:
         self._order = np.argsort(positions[:, 0], kind="stable")
         self._latitudes = positions[self._order, 0]
-        self._directions = _directions(positions[self._order])
+        self._directions = unit_vectors(*positions[self._order].T)
 
     def nearest(self, asked: Positions, km: float) -> tuple[Indices, NDArray[np.float64]]:
         """For each, the nearest position within `km` and its distance, or -1 and infinity."""
@@ -59,7 +59,7 @@ class Neighbours:
             rows = order[start : start + _ASKED_AT_ONCE]
             south, north = asked[rows[0], 0] - reach, asked[rows[-1], 0] + reach
             first, end = np.searchsorted(self._latitudes, (south, north))
-            directions = _directions(asked[rows])
+            directions = unit_vectors(*asked[rows].T)
             for begin in range(first, end, _HELD_AT_ONCE):
                 band = slice(begin, min(begin + _HELD_AT_ONCE, end))
                 yield rows, self._order[band], directions @ self._directions[band].T
@@ -67,8 +67,3 @@ class Neighbours:
 
 def _least_cosine(km: float) -> float:
     return cos(min(km / EARTH_RADIUS_KM, pi)) - _COSINE_SLACK
-
-
-def _directions(positions: Positions) -> NDArray[np.float64]:
-    lat, lon = np.radians(positions).T
-    return np.stack([np.cos(lat) * np.cos(lon), np.cos(lat) * np.sin(lon), np.sin(lat)], axis=1)

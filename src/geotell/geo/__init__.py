@@ -1,1 +1,1 @@
-"""Distance, GeoScore, sampling and the gazetteer."""
+"""Positions, distances and place names."""

@@ -43,9 +43,15 @@ def countries() -> tuple[Country, ...]:
 
 
 @cache
+def regions() -> dict[str, list[str]]:
+    """The names of each state or province, the usual one first, by a code such as `US.TX`."""
+    return dict(json.loads(files("geotell.geo").joinpath("data/regions.json").read_bytes()))
+
+
+@cache
 def us_states() -> dict[str, str]:
-    """Their names, by postal code."""
-    return dict(json.loads(files("geotell.geo").joinpath("data/us-states.json").read_bytes()))
+    """The name of each US state, by postal code."""
+    return {code[3:]: names[0] for code, names in regions().items() if code.startswith("US.")}
 
 
 @lru_cache(maxsize=4096)

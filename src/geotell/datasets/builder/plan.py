@@ -17,8 +17,7 @@ from geotell.datasets.imagery.views import HEADINGS, VIEW_SIDE
 from geotell.geo import gazetteer
 from geotell.geo.gazetteer import City, countries_at
 from geotell.geo.names import find_country
-from geotell.geo.point import Point
-from geotell.geo.sampling import point_in_disc
+from geotell.geo.point import Point, point_in_disc
 from geotell.support.checking import as_list, checked
 from geotell.support.errors import InputError
 from geotell.tables.columns import CITY, COUNTRY, TRUTH, Role, role

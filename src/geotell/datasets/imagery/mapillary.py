@@ -9,8 +9,7 @@ import httpx2
 
 from geotell.datasets.imagery.base import Capture, Gone, ServiceFault, nearest_first
 from geotell.datasets.imagery.client import Client, Throttled
-from geotell.geo.point import Point
-from geotell.geo.sampling import Box, boxes_round
+from geotell.geo.point import Box, Point, boxes_round
 from geotell.support.errors import GeotellError, InputError
 
 _FIELDS = (

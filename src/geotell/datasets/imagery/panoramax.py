@@ -10,8 +10,7 @@ import httpx2
 
 from geotell.datasets.imagery.base import Capture, Gone, ServiceFault, nearest_first
 from geotell.datasets.imagery.client import Client
-from geotell.geo.point import Point
-from geotell.geo.sampling import boxes_round
+from geotell.geo.point import Point, boxes_round
 from geotell.support.errors import GeotellError
 
 # Results come nearest first. Without the filter, panoramas may lie behind many flat photos.
