@@ -18,6 +18,7 @@ _SMALLEST_SIDE = 16
 class ProtectOptions(MaskOptions):
     boxes: OneOrMany[InstanceOf[BoxEdit]] = ()
     mute: bool = False
+    keep_sound: bool = False
     max_side: int | None = None
     """A larger photo is shrunk until its longer side has this many pixels."""
     keep_credit: bool = False
@@ -37,6 +38,10 @@ class ProtectOptions(MaskOptions):
     def given(cls, **options: Any) -> Self:
         """Build it from values as a user gives them, such as a level's name."""
         return cls(**options)
+
+    @property
+    def drops_sound(self) -> bool:
+        return self.mute or (self.level is Level.SUBJECT and not self.keep_sound)
 
     @field_validator("at", mode="before")
     @classmethod
