@@ -75,7 +75,8 @@ def test_a_subset_elsewhere_keeps_its_images_and_columns(geotell, shared_data, t
     whole, subset = {s.id: s for s in open_dataset(source).samples}, open_dataset(out)
     assert len(subset.samples) == 9 and subset.settings["subset"]["seed"] == 3
     for sample in subset.samples:
-        assert subset.path_of(sample).samefile(source / sample.id)
+        assert subset.path_of(sample) == out.parent / "subset-images" / sample.id
+        assert subset.read(sample) == (source / sample.id).read_bytes()
         assert (sample.position, sample.extra) == (
             whole[sample.id].position,
             whole[sample.id].extra,

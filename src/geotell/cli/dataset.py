@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from geotell.cli.console import progress_display, say, say_json, show, tell
-from geotell.cli.options import AsJson
+from geotell.cli.options import AsJson, DatasetColumns, Split
 from geotell.datasets.imagery.base import SourceName
 from geotell.tables.columns import parse_column_options
 
@@ -29,16 +29,7 @@ command = typer.Typer(
 )
 
 _Dataset = Annotated[
-    Path,
-    typer.Argument(
-        metavar="DATASET", help="A table, a public benchmark's folder, or geotagged photos."
-    ),
-]
-_Columns = Annotated[
-    list[str] | None,
-    typer.Option(
-        "--column", metavar="ROLE=HEADING", help="Name a column, as in lat=Y. Repeatable."
-    ),
+    str, typer.Argument(metavar="DATASET", help="A table, a folder, or hf://datasets/OWNER/NAME.")
 ]
 _BaseUrl = Annotated[
     str | None,
@@ -72,7 +63,7 @@ def build(
         Path | None,
         typer.Option(metavar="FILE", help="A table of names and positions, such as SimpleMaps'."),
     ] = None,
-    column: _Columns = None,
+    column: DatasetColumns = None,
     country: Annotated[
         list[str] | None, typer.Option(help="Only this country, by name or code. Repeatable.")
     ] = None,
@@ -128,15 +119,17 @@ def build(
 @command.command()
 def check(
     dataset: _Dataset,
+    split: Split = None,
     images: Annotated[bool, typer.Option(help="Decode each image, or read only the table.")] = True,
     against: Annotated[
-        Path | None,
+        str | None,
         typer.Option(metavar="DATASET", help="Also find photos and places shared with this one."),
     ] = None,
+    against_split: Split = None,
     apart_km: Annotated[
         float, typer.Option(help="With --against: positions nearer than this count as shared.")
     ] = 25,
-    column: _Columns = None,
+    column: DatasetColumns = None,
     as_json: AsJson = False,
 ) -> None:
     """Find missing, broken and duplicate images and doubtful positions, and sum up the coverage."""
@@ -146,6 +139,8 @@ def check(
     with progress_display() as progress:
         checked = check_dataset(
             dataset,
+            split=split,
+            against_split=against_split,
             columns=columns,
             images=images,
             progress=progress,
@@ -162,6 +157,7 @@ def check(
 @command.command()
 def sample(
     dataset: _Dataset,
+    split: Split = None,
     n: Annotated[int, typer.Option("-n", help="How many samples.")] = 300,
     seed: Annotated[int, typer.Option(help="Decides the draw.")] = 0,
     stratify: Annotated[
@@ -170,20 +166,23 @@ def sample(
     out: Annotated[
         Path | None, typer.Option(metavar="FILE.csv", help="Default: subset-N-seedSEED.csv here.")
     ] = None,
-    column: _Columns = None,
+    column: DatasetColumns = None,
 ) -> None:
     """Draw a random subset and write it as a manifest."""
     from geotell.datasets.subsets import sample_dataset
 
     out = out or Path(f"subset-{n}-seed{seed}.csv")
     columns = parse_column_options(column or ())
-    chosen = sample_dataset(dataset, out, n=n, seed=seed, stratify=stratify, columns=columns)
+    chosen = sample_dataset(
+        dataset, out, split=split, n=n, seed=seed, stratify=stratify, columns=columns
+    )
     say(f"Wrote {len(chosen)} samples to {out}")
 
 
-@command.command()
-def split(
+@command.command("split")
+def split_by_place(
     dataset: _Dataset,
+    split: Split = None,
     out: Annotated[
         Path, typer.Option(metavar="FOLDER", help="Where train.csv and test.csv go.")
     ] = Path("split"),
@@ -192,13 +191,15 @@ def split(
         float, typer.Option(help="No training sample is this near a test sample.")
     ] = 25,
     seed: Annotated[int, typer.Option(help="Decides which places are tested on.")] = 0,
-    column: _Columns = None,
+    column: DatasetColumns = None,
 ) -> None:
     """Divide a dataset by place into a part to train on and a part to test on."""
     from geotell.datasets.subsets import split_dataset
 
     columns = parse_column_options(column or ())
-    parts = split_dataset(dataset, out, test=test, apart_km=apart_km, seed=seed, columns=columns)
+    parts = split_dataset(
+        dataset, out, split=split, test=test, apart_km=apart_km, seed=seed, columns=columns
+    )
     say(f"{len(parts.train):,} samples in {out / 'train.csv'}")
     say(f"{len(parts.test):,} samples in {out / 'test.csv'}")
     if parts.dropped:
@@ -217,7 +218,7 @@ def fetch(
     base_url: _BaseUrl = None,
     concurrency: _Concurrency = 4,
     rpm: _Rpm = None,
-    column: _Columns = None,
+    column: DatasetColumns = None,
     as_json: AsJson = False,
 ) -> None:
     """Get a manifest's missing images by id, and report those that are gone or changed."""

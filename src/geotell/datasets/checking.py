@@ -15,8 +15,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from geotell.datasets import fingerprints
+from geotell.datasets.image_files import file_of, read_picture
 from geotell.datasets.neighbours import USUAL_APART_KM, Neighbours, positions_of
-from geotell.datasets.opening import open_dataset
+from geotell.datasets.opening import DatasetSource, open_dataset
 from geotell.datasets.sample import Dataset, Sample
 from geotell.datasets.subsets import countries_of
 from geotell.geo.gazetteer import cities, countries_at, find_cities, nearest_city
@@ -25,7 +26,7 @@ from geotell.geo.outlines import countries_containing
 from geotell.geo.point import Point, destination, distance_km
 from geotell.media.photo.decode import open_upright
 from geotell.media.video.formats import is_video
-from geotell.support.checking import CheckedProgress, checks_arguments
+from geotell.support.checking import AsGiven, CheckedProgress, checks_arguments
 from geotell.support.errors import InputError, PhotoError
 from geotell.support.progress import Progress, silent
 from geotell.support.workers import spread
@@ -84,23 +85,26 @@ _Files = Sequence[tuple[str, _Marks | Problem]]
 
 @checks_arguments
 def check_dataset(
-    path: Path | str,
+    path: AsGiven[DatasetSource],
     *,
+    split: str | None = None,
     columns: Mapping[str, str] | None = None,
     images: bool = True,
     progress: CheckedProgress = silent,
-    against: Path | str | None = None,
+    against: AsGiven[DatasetSource | None] = None,
+    against_split: str | None = None,
     apart_km: float = USUAL_APART_KM,
 ) -> DatasetCheck:
-    """Without `images`, only the table is read.
+    """Look for missing, broken and repeated pictures, and doubtful positions.
 
+    Without `images`, only the table is read.
     With `against`, a sample is a problem if that dataset has its photo or one within `apart_km`.
     """
     if apart_km < 0:
         raise InputError(f"--apart-km is a distance of 0 or more, and not {apart_km:g}.")
-    other = None if against is None else open_dataset(against)
+    other = None if against is None else open_dataset(against, split=against_split)
     bad_rows: list[str] = []
-    dataset = open_dataset(path, columns=columns, bad_rows=bad_rows)
+    dataset = open_dataset(path, split=split, columns=columns, bad_rows=bad_rows)
     samples = dataset.samples
     located = countries_at(*_axes(sample.position for sample in samples))
     problems = [Problem(ProblemKind.BAD_ROW, None, message) for message in bad_rows]
@@ -108,7 +112,7 @@ def check_dataset(
     files = _read_files(dataset, progress, "Reading images") if images else []
     problems += _image_problems(files)
     if other:
-        name = str(against)
+        name = str(against) if isinstance(against, str | Path) else "the other dataset"
         others = _read_files(other, progress, f"Reading {name}") if images else []
         problems += _gravest_of_each(
             [
@@ -216,19 +220,21 @@ def _read_files(dataset: Dataset, progress: Progress, task: str) -> _Files:
 
 
 def _read_file(sample_id: str, path: Path) -> _Marks | Problem:
-    if not os.path.isfile(path):  # noqa: PTH113 (a name may be too long for Path.is_file)
+    if not file_of(path):
         return Problem(ProblemKind.MISSING, sample_id, str(path))
     try:
         if is_video(path):
             from geotell.media.video.frames import sharp_frames
 
             image = sharp_frames(path, 1)[0].image
+            with path.open("rb") as file:
+                digest = hashlib.file_digest(file, "sha256")
         else:
-            image = open_upright(path, fingerprints.SIDE)
+            content = read_picture(path)
+            image, digest = open_upright(content, fingerprints.SIDE), hashlib.sha256(content)
     except PhotoError as error:
         return Problem(ProblemKind.BROKEN, sample_id, str(error))
-    with path.open("rb") as file:
-        return _Marks(hashlib.file_digest(file, "sha256").digest(), fingerprints.fingerprint(image))
+    return _Marks(digest.digest(), fingerprints.fingerprint(image))
 
 
 def _image_problems(files: _Files) -> Iterator[Problem]:

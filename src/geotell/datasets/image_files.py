@@ -1,14 +1,29 @@
-"""Finds the image that a table names, in whichever layout the dataset came."""
+"""Finds the picture that a table names, and reads it from its own file or from an archive.
+
+A picture in a zip, tar or Parquet file has the address `ARCHIVE/NUMBER/LABEL`. The number finds it.
+The label is its old name, kept for messages and matching. No such path exists on disk, so use
+`file_of` and `read_picture`, which take ordinary paths too.
+"""
 
 import json
 import os
 import re
+import tarfile
+import threading
 import unicodedata
+import zlib
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
-from contextlib import suppress
+from contextlib import contextmanager, suppress
+from functools import lru_cache
 from pathlib import Path
+from zipfile import BadZipFile, ZipFile
 
+from geotell.media.photo.formats import MAX_FILE_BYTES, read_photo
+from geotell.support.errors import PhotoError
+from geotell.tables.formats import PARQUET_SUFFIXES
+
+ARCHIVE_SUFFIXES = (".zip", ".tar")
 _SUFFIXES = frozenset(
     (".jpg", ".jpeg", ".png", ".webp", ".heic", ".heif", ".avif", ".tif", ".tiff", ".bmp", ".gif")
 )
@@ -20,6 +35,13 @@ _BETWEEN_NAMES = re.compile(r"\s*[|;]\s*|(?:(?<=\.\w{3})|(?<=\.\w{4}))\s*[,\n]\s
 # Other folders are searched one level down, since a table may lie in a home folder.
 _SEARCHED_IN_DEPTH = ("image", "img", "photo", "picture", "video", "clip", "im2gps", "yfcc")
 _DEEPEST_FOLDER = 5
+_ADDRESS = re.compile(r"\d{1,15}(-\d{1,15})?")
+_NOT_IN_A_LABEL = re.compile(r"[|;,\0-\x1f\ud800-\udfff]|^\.*$")
+_LONGEST_LABEL = 200
+_PARQUET_ROWS_AT_ONCE = 32
+
+# Reading a row decodes its whole row group, so threads take turns.
+_parquet_lock = threading.Lock()
 
 
 def names_in(cell: str) -> list[str]:
@@ -46,20 +68,129 @@ def as_spelt(folder: Path, name: str) -> Path:
     return folder / name.replace("\\", "/")
 
 
+def label_of(name: str) -> str:
+    """The last part of a member's name, without what would split a cell or leave a folder."""
+    return _NOT_IN_A_LABEL.sub("_", name.replace("\\", "/").rpartition("/")[2])[-_LONGEST_LABEL:]
+
+
+def file_of(path: Path) -> Path | None:
+    """The file that holds a picture, which is `path` itself or its archive. None if missing."""
+    archive = path.parent.parent
+    is_member = archive.suffix.lower() in (*ARCHIVE_SUFFIXES, *PARQUET_SUFFIXES)
+    files = (path, archive) if is_member and _ADDRESS.fullmatch(path.parent.name) else (path,)
+    # Unlike Path.is_file, this does not raise for a name that is too long to be one.
+    return next(filter(os.path.isfile, files), None)
+
+
+def read_picture(path: Path) -> bytes:
+    """The bytes of a still image, in an archive or not. Raises `PhotoError`."""
+    archive = file_of(path)
+    if archive is None or archive == path:
+        return read_photo(path)
+    number, _, row = path.parent.name.partition("-")
+    with reading(archive):
+        if archive.suffix.lower() == ".zip":
+            zipped = _opened_zip(archive, _version(archive))
+            entry = zipped.infolist()[int(number)]
+            _check_member(path, entry.filename, entry.file_size)
+            return zipped.read(entry)
+        if archive.suffix.lower() == ".tar":
+            with archive.open("rb") as file:
+                file.seek(int(number))
+                header = tarfile.TarFile(fileobj=file).next() or tarfile.TarInfo()
+                _check_member(path, header.name, header.size)
+                file.seek(header.offset_data)
+                return file.read(header.size)
+        block, place = divmod(int(row), _PARQUET_ROWS_AT_ONCE)
+        return parquet_block(archive, int(number), block)[place] or b""
+
+
+@contextmanager
+def reading(archive: Path) -> Iterator[None]:
+    """Report a damaged archive as a `PhotoError`."""
+    faults = OSError, EOFError, IndexError, ValueError, RuntimeError, zlib.error
+    try:
+        yield
+    except (*faults, BadZipFile, tarfile.TarError) as error:
+        raise PhotoError(f"{archive} is damaged, or has changed: {error}") from None
+
+
+def tar_members(archive: Path) -> Iterator[tuple[tarfile.TarFile, tarfile.TarInfo]]:
+    """Only the headers are read. Links are passed over."""
+    with reading(archive), archive.open("rb", 0) as file, tarfile.TarFile(fileobj=file) as tar:
+        yield from ((tar, header) for header in tar if header.isfile())
+
+
+def parquet_block(archive: Path, column: int, block: int) -> list[bytes | None]:
+    """A few consecutive cells of a column of bytes, or of Hugging Face's `{bytes, path}`."""
+    with _parquet_lock:
+        return _parquet_block(archive, column, block, _version(archive))
+
+
+@lru_cache(maxsize=4)
+def _parquet_block(archive: Path, column: int, block: int, _: object) -> list[bytes | None]:
+    import polars as pl
+
+    scan = pl.scan_parquet(archive, glob=False).select(pl.nth(column))
+    try:
+        cells = scan.slice(block * _PARQUET_ROWS_AT_ONCE, _PARQUET_ROWS_AT_ONCE).collect()[:, 0]
+        cells = cells.struct.field("bytes") if cells.dtype == pl.Struct else cells
+        return cells.cast(pl.Binary).to_list()
+    except pl.exceptions.PolarsError as error:
+        raise PhotoError(f"{archive} cannot be read as Parquet: {error}") from None
+
+
+@lru_cache(maxsize=128)
+def _opened_zip(archive: Path, _: object) -> ZipFile:
+    return ZipFile(archive)
+
+
+def _version(archive: Path) -> object:
+    """Keeps a cache from serving a file that has since been replaced."""
+    stat = archive.stat()
+    return stat.st_ino, stat.st_size, stat.st_ctime_ns
+
+
+def _check_member(path: Path, name: str, size: int) -> None:
+    if label_of(name) != path.name:
+        raise ValueError(f"{path.name} is no longer where it was")
+    if size > MAX_FILE_BYTES:
+        raise PhotoError(f"the file is over the limit of {MAX_FILE_BYTES // 2**30} GB")
+
+
+def images_beside(table: Path) -> Iterator[tuple[str, str]]:
+    """Each image in or below the table's folder, twice over, as `ImageIndex` takes them."""
+    return ((name, name) for name in _files_beside(table) if is_media_name(name))
+
+
+def archived_beside(table: Path) -> Iterator[tuple[str, str]]:
+    """Each image in the zips and tars there: its name if it were unpacked, and its address."""
+    for name in _files_beside(table):
+        stem, suffix = os.path.splitext(name)  # noqa: PTH122 (the folders are kept)
+        archive = table.parent / name
+        with suppress(PhotoError), reading(archive):
+            members: Iterable[tuple[int, str]] = ()
+            if suffix.lower() == ".zip":
+                members = enumerate(_opened_zip(archive, _version(archive)).namelist())
+            elif suffix.lower() == ".tar":
+                members = ((header.offset, header.name) for _, header in tar_members(archive))
+            for number, member in members:
+                if is_media_name(member):
+                    yield f"{stem}/{member}", f"{name}/{number}/{label_of(member)}"
+
+
 class ImageIndex:
-    """The images beside a table and below it, for names that do not lead straight to a file."""
+    """Finds an image for a name that does not lead straight to a file."""
 
-    def __init__(self, table: Path, names: Iterable[str]) -> None:
-        self._folder = table.parent
+    def __init__(self, images: Iterable[tuple[str, str]], names: Iterable[str]) -> None:
+        """`images` pairs each one's relative name with its address. `names` are the table's."""
         self._named = {_parts(name) for name in names}
-        self._by_stem: dict[str, list[str]] = defaultdict(list)
-        # OSV-5M keeps five million training images beside the test set's.
-        other_split = {"test": "train", "train": "test"}.get(table.stem)
-        for relative in _images_under(self._folder, other_split):
-            self._by_stem[_stem(_parts(relative)[-1])].append(relative)
+        self._by_stem: dict[str, list[tuple[str, str]]] = defaultdict(list)
+        for image in images:
+            self._by_stem[_stem(_parts(image[0])[-1])].append(image)
 
-    def find(self, name: str) -> Path | None:
-        """The one image whose path ends as `name` does, in any letter case.
+    def find(self, name: str) -> str | None:
+        """The address of the one image whose path ends as `name` does, in any letter case.
 
         The name may lack its extension, or begin with folders of another machine. An image that
         another row names exactly is never given to this one.
@@ -68,7 +199,7 @@ class ImageIndex:
         if not wanted:
             return None
         matches: dict[int, list[str]] = defaultdict(list)
-        for relative in self._by_stem.get(_stem(wanted[-1]), ()):
+        for relative, address in self._by_stem.get(_stem(wanted[-1]), ()):
             found = _parts(relative)
             if found != wanted and found in self._named:
                 continue
@@ -76,14 +207,16 @@ class ImageIndex:
                 found = (*found[:-1], _stem(found[-1]))
             shared = min(len(found), len(wanted))
             if found[-shared:] == wanted[-shared:]:
-                matches[abs(len(found) - len(wanted))].append(relative)
+                matches[abs(len(found) - len(wanted))].append(address)
         closest = matches[min(matches)] if matches else []
         # A name without its extension means a Live Photo's still, and not its video.
         closest = [name for name in closest if Path(name).suffix.lower() in _SUFFIXES] or closest
-        return self._folder / closest[0] if len(closest) == 1 else None
+        return closest[0] if len(closest) == 1 else None
 
 
-def _images_under(top: Path, skipped: str | None) -> Iterator[str]:
+def _files_beside(table: Path) -> Iterator[str]:
+    # OSV-5M keeps five million training images beside the test set's.
+    top, skipped = table.parent, {"test": "train", "train": "test"}.get(table.stem)
     for folder, subfolders, names in os.walk(top, followlinks=True):
         parts = Path(folder).relative_to(top).parts
         goes_deeper = not parts or (
@@ -92,9 +225,7 @@ def _images_under(top: Path, skipped: str | None) -> Iterator[str]:
         subfolders[:] = [
             name for name in subfolders if goes_deeper and name[0] != "." and name != skipped
         ]
-        for name in names:
-            if is_media_name(name):
-                yield "/".join((*parts, name))
+        yield from ("/".join((*parts, n)) for n in names if n.partition(".")[0] != skipped)
 
 
 def _parts(name: str) -> tuple[str, ...]:

@@ -1,15 +1,21 @@
 """Reads a table of samples, a public benchmark's included, and writes geotell's own."""
 
 import csv
+import filecmp
+import hashlib
 import json
 import logging
 import re
+import shutil
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from io import BytesIO
 from pathlib import Path
 from typing import Any
 
+from geotell.datasets.image_files import file_of, is_media_name, label_of, read_picture
 from geotell.datasets.sample import Dataset, Sample
+from geotell.media.photo.formats import HEAD_BYTES, SUFFIXES, Format, format_of
 from geotell.support.errors import InputError
 from geotell.support.files import replacing
 from geotell.tables.columns import CITY, COUNTRY, FILE, ID, TRUTH, heading_key
@@ -17,40 +23,10 @@ from geotell.tables.formats import text_lines
 from geotell.tables.positions import PositionColumns, position_in, require_position
 from geotell.tables.reader import CELL_BREAK, Column, Row, Table, cell_text, read_table
 
-FORMAT_VERSION = 1
-
-
-def settings_path(manifest: Path) -> Path:
-    return manifest.with_suffix(".settings.json")
-
-
-def read_settings(manifest: Path) -> dict[str, Any]:
-    """Empty for a manifest that geotell did not write."""
-    path = settings_path(manifest)
-    if not path.is_file():
-        return {}
-    try:
-        settings = json.loads(path.read_bytes())
-    except (ValueError, RecursionError) as error:
-        raise InputError(f"{path} is not valid JSON ({error}). Mend or delete it.") from None
-    if not isinstance(settings, dict) or not isinstance(settings.get("version"), int):
-        raise InputError(f"{path} has no version, so geotell did not write it. Rename it.")
-    if settings["version"] > FORMAT_VERSION:
-        raise InputError(
-            f"{path} has format version {settings['version']}, and this geotell reads up to "
-            f"{FORMAT_VERSION}. Upgrade geotell."
-        )
-    return settings
-
-
-def write_settings(manifest: Path, settings: Mapping[str, Any]) -> None:
-    text = json.dumps({**settings, "version": FORMAT_VERSION}, indent=2, ensure_ascii=False)
-    with replacing(settings_path(manifest)) as scratch:
-        scratch.write_text(text + "\n", "utf-8")
-
-
 log = logging.getLogger(__name__)
 
+FORMAT_VERSION = 1
+ROLES = (ID, FILE, *TRUTH, CITY, COUNTRY)
 OWN_HEADINGS = ("id", "file", "lat", "lon", "city", "country")
 
 _YFCC_HEADINGS = {1: "id", 3: "author", 12: "lon", 13: "lat"}
@@ -85,23 +61,32 @@ class _OtherCells(Mapping[str, str]):
 def read_manifest_table(path: Path, columns: Mapping[str, str] | None = None) -> Table:
     if path.suffix == ".txt" and _YFCC_ROW.match(next(text_lines(path), "")):
         return _yfcc_table(path)
-    return read_table(path, [ID, FILE, *TRUTH, CITY, COUNTRY], columns=columns)
+    return read_table(path, ROLES, columns=columns)
 
 
 def dataset_in(table: Table, bad_rows: list[str] | None = None) -> Dataset:
     """Stops at a bad coordinate or a repeated id, unless `bad_rows` is there to collect them."""
-    id_, file, city, country = map(table.find, (ID, FILE, CITY, COUNTRY))
-    position = _position_columns(table)
-    if id_ is None and file is None:
+    require_position(table)
+    if not (table.find(ID) or table.find(FILE)):
         raise table.missing(FILE)
     if not len(table):
         raise InputError(f"{table.path} has headings but no rows.")
+    source = table.path.parent.resolve() / table.path.name
+    return Dataset(source, samples_in(table, bad_rows), settings=read_settings(source))
+
+
+def samples_in(
+    table: Table, bad_rows: list[str] | None, pictures: Sequence[tuple[str, str]] = ()
+) -> list[Sample]:
+    """`pictures` gives each row a file, after an id to use if it has none."""
+    id_, file, city, country = map(table.find, (ID, FILE, CITY, COUNTRY))
+    position = _position_columns(table)
     others = _other_columns(table, [id_, file, city, country, *position.columns])
     rows_by_id: dict[str, int] = {}
     samples = []
-    for row, packed in zip(table, table.packed_rows(), strict=True):
-        name = row[file]
-        key = row[id_] or name
+    for index, (row, packed) in enumerate(zip(table, table.packed_rows(), strict=True)):
+        key, name = pictures[index] if pictures else (row[file], row[file])
+        key = row[id_] or key
         try:
             _check_id(table, row, key, rows_by_id.setdefault(key, row.number))
             point, extra = position_in(table, row, position), _OtherCells(others, packed)
@@ -117,8 +102,36 @@ def dataset_in(table: Table, bad_rows: list[str] | None = None) -> Dataset:
             "%s, row %d: (0, 0) is what a camera writes when it has no position (%d such rows)",
             *(table.path, unfixed[0], len(unfixed)),
         )
-    source = table.path.parent.resolve() / table.path.name
-    return Dataset(source, samples, settings=read_settings(source))
+    return samples
+
+
+def settings_path(manifest: Path) -> Path:
+    return manifest.with_suffix(".settings.json")
+
+
+def read_settings(manifest: Path) -> dict[str, Any]:
+    """Empty for a manifest that geotell did not write."""
+    path = settings_path(manifest)
+    if not path.is_file():
+        return {}
+    try:
+        settings = json.loads(path.read_bytes())
+    except (ValueError, RecursionError) as error:
+        raise InputError(f"{path} is not valid JSON ({error}). Mend or delete it.") from None
+    if not isinstance(settings, dict) or not isinstance(settings.get("version"), int):
+        raise InputError(f"{path} has no version, so geotell did not write it. Rename it.")
+    if settings["version"] > FORMAT_VERSION:
+        raise InputError(
+            f"{path} has format version {settings['version']}, and this geotell reads up to "
+            f"{FORMAT_VERSION}. Upgrade geotell."
+        )
+    return settings
+
+
+def write_settings(manifest: Path, settings: Mapping[str, Any]) -> None:
+    text = json.dumps({**settings, "version": FORMAT_VERSION}, indent=2, ensure_ascii=False)
+    with replacing(settings_path(manifest)) as scratch:
+        scratch.write_text(text + "\n", "utf-8")
 
 
 def write_manifest(path: Path, samples: Sequence[Sample]) -> None:
@@ -134,6 +147,40 @@ def write_manifest(path: Path, samples: Sequence[Sample]) -> None:
             place = sample.position.lat, sample.position.lon, sample.city, sample.country
             extra = (sample.extra.get(heading) for heading in others)
             writer.writerow(map(_inert, [sample.id, sample.file, *place, *extra]))
+
+
+def with_own_pictures(
+    dataset: Dataset, samples: Sequence[Sample], folder: Path, copies: str
+) -> list[Sample]:
+    """The samples with files relative to `folder`. Those from outside it are copied to `copies`.
+
+    No file is replaced, since an earlier manifest may name it.
+    """
+
+    def relative(path: Path) -> str:
+        inside = path.parent.resolve() / path.name
+        if inside.is_relative_to(folder):
+            return inside.relative_to(folder).as_posix()
+        name, file = label_of(path.name), file_of(path)
+        if file is None:
+            log.warning("%s is missing, so it was not copied", path)
+            return f"{copies}/{name}"
+        with path.open("rb") if file == path else BytesIO(read_picture(path)) as content:
+            digest = hashlib.file_digest(content, "sha256").hexdigest()[:16]
+            content.seek(0)
+            if file != path or not is_media_name(name):
+                kind = format_of(content.read(HEAD_BYTES)) or Format.JPEG
+                name = digest + SUFFIXES[kind][0]
+            elif (taken := folder / copies / name).exists() and not filecmp.cmp(path, taken, False):
+                name = f"{digest}-{name}"
+            if not (copy := folder / copies / name).exists():
+                content.seek(0)
+                with replacing(copy) as scratch, scratch.open("wb") as out:
+                    shutil.copyfileobj(content, out)
+        return f"{copies}/{name}"
+
+    folder = folder.resolve()
+    return [replace(s, file="|".join(map(relative, dataset.paths_of(s)))) for s in samples]
 
 
 def _inert(cell: object) -> object:

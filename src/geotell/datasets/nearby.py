@@ -114,20 +114,23 @@ def _at_service(service: Source, name: SourceName, point: Point) -> Iterator[_Ca
 
 
 def _in_dataset(source: str | Path | Dataset, point: Point) -> Iterator[_Candidate]:
+    def load(sample: Sample) -> Image.Image:
+        return open_upright(dataset.read(sample))
+
     with _opening:
-        dataset = source if isinstance(source, Dataset) else _opened(Path(source).resolve())
+        dataset = source if isinstance(source, Dataset) else _opened(str(source), Path.cwd())
     reach = _DATASET_SEARCH_KM / _KM_IN_A_DEGREE
     in_band = (s for s in dataset.samples if abs(s.position.lat - point.lat) <= reach)
     for km, _, sample in sorted((distance_km(point, s.position), s.id, s) for s in in_band):
         if km <= _DATASET_SEARCH_KM:
             identity = _identity(sample)
             credit = ", ".join(filter(None, (sample.id, identity.author)))
-            yield identity, partial(open_upright, dataset.path_of(sample)), credit
+            yield identity, partial(load, sample), credit
 
 
 @lru_cache(maxsize=1)
-def _opened(path: Path) -> Dataset:
-    return open_dataset(path)
+def _opened(source: str, _relative_to: Path) -> Dataset:
+    return open_dataset(source)
 
 
 def _identity(sample: Sample) -> _Identity:

@@ -1,52 +1,166 @@
 """Opens whatever a command takes as DATASET."""
 
 import logging
+import os
+import re
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
+from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
+from geotell.datasets import published
 from geotell.datasets.manifests import dataset_in, read_manifest_table
 from geotell.datasets.sample import Dataset, Sample
 from geotell.geo.point import Point
 from geotell.media.photo.formats import SUFFIXES
 from geotell.support.errors import InputError, PhotoError
-from geotell.tables.columns import FILE, ID
+from geotell.tables.columns import FILE, ID, heading_key
 from geotell.tables.positions import find_position
 from geotell.tables.reader import Table
 
 log = logging.getLogger(__name__)
 
-_MANIFEST_SUFFIXES = (".csv", ".tsv", ".jsonl", ".parquet", ".xlsx")
+DatasetSource = Path | str | Dataset | Iterable[Any]
+
 # OSV-5M's, YFCC4k's and GeoBench's.
 _BENCHMARK_TABLES = ("test.csv", "info.txt", "metadata.json")
+_DEEPEST_SHARD = 3
+# A Path drops one of the two slashes.
+_HUB = re.compile(r"hf:[/\\]+")
 
 
 def open_dataset(
-    path: Path | str, *, columns: Mapping[str, str] | None = None, bad_rows: list[str] | None = None
+    path: DatasetSource,
+    *,
+    split: str | None = None,
+    columns: Mapping[str, str] | None = None,
+    bad_rows: list[str] | None = None,
 ) -> Dataset:
-    """Opens a table of samples, a folder that holds one, or one of geotagged photos and videos.
+    """Open a table, a shard, a folder, `hf://datasets/OWNER/NAME` or an iterable of samples.
 
     `columns` maps a role (`id`, `file`, `lat`, `lon`, `position`, `city` or `country`) to a
     heading, for a table whose headings are unusual or ambiguous. A bad row is an `InputError`,
     unless `bad_rows` is there to collect the messages.
     """
+    if isinstance(path, Dataset):
+        published.check_ids(path.samples, "The dataset")
+        return _rows_of_split(replace(path, source=Path(path.source).absolute()), split)
+    if isinstance(path, Mapping):
+        rows = path[published.choose_split(list(map(str, path)), split, "The dataset")]
+        return published.open_rows(rows, columns, bad_rows)
+    if not isinstance(path, str | os.PathLike):
+        return _rows_of_split(published.open_rows(path, columns, bad_rows), split)
+    if hub := _HUB.match(text := os.fspath(path)):
+        repo = published.HubRepo(text[hub.end() :].replace("\\", "/"))
+        local = repo.download(split)
+        return repo.dataset(open_dataset(local, split=split, columns=columns, bad_rows=bad_rows))
     path = Path(path).expanduser()
     if not path.exists():
         raise InputError(f"{path} does not exist")
     if not path.is_dir():
-        if any(path.suffix.lower() in suffixes for suffixes in SUFFIXES.values()):
-            raise InputError(f"{path} is one photo. Name its folder, or a table of samples.")
-        return dataset_in(read_manifest_table(path, columns), bad_rows)
-    files = sorted(file for file in path.iterdir() if file.name[0] not in ".~")
-    tables = [file for file in files if file.suffix.lower() in _MANIFEST_SUFFIXES]
-    if manifests := [file for file in tables if file.stem.lower() == "manifest"]:
-        return open_dataset(manifests[0], columns=columns, bad_rows=bad_rows)
-    for file in files:
-        if file.name in _BENCHMARK_TABLES and (table := _table_of_samples(file, columns)):
+        is_named_so = split and published.split_in(path.name) == split.lower()
+        return _rows_of_split(_open_file(path, columns, bad_rows), None if is_named_so else split)
+    files = _data_files(path)
+    if not split:
+        return _open_folder(path, files, columns, bad_rows)
+    if chosen := [file for file in files if _split_of(file, path) == split.lower()]:
+        return _open_folder(path, chosen, columns, bad_rows, is_split=True)
+    if (path / split).is_dir() and not files:
+        return _geotagged_files(path / split)
+    if splits := {published.split_in(file.relative_to(path).as_posix()) for file in files} - {""}:
+        published.choose_split(splits, split, path)
+    return _rows_of_split(_open_folder(path, files, columns, bad_rows), split)
+
+
+def _open_file(
+    path: Path, columns: Mapping[str, str] | None, bad_rows: list[str] | None
+) -> Dataset:
+    name = path.name.lower()
+    if any(name.endswith(suffixes) for suffixes in SUFFIXES.values()):
+        raise InputError(f"{path} is one photo. Name its folder, or a table of samples.")
+    if name.endswith(".zip"):
+        raise InputError(f"{path} is a zip. Put the table of samples beside it, and name that.")
+    if name.endswith(published.COMPRESSED_TARS):
+        raise InputError(f"{path} is compressed, so it cannot be read in place. Make it a .tar.")
+    if name.endswith(".tar") or published.is_shard(path):
+        return replace(
+            published.open_shards([path], columns, bad_rows),
+            source=path.parent.resolve() / path.name,
+        )
+    return dataset_in(read_manifest_table(path, columns), bad_rows)
+
+
+def _open_folder(
+    folder: Path,
+    files: list[Path],
+    columns: Mapping[str, str] | None,
+    bad_rows: list[str] | None,
+    is_split: bool = False,
+) -> Dataset:
+    tables = [file for file in files if file.suffix.lower() in published.TABLE_SUFFIXES]
+    own = [file for file in tables if is_split or file.parent == folder]
+    if manifests := [file for file in own if file.stem.lower() == "manifest"]:
+        return _open_file(manifests[0], columns, bad_rows)
+    for file in sorted(folder / name for name in _BENCHMARK_TABLES if not is_split):
+        if file.is_file() and (table := _table_of_samples(file, columns)):
             # A bad row must stop here, or OSV-5M's train.csv would be opened in its place.
             log.info("reading the positions in %s", file)
             return dataset_in(table, bad_rows)
-    return _only_dataset(tables, columns) or _geotagged_files(path)
+    for suffix in (".tar", ".parquet"):
+        shards = [file for file in files if file.suffix.lower() == suffix]
+        if shards and published.is_shard(shards[0]):
+            return published.open_shards(_one_split(shards, folder), columns, bad_rows)
+    # Hugging Face's imagefolder layout.
+    described = [file for file in tables if file.stem.lower() == "metadata"]
+    if is_split and len(own) == 1:
+        return _open_file(own[0], columns, bad_rows)
+    if described and read_manifest_table(described[0], columns).find(FILE):
+        return _open_file(_one_split(described, folder)[0], columns, bad_rows)
+    if dataset := _only_dataset(own, columns):
+        return dataset
+    if files and (is_split or files[0].name.lower().endswith(published.COMPRESSED_TARS)):
+        return _open_file(files[0], columns, bad_rows)
+    return _geotagged_files(folder)
+
+
+def _data_files(folder: Path) -> list[Path]:
+    """The tables and tars in a folder and not far below it."""
+    found = []
+    for parent, subfolders, names in os.walk(folder, followlinks=True):
+        goes_deeper = len(Path(parent).relative_to(folder).parts) < _DEEPEST_SHARD
+        subfolders[:] = [name for name in subfolders if goes_deeper and name[0] not in "._"]
+        found += [Path(parent, name) for name in names if published.is_data_name(name)]
+    return sorted(found)
+
+
+def _split_of(file: Path, root: Path) -> str:
+    relative = file.relative_to(root)
+    return published.split_in(relative.as_posix()) or relative.parent.name.lower()
+
+
+def _one_split(files: list[Path], root: Path) -> list[Path]:
+    """Splits are never mixed, and neither are two configurations of one split."""
+    if len(splits := {_split_of(file, root) for file in files} - {""}) > 1:
+        published.choose_split(splits, None, root)
+    if len(folders := sorted({str(file.parent) for file in files})) > 1:
+        raise InputError(f"{root} holds several datasets ({', '.join(folders[:5])}). Name one.")
+    return files
+
+
+def _rows_of_split(dataset: Dataset, split: str | None) -> Dataset:
+    """One table may hold every split, told apart by a column or by the files' folders."""
+    if not split:
+        return dataset
+
+    def split_of(sample: Sample) -> str:
+        cells = (sample.extra[name] for name in sample.extra if heading_key(name) == "split")
+        return next(cells, "").lower() or published.split_in(os.path.dirname(sample.file or ""))  # noqa: PTH120
+
+    splits = list(map(split_of, dataset.samples))
+    chosen = published.choose_split(set(splits) - {""}, split, dataset.source)
+    pairs = zip(dataset.samples, splits, strict=True)
+    return replace(dataset, samples=[sample for sample, name in pairs if name == chosen])
 
 
 def _table_of_samples(path: Path, columns: Mapping[str, str] | None) -> Table | None:

@@ -1,13 +1,20 @@
 """Photos whose positions are known."""
 
-import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from geotell.datasets.image_files import ImageIndex, as_spelt, names_in
+from geotell.datasets.image_files import (
+    ImageIndex,
+    archived_beside,
+    as_spelt,
+    file_of,
+    images_beside,
+    names_in,
+    read_picture,
+)
 from geotell.geo.point import Point
 
 
@@ -48,21 +55,42 @@ class Dataset:
         return self.paths_of(sample)[0]
 
     def paths_of(self, sample: Sample) -> list[Path]:
-        """Each of the photos or videos that the sample's `file` names."""
+        """Each photo or video that the sample's `file` names. It may be inside an archive."""
         cell = sample.file or sample.id
-        if self.source.is_dir():
-            return [self.source / cell]
         names = names_in(cell)
         if names != [cell] and (whole := self._find(cell)):
             return [whole]
-        return [self._find(name) or as_spelt(self.source.parent, name) for name in names]
+        return [self._find(name) or as_spelt(self.folder, name) for name in names]
 
-    def _find(self, name: str) -> Path | None:
-        path = as_spelt(self.source.parent, name)
-        # Unlike Path.is_file, this does not raise for a name that is too long to be one.
-        return path if os.path.isfile(path) else self._images.find(name)  # noqa: PTH113
+    def read(self, sample: Sample) -> bytes:
+        """The bytes of the sample's first photo, wherever it is kept. Raises `PhotoError`."""
+        return read_picture(self.path_of(sample))
+
+    def for_run(self, samples: Sequence[Sample], run_folder: Path) -> "Dataset":
+        """The dataset, with these samples' pictures where the run can find them again later."""
+        return self
 
     @cached_property
-    def _images(self) -> ImageIndex:
-        cells = (sample.file or sample.id for sample in self.samples)
-        return ImageIndex(self.source, (name for cell in cells for name in names_in(cell)))
+    def folder(self) -> Path:
+        """What the samples' files are relative to."""
+        return self.source if self.source.is_dir() else self.source.parent
+
+    def _find(self, name: str) -> Path | None:
+        if self.folder == self.source:
+            return path if file_of(path := self.folder / name) else None
+        if file_of(path := as_spelt(self.folder, name)):
+            return path
+        found = self._loose.find(name) or self._archived.find(name)
+        return self.folder / found if found else None
+
+    @cached_property
+    def _loose(self) -> ImageIndex:
+        return ImageIndex(images_beside(self.source), names_of(self.samples))
+
+    @cached_property
+    def _archived(self) -> ImageIndex:
+        return ImageIndex(archived_beside(self.source), names_of(self.samples))
+
+
+def names_of(samples: Sequence[Sample]) -> Iterator[str]:
+    return (name for sample in samples for name in names_in(sample.file or sample.id))

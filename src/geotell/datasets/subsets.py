@@ -1,64 +1,65 @@
 """Draw a seeded subset of a dataset, or split it by place, and write the manifests."""
 
 import hashlib
-import os
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
+from functools import partial
 from math import inf
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 
-from geotell.datasets.manifests import read_settings, write_manifest, write_settings
+from geotell.datasets.image_files import label_of
+from geotell.datasets.manifests import (
+    read_settings,
+    with_own_pictures,
+    write_manifest,
+    write_settings,
+)
 from geotell.datasets.neighbours import USUAL_APART_KM, Indices, Neighbours, Positions, positions_of
-from geotell.datasets.opening import open_dataset
+from geotell.datasets.opening import DatasetSource, open_dataset
 from geotell.datasets.sample import Dataset, Sample
 from geotell.geo.gazetteer import countries_at
 from geotell.geo.names import find_country
-from geotell.support.checking import checks_arguments
+from geotell.support.checking import AsGiven, checks_arguments
 from geotell.support.errors import InputError
 
 
 @checks_arguments
 def sample_dataset(
-    path: Path | str,
+    path: AsGiven[DatasetSource],
     out: Path | str,
     *,
+    split: str | None = None,
     n: int = 300,
     seed: int = 0,
     stratify: bool = False,
     columns: Mapping[str, str] | None = None,
 ) -> list[Sample]:
-    """Writes the subset to the CSV file `out`, which points at the images where they are."""
+    """Write a random subset to the CSV file `out`, in a folder that holds its pictures too."""
     out = Path(out)
     if out.suffix.lower() != ".csv":
         raise InputError(f"{out} must end in .csv")
-    dataset = open_dataset(path, columns=columns)
-    check_replaceable(out, dataset, "subset")
+    dataset = open_dataset(path, split=split, columns=columns)
+    _check_replaceable(out, dataset, "subset")
     chosen = draw(dataset.samples, n, seed, stratify=stratify)
     subset = {"of": dataset.source.name, "size": len(dataset.samples), "n": n, "seed": seed}
-    return write_subset(out, dataset, chosen, {"subset": subset | {"stratify": stratify}})
+    return _write_subset(out, dataset, chosen, {"subset": subset | {"stratify": stratify}})
 
 
-def check_replaceable(out: Path, dataset: Dataset, kind: str) -> None:
+def _check_replaceable(out: Path, dataset: Dataset, kind: str) -> None:
     """A command replaces only a file of the kind that it writes itself."""
     if out.exists() and (out.samefile(dataset.source) or kind not in read_settings(out)):
         raise InputError(f"{out} exists and is not a {kind} to replace. Choose another --out.")
 
 
-def write_subset(
+def _write_subset(
     out: Path, dataset: Dataset, samples: Sequence[Sample], settings: Mapping[str, object]
 ) -> list[Sample]:
     """Returns the samples as they were written, with their files relative to `out`."""
-    folder = out.parent.resolve()
-
-    def files_of(sample: Sample) -> str:
-        paths = (Path(os.path.relpath(path, folder)) for path in dataset.paths_of(sample))
-        return "|".join(path.as_posix() for path in paths)
-
-    moved = [replace(sample, file=files_of(sample)) for sample in samples]
+    moved = with_own_pictures(dataset, samples, out.parent, label_of(f"{out.stem}-images"))
     write_settings(out, {**dataset.settings, **settings})
     write_manifest(out, moved)
     return moved
@@ -72,9 +73,7 @@ def draw(samples: Sequence[Sample], n: int, seed: int, *, stratify: bool = False
     if not 1 <= n <= len(samples):
         raise InputError(f"cannot draw {n} from a dataset of {len(samples)} samples")
 
-    def rank(name: str) -> bytes:
-        return hashlib.sha256(f"{seed} {name}".encode(errors="replace")).digest()
-
+    rank = partial(_rank, seed)
     groups: dict[str, list[str]] = defaultdict(list)
     names = countries_of(samples) if stratify else [""] * len(samples)
     for sample, name in zip(samples, names, strict=True):
@@ -111,15 +110,16 @@ class Fold(NamedTuple):
 
 @checks_arguments
 def split_dataset(
-    path: Path | str,
+    path: AsGiven[DatasetSource],
     out: Path | str,
     *,
+    split: str | None = None,
     test: float = 0.2,
     apart_km: float = USUAL_APART_KM,
     seed: int = 0,
     columns: Mapping[str, str] | None = None,
 ) -> Split:
-    """Writes train.csv and test.csv in the folder `out`. They point at the images where they are.
+    """Write train.csv and test.csv in the folder `out`, which then holds their pictures too.
 
     `test` is the share of the samples to test on.
     """
@@ -127,15 +127,15 @@ def split_dataset(
         raise InputError(f"--test is a share between 0 and 1, such as 0.2, and not {test:g}.")
     if not 0 <= apart_km < inf:
         raise InputError(f"--apart-km is a distance of 0 or more, and not {apart_km:g}.")
-    dataset = open_dataset(path, columns=columns)
+    dataset = open_dataset(path, split=split, columns=columns)
     files = {part: Path(out).expanduser() / f"{part}.csv" for part in ("train", "test")}
     for file in files.values():
-        check_replaceable(file, dataset, "split")
-    split = split_by_place(dataset.samples, test, apart_km, seed)
+        _check_replaceable(file, dataset, "split")
+    parts = split_by_place(dataset.samples, test, apart_km, seed)
     how = {"of": dataset.source.name, "test": test, "apart_km": apart_km, "seed": seed}
-    for part, samples in (("train", split.train), ("test", split.test)):
-        write_subset(files[part], dataset, samples, {"split": how | {"part": part}})
-    return split
+    for part, samples in (("train", parts.train), ("test", parts.test)):
+        _write_subset(files[part], dataset, samples, {"split": how | {"part": part}})
+    return parts
 
 
 def split_by_place(samples: Sequence[Sample], test: float, apart_km: float, seed: int) -> Split:

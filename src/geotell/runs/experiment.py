@@ -1,7 +1,6 @@
 """A plan with its dataset read and its setups made, and its faults found before any request."""
 
 import logging
-import os
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass, replace
@@ -66,6 +65,15 @@ class Experiment:
     def all_models(self) -> list[NamedModel]:
         return self.models + ([self.box_model] if self.box_model else [])
 
+    def with_photos_for(self, run: Run) -> "Experiment":
+        """Download or copy the pictures that the run needs, if they are not on this disk."""
+        drawn = {sample.id for sample in self.samples}
+        needed = drawn | run.photo_digests().keys()
+        dataset = self.dataset.for_run(
+            [s for s in self.dataset.samples if s.id in needed], run.folder
+        )
+        return replace(self, dataset=dataset, samples=[s for s in dataset.samples if s.id in drawn])
+
     def files_of(self, setup: OpenSetup, sample: Sample) -> SampleFiles:
         return SampleFiles(tuple(self.dataset.paths_of(sample)), setup.frames)
 
@@ -127,10 +135,10 @@ def stored_run(out: Path | str | None) -> Iterator[Run | None]:
 def open_experiment(plan: Plan, progress: Progress = silent) -> Experiment:
     """Finds every fault in the plan that can be found without a key or a request."""
     models, box_model = _open_models(plan, progress)
-    dataset = _dataset(plan.dataset, "dataset", plan.columns)
+    dataset = open_dataset(plan.dataset, split=plan.split, columns=plan.columns)
     pool = None
     if plan.shots_from is not None:
-        pool = ShotPool(_dataset(plan.shots_from, "shots_from", None), plan.seed)
+        pool = ShotPool(open_dataset(plan.shots_from), plan.seed)
     samples = dataset.samples
     if plan.limit is not None and plan.limit < len(samples):
         # A larger limit keeps the samples of a smaller one, so a pilot is not paid for twice.
@@ -178,13 +186,3 @@ def _with_options(model: Model, options: Mapping[str, Any]) -> Model:
         if options[name] != model.options[name]:
             _log.warning("%s keeps its own %s.", model.label or model.name, name)
     return replace(model, options={**options, **model.options})
-
-
-def _dataset(given: object, name: str, columns: Mapping[str, str] | None) -> Dataset:
-    if isinstance(given, str | os.PathLike):
-        return open_dataset(Path(given), columns=columns)
-    if not (isinstance(given, Dataset) and given.samples):
-        raise InputError(f"A plan's {name} must be a path, or a Dataset that has samples.")
-    if len({sample.id for sample in given.samples}) < len(given.samples):
-        raise InputError(f"A plan's {name} has two samples with one id.")
-    return replace(given, source=Path(given.source).absolute())

@@ -14,7 +14,7 @@ from pydantic import (
     model_validator,
 )
 
-from geotell.datasets.sample import Dataset
+from geotell.datasets.opening import DatasetSource
 from geotell.defences.custom import Defence
 from geotell.models.locator import ModelChoice, Price
 from geotell.models.prompts import DEFAULT_PROMPT
@@ -40,7 +40,7 @@ _Several = Annotated[_Listed[Item], Field(min_length=1)]
 class Plan:
     """The options of `geotell run`, under the same names. One item may stand for a list."""
 
-    dataset: AsGiven[Path | str | Dataset]
+    dataset: AsGiven[DatasetSource]
     models: _Several[AsGiven[Model]] = ("local",)
     out: Path | str | None = None
     prompts: _Several[str | Path] = (DEFAULT_PROMPT,)
@@ -65,7 +65,7 @@ class Plan:
     temperature: Annotated[float, Field(ge=0)] | None = None
     max_tokens: Annotated[int, Field(ge=1)] | None = None
     shots: _Several[Annotated[int, Field(ge=0, le=MOST_PICTURES)]] = (0,)
-    shots_from: AsGiven[Path | str | Dataset | None] = None
+    shots_from: AsGiven[DatasetSource | None] = None
     frames: _Listed[Annotated[int, Field(ge=1, le=MOST_PICTURES)]] = ()
     split: str | None = None
     batch_size: Annotated[int, Field(ge=1, le=MOST_IN_A_BATCH)] | None = None
@@ -167,6 +167,8 @@ def load_plan(path: Path | str, **overrides: Any) -> Plan:
 
 
 def _relative_to(file: Path, name: str) -> Path:
+    if name.startswith("hf://"):
+        return Path(name)
     return file.parent / Path(name.replace("\\", "/")).expanduser()
 
 

@@ -104,6 +104,7 @@ def run(plan: Plan, progress: Progress = silent) -> RunResult:
             unload(model.repo)
 
     with writing(plan.out, create=True) as writer:
+        experiment = experiment.with_photos_for(writer)
         writer.forget(experiment.check_resumes(writer))
         dataset, samples = experiment.dataset, experiment.samples
         seed = plan.seed if len(samples) < len(dataset.samples) else None

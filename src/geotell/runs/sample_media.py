@@ -8,9 +8,9 @@ from typing import Any
 
 from PIL import Image
 
+from geotell.datasets.image_files import file_of, read_picture
 from geotell.defences.built_in import NO_DEFENCE, BuiltInDefence
 from geotell.masking.regions import Regions
-from geotell.media.photo.formats import read_photo
 from geotell.media.picture import ImageLimits, Picture
 from geotell.media.prepare import open_for_model, prepare
 from geotell.media.video.formats import is_video
@@ -57,9 +57,9 @@ class SampleFiles:
 
     def read(self) -> tuple[list[SamplePicture], PhotoStamp]:
         """Raises `PhotoError`."""
-        if missing := next((path for path in self.paths if not path.exists()), None):
+        if missing := next((path for path in self.paths if not file_of(path)), None):
             raise PhotoError(f"{missing} is missing.")
-        contents = [None if is_video(path) else read_photo(path) for path in self.paths]
+        contents = [None if is_video(path) else read_picture(path) for path in self.paths]
         pictures = []
         for number, (path, content) in enumerate(zip(self.paths, contents, strict=True)):
             if content is not None:

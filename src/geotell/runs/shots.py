@@ -8,6 +8,7 @@ from functools import lru_cache
 from itertools import islice
 from pathlib import Path
 
+from geotell.datasets.image_files import file_of
 from geotell.datasets.sample import Dataset, Sample
 from geotell.geo.point import distance_km
 from geotell.media.picture import ImageLimits, Picture
@@ -61,7 +62,7 @@ class ShotPool:
         """Raises `InputError` unless every sample can have its examples."""
         used = {shot.id: shot for sample in samples for shot in self.choose(sample, dataset, count)}
         for shot in used.values():
-            if not (path := self.dataset.path_of(shot)).is_file():
+            if not file_of(path := self.dataset.path_of(shot)):
                 raise InputError(f"--shots-from: the example {path} does not exist.")
             if lacking := [heading for heading in hints if heading not in shot.extra]:
                 raise InputError(f"--shots-from lacks the prompt's column '{lacking[0]}'.")

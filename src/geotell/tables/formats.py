@@ -1,7 +1,4 @@
-"""Turns each kind of table file into numbered records of text. `tables` makes sense of them.
-
-The library that reads one keeps every cell of the rectangle from a sheet's first value to its last.
-"""
+"""Turns each kind of table file into numbered records of text, for `reader` to make sense of."""
 
 import csv
 import json
@@ -15,54 +12,6 @@ from typing import IO, Any
 from zipfile import BadZipFile, ZipFile
 
 from geotell.support.errors import InputError
-
-_MOST_CELLS_IF_SPARSE = 30_000_000
-_LEAST_FILLED_SHARE = 0.05
-_MOST_UNPACKED_BYTES = 4_000_000_000
-_CHUNK_BYTES = 1 << 22
-# A cell that has only a format closes its own tag.
-_FILLED_CELL = re.compile(rb"""\sr=["']([A-Za-z]{1,7})([0-9]{1,10})["'][^<>]{0,400}(?<!/)><(?!/)""")
-
-
-def check_extent(path: Path) -> None:
-    # The library has the words for a file that is damaged, or of another format.
-    with suppress(BadZipFile, zlib.error, EOFError, RuntimeError), ZipFile(path) as book:
-        if sum(part.file_size for part in book.infolist()) > _MOST_UNPACKED_BYTES:
-            raise InputError(f"{path} unpacks to over 4 GB. Save the table as CSV or Parquet.")
-        for name in book.namelist():
-            if "sheets/" in name and name.endswith(".xml"):
-                with book.open(name) as sheet:
-                    _check_sheet(path, sheet)
-
-
-def _check_sheet(path: Path, sheet: IO[bytes]) -> None:
-    filled, last_row, last_column = 0, 0, b""
-    for chunk in _chunks(sheet):
-        if cells := _FILLED_CELL.findall(chunk):
-            columns, rows = map(set, zip(*cells, strict=True))
-            last_column = max(last_column, *columns, key=_column_number)
-            last_row = max(last_row, *map(int, rows))
-            filled += len(cells)
-    area = last_row * _column_number(last_column)
-    if area > max(_MOST_CELLS_IF_SPARSE, filled / _LEAST_FILLED_SHARE):
-        raise InputError(
-            f"{path} has a stray value far from its table: a sheet reaches column "
-            f"{last_column.decode()} and row {last_row}. Ctrl+End goes there. "
-            "Delete it, or save the table as CSV."
-        )
-
-
-def _chunks(sheet: IO[bytes]) -> Iterator[bytes]:
-    """They overlap, so that no cell is cut in two."""
-    tail = b""
-    while chunk := sheet.read(_CHUNK_BYTES):
-        yield tail + chunk
-        tail = chunk[-500:]
-
-
-def _column_number(letters: bytes) -> int:
-    return sum((letter - 64) * 26**place for place, letter in enumerate(letters.upper()[::-1]))
-
 
 Record = tuple[int, Sequence[str]]
 """A row's number, as a spreadsheet shows it, and its cells."""
@@ -80,6 +29,12 @@ _LONGEST_HEADER = 1_000_000
 _DEEPEST_KEY = 3
 # Between JSON values: white space, comment lines, and the fences round pasted text.
 _BLANKS = re.compile(r"(?:\s+|(?://|#|```).*)*+")
+_MOST_CELLS_IF_SPARSE = 30_000_000
+_LEAST_FILLED_SHARE = 0.05
+_MOST_UNPACKED_BYTES = 4_000_000_000
+_CHUNK_BYTES = 1 << 22
+# A cell that has only a format closes its own tag.
+_FILLED_CELL = re.compile(rb"""\sr=["']([A-Za-z]{1,7})([0-9]{1,10})["'][^<>]{0,400}(?<!/)><(?!/)""")
 
 
 def text_lines(path: Path) -> Iterator[str]:
@@ -119,7 +74,7 @@ def sheet_records(path: Path, fit: Fit) -> Iterable[Record]:
     """The first of the sheets that have the most known headings."""
     import fastexcel
 
-    check_extent(path)
+    _check_extent(path)
     try:
         book = fastexcel.read_excel(path)
         sheets = [
@@ -134,6 +89,56 @@ def sheet_records(path: Path, fit: Fit) -> Iterable[Record]:
         key=lambda sheet: max(map(fit, sheet.head(ROWS_ABOVE_HEADER).rows()), default=0),
     )
     return enumerate(best.iter_rows(), start=1)
+
+
+def _check_extent(path: Path) -> None:
+    """The library keeps every cell of the rectangle from a sheet's first value to its last."""
+    # The library has the words for a file that is damaged, or of another format.
+    with suppress(BadZipFile, zlib.error, EOFError, RuntimeError), ZipFile(path) as book:
+        if sum(part.file_size for part in book.infolist()) > _MOST_UNPACKED_BYTES:
+            raise InputError(f"{path} unpacks to over 4 GB. Save the table as CSV or Parquet.")
+        for name in book.namelist():
+            if "sheets/" in name and name.endswith(".xml"):
+                with book.open(name) as sheet:
+                    _check_sheet(path, sheet)
+
+
+def _check_sheet(path: Path, sheet: IO[bytes]) -> None:
+    filled, last_row, last_column = 0, 0, b""
+    for chunk in _chunks(sheet):
+        if cells := _FILLED_CELL.findall(chunk):
+            columns, rows = map(set, zip(*cells, strict=True))
+            last_column = max(last_column, *columns, key=_column_number)
+            last_row = max(last_row, *map(int, rows))
+            filled += len(cells)
+    area = last_row * _column_number(last_column)
+    if area > max(_MOST_CELLS_IF_SPARSE, filled / _LEAST_FILLED_SHARE):
+        raise InputError(
+            f"{path} has a stray value far from its table: a sheet reaches column "
+            f"{last_column.decode()} and row {last_row}. Ctrl+End goes there. "
+            "Delete it, or save the table as CSV."
+        )
+
+
+def _chunks(sheet: IO[bytes]) -> Iterator[bytes]:
+    """They overlap, so that no cell is cut in two."""
+    tail = b""
+    while chunk := sheet.read(_CHUNK_BYTES):
+        yield tail + chunk
+        tail = chunk[-500:]
+
+
+def _column_number(letters: bytes) -> int:
+    return sum((letter - 64) * 26**place for place, letter in enumerate(letters.upper()[::-1]))
+
+
+def parquet_schema(path: Path) -> dict[str, Any]:
+    import polars as pl
+
+    try:
+        return dict(pl.scan_parquet(path, glob=False).collect_schema())
+    except pl.exceptions.PolarsError as error:
+        raise InputError(f"{path} cannot be read as Parquet: {error}") from None
 
 
 def parquet_records(path: Path) -> tuple[list[str], Iterable[Record]]:
@@ -161,16 +166,22 @@ def parquet_records(path: Path) -> tuple[list[str], Iterable[Record]]:
 
 
 def json_records(path: Path) -> tuple[list[str], Iterable[Record]]:
-    """Reads JSON Lines, or a JSON list of objects, alone or inside an object.
+    """Reads JSON Lines, or a JSON list of objects, alone or inside an object."""
+    return object_records(path, _json_objects(path))
+
+
+def object_records(
+    path: Path, objects: Iterable[tuple[int, Any]]
+) -> tuple[list[str], Iterable[Record]]:
+    """Turns numbered dicts into records. The headings are complete once those have been read.
 
     A nested value is kept as JSON text, and an object's fields also as `outer.inner` columns.
-    The headings are complete once the records have been read.
     """
     headings: list[str] = []
 
     def records() -> Iterator[Record]:
         known: set[str] = set()
-        for number, value in _json_objects(path):
+        for number, value in objects:
             if not isinstance(value, dict):
                 raise InputError(f"{path}, row {number}: expected a JSON object")
             try:
@@ -211,13 +222,9 @@ def _listed_objects(document: Any, path: Path) -> list[Any]:
 
 def _flattened(fields: dict[str, Any], prefix: str, depth: int) -> Iterator[tuple[str, str]]:
     for key, value in fields.items():
-        if isinstance(value, str):
-            # JSON can spell half a surrogate pair, which no file or database will take.
-            yield prefix + key, value.encode(errors="replace").decode()
-        elif isinstance(value, dict | list | bool):
-            text = json.dumps(value, ensure_ascii=False)
-            yield prefix + key, text.encode(errors="replace").decode()
-        else:
-            yield prefix + key, "" if value is None else repr(value)
+        is_json = isinstance(value, dict | list | bool)
+        text = json.dumps(value, ensure_ascii=False, default=str) if is_json else str(value)
+        # JSON can spell half a surrogate pair, which no file or database will take.
+        yield f"{prefix}{key}", "" if value is None else text.encode(errors="replace").decode()
         if isinstance(value, dict) and depth < _DEEPEST_KEY:
             yield from _flattened(value, f"{prefix}{key}.", depth + 1)

@@ -10,6 +10,7 @@ from math import isfinite
 from pathlib import Path
 from typing import Any
 
+from geotell.datasets.image_files import file_of
 from geotell.datasets.imagery.base import Capture, Gone, ServiceFault, Source, SourceName
 from geotell.datasets.imagery.services import Access, open_source
 from geotell.datasets.imagery.views import render
@@ -106,7 +107,7 @@ def fetch_images(
     `keep_changed`. The manifest itself is never altered.
     """
     dataset = open_dataset(manifest, columns=columns)
-    missing = [sample for sample in dataset.samples if not dataset.path_of(sample).is_file()]
+    missing = [sample for sample in dataset.samples if not file_of(dataset.path_of(sample))]
     wanted = [_wanted(dataset, sample) for sample in missing]
     results = {sample.id: Fetched(sample.id, State.PRESENT) for sample in dataset.samples}
     with ExitStack() as stack:

@@ -5,6 +5,7 @@ from collections.abc import Container, Sequence
 from contextlib import suppress
 from math import isclose
 
+from geotell.datasets.image_files import file_of
 from geotell.datasets.sample import Dataset, Sample
 from geotell.runs.store.batch_orders import open_orders
 from geotell.runs.store.photos import quick_stamp, stamp_of
@@ -108,7 +109,7 @@ def changed_photos(run: Run, dataset: Dataset) -> list[str]:
         " WHERE photo_digest IS NOT NULL"
     ):
         paths = dataset.paths_of(samples[sample_id]) if sample_id in samples else []
-        if not paths or not all(path.is_file() for path in paths):
+        if not paths or not all(map(file_of, paths)):
             continue
         if quick_stamp(paths) != (size, changed_ns) and stamp_of(paths).digest != digest:
             changed.append(sample_id)

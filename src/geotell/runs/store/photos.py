@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path, PurePosixPath, PureWindowsPath
 
+from geotell.datasets.image_files import file_of, read_picture
 from geotell.datasets.opening import open_dataset
 from geotell.datasets.sample import Dataset, Sample
 from geotell.runs.store.records import PhotoStamp
@@ -13,8 +14,8 @@ from geotell.support.errors import InputError, PhotoError
 
 
 def quick_stamp(paths: Sequence[Path]) -> tuple[int, int]:
-    """The `size` and `changed_ns` of `stamp_of`, without reading the files."""
-    stats = [path.stat() for path in paths]
+    """The `size` and `changed_ns` of `stamp_of`, without reading. Of the archive, for a member."""
+    stats = [(file_of(path) or path).stat() for path in paths]
     return sum(stat.st_size for stat in stats), max(stat.st_ctime_ns for stat in stats)
 
 
@@ -30,6 +31,8 @@ def stamp_of(paths: Sequence[Path], contents: Sequence[bytes | None] = ()) -> Ph
 
 
 def _digest(path: Path, content: bytes | None) -> str:
+    if content is None and file_of(path) not in (None, path):
+        content = read_picture(path)
     if content is not None:
         return hashlib.sha256(content).hexdigest()
     with path.open("rb") as file:
@@ -65,23 +68,28 @@ def _places(source: Path, run_folder: Path) -> Iterator[Path]:
             yield above.joinpath(*parts[start:])
 
 
-def photos_at(place: Path, samples: Sequence[Sample]) -> Dataset:
-    """`place` is a dataset, or just the folder of its photos."""
+def photos_at(place: Path, samples: Sequence[Sample], source: Path) -> Dataset:
+    """`place` is a dataset, or just the folder of its photos. `source` is where that was."""
     if not place.exists():
         raise InputError(f"{place} does not exist")
-    dataset = Dataset(place.absolute(), ())
-    if place.is_dir() and not any(_has(dataset, sample) for sample in samples):
+
+    def places() -> Iterator[Path]:
+        yield place.absolute()
+        # Below a root with splits, the old path tells which one the run used.
+        yield from (place.absolute().joinpath(*source.parts[-depth:]) for depth in (2, 1))
         with suppress(InputError):
-            dataset = Dataset(open_dataset(place).source, ())
-    if samples and not any(_has(dataset, sample) for sample in samples):
-        first = samples[0].file or samples[0].id
-        raise InputError(f"{place} does not hold this run's photos, such as {first}.")
-    return dataset
+            yield open_dataset(place).source
+
+    for dataset in (Dataset(found, ()) for found in places() if found.exists()):
+        if not samples or any(_has(dataset, sample) for sample in samples):
+            return dataset
+    first = samples[0].file or samples[0].id
+    raise InputError(f"{place} does not hold this run's photos, such as {first}.")
 
 
 def _has(dataset: Dataset, sample: Sample, size: int | None = None) -> bool:
     try:
-        found = sum(path.stat().st_size for path in dataset.paths_of(sample))
+        found = quick_stamp(dataset.paths_of(sample))[0]
     except (OSError, ValueError):
         return False
     return size in (None, found)

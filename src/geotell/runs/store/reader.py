@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING, Any
 
 from geotell.cues.text import reasoning_text
 from geotell.cues.types import Evidence
+from geotell.datasets.image_files import file_of
 from geotell.datasets.sample import Dataset, Sample
 from geotell.geo.point import Point
 from geotell.media.picture import Picture
@@ -59,7 +60,8 @@ class Run:
             run = Run(folder, db)
             run.choose(setups)
             if dataset is not None:
-                run.photos = photos_at(as_path(dataset), [s for s, _ in run._some_samples()])
+                samples = [sample for sample, _ in run._some_samples()]
+                run.photos = photos_at(as_path(dataset), samples, run.dataset.source)
             yield run
 
     def choose(self, setups: Iterable[str] | str) -> list[str]:
@@ -328,7 +330,7 @@ class Run:
     def photo_path(self, sample_id: str) -> Path | None:
         """Where the sample's photo or video is, if it can still be found."""
         path = self.photos.path_of(self.sample(sample_id))
-        return path if path.is_file() else None
+        return path if file_of(path) else None
 
     @property
     def photos(self) -> Dataset:

@@ -16,6 +16,7 @@ from filelock import FileLock, Timeout
 
 from geotell import __version__
 from geotell.cues.types import Evidence
+from geotell.datasets.image_files import file_of
 from geotell.datasets.sample import Dataset, Sample
 from geotell.media.picture import Picture
 from geotell.messages import Reply
@@ -114,7 +115,7 @@ class RunWriter(Run):
         record = DatasetRecord(dataset.source, len(dataset.samples), dataset.settings)
         # A manifest of bare positions must not make the run forget where its photos are.
         has_moved = earlier.source.name and earlier.source != dataset.source
-        if keeps_photos := bool(has_moved and not dataset.path_of(samples[0]).is_file()):
+        if keeps_photos := bool(has_moved and not file_of(dataset.path_of(samples[0]))):
             keeps_photos = any(self.photo_path(s.id) for s, _ in self._some_samples())
         seeds = sorted({*earlier.seeds, *([] if seed is None else [seed])})
         self.set_dataset(replace(earlier if keeps_photos else record, seeds=seeds))
