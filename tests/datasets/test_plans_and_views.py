@@ -6,7 +6,7 @@ from PIL import Image
 
 import geotell
 from geotell.datasets.builder.plan import Recipe, plan_build, read_cities
-from geotell.datasets.imagery.google import is_placeholder, signature
+from geotell.datasets.imagery.sources import is_placeholder, signature
 from geotell.datasets.imagery.views import four_views
 from geotell.datasets.opening import open_dataset
 from geotell.geo.point import distance_km

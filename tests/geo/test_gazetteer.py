@@ -5,8 +5,8 @@ from collections import Counter
 import pytest
 
 from geotell.geo import gazetteer
+from geotell.geo.gazetteer import world
 from geotell.geo.names import find_country
-from geotell.geo.outlines import world
 from geotell.geo.point import Point, distance_km, point_in_disc
 
 

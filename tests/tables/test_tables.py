@@ -6,8 +6,7 @@ from geotell.datasets.opening import open_dataset
 from geotell.geo.point import Point
 from geotell.support.errors import InputError
 from geotell.tables.columns import FILE, GUESS, ID, REPLY, parse_column_options
-from geotell.tables.positions import require_position
-from geotell.tables.reader import read_table
+from geotell.tables.reader import read_table, require_position
 
 EXPECTED = [("007", -22.56, 17.08, "NA"), ("8", 48.5, -2.25, "FR")]
 HEAD = "id,lat,lon,country\n"

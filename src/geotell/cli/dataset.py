@@ -2,7 +2,8 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import asdict
+from dataclasses import asdict, fields
+from functools import partial
 from itertools import groupby
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -10,7 +11,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from geotell.cli.console import progress_display, say, say_json, show, tell
-from geotell.cli.options import AsJson, DatasetColumns, Split
+from geotell.cli.options import AsJson, DatasetColumns, DryRun, Split, option
 from geotell.datasets.imagery.base import SourceName
 from geotell.tables.columns import parse_column_options
 
@@ -28,83 +29,56 @@ command = typer.Typer(
     rich_markup_mode=None,
 )
 
+_rare = partial(option, rare=True)
 _Dataset = Annotated[
     str, typer.Argument(metavar="DATASET", help="A table, a folder, or hf://datasets/OWNER/NAME.")
 ]
-_BaseUrl = Annotated[
-    str | None,
-    typer.Option(metavar="URL", help="Another address for the source, such as one instance's."),
-]
-_Concurrency = Annotated[int, typer.Option(min=1, max=64, help="Requests in flight at once.")]
+_BaseUrl = Annotated[str | None, _rare("URL", "Another address for the source.")]
+_Concurrency = Annotated[int, _rare("N", "Requests in flight at once. Default: 4.", min=1, max=64)]
 _Rpm = Annotated[
-    int | None,
-    typer.Option(min=1, help="Requests a minute. Default: 600 for Panoramax, 3000 for the others."),
+    int | None, _rare("N", "Requests a minute. Default: 600 for Panoramax, else 3000.", min=1)
 ]
 _Permission = Annotated[
-    bool,
-    typer.Option(
-        "--i-have-permission",
-        help="State that Google allows you this use, which its terms appear to forbid.",
-    ),
+    bool, _rare("", "Google allows you what its terms appear to forbid.", "--i-have-permission")
 ]
 
 
 @command.command()
 def build(
     out: Annotated[Path, typer.Argument(metavar="OUT", help="A new folder, or one to resume.")],
-    source: Annotated[
-        SourceName, typer.Option(help="Where the pictures come from.")
-    ] = SourceName.PANORAMAX,
+    source: Annotated[SourceName, typer.Option(help="The imagery service.")] = SourceName.PANORAMAX,
     top: Annotated[int, typer.Option(help="How many of the most populous cities.")] = 1000,
     points: Annotated[int, typer.Option(help="Random points in each city.")] = 5,
     radius_km: Annotated[float, typer.Option(help="How far from the city's centre.")] = 10,
     seed: Annotated[int, typer.Option(help="Decides the points.")] = 0,
-    cities: Annotated[
-        Path | None,
-        typer.Option(metavar="FILE", help="A table of names and positions, such as SimpleMaps'."),
+    cities: Annotated[Path | None, option("FILE", "Your own table of names and positions.")] = None,
+    countries: Annotated[
+        list[str] | None, option("NAME", "Only this country. Repeatable.", "--country")
     ] = None,
-    column: DatasetColumns = None,
-    country: Annotated[
-        list[str] | None, typer.Option(help="Only this country, by name or code. Repeatable.")
-    ] = None,
-    per_country: Annotated[
-        int | None, typer.Option(help="At most this many cities in one country.")
-    ] = None,
-    search_metres: Annotated[
-        int | None,
-        typer.Option(help="How far from a point its camera may be. Default: 500; Google 50."),
-    ] = None,
+    per_country: Annotated[int | None, option("N", "At most this many cities in each.")] = None,
     flat: Annotated[bool, typer.Option("--flat", help="Take flat photos as well.")] = False,
-    crop_bottom: Annotated[
-        int, typer.Option(metavar="PX", help="Rows to cut off the bottom of each picture.")
-    ] = 0,
-    dry_run: Annotated[
-        bool, typer.Option("--dry-run", help="Give the requests and the cost, and send nothing.")
-    ] = False,
+    dry_run: DryRun = False,
+    column: DatasetColumns = None,
+    search_metres: Annotated[
+        int | None, _rare("M", "How far from a point its camera may be. Default: 500; Google 50.")
+    ] = None,
+    crop_bottom: Annotated[int, _rare("PX", "Rows to cut off the bottom of each picture.")] = 0,
     permission: _Permission = False,
     base_url: _BaseUrl = None,
     concurrency: _Concurrency = 4,
     rpm: _Rpm = None,
 ) -> None:
-    """Collect street pictures at random points in the world's largest cities."""
+    """Collect street pictures in the world's largest cities."""
+    given = {
+        **locals(),
+        "columns": parse_column_options(column or ()),
+        "countries": countries or (),
+    }
     from geotell.datasets.builder.building import build_dataset
     from geotell.datasets.builder.plan import Recipe, plan_build
     from geotell.datasets.imagery.services import GOOGLE_TERMS, Access
 
-    recipe = Recipe(
-        source=source,
-        top=top,
-        points=points,
-        radius_km=radius_km,
-        seed=seed,
-        cities=cities,
-        columns=parse_column_options(column or ()),
-        countries=country or (),
-        per_country=per_country,
-        search_metres=search_metres,
-        flat=flat,
-        crop_bottom=crop_bottom,
-    )
+    recipe = Recipe(**{field.name: given[field.name] for field in fields(Recipe)})
     if source is SourceName.GOOGLE and (dry_run or permission):
         tell(f"warning: {GOOGLE_TERMS}")
     if dry_run:
@@ -121,18 +95,15 @@ def check(
     dataset: _Dataset,
     split: Split = None,
     images: Annotated[bool, typer.Option(help="Decode each image, or read only the table.")] = True,
-    against: Annotated[
-        str | None,
-        typer.Option(metavar="DATASET", help="Also find photos and places shared with this one."),
-    ] = None,
-    against_split: Split = None,
+    against: Annotated[str | None, option("DATASET", "Find what it shares with this one.")] = None,
+    against_split: Annotated[str | None, _rare("NAME", "The split of --against.")] = None,
     apart_km: Annotated[
         float, typer.Option(help="With --against: positions nearer than this count as shared.")
     ] = 25,
     column: DatasetColumns = None,
     as_json: AsJson = False,
 ) -> None:
-    """Find missing, broken and duplicate images and doubtful positions, and sum up the coverage."""
+    """Find bad images and positions, and sum up the coverage."""
     from geotell.datasets.checking import check_dataset
 
     columns = parse_column_options(column or ())
@@ -163,12 +134,10 @@ def sample(
     stratify: Annotated[
         bool, typer.Option("--stratify", help="Keep each country's share of the samples.")
     ] = False,
-    out: Annotated[
-        Path | None, typer.Option(metavar="FILE.csv", help="Default: subset-N-seedSEED.csv here.")
-    ] = None,
+    out: Annotated[Path | None, option("FILE.csv", "Default: subset-N-seedSEED.csv here.")] = None,
     column: DatasetColumns = None,
 ) -> None:
-    """Draw a random subset and write it as a manifest."""
+    """Write a random subset, with its pictures."""
     from geotell.datasets.subsets import sample_dataset
 
     out = out or Path(f"subset-{n}-seed{seed}.csv")
@@ -183,9 +152,7 @@ def sample(
 def split_by_place(
     dataset: _Dataset,
     split: Split = None,
-    out: Annotated[
-        Path, typer.Option(metavar="FOLDER", help="Where train.csv and test.csv go.")
-    ] = Path("split"),
+    out: Annotated[Path, typer.Option(help="The folder for the two parts.")] = Path("split"),
     test: Annotated[float, typer.Option(help="The share of the samples to test on.")] = 0.2,
     apart_km: Annotated[
         float, typer.Option(help="No training sample is this near a test sample.")
@@ -193,7 +160,7 @@ def split_by_place(
     seed: Annotated[int, typer.Option(help="Decides which places are tested on.")] = 0,
     column: DatasetColumns = None,
 ) -> None:
-    """Divide a dataset by place into a part to train on and a part to test on."""
+    """Divide a dataset by place into training and test parts."""
     from geotell.datasets.subsets import split_dataset
 
     columns = parse_column_options(column or ())
@@ -221,7 +188,7 @@ def fetch(
     column: DatasetColumns = None,
     as_json: AsJson = False,
 ) -> None:
-    """Get a manifest's missing images by id, and report those that are gone or changed."""
+    """Download a manifest's missing images again, by id."""
     from geotell.datasets.builder.fetching import State, fetch_images
     from geotell.datasets.imagery.services import Access
 

@@ -11,18 +11,20 @@ from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
-import numpy as np
-from numpy.typing import NDArray
-
 from geotell.datasets import fingerprints
 from geotell.datasets.image_files import file_of, read_picture
 from geotell.datasets.neighbours import USUAL_APART_KM, Neighbours, positions_of
 from geotell.datasets.opening import DatasetSource, open_dataset
 from geotell.datasets.sample import Dataset, Sample
 from geotell.datasets.subsets import countries_of
-from geotell.geo.gazetteer import cities, countries_at, find_cities, nearest_city
+from geotell.geo.gazetteer import (
+    cities,
+    countries_at,
+    countries_containing,
+    find_cities,
+    nearest_city,
+)
 from geotell.geo.names import find_country
-from geotell.geo.outlines import countries_containing
 from geotell.geo.point import Point, destination, distance_km
 from geotell.media.photo.decode import open_upright
 from geotell.media.video.formats import is_video
@@ -106,7 +108,7 @@ def check_dataset(
     bad_rows: list[str] = []
     dataset = open_dataset(path, split=split, columns=columns, bad_rows=bad_rows)
     samples = dataset.samples
-    located = countries_at(*_axes(sample.position for sample in samples))
+    located = countries_at(*positions_of(sample.position for sample in samples).T)
     problems = [Problem(ProblemKind.BAD_ROW, None, message) for message in bad_rows]
     problems += _position_problems(samples, located)
     files = _read_files(dataset, progress, "Reading images") if images else []
@@ -138,7 +140,7 @@ def check_dataset(
 
 
 def _position_problems(samples: Sequence[Sample], located: Sequence[str]) -> Iterator[Problem]:
-    on_land = countries_containing(*_axes(sample.position for sample in samples))
+    on_land = countries_containing(*positions_of(sample.position for sample in samples).T)
     for sample, code, land in zip(samples, located, on_land, strict=True):
         point, stated = sample.position, find_country(sample.country or "")
         if point.is_placeholder:
@@ -180,7 +182,7 @@ def _is_near_country(point: Point, code: str) -> bool:
 
 def _countries_round(point: Point) -> set[str]:
     ring = [destination(point, bearing, _BORDER_KM) for bearing in range(0, 360, 45)]
-    return set(countries_containing(*_axes([point, *ring]))) - {""}
+    return set(countries_containing(*positions_of([point, *ring]).T)) - {""}
 
 
 @cache
@@ -200,11 +202,6 @@ def _mirror(point: Point) -> Point | None:
 
 def _text(point: Point) -> str:
     return f"({point.lat:g}, {point.lon:g})"
-
-
-def _axes(points: Iterable[Point]) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
-    pairs = np.array([(point.lat, point.lon) for point in points], dtype=float).reshape(-1, 2)
-    return pairs[:, 0], pairs[:, 1]
 
 
 def _read_files(dataset: Dataset, progress: Progress, task: str) -> _Files:

@@ -15,13 +15,23 @@ from typing import Any
 
 from geotell.datasets.image_files import file_of, is_media_name, label_of, read_picture
 from geotell.datasets.sample import Dataset, Sample
-from geotell.media.photo.formats import HEAD_BYTES, SUFFIXES, Format, format_of
-from geotell.support.errors import InputError
+from geotell.media.photo.formats import SUFFIXES, require_format
+from geotell.media.video.formats import is_video
+from geotell.support.errors import InputError, PhotoError
 from geotell.support.files import replacing
 from geotell.tables.columns import CITY, COUNTRY, FILE, ID, TRUTH, heading_key
 from geotell.tables.formats import text_lines
-from geotell.tables.positions import PositionColumns, position_in, require_position
-from geotell.tables.reader import CELL_BREAK, Column, Row, Table, cell_text, read_table
+from geotell.tables.reader import (
+    CELL_BREAK,
+    Column,
+    PositionColumns,
+    Row,
+    Table,
+    cell_text,
+    position_in,
+    read_table,
+    require_position,
+)
 
 log = logging.getLogger(__name__)
 
@@ -152,35 +162,40 @@ def write_manifest(path: Path, samples: Sequence[Sample]) -> None:
 def with_own_pictures(
     dataset: Dataset, samples: Sequence[Sample], folder: Path, copies: str
 ) -> list[Sample]:
-    """The samples with files relative to `folder`. Those from outside it are copied to `copies`.
-
-    No file is replaced, since an earlier manifest may name it.
-    """
+    """The samples with files relative to `folder`. Those from outside it are copied to `copies`."""
 
     def relative(path: Path) -> str:
         inside = path.parent.resolve() / path.name
-        if inside.is_relative_to(folder):
+        if dataset.has_own_files and inside.is_relative_to(folder):
             return inside.relative_to(folder).as_posix()
-        name, file = label_of(path.name), file_of(path)
-        if file is None:
-            log.warning("%s is missing, so it was not copied", path)
-            return f"{copies}/{name}"
-        with path.open("rb") if file == path else BytesIO(read_picture(path)) as content:
-            digest = hashlib.file_digest(content, "sha256").hexdigest()[:16]
-            content.seek(0)
-            if file != path or not is_media_name(name):
-                kind = format_of(content.read(HEAD_BYTES)) or Format.JPEG
-                name = digest + SUFFIXES[kind][0]
-            elif (taken := folder / copies / name).exists() and not filecmp.cmp(path, taken, False):
-                name = f"{digest}-{name}"
-            if not (copy := folder / copies / name).exists():
-                content.seek(0)
-                with replacing(copy) as scratch, scratch.open("wb") as out:
-                    shutil.copyfileobj(content, out)
-        return f"{copies}/{name}"
+        return f"{copies}/{_copy(path, folder / copies)}"
 
-    folder = folder.resolve()
-    return [replace(s, file="|".join(map(relative, dataset.paths_of(s)))) for s in samples]
+    folder, moved, faults = folder.resolve(), [], []
+    for sample in samples:
+        try:
+            moved.append(replace(sample, file="|".join(map(relative, dataset.paths_of(sample)))))
+        except PhotoError as error:
+            faults.append(f"{sample.id}: {error}")
+            moved.append(sample)
+    if faults:
+        log.warning("%d samples' pictures were not copied. The first is %s", len(faults), faults[0])
+    return moved
+
+
+def _copy(path: Path, folder: Path) -> str:
+    """Return the copy's name. No file is replaced, since an earlier manifest may name it."""
+    photo = None if is_video(path) else read_picture(path)
+    copy = folder / label_of(path.name)
+    with path.open("rb") if photo is None else BytesIO(photo) as content:
+        is_named = file_of(path) == path and is_media_name(path.name)
+        if not is_named or (copy.exists() and not filecmp.cmp(path, copy, shallow=False)):
+            suffix = path.suffix if photo is None else SUFFIXES[require_format(photo)][0]
+            copy = folder / (hashlib.file_digest(content, "sha256").hexdigest()[:16] + suffix)
+            content.seek(0)
+        if not copy.exists():
+            with replacing(copy) as scratch, scratch.open("wb") as out:
+                shutil.copyfileobj(content, out)
+    return copy.name
 
 
 def _inert(cell: object) -> object:

@@ -5,7 +5,7 @@ import os
 import re
 from collections import Counter
 from collections.abc import Iterable, Mapping
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -16,8 +16,7 @@ from geotell.geo.point import Point
 from geotell.media.photo.formats import SUFFIXES
 from geotell.support.errors import InputError, PhotoError
 from geotell.tables.columns import FILE, ID, heading_key
-from geotell.tables.positions import find_position
-from geotell.tables.reader import Table
+from geotell.tables.reader import Table, find_position
 
 log = logging.getLogger(__name__)
 
@@ -55,73 +54,98 @@ def open_dataset(
         repo = published.HubRepo(text[hub.end() :].replace("\\", "/"))
         local = repo.download(split)
         return repo.dataset(open_dataset(local, split=split, columns=columns, bad_rows=bad_rows))
-    path = Path(path).expanduser()
+    path, opener = Path(path).expanduser(), _Opener(columns, bad_rows)
     if not path.exists():
         raise InputError(f"{path} does not exist")
     if not path.is_dir():
         is_named_so = split and published.split_in(path.name) == split.lower()
-        return _rows_of_split(_open_file(path, columns, bad_rows), None if is_named_so else split)
+        return _rows_of_split(opener.file(path), None if is_named_so else split)
     files = _data_files(path)
     if not split:
-        return _open_folder(path, files, columns, bad_rows)
+        return opener.folder(path, files)
     if chosen := [file for file in files if _split_of(file, path) == split.lower()]:
-        return _open_folder(path, chosen, columns, bad_rows, is_split=True)
+        return opener.folder(path, chosen, is_split=True)
     if (path / split).is_dir() and not files:
         return _geotagged_files(path / split)
     if splits := {published.split_in(file.relative_to(path).as_posix()) for file in files} - {""}:
         published.choose_split(splits, split, path)
-    return _rows_of_split(_open_folder(path, files, columns, bad_rows), split)
+    return _rows_of_split(opener.folder(path, files), split)
 
 
-def _open_file(
-    path: Path, columns: Mapping[str, str] | None, bad_rows: list[str] | None
-) -> Dataset:
-    name = path.name.lower()
-    if any(name.endswith(suffixes) for suffixes in SUFFIXES.values()):
-        raise InputError(f"{path} is one photo. Name its folder, or a table of samples.")
-    if name.endswith(".zip"):
-        raise InputError(f"{path} is a zip. Put the table of samples beside it, and name that.")
-    if name.endswith(published.COMPRESSED_TARS):
-        raise InputError(f"{path} is compressed, so it cannot be read in place. Make it a .tar.")
-    if name.endswith(".tar") or published.is_shard(path):
-        return replace(
-            published.open_shards([path], columns, bad_rows),
-            source=path.parent.resolve() / path.name,
-        )
-    return dataset_in(read_manifest_table(path, columns), bad_rows)
+@dataclass(frozen=True)
+class _Opener:
+    columns: Mapping[str, str] | None
+    bad_rows: list[str] | None
 
+    def file(self, path: Path) -> Dataset:
+        name = path.name.lower()
+        if any(name.endswith(suffixes) for suffixes in SUFFIXES.values()):
+            raise InputError(f"{path} is one photo. Name its folder, or a table of samples.")
+        if name.endswith(".zip"):
+            raise InputError(f"{path} is a zip. Put the table of samples beside it, and name that.")
+        if name.endswith(published.COMPRESSED_TARS):
+            raise InputError(f"{path} cannot be read in place. Decompress it to a .tar.")
+        if name.endswith(".tar") or published.is_shard(path):
+            shard = published.open_shards([path], self.columns, self.bad_rows)
+            return replace(shard, source=shard.source / path.name)
+        return dataset_in(read_manifest_table(path, self.columns), self.bad_rows)
 
-def _open_folder(
-    folder: Path,
-    files: list[Path],
-    columns: Mapping[str, str] | None,
-    bad_rows: list[str] | None,
-    is_split: bool = False,
-) -> Dataset:
-    tables = [file for file in files if file.suffix.lower() in published.TABLE_SUFFIXES]
-    own = [file for file in tables if is_split or file.parent == folder]
-    if manifests := [file for file in own if file.stem.lower() == "manifest"]:
-        return _open_file(manifests[0], columns, bad_rows)
-    for file in sorted(folder / name for name in _BENCHMARK_TABLES if not is_split):
-        if file.is_file() and (table := _table_of_samples(file, columns)):
-            # A bad row must stop here, or OSV-5M's train.csv would be opened in its place.
-            log.info("reading the positions in %s", file)
-            return dataset_in(table, bad_rows)
-    for suffix in (".tar", ".parquet"):
-        shards = [file for file in files if file.suffix.lower() == suffix]
-        if shards and published.is_shard(shards[0]):
-            return published.open_shards(_one_split(shards, folder), columns, bad_rows)
-    # Hugging Face's imagefolder layout.
-    described = [file for file in tables if file.stem.lower() == "metadata"]
-    if is_split and len(own) == 1:
-        return _open_file(own[0], columns, bad_rows)
-    if described and read_manifest_table(described[0], columns).find(FILE):
-        return _open_file(_one_split(described, folder)[0], columns, bad_rows)
-    if dataset := _only_dataset(own, columns):
-        return dataset
-    if files and (is_split or files[0].name.lower().endswith(published.COMPRESSED_TARS)):
-        return _open_file(files[0], columns, bad_rows)
-    return _geotagged_files(folder)
+    def folder(self, folder: Path, files: list[Path], is_split: bool = False) -> Dataset:
+        tables = [file for file in files if file.suffix.lower() in published.TABLE_SUFFIXES]
+        own = [file for file in tables if is_split or file.parent == folder]
+        if manifests := [file for file in own if file.stem.lower() == "manifest"]:
+            return self.file(manifests[0])
+        for file in sorted(folder / name for name in _BENCHMARK_TABLES if not is_split):
+            if file.is_file() and (table := self._table_of_samples(file)):
+                # A bad row must stop here, or OSV-5M's train.csv would be opened in its place.
+                log.info("reading the positions in %s", file)
+                return dataset_in(table, self.bad_rows)
+        for suffix in (".tar", ".parquet"):
+            shards = [file for file in files if file.suffix.lower() == suffix]
+            if shards and published.is_shard(shards[0]):
+                return published.open_shards(
+                    _one_split(shards, folder), self.columns, self.bad_rows
+                )
+        # Hugging Face's imagefolder layout.
+        described = [file for file in tables if file.stem.lower() == "metadata"]
+        if is_split and len(own) == 1:
+            return self.file(own[0])
+        if described and self._table_of_samples(described[0]):
+            return self.file(_one_split(described, folder)[0])
+        if dataset := self._only_dataset(own or described):
+            return dataset
+        if files and (is_split or files[0].name.lower().endswith(published.COMPRESSED_TARS)):
+            return self.file(files[0])
+        return _geotagged_files(folder)
+
+    def _table_of_samples(self, path: Path) -> Table | None:
+        """None for a file that only shares a benchmark's name."""
+        try:
+            table = read_manifest_table(path, self.columns)
+        except InputError:
+            # Anything may be called info.txt or metadata.json.
+            if path.suffix == ".csv":
+                raise
+            return None
+        return table if (table.find(ID) or table.find(FILE)) and find_position(table) else None
+
+    def _only_dataset(self, tables: list[Path]) -> Dataset | None:
+        """A folder of photos may hold tables about anything, so only a flawless one is taken."""
+        found = []
+        for table in tables:
+            try:
+                found.append(open_dataset(table, columns=self.columns))
+            except InputError as error:
+                log.warning("passed over a table in the folder: %s", error)
+        if len(found) > 1:
+            names = ", ".join(dataset.source.name for dataset in found)
+            raise InputError(
+                f"{tables[0].parent} holds several tables of samples ({names}). Name one."
+            )
+        if not found:
+            return None
+        log.info("reading the positions in %s", found[0].source)
+        return found[0]
 
 
 def _data_files(folder: Path) -> list[Path]:
@@ -161,35 +185,6 @@ def _rows_of_split(dataset: Dataset, split: str | None) -> Dataset:
     chosen = published.choose_split(set(splits) - {""}, split, dataset.source)
     pairs = zip(dataset.samples, splits, strict=True)
     return replace(dataset, samples=[sample for sample, name in pairs if name == chosen])
-
-
-def _table_of_samples(path: Path, columns: Mapping[str, str] | None) -> Table | None:
-    """None for a file that only shares a benchmark's name."""
-    try:
-        table = read_manifest_table(path, columns)
-    except InputError:
-        # Anything may be called info.txt or metadata.json.
-        if path.suffix == ".csv":
-            raise
-        return None
-    return table if (table.find(ID) or table.find(FILE)) and find_position(table) else None
-
-
-def _only_dataset(tables: list[Path], columns: Mapping[str, str] | None) -> Dataset | None:
-    """A folder of photos may hold tables about anything, so only a flawless one is taken."""
-    found = []
-    for table in tables:
-        try:
-            found.append(open_dataset(table, columns=columns))
-        except InputError as error:
-            log.warning("passed over a table in the folder: %s", error)
-    if len(found) > 1:
-        names = ", ".join(dataset.source.name for dataset in found)
-        raise InputError(f"{tables[0].parent} holds several tables of samples ({names}). Name one.")
-    if not found:
-        return None
-    log.info("reading the positions in %s", found[0].source)
-    return found[0]
 
 
 def _geotagged_files(folder: Path) -> Dataset:

@@ -190,6 +190,7 @@ class _OnDemand(Dataset):
 
     fetch: Callable[[str], Path | None]
     is_temporary: bool = False
+    has_own_files = False
 
     def for_run(self, samples: Sequence[Sample], run_folder: Path) -> Dataset:
         if not self.is_temporary:

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, ClassVar
 
 from geotell.datasets.image_files import (
     ImageIndex,
@@ -49,6 +49,8 @@ class Dataset:
     """How many photos were passed over, by reason."""
     settings: Mapping[str, Any] = field(default_factory=dict)
     """What `dataset build` saved beside the manifest."""
+    has_own_files: ClassVar[bool] = True
+    """False if they lie in a cache, where a manifest must not point."""
 
     def path_of(self, sample: Sample) -> Path:
         """Where the sample's file is, or should be. The first, if it has several."""

@@ -6,7 +6,7 @@ from math import cos, radians
 import numpy as np
 import polars as pl
 
-from geotell.geo.outlines import world
+from geotell.geo.gazetteer import world
 from geotell.report.charts import (
     BLUE,
     LAND,

@@ -20,7 +20,7 @@ from starlette.responses import (
 from starlette.routing import Mount, Route
 from starlette.staticfiles import StaticFiles
 
-from geotell.geo.outlines import world
+from geotell.geo.gazetteer import world
 from geotell.media.video.formats import VIDEO_SUFFIXES
 from geotell.models.registry import Model
 from geotell.support.errors import InputError

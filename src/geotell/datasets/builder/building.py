@@ -26,6 +26,15 @@ from geotell.support.errors import GeotellError, InputError, PhotoError
 from geotell.support.progress import Progress, silent
 from geotell.support.workers import spread
 
+log = logging.getLogger(__name__)
+
+Item = TypeVar("Item")
+
+WITHHELD_FOR_GOOD_SECONDS = 3600
+_JOURNAL = "build.journal"
+_SPARE_CANDIDATES = 4
+_USUAL_ACCESS = Access()
+
 
 class Loss(StrEnum):
     """Why a point has no picture."""
@@ -38,25 +47,21 @@ class Loss(StrEnum):
 
 
 @dataclass(frozen=True, slots=True)
-class Saved:
-    """A point's picture, on disk."""
-
+class _Saved:
     capture_id: str
     source_sha256: str
 
 
-class Journal:
-    """An append-only JSON Lines file. Any thread may write to it."""
+class _Journal:
+    """What a build has done, in an append-only JSON Lines file. Any thread may write to it."""
 
     def __init__(self, path: Path) -> None:
+        # By search point.
         self.found: dict[str, list[Capture]] = {}
-        """By target."""
-        self.saved: dict[str, Saved] = {}
-        """By target."""
+        self.saved: dict[str, _Saved] = {}
+        # By capture.
         self.unusable: dict[str, Loss] = {}
-        """By capture."""
         self.withheld_since: dict[str, float] = {}
-        """By capture."""
         self._path = path
         self._lock = threading.Lock()
         for line in path.read_bytes().splitlines() if path.exists() else ():
@@ -64,19 +69,7 @@ class Journal:
             with suppress(ValueError, KeyError, TypeError, RecursionError):
                 self._apply(json.loads(line))
 
-    def note_found(self, target_id: str, captures: Sequence[Capture]) -> None:
-        self._append({"target": target_id, "found": [asdict(capture) for capture in captures]})
-
-    def note_saved(self, target_id: str, saved: Saved) -> None:
-        self._append({"target": target_id, "saved": asdict(saved)})
-
-    def note_unusable(self, capture_id: str, loss: Loss) -> None:
-        self._append({"capture": capture_id, "unusable": loss.name})
-
-    def note_withheld(self, capture_id: str, moment: float) -> None:
-        self._append({"capture": capture_id, "withheld": moment})
-
-    def _append(self, entry: dict[str, Any]) -> None:
+    def add(self, **entry: Any) -> None:
         with self._lock, self._path.open("a", encoding="utf-8") as file:
             # The line break comes first, to close any half line.
             file.write("\n" + json.dumps(entry))
@@ -89,20 +82,11 @@ class Journal:
                 for fields in entry["found"]
             ]
         elif "saved" in entry:
-            self.saved[entry["target"]] = Saved(**entry["saved"])
+            self.saved[entry["target"]] = _Saved(**entry["saved"])
         elif "withheld" in entry:
             self.withheld_since.setdefault(entry["capture"], entry["withheld"])
         else:
             self.unusable[entry["capture"]] = Loss[entry["unusable"]]
-
-
-log = logging.getLogger(__name__)
-
-Item = TypeVar("Item")
-
-WITHHELD_FOR_GOOD_SECONDS = 3600
-_SPARE_CANDIDATES = 4
-_USUAL_ACCESS = Access()
 
 
 @dataclass(frozen=True, slots=True)
@@ -159,7 +143,7 @@ def _claimed(out: Path, plan: BuildPlan) -> Iterator[None]:
     earlier = read_settings(manifest).get("build")
     if earlier is None and out.exists() and any(p.name[0] != "." for p in out.iterdir()):
         raise InputError(f"{out} already holds other files. Build into a new folder.")
-    if earlier not in (None, settings) and (manifest.exists() or _journal_path(out).exists()):
+    if earlier not in (None, settings) and (manifest.exists() or (out / _JOURNAL).exists()):
         changed = [name for name in settings if earlier.get(name) != settings[name]]
         causes = [name for name in changed if not name.startswith("cities_")]
         were = ", ".join(f"{name} was {earlier.get(name)}" for name in causes)
@@ -176,17 +160,13 @@ def _claimed(out: Path, plan: BuildPlan) -> Iterator[None]:
         raise InputError(f"another build is running in {out}") from None
 
 
-def _journal_path(out: Path) -> Path:
-    return out / "build.journal"
-
-
 class _Build:
     def __init__(
         self, out: Path, plan: BuildPlan, source: Source, threads: int, progress: Progress
     ) -> None:
         self._out, self._plan, self._source = out, plan, source
         self._threads, self._progress = threads, progress
-        self._journal = Journal(_journal_path(out))
+        self._journal = _Journal(out / _JOURNAL)
         self._postponed: set[str] = set()
 
     def search(self) -> None:
@@ -245,7 +225,8 @@ class _Build:
         except ServiceFault as fault:
             log.warning("point %s: %s", target.id, fault)
         else:
-            self._journal.note_found(target.id, found[: recipe.points + _SPARE_CANDIDATES])
+            kept = found[: recipe.points + _SPARE_CANDIDATES]
+            self._journal.add(target=target.id, found=list(map(asdict, kept)))
 
     def _download(self, job: tuple[SearchPoint, Capture]) -> None:
         target, capture = job
@@ -254,18 +235,19 @@ class _Build:
             save_picture(self._out / _file(target), capture, files, self._plan.recipe.crop_bottom)
         except (Gone, PhotoError) as error:
             loss = Loss.GONE if isinstance(error, Gone) else Loss.BROKEN
-            self._journal.note_unusable(capture.id, loss)
+            self._journal.add(capture=capture.id, unusable=loss.name)
         except ServiceFault as fault:
             log.warning("point %s: %s", target.id, fault)
             if isinstance(fault, Withheld) and self._is_withheld_for_good(capture):
-                self._journal.note_unusable(capture.id, Loss.GONE)
+                self._journal.add(capture=capture.id, unusable=Loss.GONE.name)
             else:
                 self._postponed.add(target.id)
         else:
-            self._journal.note_saved(target.id, Saved(capture.id, source_digest(files)))
+            saved = _Saved(capture.id, source_digest(files))
+            self._journal.add(target=target.id, saved=asdict(saved))
 
     def _is_withheld_for_good(self, capture: Capture) -> bool:
-        self._journal.note_withheld(capture.id, now := time.time())
+        self._journal.add(capture=capture.id, withheld=(now := time.time()))
         return now - self._journal.withheld_since[capture.id] >= WITHHELD_FOR_GOOD_SECONDS
 
     def _assignment(self) -> list[tuple[SearchPoint, Capture]]:

@@ -25,6 +25,10 @@ from geotell.support.progress import silent
 from geotell.support.workers import spread
 
 _JPEG_QUALITY = 92
+# Services refine their positions by a few metres from time to time.
+_MOVED_METRES = 25
+_JPEG = (".jpg", ".jpeg")
+_USUAL_ACCESS = Access()
 
 
 def source_digest(files: Sequence[bytes]) -> str:
@@ -58,12 +62,6 @@ def provenance(
         "pitch": repr(capture.pitch) if capture.pitch else "",
         "roll": repr(capture.roll) if capture.roll else "",
     }
-
-
-# Services refine their positions by a few metres from time to time.
-_MOVED_METRES = 25
-_JPEG = (".jpg", ".jpeg")
-_USUAL_ACCESS = Access()
 
 
 class State(StrEnum):

@@ -21,8 +21,7 @@ from geotell.geo.point import Point, point_in_disc
 from geotell.support.checking import as_list, checked
 from geotell.support.errors import InputError
 from geotell.tables.columns import CITY, COUNTRY, TRUTH, Role, role
-from geotell.tables.positions import position_in, require_position
-from geotell.tables.reader import Column, Row, Table, read_table
+from geotell.tables.reader import Column, Row, Table, position_in, read_table, require_position
 
 _NAME = Role("city", (*CITY.headings, ("name", "place", "placename", "asciiname")))
 _COUNTRY = Role("country", (("iso2", "countrycode"), *COUNTRY.headings))
@@ -30,6 +29,11 @@ _POPULATION = role("population", "population pop", "pop_max inhabitants")
 _GROUPED = re.compile(r"\d{1,3}(?:([,.'’\s])\d{3})(?:\1\d{3})*(?:(?!\1)[.,]\d+)?")
 _PLAIN = re.compile(r"\d{1,12}(?:[.,]\d+)?(?:[eE]\+?\d\d?)?")
 _UNKNOWN = ("", "-", "na", "n/a", "nan", "null", "none", "unknown")
+MOST_POINTS = 1_000_000
+# Beyond this, Mapillary would refuse the search box in the far north.
+LONGEST_SEARCH_METRES = 2000
+
+_Count = Annotated[int, Field(ge=1, le=MOST_POINTS)]
 
 
 def read_cities(path: Path, columns: Mapping[str, str] | None = None) -> list[City]:
@@ -87,13 +91,6 @@ def _population(table: Table, row: Row, column: Column | None) -> int:
     if not _PLAIN.fullmatch(text):
         raise InputError(f"{table.where(row)}: population '{text}' is not a number.")
     return round(float(text.replace(",", ".")))
-
-
-MOST_POINTS = 1_000_000
-# Beyond this, Mapillary would refuse the search box in the far north.
-LONGEST_SEARCH_METRES = 2000
-
-_Count = Annotated[int, Field(ge=1, le=MOST_POINTS)]
 
 
 @checked

@@ -30,13 +30,22 @@ BODY_SECONDS = 10.0
 SLOWEST_BYTES_A_SECOND = 10_000
 MOST_BYTES = 100_000_000
 _CHECK_SECONDS = 0.1
+RETRY_SECONDS = (0.5, 1.0, 2.0, 4.0, 8.0)
+_LONGEST_WAIT_SECONDS = 120
+_FAILURES_IN_A_ROW = 8
+_TRIES_OF_AN_OVERLONG_REPLY = 2
+_LONGEST_QUOTE = 200
+_MOST_BYTES_QUOTED = 20_000
+_SECRET_PARAMETER = re.compile(r"\b(key|signature)=[^&\s\"']+")
+
+Result = TypeVar("Result")
 
 
-class Overlong(ServiceFault):
+class _Overlong(ServiceFault):
     """A reply took too long or was too large, so each further try is costly."""
 
 
-class Download:
+class _Download:
     """The library times each read and not the whole, so a thread reads and the caller waits."""
 
     def __init__(self, http: httpx2.Client, request: httpx2.Request) -> None:
@@ -52,7 +61,7 @@ class Download:
                 if stopped.is_set():
                     raise GeotellError("the job was stopped")
                 if time.monotonic() > self._deadline:
-                    raise Overlong(f"{self._request.url.host} answers too slowly")
+                    raise _Overlong(f"{self._request.url.host} answers too slowly")
         finally:
             self._is_wanted = False
         return self._outcome.result()
@@ -72,7 +81,7 @@ class Download:
                 body += chunk
                 self._deadline += len(chunk) / SLOWEST_BYTES_A_SECOND
                 if len(body) > MOST_BYTES or not self._is_wanted:
-                    raise Overlong(f"{response.url.host} sends over {MOST_BYTES // 10**6} MB")
+                    raise _Overlong(f"{response.url.host} sends over {MOST_BYTES // 10**6} MB")
         finally:
             response.close()
         response.headers.pop("content-encoding", None)
@@ -82,17 +91,6 @@ class Download:
             content=bytes(body),
             request=response.request,
         )
-
-
-Result = TypeVar("Result")
-
-RETRY_SECONDS = (0.5, 1.0, 2.0, 4.0, 8.0)
-_LONGEST_WAIT_SECONDS = 120
-_FAILURES_IN_A_ROW = 8
-_TRIES_OF_AN_OVERLONG_REPLY = 2
-_LONGEST_QUOTE = 200
-_MOST_BYTES_QUOTED = 20_000
-_SECRET_PARAMETER = re.compile(r"\b(key|signature)=[^&\s\"']+")
 
 
 class Throttled(ServiceFault):
@@ -203,7 +201,7 @@ class Client:
     ) -> httpx2.Response:
         try:
             request = self._http.build_request("GET", url, params=params, headers=headers)
-            return Download(self._http, request).response(self._closed)
+            return _Download(self._http, request).response(self._closed)
         except (httpx2.HTTPError, httpx2.InvalidURL) as error:
             cause = self._quote(f"{type(error).__name__}: {error}")
             raise ServiceFault(f"no reply from {url.partition('?')[0]} ({cause})") from None
@@ -242,7 +240,7 @@ def _fault_in(state: RetryCallState) -> ServiceFault:
 
 
 def _has_tried_enough(state: RetryCallState) -> bool:
-    is_overlong = isinstance(_fault_in(state), Overlong)
+    is_overlong = isinstance(_fault_in(state), _Overlong)
     tries = _TRIES_OF_AN_OVERLONG_REPLY if is_overlong else len(RETRY_SECONDS) + 1
     return state.attempt_number >= tries
 

@@ -9,9 +9,7 @@ from pydantic import NonNegativeFloat, PositiveInt
 
 from geotell.datasets.imagery.base import Source, SourceName
 from geotell.datasets.imagery.client import Client
-from geotell.datasets.imagery.google import StreetView
-from geotell.datasets.imagery.mapillary import Mapillary
-from geotell.datasets.imagery.panoramax import Panoramax
+from geotell.datasets.imagery.sources import Mapillary, Panoramax, StreetView
 from geotell.support.checking import checked
 from geotell.support.errors import InputError
 

@@ -21,8 +21,7 @@ from geotell.runs.store.records import Attempt, LoggedCall, PhotoStamp, SentMedi
 from geotell.runs.store.rows import MOST_TOKENS
 from geotell.support.errors import InputError
 from geotell.tables.columns import FILE, GUESS, ID, REPLY, Role, role
-from geotell.tables.positions import PositionColumns, find_position
-from geotell.tables.reader import Column, Row, Table, read_table
+from geotell.tables.reader import Column, PositionColumns, Row, Table, find_position, read_table
 
 KILOMETRES_IN = {
     **dict.fromkeys(("km", "kms", "kilometres", "kilometers"), 1.0),
