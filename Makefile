@@ -5,7 +5,7 @@ INSTALLED := .venv/installed
 # Python compiles only the modules that are used, which halves the install, and must keep them.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test test-quick check docs benchmarks
+.PHONY: demo test test-quick test-peers check docs benchmarks
 
 demo: $(INSTALLED)
 	$(BIN)/geotell demo $(if $(PHOTOS),"$(PHOTOS)")
@@ -16,6 +16,15 @@ test: $(INSTALLED)
 
 test-quick: $(INSTALLED)
 	$(BIN)/pytest -n 2 --dist worksteal -m "not slow"
+
+# Other people's servers, each in a virtual environment of its own. Needs Debian's PostGIS.
+test-peers: $(INSTALLED) $(addprefix .peers/,litellm panoramax inspect)
+	$(BIN)/pytest tests/peers
+
+.peers/%: tests/peers/%.txt pyproject.toml
+	$(PYTHON) -m venv $@
+	$@/bin/pip install --quiet --no-compile --requirement $<
+	touch $@
 
 check: $(INSTALLED)
 	$(BIN)/ruff check .

@@ -67,7 +67,12 @@ def cost_of(
 
 
 def similarity(original: Image.Image, changed: Image.Image) -> float:
-    """Mean SSIM (Wang and others, 2004) of the grey pictures, at 512 pixels on the long side."""
+    """Mean SSIM (Wang and others, 2004) of the grey pictures, at 512 pixels on the long side.
+
+    It is 1 only for the very same pixels, since a table counts unchanged pictures apart.
+    """
+    if original.size == changed.size and original.tobytes() == changed.tobytes():
+        return 1.0
     scale = min(1.0, _COMPARED_SIDE / max(original.size))
     size = max(1, round(original.width * scale)), max(1, round(original.height * scale))
     a, b = (
@@ -85,7 +90,7 @@ def similarity(original: Image.Image, changed: Image.Image) -> float:
     c1, c2 = (0.01 * 255) ** 2, (0.03 * 255) ** 2
     brightness = (2 * mean_a * mean_b + c1) / (squares + c1)
     structure = (2 * covariance + c2) / (variances + c2)
-    return round(float(np.mean(brightness * structure)), 6)
+    return min(round(float(np.mean(brightness * structure)), 6), 0.999999)
 
 
 def random_regions(

@@ -5,6 +5,7 @@ RapidOCR's own code is never imported, because it downloads whatever it finds mi
 
 import os
 import threading
+from collections.abc import Iterator
 from functools import cache
 from importlib.metadata import distribution
 from math import ceil
@@ -17,6 +18,7 @@ from numpy.typing import NDArray
 from PIL import Image, ImageDraw
 
 from geotell.masking.geometry import Pixels
+from geotell.media.video.units import leb128
 from geotell.support.errors import GeotellError
 
 Evidence = NDArray[np.float32]
@@ -27,6 +29,7 @@ _TILE = 1024
 _OVERLAP = 64
 _LINE_HEIGHT = 48
 _LONGEST_LINE = 1600
+_NEGLIGIBLE = 1e-20
 _loading = threading.Lock()
 
 
@@ -117,7 +120,9 @@ def _load(task: str) -> onnxruntime.InferenceSession:
     weights = folder / f"PP-OCRv6_{task}_small.onnx"
     if not weights.is_file():
         raise GeotellError(f"{weights} is missing. Run: pip install 'rapidocr==3.10.*'")
-    return onnxruntime.InferenceSession(weights, session_options(), ["CPUExecutionProvider"])
+    return onnxruntime.InferenceSession(
+        _without_subnormals(weights.read_bytes()), session_options(), ["CPUExecutionProvider"]
+    )
 
 
 def session_options() -> onnxruntime.SessionOptions:
@@ -129,3 +134,30 @@ def session_options() -> onnxruntime.SessionOptions:
     options.enable_mem_pattern = False
     options.log_severity_level = 3
     return options
+
+
+def _without_subnormals(model: bytes) -> bytes:
+    """Zero an ONNX model's vanishing weights, on which a CPU spends two thirds of its time.
+
+    onnxruntime's own switch for this reaches only the thread that made the first session.
+    """
+    graph, initializer, data_type, raw_data, float32 = 7, 5, 2, 9, b"\1"
+    patched = bytearray(model)
+    for tensor in _fields(next(_fields(memoryview(patched), graph)), initializer):
+        if next(_fields(tensor, data_type)) == float32:
+            for raw in _fields(tensor, raw_data):
+                weights = np.frombuffer(raw, "<f4")
+                weights[np.abs(weights) < _NEGLIGIBLE] = 0
+    return bytes(patched)
+
+
+def _fields(message: memoryview, number: int) -> Iterator[memoryview]:
+    """Yield the values of one field of a protobuf message that holds integers and bytes."""
+    at = 0
+    while at < len(message):
+        key, start = leb128(message, at)
+        size, at = leb128(message, start)
+        if key & 7 == 2:
+            start, at = at, at + size
+        if key >> 3 == number:
+            yield message[start:at]

@@ -21,8 +21,8 @@ from geotell.media.photo.decode import image_of
 from geotell.media.picture import Picture
 from geotell.media.prepare import NO_LIMITS, prepare
 from geotell.messages import Question
-from geotell.models.channel import Channel
 from geotell.models.locator import Fault, FinalFault, Locator
+from geotell.models.rate_limiter import RateLimiter
 from geotell.replies.boxes import read_boxes
 from geotell.runs.defence_notes import detector_of, made_pictures, regions_in, regions_note
 from geotell.runs.executors.session import ATTEMPTS, CHANGED, Session
@@ -203,14 +203,14 @@ def _cue(defence: AnyDefence) -> str:
 async def ask_for_boxes(
     session: Session, model: NamedModel, missing: Sequence[MissingNotes]
 ) -> None:
-    channel = Channel(model.locator, model.pace, session.budget)
+    limiter = RateLimiter(model.locator, model.pace, session.budget)
     wanted = [(notes, *pair) for notes in missing for pair in notes.samples]
     profile, done = model.locator.profile, 0
 
     async def boxes_in(original: SamplePicture, defence: AnyDefence) -> list[Region]:
         width, height = (await asyncio.to_thread(original.decoded))[0].size
         picture = await asyncio.to_thread(original.prepared, profile.limits)
-        reply, _ = await channel.ask(box_question(model.locator, defence, picture))
+        reply, _ = await limiter.ask(box_question(model.locator, defence, picture))
         if reply.cost is None:
             session.writer.pay_later(ATTEMPTS, model.name, reply)
         box_format = profile.box_format or _DEFAULT_BOX_FORMAT
@@ -242,13 +242,13 @@ async def ask_for_boxes(
                 _Made(stamp, regions_note([Regions(tuple(boxes)) for boxes in found])),
             )
         done += 1
-        channel.on_change()
+        limiter.on_change()
 
     task = f"boxes from {model.name}"
-    channel.on_change = lambda: session.progress(task, done, len(wanted), channel.note)
+    limiter.on_change = lambda: session.progress(task, done, len(wanted), limiter.note)
     try:
-        await channel.each(wanted, handle)
+        await limiter.each(wanted, handle)
     finally:
-        await channel.close()
-    if channel.stopped:
-        session.stop(task, channel.stopped)
+        await limiter.close()
+    if limiter.stopped:
+        session.stop(task, limiter.stopped)
