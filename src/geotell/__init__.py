@@ -39,6 +39,7 @@ if TYPE_CHECKING:
     from geotell.runs.importing import import_replies as import_replies
     from geotell.runs.labelling import estimate_labelling as estimate_labelling
     from geotell.runs.labelling import label_cues as label_cues
+    from geotell.runs.packing import pack as pack
     from geotell.runs.plan import Plan as Plan
     from geotell.runs.plan import load_plan as load_plan
     from geotell.runs.runner import RunResult as RunResult

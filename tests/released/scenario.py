@@ -8,6 +8,7 @@ from contextlib import closing, redirect_stderr, redirect_stdout, suppress
 from pathlib import Path
 
 from geotell.cli import main
+from geotell.runs.store.packs import GUESSED
 from tests.support.imagery_servers import Shot
 
 HELD = Path(__file__).parent / "v0_1"
@@ -60,6 +61,15 @@ def build(root, service):
         *("dataset", "build", root / "streets", "--cities", root / "cities.csv", "--flat"),
         *("--points", 1, "--radius-km", 0.001, "--base-url", service.url, "--rpm", 600_000),
     )
+
+
+def as_exported_now(row):
+    """An older export's row, with its guesses so named, and without a country that it lacked."""
+    return {
+        GUESSED.get(name, name): value
+        for name, value in row.items()
+        if value or name != "true_country"
+    }
 
 
 def unpack(root, imagery_url=""):

@@ -12,6 +12,7 @@ from geotell.datasets import manifests
 from geotell.datasets.opening import open_dataset
 from geotell.geo.point import Point
 from geotell.runs.store import database
+from tests.released import scenario
 
 HERE = Path(__file__).parent
 
@@ -27,7 +28,7 @@ def test_a_released_run_opens_whole(geotell, tmp_path, version):
     assert geotell("export", tmp_path, "--out", tmp_path / "now.jsonl").status == 0
     released = records(HERE / f"run_{version}.jsonl")
     for then, now in zip(released, records(tmp_path / "now.jsonl"), strict=True):
-        assert {name: now[name] for name in then} == then
+        assert scenario.as_exported_now(then).items() <= now.items()
     setups = json.loads(geotell("score", tmp_path, "--json").out)["setups"]
     assert sum(setup["n"] for setup in setups) == len(released)
     assert geotell("cues", tmp_path).status == geotell("reparse", tmp_path).status == 0

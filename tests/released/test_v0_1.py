@@ -18,7 +18,7 @@ def root(tmp_path):
 
 
 def rows_in(path):
-    return [json.loads(line) for line in path.read_text().splitlines()]
+    return [scenario.as_exported_now(json.loads(line)) for line in path.read_text().splitlines()]
 
 
 def exported(root, run="mixed"):

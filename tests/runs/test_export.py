@@ -98,3 +98,19 @@ def test_a_full_disk_leaves_the_earlier_file(replied, geotell, out, write, endin
         resource.setrlimit(resource.RLIMIT_FSIZE, limits)
     assert finished.status == 1 and f"too large: '{earlier}'" in finished.err
     assert [path.read_text() for path in earlier.parent.iterdir()] == ["earlier"]
+
+
+def test_an_export_carries_the_truth_and_the_datasets_columns(geotell, write, out, exported):
+    truth = write("t.csv", "id,lat,lon,light,cost,Response,^.*$,=x\na,-12.05,-77.04,day,3,no,r,1\n")
+    reply = '{"lat": 40, "lon": -3, "continent": "Europe", "confidence": "4/5"}'
+    replies = write("r.jsonl", json.dumps({"id": "a", "reply": reply}))
+    geotell("import", truth, replies, "-m", "m", "--out", out)
+    (row,) = exported()
+    expected = {"true_country": "Peru", "true_continent": "South America", "light": "day"}
+    expected |= {"guessed_continent": "Europe", "confidence": 4, "cost": None, "dataset_cost": "3"}
+    assert expected.items() <= row.items() and "continent" not in row
+    table, again = truth.with_name("a.csv"), truth.with_name("again")
+    geotell("export", out, "--out", table)
+    assert table.read_text().splitlines()[0].endswith(",'=x")
+    assert geotell("import", truth, table, "--out", again).status == 0
+    assert exported(again) == [row]

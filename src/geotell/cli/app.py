@@ -20,7 +20,7 @@ from geotell.support.errors import GeotellError, InputError
 COMMAND_GROUPS = {
     "Before you share a photo or video": ("audit", "protect", "ui"),
     "To benchmark models": ("demo", "dataset", "models", "run", "score", "report", "cues", "train"),
-    "To manage and share runs": ("import", "export", "merge", "setups", "reparse"),
+    "To manage and share runs": ("import", "export", "pack", "merge", "setups", "reparse"),
 }
 """Each is the `command` of the module of its name, unless `cli.manage` has it."""
 
@@ -29,7 +29,7 @@ class _Command(TyperCommand):
     """Honours `rich_help_panel` in plain text, since Rich would double the time of `--help`."""
 
     def format_options(self, ctx: Any, formatter: Any) -> None:
-        sections = defaultdict(list, Arguments=[], Options=[])
+        sections: dict[str, list[Any]] = defaultdict(list, Arguments=[], Options=[])
         for parameter in self.get_params(ctx):
             if record := parameter.get_help_record(ctx):
                 usual = f"{parameter.param_type_name.capitalize()}s"

@@ -4,7 +4,7 @@ import sys
 from collections.abc import Sequence
 from dataclasses import asdict
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
@@ -97,6 +97,20 @@ def export(
     from geotell.runs.export import export
 
     say(f"Wrote {export(run, out, setups=setups or ())} attempts to {out}")
+
+
+def pack(
+    run: RunFolder,
+    out: Annotated[Path, option("DIR", "A new folder.")],
+    with_photos: Annotated[
+        bool, option("", "Add the dataset's files, metadata included.", "--with-photos")
+    ] = False,
+    setups: Setups = None,
+) -> None:
+    """Write a run as Parquet that a reviewer can score."""
+    from geotell.runs.packing import pack
+
+    say(f"Packed {pack(run, out, with_photos=with_photos, setups=setups or ())} attempts in {out}")
 
 
 def merge(
@@ -202,9 +216,10 @@ def _cost(summary: "SetupSummary") -> str:
     return "unknown" if summary.cost is None else f"${summary.cost:,.4f}"
 
 
-COMMANDS: dict[str, object] = {
+COMMANDS: dict[str, Any] = {
     "import": import_,
     "export": export,
+    "pack": pack,
     "merge": merge,
     "setups": setups,
     "reparse": reparse,

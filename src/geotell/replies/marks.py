@@ -75,8 +75,8 @@ def split_parts(text: str) -> Parts:
         text = _BARE_FINAL.sub("</think>", _BARE_ANALYSIS.sub("<think>", text))
     parts = _split_at(_THINKING, text)
     if not parts.thinking and (opening := _BARE_THOUGHT.match(text)):
-        *thinking, answer = _RUN_TOGETHER.split(text[opening.end() :])
-        parts = Parts(answer, " ".join(thinking), False, is_mixed=not thinking)
+        *drafts, answer = _RUN_TOGETHER.split(text[opening.end() :])
+        parts = Parts(answer, " ".join(drafts), False, is_mixed=not drafts)
     sections = _split_at(_SECTIONS, parts.answer)
     if not sections.thinking:
         return parts

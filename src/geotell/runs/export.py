@@ -9,6 +9,10 @@ from typing import Any
 
 import polars as pl
 
+from geotell.analysis.columns import SAMPLE_COLUMNS
+from geotell.analysis.places import true_places
+from geotell.geo.names import countries
+from geotell.runs.store.packs import GUESSED
 from geotell.runs.store.reader import Run, as_path
 from geotell.runs.store.records import LoggedCall
 from geotell.support.errors import InputError
@@ -22,7 +26,12 @@ _FIRST_COLUMNS = (
     *("true_lat", "true_lon", "km", "geoscore", "cues"),
 )
 # Newer columns go last, for programs that take a CSV's columns by their place.
-_LAST_COLUMNS = ("repeat", "frames", "altered", "locator", "shots", "max_frames")
+_LAST_COLUMNS = (
+    *("repeat", "frames", "altered", "locator", "shots", "max_frames"),
+    *("confidence", "confidence_scale"),
+)
+# No column of the dataset may take these names, of which a pack adds the first three.
+_RESERVED = ("stop", "finished", "transcript", "attempt", "cue_classifier", *_TEXT_COLUMNS)
 
 
 def export(run_folder: Path | str, out: Path | str, *, setups: Iterable[str] | str = ()) -> int:
@@ -50,13 +59,33 @@ def _dataset_files(run: Run) -> Iterator[Path]:
     return filter(Path.exists, (run.dataset.source, run.photos.source))
 
 
-def _parts(run: Run, attempts: pl.DataFrame) -> Iterator[tuple[pl.Series, pl.DataFrame]]:
-    """Keys and rows, a few at a time, since the replies of a large run do not fit in memory."""
-    truth = run.samples().select("id", "true_city", "true_country")
-    attempts = attempts.join(truth, on="id", maintain_order="left")
+def _truth(run: Run, taken: Iterable[str]) -> pl.DataFrame:
+    """Return each sample's true place and file, and the dataset's own columns."""
+    samples = run.samples()
+    places = true_places(samples, locate=True)
+    names = {country.code: country.name for country in countries()}
+    located = places["truth_country"].replace_strict(names, default=None, return_dtype=pl.String)
+    truth = samples.select(
+        *("id", "true_city", pl.col("true_country").fill_null(located)),
+        *(places["truth_continent"].alias("true_continent"), "file"),
+    )
+    taken = {*taken, *truth.columns}
+    for column in samples.drop(SAMPLE_COLUMNS.names()):
+        while column.name in taken:
+            column = column.alias(f"dataset_{column.name}")
+        taken.add(column.name)
+        truth = truth.hstack([column])
+    return truth
+
+
+def attempt_rows(run: Run, attempts: pl.DataFrame) -> Iterator[tuple[pl.Series, pl.DataFrame]]:
+    """Yield keys and rows a few at a time, since a large run's replies do not fit in memory."""
+    attempts = attempts.rename(GUESSED)
+    truth = _truth(run, (*attempts.columns, *_RESERVED))
+    last = (*_LAST_COLUMNS, *truth.columns[3:])
     classifier = pl.when(pl.col("cues").is_not_null()).then(pl.lit(run.cue_classifier, pl.String))
     for start in range(0, max(attempts.height, 1), _ROWS_AT_A_TIME):
-        part = attempts.slice(start, _ROWS_AT_A_TIME)
+        part = attempts.slice(start, _ROWS_AT_A_TIME).join(truth, on="id", maintain_order="left")
         details = run.details(part["attempt"])
         texts = [
             (
@@ -66,12 +95,11 @@ def _parts(run: Run, attempts: pl.DataFrame) -> Iterator[tuple[pl.Series, pl.Dat
             )
             for found in details.values()
         ]
-        rows = part.select(
-            *_FIRST_COLUMNS,
-            pl.exclude("attempt", *_FIRST_COLUMNS, *_LAST_COLUMNS),
-            cue_classifier=classifier,
-        ).hstack(pl.DataFrame(texts, dict.fromkeys(_TEXT_COLUMNS, pl.String), orient="row"))
-        yield part["attempt"], rows.hstack(part.select(_LAST_COLUMNS))
+        middle = [name for name in part.columns if name not in ("attempt", *_FIRST_COLUMNS, *last)]
+        rows = part.select(*_FIRST_COLUMNS, *middle, cue_classifier=classifier).hstack(
+            pl.DataFrame(texts, dict.fromkeys(_TEXT_COLUMNS, pl.String), orient="row")
+        )
+        yield part["attempt"], rows.hstack([part[name] for name in last])
 
 
 def _logged(call: LoggedCall) -> dict[str, Any]:
@@ -83,8 +111,9 @@ def _write_csv(run: Run, attempts: pl.DataFrame, path: Path) -> None:
     text = pl.col(pl.String)
     defused = text.str.replace(r"^(\s*[=+\-@]|[\t\r])", "'$1")
     with path.open("wb") as file:
-        for number, (_, part) in enumerate(_parts(run, attempts)):
+        for number, (_, part) in enumerate(attempt_rows(run, attempts)):
             flat = part.with_columns(pl.col("cues").list.join(" ")).with_columns(defused)
+            flat.columns = pl.DataFrame({"name": flat.columns}).select(defused)["name"].to_list()
             file.write(flat.write_csv(include_header=number == 0).encode())
 
 
@@ -96,21 +125,25 @@ def _records(part: pl.DataFrame) -> Iterator[dict[str, Any]]:
 
 def _write_json_lines(run: Run, attempts: pl.DataFrame, path: Path) -> None:
     with path.open("w", encoding="utf-8") as file:
-        for keys, part in _parts(run, attempts):
+        for keys, part in attempt_rows(run, attempts):
             transcripts = run.transcripts(keys)
             for key, row in zip(keys, _records(part), strict=True):
                 file.write(json.dumps(row | {"transcript": transcripts.get(key)}) + "\n")
 
 
-def _write_parquet(run: Run, attempts: pl.DataFrame, path: Path) -> None:
+def write_parquet(parts: Iterable[pl.DataFrame], path: Path) -> None:
     # Through memory, since polars reports a full disk as a fault of its own.
     packed = io.BytesIO()
-    pl.concat(part for _, part in _parts(run, attempts)).write_parquet(packed)
+    pl.concat(parts).write_parquet(packed)
     path.write_bytes(packed.getbuffer())
 
 
+def _write_parquet(run: Run, attempts: pl.DataFrame, path: Path) -> None:
+    write_parquet((part for _, part in attempt_rows(run, attempts)), path)
+
+
 def _write_geojson(run: Run, attempts: pl.DataFrame, path: Path) -> None:
-    rows = (row for _, part in _parts(run, attempts) for row in _records(part))
+    rows = (row for _, part in attempt_rows(run, attempts) for row in _records(part))
     with path.open("w", encoding="utf-8") as file:
         file.write('{"type": "FeatureCollection", "features": [')
         for number, row in enumerate(rows):

@@ -1,6 +1,11 @@
 import json
+import zipfile
 
+import pandas as pd
+import polars as pl
 import pytest
+
+from geotell import import_replies
 
 
 @pytest.fixture
@@ -26,7 +31,8 @@ def test_real_replies_import_as_they_are(geotell, shared_data, out, study, joine
         finished = geotell("import", folder / "truth.csv", file, "--model", file.stem, "--out", out)
         assert finished.status == 0
     setups = json.loads(geotell("score", out, "--json").out)["setups"]
-    assert len(setups) == len(files) and {setup["n"] for setup in setups} == joined
+    assert len(setups) == len(files)
+    assert {sum(setup["outcomes"].values()) for setup in setups} == joined
 
 
 def test_ids_join_without_their_ending_and_strays_are_reported(bring, exported):
@@ -157,3 +163,127 @@ def test_a_model_needs_a_name_that_can_be_shown(geotell, write, out, name):
     table = write("t.csv", "id,lat,lon\na,1,2\n")
     finished = geotell("import", table, table, *name, "--out", out)
     assert (finished.status, out.exists()) == (2, False) and "--model" in finished.err
+
+
+@pytest.mark.parametrize("null", [None, "", " ", "null", "NaN"])
+def test_a_null_reply_is_an_error_that_a_later_reply_makes_good(bring, exported, null):
+    def jsonl(reply):
+        rows = [{"id": "007", "reply": reply}, {"id": "=1+1", "reply": "No idea."}]
+        return bring("\n".join(map(json.dumps, rows)), name="r.jsonl")
+
+    for _ in range(2):
+        assert jsonl(null).status == 0
+        assert [row["outcome"] for row in exported()] == ["error", "no_answer"]
+    assert jsonl("Latitude: 10, Longitude: 20").status == jsonl(null).status == 0
+    assert exported()[0]["km"] == 0
+
+
+@pytest.mark.parametrize(
+    ("text", "kept"),
+    [
+        ("id,lat,lon,Country,City,radius_km,confidence\n007,1,2,Peru,Lima,50,85%", True),
+        (
+            "id,true_lat,true_lon,lat,lon,country,city,radius,confidence\n"
+            "007,9,9,1,2,Peru,Lima,50,85",
+            True,
+        ),
+        (
+            "id;pred_lat;pred_lon;pred_country;pred_city;country;Radius (m);probability\n"
+            "007;1;2;Peru;Lima;Chad;50000;85",
+            True,
+        ),
+        ("id,lat,lon,pred_lat,pred_lon,country,city\n007,10,20,1,2,Chad,Sarh", False),
+    ],
+)
+def test_a_guess_keeps_what_stands_beside_it_but_not_the_truth(bring, exported, text, kept):
+    assert bring(text).status == 0
+    (row,) = exported()
+    stated = [row[name] for name in ("guessed_country", "guessed_city", "radius_km", "confidence")]
+    assert row["lat"] == 1 and stated == (["Peru", "Lima", 50, 85] if kept else [None] * 4)
+
+
+@pytest.mark.parametrize("kind", [pl.DataFrame, pd.DataFrame])
+def test_a_data_frame_is_imported(write, out, exported, kind):
+    truth = write("t.csv", "id,lat,lon\n1,10,20\n2,30,40\n")
+    frame = kind({"id": [1, 2], "lat": [10.0, float("nan")], "lon": [20.0, float("nan")]})
+    assert import_replies(truth, frame, model="m", out=out).added == 2
+    assert [(row["outcome"], row["km"]) for row in exported()] == [
+        ("answered", 0),
+        ("no_answer", None),
+    ]
+
+
+_ANSWER = '{"latitude": 10, "longitude": 20}'
+_SEEN = ("setup", "outcome", "km", "input_tokens", "output_tokens", "reasoning", "error")
+
+
+def seen(rows):
+    return [tuple(row[name] for name in _SEEN) for row in rows]
+
+
+def test_batch_output_is_read_as_it_is(geotell, shared_data, out, exported):
+    files = shared_data / "cases/truth.csv", shared_data / "cases/batch-output.jsonl"
+    assert [geotell("import", *files, "--out", out).status for _ in range(2)] == [0, 0]
+    answered = ("m", "answered", 0, 10, 5, "", None)
+    assert seen(exported()) == [
+        answered,
+        answered,
+        ("m", "error", *[None] * 3, "", "HTTP 429: Slow down."),
+    ]
+
+
+def test_batch_output_of_the_responses_api_and_its_error_file(bring, exported):
+    def line(id_, *output, **body):
+        body |= {"output": output, "usage": {"input_tokens": 9, "output_tokens": 4}}
+        return {"custom_id": id_, "response": {"status_code": 200, "body": body}, "error": None}
+
+    thought = {"type": "reasoning", "summary": [{"text": "Not 1.5000, 2.5000."}]}
+    failed = {"custom_id": "=1+1", "response": None, "error": {"code": "x", "message": "Expired."}}
+    lines = [
+        line("007", thought, {"type": "message", "content": [{"text": _ANSWER}]}),
+        line("b/c.jpg", incomplete_details={"reason": "max_output_tokens"}),
+    ]
+    for part in (lines, [failed]):
+        assert bring("\n".join(map(json.dumps, part)), name="r.jsonl").status == 0
+    assert seen(exported()) == [
+        ("m", "answered", 0, 9, 4, "Not 1.5000, 2.5000.", None),
+        ("m", "truncated", None, 9, 4, "", None),
+        ("m", "error", None, None, None, "", "Expired."),
+    ]
+    finished = bring(json.dumps(line("007", {"type": "message"})), name="r.jsonl")
+    assert finished.status == 2 and "record 1" in finished.err
+
+
+@pytest.mark.parametrize("ending", ["eval", "json"])
+def test_an_inspect_log_is_read_as_it_is(geotell, write, out, exported, tmp_path, ending):
+    def sample(id_, epoch, content=None, stop="stop", **more):
+        choices = (
+            [] if content is None else [{"message": {"content": content}, "stop_reason": stop}]
+        )
+        usage = {"input_tokens": 7, "input_tokens_cache_read": 3, "output_tokens": 5}
+        used = {"openai/m": usage, "a/grader": usage} if choices else {}
+        output = {"model": "m", "choices": choices}
+        return {"id": id_, "epoch": epoch, "output": output, "model_usage": used, **more}
+
+    samples = [
+        sample(1, 1, error={"message": "RateLimitError()"}),
+        sample(
+            1, 2, [{"reasoning": "Sand."}, {"text": "attachment://k"}], attachments={"k": _ANSWER}
+        ),
+        sample(2, 1, "", "content_filter"),
+        sample(2, 2, "The soil is", "max_tokens"),
+    ]
+    log = write(f"log.{ending}", json.dumps({"eval": {}, "samples": samples}))
+    truth = write("t.csv", "id,lat,lon\n1,10,20\n2,30,40\n")
+    if ending == "eval":
+        assert "not a whole Inspect log" in geotell("import", truth, log, "--out", out).err
+        with zipfile.ZipFile(log, "w") as archive:
+            for each in samples:
+                archive.writestr("samples/{id}_epoch_{epoch}.json".format(**each), json.dumps(each))
+    assert geotell("import", truth, log, "--out", out).status == 0
+    assert seen(exported()) == [
+        ("openai/m", "error", None, None, None, "", "RateLimitError()"),
+        ("openai/m", "answered", 0, 10, 5, "Sand.", None),
+        ("openai/m", "refused", None, 10, 5, "", None),
+        ("openai/m", "truncated", None, 10, 5, "", None),
+    ]

@@ -12,7 +12,7 @@ import pytest
 
 import geotell
 from geotell.runs.store.writer import writing
-from tests.released.scenario import unpack
+from tests.released import scenario
 
 NOBODY = 65534
 # A tiny cache makes SQLite write part of the migration to disk before the kill.
@@ -33,7 +33,7 @@ database.connect(database.Path(sys.argv[1]), writing=True)
 
 @pytest.fixture
 def old(tmp_path):
-    return unpack(tmp_path / "then") / "mixed"
+    return scenario.unpack(tmp_path / "then") / "mixed"
 
 
 def sql(run, statement):
@@ -114,3 +114,29 @@ def test_format_1_is_read_on_a_read_only_disk(old, journal):
         assert contents(copy) == before
         with pytest.raises((geotell.GeotellError, PermissionError)):
             upgrade(copy)
+
+
+def test_another_parsers_readings_and_labels_are_never_used(store, out):
+    store()
+    geotell.label_cues(out)
+    right = contents(out)
+    sql(out, "UPDATE attempts SET lat = -80, km = 9000, geoscore = 12, cues = 'sky'")
+    sql(out, "UPDATE texts SET cue_evidence = '[]'")
+    assert contents(out) != right
+    sql(out, "UPDATE meta SET value = '\"0.2+abc\"' WHERE name = 'parser'")
+    stored = (out / "run.sqlite").read_bytes()
+    with read_only(out) as copy:
+        assert contents(copy) == right
+    assert contents(out) == right and (out / "run.sqlite").read_bytes() == stored
+    upgrade(out)
+    assert sql(out, "SELECT DISTINCT lat > 0, cues FROM attempts") == [(1, "vegetation_type")]
+
+
+def test_a_null_that_format_2_stored_as_a_miss_is_an_error_only_if_it_was_imported(tmp_path):
+    with closing(sqlite3.connect(tmp_path / "run.sqlite")) as db:
+        db.executescript((Path(scenario.__file__).parent / "run_2.sql").read_text())
+    sql(tmp_path, "UPDATE texts SET reply = '' WHERE attempt = 1")
+    for settings, outcome in (("{}", "no_answer"), ('{"imported": "replies"}', "error")):
+        sql(tmp_path, f"UPDATE setups SET settings = '{settings}'")
+        with geotell.Run.open(tmp_path) as run:
+            assert run.attempts().filter(attempt=1)["outcome"].item() == outcome

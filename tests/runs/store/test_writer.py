@@ -1,15 +1,17 @@
 import hashlib
 import shutil
 
+import polars as pl
 import pytest
 
 import geotell
+from geotell import Run
 from geotell.messages import Reply, Transcript
 from geotell.models.locator import Price
 from geotell.runs.store import rows
 from geotell.runs.store.records import Setup
 from geotell.runs.store.setups import remove_setups
-from geotell.runs.store.writer import writing
+from geotell.runs.store.writer import RunWriter, writing
 from tests.support.hosted import attempts_of, picture, write_dataset
 
 
@@ -127,3 +129,60 @@ def test_photos_that_moved_elsewhere_can_be_pointed_at(store, manifest, tmp_path
 def test_what_is_no_path_is_bad_input(store, call):
     with pytest.raises(geotell.InputError, match="path"):
         call(store(samples=[0]))
+
+
+def test_columns_are_only_ever_added(geotell, write, manifest, out, tmp_path):
+    header, *lines = manifest.read_text().splitlines()
+
+    def table(name, headings="", cells=""):
+        return write(name, "\n".join([header + headings, *(line + cells for line in lines)]))
+
+    def stored():
+        with Run.open(out) as run:
+            assert run.photo_path("0") == manifest.parent / "0.jpg"
+            return run.samples().select("true_city", "light", pl.col("^size$")).unique().rows()
+
+    full = table("photos/full.csv", ",city,light", ",Lagos,0.50")
+    assert geotell("run", full, "-m", "baseline:constant", "--out", out).status == 0
+    assert geotell("run", manifest, "-m", "baseline:random-city", "--out", out).status == 0
+    guesses = write("guesses.csv", "id,lat,lon\n0,1,2\n")
+
+    def bring(truth):
+        return geotell("import", truth, guesses, "-m", "g", "--out", out)
+
+    assert bring(table("far/bare.csv", ",light", ",")).status == 0
+    assert stored() == [("Lagos", "0.50")]
+    assert bring(table("far/more.csv", ",light,size", ",0.5,big")).status == 0
+    for headings, cells in ((",light", ",0.7"), (",city", ",Abuja")):
+        changed = table("far/changed.csv", headings, cells)
+        assert f"not '{cells[1:]}'" in bring(changed).err
+        other = tmp_path / f"other{cells}"
+        geotell("import", changed, guesses, "-m", "h", "--out", other)
+        assert "disagrees" in geotell("merge", other, "--out", out).err
+    assert stored() == [("Lagos", "0.5", "big")]
+
+
+def test_raw_responses_follow_a_merge_and_go_with_their_setup(store, out, tmp_path):
+    with writing(store(samples=[0])) as writer:
+        for body in (b"first \xe9", b"second"):
+            writer.keep_response("m", "0", 0, body)
+    for _ in range(2):
+        geotell.merge([out], tmp_path / "both")
+    with Run.open(tmp_path / "both") as run:
+        assert run.responses("m", "0") == [b"first \xe9", b"second"]
+    remove_setups(out, "m", discard_paid=True)
+    with Run.open(out) as run:
+        assert not run.db.execute("SELECT * FROM responses").fetchall()
+
+
+def test_a_full_disk_in_a_merge_names_the_run_that_is_written(store, out, tmp_path, monkeypatch):
+    source, opened = store(tmp_path / "source", words="Pines. " * 9000), RunWriter.__init__
+
+    def on_a_small_disk(writer, folder, db):
+        opened(writer, folder, db)
+        db.execute("PRAGMA max_page_count = 1")
+
+    monkeypatch.setattr(RunWriter, "__init__", on_a_small_disk)
+    with pytest.raises(geotell.GeotellError, match=f"run in {out}: .* full"):
+        geotell.merge([source], out)
+    assert not out.exists()

@@ -5,8 +5,8 @@ import re
 from collections import Counter
 from collections.abc import Mapping
 from contextlib import suppress
+from dataclasses import replace
 from math import isfinite
-from pathlib import Path
 from typing import Any
 
 from pydantic import TypeAdapter
@@ -14,21 +14,24 @@ from pydantic import TypeAdapter
 from geotell.datasets.sample import Sample
 from geotell.geo.point import Point
 from geotell.messages import Reply, Stop
+from geotell.replies.names import confidence_in
 from geotell.replies.outcome import Outcome
-from geotell.replies.refusals import is_service_error
+from geotell.replies.refusals import is_missing, is_service_error
 from geotell.replies.reply import Reading, read_reply
+from geotell.runs.importing.harnesses import open_replies
+from geotell.runs.store.packs import GUESSED
 from geotell.runs.store.records import Attempt, LoggedCall, PhotoStamp, SentMedia, Setup
 from geotell.runs.store.rows import MOST_TOKENS
 from geotell.support.errors import InputError
-from geotell.tables.columns import FILE, GUESS, ID, REPLY, Role, role
-from geotell.tables.reader import Column, PositionColumns, Row, Table, find_position, read_table
+from geotell.tables.reader import Column, PositionColumns, Row, Table, find_position
+from geotell.tables.columns import FILE, GUESS, ID, REPLY, TRUTH, Role, heading_key, role
 
-KILOMETRES_IN = {
+_KILOMETRES_IN = {
     **dict.fromkeys(("km", "kms", "kilometres", "kilometers"), 1.0),
     **dict.fromkeys(("m", "metres", "meters"), 0.001),
     **dict.fromkeys(("mi", "miles"), 1.609344),
 }
-DOLLARS = {"usd": 1.0, "$": 1.0}
+_DOLLARS = {"usd": 1.0, "$": 1.0}
 
 _AMOUNT = re.compile(r"(?:US)?\$? ?(\d*[.,]?\d[\d.,]*(?:e[-+]?\d+)?)\s*([a-z$]*)", re.IGNORECASE)
 _GROUPING = re.compile(r"(?<=\d)[\s'’_](?=\d{3})")
@@ -36,8 +39,67 @@ _NOTHING = re.compile(r"[-–—?]*|n/?a|nan|none|null|inf|#n/a", re.IGNORECASE)
 _LONGEST = 60
 _MAYBE_GROUPED = re.compile(r"[1-9]\d{0,2},\d{3}")
 
+_log = logging.getLogger(__name__)
 
-class Amounts:
+_AS_A_GUESS = "guessed guess pred predicted prediction est estimated model"
+_REASONING = role("reasoning", "reasoning reasoning_content thinking")
+_DISTANCE = role(
+    "km",
+    "km distance_km km_distance dist_km error_km km_error distance_error_km distance_in_km",
+    "distance dist great_circle_distance haversine_distance geodesic_distance distance_error",
+    "distance_m distance_meters distance_metres error_m distance_mi distance_miles error_miles",
+)
+_INPUT_TOKENS = role(
+    "input_tokens",
+    "input_tokens",
+    "prompt_tokens tokens_in",
+    "usage_input_tokens usage_prompt_tokens",
+)
+_OUTPUT_TOKENS = role(
+    "output_tokens",
+    *("output_tokens", "completion_tokens tokens_out"),
+    "usage_output_tokens usage_completion_tokens",
+)
+_COST = role("cost", "cost", "cost_usd usd_cost", "total_cost total_cost_usd usage_cost")
+_SECONDS = role("seconds", "seconds", "latency_s latency_seconds")
+_REPEAT = role("repeat", "repeat")
+_ERROR = role("error", "error", "error_message")
+_RADIUS = role("radius_km", "radius_km", "radius uncertainty_km radius_m")
+_CONFIDENCE = role("confidence", "confidence", "confidence_score probability")
+_PLACES = tuple(
+    role(name, " ".join(f"{how}_{name} {name}_{how}" for how in _AS_A_GUESS.split()), name)
+    for name in GUESSED
+)
+_ROLES = (
+    *(ID, FILE, REPLY, _REASONING, *GUESS, _DISTANCE, _RADIUS, _CONFIDENCE, *_PLACES),
+    *(_INPUT_TOKENS, _OUTPUT_TOKENS, _COST, _SECONDS, _REPEAT, _ERROR),
+)
+
+# The columns that only geotell's own export is known to have.
+_EXPORTED_TEXTS = (
+    *("setup", "outcome", "model", "prompt", "defence", "tools", "locator"),
+    *("served_model", "altered", "tool_log", "confidence_scale"),
+)
+_EXPORTED_COUNTS = ("sent_width", "sent_height", "frames", "shots", "max_frames")
+_EXPORTED_SHARES = ("masked_share", "similarity")
+_EXPORTED = {
+    *(_EXPORTED_TEXTS + _EXPORTED_COUNTS + _EXPORTED_SHARES),
+    *(each.name for each in _ROLES if each not in (FILE, GUESS.both, *_PLACES)),
+    *GUESSED.values(),
+}
+
+_HALF_WAY_ROUND_KM = 20_040
+_MOST_REPEATS = 10_000
+_STOPS = {Outcome.REFUSED.value: Stop.REFUSED, Outcome.TRUNCATED.value: Stop.TRUNCATED}
+_NO_ERROR = ("false", "no", "none", "null", "nan", "na", "n/a", "ok")
+_NO_STAMP = PhotoStamp("", 0, 0)
+_TOOL_LOG = TypeAdapter(list[LoggedCall])
+
+Content = str | tuple[float, float] | float | None
+"""What a row answers: a reply, a position or a distance."""
+
+
+class _Amounts:
     """One column. `units` gives the factor of each unit that a cell or the heading may name."""
 
     def __init__(
@@ -88,73 +150,30 @@ def _split(cell: str) -> tuple[str, str]:
     return (found[1], found[2].lower()) if found else ("", "")
 
 
-_log = logging.getLogger(__name__)
-
-_REASONING = role("reasoning", "reasoning reasoning_content thinking")
-_DISTANCE = role(
-    "km",
-    "km distance_km km_distance dist_km error_km km_error distance_error_km distance_in_km",
-    "distance dist great_circle_distance haversine_distance geodesic_distance distance_error",
-    "distance_m distance_meters distance_metres error_m distance_mi distance_miles error_miles",
-)
-_INPUT_TOKENS = role(
-    "input_tokens",
-    "input_tokens",
-    "prompt_tokens tokens_in",
-    "usage_input_tokens usage_prompt_tokens",
-)
-_OUTPUT_TOKENS = role(
-    "output_tokens",
-    *("output_tokens", "completion_tokens tokens_out"),
-    "usage_output_tokens usage_completion_tokens",
-)
-_COST = role("cost", "cost", "cost_usd usd_cost", "total_cost total_cost_usd usage_cost")
-_SECONDS = role("seconds", "seconds", "latency_s latency_seconds")
-_REPEAT = role("repeat", "repeat")
-_ERROR = role("error", "error", "error_message")
-_ROLES = (
-    *(ID, FILE, REPLY, _REASONING, *GUESS, _DISTANCE),
-    *(_INPUT_TOKENS, _OUTPUT_TOKENS, _COST, _SECONDS, _REPEAT, _ERROR),
-)
-
-# The columns that only geotell's own export is known to have.
-_EXPORTED_TEXTS = (
-    *("setup", "outcome", "model", "prompt", "defence", "tools", "locator"),
-    *("served_model", "altered", "tool_log"),
-)
-_EXPORTED_COUNTS = ("sent_width", "sent_height", "frames", "shots", "max_frames")
-_EXPORTED_SHARES = ("masked_share", "similarity")
-
-_HALF_WAY_ROUND_KM = 20_040
-_MOST_REPEATS = 10_000
-_STOPS = {Outcome.REFUSED.value: Stop.REFUSED, Outcome.TRUNCATED.value: Stop.TRUNCATED}
-_NO_ERROR = ("false", "no", "none", "null", "nan", "na", "n/a", "ok")
-_NO_STAMP = PhotoStamp("", 0, 0)
-_TOOL_LOG = TypeAdapter(list[LoggedCall])
-
-Content = str | tuple[float, float] | float | None
-"""What a row answers: a reply, a position or a distance."""
-
-
 class ReplyFile:
     """A table of replies, guesses or distances. A reply comes first, then a guess.
 
     A position beside a reply is somebody else's reading of it, and so is a distance beside either.
     """
 
-    def __init__(self, path: Path, columns: Mapping[str, str] | None) -> None:
-        self.table = table = read_table(path, _ROLES, columns=columns)
+    def __init__(self, given: object, columns: Mapping[str, str] | None) -> None:
+        self.table = table = open_replies(given, _ROLES, columns)
+        if "guessed_continent" in table.headings and "true_continent" in table.headings:
+            # An export also carries the dataset's own columns, which are no answers.
+            wanted = _EXPORTED | set(table.chosen.values())
+            table.headings = tuple(name if name in wanted else "" for name in table.headings)
         self._exported = {name: self._optional(role(name, name)) for name in _EXPORTED_TEXTS}
         self.is_export = bool(self._exported["setup"] and self._exported["outcome"])
         if not self.is_export:
             self._exported = dict.fromkeys(self._exported)
         self._error = self._optional(_ERROR)
         self._distance = self._optional(_DISTANCE)
-        self._distances: Amounts | None = None
+        self._distances: _Amounts | None = None
         self.position: PositionColumns | None = None
         self.kind = self._choose_answers()
         self._reasoning = table.find(_REASONING) if self.kind == "replies" else None
         self._amounts = self._find_amounts()
+        self._confidence, self._places = self._optional(_CONFIDENCE), self._find_places()
         self._faults: Counter[str] = Counter()
         self._first_faults: dict[str, str] = {}
 
@@ -188,16 +207,35 @@ class ReplyFile:
             "or distances in a column 'km'."
         )
 
-    def _find_amounts(self) -> dict[str, Amounts]:
+    def _find_amounts(self) -> dict[str, _Amounts]:
         counts, shares = [_INPUT_TOKENS, _OUTPUT_TOKENS, _REPEAT], [_COST, _SECONDS]
         if self.is_export:
             counts += [role(name, name) for name in _EXPORTED_COUNTS]
             shares += [role(name, name) for name in _EXPORTED_SHARES]
+        units = dict.fromkeys((*counts, *shares), _DOLLARS) | {_RADIUS: _KILOMETRES_IN}
         return {
-            each.name: Amounts(self.table, column, DOLLARS, whole=each in counts)
-            for each in (*counts, *shares)
+            each.name: _Amounts(self.table, column, units[each], whole=each in counts)
+            for each in units
             if (column := self._optional(each))
         }
+
+    def _find_places(self) -> dict[str, Column]:
+        """Find the guess's place names. Beside `pred_lat` and a true position, `city` is true."""
+        is_plain_a_guess = self.is_export or self.position is not None
+        with suppress(InputError):
+            if self.position and find_position(self.table, TRUTH):
+                heading = heading_key(self.position.columns[0].heading)
+                is_plain_a_guess = all(heading not in each.headings[0] for each in GUESS)
+        roles = (Role(each.name, each.headings[: 1 + is_plain_a_guess]) for each in _PLACES)
+        return {each.name: column for each in roles if (column := self._optional(each))}
+
+    def _stated(self, row: Row) -> dict[str, Any]:
+        """Return the names and confidence beside a guess, as fields of a `Reading`."""
+        names = {name: row[column] for name, column in self._places.items()}
+        cell = f"confidence: {row[self._confidence]}/{row[self._exported['confidence_scale']]}"
+        value, top = confidence_in(cell.lower()) or (None, None)
+        named = {name: cell for name, cell in names.items() if not is_missing(cell)}
+        return {"confidence": value, "confidence_scale": top, **named}
 
     def setup_name(self, row: Row) -> str:
         """Empty unless the file is an export."""
@@ -248,6 +286,8 @@ class ReplyFile:
         """Whether the row seems to hold an error, which a later row may have made good."""
         if self._cause(row) is not None:
             return True
+        if self.kind == "replies" and is_missing(row[self._reply]):
+            return not row[self._exported["outcome"]] and self._km(row) is None
         if not is_service_error(row[self._reply]):
             return False
         return not (
@@ -272,8 +312,10 @@ class ReplyFile:
             error, guess = None, Reading(Outcome.ANSWERED, Point(*content))
         elif isinstance(content, float):
             error, guess = None, Reading(Outcome.ANSWERED)
-        elif kind != "replies" and error is None:
+        elif error is None and (kind != "replies" or (outcome == Outcome.NO_ANSWER and not text)):
             error, guess = self._without_guess(row, outcome)
+        if guess:
+            guess = replace(guess, radius_km=measures.get("radius_km"), **self._stated(row))
         return Attempt(
             *(setup, sample, reply, error, guess, measures.get("seconds")),
             *(self._sent(row, measures), self._tool_log(row), self.repeat(row)),
@@ -315,7 +357,7 @@ class ReplyFile:
         )
         if has_more or not (self._distance and row[self._distance]):
             return None
-        self._distances = self._distances or Amounts(self.table, self._distance, KILOMETRES_IN)
+        self._distances = self._distances or _Amounts(self.table, self._distance, _KILOMETRES_IN)
         try:
             km = self._distances.read(row)
         except ValueError:

@@ -27,9 +27,16 @@ from geotell.tables.columns import FILE, ID
 from geotell.tables.reader import Column, Row, Table
 
 _IMAGE_ENDING = re.compile(r"\.(jpe?g|png|webp|hei[cf]|avif|tiff?|bmp|gif|mp4|m[ok4]v|webm)$")
+_PROGRESS_STEP = 1000
+_MOST_SETUPS = 1000
+_SAME_PLACE_KM = 0.002
+_KINDS = ("replies", "positions", "distances", "")
+_COLUMNS: TypeAdapter[dict[str, str] | None] = TypeAdapter(dict[str, str] | None)
+
+_log = logging.getLogger(__name__)
 
 
-class SampleFinder:
+class _SampleFinder:
     """Finds a sample by its id, its file, or its file's bare name where only one has that."""
 
     def __init__(self, samples: Sequence[Sample]) -> None:
@@ -63,7 +70,7 @@ def _path_parts(name: str) -> list[str]:
     return [part for part in bare.split("/") if part != "."] or [""]
 
 
-def id_column(table: Table, samples: SampleFinder) -> Column:
+def _id_column(table: Table, samples: _SampleFinder) -> Column:
     if "id" in table.chosen or "file" in table.chosen:
         return table.require(ID if "id" in table.chosen else FILE)
     # A file name comes first: a column called `id` may be a mere row number.
@@ -73,15 +80,6 @@ def id_column(table: Table, samples: SampleFinder) -> Column:
     if len(columns) == 1:
         return columns[0]
     return max(columns, key=lambda column: sum(bool(samples.find(r[column])) for r in table))
-
-
-_PROGRESS_STEP = 1000
-_MOST_SETUPS = 1000
-_SAME_PLACE_KM = 0.002
-_KINDS = ("replies", "positions", "distances", "")
-_COLUMNS: TypeAdapter[dict[str, str] | None] = TypeAdapter(dict[str, str] | None)
-
-_log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -98,7 +96,7 @@ class Imported:
     unused_guesses: int = 0
     """Rows whose reply gives no position, though the file has a guess beside it."""
     errors: int = 0
-    """Rows that hold a service's error in place of a reply."""
+    """Rows that hold a service's error, or nothing, in place of a reply."""
 
 
 @dataclass
@@ -114,7 +112,7 @@ class _SetupRows:
 
 def import_replies(
     dataset: Path | str,
-    replies: Path | str,
+    replies: object,
     *,
     model: str | None = None,
     out: Path | str,
@@ -126,16 +124,16 @@ def import_replies(
 ) -> Imported:
     """Add a setup called `model` to a run, whole or not at all.
 
-    `replies` is a table with an id and a reply, a guessed position or a distance. `columns` maps
-    a role, such as `id`, `reply`, `lat`, `lon`, `km` or `cost`, to one of its headings. An export
-    of geotell's names its own setups, and needs no `model`.
+    `replies` is a table or a data frame with an id and a reply, a guessed position or a distance.
+    `columns` maps a role, such as `id`, `reply`, `lat`, `lon`, `km` or `cost`, to a heading. An
+    export, an Inspect log and OpenAI's batch output name their own setups, and need no `model`.
     """
     if model is not None:
         check_name(model, "--model")
     with input_errors("columns"):
         columns, dataset_columns = map(_COLUMNS.validate_python, (columns, dataset_columns))
     truth = _open_truth(as_path(dataset), dataset_columns)
-    file = ReplyFile(as_path(replies), columns)
+    file = ReplyFile(replies, columns)
     groups, unjoined, repeated = _join(file, _setups_in(file, model), truth)
     samples = {sample.id: sample for group in groups for sample, _ in group.rows.values()}
 
@@ -211,8 +209,8 @@ def _join(
     file: ReplyFile, setups: Mapping[str, Setup], truth: Dataset
 ) -> tuple[list[_SetupRows], list[str], int]:
     """The rows of each setup, the ids that match no sample, and how many rows are surplus."""
-    table, samples = file.table, SampleFinder(truth.samples)
-    ids = id_column(table, samples)
+    table, samples = file.table, _SampleFinder(truth.samples)
+    ids = _id_column(table, samples)
     groups = {name: _SetupRows(setup) for name, setup in setups.items()}
     unjoined, repeated = [], 0
     for row in table:

@@ -18,6 +18,7 @@ from geotell.datasets.sample import Dataset, Sample
 from geotell.geo.point import Point
 from geotell.media.picture import Picture
 from geotell.runs.store.database import connect, explained, get_meta, temporary_database
+from geotell.runs.store.packs import is_pack, load_pack
 from geotell.runs.store.photos import find_moved, photos_at
 from geotell.runs.store.records import DatasetRecord, Details, Setup
 from geotell.runs.store.rows import ReplyReader, is_current, logged_calls
@@ -54,7 +55,10 @@ class Run:
     def open(
         folder: Path | str, *, setups: Iterable[str] | str = (), dataset: Path | str | None = None
     ) -> Iterator["Run"]:
-        """`setups` keeps to those rows of the table. `dataset` is where the photos are now."""
+        """Read a run or a pack, always as the current parser reads it, and change nothing in it.
+
+        `setups` keeps to those rows of the table. `dataset` is where the photos are now.
+        """
         folder = as_path(folder)
         with _current_database(folder) as db:
             run = Run(folder, db)
@@ -361,9 +365,9 @@ class Run:
 
 @contextmanager
 def _current_database(folder: Path) -> Iterator[sqlite3.Connection]:
-    """Open the run's file, or a copy that is brought up to date if another version wrote it."""
+    """Open a run or a pack. What another version wrote is brought up to date in a private copy."""
     with ExitStack() as stack, explained(folder):
-        db = stack.enter_context(closing(connect(folder)))
+        db = stack.enter_context(closing(load_pack(folder) if is_pack(folder) else connect(folder)))
         if not is_current(db):
             if db.execute("SELECT count(*) FROM attempts").fetchone()[0] > _SLOW_TO_READ:
                 _log.info(
@@ -371,8 +375,10 @@ def _current_database(folder: Path) -> Iterator[sqlite3.Connection]:
                     "for all, run `geotell reparse` on it.",
                     folder,
                 )
-            db = stack.enter_context(closing(temporary_database(db)))
-            ReplyReader(db).read_all()
+            with stack.pop_all():
+                db = stack.enter_context(closing(temporary_database(db)))
+            with db:
+                ReplyReader(db).read_all()
         opened = stack.pop_all()
     with opened, explained(folder, reading=True):
         yield db

@@ -23,6 +23,7 @@ from geotell.messages import Reply
 from geotell.models.locator import Price
 from geotell.runs.store import rows
 from geotell.runs.store.database import connect, explained, set_meta, storable
+from geotell.runs.store.packs import is_pack
 from geotell.runs.store.reader import Run, as_path
 from geotell.runs.store.records import Attempt, DatasetRecord, PhotoStamp, Setup
 from geotell.support.errors import InputError
@@ -52,6 +53,8 @@ def writing(
     folder = as_path(folder)
     if folder.is_file():
         raise InputError(f"{folder} is a file, and a run is a folder.")
+    if is_pack(folder):
+        raise InputError(f"{folder} is a pack. To change it, `geotell merge` it into a new run.")
     if create:
         folder.mkdir(parents=True, exist_ok=True)
     else:
