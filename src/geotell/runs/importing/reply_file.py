@@ -23,8 +23,8 @@ from geotell.runs.store.packs import GUESSED
 from geotell.runs.store.records import Attempt, LoggedCall, PhotoStamp, SentMedia, Setup
 from geotell.runs.store.rows import MOST_TOKENS
 from geotell.support.errors import InputError
-from geotell.tables.reader import Column, PositionColumns, Row, Table, find_position
 from geotell.tables.columns import FILE, GUESS, ID, REPLY, TRUTH, Role, heading_key, role
+from geotell.tables.reader import Column, PositionColumns, Row, Table, find_position
 
 _KILOMETRES_IN = {
     **dict.fromkeys(("km", "kms", "kilometres", "kilometers"), 1.0),
