@@ -14,7 +14,7 @@ from geotell.media.photo.decode import open_upright, shrunk
 from geotell.media.photo.formats import read_photo
 from geotell.models.registry import open_locator
 from geotell.protect.options import ProtectOptions
-from geotell.protect.photo import protect_photo
+from geotell.protect.photo import copy_photo
 from geotell.runs.plan import Plan
 from geotell.support.errors import InputError, PhotoError
 from geotell.support.files import replacing
@@ -47,7 +47,7 @@ def write_before_and_after(dataset_path: Path | str, out: Path) -> None:
     for sample in dataset.samples:
         try:
             original = read_photo(dataset.path_of(sample))
-            copy = protect_photo(original, ProtectOptions(Level.TEXT)).copy
+            copy = copy_photo(original, ProtectOptions(Level.TEXT))
         except PhotoError:
             continue
         panels = {"Before": original, "After geotell protect": copy.data}

@@ -9,10 +9,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 from PIL import Image
 
-from geotell.audit import auditing
 from geotell.audit.auditing import audit, audit_photo
 from geotell.audit.metadata import file_findings
 from geotell.audit.words import position_in
+from geotell.masking import pipeline
 from geotell.media.photo.blocks import blocks_of
 from tests.support.carriers import LAT, LON, carriers, exiftool, gps, saved, xmp
 from tests.support.model_servers import Fail, ModelServer, Say
@@ -27,7 +27,12 @@ REPLY = Say(
 @pytest.fixture
 def no_text(monkeypatch):
     """These pictures hold none, and the detector takes most of the time."""
-    monkeypatch.setattr(auditing, "detect", lambda image, read: [])
+    monkeypatch.setattr(pipeline, "detect", lambda image, read: [])
+
+
+@pytest.fixture(autouse=True)
+def nobody(monkeypatch):
+    monkeypatch.setattr(pipeline, "detect_objects", lambda image: [])
 
 
 def write(path, data):

@@ -6,7 +6,7 @@ import pytest
 from PIL import Image, TiffImagePlugin
 
 import geotell as api
-from geotell.audit.auditing import Audit, PhotoAudit, advise
+from geotell.audit.auditing import Audit, PhotoAudit
 from geotell.audit.findings import Finding, Kind
 from geotell.audit.metadata import file_findings, is_boilerplate
 from geotell.audit.sidecars import sidecar_findings
@@ -70,7 +70,7 @@ def test_a_brand_is_not_a_forgotten_name_of_a_city():
 
 def seen(text, number=0):
     region = Region("text", ((number, 0), (9, 9)), text)
-    return Finding(Kind.TEXT, "picture", text or "may be writing", region=region)
+    return Finding(Kind.TEXT, "picture", text or "may be text", region=region)
 
 
 def test_the_summary_leads_and_what_is_folded_is_counted(capsys):
@@ -80,15 +80,19 @@ def test_the_summary_leads_and_what_is_folded_is_counted(capsys):
     )
     print_audit(audit, show_all=False)
     brief = capsys.readouterr().out
-    assert brief.startswith("2 files: text in 1.") and brief.count("Advice") == 3
-    assert "3 more lines of text; 5 shapes that may be writing" in brief
+    assert brief.startswith("2 files: text in 1.") and brief.count("Advice") == 2
+    assert "3 more lines of text; 5 shapes that may be text" in brief
     print_audit(audit, show_all=True)
     assert capsys.readouterr().out.count("[picture ") == 17
 
 
-def test_the_advice_is_the_lowest_level_that_removes_what_was_found():
+def test_the_advice_leads_with_what_hides_the_place():
+    def advice(findings, has_subject):
+        return PhotoAudit("a.jpg", findings, (9, 9), has_subject=has_subject).advice
+
     position = Finding(Kind.COORDINATES, "EXIF GPS", "1, 2")
-    assert advise([position], None, is_video=False).level == "metadata"
-    assert advise([position, seen("Main St")], None, is_video=False).level == "text"
-    assert advise([], None, is_video=False).level == "subject"
-    assert advise([], None, is_video=True).level == "metadata"
+    assert advice([position, seen("Main St")], True).reason.startswith("--level subject")
+    assert "if a person or pet is in it" in advice([], None).reason
+    for findings, level in [([position], "metadata"), ([position, seen("Main St")], "text")]:
+        assert advice(findings, False).level == level
+        assert advice(findings, False).reason.startswith("No level hides this place")

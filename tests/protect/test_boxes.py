@@ -5,7 +5,7 @@ import pytest
 from geotell.masking.edits import (
     Action,
     BoxEdit,
-    apply_edits,
+    edit_masks,
     edits_by_photo,
     parse_box,
     read_box_file,
@@ -46,10 +46,10 @@ def test_a_bad_box_names_its_fault(text, cause):
 
 def test_a_box_can_drop_a_mask_or_keep_a_thing_and_hold_for_a_time():
     word = Region.from_box("text", 10, 10, 20, 20)
-    assert apply_edits([word], [parse_box("0,0,30,30", "drop")], (50, 50)) == ([], [])
-    assert apply_edits([word], [parse_box("0,0,30,30", "Keep")], (50, 50)) == ([word], [])
+    assert edit_masks([word], [parse_box("0,0,30,30", "drop")], (50, 50)) == ([], [])
+    assert edit_masks([word], [parse_box("0,0,30,30", "Keep")], (50, 50)) == ([word], [])
     assert parse_box("0,0,30,30@1:02,5-70s").seconds == (62.5, 70)
-    with pytest.raises(InputError, match="add, drop or keep"):
+    with pytest.raises(InputError, match="add, drop, keep or remove"):
         parse_box("0,0,30,30", "erase")
 
 
@@ -92,11 +92,11 @@ def test_a_box_finds_its_one_photo_or_stops_the_work():
 def test_dropping_a_word_leaves_the_larger_mask_round_it():
     word, sign = Region.from_box("text", 40, 40, 60, 50), Region.from_box("sign", 10, 10, 90, 90)
     edits = [parse_box("38,38,62,52", Action.DROP), parse_box("0,0,5,5", Action.DROP)]
-    regions, notes = apply_edits([word, sign], edits, (100, 100))
+    regions, notes = edit_masks([word, sign], edits, (100, 100))
     assert regions == [sign]
     assert notes == ["there was no mask to drop in the box 0,0,5,5"]
 
 
 def test_a_box_that_would_mask_nothing_fails_the_photo():
     with pytest.raises(PhotoError, match="outside the picture"):
-        apply_edits([], [parse_box("200,0,300,50")], (100, 100))
+        edit_masks([], [parse_box("200,0,300,50")], (100, 100))

@@ -3,14 +3,15 @@ from random import Random
 import pytest
 from PIL import Image, ImageOps, JpegImagePlugin
 
+from geotell.masking.edits import Action, RegionEdit
 from geotell.masking.fills import FILL
 from geotell.masking.options import Level, MaskStyle
-from geotell.masking.regions import Region
+from geotell.masking.regions import Region, Regions
 from geotell.media.photo.colour_spaces import profile_for
 from geotell.media.photo.decode import open_photo, open_upright
-from geotell.protect.copies import encode_copy, make_copy
+from geotell.protect.copies import make_copy
 from geotell.protect.options import ProtectOptions
-from geotell.protect.photo import protect_photo
+from geotell.protect.photo import copy_photo
 from geotell.protect.verify import check_clean, check_opaque
 from geotell.support.errors import PhotoError
 from tests.support.carriers import (
@@ -30,8 +31,9 @@ BOX = (11, 9, 43, 29)
 MASK = [Region.from_box("user", *BOX)]
 
 
-def copy_of(data, regions=(), style="fill", **settings):
-    return protect_photo(data, ProtectOptions(style=style, **settings), regions=regions).copy
+def copy_of(data, regions=(), style="fill", level="metadata", **settings):
+    edits = [RegionEdit(Action.ADD, region) for region in regions]
+    return copy_photo(data, ProtectOptions(level, style, **settings), edits)
 
 
 @pytest.mark.parametrize("level", [Level.METADATA, Level.TEXT])
@@ -79,10 +81,11 @@ def test_wide_colour_looks_the_same_in_the_copy(format):
 @pytest.mark.parametrize("format", FORMATS)
 @pytest.mark.parametrize("style", [MaskStyle.BLEND, MaskStyle.FILL])
 def test_the_copy_does_not_depend_on_what_was_covered(format, style):
-    photo = open_photo(saved(noise(), format))
-    first = encode_copy(photo, [MASK], ProtectOptions(style=style)).data
+    photo = open_photo(data := saved(noise(), format))
+    given = data, [Regions(tuple(MASK))], ProtectOptions(Level.TEXT, style), photo
+    first = make_copy(*given).data
     photo.pixels.paste(noise(seed=1).crop(BOX), BOX)
-    assert encode_copy(photo, [MASK], ProtectOptions(style=style)).data == first
+    assert make_copy(*given).data == first
 
 
 @pytest.mark.parametrize("format", ["PNG", "WEBP", "AVIF", "TIFF"])
@@ -172,7 +175,7 @@ def test_a_damaged_jpeg_is_copied_only_if_it_decodes(options):
 
 
 def _plain_copy(data):
-    return make_copy(data, [], ProtectOptions())
+    return make_copy(data, [], ProtectOptions(Level.METADATA))
 
 
 def _succeeds(step, data):

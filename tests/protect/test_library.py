@@ -6,17 +6,10 @@ import shutil
 import pytest
 
 import geotell as api
-from geotell.protect import earlier_copies, protecting
+from geotell.protect import protecting
 from tests.support.carriers import exif, gps, noise, opened, saved
 
 METADATA = {"level": "metadata"}
-
-
-@pytest.fixture(autouse=True)
-def cache(tmp_path, monkeypatch):
-    (folder := tmp_path / "cache").mkdir()
-    monkeypatch.setattr(earlier_copies, "cache_folder", lambda: folder)
-    return folder
 
 
 @pytest.fixture
@@ -28,9 +21,9 @@ def library(write, tmp_path):
 
 @pytest.fixture
 def worked_on(monkeypatch):
-    calls, real = [], protecting.protect_photo
+    calls, real = [], protecting.copy_photo
     monkeypatch.setattr(
-        protecting, "protect_photo", lambda data, *a, **k: calls.append(data) or real(data, *a, **k)
+        protecting, "copy_photo", lambda data, *a, **k: calls.append(data) or real(data, *a, **k)
     )
     return calls
 
@@ -50,7 +43,7 @@ def test_the_same_call_does_only_what_is_missing(library, tmp_path, worked_on, w
     again = {file.path: file for file in api.protect(library, out, **options)}
     assert len(worked_on) == 2 and len(listing(out)) == 4
     assert again[first[0].path].to_json() == first[0].to_json() | {"made_earlier": True}
-    assert again[first[0].path].result.copy.data == first[0].output.read_bytes()
+    assert again[first[0].path].data == first[0].output.read_bytes()
 
 
 @pytest.mark.parametrize("keep_names", [False, True])
@@ -68,7 +61,11 @@ def test_a_changed_original_copy_or_option_is_not_taken_for_done(library, tmp_pa
     first = api.protect(library, out, **METADATA)
     first[0].path.write_bytes(saved(noise(seed=7)))
     first[1].output.write_bytes(first[1].path.read_bytes())
+    with pytest.raises(api.InputError, match=r"002.+ which geotell cannot show"):
+        api.protect(library, out, **METADATA)
+    first[1].output.unlink()
     assert [f.made_earlier for f in api.protect(library, out, **METADATA)] == [False, False, True]
+    assert len(listing(out)) == 3
     assert not any(f.made_earlier for f in api.protect(library, out, **METADATA, max_side=32))
 
 
@@ -94,8 +91,8 @@ def test_the_record_is_kept_as_the_work_goes(library, tmp_path, geotell):
     assert len(rows()) == len(listing(out)) == 2
     finished = geotell("protect", library, "--out", out, "--level", "metadata", "--record", record)
     assert finished.status == 0 and "3 of 3 files" in finished.out and "2 of them" in finished.out
-    assert "other files" not in finished.err
-    assert len(rows()) == 3
+    assert "also holds" not in finished.err
+    assert len(rows()) == 3 and record.stat().st_mode & 0o777 == 0o600
     for row in rows():
         original, copy = (opened((tmp_path / row[name]).read_bytes()) for name in row)
         assert original.tobytes() == copy.tobytes()

@@ -71,16 +71,17 @@ def test_exiftool_finds_nothing_in_copies_of_real_files(geotell, shared_data, ou
 
 
 @pytest.mark.slow
-def test_a_sign_is_masked_by_default_unless_its_box_is_dropped(geotell, tmp_path, out):
+def test_a_sign_is_masked_at_the_text_level_unless_its_box_is_dropped(geotell, tmp_path, out):
     image = Image.new("RGB", (480, 240), (150, 170, 140))
     add_sign(image, 60, 80, 36)
     image.save(tmp_path / "street.png")
-    done = geotell("protect", tmp_path / "street.png", "--out", out)
+    command = "protect", tmp_path / "street.png", "--out", out, "--level", "text"
+    done = geotell(*command)
     assert done.status == 0 and "opaque" in done.out and "safe" not in done.out + done.err
     colours = {colour for _, colour in Image.open(out / "photo-001.png").getcolors()}
     assert FILL not in colours and (255, 255, 255) not in colours
-    geotell("protect", tmp_path / "street.png", "--out", out, "--drop-box", "0,0,100%,100%")
-    assert Image.open(out / "photo-002.png").tobytes() == image.tobytes()
+    geotell(*command, "--drop-box", "0,0,100%,100%", "--overwrite")
+    assert Image.open(out / "photo-001.png").tobytes() == image.tobytes()
 
 
 def test_boxes_come_from_a_file_and_blur_comes_with_a_warning(geotell, photos, out, tmp_path):
@@ -91,39 +92,6 @@ def test_boxes_come_from_a_file_and_blur_comes_with_a_warning(geotell, photos, o
     assert photo["masks"] == [{"kind": "user", "box": [0, 0, 48, 32]}]
     assert (photo["masked_share"], photo["masks_opaque"]) == (0.25, False)
     assert "can be reversed" in done.err
-
-
-def test_names_are_neutral_unless_kept_and_nothing_is_overwritten(geotell, photos, out):
-    before = contents(photos)
-    box = ("--add-box", "0,0,9,9")
-    for options in [(), box, ("--keep-names",), ("--keep-names", *box)]:
-        assert geotell("protect", photos, "--out", out, *METADATA, *options).status == 0
-    assert set(contents(out)) == {
-        "photo-001.jpg",
-        "photo-002.jpg",
-        "Reykjavik/harbour.JPEG",
-        "Reykjavik/harbour-2.JPEG",
-    }
-    geotell("protect", photos, "--out", photos, *METADATA, "--keep-names")
-    assert contents(photos).items() > before.items()
-
-
-def test_a_link_in_the_output_folder_is_not_written_through(photos, out, tmp_path):
-    out.mkdir()
-    (out / "harbour.JPEG").symlink_to(tmp_path / "elsewhere")
-    (file,) = protect([photos / "Reykjavik"], out, level="metadata", keep_names=True)
-    assert file.output.name == "harbour-2.JPEG" and not (tmp_path / "elsewhere").exists()
-
-
-def test_a_file_that_appears_while_the_copy_is_written_is_kept(photos, out, monkeypatch):
-    def write_both(scratch, data):
-        for path, content in [(scratch, data), (out / "photo-001.jpg", b"theirs")]:
-            with path.open("wb") as file:
-                file.write(content)
-
-    monkeypatch.setattr(type(out), "write_bytes", write_both)
-    (file,) = protect([photos], out, level="metadata")
-    assert file.output is None and contents(out) == {"photo-001.jpg": b"theirs"}
 
 
 def test_an_output_folder_inside_the_input_is_not_read_back_in(photos):
@@ -164,12 +132,6 @@ def test_a_copy_that_cannot_be_written_does_not_stop_the_others(geotell, photos,
     assert "a name can give the place away" in done.err
 
 
-def test_earlier_files_among_the_copies_are_pointed_out(geotell, photos, out):
-    command = "protect", photos, "--out", out, *METADATA
-    first, second = geotell(*command), geotell(*command, "--max-side", 20)
-    assert "held other files" not in first.err and "held other files" in second.err
-
-
 def test_a_folder_below_a_file_is_refused_before_any_work(geotell, photos):
     done = geotell("protect", photos, "--out", photos / "Reykjavik" / "harbour.JPEG" / "copies")
     assert done.status == 2 and "harbour.JPEG is a file" in done.err
@@ -180,7 +142,7 @@ def test_a_model_that_still_places_the_copy_is_said_to(geotell, photos, out):
     with ModelServer(Say(HERE)) as server:
         model = ("-m", "openai-compatible:m", "--base-url", server.base_url, "--yes")
         done = geotell("protect", photos, "--out", out, *METADATA, *model)
-    assert "the copy still gives the place away" in done.out
+    assert done.status == 1 and "the copy still gives the place away" in done.out
 
 
 def test_a_copy_that_fails_its_check_is_not_kept(tmp_path, out, monkeypatch):
@@ -201,7 +163,7 @@ def test_a_kill_leaves_only_whole_copies(tmp_path, out):
         while process.poll() is None and not ((out / "photo-002.jpg").exists()):
             time.sleep(0.001)
         process.kill()
-    copies = {data for name, data in contents(out).items() if not name.endswith(".part")}
+    copies = {data for name, data in contents(out).items() if not name.startswith(".")}
     assert copies == {source}
 
 
@@ -210,9 +172,9 @@ import sys
 seen = []
 sys.addaudithook(lambda event, _: seen.append(event) if event.startswith("socket.") else None)
 from geotell.cli import main
-for arguments in (["audit", "in", "--html", "a.html"], ["protect", "in", "--out", "out"]):
+for arguments in ("audit in --html a.html", "protect in --out out --otherwise text"):
     try:
-        main(arguments)
+        main(arguments.split())
     except SystemExit as stop:
         assert not stop.code
 calls = [event for event in seen if event.endswith(("connect", "getaddrinfo", "byname", "sendto"))]
@@ -246,7 +208,7 @@ def test_the_work_can_be_sent_to_another_machine(photos, out, monkeypatch):
         for item in items:
             sent_work, sent_item = pickle.loads(pickle.dumps((work, item)))
             result = pickle.dumps(sent_work(sent_item))
-            assert not out.exists()
+            assert not list(out.glob("photo*"))
             yield pickle.loads(result)
 
     monkeypatch.setattr(protecting, "spread", elsewhere)
@@ -281,50 +243,14 @@ def test_a_model_is_asked_before_and_after(geotell, photos, out):
     assert all(blocks_of(request.images[0]) == [] for request in server.requests)
 
 
-def fooled_by_a_mask(request):
-    if "box" in str(request.body["messages"]).replace(str(request.images), "")[:3000].lower():
-        return Say('{"boxes": [[0, 0, 400, 500]]}')
-    return Say(PARIS if is_masked(request) and request.body["model"] != "sharp" else HERE)
-
-
-@pytest.mark.parametrize(
-    ("options", "status", "words"),
-    [
-        (("--check-with", "openai-compatible:m"), 1, "Not shown: nothing else checked"),
-        ((), 0, "A stronger model may still place it"),
-        (
-            ("--check-with", "openai-compatible:sharp"),
-            1,
-            "still places the copy, and guessed 0 km from the true place",
-        ),
-        (("--budget", "10%"), 1, "masking up to 10% of the picture was not enough"),
-        (("--beyond-km", "5000"), 1, "not within 5000 km. Not met"),
-    ],
-)
-@pytest.mark.slow
-def test_the_scene_verdict_says_who_guided_and_who_checked(
-    geotell, photos, out, options, status, words
-):
-    with ModelServer(fooled_by_a_mask) as server:
-        model = ("-m", "openai-compatible:m", "--base-url", server.base_url, "--yes")
-        checker = ("--check-with", "openai-compatible:other")
-        done = geotell(
-            "protect", photos, "--out", out, "--level", "scene", *model, *GREY, *checker, *options
-        )
-    assert done.status == status
-    assert "Guided by openai-compatible:m" in done.out and words in done.out
-    assert ("advise against sharing" in done.out) == ("Not met" in done.out)
-    assert ("--level subject" in done.out) == bool(status)
-
-
 @pytest.mark.parametrize(
     ("options", "cause"),
     [
-        (("--budget", "20%"), "belong to --level scene"),
+        (("--level", "scene"), "is not one of"),
         (("--at", "north"), "--at"),
+        (("--at", "Cambridge"), "Massachusetts"),
         (("--add-box", "1,2"), "four numbers"),
         (("-m", "baseline:constant"), "does not look at photos"),
-        (("--level", "scene", "--budget", "300%"), "area budget"),
     ],
 )
 def test_bad_options_stop_before_any_work(geotell, photos, out, options, cause):

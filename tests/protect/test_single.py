@@ -4,6 +4,7 @@ import io
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 
 import pytest
 
@@ -31,14 +32,15 @@ def test_what_is_no_photo_is_explained():
 @pytest.mark.slow
 def test_threads_get_what_one_would():
     photos = [saved(noise((200, 120), seed)) for seed in range(6)]
+    protect = partial(api.protect_bytes, level="text")
     with ThreadPoolExecutor(6) as pool:
-        together = [result.data for result in pool.map(api.protect_bytes, photos)]
-    assert together == [api.protect_bytes(photo).data for photo in photos]
+        together = [result.data for result in pool.map(protect, photos)]
+    assert together == [protect(photo).data for photo in photos]
 
 
 def test_a_written_copy_has_its_data(write, tmp_path):
     (file,) = api.protect(write("a.jpg", ORIGINAL), tmp_path / "out", level="metadata")
-    assert file.result.copy.data == file.output.read_bytes() != b""
+    assert file.data == file.output.read_bytes() != b""
 
 
 @pytest.mark.parametrize(("name", "format"), [("b.JPG", "JPEG"), ("b.png", "PNG"), ("b", "JPEG")])

@@ -37,14 +37,17 @@ def test_mute_drops_the_sound(geotell, clip, out):
     assert beep_after_first_frame(out / "video-001.mp4") is None
 
 
-def test_a_second_copy_takes_the_place_of_none(clip, out):
-    made = [protect(clip, out, level="metadata", keep_names=True, mute=n > 1) for n in range(3)]
-    assert [file.made_earlier for (file,) in made] == [False, True, False]
-    assert made[1][0].to_json() == made[0][0].to_json() | {"made_earlier": True}
-    assert sorted(path.name for path in out.iterdir()) == ["clip-2.mp4", "clip.mp4"]
+def test_a_video_is_copied_once_and_its_sound_does_not_come_back_unasked(clip, out):
+    mutes = False, False, True, False
+    made = [protect(clip, out, level="metadata", keep_names=True, mute=mute)[0] for mute in mutes]
+    assert [file.made_earlier for file in made] == [False, True, False, False]
+    assert made[1].to_json() == made[0].to_json() | {"made_earlier": True}
+    assert "made with no sound" in made[3].reason
+    assert [path.name for path in out.iterdir()] == ["clip.mp4"]
+    assert beep_after_first_frame(out / "clip.mp4") is None
 
 
-def test_the_subject_level_refuses_a_video_by_name(geotell, clip, out):
-    done = geotell("protect", clip, "--out", out, "--level", "subject")
-    assert done.status == 1 and "clip.mp4: it is a video" in done.out
-    assert "use --level text" in done.out and not list(out.glob("*"))
+def test_to_takes_a_name_that_suits_the_container(geotell, clip, out):
+    assert geotell("protect", clip, "--to", out / "a.mkv", *METADATA).status == 2
+    assert geotell("protect", clip, "--to", out / "a.mp4", *METADATA).status == 0
+    assert [path.name for path in out.iterdir()] == ["a.mp4"]

@@ -1,23 +1,25 @@
-"""Says what each photo or video gives away: in the file, in the picture, and to a model."""
+"""Say what each photo or video gives away: in the file, in the picture, and to a model."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from itertools import chain
+from functools import partial
+from itertools import chain, islice
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from geotell.audit.findings import Finding, Kind, worst_first
-from geotell.audit.guesses import Guess, ask_where, open_viewer
+from geotell.audit.guesses import Guess, Truth, ask_where, load_model, point_of, read_truth
 from geotell.audit.metadata import file_findings
 from geotell.audit.sidecars import findings_in_sidecar, name_findings, sidecar_findings, sidecars_of
 from geotell.audit.words import picture_findings
 from geotell.geo.point import Point
 from geotell.masking.options import Level, MaskOptions
-from geotell.masking.pipeline import find_in_frames, finders_of
+from geotell.masking.pipeline import Finder, find_in_frames, finders_of
 from geotell.masking.regions import Region, box_area, overlap_area
+from geotell.masking.subject.group import PETS, SURE
 from geotell.media.capacity import room_for, worker_count
 from geotell.media.finding import OtherFile, OtherKind, as_paths, find_photos, path_below
-from geotell.media.photo.decode import Photo, open_photo
+from geotell.media.photo.decode import open_photo
 from geotell.media.photo.formats import read_photo
 from geotell.media.photo.position import position_among
 from geotell.media.photo.slack import every_block_of, hides_pixels
@@ -25,56 +27,18 @@ from geotell.media.picture import ImageLimits, Picture
 from geotell.media.prepare import prepare
 from geotell.models.locator import Locator
 from geotell.models.registry import Model
-from geotell.replies.outcome import Outcome
 from geotell.support.errors import InputError, PhotoError
 from geotell.support.progress import Progress, silent
 from geotell.support.workers import spread
 
-_SCENE_STAYS = "The scene stays, and only --level subject removes it."
-_IN_THE_FILE = {
-    Kind.COORDINATES: "its position",
-    Kind.PLACE_NAME: "a place name",
-    Kind.EMBEDDED_VIDEO: "a hidden video",
-    Kind.EMBEDDED_IMAGE: "a hidden picture",
-    Kind.TIME_ZONE: "a time zone",
-}
-
-
-@dataclass(frozen=True)
-class Advice:
-    level: str
-    reason: str
-
-    def in_words(self) -> str:
-        return f"--level {self.level}: {self.reason}"
-
-
-def advise(findings: Sequence[Finding], guess: Guess | None, is_video: bool) -> Advice:
-    """The lowest level that removes what was found."""
-    if guess and guess.closeness in ("street", "city", "region"):
-        placed = f"{guess.model} finds its {guess.closeness} from the picture alone"
-        if is_video:
-            return Advice("text", f"{placed}, and no level hides a video's scene. Think twice.")
-        return Advice("subject", f"{placed}, and masking writing will not hide the scene.")
-    rest = "The scene stays." if is_video else _SCENE_STAYS
-    if any(finding.kind is Kind.SOUND for finding in findings):
-        rest = f"Add --mute for the sound. {rest}"
-    if seen := [finding for finding in findings if finding.region]:
-        if any(finding.kind in (Kind.COORDINATES, Kind.PLACE_NAME) for finding in seen):
-            return Advice("text", f"writing in the picture names a place. {rest}")
-        verb = "may show" if all(finding.is_doubtful for finding in seen) else "shows"
-        return Advice("text", f"the picture {verb} writing or a code. {rest}")
-    kinds = [finding.ranks_as or finding.kind for finding in findings]
-    if not (kinds := [kind for kind in kinds if kind not in (Kind.SCENE, Kind.SOUND)]):
-        if is_video:
-            return Advice("metadata", f"no place was found in the file or in writing. {rest}")
-        return Advice("subject", "only the scene is left to tell the place, if it can.")
-    held = _IN_THE_FILE.get(kinds[0], "metadata")
-    return Advice("metadata", f"no writing was found, but {held} goes with the file. {rest}")
-
+if TYPE_CHECKING:
+    from geotell.media.video.frames import Still
 
 _TASK = "auditing"
 _QUESTIONS_AT_ONCE = 8
+_MODEL_FRAMES = 4
+_PLAIN_SUBJECT = 0.06
+"""A person whose box takes this share of a picture is a subject, whatever their outline."""
 _RANK_OF_CLOSENESS = {
     "street": Kind.COORDINATES,
     "city": Kind.PLACE_NAME,
@@ -83,25 +47,52 @@ _RANK_OF_CLOSENESS = {
 
 
 @dataclass(frozen=True)
+class Advice:
+    level: Level
+    """The strongest level that gives a copy."""
+    reason: str
+
+
+@dataclass(frozen=True)
 class PhotoAudit:
+    """What one photo or video gives away."""
+
     path: Path
     findings: Sequence[Finding] = ()
     """Worst first."""
     size: tuple[int, int] | None = None
     """Upright. None if the picture could not be looked at."""
     regions: Sequence[Region] = ()
-    """What `protect` would mask."""
+    """What the text level would mask."""
     truth: Point | None = None
     guess: Guess | None = None
     error: str | None = None
     """Why the audit of this file is incomplete."""
     seconds: float | None = None
     """A video's length."""
+    has_subject: bool | None = None
+    """Whether the subject level has someone to keep. A video is not searched for one."""
 
     @property
     def advice(self) -> Advice | None:
-        """None if the picture could not be looked at."""
-        return self.size and advise(self.findings, self.guess, self.seconds is not None)
+        """What hides the place, or None if the picture could not be looked at."""
+        if self.size is None:
+            return None
+        if self.has_subject is not False:
+            what = "the scene" if self.has_subject else "the scene and the sound"
+            proviso = "" if self.has_subject else ", if a person or pet is in it"
+            return Advice(
+                Level.SUBJECT,
+                f"--level subject, the default, hides the place{proviso}: it removes {what}. "
+                "The other levels leave the scene, which a model can often place.",
+            )
+        has_text = any(finding.region for finding in self.findings)
+        level, what = (Level.TEXT, "text and metadata") if has_text else (Level.METADATA,) * 2
+        return Advice(
+            level,
+            "No level hides this place, since there is no person or pet to keep. If the place "
+            f"matters, do not share it. --level {level} removes only its {what}.",
+        )
 
     def to_json(self) -> dict[str, Any]:
         width, height = self.size or (None, None)
@@ -112,6 +103,7 @@ class PhotoAudit:
             "height": height,
             "scene": self.guess and self.guess.to_json(),
             "error": self.error,
+            "has_subject": self.has_subject,
             "advice": self.advice and vars(self.advice),
         } | ({} if self.seconds is None else {"seconds": round(self.seconds, 3)})
 
@@ -130,143 +122,172 @@ class Audit:
         }
 
 
+_Examined = tuple[PhotoAudit, Sequence[Picture]]
+"""With the pictures for a model, if one is to be asked."""
+
+
 def audit(
     paths: Path | str | Sequence[Path | str],
     *,
     model: Model | None = None,
-    at: Point | None = None,
+    at: Truth | str | None = None,
     progress: Progress = silent,
 ) -> Audit:
     """Audit files and folders. A hosted `model` is sent each photo, and frames of each video.
 
-    The model is scored against `at`, or else against the photo's own position.
+    The model is scored against `at` (a point, a map link or a town), or the file's own position.
     """
-    given = as_paths(paths)
-    locator = None if model is None else open_viewer(model, progress)
+    given, truth = as_paths(paths), read_truth(at)
+    locator = None if model is None else load_model(model, progress)
     found = find_photos(given)
     if not found.stills and not found.others:
         raise InputError(f"There are no photos or videos in {', '.join(map(str, given))}.")
-    examiner = _Examiner(
-        [path for path in given if path.is_dir()], at, locator.profile.limits if locator else None
+    folders = [path for path in given if path.is_dir()]
+    limits = locator.profile.limits if locator else None
+    examine = partial(_examine_file, folders=folders, limits=limits)
+    examined = chain(
+        spread(examine, found.stills, threads=worker_count()),
+        (examine(video, is_video=True, progress=progress) for video in found.videos),
     )
     photos: list[PhotoAudit] = []
-    waiting: list[tuple[PhotoAudit, Picture]] = []
-    total = len(found.stills) + len(found.videos)
-    progress(_TASK, 0, total)
-    for done, (photo, picture) in enumerate(
-        spread(examiner, found.stills, threads=worker_count()), 1
-    ):
-        if picture:
-            waiting.append((photo, picture))
-        else:
-            photos.append(photo)
-        if (
-            locator
-            and waiting
-            and (len(waiting) == _QUESTIONS_AT_ONCE or done == len(found.stills))
-        ):
-            photos += _with_guesses(waiting, locator)
-            waiting = []
-        progress(_TASK, len(photos), total)
-    for video in found.videos:
-        photos.append(_audit_video(video, examiner, locator, progress))
+    progress(_TASK, 0, total := len(found.stills) + len(found.videos))
+    while batch := list(islice(examined, _QUESTIONS_AT_ONCE if locator else 1)):
+        photos += _with_guesses(batch, locator, truth)
         progress(_TASK, len(photos), total)
     sidecars = {sidecar for still in found.stills for sidecar in sidecars_of(still)}
     sidecars |= {sidecar for video in found.videos for sidecar in sidecars_of(video, is_video=True)}
-    rest = [other for other in found.others if other.kind is not OtherKind.VIDEO]
-    others = [_audit_other(other, sidecars) for other in rest]
-    photos += filter(None, others)
-    passed_over = [
-        other.path
-        for other, audited in zip(rest, others, strict=True)
-        if not audited and other.path not in sidecars
-    ]
+    passed_over = []
+    for other in found.others:
+        if other.kind is OtherKind.VIDEO or other.path in sidecars:
+            continue
+        if audited := _audit_other(other):
+            photos.append(audited)
+        else:
+            passed_over.append(other.path)
     return Audit(sorted(photos, key=_badness), passed_over)
 
 
 def audit_photo(
-    data: bytes, name: str = "", *, model: Model | None = None, at: Point | None = None
+    data: bytes,
+    name: str = "",
+    *,
+    model: Model | None = None,
+    at: Truth | str | None = None,
+    finders: Iterable[Finder] | None = None,
 ) -> PhotoAudit:
-    """Audit an image file's bytes, and its name. Raises a PhotoError if it is no still image."""
-    locator = None if model is None else open_viewer(model)
-    outside = list(name_findings(name))
-    photo, picture = _examine(
-        data, Path(name), outside, at, locator.profile.limits if locator else None
-    )
-    return _with_guesses([(photo, picture)], locator)[0] if locator and picture else photo
+    """Audit an image file's bytes, and its name. Raises a PhotoError if it is no still image.
+
+    `finders` are from `finders_of(photo, read=True)`, for a caller that will use them again.
+    """
+    locator = None if model is None else load_model(model)
+    limits = locator.profile.limits if locator else None
+    examined = _examine_photo(data, Path(name), list(name_findings(name)), limits, finders)
+    return _with_guesses([examined], locator, read_truth(at))[0]
 
 
-@dataclass(frozen=True)
-class _Examiner:
-    folders: Sequence[Path]
-    at: Point | None
-    limits: ImageLimits | None
+def ask_before_and_after(
+    locator: Locator, path: Path, data: bytes | None, copy: bytes | Path, at: Truth | None
+) -> list[Guess]:
+    """Show a model an original and then its copy: of a video, the same moments of both."""
+    limits = locator.profile.limits
+    if data is not None:
+        blocks = every_block_of(data)
+        found = chain(file_findings(blocks), sidecar_findings(path))
+        truth = at or position_among(blocks) or _first_position(found)
+        return ask_where(locator, [([prepare(one, limits)], truth) for one in (data, copy)])
+    from geotell.audit.video_metadata import contents_findings
+    from geotell.media.video.contents import read_contents, read_video_position
+    from geotell.media.video.frames import stills_at
 
-    def outside(self, path: Path, is_video: bool = False) -> list[Finding]:
-        # Only the folders that would be shared along with the photo count.
-        folders = [*path_below(path, self.folders).parent.parts]
-        folders += (folder.resolve().name for folder in self.folders if path.is_relative_to(folder))
-        return [*name_findings(path.name, folders), *sidecar_findings(path, is_video=is_video)]
-
-    def __call__(self, path: Path) -> tuple[PhotoAudit, Picture | None]:
-        outside = self.outside(path)
-        try:
-            data = read_photo(path)
-            with room_for(data):
-                return _examine(data, path, outside, self.at, self.limits)
-        except PhotoError as error:
-            return PhotoAudit(path, worst_first(outside), error=str(error)), None
+    assert isinstance(copy, Path)
+    found = chain(contents_findings(read_contents(path)), sidecar_findings(path, is_video=True))
+    truth = at or read_video_position(path) or _first_position(found)
+    original = frames_for_model(path, limits)
+    versions = original, stills_at(copy, [still.seconds for still in original])
+    return ask_where(locator, [(as_pictures(stills, limits), truth) for stills in versions])
 
 
-def _examine(
-    data: bytes, path: Path, outside: list[Finding], at: Point | None, limits: ImageLimits | None
-) -> tuple[PhotoAudit, Picture | None]:
+def frames_for_model(path: Path, limits: ImageLimits) -> "list[Still]":
+    from geotell.media.video.frames import sharp_frames
+
+    return sharp_frames(path, min(_MODEL_FRAMES, limits.max_pictures or _MODEL_FRAMES))
+
+
+def as_pictures(stills: "Sequence[Still]", limits: ImageLimits) -> list[Picture]:
+    return [prepare(still.image, limits.among(len(stills))) for still in stills]
+
+
+def _examine_file(
+    path: Path,
+    folders: Sequence[Path],
+    limits: ImageLimits | None,
+    is_video: bool = False,
+    progress: Progress = silent,
+) -> _Examined:
+    # Only the folders that would be shared along with the file count.
+    names = [*path_below(path, folders).parent.parts]
+    names += (folder.resolve().name for folder in folders if path.is_relative_to(folder))
+    outside = [*sidecar_findings(path, is_video=is_video), *name_findings(path.name, names)]
+    audited = PhotoAudit(path, worst_first(outside))
+    try:
+        if not is_video:
+            with room_for(data := read_photo(path)):
+                return _examine_photo(data, path, outside, limits)
+        from geotell.audit.video import audit_video
+
+        video = audit_video(path, progress=progress)
+        findings = worst_first([*video.findings, *outside])
+        truth = video.position or _first_position(findings)
+        audited = PhotoAudit(
+            path, findings, video.size, truth=truth, error=video.error, seconds=video.seconds
+        )
+        if limits is None or video.error:
+            return audited, ()
+        return audited, as_pictures(frames_for_model(path, limits), limits)
+    except PhotoError as error:
+        return replace(audited, error=str(error)), ()
+
+
+def _examine_photo(
+    data: bytes,
+    path: Path,
+    outside: Sequence[Finding],
+    limits: ImageLimits | None,
+    finders: Iterable[Finder] | None = None,
+) -> _Examined:
     blocks = every_block_of(data)
     findings = [*file_findings(blocks), *outside]
-    truth = at or position_among(blocks)
+    truth = position_among(blocks) or _first_position(findings)
     try:
-        opened = open_photo(data, every_frame=True)
+        photo = open_photo(data, every_frame=True)
     except PhotoError as error:
-        return PhotoAudit(path, worst_first(findings), truth=truth, error=str(error)), None
-    regions, seen = _look(opened)
-    photo = PhotoAudit(path, worst_first([*findings, *seen]), opened.pixels.size, regions, truth)
-    return photo, prepare(data, limits) if limits else None
-
-
-def _audit_video(
-    path: Path, examiner: _Examiner, locator: Locator | None, progress: Progress
-) -> PhotoAudit:
-    from geotell.audit.guesses import as_pictures, frames_for_model
-    from geotell.audit.video import audit_video
-
-    found = audit_video(path, progress=progress)
-    video = PhotoAudit(
-        path,
-        worst_first([*found.findings, *examiner.outside(path, is_video=True)]),
-        found.size,
-        truth=examiner.at or found.position,
-        error=found.error,
-        seconds=found.seconds,
-    )
-    if locator is None or video.error:
-        return video
-    limits = locator.profile.limits
-    try:
-        pictures = as_pictures(frames_for_model(path, limits), limits)
-    except PhotoError as error:
-        return replace(video, error=str(error))
-    return _with_guess(video, ask_where(locator, [(pictures, video.truth)])[0])
-
-
-def _look(photo: Photo) -> tuple[list[Region], list[Finding]]:
-    found = find_in_frames(finders_of(photo, read=True), MaskOptions(Level.TEXT))
-    regions = list(dict.fromkeys(chain(*(frame.masks for frame in found))))
+        return PhotoAudit(path, worst_first(findings), truth=truth, error=str(error)), ()
+    first = next(later := iter(finders or finders_of(photo, read=True)))
+    frames = find_in_frames(chain([first], later), MaskOptions(Level.TEXT))
+    regions = list(dict.fromkeys(chain(*(frame.masks for frame in frames))))
     is_seen_once = not (photo.later_frames or photo.alpha)
-    findings = list(picture_findings(regions if is_seen_once else _each_once(regions)))
+    findings += picture_findings(regions if is_seen_once else _each_once(regions))
     if any(map(hides_pixels, photo.frames)):
         detail = "colours that are invisible now, and that an editor can bring back"
         findings.append(Finding(Kind.EMBEDDED_IMAGE, "under transparent pixels", detail))
-    return regions, findings
+    size, has_subject = photo.pixels.size, _has_subject(first)
+    audited = PhotoAudit(path, worst_first(findings), size, regions, truth, has_subject=has_subject)
+    return audited, [prepare(data, limits)] if limits else ()
+
+
+def _has_subject(finder: Finder) -> bool:
+    """The slow segmenter runs only for a small figure, which may or may not be a subject."""
+    least = _PLAIN_SUBJECT * box_area((0, 0, *finder.image.size))
+    return any(
+        found.label in ("person", *PETS) and found.score >= SURE and box_area(found.box) >= least
+        for found in finder.objects
+    ) or bool(finder.group(MaskOptions()))
+
+
+def _first_position(findings: Iterable[Finding]) -> Point | None:
+    """Return a position from a comment or a sidecar. A code in the picture may be of anywhere."""
+    points = (found.point for found in findings if not found.region and not found.ranks_as)
+    return next(filter(None, points), None)
 
 
 def _each_once(regions: Sequence[Region]) -> list[Region]:
@@ -285,10 +306,15 @@ def _is_again(first: Region, second: Region) -> bool:
 
 
 def _with_guesses(
-    photos: Sequence[tuple[PhotoAudit, Picture]], locator: Locator
+    batch: Sequence[_Examined], locator: Locator | None, at: Truth | None
 ) -> list[PhotoAudit]:
-    guesses = ask_where(locator, [(picture, photo.truth) for photo, picture in photos])
-    return [_with_guess(photo, guess) for (photo, _), guess in zip(photos, guesses, strict=True)]
+    questions = [(pictures, at or photo.truth) for photo, pictures in batch if pictures]
+    guesses: Iterator[Guess] = iter(ask_where(locator, questions) if locator else ())
+    photos = []
+    for photo, pictures in batch:
+        placed = replace(photo, truth=point_of(at or photo.truth))
+        photos.append(_with_guess(placed, next(guesses)) if pictures else placed)
+    return photos
 
 
 def _with_guess(photo: PhotoAudit, guess: Guess) -> PhotoAudit:
@@ -297,20 +323,18 @@ def _with_guess(photo: PhotoAudit, guess: Guess) -> PhotoAudit:
     if guess.closeness or (guess.city and photo.truth is None):
         rank = _RANK_OF_CLOSENESS.get(guess.closeness or "")
         findings.append(Finding(Kind.SCENE, "the pixels alone", sentence, ranks_as=rank))
-    error = sentence if guess.outcome is Outcome.ERROR else None
+    error = sentence if guess.error else None
     return replace(photo, findings=worst_first(findings), guess=guess, error=error)
 
 
-def _audit_other(other: OtherFile, sidecars: set[Path]) -> PhotoAudit | None:
-    """None for a file that is nothing to do with photos, or is reported under its photo."""
-    if other.kind is OtherKind.UNKNOWN or (
-        other.kind is OtherKind.SIDECAR and other.path in sidecars
-    ):
-        return None
+def _audit_other(other: OtherFile) -> PhotoAudit | None:
+    """Return None for a file that has nothing to do with photos."""
     findings = list(name_findings(other.path.name))
     if other.kind is OtherKind.SIDECAR:
         findings += findings_in_sidecar(other.path)
         return PhotoAudit(other.path, worst_first(findings)) if findings else None
+    if other.kind is OtherKind.UNKNOWN:
+        return None
     return PhotoAudit(other.path, worst_first(findings), error=f"it is {other.kind}")
 
 

@@ -55,7 +55,7 @@ class Finding:
 
     @property
     def is_doubtful(self) -> bool:
-        """A shape in the picture that looks like writing, and could not be read."""
+        """A shape in the picture that looks like text, and could not be read."""
         return self.kind is Kind.TEXT and self.region is not None and not self.region.text
 
     @property

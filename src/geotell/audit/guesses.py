@@ -1,8 +1,7 @@
-"""Asks a model where someone's own photo was taken, and keeps only what may be told."""
+"""Ask a model where someone's own photo was taken, and keep only what may be told."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
-from pathlib import Path
+from dataclasses import dataclass, replace
 from typing import Any
 
 from geotell.cues.offline import classify
@@ -11,9 +10,8 @@ from geotell.cues.types import cues_in
 from geotell.geo.gazetteer import City, nearest_city
 from geotell.geo.names import find_country
 from geotell.geo.point import THRESHOLDS_KM, Point, distance_km
-from geotell.media.picture import ImageLimits, Picture
-from geotell.media.prepare import prepare
-from geotell.media.video.frames import Still, sharp_frames
+from geotell.geo.typed import TypedPlace, read_place
+from geotell.media.picture import Picture
 from geotell.messages import Question, Reply
 from geotell.models.locator import Fault, LocalLocator, Locator
 from geotell.models.prompts import load_prompt
@@ -24,17 +22,10 @@ from geotell.replies.reply import read_reply
 from geotell.support.errors import InputError
 from geotell.support.progress import Progress, silent
 
-MODEL_FRAMES = 4
+Truth = Point | TypedPlace
+"""Where a photo was taken. A typed place may be a whole town."""
 
-
-def frames_for_model(path: Path, limits: ImageLimits) -> list[Still]:
-    return sharp_frames(path, min(MODEL_FRAMES, limits.max_pictures or MODEL_FRAMES))
-
-
-def as_pictures(stills: Sequence[Still], limits: ImageLimits) -> list[Picture]:
-    return [prepare(still.image, limits.among(len(stills))) for still in stills]
-
-
+_CITY_KM = THRESHOLDS_KM[1]
 _CLOSENESS = dict(
     zip(THRESHOLDS_KM, ("street", "city", "region", "country", "continent"), strict=True)
 )
@@ -47,7 +38,7 @@ _NO_GUESS = {
 
 @dataclass(frozen=True)
 class Guess:
-    """Where the truth is unknown, it holds nothing finer than a city, and no reasoning.
+    """A model's guess: no finer than a city, and with no reasoning, unless the truth is exact.
 
     That keeps geotell from being a way to find where a stranger's photo was taken.
     """
@@ -56,11 +47,14 @@ class Guess:
     outcome: Outcome
     city: str | None = None
     point: Point | None = None
-    """The guess itself, or the centre of its city where the truth is unknown."""
+    """The guess itself, or the centre of its city unless the truth is exact."""
     km: float | None = None
+    """Against a town, anything nearer than 25 is given as 25."""
     cues: Sequence[str] = ()
     reasoning: str | None = None
     error: str | None = None
+    is_exact: bool = False
+    """Whether it was scored against an exact position."""
 
     @property
     def closeness(self) -> str | None:
@@ -77,6 +71,8 @@ class Guess:
             return _NO_GUESS[self.outcome]
         if self.km is None:
             return f"guessed near {self.city}; there is no GPS tag or given position to score it by"
+        if self.km <= _CITY_KM and not self.is_exact:
+            return f"guessed near {self.city}: within {_CITY_KM:g} km of the town, city level"
         level = f", {self.closeness} level" if self.closeness else ""
         return f"guessed near {self.city}: {self.km:,.{int(self.km < 10)}f} km off{level}"
 
@@ -90,13 +86,26 @@ class Guess:
             "cues": list(self.cues),
             "error": self.error,
         }
-        if self.point and self.km is not None:
+        if self.point and self.is_exact:
             fields |= {"lat": self.point.lat, "lon": self.point.lon, "reasoning": self.reasoning}
         return fields
 
 
-def open_viewer(model: Model, progress: Progress = silent) -> Locator:
-    """A model that is ready to be shown photos."""
+def read_truth(given: object) -> Truth | None:
+    """Read a point, a pair of numbers, or typed coordinates, a map link or a town."""
+    if given is None or isinstance(given, Truth):
+        return given
+    parts = given if isinstance(given, tuple | list) else [given]
+    place = read_place("; ".join(map(str, parts)))
+    return place.point if place.is_exact else place
+
+
+def point_of(truth: Truth | None) -> Point | None:
+    return truth.point if isinstance(truth, TypedPlace) else truth
+
+
+def load_model(model: Model, progress: Progress = silent) -> Locator:
+    """Return a model that is ready to be shown photos."""
     locator = open_locator(model, progress=progress)
     if not locator.profile.sees_picture:
         raise InputError(
@@ -108,9 +117,9 @@ def open_viewer(model: Model, progress: Progress = silent) -> Locator:
 
 
 def ask_where(
-    locator: Locator, photos: Sequence[tuple[Picture | Sequence[Picture], Point | None]]
+    locator: Locator, photos: Sequence[tuple[Sequence[Picture], Truth | None]]
 ) -> list[Guess]:
-    """A guess for each picture or set of frames, scored where its true position is known."""
+    """Return a guess for each picture or set of frames, scored where its true position is known."""
     replies = ask_all(locator, [where_question(picture) for picture, _ in photos])
     return [
         read_guess(locator.profile.name, reply, truth)
@@ -127,9 +136,9 @@ def where_question(picture: Picture | Sequence[Picture]) -> Question:
     return Question(load_prompt("stepwise"), picture)
 
 
-def read_guess(model: str, reply: Reply | Fault, truth: Point | None) -> Guess:
+def read_guess(model: str, reply: Reply | Fault, truth: Truth | None) -> Guess:
     if isinstance(reply, Fault):
-        return Guess(model, Outcome.ERROR, error=str(reply))
+        return Guess(model, Outcome.ERROR, error=str(reply) or "it gave no reason")
     # A model that names the city has given it away, with or without coordinates.
     reading = read_reply(reply.text, stop=reply.stop, place_names=True)
     reasoning = reasoning_text(reply.text, reply.reasoning)
@@ -137,9 +146,10 @@ def read_guess(model: str, reply: Reply | Fault, truth: Point | None) -> Guess:
     if reading.point is None:
         return Guess(model, reading.outcome, cues=cues)
     city = nearest_city(reading.point)
-    if truth is None:
-        return Guess(model, reading.outcome, city_label(city), city.position, cues=cues)
-    km = distance_km(reading.point, truth)
-    return Guess(
-        model, reading.outcome, city_label(city), reading.point, km, cues, reasoning or None
-    )
+    guess = Guess(model, reading.outcome, city_label(city), city.position, cues=cues)
+    if not (true_point := point_of(truth)):
+        return guess
+    km = distance_km(reading.point, true_point)
+    if isinstance(truth, TypedPlace) and not truth.is_exact:
+        return replace(guess, km=max(round(km), _CITY_KM))
+    return replace(guess, point=reading.point, km=km, reasoning=reasoning or None, is_exact=True)

@@ -16,7 +16,7 @@ _LONGEST_PROSE = 20_000
 _MOST_PLACES = 8
 _NEAR_KM = 50
 _NOT_READ = {
-    Kind.TEXT: "may be writing, which geotell cannot read",
+    Kind.TEXT: "may be text, which geotell cannot read",
     Kind.CODE: "a damaged code, which another scanner may still read",
 }
 

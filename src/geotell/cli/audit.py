@@ -10,17 +10,7 @@ import typer
 from geotell.audit.findings import Finding, Kind, without_repeats
 from geotell.cli.console import progress_display, say, say_json, tell
 from geotell.cli.options import AsJson, BaseUrl, Catalogue
-from geotell.cli.own_photos import (
-    AT_WITHOUT_MODEL,
-    At,
-    Paths,
-    Yes,
-    agree_to_send,
-    caution_about,
-    counted,
-    open_model,
-    true_position,
-)
+from geotell.cli.own_photos import At, Paths, Yes, caution_about, counted, model_and_truth
 from geotell.support.errors import InputError
 
 if TYPE_CHECKING:
@@ -57,10 +47,8 @@ def _summary(result: "Audit") -> Iterator[str]:
     )
     tallies = [f"{kind.label.lower()} in {kinds[kind]:,}" for kind in Kind if kinds[kind]]
     yield f"{counted(len(photos), 'file')}: {', '.join(tallies) or 'nothing found'}."
-    levels = Counter(advice.level for photo in photos if (advice := photo.advice))
-    if len(photos) > 1 and levels:
-        needs = (f"--level {level} for {count:,}" for level, count in levels.most_common())
-        yield f"Advice: {', '.join(needs)}. The worst come first."
+    if len(photos) > 1 and (bare := sum(photo.has_subject is False for photo in photos)):
+        yield f"No level hides the place in {bare:,} of them, which have no person or pet to keep."
     if unfinished := sum(photo.error is not None for photo in photos):
         yield f"{counted(unfinished, 'file')} could not be examined in full."
     if result.passed_over:
@@ -84,7 +72,7 @@ def _lines(photo: "PhotoAudit", show_all: bool) -> Iterator[tuple[str, str]]:
     elif not findings:
         yield "Nothing found", "in the file, and no text or codes in the picture"
     if photo.advice:
-        yield "Advice", photo.advice.in_words()
+        yield "Advice", photo.advice.reason
 
 
 def _fold(findings: list[Finding], is_video: bool) -> tuple[set[Finding], list[str]]:
@@ -95,7 +83,7 @@ def _fold(findings: list[Finding], is_video: bool) -> tuple[set[Finding], list[s
     # A video's are few, and one may be a track that holds its route.
     routine = [] if is_video else [f for f in findings if f.kind in _ROUTINE]
     counts = [f"{counted(len(more), 'more line')} of text"] if more else []
-    counts += [f"{counted(len(doubtful), 'shape')} that may be writing"] if doubtful else []
+    counts += [f"{counted(len(doubtful), 'shape')} that may be text"] if doubtful else []
     counts += dict.fromkeys(_ROUTINE[finding.kind] for finding in routine)
     return {*doubtful, *more, *routine}, counts
 
@@ -132,17 +120,15 @@ def command(
     base_url: BaseUrl = None,
     catalogue: Catalogue = None,
 ) -> None:
-    """Say what each photo or video gives away about where it was taken, worst first."""
-    failing, truth = _kinds(fail_on or [], has_model=model is not None), true_position(at)
-    if truth and not model:
-        tell(AT_WITHOUT_MODEL)
+    """Say what each photo or video gives away about its place."""
+    failing = _kinds(fail_on or [], has_model=model is not None)
     if html and html.suffix.lower() not in (".html", ".htm"):
         raise InputError(f"--html takes the name of the page to write, ending in .html, not {html}")
     from geotell.audit.auditing import audit
 
     with progress_display() as progress:
-        locator = None if model is None else open_model(model, base_url, catalogue, progress)
-        agree_to_send([locator], paths, "the pixels", yes)
+        what = "the pixels"
+        locator, truth = model_and_truth(paths, what, model, at, yes, base_url, catalogue, progress)
         result = audit(paths, model=locator, at=truth, progress=progress)
     if as_json:
         say_json(result.to_json())
@@ -154,7 +140,7 @@ def command(
         else "A model can often place a photo from its scene alone. To try one, add -m MODEL."
     )
     if not as_json and any(photo.findings and not photo.error for photo in result.photos):
-        tell("To make cleaned copies, run: geotell protect PATH --out FOLDER")
+        tell("To make copies to share, run: geotell protect PATH --out FOLDER")
     if html:
         from geotell.report.audit_page import write_audit_page
 

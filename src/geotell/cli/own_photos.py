@@ -1,7 +1,6 @@
 """What `audit` and `protect` share: their options, and asking before a photo is sent away."""
 
 import sys
-from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -13,7 +12,7 @@ from geotell.support.errors import GeotellError, InputError
 from geotell.support.progress import Progress
 
 if TYPE_CHECKING:
-    from geotell.geo.point import Point
+    from geotell.audit.guesses import Truth
     from geotell.models.locator import Locator
 
 Paths = Annotated[
@@ -21,45 +20,45 @@ Paths = Annotated[
 ]
 At = Annotated[
     str | None,
-    typer.Option(metavar="LAT,LON", help="Where the photos were taken, in place of their own GPS."),
+    typer.Option(metavar="PLACE", help="To score -m against: LAT,LON, a map link or a town."),
 ]
-Yes = Annotated[
-    bool, typer.Option("--yes", "-y", help="Send photos to a hosted model without asking.")
-]
-
-AT_WITHOUT_MODEL = "warning: --at only scores a model's guess, and no model was named with -m."
+Yes = Annotated[bool, typer.Option("--yes", "-y", help="Send to a hosted model without asking.")]
 
 
-def true_position(text: str | None) -> "Point | None":
-    if text is None:
-        return None
-    from geotell.geo.coordinates import parse_point
-
-    try:
-        return parse_point(text)
-    except ValueError as error:
-        raise InputError(f"--at: {error}") from error
-
-
-def open_model(
-    name: str, base_url: str | None, catalogue: Path | None, progress: Progress
-) -> "Locator":
-    from geotell.audit.guesses import open_viewer
+def model_and_truth(
+    paths: list[Path],
+    what: str,
+    model: str | None,
+    at: str | None,
+    yes: bool,
+    base_url: str | None,
+    catalogue: Path | None,
+    progress: Progress,
+) -> "tuple[Locator | None, Truth | None]":
+    """Read `--at` and load `-m`. For a hosted model, the user must agree to sending `what`."""
+    if model is None and at is None:
+        return None, None
+    from geotell.audit.guesses import load_model, read_truth
     from geotell.models.locator import ModelChoice
     from geotell.models.registry import open_locator
 
-    choice = ModelChoice(name, base_url=base_url)
-    return open_viewer(open_locator(choice, catalogue=catalogue, progress=progress))
+    try:
+        truth = read_truth(at)
+    except InputError as error:
+        raise InputError(f"--at: {error}") from error
+    if model is None:
+        tell("warning: --at only scores a model's guess, and no model was named with -m.")
+        return None, truth
+    if town := getattr(truth, "label", None):
+        tell(f"The true place is taken to be {town}.")
+    choice = ModelChoice(model, base_url=base_url)
+    locator = load_model(open_locator(choice, catalogue=catalogue, progress=progress))
+    if host := locator.profile.destination:
+        _agree_to_send(f"{host} ({locator.profile.name})", paths, what, yes)
+    return locator, truth
 
 
-def agree_to_send(
-    locators: "Iterable[Locator | None]", paths: list[Path], what: str, yes: bool
-) -> None:
-    """Says where the photos are going, and raises unless the user agrees."""
-    profiles = [locator.profile for locator in locators if locator]
-    hosts = dict.fromkeys(f"{p.destination} ({p.name})" for p in profiles if p.destination)
-    if not hosts:
-        return
+def _agree_to_send(host: str, paths: list[Path], what: str, yes: bool) -> None:
     from geotell.media.finding import Found, find_photos
 
     is_piped = paths == [Path("-")]
@@ -70,7 +69,7 @@ def agree_to_send(
     sent += [f"a few frames from {counted(len(found.videos), 'video')}"] if found.videos else []
     photos = " and ".join(sent)
     tell(
-        f"This sends {what} of {photos} to {' and '.join(hosts)}, with no metadata or file names. "
+        f"This sends {what} of {photos} to {host}, with no metadata or file names. "
         "The service may keep them, and may charge for them."
     )
     if yes:

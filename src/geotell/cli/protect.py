@@ -3,249 +3,180 @@
 import sys
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Literal
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import typer
 
 from geotell.cli.console import progress_display, say, say_json, tell
-from geotell.cli.options import AsJson, BaseUrl, Catalogue
-from geotell.cli.own_photos import (
-    AT_WITHOUT_MODEL,
-    At,
-    Paths,
-    Yes,
-    agree_to_send,
-    caution_about,
-    counted,
-    open_model,
-    true_position,
-)
+from geotell.cli.options import RARELY_NEEDED, AsJson, BaseUrl, Catalogue
+from geotell.cli.own_photos import At, Paths, Yes, caution_about, counted, model_and_truth
 from geotell.support.errors import InputError
 
 if TYPE_CHECKING:
-    from geotell.protect.earlier_copies import Result
     from geotell.protect.options import ProtectOptions
-    from geotell.protect.outcome import ProtectedFile
+    from geotell.protect.results import Protected
 
+_STREAM = Path("-")
+_BOX = "LEFT,TOP,RIGHT,BOTTOM"
+_MENDING = "To mend a copy"
+_CHOICES = (
+    "Where no subject was found, you can:\n"
+    "  leave the file out of what you share;\n"
+    "  say what to keep, with --keep-box LEFT,TOP,RIGHT,BOTTOM or in `geotell ui`;\n"
+    "  add --otherwise text or --otherwise metadata, for a copy whose scene still shows the place."
+)
 _STILL_SHOWS = {
-    "metadata": "Signs and the scene are still in the picture, and a model may place it from them.",
-    "text": "Look at each copy: text can be missed, and a model may still place the scene.",
+    "metadata": "still shows the place, with its signs: only the metadata was removed",
+    "text": "still shows the place: a model can often tell it without any text",
+}
+_LOOK = {
+    "text": "Look at each copy, since text can be missed.",
     "subject": "Look at each copy. What stays can still tell the place: clothes, a uniform, food, "
     "a thing in the hand, the light, or a reflection in glasses.",
 }
 
 
-def print_protected(
-    files: "Sequence[ProtectedFile]", out: Path | None, write: Callable[[str], None] = say
-) -> None:
-    for file in files:
-        is_old_news = file.made_earlier and file.is_done and out
-        if file.result and (file.result.after or not is_old_news):
-            write(f"{file.path} -> {file.output}")
-            for label, text in _lines(file.result):
-                write(f"  {label:<8}{text}")
-    if left := [file for file in files if file.output is None]:
-        write("\nNot cleaned, and not copied:")
-        for file in left:
-            write(f"  {file.path}: {file.reason}")
-    if out:
-        earlier = sum(file.made_earlier for file in files)
-        copied = f"{len(files) - len(left):,} of {counted(len(files), 'file')} copied to {out}"
-        write(f"\n{copied}{f', {earlier:,} of them earlier' if earlier else ''}.")
+def _option(metavar: str | None, text: str, panel: str | None = None, *names: str) -> Any:
+    return typer.Option(*names, metavar=metavar, help=text, rich_help_panel=panel)
 
 
-def tell_what_remains(
-    files: "Sequence[ProtectedFile]", out: Path | None, options: "ProtectOptions"
-) -> None:
-    if not (copies := [file.output for file in files if file.output]):
-        return
-    if out and set(out.glob("[!.]*")) - {out / copy.relative_to(out).parts[0] for copy in copies}:
-        tell(f"{out} held other files already. They were left as they were, and not checked.")
-    if options.keep_names:
-        tell("The copies keep their names, and a name can give the place away.")
-    tell(_STILL_SHOWS[options.level])
-    if not isinstance(options.backdrop, tuple | str):
-        tell("Your backdrop lost its metadata and writing, but its scene can tell a place too.")
-    if options.checker:
-        tell(caution_about(options.checker))
-
-
-def _lines(result: "Result") -> Iterator[tuple[str, str]]:
-    copy = result.copy
-    yield "File", "clean: no metadata or hidden pictures, when read again"
-    if copy.kept_share is not None:
-        yield "Subject", f"{copy.kept_share:.0%} of the picture was kept, and the rest replaced"
-    if copy.regions:
-        state = (
-            "opaque, when read again"
-            if copy.masks_opaque
-            else "not opaque, so they can be reversed"
-        )
-        yield "Masks", f"{len(copy.regions)}, over {copy.masked_share:.1%} of the picture; {state}"
-    elif copy.kept_share is None:
-        yield "Masks", "none, so the whole picture shows"
-    for label, guess in (("Before", result.before), ("After", result.after)):
-        if guess:
-            yield label, f"{guess.model} {guess.in_words()}"
-    if result.after and result.after.closeness in ("street", "city"):
-        yield "Scene", "the copy still gives the place away to this model"
-    yield from (("Note", note) for note in copy.notes)
-
-
-_BOX = "LEFT,TOP,RIGHT,BOTTOM"
-_STREAM = Path("-")
+def _flag(name: str, text: str, panel: str | None = None) -> Any:
+    return _option(None, text, panel, name)
 
 
 def command(
     paths: Paths,
-    out: Annotated[
-        Path | None, typer.Option(metavar="DIR", help="The folder for the copies.")
-    ] = None,
+    out: Annotated[Path | None, _option("DIR", "The folder for the copies.")] = None,
     to: Annotated[
         Path | None,
-        typer.Option(
-            metavar="FILE",
-            help="In place of --out: the name of one copy, whose ending sets its format. "
-            "- is standard output, and as PATH standard input.",
-        ),
+        _option("FILE", "In place of --out: one copy, in the format of its ending. - is a pipe."),
     ] = None,
-    overwrite: Annotated[
-        bool, typer.Option("--overwrite", help="Let --to replace a file, but never the original.")
-    ] = False,
     level: Annotated[
-        Literal["metadata", "text", "subject"],
-        typer.Option(
-            help="metadata leaves the picture alone; text also masks text, signs and codes; "
-            "subject keeps the people and "
-            "pets, with their writing masked, and removes all the rest."
+        Literal["subject", "text", "metadata"],
+        _option(
+            None,
+            "subject keeps the people and pets, and removes the scene. The others leave the "
+            "scene: text masks text, signs and codes, and metadata leaves the picture alone.",
         ),
-    ] = "text",
-    keep_names: Annotated[
-        bool,
-        typer.Option("--keep-names", help="Keep file and folder names, which can name the place."),
-    ] = False,
-    style: Annotated[
-        Literal["blend", "fill", "blur", "pixelate"],
-        typer.Option(
-            help="blend matches the surroundings, and fill is grey. The others can be reversed."
-        ),
-    ] = "blend",
-    add_box: Annotated[
-        list[str] | None,
-        typer.Option(
-            metavar=_BOX,
-            help="Also mask this box, in pixels or with % after each. In a video, @START-END "
-            "after it limits it to those seconds. Repeatable.",
-        ),
-    ] = None,
-    drop_box: Annotated[
-        list[str] | None,
-        typer.Option(metavar=_BOX, help="Drop the masks that lie mostly in this box. Repeatable."),
-    ] = None,
-    keep_box: Annotated[
-        list[str] | None,
-        typer.Option(metavar=_BOX, help="The thing in this box is a subject too. Repeatable."),
+    ] = "subject",
+    otherwise: Annotated[
+        Literal["text", "metadata"] | None,
+        _option(None, "Copy a file with no subject at this level. Its scene then stays."),
     ] = None,
     backdrop: Annotated[
         str | None,
-        typer.Option(
-            metavar="COLOUR|FILE",
-            help="Subject level: a colour, or your own picture.  [default: a grey studio wall]",
-        ),
+        _option("soft|studio|transparent|COLOUR|FILE", "What replaces the scene.  [default: soft]"),
     ] = None,
+    no_crop: Annotated[bool, _flag("--no-crop", "Keep the frame, and not just the group.")] = False,
     hide: Annotated[
+        list[str] | None, _option("people,vehicles", "Also hide passers-by or vehicles.")
+    ] = None,
+    keep_sound: Annotated[
+        bool, _flag("--keep-sound", "Keep a video's sound at the subject level.")
+    ] = False,
+    mute: Annotated[bool, _flag("--mute", "Drop a video's sound at the other levels too.")] = False,
+    max_side: Annotated[int | None, _option("PX", "Shrink photos to this longer side.")] = None,
+    overwrite: Annotated[
+        bool, _flag("--overwrite", "Replace a copy that hides more, or a file that you name.")
+    ] = False,
+    model: Annotated[
+        str | None, _option("MODEL", "Ask this model before and after.", None, "--model", "-m")
+    ] = None,
+    at: At = None,
+    as_json: AsJson = False,
+    keep_box: Annotated[
         list[str] | None,
-        typer.Option(
-            metavar="people,vehicles", help="Also mask passers-by or vehicles, but not the subject."
+        _option(
+            _BOX,
+            "Keep the thing in this box. A box is in pixels of the original, or has % after each "
+            "number, and in a video may end in @START-END. Each kind is repeatable.",
+            _MENDING,
         ),
     ] = None,
-    mute: Annotated[
-        bool, typer.Option("--mute", help="Drop a video's sound, which can tell the place.")
-    ] = False,
-    max_side: Annotated[
-        int | None, typer.Option(metavar="PX", help="Shrink a photo whose longer side is more.")
+    remove_box: Annotated[
+        list[str] | None, _option(_BOX, "Remove the thing in this box.", _MENDING)
     ] = None,
-    keep_credit: Annotated[
-        bool, typer.Option("--keep-credit", help="Keep a photo's author and copyright notice.")
-    ] = False,
-    record: Annotated[
-        Path | None,
-        typer.Option(metavar="FILE", help="List each original with its copy, as a CSV table."),
+    add_box: Annotated[list[str] | None, _option(_BOX, "Paint over this box.", _MENDING)] = None,
+    drop_box: Annotated[
+        list[str] | None, _option(_BOX, "Drop the masks that lie mostly in this box.", _MENDING)
     ] = None,
     boxes: Annotated[
         Path | None,
-        typer.Option(
-            metavar="FILE",
-            help="A table of boxes: file, action (add, drop or keep), left, top, right, bottom, "
-            "and for videos start and end.",
-        ),
+        _option("FILE", "A table of boxes: file, action, left, top, right, bottom.", _MENDING),
     ] = None,
-    model: Annotated[
-        str | None,
-        typer.Option(
-            "--model",
-            "-m",
-            metavar="MODEL",
-            help="Ask this model before and after.",
-        ),
+    save_mask: Annotated[
+        Path | None, _option("FILE", "Save the subject's outline as a PNG, to edit.", _MENDING)
     ] = None,
-    at: At = None,
-    yes: Yes = False,
-    as_json: AsJson = False,
+    mask: Annotated[
+        Path | None, _option("FILE", "Keep what is white in this picture.", _MENDING)
+    ] = None,
+    style: Annotated[
+        Literal["blend", "fill", "blur", "pixelate"],
+        _option(None, "Of the masks. fill is grey. The last two can be reversed.", RARELY_NEEDED),
+    ] = "blend",
+    keep_names: Annotated[
+        bool, _flag("--keep-names", "Keep file and folder names.", RARELY_NEEDED)
+    ] = False,
+    keep_credit: Annotated[
+        bool, _flag("--keep-credit", "Keep a photo's author and copyright.", RARELY_NEEDED)
+    ] = False,
+    record: Annotated[
+        Path | None, _option("FILE", "List each original with its copy, as CSV.", RARELY_NEEDED)
+    ] = None,
     ray: Annotated[
-        str | None, typer.Option(metavar="ADDRESS", help="Do the work on this Ray cluster.")
+        str | None, _option("ADDRESS", "Do the work on this Ray cluster.", RARELY_NEEDED)
     ] = None,
+    yes: Yes = False,
     base_url: BaseUrl = None,
     catalogue: Catalogue = None,
 ) -> None:
-    """Write copies of photos and videos with their metadata removed and their text masked."""
+    """Make copies of photos and videos that hide the place."""
     _check_destination(paths, out, to, record, as_json)
+    from dataclasses import replace
+
     from geotell.masking.edits import parse_box, read_box_file
-    from geotell.masking.pipeline import read_backdrop
     from geotell.protect.options import ProtectOptions
-    from geotell.protect.protecting import protect_files
-    from geotell.protect.single import protect_to
+    from geotell.protect.protecting import protect_files, protect_to
 
     edits = read_box_file(boxes) if boxes else []
-    for action, typed in (("add", add_box), ("drop", drop_box), ("keep", keep_box)):
-        edits += (parse_box(box, action) for box in typed or [])
-
+    typed = {"add": add_box, "drop": drop_box, "keep": keep_box, "remove": remove_box}
+    edits += (parse_box(box, action) for action in typed for box in typed[action] or ())
+    as_typed: dict[str, Any] = {"level": level, "style": style, "hide": hide or ()}
+    as_typed |= {"backdrop": backdrop, "mask": mask}
+    options = ProtectOptions(
+        **as_typed,
+        crop=not no_crop,
+        otherwise=otherwise,
+        boxes=tuple(edits),
+        save_mask=save_mask,
+        mute=mute,
+        keep_sound=keep_sound,
+        max_side=max_side,
+        keep_credit=keep_credit,
+        keep_names=keep_names,
+        overwrite=overwrite,
+        record=record,
+        ray=ray,
+    )
+    if not options.style.is_opaque:
+        tell(f"warning: --style {style} can be reversed, and the words read. Use blend or fill.")
     with progress_display() as progress:
-        checker = open_model(model, base_url, catalogue, progress) if model else None
-        options = ProtectOptions.given(
-            level=level,
-            style=style,
-            keep_names=keep_names,
-            boxes=edits,
-            hide=hide or (),
-            backdrop=read_backdrop(backdrop),
-            mute=mute,
-            max_side=max_side,
-            keep_credit=keep_credit,
-            checker=checker,
-            at=true_position(at),
-            ray=ray,
-        )
-        if not options.style.is_opaque:
-            tell(
-                f"warning: --style {style} can be reversed, and the words read. Use blend or fill."
-            )
-        if options.at and not checker:
-            tell(AT_WITHOUT_MODEL)
-        agree_to_send([checker], paths, "the pixels, unmasked and masked,", yes)
+        what = "the pixels, before and after,"
+        checker, truth = model_and_truth(paths, what, model, at, yes, base_url, catalogue, progress)
+        options = replace(options, checker=checker, at=truth)
         if out:
-            files = protect_files(paths, out, options, progress, record)
+            results = protect_files(paths, out, options, progress)
         else:
             source = sys.stdin.buffer if paths == [_STREAM] else paths[0]
             target = to if to and to != _STREAM else sys.stdout.buffer
-            files = [protect_to(source, target, options, overwrite=overwrite, progress=progress)]
-
+            results = [protect_to(source, target, options, progress)]
     if as_json:
-        say_json({"level": level, "photos": [file.to_json() for file in files]})
+        say_json({"level": level, "photos": [result.to_json() for result in results]})
     else:
-        print_protected(files, out, tell if to == _STREAM else say)
-    tell_what_remains(files, out, options)
-    if not all(file.is_done for file in files):
+        _print_results(results, out, tell if to == _STREAM else say)
+    for caution in _cautions(results, options):
+        tell(caution)
+    if not all(result.is_done for result in results):
         raise typer.Exit(1)
 
 
@@ -269,3 +200,59 @@ def _check_destination(
         raise InputError("--to - writes the picture's bytes. Send them to a file or a program.")
     elif paths == [_STREAM] and sys.stdin.isatty():
         raise InputError("- reads a photo from standard input, and none is being sent.")
+
+
+def _print_results(
+    results: "Sequence[Protected]", out: Path | None, write: Callable[[str], None]
+) -> None:
+    for result in results:
+        if result.copy and (result.after or not result.made_earlier):
+            write(f"{result.path} -> {result.output}")
+            for label, text in _lines(result):
+                write(f"  {label:<9}{text}")
+    if left := [result for result in results if result.copy is None]:
+        write("\nNot cleaned, and not copied:")
+        for result in left:
+            gone = "".join(f". Its earlier copy {old} was deleted" for old in result.removed)
+            write(f"  {result.path}: {result.reason}{gone}")
+    if out:
+        earlier = sum(result.made_earlier for result in results)
+        copied = f"{len(results) - len(left):,} of {counted(len(results), 'file')} copied to {out}"
+        write(f"\n{copied}{f', {earlier:,} of them earlier' if earlier else ''}.")
+
+
+def _lines(result: "Protected") -> Iterator[tuple[str, str]]:
+    copy = result.copy
+    assert copy and result.level
+    if still_shows := _STILL_SHOWS.get(result.level):
+        yield "Scene", f"{still_shows} (level {result.level})"
+    else:
+        yield "Scene", f"removed; the subject, {copy.kept_share:.0%} of the picture, was kept"
+    yield "File", "clean: no metadata or hidden pictures, when read again"
+    if copy.regions:
+        state = "opaque, when read again" if copy.masks_opaque else "they can be reversed"
+        yield "Masks", f"{len(copy.regions)}, over {copy.masked_share:.1%} of the picture; {state}"
+    for label, guess in (("Before", result.before), ("After", result.after)):
+        if guess:
+            yield label, f"{guess.model} {guess.in_words()}"
+    if result.is_still_placed:
+        yield "Warning", "the copy still gives the place away to this model"
+    yield from (("Replaced", f"the earlier copy {old}") for old in result.removed)
+    yield from (("Note", note) for note in copy.notes)
+
+
+def _cautions(results: "Sequence[Protected]", options: "ProtectOptions") -> Iterator[str]:
+    from geotell.protect.results import NO_SUBJECT
+
+    levels = [result.level for result in results if result.level]
+    if weaker := sum(level in _STILL_SHOWS for level in levels):
+        yield f"The scene still shows the place in {counted(weaker, 'file')}."
+    yield from (_LOOK[level] for level in _LOOK if level in levels)
+    if levels and options.keep_names:
+        yield "The copies keep their names, and a name can give the place away."
+    if levels and not isinstance(options.backdrop, tuple | str):
+        yield "Your backdrop lost its metadata and its text, but its scene can tell a place too."
+    if levels and options.checker:
+        yield caution_about(options.checker)
+    if any(NO_SUBJECT in (result.reason or "") for result in results):
+        yield _CHOICES

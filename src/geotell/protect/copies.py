@@ -1,16 +1,16 @@
-"""Builds the new file from an allow-list: the pixels, the masks over them, and their colours."""
+"""Build a photo's copy from an allow-list of pixels and colours, and note what it loses."""
 
+import re
 from bisect import bisect
-from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from itertools import accumulate, chain, repeat
-from pathlib import Path
 
 from PIL import Image
 
 from geotell.masking.options import Level
 from geotell.masking.regions import Region, Regions
-from geotell.media.photo.blocks import Block, blocks_of, jpeg_blocks
+from geotell.media.photo.blocks import HEIF_GAIN_MAP, Block, Holds, blocks_of, jpeg_blocks
 from geotell.media.photo.decode import (
     Photo,
     check_size,
@@ -20,61 +20,27 @@ from geotell.media.photo.decode import (
     shrunk,
 )
 from geotell.media.photo.encode import WITHOUT_TAGS, copy_format, encode, encoding_error, fitted_to
-from geotell.media.photo.formats import SUFFIXES, Format, require_format
+from geotell.media.photo.formats import Format, require_format
 from geotell.media.photo.jpeg import split_jpeg
 from geotell.media.photo.jpeg_slack import trim_jpeg
 from geotell.media.photo.kept_tags import NO_TAGS, KeptTags, credit_in, panorama_in
+from geotell.media.photo.profiles import clean_profile
 from geotell.media.photo.slack import without_hidden_pixels
-from geotell.media.photo.tags import orientation_in
-from geotell.protect.losses import losses_in_file, losses_in_picture
+from geotell.media.photo.tags import orientation_in, read_directories
 from geotell.protect.options import ProtectOptions
+from geotell.protect.results import NO_SUBJECT, Copy, NoSubjectError
 from geotell.protect.verify import check_clean, check_opaque, check_same_scans
-from geotell.support.errors import PhotoError
 
-NO_SUBJECT = "no person or pet was found in it, so its scene cannot be hidden"
-
-
-class NoSubjectError(PhotoError):
-    """The subject level found nothing to keep."""
-
-
-@dataclass(frozen=True)
-class Copy:
-    """A new file that has been read again and found clean."""
-
-    content: bytes | Path = field(repr=False)
-    """Once it is written, its path, so that thousands of copies do not fill the memory."""
-    format: Format
-    size: tuple[int, int]
-    regions: Sequence[Region] = ()
-    """In the pixels of the upright original. Of an animation, those of all its frames."""
-    masked_share: float = 0.0
-    masks_opaque: bool | None = None
-    """None without masks, and False for blur and pixelation."""
-    notes: Sequence[str] = ()
-    """How it differs from the original, apart from masks, and which tags it kept."""
-    kept_share: float | None = None
-    """At the subject level, the part of the picture that is still the original's."""
-    window: tuple[int, int, int, int] | None = None
-    """At the subject level, the part of the upright original that the copy shows."""
-    outline: Image.Image | None = field(default=None, repr=False, compare=False)
-    """At the subject level, the opacity of what was kept, over the whole original."""
-
-    @property
-    def data(self) -> bytes:
-        return self.content if isinstance(self.content, bytes) else self.content.read_bytes()
-
-    @property
-    def suffix(self) -> str:
-        return SUFFIXES[self.format][0]
-
-    @property
-    def media_type(self) -> str:
-        return f"image/{self.format.lower()}"
-
-
-def require_cleanable(data: bytes) -> None:
-    require_format(data)
+_GAIN_MAP = re.compile(rb"hdrgm:|hdr-gain-map|HDRGainMap|urn:iso:std:iso:ts:21496")
+_MOTION = re.compile(
+    rb"(?:MotionPhoto|MicroVideo)(?:=[\"']|>)1|MotionPhoto_Data|\0ftyp(?:mp4|iso|qt)"
+)
+_DEPTH = re.compile(rb"GDepth:|depthData|Semantic(?:=[\"']|>)Depth|DualShot_DepthMap")
+# A multi-picture entry of the kind "disparity", in either byte order, which holds one eye's view.
+_STEREO = re.compile(rb"[\0 ]\x02\0\x02|\x02\0\x02[\0 ]")
+_SEARCHED = (Holds.XMP, Holds.TRAILER, Holds.MAKER_DATA)
+_MULTI_PICTURE_ENTRIES = 0xB002
+_GIF_COLOURS = 256
 
 
 def make_copy(
@@ -90,7 +56,7 @@ def make_copy(
     notes = [note for note in chain(*(own.notes for own in regions[:1])) if _in_all(note, regions)]
     if options.level is Level.SUBJECT:
         copy = _portrait(data, regions[0], options, photo or open_photo(data))
-    elif any(own.masks for own in regions) or not (same := with_same_scans(data, options)):
+    elif any(own.masks for own in regions) or not (same := _with_same_scans(data, options)):
         photo = photo or open_photo(data, every_frame=True)
         fitted = fitted_to(photo, target := options.format or copy_format(photo))
         frames = zip(fitted.frames, chain(regions, repeat(Regions())), strict=False)
@@ -146,7 +112,7 @@ def _encoded(
     painted = from_frames(_shrunk(frame, own, options) for frame, own in frames)
     size = painted.pixels.size
     tags = _tags_to_keep(blocks, options).scaled(max(size) / max(photo.pixels.size))
-    notes = [*losses_in_picture(photo, painted, target), *losses_in_file(blocks)]
+    notes = [*_losses_in_picture(photo, painted, target), *_losses_in_file(blocks)]
     if size != photo.pixels.size:
         notes.append(f"it was shrunk from {photo.pixels.width} × {photo.pixels.height}")
     if target in WITHOUT_TAGS and tags != NO_TAGS:
@@ -177,7 +143,7 @@ def _encoded(
     )
 
 
-def with_same_scans(data: bytes, options: ProtectOptions) -> Copy | None:
+def _with_same_scans(data: bytes, options: ProtectOptions) -> Copy | None:
     """An upright JPEG need not be compressed again, if each of its bytes can be accounted for."""
     if require_format(data) is not Format.JPEG or options.format not in (None, Format.JPEG):
         return None
@@ -191,7 +157,7 @@ def with_same_scans(data: bytes, options: ProtectOptions) -> Copy | None:
     tags = _tags_to_keep(blocks, options)
     written = trimmed.parts.stripped(jpeg_profile(parts, exif), tags.exif(), tags.xmp())
     check_same_scans(written, tags, trimmed)
-    notes = [*losses_in_file(blocks), *tags.in_words()]
+    notes = [*_losses_in_file(blocks), *tags.in_words()]
     return Copy(written, Format.JPEG, (frame.width, frame.height), notes=notes)
 
 
@@ -260,3 +226,48 @@ def _shown_during(painted: Photo, copy: Photo) -> list[Photo]:
         end - frame.milliseconds / 2 for end, frame in zip(times, painted.frames, strict=True)
     )
     return [written[min(bisect(ends, middle), len(written) - 1)] for middle in middles]
+
+
+def _losses_in_file(blocks: Sequence[Block]) -> Iterator[str]:
+    """Name what no copy has, since each is a second picture or a record of the place."""
+    # A maker note names these features even in a photo that has none of them.
+    searched = [b.data for b in blocks if b.holds in _SEARCHED and not b.where.startswith("EXIF m")]
+
+    def holds(mark: re.Pattern[bytes]) -> bool:
+        return any(mark.search(data) for data in searched)
+
+    if holds(_GAIN_MAP) or any(block.where == HEIF_GAIN_MAP for block in blocks):
+        yield "the HDR gain map was dropped, so highlights are dimmer on an HDR screen"
+    if holds(_MOTION) or any(block.holds is Holds.VIDEO for block in blocks):
+        yield "the motion photo's video was dropped"
+    if holds(_DEPTH):
+        yield "the depth map was dropped, so the portrait's blur can no longer be changed"
+    if any(block.where.startswith("MPF") and _is_stereo(block.data) for block in blocks):
+        yield "the second view of the 3D photo was dropped"
+    if any(block.holds is Holds.CREDENTIALS for block in blocks):
+        yield "the content credentials were dropped"
+    if any(block.holds is Holds.PROFILE and not clean_profile(block.data) for block in blocks):
+        yield "the colour profile could not be read and was dropped, so colours may shift"
+
+
+def _losses_in_picture(photo: Photo, fitted: Photo, target: Format) -> Iterator[str]:
+    if target is not photo.format:
+        yield f"{photo.format} became {target}"
+    if photo.had_more_frames and not fitted.later_frames:
+        yield "only one frame or page was kept"
+    if photo.had_more_bits:
+        yield "colour depth was reduced to 8 bits"
+    if photo.was_hdr:
+        yield "HDR was converted to an ordinary picture, so highlights are dimmer"
+    if photo.was_cmyk or (photo.profile and not fitted.profile):
+        yield "its colours were converted to sRGB"
+    if photo.alpha and not fitted.alpha:
+        yield "what was transparent is now white"
+    if target is Format.GIF and not all(f.pixels.getcolors(_GIF_COLOURS) for f in fitted.frames):
+        yield f"its colours were reduced to {_GIF_COLOURS} a frame"
+
+
+def _is_stereo(index: bytes) -> bool:
+    tags = next((directory.tags for directory in read_directories(index)), {})
+    entries = bytes(tags[_MULTI_PICTURE_ENTRIES].data) if _MULTI_PICTURE_ENTRIES in tags else b""
+    return any(_STEREO.match(entries, start) for start in range(0, len(entries), 16))

@@ -1,52 +1,34 @@
-"""Protect one photo, in memory."""
+"""Decode one photo, and find what its copy hides."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import TYPE_CHECKING
+
+from PIL.Image import Resampling
 
 from geotell.masking.edits import Edit
 from geotell.masking.options import Level, MaskOptions
 from geotell.masking.regions import Regions
 from geotell.media.capacity import room_for
 from geotell.media.photo.decode import Photo, open_photo
-from geotell.media.photo.position import read_position
-from geotell.media.prepare import prepare
-from geotell.protect.copies import Copy, make_copy
+from geotell.protect.copies import make_copy
 from geotell.protect.options import ProtectOptions
+from geotell.protect.results import Copy
 
 if TYPE_CHECKING:
-    from geotell.audit.guesses import Guess
     from geotell.masking.pipeline import Finder
 
 
-@dataclass(frozen=True)
-class Protected:
-    """A photo's copy, and what a model made of it if one was asked."""
-
-    copy: Copy
-    before: "Guess | None" = None
-    after: "Guess | None" = None
-
-    @property
-    def data(self) -> bytes:
-        return self.copy.data
-
-
-def protect_photo(data: bytes, options: ProtectOptions, edits: Sequence[Edit] = ()) -> Protected:
+def copy_photo(data: bytes, options: ProtectOptions, edits: Sequence[Edit] = ()) -> Copy:
     """Make a checked copy of an image file's bytes, or raise a `PhotoError`."""
     with room_for(data):
         if options.level is Level.METADATA and not (edits or options.hide):
-            copy = make_copy(data, (), options)
-        else:
-            photo = open_for(data, options)
-            copy = make_copy(data, find_regions(photo, options, edits), options, photo)
-        if (checker := options.checker) is None:
-            return Protected(copy)
-        from geotell.audit.guesses import ask_where
-
-        truth, limits = options.at or read_position(data), checker.profile.limits
-        pictures = [(prepare(version, limits), truth) for version in (data, copy.data)]
-        return Protected(copy, *ask_where(checker, pictures))
+            return make_copy(data, (), options)
+        photo = open_for(data, options)
+        copy = make_copy(data, find_regions(photo, options, edits), options, photo)
+    if options.save_mask and copy.outline:
+        return replace(copy, outline=copy.outline.resize(photo.pixels.size, Resampling.BICUBIC))
+    return copy
 
 
 def open_for(data: bytes, options: MaskOptions) -> Photo:

@@ -1,154 +1,315 @@
-"""Writes protected copies of photos, videos and folders."""
+"""Protect photos and videos: into a folder, to one named file, or in memory.
 
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import closing
-from dataclasses import dataclass
+All three run the same `Job`, and differ only in where its copy goes.
+"""
+
+import os
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, field, replace
+from functools import partial
+from itertools import chain
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any, BinaryIO
 
-from geotell.geo.point import Point
-from geotell.masking.edits import BoxEdit, edits_by_photo
-from geotell.masking.options import Colour, Level, MaskStyle
-from geotell.masking.pipeline import read_backdrop
+from geotell.masking.edits import Action, BoxEdit, Edit, edits_by_photo
+from geotell.masking.options import Level
 from geotell.media.capacity import worker_count
-from geotell.media.finding import OtherKind, as_paths, find_photos
-from geotell.media.photo.formats import read_photo
-from geotell.models.locator import Fault, LocalLocator, Locator
-from geotell.protect.copy_folder import CopyFolder
-from geotell.protect.options import ProtectOptions
-from geotell.protect.outcome import ProtectedFile
-from geotell.protect.output import check_folder
-from geotell.protect.photo import Protected, protect_photo
-from geotell.protect.record import Record
+from geotell.media.finding import OtherKind, as_paths, find_photos, other_kind
+from geotell.media.photo.formats import MAX_FILE_BYTES, read_photo
+from geotell.media.video.formats import VIDEO_SUFFIXES, container_of
+from geotell.models.locator import Fault, LocalLocator
+from geotell.protect.folder import CopyFolder, has_same_bytes, is_within
+from geotell.protect.options import ProtectOptions, format_named
+from geotell.protect.photo import copy_photo
+from geotell.protect.results import Copy, NoSubjectError, Protected
 from geotell.support.errors import InputError, PhotoError
+from geotell.support.files import replacing, scratch_folder
 from geotell.support.progress import Progress, silent
 from geotell.support.workers import spread
 
 if TYPE_CHECKING:
     from geotell.models.registry import Model
 
+STREAM = Path("-")
+"""Standard input or output."""
 _TASK = "protecting"
+
+
+@dataclass(frozen=True)
+class Job:
+    """One original, and the user's edits to it."""
+
+    path: Path
+    edits: Sequence[Edit] = ()
+    data: bytes | None = field(default=None, repr=False)
+    """A photo that is in memory, and not at `path`."""
+    video_target: Path | None = None
+    """For a video, where its copy is written. A photo's copy stays in memory."""
 
 
 def protect(
     paths: Sequence[Path | str] | Path | str,
     out: Path | str,
     *,
-    level: str = Level.TEXT,
-    style: str = MaskStyle.BLEND,
-    keep_names: bool = False,
-    boxes: Sequence[BoxEdit] | BoxEdit = (),
-    hide: Sequence[str] | str = (),
-    backdrop: str | Path | bytes | Colour | None = None,
-    mute: bool = False,
-    max_side: int | None = None,
-    keep_credit: bool = False,
-    record: Path | str | None = None,
     model: "Model | None" = None,
-    at: Point | None = None,
-    ray: str | None = None,
     progress: Progress = silent,
-) -> list[ProtectedFile]:
-    """Copy each photo and video into `out`, cleaned and masked. Other files are only listed.
+    **options: Any,
+) -> list[Protected]:
+    """Copy each photo and video into `out`, and return a result for every file that was met.
 
-    Copies that `out` holds from an earlier call are not made again.
-    `model` is shown each photo before and after.  A hosted model is sent the photos.
+    `options` are the command's, such as `level="text"` or `crop=False`: see `ProtectOptions`.
+    `model` is shown each original and its copy. A hosted model is sent both.
     """
-    checker = None if model is None else _opened(progress, model)
-    options = ProtectOptions.given(
-        level=level,
-        style=style,
-        keep_names=keep_names,
-        boxes=boxes,
-        hide=hide,
-        backdrop=read_backdrop(backdrop),
-        mute=mute,
-        max_side=max_side,
-        keep_credit=keep_credit,
-        checker=checker,
-        at=at,
-        ray=ray,
-    )
-    folder, *table = as_paths([out] if record is None else [out, record])
-    return protect_files(as_paths(paths), folder, options, progress, *table)
+    (folder,) = as_paths([out])
+    return protect_files(as_paths(paths), folder, _options(options, model, progress), progress)
+
+
+def protect_bytes(
+    photo: bytes | bytearray | memoryview | BinaryIO,
+    *,
+    model: "Model | None" = None,
+    **options: Any,
+) -> Protected:
+    """Protect one photo in memory, with the options of `protect`. The result's `data` is the copy.
+
+    Raises `PhotoError` if there can be no copy. Several threads may call it at once.
+    """
+    settings = _options(options, model)
+    _check_mask_files(settings, [STREAM], [])
+    job = Job(STREAM, _edits(settings, [STREAM])[STREAM], _bytes_of(photo))
+    return _with_mask_saved(run_job(job, settings), settings)
 
 
 def protect_files(
-    given: Sequence[Path],
-    out: Path,
-    options: ProtectOptions,
-    progress: Progress = silent,
-    record: Path | None = None,
-) -> list[ProtectedFile]:
-    check_folder(out)
+    given: Sequence[Path], out: Path, options: ProtectOptions, progress: Progress = silent
+) -> list[Protected]:
+    """Make `out` hold one current copy of each photo and video that is given."""
     found = find_photos(given, outside=out)
+    originals = [*found.stills, *found.videos]
+    for path in (*given, *originals):
+        if is_within(path, out):
+            raise InputError(f"{path} would be shared along with the copies. Choose another --out.")
     if not found.stills and not found.others:
         raise InputError(f"There are no photos or videos in {', '.join(map(str, given))}.")
-    originals = [*found.stills, *found.videos]
-    edits = edits_by_photo(options.boxes, originals)
-    folder = CopyFolder(given, out, options, edits, Record(record, out) if record else None)
-    folder.on_change = lambda: progress(_TASK, len(folder.files), len(originals))
-    photos, videos = folder.missing(found.stills, "photo"), folder.missing(found.videos, "video")
-    folder.on_change()
-    for index, result in _protect_photos(photos, options, edits):
-        folder.add(photos[index], result)
-    if videos:
-        from geotell.protect.video_files import protect_videos
-
-        jobs = [(path, edits.get(path, ())) for path in videos]
-        with closing(protect_videos(jobs, out, options, progress)) as results:
-            for index, finished, made in results:
-                folder.add(videos[index], made, finished)
+    for name, side_file in (("record", options.record), ("mask", options.save_mask)):
+        if side_file and is_within(side_file, out):
+            raise InputError(f"The {name} is private, so it cannot go among the copies in {out}.")
+    _check_mask_files(options, found.stills, found.videos)
+    edits = _edits(options, originals)
+    with _writing_in(out, alone=True) as scratch:
+        folder = CopyFolder(out, scratch, given, options, edits)
+        photos, videos = folder.plan(found.stills, found.videos)
+        progress(_TASK, len(folder.results), len(originals))
+        # The networks and a video's codec each spread themselves over the cores.
+        is_heavy = options.level is Level.SUBJECT or bool(options.hide)
+        is_heavy |= isinstance(options.checker, LocalLocator)
+        jobs = [Job(path.absolute(), edits[path]) for path in photos]
+        clips = [
+            Job(path.absolute(), edits[path], video_target=scratch / f"video-{number}")
+            for number, path in enumerate(videos)
+        ]
+        work = partial(_try_job, options=options, progress=silent if options.ray else progress)
+        as_given = {path.absolute(): path for path in originals}
+        for result in chain.from_iterable(
+            spread(work, batch, threads=threads, ray_address=options.ray, wants_gpu=is_heavy)
+            for batch, threads in ((jobs, 1 if is_heavy else worker_count()), (clips, 1))
+            if batch
+        ):
+            folder.add(_with_mask_saved(replace(result, path=as_given[result.path]), options))
+            progress(_TASK, len(folder.results), len(originals))
+        left_alone = folder.finish()
     others = [
-        ProtectedFile(other.path, reason=f"it is {other.kind}")
+        Protected(other.path, reason=f"it is {other.kind}")
         for other in found.others
         if other.kind is not OtherKind.VIDEO
-        and not (record and other.path.resolve() == record.resolve())
+        and not (options.record and is_within(other.path, options.record))
     ]
-    return [*(folder.files[path] for path in originals), *others]
+    return [*(folder.results[path] for path in originals), *others, *left_alone]
 
 
-def _protect_photos(
-    photos: Sequence[Path], options: ProtectOptions, edits: Mapping[Path, Sequence[BoxEdit]]
-) -> Iterator[tuple[int, Protected | PhotoError]]:
-    jobs = [_Job(index, path.absolute(), edits.get(path, ())) for index, path in enumerate(photos)]
-    # A local model spreads itself over the cores.
-    is_local = (
-        options.level is Level.SUBJECT
-        or bool(options.hide)
-        or isinstance(options.checker, LocalLocator)
+def protect_to(
+    source: Path | BinaryIO,
+    target: Path | BinaryIO,
+    options: ProtectOptions,
+    progress: Progress = silent,
+) -> Protected:
+    """Write one copy. A photo takes the format that the target's name says."""
+    path = source if isinstance(source, Path) else STREAM
+    if isinstance(source, Path) and (source.is_dir() or not source.exists()):
+        problem = "is a folder. For many files, use --out" if source.exists() else "does not exist"
+        raise InputError(f"{source} {problem}.")
+    is_video = isinstance(source, Path) and other_kind(source) is OtherKind.VIDEO
+    _check_mask_files(options, [] if is_video else [path], [])
+    try:
+        data = None if isinstance(source, Path) else _bytes_of(source)
+        job = Job(path, _edits(options, [path])[path], data)
+        if isinstance(target, Path):
+            return _to_file(job, is_video, target, options, progress)
+        if is_video:
+            raise InputError("A video cannot go to standard output. Name a file after --to.")
+        result = _with_mask_saved(run_job(job, options), options)
+        target.write(result.data)
+        target.flush()
+    except (PhotoError, Fault, OSError) as error:
+        return Protected.failed(path, error)
+    return replace(result, output=STREAM)
+
+
+def run_job(job: Job, options: ProtectOptions, progress: Progress = silent) -> Protected:
+    """Make one checked copy, and show it to the options' model. Raises a `PhotoError`."""
+    if job.video_target is None and job.data is None:
+        job = replace(job, data=read_photo(job.path))
+    try:
+        copy = _copy(job, options, progress)
+    except NoSubjectError:
+        if (fallback := options.fallback()) is None:
+            raise
+        # The scene now stays, so whatever was to be removed is masked.
+        edits = [
+            replace(edit, action=Action.ADD) if edit.action is Action.REMOVE else edit
+            for edit in job.edits
+            if isinstance(edit, BoxEdit) and (options.hide or edit.action is not Action.KEEP)
+        ]
+        return run_job(replace(job, edits=edits), fallback, progress)
+    if options.checker is None:
+        return Protected(job.path, copy, options.level)
+    from geotell.audit.auditing import ask_before_and_after
+
+    before, after = ask_before_and_after(
+        options.checker, job.path, job.data, copy.content, options.at
     )
-    return spread(
-        _ProtectOne(options),
-        jobs,
-        threads=1 if is_local else worker_count(),
-        ray_address=options.ray if jobs else None,
-        wants_gpu=is_local,
-    )
+    return Protected(job.path, copy, options.level, before=before, after=after)
 
 
-@dataclass(frozen=True)
-class _Job:
-    index: int
-    path: Path
-    edits: Sequence[BoxEdit]
+def _try_job(job: Job, options: ProtectOptions, progress: Progress) -> Protected:
+    try:
+        return run_job(job, options, progress)
+    except (PhotoError, Fault, OSError) as error:
+        return Protected.failed(job.path, error)
 
 
-@dataclass(frozen=True)
-class _ProtectOne:
-    """Writes nothing, so a job that is done twice does no harm."""
+def _copy(job: Job, options: ProtectOptions, progress: Progress) -> Copy:
+    if job.video_target is None:
+        assert job.data is not None
+        return copy_photo(job.data, options, job.edits)
+    from geotell.protect.video import protect_video
 
-    options: ProtectOptions
-
-    def __call__(self, job: _Job) -> tuple[int, Protected | PhotoError]:
-        try:
-            data = read_photo(job.path)
-            return job.index, protect_photo(data, self.options, edits=job.edits)
-        except (PhotoError, Fault) as error:
-            return job.index, PhotoError(str(error))
+    boxes = [edit for edit in job.edits if isinstance(edit, BoxEdit)]
+    made = protect_video(job.path, job.video_target, options, edits=boxes, progress=progress)
+    return made if isinstance(made, Copy) else made.as_copy(job.video_target)
 
 
-def _opened(progress: Progress, model: "Model") -> Locator:
-    from geotell.audit.guesses import open_viewer
+def _to_file(
+    job: Job, is_video: bool, target: Path, options: ProtectOptions, progress: Progress
+) -> Protected:
+    if target.exists() and not target.is_file():
+        raise InputError(f"--to takes a file's name or -, not {target}. For a folder, use --out.")
+    if _is_same_file(target, job.path):
+        raise InputError(f"{target} is the original, which geotell never changes.")
+    if options.save_mask and is_within(options.save_mask, target):
+        raise InputError("The copy and the mask need two names.")
+    if is_video:
+        from geotell.protect.video import copy_format
 
-    return open_viewer(model, progress)
+        boxes = [edit for edit in job.edits if isinstance(edit, BoxEdit)]
+        _check_suffix(target, VIDEO_SUFFIXES[copy_format(job.path, options, boxes)])
+    elif target.suffix:
+        options = replace(options, format=format_named(target.suffix))
+    with _writing_in(target.parent) as scratch:
+        job = replace(job, video_target=scratch / "video" if is_video else None)
+        result = run_job(job, options, progress)
+        assert result.copy
+        _check_suffix(target, result.copy.suffixes)
+        finished = result.copy.written_in(scratch)
+        _check_free(target, finished, options)
+        _with_mask_saved(result, options)
+        finished.replace(target)
+    return result.moved_to(target)
+
+
+@contextmanager
+def _writing_in(folder: Path, *, alone: bool = False) -> Iterator[Path]:
+    """Yield a folder for unfinished copies. If `folder` is new and gets no copy, it goes again."""
+    nearest = next(path for path in (folder, *folder.absolute().parents) if os.path.lexists(path))
+    if not nearest.is_dir():
+        raise InputError(f"{nearest} is a file, and the copies need a folder.")
+    if not os.access(nearest, os.W_OK | os.X_OK):
+        raise InputError(f"The folder {nearest} cannot be written to. Choose another.")
+    try:
+        with scratch_folder(folder.absolute(), alone=alone) as scratch:
+            yield scratch
+    finally:
+        if nearest != folder:
+            with suppress(OSError):
+                folder.rmdir()
+
+
+def _options(
+    given: dict[str, Any], model: "Model | None", progress: Progress = silent
+) -> ProtectOptions:
+    options = ProtectOptions(**given)
+    if model is None:
+        return options
+    from geotell.audit.guesses import load_model
+
+    return replace(options, checker=load_model(model, progress))
+
+
+def _edits(options: ProtectOptions, originals: Sequence[Path]) -> dict[Path, list[Edit]]:
+    """Return each original's edits: the mask file first, and the boxes to remove last."""
+    boxes = sorted(options.boxes, key=lambda box: box.action is Action.REMOVE)
+    own = edits_by_photo(boxes, originals)
+    first = [options.mask] if options.mask else []
+    return {path: [*first, *own.get(path, ())] for path in originals}
+
+
+def _check_mask_files(
+    options: ProtectOptions, photos: Sequence[Path], videos: Sequence[Path]
+) -> None:
+    # On another photo, a mask would keep a piece of the scene.
+    if (options.mask or options.save_mask) and (videos or len(photos) != 1):
+        raise InputError("--mask and --save-mask are for one photo at a time, and not for videos.")
+    if (path := options.save_mask) is None:
+        return
+    if _is_same_file(path, photos[0]):
+        raise InputError(f"{path} is the original, which geotell never changes.")
+    if path.suffix.lower() != ".png" or path.is_dir():
+        raise InputError(f"--save-mask takes the name of a file that ends in .png, not {path}.")
+
+
+def _with_mask_saved(result: Protected, options: ProtectOptions) -> Protected:
+    if options.save_mask and result.copy and result.copy.outline:
+        with replacing(options.save_mask) as scratch:
+            result.copy.outline.save(scratch, "PNG")
+            _check_free(options.save_mask, scratch, options)
+    return result
+
+
+def _check_free(target: Path, new: Path, options: ProtectOptions) -> None:
+    # An empty file, as programs make for a temporary name, holds nothing to lose.
+    is_free = not os.path.lexists(target) or (target.exists() and not target.stat().st_size)
+    if not (options.overwrite or is_free or has_same_bytes(target, new)):
+        raise InputError(f"{target} exists. Choose another name, or add --overwrite.")
+
+
+def _check_suffix(target: Path, suffixes: Sequence[str]) -> None:
+    if target.suffix.lower() not in ("", *suffixes):
+        raise InputError(f"The name of this copy must end in {suffixes[0]}, unlike {target}.")
+
+
+def _is_same_file(first: Path, second: Path) -> bool:
+    return first.exists() and second.exists() and first.samefile(second)
+
+
+def _bytes_of(photo: bytes | bytearray | memoryview | BinaryIO) -> bytes:
+    data = photo.read(MAX_FILE_BYTES + 1) if hasattr(photo, "read") else photo
+    if not isinstance(data, bytes | bytearray | memoryview):
+        raise InputError(
+            "Give a photo's bytes, or a file opened in binary mode. For a path, use `protect`."
+        )
+    if len(data) > MAX_FILE_BYTES:
+        raise PhotoError(f"the file is over the limit of {MAX_FILE_BYTES // 2**30} GB")
+    if container_of(bytes(data[:1024])):
+        raise PhotoError("it is a video, which must be given by its path")
+    return bytes(data)

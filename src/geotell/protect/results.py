@@ -1,7 +1,7 @@
 """The copy of a photo or a video, and the result of protecting one file."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import zip_longest
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -78,6 +78,15 @@ class Copy:
         kind = self.format
         return f"image/{kind.lower()}" if isinstance(kind, Format) else MEDIA_TYPES[kind]
 
+    def written_in(self, folder: Path) -> Path:
+        """Return its file, first writing it in a scratch folder if it is in memory."""
+        if isinstance(self.content, Path):
+            return self.content
+        (path := folder / "photo").write_bytes(self.content)
+        if path.read_bytes() != self.content:
+            raise OSError("it did not read back as it was written")
+        return path
+
     def to_json(self) -> dict[str, Any]:
         fields = {
             "format": self.format,
@@ -120,6 +129,17 @@ class Protected:
     """Whether the folder held this very copy already."""
     removed: Sequence[Path] = ()
     """The earlier copies of this file that were deleted or replaced."""
+
+    @classmethod
+    def failed(cls, path: Path, error: Exception) -> "Protected":
+        if isinstance(error, OSError):
+            return cls(path, reason=f"the copy cannot be written: {error.strerror or error}")
+        return cls(path, reason=str(error))
+
+    def moved_to(self, output: Path) -> "Protected":
+        """Return the result once its copy is written, which lets go of the pixels."""
+        copy = self.copy and replace(self.copy, content=output.absolute(), outline=None)
+        return replace(self, copy=copy, output=output)
 
     @property
     def data(self) -> bytes:

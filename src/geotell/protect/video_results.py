@@ -2,13 +2,12 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any, NamedTuple
+from pathlib import Path
+from typing import Any, NamedTuple
 
 from geotell.masking.regions import Region, whole_box
 from geotell.media.video.formats import MEDIA_TYPES, VIDEO_SUFFIXES, Container
-
-if TYPE_CHECKING:
-    from geotell.audit.guesses import Guess
+from geotell.protect.results import Copy
 
 
 class VideoMask(NamedTuple):
@@ -48,6 +47,11 @@ class VideoCopy:
     def media_type(self) -> str:
         return MEDIA_TYPES[self.format]
 
+    def as_copy(self, path: Path) -> Copy:
+        fields = {name: value for name, value in vars(self).items() if name != "masks"}
+        times = [mask.seconds for mask in self.masks]
+        return Copy(path, regions=self.regions, mask_seconds=times, **fields)
+
     def to_json(self) -> dict[str, Any]:
         """The fields that a video has beyond a photo's, and its masks with their times."""
         masks = [
@@ -56,10 +60,3 @@ class VideoCopy:
         ]
         seconds = round(self.seconds, 3)
         return {"masks": masks, "seconds": seconds, "frames": self.frames, "sound": self.has_sound}
-
-
-@dataclass(frozen=True)
-class ProtectedVideo:
-    copy: VideoCopy
-    before: "Guess | None" = None
-    after: "Guess | None" = None

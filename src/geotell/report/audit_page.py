@@ -14,8 +14,9 @@ from geotell.masking.regions import Region
 from geotell.media.photo.decode import open_upright, shrunk, thumbnail_jpeg
 from geotell.models.local.contrastive import ContrastiveLocator
 from geotell.models.locator import Locator
-from geotell.report.templating import jpeg_address, write_page
+from geotell.report.templating import jpeg_address, render
 from geotell.support.errors import InputError, PhotoError
+from geotell.support.files import replacing
 from geotell.support.progress import Progress, silent
 
 _TITLE = "What these photos give away"
@@ -67,14 +68,15 @@ def write_audit_page(
     for photo in audit.photos:
         cards.append(_card(photo, guide))
         progress("drawing the page", len(cards), len(audit.photos))
-    write_page(
-        out,
+    page = render(
         "audit.html",
         title=_TITLE,
         summary=_summary(audit),
         cards=cards,
         without_repeats=without_repeats,
     )
+    with replacing(out, private=True) as scratch:
+        scratch.write_text(page, encoding="utf-8", errors="replace")
 
 
 def _summary(audit: Audit) -> list[tuple[int, str]]:
@@ -87,7 +89,7 @@ def _summary(audit: Audit) -> list[tuple[int, str]]:
         "an exact position": ranks_as(Kind.COORDINATES),
         "the name of a place, or its city to a model": ranks_as(Kind.PLACE_NAME),
         "an unknown amount: not examined in full": lambda photo: photo.error,
-        "writing, codes or other metadata": lambda photo: any(
+        "text, codes or other metadata": lambda photo: any(
             each.kind is not Kind.SCENE for each in photo.findings
         ),
         "nothing but the scene itself": lambda photo: True,

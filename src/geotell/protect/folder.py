@@ -1,0 +1,417 @@
+"""The folder for the copies, which holds one current copy of each original.
+
+The folder is made to be shared, so the ledger of what geotell wrote there is in the cache. It holds
+hashes and boxes, and no pixel, name or place. Only a file that the ledger vouches for is deleted.
+"""
+
+import csv
+import filecmp
+import hashlib
+import io
+import logging
+import os
+import re
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from itertools import chain, count
+from pathlib import Path
+
+from PIL import Image
+from pydantic import ConfigDict, TypeAdapter
+
+from geotell import __version__
+from geotell.masking import DETECTOR_VERSION
+from geotell.masking.edits import Action, BoxEdit, Edit
+from geotell.masking.options import Level
+from geotell.masking.regions import Region, box_area, overlap_area
+from geotell.media.finding import find_photos, is_media_name, path_below
+from geotell.protect.options import ProtectOptions
+from geotell.protect.results import Copy, Protected
+from geotell.support.errors import InputError
+from geotell.support.files import OWNER_ONLY, cache_folder
+
+_NEUTRAL = re.compile(r"(photo|video)-\d{3,}", re.IGNORECASE)
+_NOT_IN_THE_COPY = ("boxes", "save_mask", "checker", "at", "overwrite", "record", "ray")
+_MOST_WAITING, _MOST_NAMED = 8, 5
+_RANK = list(Level).index
+_RECORD_HEADINGS = ["original", "copy"]
+
+_log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class _Entry:
+    """The ledger's line for one copy."""
+
+    __pydantic_config__ = ConfigDict(ser_json_inf_nan="strings", defer_build=True)
+
+    stamp: str
+    """A hash of the copy's name, size and time, and so the proof that it is this very file."""
+    is_nested: bool
+    original: tuple[str, str]
+    """Hashes of its path and of its content, so that it is known after a move or an edit."""
+    key: str
+    """A hash of all that decides the copy."""
+    level: Level
+    safeguards: list[str]
+    boxes: list[BoxEdit]
+    copy: Copy
+
+
+class CopyFolder:
+    """Names, writes and replaces the copies, and holds the result for each original."""
+
+    def __init__(
+        self,
+        out: Path,
+        scratch: Path,
+        given: Sequence[Path],
+        options: ProtectOptions,
+        edits: Mapping[Path, Sequence[Edit]],
+    ) -> None:
+        self.results: dict[Path, Protected] = {}
+        self._out, self._scratch, self._options, self._edits = out, scratch, options, edits
+        self._record = options.record and _Record(options.record)
+        self._settings = _settings_of(options)
+        self._codec = TypeAdapter(_Entry)
+        folders = [path for path in given if path.is_dir()]
+        self._is_inside_input = any(is_within(out, folder) for folder in folders)
+        self._kept = {path: out / path_below(path, folders).with_suffix("") for path in edits}
+        self._stems = dict(self._kept)
+        self._keys = {path: self._key(path) for path in edits}
+        self._identities: dict[Path, tuple[str, str]] = {}
+        self._earlier: dict[Path, list[Path]] = defaultdict(list)
+        self._removed: dict[Path, list[Path]] = defaultdict(list)
+        self._waiting: list[Protected] = []
+        self._known: dict[Path, _Entry] = {}
+        """The files that geotell wrote."""
+        self._unknown: dict[Path, int] = {}
+        """The size of each other file that has a copy's name."""
+        self._survey()
+
+    def plan(self, photos: Sequence[Path], videos: Sequence[Path]) -> tuple[list[Path], list[Path]]:
+        """Return the photos and the videos that need a new copy. The rest have their results."""
+        copies_of: dict[str, list[Path]] = defaultdict(list)
+        own = {path: _digest(os.path.realpath(path)) for path in self._edits}
+        here = set(own.values())
+        for output, entry in self._known.items():
+            at, content = entry.original
+            copies_of[at if at in here else content].append(output)
+        for path in self._edits:
+            self._earlier[path] = copies_of[own[path]]
+            if done := self._done(path):
+                self._list(done)
+                continue
+            self._identities[path] = own[path], (content := _content_of(path))
+            self._earlier[path] += copies_of.pop(content, ())
+            if refusal := self._refusal(path, self._options.level):
+                self._list(refusal)
+        missing = [[path for path in kind if path not in self.results] for kind in (photos, videos)]
+        if len(self._unknown) > sum(map(len, missing)):
+            raise self._unknown_error()
+        if not self._options.keep_names:
+            self._number(missing[0], "photo")
+            self._number(missing[1], "video")
+        # Weaker copies go first, so that none is left if the work is stopped.
+        least = _RANK(Level(self._options.otherwise or self._options.level))
+        for path in () if self._unknown else chain(*missing):
+            self._remove(path, lambda old: _RANK(self._known[old].level) < least)
+        return missing[0], missing[1]
+
+    def add(self, result: Protected) -> None:
+        """Put a new copy in the place of the earlier ones, or remove those if there is none."""
+        if result.copy and self._unknown:
+            result = self._recognised(result)
+        self._waiting.append(result)
+        # Nothing changes until each unknown file has proved to be the same as a new copy.
+        if self._unknown and sum(not one.output for one in self._waiting) > _MOST_WAITING:
+            raise self._unknown_error()
+        while self._waiting and not self._unknown:
+            result = self._waiting.pop(0)
+            try:
+                self._list(self._settled(result))
+            except OSError as error:
+                self._list(self._without_copy(Protected.failed(result.path, error)))
+
+    def finish(self) -> list[Protected]:
+        """Return the originals that lie in the folder, and warn of whatever else it holds."""
+        if self._unknown:
+            raise self._unknown_error()
+        mine = {*(result.output for result in self.results.values())}
+        mine |= {output for outputs in self._earlier.values() for output in outputs}
+        found = find_photos([self._out], outside=self._scratch.parent)
+        rest = [*found.stills, *(other.path for other in found.others)]
+        rest = [path for path in rest if path not in mine]
+        reason = "it lies in the folder for the copies, and is not one of them: move it out"
+        originals = [path for path in rest if self._is_inside_input and path not in self._known]
+        if rest := sorted({*rest} - {*originals}):
+            _log.warning("%s also holds %s, which this did not check.", self._out, _some(rest))
+        return [Protected(path, reason=reason) for path in originals]
+
+    def _survey(self) -> None:
+        entries = {}
+        with suppress(OSError):
+            for line in self._ledger().read_bytes().splitlines():
+                with suppress(ValueError):  # A kill may have cut one short.
+                    entry = self._codec.validate_json(line)
+                    entries[entry.stamp] = entry
+        folders = {self._out, *(stem.parent for stem in self._kept.values())}
+        if any(entry.is_nested for entry in entries.values()):
+            folders |= {Path(folder) for folder, _, _ in os.walk(self._out)}
+        # Inside the input, a file under an original's name is listed as one more original.
+        may_be_kept = self._options.keep_names or not self._is_inside_input
+        kept = {str(stem).casefold() for stem in self._kept.values() if may_be_kept}
+        for path in sorted(path for folder in folders for path in folder.glob("*")):
+            stem = str(path.with_suffix("")).casefold()
+            if stamped := entries.get(self._stamp(path, path)):
+                self._known[path] = stamped
+            elif is_media_name(path) and (
+                (path.parent == self._out and _NEUTRAL.fullmatch(path.stem))
+                or {stem, re.sub(r"-\d$", "", stem)} & kept
+            ):
+                self._unknown[path] = path.lstat().st_size
+
+    def _done(self, path: Path) -> Protected | None:
+        """Return the result for an original whose one copy is still current."""
+        # A model's guess and a subject's outline are not kept.
+        if len(self._earlier[path]) != 1 or self._options.checker or self._options.save_mask:
+            return None
+        entry = self._known[output := self._earlier[path][0]]
+        if entry.key != self._keys[path]:
+            return None
+        return Protected(path, entry.copy, entry.level, made_earlier=True).moved_to(output)
+
+    def _refusal(self, path: Path, level: Level) -> Protected | None:
+        """Return a failure if a copy at this level would show what an earlier one hides."""
+        for output in () if self._options.overwrite else self._earlier[path]:
+            if lost := next(self._losses(self._known[output], path, level), None):
+                reason = f"its earlier copy {output} hides more, since it was made {lost}"
+                return Protected(path, reason=f"{reason}. To replace it, add --overwrite")
+        return None
+
+    def _losses(self, entry: _Entry, path: Path, level: Level) -> Iterator[str]:
+        if entry.key == self._keys[path]:
+            return
+        if _RANK(level) < _RANK(entry.level):
+            yield f"at --level {entry.level}"
+        is_same_level, boxes = level is entry.level, self._boxes(path)
+        for safeguard in set(entry.safeguards) - set(_safeguards(self._options, entry.copy, level)):
+            if is_same_level or not safeguard.startswith("--hide"):
+                yield f"with {safeguard}"
+        for box in entry.boxes:
+            hides = box.action is Action.ADD or (box.action is Action.REMOVE and is_same_level)
+            is_in_mask = box.action is Action.REMOVE and self._options.mask
+            if hides and not is_in_mask and not _is_among(box, boxes):
+                yield f"with --{box.action}-box {box}"
+        for box in boxes:
+            if box.action is Action.DROP and is_same_level and not _is_among(box, entry.boxes):
+                yield f"without --drop-box {box}"
+
+    def _number(self, originals: Sequence[Path], word: str) -> None:
+        """Name the copies in the order of the originals. One that is replaced keeps its name."""
+        in_use = {path.stem.lower() for path in (*self._known, *self._unknown)}
+        digits = max(3, len(str(len(originals) + len(in_use))))
+        stems = (f"{word}-{number:0{digits}}" for number in count(1))
+        free = (stem for stem in stems if stem not in in_use)
+        for path in originals:
+            held = (old.stem for old in self._earlier[path] if _NEUTRAL.fullmatch(old.stem))
+            self._stems[path] = self._out / (next(held, None) or next(free))
+
+    def _suits(self, output: Path, original: Path, copy: Copy) -> bool:
+        stem = re.escape(self._kept[original].name) + r"(-\d+)?"
+        is_named_so = re.fullmatch(stem if self._options.keep_names else _NEUTRAL, output.stem)
+        return bool(is_named_so) and output.suffix.lower() in copy.suffixes
+
+    def _recognised(self, result: Protected) -> Protected:
+        """Take an unknown file for this copy if it has the same bytes, as after a lost cache."""
+        assert result.copy
+        new = result.copy.written_in(self._scratch)
+        size = new.stat().st_size
+        for output in [output for output in self._unknown if self._unknown[output] == size]:
+            if self._suits(output, result.path, result.copy) and has_same_bytes(output, new):
+                del self._unknown[output]
+                new.unlink()
+                return replace(result, made_earlier=True).moved_to(output)
+        return result
+
+    def _settled(self, result: Protected) -> Protected:
+        path, copy = result.path, result.copy
+        if copy is None or result.level is None:
+            return self._without_copy(result)
+        if refusal := self._refusal(path, result.level):
+            return refusal
+        new, twin = copy.written_in(self._scratch), result.output
+        for old in self._earlier[path]:
+            if not twin and self._suits(old, path, copy) and has_same_bytes(old, new):
+                twin = old
+        self._remove(path, lambda old: old != twin)
+        output = twin or self._free_name(path, copy)
+        # The ledger is first, so that a kill leaves no copy that it does not know.
+        self._note(result, self._stamp(output, twin or new), output.parent != self._out)
+        if not twin:
+            output.parent.mkdir(parents=True, exist_ok=True)
+            new.replace(output)
+        return replace(result, made_earlier=bool(twin)).moved_to(output)
+
+    def _without_copy(self, result: Protected) -> Protected:
+        self._remove(result.path, lambda old: self._known[old].key != self._keys[result.path])
+        return result
+
+    def _remove(self, original: Path, is_outdated: Callable[[Path], bool]) -> None:
+        """Delete earlier copies that are still as geotell wrote them, and their empty folders."""
+        for output in list(filter(is_outdated, self._earlier[original])):
+            self._earlier[original].remove(output)
+            if self._stamp(output, output) == self._known[output].stamp:
+                output.unlink()
+                self._removed[original].append(output)
+            with suppress(OSError):
+                for folder in output.relative_to(self._out).parents[:-1]:
+                    (self._out / folder).rmdir()
+
+    def _free_name(self, original: Path, copy: Copy) -> Path:
+        """Return a copy's path. A name that is taken gets a number after it."""
+        stem = self._stems[original]
+        is_kept = self._options.keep_names and original.suffix.lower() in copy.suffixes
+        suffix = original.suffix if is_kept else copy.suffix
+        names = (f"{stem.name}{f'-{number}' * (number > 1)}{suffix}" for number in count(1))
+        return next(path for path in map(stem.with_name, names) if not os.path.lexists(path))
+
+    def _note(self, result: Protected, stamp: str, is_nested: bool) -> None:
+        path, copy, level = result.path, result.copy, result.level
+        assert copy and level
+        # What a mask says, and a note's quotation, are the original's words.
+        regions = [Region.from_box(region.kind, *region.box) for region in copy.regions]
+        notes = [note.partition(", “")[0] for note in copy.notes]
+        facts = replace(copy, content=b"", outline=None, regions=regions, notes=notes)
+        made = _safeguards(self._options, copy, level), self._boxes(path)
+        entry = _Entry(
+            stamp, is_nested, self._identities[path], self._keys[path], level, *made, facts
+        )
+        with suppress(OSError), self._ledger().open("ab") as file:
+            file.write(b"\n" + self._codec.dump_json(entry))
+
+    def _list(self, result: Protected) -> None:
+        self.results[result.path] = replace(result, removed=self._removed[result.path])
+        if self._record and result.output:
+            self._record.add(result.path, result.output)
+
+    def _boxes(self, path: Path) -> list[BoxEdit]:
+        return [replace(e, photo=None) for e in self._edits[path] if isinstance(e, BoxEdit)]
+
+    def _key(self, original: Path) -> str:
+        stat = original.stat()
+        changes = stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns
+        kept = self._options.keep_names and self._kept[original].relative_to(self._out)
+        return _digest(self._settings, changes, kept, self._boxes(original))
+
+    def _stamp(self, output: Path, file: Path) -> str:
+        """Return the stamp that `file` has once it is at `output`, or nothing if it is gone."""
+        with suppress(OSError):
+            stat = file.lstat()
+            return _digest(output.relative_to(self._out).parts, stat.st_size, stat.st_mtime_ns)
+        return ""
+
+    def _ledger(self) -> Path:
+        (folder := cache_folder() / "copies").mkdir(mode=0o700, exist_ok=True)
+        return folder / f"{_digest(os.path.realpath(self._out))}.jsonl"
+
+    def _unknown_error(self) -> InputError:
+        return InputError(
+            f"The folder holds {_some([*self._unknown])}, which geotell cannot show that it wrote. "
+            "A file with such a name may be an older copy that hides less, so nothing was written. "
+            "Move or delete it, or choose another --out."
+        )
+
+
+class _Record:
+    """The table of originals and their copies. It only grows, and a copy's last row holds."""
+
+    def __init__(self, path: Path) -> None:
+        self._path = path
+        text = path.read_bytes().decode("utf-8-sig", "surrogateescape") if path.exists() else ""
+        try:
+            rows = [row[:2] for row in csv.reader(io.StringIO(text, newline="")) if any(row)]
+        except csv.Error:
+            rows = [[]]
+        if rows and [heading.strip().lower() for heading in rows[0]] != _RECORD_HEADINGS:
+            raise InputError(
+                f"{path} is not a record as geotell wrote it: a comma-separated UTF-8 table that "
+                "begins with original,copy. It is left as it is. Choose another --record."
+            )
+        self._originals = {row[-1]: row[0] for row in rows}
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.touch(OWNER_ONLY)
+        with suppress(OSError):  # A camera's card has no permissions.
+            path.chmod(OWNER_ONLY)
+        if not rows:
+            self._append(_RECORD_HEADINGS, "\ufeff" * (not text))
+        elif not text.endswith("\n"):
+            self._append([])
+
+    def add(self, original: Path, copy: Path) -> None:
+        # A whole path cannot begin a spreadsheet's formula.
+        row = [os.path.abspath(original), os.path.abspath(copy)]  # noqa: PTH100
+        if self._originals.get(row[1]) != row[0]:
+            self._originals[row[1]] = row[0]
+            self._append(row)
+
+    def _append(self, row: list[str], before: str = "") -> None:
+        with self._path.open("a", encoding="utf-8", errors="surrogateescape", newline="") as file:
+            file.write(before)
+            csv.writer(file).writerow(row)
+
+
+def is_within(path: Path, folder: Path) -> bool:
+    return Path(os.path.realpath(path)).is_relative_to(os.path.realpath(folder))
+
+
+def has_same_bytes(file: Path, new: Path) -> bool:
+    filecmp.clear_cache()
+    return file.is_file() and not file.is_symlink() and filecmp.cmp(file, new, shallow=False)
+
+
+def _safeguards(options: ProtectOptions, copy: Copy, level: Level) -> list[str]:
+    """Return the options, besides the level and the boxes, that make such a copy hide more."""
+    is_silent = options.mute or (level is Level.SUBJECT and not options.keep_sound)
+    applies = {f"--hide {kind}": True for kind in options.hide} | {
+        "--mask": bool(options.mask),
+        "masks that cannot be reversed": bool(copy.regions) and options.style.is_opaque,
+        "no sound": copy.seconds is not None and is_silent,
+    }
+    return [name for name in applies if applies[name]]
+
+
+def _is_among(box: BoxEdit, others: Sequence[BoxEdit]) -> bool:
+    """Return whether one of the other boxes does all that this one does."""
+    return any(
+        (other.action, other.in_percent) == (box.action, box.in_percent)
+        and other.seconds in (None, box.seconds)
+        and overlap_area(other.edges, box.edges) == box_area(box.edges)
+        for other in others
+    )
+
+
+def _settings_of(options: ProtectOptions) -> str:
+    fields = vars(options) | dict.fromkeys(_NOT_IN_THE_COPY) | {"hide": sorted(options.hide)}
+    fields["mask"] = options.mask and options.mask.outline
+    for name, value in fields.items():
+        if isinstance(value, Image.Image):
+            fields[name] = value.size, hashlib.sha256(value.tobytes()).hexdigest()
+    return _digest(__version__, DETECTOR_VERSION, fields)
+
+
+def _content_of(original: Path) -> str:
+    with suppress(OSError), original.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+    return ""
+
+
+def _digest(*parts: object) -> str:
+    return hashlib.sha256(ascii(parts).encode()).hexdigest()[:32]
+
+
+def _some(paths: Sequence[Path]) -> str:
+    more = len(paths) - _MOST_NAMED
+    return ", ".join(map(str, paths[:_MOST_NAMED])) + f" and {more:,} more" * (more > 0)
