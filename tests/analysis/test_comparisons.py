@@ -94,3 +94,34 @@ def test_there_is_no_protection_rate_where_nothing_was_located():
     (effect,) = scored(made_up_attempts("m", [99]), made_up_attempts("m +crop", [999])).comparisons
     assert effect.protection_km[25] is None
     assert effect.protection_km[200].rate.hits == 1
+
+
+def test_a_picture_that_was_not_changed_is_not_protected():
+    same = {"similarity": [1.0, 1.0, 1.0, 0.9, 0.9], "masked_share": [0.0, 0.0, 0.0, 0.1, 0.1]}
+    defended = made_up_attempts("m +text", [900, 900, 1, 900, 1], **same)
+    (effect,) = scored(made_up_attempts("m", [1, 1, 900, 1, 1]), defended).comparisons
+    found = effect.protection_km[25]
+    assert (found.rate.hits, found.rate.n, found.unchanged, found.newly_located) == (1, 2, 2, 0)
+    assert found.asking_again is None
+
+
+def test_a_defence_that_changed_nothing_has_no_rate():
+    defended = made_up_attempts("m +text", [900], similarity=1.0)
+    (row,) = scored(made_up_attempts("m", [1]), defended).to_frame("protection").head(1).to_dicts()
+    assert (row["n"], row["unchanged"], row["protected"]) == (0, 1, None)
+
+
+def test_repeats_show_how_much_protection_is_chance():
+    turns = ([1, 1, 1, 900], [1, 1, 900, 1])
+    plain = [made_up_attempts("m", turn, repeat=n) for n, turn in enumerate(turns)]
+    useless = [made_up_attempts("m +crop", turn, repeat=1 - n) for n, turn in enumerate(turns)]
+    found = scored(*plain, *useless).comparisons[0].protection_km[25]
+    assert (found.rate.hits, found.asking_again.hits, found.asking_again.n) == (2, 2, 6)
+
+
+def test_the_interval_of_a_price_stays_within_the_data():
+    masked = [0.0] * 9 + [0.002, 0.004, 0.01, 0.01, 0.02, 0.03, 0.059]
+    defended = made_up_attempts("m +text", [1] * 16, masked_share=masked, similarity=0.9)
+    (effect,) = scored(made_up_attempts("m", [1] * 16), defended).comparisons
+    assert 0 < effect.masked_share.low < effect.masked_share.value < effect.masked_share.high < 0.03
+    assert (effect.similarity.low, effect.similarity.high) == (0.9, 0.9)

@@ -51,6 +51,15 @@ def test_gemini_on_imageo_is_bimodal(imported):
     assert round(row["dip"]["dip"], 3) == 0.061
     assert row["dip"]["p"] < 0.001
     assert row["dip"]["bimodal"]
+    assert (row["confidence"][-1]["name"], row["confidence"][-1]["accuracy"]["n"]) == ("5", 264)
+
+
+@pytest.mark.slow
+def test_o3_on_imageo_knows_when_it_is_right(imported):
+    row = imported("replies/imageo/truth.csv", "replies/imageo/o3.jsonl")
+    assert (row["n"], row["errors"], round(row["geoscore_mean"])) == (255, 14, 4550)
+    near = {level["name"]: level["accuracy"]["within_km"]["25"] for level in row["confidence"]}
+    assert (round(near["1"], 2), round(near["5"], 2)) == (0.11, 0.98)
 
 
 def test_o1_on_jay2025_by_its_authors_parse(imported):

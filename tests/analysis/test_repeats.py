@@ -6,7 +6,6 @@ import pytest
 from benchmarks.repeat_coverage import WORLDS, simulate
 from geotell.analysis.options import ScoreOptions
 from geotell.analysis.scores import score_attempts
-from geotell.report.score_tables import repeats_table, results_table
 from tests.support.attempts import made_up_attempts, made_up_samples
 
 BY_PHOTO = ScoreOptions(resample_by="photo")
@@ -44,7 +43,7 @@ def test_the_consensus_is_chosen_without_the_truth_and_across_the_date_line():
 
 def test_guesses_known_only_by_distance_have_no_consensus():
     scores = scored(repeated("people", [1, 2], [3, 4]))
-    assert [row.label for row in repeats_table(scores).rows] == [
+    assert scores.to_frame("repeats")["measure"].to_list() == [
         *("mean of 2", "SD between repeats", "best of 2")
     ]
 
@@ -61,7 +60,7 @@ def test_copies_of_the_same_answers_add_no_evidence():
     assert ten_times.comparisons[0].n == 60
     assert ten_times.comparisons[0].geoscore.p == pytest.approx(once.comparisons[0].geoscore.p)
     for figure in ("geoscore_mean", "within_25_km"):
-        single, copied = (vars_of(s.setups[0].figures()[figure]) for s in (once, ten_times))
+        single, copied = (vars_of(s.setups[0].accuracy.values()[figure]) for s in (once, ten_times))
         assert copied == pytest.approx(single, rel=0.01)
 
 
@@ -78,7 +77,7 @@ def test_setups_with_different_numbers_of_repeats_are_paired_by_sample():
 def test_a_run_stopped_while_repeats_were_raised_says_so():
     scores = scored(repeated("m", [1] * 5, [2] * 5, [3]))
     assert (scores.setups[0].repeats.count, scores.setups[0].repeats.samples) == (2, 5)
-    assert "more repeats than others" in " ".join(results_table(scores).notes)
+    assert "more repeats than others" in " ".join(scores.table().notes)
 
 
 @pytest.mark.slow

@@ -15,18 +15,54 @@ def only_setup(attempts, **columns):
 
 
 def test_a_non_answer_is_a_miss_but_has_no_distance():
-    row = only_setup(made_up_attempts("m", [0, 25, "refused", "error"])).to_json()
-    assert (row["n"], row["answered"]) == (4, 2)
+    row = only_setup(made_up_attempts("m", [0, 25, "refused", "no_answer", "error"])).to_json()
+    assert (row["n"], row["errors"], row["answered"], row["refusal_rate"]) == (4, 1, 2, 0.25)
     assert row["outcomes"] == {
         "answered": 2,
         "refused": 1,
-        "no_answer": 0,
+        "no_answer": 1,
         "truncated": 0,
         "error": 1,
     }
     assert row["within_km"] == {"1": 0.25, "25": 0.5, "200": 0.5, "750": 0.5, "2500": 0.5}
     assert row["geoscore_mean"] == pytest.approx((5000 + 4916.96) / 4, abs=0.01)
     assert (row["km_mean"], row["km_median"]) == pytest.approx((12.5, 12.5))
+
+
+def test_an_error_is_missing_data_in_every_table():
+    def scores(*results):
+        said = {"country": "France", "radius_km": 5.0, "confidence": 3.0, "similarity": 0.5}
+        attempts = [
+            made_up_attempts(name, results, repeat=repeat, cues=[["sky"]] * len(results), **said)
+            for name in ("a", "b", "a +text", "a +random:text")
+            for repeat in (0, 1)
+        ]
+        return score_attempts(pl.concat(attempts), made_up_samples(16), ScoreOptions(by="country"))
+
+    whole, failing = scores(*[0, 2] * 6), scores(*[0, 2] * 6, *["error"] * 4)
+    assert failing.setups[0].accuracy.geoscore_mean.value == pytest.approx(4996.65, abs=0.01)
+    assert len(whole.tables()) > 10
+    for before, after in zip(whole.tables(), failing.tables(), strict=True):
+        assert (
+            after.to_frame()
+            .drop("marks", "errors")
+            .equals(before.to_frame().drop("marks", "errors"))
+        ), after.name
+        assert all(row["errors"] and "§" in row["marks"] for row in after.rows), after.name
+        assert "errors" in after.to_html() and "errors<" not in before.to_html()
+
+
+def test_a_setup_that_only_failed_has_no_figures():
+    attempts = [made_up_attempts("down", ["error"] * 3), made_up_attempts("up", [1] * 3)]
+    scores = score_attempts(pl.concat(attempts), made_up_samples(3), ScoreOptions(sort="geoscore"))
+    row = json.loads(json.dumps(scores.to_json(), allow_nan=False))["setups"][1]
+    assert (row["n"], row["errors"], row["geoscore_mean"], row["within_km"]["1"]) == (
+        0,
+        3,
+        None,
+        None,
+    )
+    assert [setup.name for setup in scores.ranking()] == ["up"]
 
 
 def test_a_setup_with_no_answers_still_gives_strict_json():
@@ -177,4 +213,27 @@ def test_calibration_counts_answers_inside_their_own_radius():
     assert [(b.radius_km_median, b.inside.share.value) for b in calibration.bands] == [
         (1, 0.5),
         (100, 1),
+    ]
+
+
+def test_confidence_gives_reliability_and_risk_against_coverage():
+    errors = [1, 1, 1, 900, "no_answer", 900, "refused", "error"]
+    attempts = made_up_attempts("m", errors, confidence=[5.0, 5, 3, 3, 3, 1, None, None])
+    scores = score_attempts(attempts, made_up_samples(8))
+    levels = scores.to_frame("confidence").select("confidence", "n", "within_25_km")
+    assert levels.rows() == [("1", 1, 0), ("3", 3, 1 / 3), ("5", 2, 1)]
+    curve = scores.to_frame("risk-coverage").select("coverage", "risk")
+    assert curve.rows() == [(2 / 7, 0), (5 / 7, 2 / 5), (6 / 7, 3 / 6)]
+
+
+def test_confidences_on_several_scales_are_put_in_order():
+    stated = {"confidence": [20.0, 4, 0.9], "confidence_scale": [100.0, 5, None]}
+    levels = only_setup(made_up_attempts("m", [1] * 3, **stated)).confidence
+    assert [level.name for level in levels] == ["0.2", "0.8", "0.9"]
+
+
+def test_probabilities_are_put_in_ranges():
+    attempts = made_up_attempts("m", [1] * 60, confidence=[n / 100 for n in range(60)])
+    assert [(level.name, level.accuracy.n) for level in only_setup(attempts).confidence] == [
+        *(("0 to 0.19", 20), ("0.2 to 0.39", 20), ("0.4 to 0.59", 20))
     ]

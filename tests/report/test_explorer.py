@@ -126,7 +126,9 @@ def test_long_ids_and_names_can_be_read_whole(visit, report):
 
 
 def test_the_example_of_stages_is_not_one_that_accuses_a_model(report):
-    assert "Narrated" not in (report.parent / "figures" / "figure-6-stages.svg").read_text("utf-8")
+    assert "Narrated" not in (report.parent / "figures" / "data/figure-6-stages.csv").read_text(
+        "utf-8"
+    )
 
 
 @pytest.mark.parametrize(("limit", "value"), [("MOST_ATTEMPTS", 10), ("MOST_TEXT_BYTES", 1500)])

@@ -4,6 +4,7 @@ import re
 import shutil
 from xml.etree import ElementTree
 
+import polars as pl
 import pytest
 from playwright.sync_api import expect
 
@@ -17,6 +18,7 @@ FIGURES = {
     *("figure-1-dataset", "figure-2-samples", "figure-3-mean-and-median", "figure-4-cue-frequency"),
     *("figure-5-error-by-cue", "figure-6-stages", "accuracy-by-distance", "error-histogram"),
     *("cost-and-accuracy", "guesses", "changes", "protection-and-price", "calibration"),
+    *("risk-and-coverage", "privacy-and-cost", "by-continent"),
 }
 
 
@@ -66,19 +68,47 @@ def test_nothing_sticks_out_on_a_phone(visit, report):
     assert page.locator("#sample").evaluate("each => each.scrollWidth <= each.clientWidth")
 
 
-def test_each_figure_is_written_as_svg_and_pdf(report):
-    drawings = list(report.with_name("figures").glob("*.svg"))
-    assert {next(n for n in FIGURES if svg.stem.startswith(n)) for svg in drawings} == FIGURES
-    for svg in drawings:
-        tags = {element.tag.rpartition("}")[2] for element in ElementTree.parse(svg).iter()}
-        assert "text" in tags
-        assert not tags & {"script", "img"}
-        assert b"/Font" in svg.with_suffix(".pdf").read_bytes()
+def test_each_figure_is_one_file_and_has_its_data(report):
+    folder = report.with_name("figures")
+    assert {path.name for path in folder.glob("[!.]*.*")} == {f"{name}.pdf" for name in FIGURES}
+    assert {path.stem for path in folder.glob("data/*.csv")} == FIGURES
+    drawn = pl.read_csv(folder / "data" / "changes.csv")
+    assert drawn["geoscore_mean_low"].count() == drawn.height == 4
+
+
+def test_print_cuts_off_no_column_and_a_phone_keeps_the_names_of_groups(visit, report):
+    page = visit(report, width=360)
+    page.locator("#results .scrolls").evaluate_all("all => all.forEach(d => d.scrollLeft = 999)")
+    assert 0 <= page.locator(".section div").first.bounding_box()["x"] < 40
+    page.set_viewport_size({"width": 680, "height": 800})
+    page.emulate_media(media="print")
+    ends = page.locator(".figures:visible").evaluate_all(
+        "all => all.map(each => each.getBoundingClientRect().right)"
+    )
+    assert len(ends) > 8 and max(ends) <= 680
+
+
+def test_a_bare_reply_has_a_card_and_is_found_without_its_accents(imported, visit, tmp_path):
+    run = imported("id,reply", '0,"{""city"": ""Łódź"", ""lat"": 51.8, ""lon"": 19.5}"')
+    write_report(run, tmp_path / "page.html")
+    page = visit(tmp_path / "page.html", fragment="#explorer?words=LODZ")
+    page.click("#attempts tbody tr")
+    expect(page.locator(".card pre")).to_contain_text('"lat": 51.8')
+    expect(page.locator("#truth")).to_contain_text("Its photo cannot be found")
+
+
+def test_a_run_of_nothing_but_errors_gives_a_report(imported, tmp_path):
+    write_report(
+        imported("id,reply,error", "0,,overloaded"), tmp_path / "page.html", figures=tmp_path
+    )
+    assert "There are no results" in (tmp_path / "page.html").read_text(encoding="utf-8")
 
 
 def test_no_photos_leaves_them_out_of_the_page_and_the_figures(geotell, varied_run, tmp_path):
     options = ("--out", tmp_path / "page.html", "--figures", tmp_path, "--no-photos")
-    assert geotell("report", varied_run, *options).status == 0
+    only = ("--setup", "keen", "--figure-format", "svg")
+    assert geotell("report", varied_run, *options, *only).status == 0
+    assert (tmp_path / "figure-1-dataset.svg").exists()
     for path in (tmp_path / "page.html", *tmp_path.glob("*.svg")):
         assert "data:image" not in path.read_text(encoding="utf-8")
 
@@ -109,7 +139,7 @@ def test_replies_added_after_the_labelling_are_not_missed(geotell, imported, tmp
     assert geotell("cues", imported("id,reply", reply, model="early")).status == 0
     write_report(imported("id,reply", reply, model="late"), tmp_path / "page.html")
     page = (tmp_path / "page.html").read_text(encoding="utf-8")
-    assert re.findall(r"<summary>(\w+): cues in 1 ", page) == ["early", "late"]
+    assert re.findall(r"<div>(\w+): 1 replies", page) == ["early", "late"]
 
 
 def test_a_report_is_never_written_over_another_kind_of_file(geotell, varied_run):
@@ -164,7 +194,7 @@ def test_names_with_control_characters_are_drawn_and_stay_apart(imported, visit,
         for old, new in (("a", "m\x1b\x00"), ("b", "m\x07\r\x9f")):
             writer.db.execute("UPDATE setups SET name = ? WHERE name = ?", (new, old))
         writer.db.commit()
-    write_report(run, tmp_path / "page.html", figures=tmp_path)
+    write_report(run, tmp_path / "page.html", figures=tmp_path, figure_format="svg")
     for svg in tmp_path.glob("*.svg"):
         ElementTree.parse(svg)
     page = visit(tmp_path / "page.html")

@@ -12,14 +12,13 @@ import polars as pl
 import pytest
 from markdown_it import MarkdownIt
 
-from geotell.analysis.cues import summarise_cues
+from geotell.analysis.cues import Cues, summarise_cues
 from geotell.analysis.intervals import Interval
 from geotell.analysis.options import ScoreOptions
 from geotell.analysis.scores import score_attempts
-from geotell.report.cue_section import cue_tables
-from geotell.report.pair_tables import masked_cues_table
-from geotell.report.tables import Cell, as_text, percent
-from geotell.report.text_formats import as_latex, as_markdown, tables_of
+from geotell.analysis.table import PERCENT, Cell
+from geotell.analysis.tables import cue_table, masked_cues
+from geotell.report.text_formats import as_latex, as_markdown, as_text
 from tests.support.attempts import made_up_attempts, made_up_samples
 
 AWKWARD = r"a|b_c _d_ *e* `f` <b> &amp; [g](http://h.example) $1$ 5% #2 {i} ~j~ ^ \input"
@@ -33,15 +32,15 @@ def tables_for(*names):
         )
         for n, name in enumerate(names)
     ]
-    return tables_of(
-        score_attempts(pl.concat(attempts), made_up_samples(300), ScoreOptions(by="country"))
-    )
+    return score_attempts(
+        pl.concat(attempts), made_up_samples(300), ScoreOptions(by="country")
+    ).tables()
 
 
 @pytest.fixture(scope="module")
 def long_tables():
     cited = made_up_attempts("m", [1, 900] * 30, cues=[["sky"], ["roads"], []] * 20)
-    return tables_for(*LONG_NAMES) + cue_tables(summarise_cues(cited, made_up_samples(60)), "rules")
+    return [*tables_for(*LONG_NAMES), cue_table(Cues(summarise_cues(cited, made_up_samples(60))))]
 
 
 @pytest.mark.parametrize("width", [70, 80, 100, 200])
@@ -49,7 +48,7 @@ def test_long_names_fit_the_terminal_and_lose_nothing(long_tables, width):
     for table in long_tables:
         text = as_text(table, width)
         assert max(map(len, text.splitlines())) <= width, text
-        for row in table.rows:
+        for row in table.lines:
             assert row.label in text
             assert all(cell.text in text and cell.interval in text for cell in row.cells)
 
@@ -65,8 +64,8 @@ def test_a_row_has_its_name_and_figures_on_one_line_where_they_fit(geotell, impo
 
 
 def test_a_rounded_interval_holds_its_rounded_figure():
-    assert percent(Interval(0.0054, 0.00509, 0.00572)) == Cell("0.5", "0.5–0.6")
-    assert percent(Interval(0.49, 0.434, 0.546)) == Cell("49.0", "43–55")
+    assert PERCENT(Interval(0.0054, 0.00509, 0.00572)) == Cell("0.5", "0.5–0.6")
+    assert PERCENT(Interval(0.49, 0.434, 0.546)) == Cell("49.0", "43–55")
 
 
 def test_markdown_renders_a_name_as_it_is():
@@ -74,30 +73,55 @@ def test_markdown_renders_a_name_as_it_is():
     html = MarkdownIt("commonmark").enable(["table", "strikethrough"]).render(as_markdown(results))
     cells = re.findall(r"<td[^>]*>(.*?)</td>", html)
     assert cells[:2] == [escape(AWKWARD), "300"]
-    assert len(cells) == len(results.columns) + 1
+    assert len(cells) == len(results.shown) + 1
     assert "% within 25 km" in html
 
 
 def test_latex_escapes_a_name():
     latex = as_latex(tables_for(AWKWARD)[0])
-    row = next(line for line in latex.splitlines() if line.startswith("a"))
-    name = re.split(r"(?<!\\)&", row)[0]
+    rows = latex.partition("\\midrule")[2].partition("\\bottomrule")[0].splitlines()
+    name = "".join(re.split(r"(?<!\\)&", row)[0] for row in rows)
+    assert "textbackslash{}input" in name
     assert r"\input" not in name
     assert not re.search(r"(?<!\\)[_%$#~^|<>]", name)
 
 
-@pytest.mark.slow
-def test_every_latex_row_has_its_tables_columns(geotell, varied_run):
-    latex = geotell("score", varied_run, "--latex", "--by", "country").out
-    tables = re.findall(
-        r"\\begin\{(tabular|longtable)\}\{(\w+)\}(.*?)\\end\{\1\}", latex, re.DOTALL
+def test_latex_holds_only_letters_that_it_can_set():
+    assert "Łód" in (latex := as_latex(tables_for("Łódź Hà Nội 通")[0]))
+    assert "Hà Noi U+901A" in " ".join(re.sub(r"&.*", "", latex).split())
+
+
+def test_the_best_of_the_rows_that_tried_every_sample_is_bold():
+    attempts = [made_up_attempts(*each) for each in (("a", [9, 9]), ("b", [3, 3]), ("few", [0]))]
+    (table,) = score_attempts(pl.concat(attempts), made_up_samples(2)).tables(
+        ["results"], ["km", "25"]
     )
-    assert {kind for kind, _, _ in tables} == {"tabular", "longtable"}
-    for _, layout, body in tables:
+    assert re.findall(r"textbf\{(.*?)\}", as_latex(table)) == ["3.0"]
+    assert re.findall(r"\*\*(.*?)\*\*", as_markdown(table)) == ["3.0"]
+
+
+@pytest.mark.slow
+def test_latex_is_cut_into_labelled_floats_whose_rows_have_their_columns(geotell, varied_run):
+    latex = geotell("score", varied_run, "--latex", "--table", "all", "--by", "country").out
+    tables = re.findall(r"tabular\}\{@\{\}(\w+)@(.*?)\\end\{tabular", latex, re.DOTALL)
+    labels = re.findall(r"\\label\{(.*?)\}", latex)
+    assert {"tab:results", "tab:cues", "tab:by-country-3"} < set(labels)
+    assert len(tables) == len(set(labels))
+    for layout, body in tables:
+        assert len(body.splitlines()) < 60
         for row in body.partition(r"\toprule")[2].splitlines():
             if re.search(r"\\\\(\[.*\])?$", row):
                 spans = sum(int(n) - 1 for n in re.findall(r"multicolumn\{(\d+)", row))
                 assert len(re.split(r"(?<!\\)&", row)) + spans == len(layout), row
+
+
+def test_only_the_main_tables_are_printed_unless_others_are_asked_for(geotell, varied_run):
+    usual = geotell("score", varied_run).out
+    assert "Which leads are real" in usual and "Outcomes" not in usual
+    assert re.search("More with .*outcomes.*cues", usual)
+    cues = json.loads(geotell("score", varied_run, "--table", "cues", "--json").out)["cues"]
+    assert next(row["n"] for row in cues if (row["setup"], row["cue"]) == ("keen", "sky")) == 14
+    assert "nothing to put" in geotell("score", varied_run, "--table", "repeats").err
 
 
 def test_two_formats_at_once_are_refused(geotell, varied_run):
@@ -132,8 +156,8 @@ def test_score_loads_no_heavy_library(varied_run):
 def test_only_a_masked_cue_is_shown_as_a_cause():
     names = ("m", "m +cue:landmark", "m +random:cue:landmark", "m +noise")
     attempts = pl.concat(made_up_attempts(name, [1, 2, 3]) for name in names)
-    table = masked_cues_table(score_attempts(attempts, made_up_samples(3)))
-    assert [row.label for row in table.rows] == ["m +cue:landmark"]
+    table = masked_cues(score_attempts(attempts, made_up_samples(3)))
+    assert [row.label for row in table.lines] == ["m +cue:landmark"]
 
 
 @pytest.mark.slow
@@ -143,4 +167,4 @@ def test_tables_print_to_a_windows_pipe(imported, options):
     command = [sys.executable, "-m", "geotell", "score", imported("id,km", "0,900"), *options]
     environment = os.environ | {"PYTHONIOENCODING": "cp1252"}
     printed = subprocess.run(command, capture_output=True, check=True, env=environment).stdout
-    assert set(re.findall(rb"\\u[0-9a-f]{4}", printed)) == {rb"\u901a", rb"\u4e49"}
+    assert set(re.findall(rb"(?:\\u|u\+)([0-9a-f]{4})", printed.lower())) == {b"901a", b"4e49"}

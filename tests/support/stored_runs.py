@@ -54,6 +54,8 @@ def _attempt(setup, sample, index, draw):
         "city": sample.city if degrees < 0.3 else "Elsewhere",
         "country": sample.country,
     }
+    if setup.tools:
+        answer["confidence"] = 5 if degrees < 0.1 else 2 + index % 2
     if setup.prompt == "hierarchical":
         answer |= {"continent": "Asia", "radius_km": round(degrees * draw.uniform(60, 400), 2)}
     narrates = " I confirmed the corner on Google Maps." * (setup.model == "odd" and index == 2)

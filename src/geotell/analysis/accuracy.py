@@ -1,8 +1,8 @@
-"""A setup's accuracy, the shape of its errors, and its calibration."""
+"""One setup's measures: its accuracy, the shape of its errors, its calibration and its price."""
 
 import warnings
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping
+from dataclasses import asdict, dataclass
 from itertools import pairwise
 from math import inf, pi
 from typing import Any
@@ -12,44 +12,59 @@ import polars as pl
 from diptest import diptest
 
 from geotell.analysis.intervals import ALPHA, Clusters, Interval
-from geotell.analysis.options import ScoreOptions
+from geotell.analysis.options import ScoreOptions, within_column
+from geotell.analysis.slicing import binned
 from geotell.geo.point import EARTH_RADIUS_KM, MAX_GEOSCORE, THRESHOLDS_KM
+from geotell.replies.outcome import Outcome
 
 FARTHEST_KM = pi * EARTH_RADIUS_KM
+SMALLEST_ERROR_KM = 0.001
+"""A perfect guess has no logarithm, and no position is known to better than a metre."""
+UNCHANGED = pl.col("similarity").eq_missing(1) & (pl.col("masked_share").fill_null(0) == 0)
+"""Whether the defence is known to have left an attempt's picture as it was."""
+
+_FEWEST_FOR_DIP = 10
+_CONFIDENCE_SCALES = (1, 5, 10, 100)
+_MOST_CONFIDENCE_LEVELS = 11
+_ESTIMATES = ("geoscore_mean", "geoscore_median", "km_mean", "km_median", "refusal_rate")
 
 
 @dataclass(frozen=True)
 class Accuracy:
-    """GeoScore and the shares are over all `n` attempts; kilometres are over those answered."""
+    """GeoScore and the shares are over the `n` attempts that did not end in an error.
+
+    Kilometres are over those answered. An estimate is None if it is over nothing.
+    """
 
     n: int
+    errors: int
     answered: int
-    clusters: int
-    geoscore_mean: Interval
-    geoscore_median: Interval
-    km_mean: Interval | None
-    km_median: Interval | None
-    within_km: Mapping[float, Interval]
+    within_km: Mapping[float, Interval | None]
+    clusters: int = 0
+    geoscore_mean: Interval | None = None
+    geoscore_median: Interval | None = None
+    km_mean: Interval | None = None
+    km_median: Interval | None = None
+    refusal_rate: Interval | None = None
+
+    def within_values(self) -> dict[str, Interval | None]:
+        return {within_column(km): share for km, share in self.within_km.items()}
+
+    def values(self) -> dict[str, Any]:
+        """By the names of the table's columns."""
+        names = ("n", "errors", "answered", *_ESTIMATES)
+        return {name: getattr(self, name) for name in names} | self.within_values()
 
     def to_json(self) -> dict[str, Any]:
         """Each figure as a plain number, and its interval at the same place under `intervals`."""
-        figures = {
-            "geoscore_mean": self.geoscore_mean,
-            "geoscore_median": self.geoscore_median,
-            "km_mean": self.km_mean,
-            "km_median": self.km_median,
-        }
-        return {
-            "n": self.n,
-            "answered": self.answered,
-            "clusters": self.clusters,
-            **{name: found and found.value for name, found in figures.items()},
-            "within_km": {str(km): share.value for km, share in self.within_km.items()},
-            "intervals": {
-                **{name: found and [found.low, found.high] for name, found in figures.items()},
-                "within_km": {str(km): [s.low, s.high] for km, s in self.within_km.items()},
-            },
-        }
+
+        def each(part: Callable[[Interval], object]) -> dict[str, Any]:
+            found = {name: getattr(self, name) for name in _ESTIMATES}
+            shares = {str(km): share and part(share) for km, share in self.within_km.items()}
+            return {name: e and part(e) for name, e in found.items()} | {"within_km": shares}
+
+        counts = {name: getattr(self, name) for name in ("n", "errors", "answered", "clusters")}
+        return {**counts, **each(lambda e: e.value), "intervals": each(lambda e: [e.low, e.high])}
 
 
 @dataclass(frozen=True)
@@ -59,6 +74,11 @@ class Rate:
     hits: int
     n: int
     share: Interval
+
+
+def without_errors(attempts: pl.DataFrame) -> pl.DataFrame:
+    """A failed request says nothing of the model, so it is missing data and not a miss."""
+    return attempts.filter(pl.col("outcome") != Outcome.ERROR.value)
 
 
 def within(km: float, column: str = "km") -> pl.Expr:
@@ -76,27 +96,26 @@ def rate_of(attempts: pl.DataFrame, hit: pl.Expr) -> Rate | None:
 
 
 def measure_accuracy(attempts: pl.DataFrame, options: ScoreOptions) -> Accuracy:
-    """Needs the columns `km`, `geoscore` and `cluster`, and at least one row."""
+    """Needs the columns `outcome`, `km`, `geoscore` and `cluster`."""
+    tried, attempts = attempts.height, without_errors(attempts)
+    if attempts.is_empty():
+        return Accuracy(0, tried, 0, dict.fromkeys(options.thresholds))
     clusters, seed = Clusters(attempts["cluster"]), options.seed
     km = attempts["km"].to_numpy()
     answers = attempts.select("km", "cluster").drop_nulls("km")
     answered = Clusters(answers["cluster"]) if answers.height else None
     return Accuracy(
         n=attempts.height,
+        errors=tried - attempts.height,
         answered=answers.height,
         clusters=clusters.count,
         geoscore_mean=clusters.mean(attempts["geoscore"], MAX_GEOSCORE, seed),
         geoscore_median=clusters.median(attempts["geoscore"], MAX_GEOSCORE),
         km_mean=answered.mean(answers["km"], FARTHEST_KM, seed) if answered else None,
         km_median=answered.median(answers["km"], FARTHEST_KM) if answered else None,
+        refusal_rate=clusters.share(attempts["outcome"] == Outcome.REFUSED.value),
         within_km={limit: clusters.share(km <= limit) for limit in options.thresholds},
     )
-
-
-SMALLEST_ERROR_KM = 0.001
-"""A perfect guess has no logarithm, and no position is known to better than a metre."""
-
-_FEWEST_FOR_DIP = 10
 
 
 @dataclass(frozen=True)
@@ -124,6 +143,13 @@ class Calibration:
 
     overall: RadiusBand
     bands: tuple[RadiusBand, ...]
+
+    def by_name(self) -> dict[str, RadiusBand]:
+        named = {"any radius": self.overall}
+        for band in self.bands:
+            top = next((km for km in THRESHOLDS_KM if band.radius_km_median <= km), None)
+            named[f"up to {top} km" if top else f"over {THRESHOLDS_KM[-1]} km"] = band
+        return named
 
 
 def dip_test(km: pl.Series) -> Dip | None:
@@ -155,3 +181,62 @@ def _band(stated: pl.DataFrame) -> RadiusBand | None:
         return None
     radius, km = stated.select(pl.median("radius_km", "km")).row(0)
     return RadiusBand(radius, km, inside)
+
+
+@dataclass(frozen=True)
+class ConfidenceLevel:
+    """The attempts whose stated confidence is one value, or in one range."""
+
+    name: str
+    mean: float
+    accuracy: Accuracy
+    coverage: float
+    """The share of all the setup's attempts that are at this level or above."""
+    risk: Rate
+    """How many of those miss `ScoreOptions.near_km`."""
+
+    def to_json(self) -> dict[str, Any]:
+        return vars(self) | {"accuracy": self.accuracy.to_json(), "risk": asdict(self.risk)}
+
+
+def confidence_levels(attempts: pl.DataFrame, options: ScoreOptions) -> list[ConfidenceLevel]:
+    """The least sure first. Replies on several scales are all put on one from 0 to 1."""
+    stated = attempts.drop_nulls("confidence")
+    if stated.is_empty():
+        return []
+    bare = max(stated.filter(pl.col("confidence_scale").is_null())["confidence"], default=0)
+    usual = next((top for top in _CONFIDENCE_SCALES if top >= bare), bare)
+    scales = stated["confidence_scale"].fill_null(usual)
+    if scales.n_unique() > 1:
+        stated = stated.with_columns(pl.col("confidence") / scales)
+    few = stated["confidence"].n_unique() <= _MOST_CONFIDENCE_LEVELS
+    bins = _MOST_CONFIDENCE_LEVELS if few else min(10, max(2, stated.height // 20))
+    stated = stated.with_columns(level=binned(stated["confidence"], bins)).sort("level")
+    levels = []
+    for (name,), own in stated.group_by("level", maintain_order=True):
+        if risk := rate_of(stated.filter(pl.col("level") >= name), ~within(options.near_km)):
+            mean, accuracy = (
+                own.select(pl.mean("confidence")).item(),
+                measure_accuracy(own, options),
+            )
+            levels.append(ConfidenceLevel(name, mean, accuracy, risk.n / attempts.height, risk))
+    return levels
+
+
+@dataclass(frozen=True)
+class Price:
+    """What a defence costs the picture, over the attempts for which that is known."""
+
+    unchanged: int
+    masked_share: Interval | None
+    similarity: Interval | None
+
+
+def measure_price(attempts: pl.DataFrame, seed: int) -> Price:
+    def mean(column: str) -> Interval | None:
+        known = attempts.select("cluster", column).drop_nulls()
+        if known.is_empty():
+            return None
+        return Clusters(known["cluster"]).mean_in_range(known[column], seed)
+
+    return Price(attempts.select(UNCHANGED.sum()).item(), mean("masked_share"), mean("similarity"))

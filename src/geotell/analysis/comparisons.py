@@ -7,7 +7,14 @@ from itertools import combinations
 
 import polars as pl
 
-from geotell.analysis.accuracy import Rate, rate_of, within
+from geotell.analysis.accuracy import (
+    UNCHANGED,
+    Rate,
+    measure_price,
+    rate_of,
+    within,
+    without_errors,
+)
 from geotell.analysis.intervals import ALPHA, Clusters, Interval, holm
 from geotell.analysis.options import ScoreOptions, within_column
 from geotell.geo.point import MAX_GEOSCORE, THRESHOLDS_KM
@@ -15,7 +22,14 @@ from geotell.models.prompts import DEFAULT_PROMPT
 from geotell.replies.outcome import Outcome
 
 NO_DEFENCE = "none"
+PAIRED_COLUMNS = (
+    *("sample", "repeat", "cluster", "outcome"),
+    *("km", "geoscore", "masked_share", "similarity"),
+)
+
 _CONTROL = "random:"
+_PROTECTION_KM = (1, 25, 200)
+_REPLIED = pl.col("outcome") != Outcome.ERROR.value
 
 
 class ComparisonKind(StrEnum):
@@ -45,6 +59,11 @@ class SetupParts:
     def defended(self) -> bool:
         return self.defence != NO_DEFENCE
 
+    @property
+    def plain(self) -> "SetupParts":
+        """What the setups that differ only in their defence have in common."""
+        return replace(self, name="", defence=NO_DEFENCE)
+
     def differs_only_in(self, part: str, other: "SetupParts") -> bool:
         differing = {f.name for f in fields(self) if vars(self)[f.name] != vars(other)[f.name]}
         return differing - {"name"} == {part}
@@ -58,7 +77,7 @@ def plainest(setups: Sequence[SetupParts]) -> list[SetupParts]:
     return [setup for setup in setups if setup is chosen[setup.locator]]
 
 
-def pairs_of(
+def _pairs_of(
     setups: Sequence[SetupParts],
 ) -> Iterator[tuple[ComparisonKind, SetupParts, SetupParts]]:
     plain = {setup.locator: setup for setup in plainest(setups)}
@@ -83,23 +102,10 @@ def _elaborateness(setup: SetupParts) -> tuple[object, ...]:
     return setup.defended, setup.tools, setup.shots, setup.prompt != DEFAULT_PROMPT, frames
 
 
-PAIRED_COLUMNS = (
-    *("sample", "repeat", "cluster", "outcome"),
-    *("km", "geoscore", "masked_share", "similarity"),
-)
-
-_PROTECTION_KM = (1, 25, 200)
-_ROUNDING_OF_PIXELS = 0.005
-_REPLIED = pl.col("outcome") != Outcome.ERROR.value
-
-
 @dataclass(frozen=True)
-class Change:
+class Change(Interval):
     """A paired difference. Its interval stands alone; `p_corrected` allows for the other pairs."""
 
-    value: float
-    low: float
-    high: float
     p: float
     p_corrected: float
     significant: bool
@@ -107,14 +113,18 @@ class Change:
 
 @dataclass(frozen=True)
 class ProtectionRate:
-    """What became of the photos that were located before the defence."""
+    """What became of the photos that were located before the defence, and that it changed."""
 
-    rate: Rate
+    rate: Rate | None
+    unchanged: int
+    """Those that were located and that it left as they were. They count in nothing else."""
+    asking_again: Rate | None
+    """The rate with the next undefended repeat in place of the defended attempt."""
     wrong_guess: int
     refused: int
     no_answer: int
     """Truncated replies included."""
-    wrong_guess_share: Interval
+    wrong_guess_share: Interval | None
     newly_located: int
 
 
@@ -139,12 +149,12 @@ class Comparison:
 
 
 def compare_setups(
-    recipes: Sequence[SetupParts], attempts: Mapping[str, pl.DataFrame], options: ScoreOptions
+    setups: Sequence[SetupParts], attempts: Mapping[str, pl.DataFrame], options: ScoreOptions
 ) -> list[Comparison]:
     """`attempts` holds each setup's PAIRED_COLUMNS, by its name."""
     means = {name: _sample_means(own, options.thresholds) for name, own in attempts.items()}
     comparisons = []
-    for kind, setup, against in pairs_of(recipes):
+    for kind, setup, against in _pairs_of(setups):
         found = _compare(kind, setup.name, against.name, means, options.thresholds)
         if found and setup.differs_only_in("defence", against) and not against.defended:
             found = _with_protection(found, attempts, options)
@@ -202,14 +212,19 @@ def _with_protection(
     comparison: Comparison, attempts: Mapping[str, pl.DataFrame], options: ScoreOptions
 ) -> Comparison:
     """Each repeat with the defence is paired with the same repeat without it."""
-    after, before = (attempts[n].filter(_REPLIED) for n in (comparison.setup, comparison.against))
+    after, before = (without_errors(attempts[n]) for n in (comparison.setup, comparison.against))
+    # The repeat that follows a sample's last one is its first.
+    turn = pl.int_range(pl.len())
+    again = pl.col("km").gather((turn + 1) % pl.len()).over("sample")
+    before = before.with_columns(km_again=again, repeated=pl.len().over("sample") > 1)
     pairs = after.join(before, on=["sample", "repeat"], suffix="_before", maintain_order="left")
     distances = _PROTECTION_KM if options.thresholds == THRESHOLDS_KM else options.thresholds
+    price = measure_price(pairs, options.seed)
     return replace(
         comparison,
         protection_km={km: _protection(pairs, km) for km in distances},
-        masked_share=_price(pairs, "masked_share", options.seed),
-        similarity=_price(pairs, "similarity", options.seed),
+        masked_share=price.masked_share,
+        similarity=price.similarity,
     )
 
 
@@ -236,28 +251,20 @@ def _corrected(family: Sequence[Comparison]) -> Iterator[Comparison]:
 
 
 def _protection(pairs: pl.DataFrame, km: float) -> ProtectionRate | None:
-    located = pairs.filter(within(km, "km_before"))
-    rate = rate_of(located, ~within(km))
+    every = pairs.filter(within(km, "km_before"))
+    if every.is_empty():
+        return None
+    located = every.filter(~UNCHANGED)
+    missed = located.filter(~within(km))
     wrong = rate_of(located, (pl.col("km") > km).fill_null(False))
-    if rate is None or wrong is None:
-        return None
-    refused = int((located["outcome"] == Outcome.REFUSED.value).sum())
+    refused = int((missed["outcome"] == Outcome.REFUSED.value).sum())
     return ProtectionRate(
-        rate=rate,
-        wrong_guess=wrong.hits,
+        rate=rate_of(located, ~within(km)),
+        unchanged=every.height - located.height,
+        asking_again=rate_of(located.filter("repeated"), ~within(km, "km_again")),
+        wrong_guess=missed["km"].count(),
         refused=refused,
-        no_answer=rate.hits - wrong.hits - refused,
-        wrong_guess_share=wrong.share,
-        newly_located=pairs.filter(within(km), ~within(km, "km_before")).height,
+        no_answer=missed["km"].null_count() - refused,
+        wrong_guess_share=wrong.share if wrong else None,
+        newly_located=pairs.filter(within(km), ~within(km, "km_before"), ~UNCHANGED).height,
     )
-
-
-def _price(pairs: pl.DataFrame, column: str, seed: int) -> Interval | None:
-    known = pairs.select("cluster", pl.col(column).clip(0, 1)).drop_nulls()
-    if known.is_empty():
-        return None
-    prices = known[column].to_numpy()
-    if len(prices) > 1 and prices.max() - prices.min() < _ROUNDING_OF_PIXELS:
-        # A defence that takes the same from every photo has an exact price.
-        return Interval(float(prices.mean()), float(prices.min()), float(prices.max()))
-    return Clusters(known["cluster"]).mean(prices, 1, seed)

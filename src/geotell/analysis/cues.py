@@ -12,12 +12,13 @@ from typing import Any
 
 import polars as pl
 
-from geotell.analysis.accuracy import FARTHEST_KM, Rate, rate_of, within
+from geotell.analysis.accuracy import FARTHEST_KM, Rate, rate_of, within, without_errors
 from geotell.analysis.intervals import ALPHA, Clusters, Interval, holm, share_gap
+from geotell.analysis.options import NEAR_KM
 from geotell.analysis.places import Unit, with_clusters
 from geotell.cues.types import CUE_TYPES
+from geotell.replies.outcome import Outcome
 
-NEAR_KM = 25
 DECISIVE_KM = 100
 FEWEST_ATTEMPTS = 20
 FEWEST_PLACES = 10
@@ -52,17 +53,41 @@ class CueRow:
     p_corrected: float | None = None
     """That there is no gap, corrected for the types tested in this setup."""
     association: Association = Association.UNDETERMINED
+    errors: int = 0
+    """The setup's attempts that ended in an error."""
+
+    def estimates(self) -> dict[str, Interval | None]:
+        return {
+            "frequency": self.frequency.share,
+            "km_mean": self.km_mean,
+            "km_median": self.km_median,
+            "within_25_km_with": self.near_with.share if self.near_with else None,
+            "within_25_km_without": self.near_without.share if self.near_without else None,
+            "gap": self.gap,
+        }
+
+
+@dataclass(frozen=True)
+class Cues:
+    """A run's cue analysis."""
+
+    rows: Sequence[CueRow] = ()
+    classifier: str = ""
+    warning: str = ""
+    """Says which replies have no labels, if any."""
 
 
 def summarise_cues(
     attempts: pl.DataFrame, samples: pl.DataFrame, seed: int = 0, unit: Unit = Unit.CITY
 ) -> list[CueRow]:
     """All 16 types for each setup that has labelled attempts."""
-    labelled = attempts.select("id", "setup", "km", "cues").drop_nulls("cues")
+    labelled = without_errors(attempts).select("id", "setup", "km", "cues").drop_nulls("cues")
     clusters = with_clusters(samples.sort("id"), unit).select("id", "cluster")
     rows: list[CueRow] = []
     for (setup,), own in labelled.group_by("setup", maintain_order=True):
-        rows += _rows_of(setup, own.join(clusters, on="id").sort("id", "km"), seed)
+        errors = attempts.filter(setup=setup, outcome=Outcome.ERROR.value).height
+        found = _rows_of(setup, own.join(clusters, on="id").sort("id", "km"), seed)
+        rows += [replace(row, errors=errors) for row in found]
     return rows
 
 
@@ -71,14 +96,7 @@ def cues_to_json(rows: Sequence[CueRow]) -> list[dict[str, Any]]:
     setups: dict[str, dict[str, Any]] = {}
     for row in rows:
         setup = setups.setdefault(row.setup, {"name": row.setup, "n": row.frequency.n, "cues": []})
-        estimates = {
-            "frequency": row.frequency.share,
-            "km_mean": row.km_mean,
-            "km_median": row.km_median,
-            "within_25_km_with": row.near_with and row.near_with.share,
-            "within_25_km_without": row.near_without and row.near_without.share,
-            "gap": row.gap,
-        }
+        estimates = row.estimates()
         setup["cues"].append(
             {
                 "cue": row.cue,

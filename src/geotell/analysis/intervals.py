@@ -67,6 +67,13 @@ class Clusters:
             low, high = max(low, mean + min(below, 0)), min(high, mean + max(above, 0))
         return Interval(mean * most, low * most, high * most)
 
+    def mean_in_range(self, values: ArrayLike, seed: int = 0) -> Interval:
+        """The same for values with no far misses: the ends of the range are those of the data."""
+        numbers = np.asarray(values, dtype=np.float64)
+        least, span = float(numbers.min()), float(np.ptp(numbers))
+        above = self.mean(numbers - least, span, seed) if span else Interval(0, 0, 0)
+        return Interval(least + above.value, least + above.low, least + above.high)
+
     def median(self, values: ArrayLike, most: float) -> Interval:
         """Woodruff's interval: the values whose rank could be the middle one."""
         numbers = np.asarray(values, dtype=np.float64)

@@ -1,25 +1,37 @@
 """How a run is to be scored."""
 
 import re
-from typing import Any, Self
+from collections.abc import Sequence
+from typing import Annotated
 
-from pydantic import BaseModel, NonNegativeInt, field_validator, model_validator
+from pydantic import Field, NonNegativeInt, ValidationInfo, field_validator
 
 from geotell.analysis.places import Unit
 from geotell.geo.point import THRESHOLDS_KM
-from geotell.support.checking import OneOrMany, as_list, input_errors
+from geotell.support.checking import OneOrMany, as_list, checked
+from geotell.support.errors import InputError
+
+NEAR_KM = 25
+"""The distance that stands for the right city."""
 
 _MOST_THRESHOLDS = 12
 _NEAREST_KM, _FARTHEST_KM = 0.001, 20_100
 _DISTANCE = re.compile(r"(\d*\.?\d+)(km|m)?")
 _SORT_COLUMNS = ("geoscore_mean", "geoscore_median", "km_mean", "km_median")
-_SORT_COLUMNS_WITHOUT_INTERVALS = ("n", "answered", "cost", "name")
+_SORT_COUNTS = ("n", "answered", "cost", "name")
 _SHORT_FORMS = {"geoscore": "geoscore_mean", "km": "km_median", "setup": "name"}
 
 
-class ScoreOptions(BaseModel, frozen=True, extra="forbid"):
+@checked
+class ScoreOptions:
     by: OneOrMany[str] = ()
     """The breakdowns: `continent`, `country`, or a column of the dataset."""
+    bins: Annotated[int, Field(ge=2, le=1000)] = 5
+    """Into how many ranges a breakdown cuts a column of numbers."""
+    where: OneOrMany[str] = ()
+    """Conditions that a sample must meet, such as `country=FR,DE` or `year>=2020`."""
+    common: bool = False
+    """Whether to keep only the samples for which every setup has a result."""
     resample_by: Unit = Unit.CITY
     seed: NonNegativeInt = 0
     setups: OneOrMany[str] = ()
@@ -27,12 +39,12 @@ class ScoreOptions(BaseModel, frozen=True, extra="forbid"):
     thresholds: tuple[int | float, ...] = THRESHOLDS_KM
     """In km, rising."""
     sort: str | None = None
-    """A column of `Scores.to_frame`."""
+    """A column of the results table."""
 
-    @classmethod
-    def checked(cls, **values: Any) -> Self:
-        with input_errors():
-            return cls(**values)
+    @property
+    def near_km(self) -> float:
+        """The threshold to use where there is room for only one."""
+        return min(self.thresholds, key=lambda km: abs(km - NEAR_KM))
 
     @field_validator("thresholds", mode="before")
     @classmethod
@@ -46,22 +58,23 @@ class ScoreOptions(BaseModel, frozen=True, extra="forbid"):
 
     @field_validator("sort")
     @classmethod
-    def _read_sort(cls, given: str | None) -> str | None:
-        if given is None:
-            return None
-        name = "_".join(re.findall(r"[^\s_:,-]+", given.lower()))
-        if within := re.fullmatch(r"(?:within(?:_km)?[_.]?)?([\d.]+)_?(k?m)?", name):
-            return within_column(_kilometres(within[1] + (within[2] or "")))
-        name = "_".join(sorted(name.replace("error", "km").split("_"), key=_is_average))
-        return _SHORT_FORMS.get(name, name)
+    def _read_sort(cls, given: str | None, info: ValidationInfo) -> str | None:
+        shares = map(within_column, info.data.get("thresholds", THRESHOLDS_KM))
+        return given and column_name(given, [*_SORT_COLUMNS, *shares, *_SORT_COUNTS])
 
-    @model_validator(mode="after")
-    def _check_sort(self) -> Self:
-        shares = map(within_column, self.thresholds)
-        known = (*_SORT_COLUMNS, *shares, *_SORT_COLUMNS_WITHOUT_INTERVALS)
-        if self.sort not in (None, *known):
-            raise ValueError(f"sort: there is no column '{self.sort}'. Choose {', '.join(known)}.")
-        return self
+
+def column_name(given: str, known: Sequence[str]) -> str:
+    """The column that is meant, as `km_median` is by `median error` and `within_25_km` by `25`."""
+    typed = name = "_".join(re.findall(r"[^\s_:,-]+", given.lower()))
+    if within := re.fullmatch(r"(?:within(?:_km)?[_.]?)?(\d*\.?\d+)_?(k?m)?", name):
+        km = float(within[1]) / (1000 if within[2] == "m" else 1)
+        name = within_column(int(km) if km.is_integer() else km)
+    else:
+        name = "_".join(sorted(name.replace("error", "km").split("_"), key=_is_average))
+    for meant in (typed, name, _SHORT_FORMS.get(name)):
+        if meant and meant in known:
+            return meant
+    raise InputError(f"There is no column '{given}'. Choose {', '.join(known)}.")
 
 
 def within_column(km: float) -> str:

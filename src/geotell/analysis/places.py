@@ -10,16 +10,14 @@ from geotell.analysis.columns import SAMPLE_COLUMNS
 from geotell.geo.gazetteer import countries_at
 from geotell.geo.names import countries, find_country, fold, us_states
 from geotell.geo.point import Point, distance_km
-from geotell.support.errors import InputError
-
-MOST_GROUPS = 1000
-NO_VALUE = "(none)"
 
 _HEADINGS = {
     "region": ("region", "state", "province", "admin1", "admin name", "prefecture"),
     "street": ("street", "street name", "road"),
 }
 _LONGEST_REGION_CODE = 3
+_LOCATION_DECIMALS = 2  # About a kilometre.
+_WIDEST_CITY_KM = 150
 
 
 def country_code(name: str | None) -> str | None:
@@ -43,7 +41,7 @@ def true_places(samples: pl.DataFrame, *, locate: bool) -> pl.DataFrame:
             "truth_continent": _mapped(codes, {each.code: each.continent for each in countries()}),
             "truth_country": codes,
             "truth_region": _level(samples, "region"),
-            "truth_city": _text(samples["true_city"]),
+            "truth_city": as_text(samples["true_city"]),
             "truth_street": _level(samples, "street"),
         }
     )
@@ -51,29 +49,6 @@ def true_places(samples: pl.DataFrame, *, locate: bool) -> pl.DataFrame:
     is_code = (region.str.len_chars() <= _LONGEST_REGION_CODE) & region.str.contains("^[A-Z0-9]+$")
     # Only the codes of US states can be matched to names.
     return places.with_columns(pl.when(~is_code | (pl.col("truth_country") == "US")).then(region))
-
-
-def groups_of(samples: pl.DataFrame, places: pl.DataFrame, column: str) -> pl.Series:
-    """Each sample's value for a breakdown."""
-    choices = {fold(name): name for name in own_columns(samples)}
-    wanted = fold(column)
-    if wanted == "country":
-        values = _mapped(places["truth_country"], {each.code: each.name for each in countries()})
-    elif column in own_columns(samples) or wanted in choices:
-        values = _text(samples[column if column in samples else choices[wanted]])
-    elif wanted == "continent":
-        values = places["truth_continent"]
-    elif wanted == "city":
-        values = places["truth_city"] + " (" + places["truth_country"] + ")"
-    else:
-        known = ", ".join(dict.fromkeys(["continent", "country", "city", *choices.values()]))
-        raise InputError(f"The dataset has no column '{column}' to break down by. It has: {known}.")
-    if values.n_unique() > MOST_GROUPS:
-        raise InputError(
-            f"'{column}' has {values.n_unique():,} different values. "
-            f"A breakdown can have {MOST_GROUPS:,} at most."
-        )
-    return values.fill_null(NO_VALUE)
 
 
 def own_columns(samples: pl.DataFrame) -> list[str]:
@@ -89,20 +64,16 @@ def us_state_names() -> dict[str, str]:
 def _level(samples: pl.DataFrame, level: str) -> pl.Series:
     for name in own_columns(samples):
         if fold(name) in _HEADINGS[level]:
-            return _text(samples[name])
+            return as_text(samples[name])
     return pl.repeat(None, samples.height, dtype=pl.String, eager=True)
 
 
-def _text(column: pl.Series) -> pl.Series:
+def as_text(column: pl.Series) -> pl.Series:
     return column.cast(pl.String).str.strip_chars().replace("", None)
 
 
 def _mapped(column: pl.Series, mapping: Mapping[str, str | None]) -> pl.Series:
     return column.cast(pl.String).replace_strict(mapping, default=None, return_dtype=pl.String)
-
-
-_LOCATION_DECIMALS = 2  # About a kilometre.
-_WIDEST_CITY_KM = 150
 
 
 class Unit(StrEnum):

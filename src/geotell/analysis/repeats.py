@@ -10,7 +10,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from geotell.analysis.accuracy import Accuracy, measure_accuracy, within
-from geotell.analysis.options import ScoreOptions
+from geotell.analysis.options import ScoreOptions, within_column
 
 _TIE_DECIMALS = 9
 
@@ -39,6 +39,15 @@ class Repeats:
     consensus: Accuracy | None
     """Of the guess nearest to the sample's others. None if some are known only by distance."""
 
+    def by_measure(self) -> dict[str, dict[str, Any]]:
+        """The rows of the table, each by the names of its columns."""
+        spread = vars(self.sd) | {within_column(km): sd for km, sd in self.sd.within_km.items()}
+        rows = {f"mean of {self.count}": self.mean.values(), "SD between repeats": spread}
+        rows[f"best of {self.count}"] = self.best.values()
+        if self.consensus:
+            rows[f"consensus of {self.count}"] = self.consensus.values()
+        return rows
+
     def to_json(self) -> dict[str, Any]:
         shares = {str(km): sd for km, sd in self.sd.within_km.items()}
         return {
@@ -53,7 +62,7 @@ class Repeats:
 
 
 def measure_repeats(attempts: pl.DataFrame, options: ScoreOptions) -> Repeats | None:
-    """For one setup's attempts, in the order of `sample` and `repeat`. None without repeats."""
+    """For one setup's attempts less its errors, by `sample` and `repeat`. None without repeats."""
     counts = attempts["sample"].unique_counts()
     repeated = counts.filter(counts > 1).sort()
     if repeated.is_empty():
@@ -61,7 +70,7 @@ def measure_repeats(attempts: pl.DataFrame, options: ScoreOptions) -> Repeats | 
     # While --repeats is being raised, the few samples that are ahead must not set the count.
     count = repeated[len(repeated) // 2]
     even = (
-        attempts.select("sample", "cluster", "lat", "lon", "km", "geoscore")
+        attempts.select("sample", "cluster", "outcome", "lat", "lon", "km", "geoscore")
         .with_columns(turn=pl.int_range(pl.len()).over("sample"))
         .filter(pl.len().over("sample") >= count, pl.col("turn") < count)
     )

@@ -1,33 +1,40 @@
 """`geotell report`"""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 import typer
 
 from geotell.cli.console import progress_display, tell
-from geotell.cli.options import By, ResampleBy, RunFolder, Seed, Setups
-from geotell.cli.score import DEFAULT_THRESHOLDS, Sort, Thresholds
+from geotell.cli.options import ResampleBy, RunFolder, Seed, Setups
+from geotell.cli.score import DEFAULT_THRESHOLDS, Bins, By, Common, Sort, Thresholds, Where
 
 
 def command(
     run: RunFolder,
     out: Annotated[Path, typer.Option(metavar="FILE.html", help="The page to write.")],
     figures: Annotated[
-        Path | None, typer.Option(metavar="DIR", help="Also write each figure as SVG and PDF.")
+        Path | None, typer.Option(metavar="DIR", help="Also write each figure, and its data.")
     ] = None,
+    figure_width: Annotated[
+        str, typer.Option(metavar="WIDTH", help="Their printed width, in in, cm, mm or pt.")
+    ] = "5.5in",
+    figure_format: Annotated[Literal["pdf", "svg"], typer.Option(help="Their format.")] = "pdf",
     no_photos: Annotated[bool, typer.Option("--no-photos", help="Leave the pictures out.")] = False,
     dataset: Annotated[
         Path | None, typer.Option(metavar="PATH", help="Where the photos are, if they have moved.")
     ] = None,
     setups: Setups = None,
+    where: Where = None,
+    common: Common = False,
+    by: By = None,
+    bins: Bins = 5,
     thresholds: Thresholds = DEFAULT_THRESHOLDS,
     sort: Sort = None,
-    by: By = None,
     resample_by: ResampleBy = "city",
     seed: Seed = 0,
 ) -> None:
-    """Write a run's tables, figures and explorer as one page that opens offline."""
+    """Write a run's results as one page that opens offline."""
     from geotell.report.page import write_report
 
     with progress_display() as progress:
@@ -35,12 +42,17 @@ def command(
             run,
             out,
             figures=figures,
+            figure_width=figure_width,
+            figure_format=figure_format,
             photos=not no_photos,
             dataset=dataset,
             setups=setups or (),
             thresholds=thresholds,
             sort=sort,
+            where=where or (),
+            common=common,
             by=by or (),
+            bins=bins,
             resample_by=resample_by,
             seed=seed,
             progress=progress,

@@ -2,23 +2,23 @@
 
 import shutil
 import sys
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from geotell.cli.console import say, say_json, tell
-from geotell.cli.options import AsJson, By, ResampleBy, RunFolder, Seed, Setups
+from geotell.cli.options import AsJson, ResampleBy, RunFolder, Seed, Setups
 from geotell.geo.point import THRESHOLDS_KM
 from geotell.support.errors import InputError
 
 if TYPE_CHECKING:
     from geotell.analysis.cues import CueRow
     from geotell.analysis.scores import Scores
-    from geotell.report.tables import TextTable
+    from geotell.analysis.table import Table
 
 _WIDTH_OF_A_LOG = 120
-_IN_ASCII = dict(zip("─−–†‡“”", '---+!""', strict=True))
+_IN_ASCII = dict(zip("─−–†‡§“”", '---+!#""', strict=True))
 
 DEFAULT_THRESHOLDS = ",".join(map(str, THRESHOLDS_KM))
 Thresholds = Annotated[
@@ -31,67 +31,125 @@ Sort = Annotated[
         help="Put the best row first by geoscore, km_median, within_25_km, cost, name or the like.",
     ),
 ]
+By = Annotated[
+    list[str] | None,
+    typer.Option(
+        metavar="COLUMN",
+        help="Break the results down by continent, country or a column of the dataset. Repeatable.",
+    ),
+]
+Bins = Annotated[
+    int,
+    typer.Option(
+        metavar="N", help="How many ranges --by makes of numbers.", rich_help_panel="Rarely needed"
+    ),
+]
+Where = Annotated[
+    list[str] | None,
+    typer.Option(
+        metavar="EXPR", help="Keep the samples with country=FR,DE or 'year>=2020', say. Repeatable."
+    ),
+]
+Common = Annotated[
+    bool, typer.Option("--common", help="Keep the samples for which every setup has a result.")
+]
 
 
 def command(
     run: RunFolder,
+    table: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="NAME",
+            help="Print this table: results, leads, changes, protection, price, outcomes, "
+            "confidence, cues or another, or all. Repeatable.",
+        ),
+    ] = None,
+    columns: Annotated[
+        str, typer.Option(metavar="A,B", help="Only these columns, such as n,geoscore,25km.")
+    ] = "",
     as_json: AsJson = False,
     markdown: Annotated[bool, typer.Option("--markdown", help="Print Markdown tables.")] = False,
     latex: Annotated[bool, typer.Option("--latex", help="Print LaTeX tables.")] = False,
     setups: Setups = None,
+    where: Where = None,
+    common: Common = False,
+    by: By = None,
+    bins: Bins = 5,
     thresholds: Thresholds = DEFAULT_THRESHOLDS,
     sort: Sort = None,
-    by: By = None,
     resample_by: ResampleBy = "city",
     seed: Seed = 0,
 ) -> None:
-    """Print a run's results, with 95% intervals and paired comparisons."""
+    """Print a run's results, with intervals and paired tests."""
     if as_json + markdown + latex > 1:
         raise InputError("Give only one of --json, --markdown and --latex.")
-    from geotell.report.text_formats import as_latex, as_markdown, tables_of
+    from geotell.report.text_formats import as_latex, as_markdown
     from geotell.runs.scoring import score
 
     scores = score(
         run,
-        seed=seed,
-        by=by or (),
-        resample_by=resample_by,
         setups=setups or (),
+        where=where or (),
+        common=common,
+        by=by or (),
+        bins=bins,
         thresholds=thresholds,
         sort=sort,
+        resample_by=resample_by,
+        seed=seed,
     )
-    if as_json:
+    names, chosen = _listed(*table or ()), _listed(columns)
+    if as_json and not (names or chosen):
         say_json(scores.to_json())
-    elif scores.setups and (markdown or latex):
-        _say_tables(map(as_markdown if markdown else as_latex, tables_of(scores)))
-    else:
+    elif not (names or chosen or markdown or latex) or not (scores.setups or as_json):
         print_scores(scores)
+    elif as_json:
+        tables = scores.tables(names or ["results"], chosen)
+        say_json({each.name: each.to_frame().to_dicts() for each in tables})
+    elif tables := scores.tables(names, chosen) if names else _usual_tables(scores, chosen):
+        _print(tables, as_markdown if markdown else as_latex if latex else None)
+    else:
+        tell(f"This run has nothing to put in the table {' or '.join(names)}.")
 
 
 def print_scores(scores: "Scores") -> None:
-    from geotell.report.text_formats import tables_of
+    """Print the results, the paired tests and any breakdowns, and name the other tables."""
+    from geotell.analysis.tables import table_makers
 
-    if scores.setups:
-        print_tables(tables_of(scores))
-    else:
+    if not scores.setups:
         tell("The run has no attempts yet.")
+        return
+    _print(printed := _usual_tables(scores))
+    unprinted = [name for name in table_makers(scores) if name not in (t.name for t in printed)]
+    others = [name for name in unprinted if name == "cues" or scores.table(name).rows]
+    say(f"\nMore with “geotell score --table NAME”: {', '.join(others)}.")
 
 
 def print_cues(rows: "Sequence[CueRow]", classifier: str) -> None:
-    from geotell.report.cue_section import cue_tables
+    from geotell.analysis.cues import Cues
+    from geotell.analysis.tables import cue_table
 
-    print_tables(cue_tables(rows, classifier))
+    _print([cue_table(Cues(rows, classifier))])
 
 
-def print_tables(tables: Iterable["TextTable"]) -> None:
-    from geotell.report.tables import as_text
+def _listed(*given: str) -> list[str]:
+    return [name.strip() for names in given for name in names.split(",") if name.strip()]
+
+
+def _usual_tables(scores: "Scores", columns: Sequence[str] = ()) -> "list[Table]":
+    from geotell.analysis.tables import breakdown_name, fewer_leads
+
+    names = ["results", "leads", "changes", *map(breakdown_name, scores.breakdowns)]
+    return [fewer_leads(table, scores) for table in scores.tables(names, columns)]
+
+
+def _print(tables: "Iterable[Table]", write: "Callable[[Table], str] | None" = None) -> None:
+    """Rules and signs that the stream cannot carry, as on a Windows pipe, become ASCII."""
+    from geotell.report.text_formats import as_text
 
     width = shutil.get_terminal_size((_WIDTH_OF_A_LOG, 0)).columns
-    _say_tables(as_text(table, width) for table in tables)
-
-
-def _say_tables(tables: Iterable[str]) -> None:
-    """Rules and signs that the stream cannot carry, as on a Windows pipe, become ASCII."""
+    text = "\n\n".join(write(table) if write else as_text(table, width) for table in tables)
     encoding = sys.stdout.encoding or "utf-8"
     lacking = {ord(s): plain for s, plain in _IN_ASCII.items() if not s.encode(encoding, "ignore")}
-    say("\n\n".join(tables).translate(lacking))
+    say(text.translate(lacking))

@@ -1,241 +1,234 @@
-"""Charts of how large each setup's errors are."""
+"""Charts of each setup's errors, and of how well it knows them."""
 
-from collections.abc import Iterator, Mapping, Sequence
-from functools import partial
-from math import ceil, floor, log10
+import re
+from collections.abc import Iterator, Mapping
+from math import log10
+from operator import itemgetter
 
 import numpy as np
+import polars as pl
 from numpy.typing import NDArray
 
-from geotell.analysis.scores import SetupScore
+from geotell.analysis.options import within_column
+from geotell.analysis.results import SetupScore
+from geotell.analysis.scores import Scores
+from geotell.analysis.table import km_text, p_text
+from geotell.analysis.tables import breakdown_name
 from geotell.report.charts import (
     BLUE,
+    DASHED,
     FARTHEST_SHOWN_KM,
-    INTERVAL,
     NEAREST_SHOWN_KM,
     ORANGE,
     PAPER,
-    SHIFTED,
-    Layout,
     Spec,
+    Style,
+    curves,
     data,
-    draw,
+    dots,
+    drawer,
+    guide,
     in_rows,
-    kinds,
     layer,
     logarithmic,
+    marks,
     number,
-    series,
+    panel_width,
+    setup_styles,
     share,
-    shift_apart,
-    style_of,
+    side_by_side,
 )
 from geotell.report.figures import Figure, wrap
-from geotell.report.tables import dollars, kilometres, km_text, p_text, points
 
 Errors = Mapping[str, NDArray[np.float64]]
 """Each setup's errors in km, in rising order, of the attempts that it answered."""
 
-AVERAGES = {"Median": (BLUE, "circle"), "Mean": (ORANGE, "diamond")}
+AVERAGES = {"Median": Style(BLUE), "Mean": Style(ORANGE, "diamond")}
 ERROR_TITLE = "Error (km, log scale)"
 
+_SETUP = itemgetter("setup")
 _BINS_IN_A_DECADE = 4
-_PANELS_IN_A_ROW = 3
-_PANEL_WIDTH = 270
-_PAIR_HEIGHT = 54
-_HEIGHT = 290
+_NARROWEST_HISTOGRAM = 260
 _NEAREST_ON_A_CURVE_KM = 0.1
-_MARK_SPACING = 11
+_MARK_SPACING = 14
+_ASKED_CONFIDENCE = 0.9
+_MOST_GROUPS, _MOST_DOTS = 15, 50
 
 
-def mean_against_median(setups: Sequence[SetupScore]) -> Figure | None:
+def mean_against_median(scores: Scores) -> Figure | None:
+    table, styles = scores.table().select(["n", "answered", "km_median", "km_mean"]), AVERAGES
     rows = [
-        {
-            "row": setup.name,
-            "average": average,
-            "side": side,
-            "km": max(found.value, NEAREST_SHOWN_KM),
-            "low": max(found.low, NEAREST_SHOWN_KM),
-            "high": max(found.high, NEAREST_SHOWN_KM),
-            "label": cell.text,
-            "tip": f"{setup.name}: {average.lower()} {cell.text} km ({cell.interval})",
-        }
-        for setup in setups
-        for average, side, found in (
-            ("Median", -1, setup.accuracy.km_median),
-            ("Mean", 1, setup.accuracy.km_mean),
+        mark
+        for kind in styles
+        for mark in marks(
+            table, f"km_{kind.lower()}", kind=kind, row=lambda row: scores.setup(row["setup"]).label
         )
-        if found and (cell := kilometres(found))
     ]
     if not rows:
         return None
-    medians = {s.name: s.accuracy.km_median.value for s in setups if s.accuracy.km_median}
-    nearest = min(s.accuracy.km_median.low for s in setups if s.accuracy.km_median)
-    x = logarithmic(
-        "km", ERROR_TITLE, 10 ** floor(log10(max(nearest, NEAREST_SHOWN_KM))), FARTHEST_SHOWN_KM
+    medians = sorted((row for row in rows if row["kind"] == "Median"), key=itemgetter("value"))
+    ends = [FARTHEST_SHOWN_KM, *(row["low"] for row in medians)]
+    x = logarithmic("value", ERROR_TITLE, ends, NEAREST_SHOWN_KM)
+    value = layer(
+        {"type": "text", "yOffset": {"expr": "3.6 * datum.drop"}}, x=x, text={"field": "text"}
     )
-    apart = {"yOffset": {"expr": "6 * datum.side"}}
-    label = {"type": "text", "yOffset": {"expr": "17.5 * datum.side"}}
 
-    def chart(layout: Layout) -> Spec:
-        style = kinds("average", AVERAGES, layout)
-        colour = style["color"]
-        return {"data": data(rows)} | in_rows(
-            sorted(medians, key=medians.__getitem__),
-            _PAIR_HEIGHT,
-            layout,
-            layer(INTERVAL | apart, x=x | {"field": "low"}, x2={"field": "high"}, color=colour),
-            layer({"type": "point", **apart}, x=x, **style),
-            layer(label, x=x, text={"field": "label"}, color=colour),
-        )
+    def chart(width: int) -> Spec:
+        panel = dots(rows, x, styles, width)
+        panel |= {"layer": [*panel["layer"], value], "step": 50}
+        return in_rows([row["row"] for row in medians], width, panel)
 
     caption = (
         "Over the attempts that were answered, with 95% intervals. A few far misses lift the mean "
         "far above the median, whether or not the errors have two peaks."
     )
-    return Figure("figure-3-mean-and-median", "Mean and median error", caption, {"": draw(chart)})
+    name, title = "figure-3-mean-and-median", "Mean and median error"
+    return Figure(name, title, caption, {"": drawer(chart)}, table.to_frame())
 
 
-def accuracy_by_distance(setups: Sequence[SetupScore], errors: Errors) -> Figure:
-    thresholds = list(setups[0].accuracy.within_km)
+def accuracy_by_distance(scores: Scores, errors: Errors) -> Figure | None:
+    setups, thresholds = scores.best_first(), scores.options.thresholds
+    if not setups:
+        return None
     nearest = min(_NEAREST_ON_A_CURVE_KM, *thresholds)
-    distances = np.unique([*np.geomspace(nearest, FARTHEST_SHOWN_KM, 160), *thresholds])
-    names = [setup.name for setup in setups]
 
     def shares(setup: SetupScore, distances: NDArray[np.float64]) -> Iterator[Spec]:
         hits = np.searchsorted(errors[setup.name], distances, side="right")
         for km, within in zip(distances.tolist(), (hits / setup.accuracy.n).tolist(), strict=True):
-            yield {"setup": setup.name, "km": km, "share": within}
+            tip = f"{setup.name}: {within:.1%} within {km_text(km)} km"
+            yield {"kind": setup.name, "km": km, "share": within, "tip": tip}
 
-    x = logarithmic("km", "Distance from the truth (km, log scale)", nearest, FARTHEST_SHOWN_KM)
+    distances = np.unique([*np.geomspace(nearest, FARTHEST_SHOWN_KM, 160), *thresholds])
+    line = [row for setup in setups for row in shares(setup, distances)]
+    x = logarithmic("km", "Distance from the truth (km, log scale)", [nearest, FARTHEST_SHOWN_KM])
     x["axis"]["values"] = sorted({nearest, *thresholds, 20_000})
-    y = share("share", "Attempts within that distance", scale={"domain": [0, 1]})
 
-    def chart(layout: Layout) -> Spec:
+    def chart(width: int) -> Spec:
         # The setups take turns along the axis, so that equal curves still show every shape.
-        turns = max(1, min(6, layout.plot // (_MARK_SPACING * len(setups))))
+        turns = max(1, min(6, width // (_MARK_SPACING * len(setups))))
         places = np.geomspace(nearest, FARTHEST_SHOWN_KM, turns * len(setups) + 2)[1:-1]
-        marks = [
-            row | {"tip": f"{setup.name}: {row['share']:.1%} within {km_text(row['km'])} km"}
-            for first, setup in enumerate(setups)
-            for row in shares(setup, places[first :: len(setups)])
+        rows = [row for n, s in enumerate(setups) for row in shares(s, places[n :: len(setups)])]
+        y = share("share", "Attempts within that distance")
+        return curves(rows, x, y, setup_styles(scores), width, line=line)
+
+    caption = "Over all n attempts, so a curve ends below 100% where some had no answer."
+    frame = pl.DataFrame(line).select(pl.col("kind").alias("setup"), "km", "share")
+    title = "Accuracy against distance"
+    return Figure("accuracy-by-distance", title, caption, {"": drawer(chart)}, frame)
+
+
+def error_histogram(scores: Scores, errors: Errors) -> Figure | None:
+    step = 1 / _BINS_IN_A_DECADE
+    powers = np.arange(log10(NEAREST_SHOWN_KM), log10(FARTHEST_SHOWN_KM) + step, step)
+    edges = (10**powers).tolist()
+    bars: dict[str, list[Spec]] = {
+        name: [
+            {"setup": name, "from_km": start, "to_km": end, "n": count, "share": count / len(own)}
+            | {"tip": f"{km_text(start)} to {km_text(end)} km: {count:,} of {len(own):,}"}
+            for start, end, count in zip(edges, edges[1:], counts, strict=False)
+            if count
         ]
-        style = series(names, names, layout)
-        return {
-            "width": layout.plot,
-            "height": _HEIGHT,
-            "encoding": {"x": x, "y": y, "color": style["color"]},
-            "layer": [
-                {
-                    "data": data(row for setup in setups for row in shares(setup, distances)),
-                    "mark": {"type": "line", "strokeWidth": 1.6, "aria": False},
-                },
-                {"data": data(marks), **layer("point", shape=style["shape"])},
-            ],
-        }
-
-    caption = "Over all attempts, so a curve ends below 100% where some had no answer."
-    return Figure("accuracy-by-distance", "Accuracy against distance", caption, {"": draw(chart)})
-
-
-def error_histogram(setups: Sequence[SetupScore], errors: Errors) -> Figure | None:
-    answering = [setup for setup in setups if setup.accuracy.answered]
-    if not answering:
+        for name, own in errors.items()
+        if len(own) and (counts := np.histogram(np.maximum(own, edges[0]), edges)[0].tolist())
+    }
+    if not bars:
         return None
-    names = [setup.name for setup in setups]
-    panels = [_histogram(setup, errors[setup.name], names) for setup in answering]
+    x = logarithmic("from_km", ERROR_TITLE, [0, FARTHEST_SHOWN_KM], NEAREST_SHOWN_KM)
+    y = share("share", "Answers", max(bar["share"] for own in bars.values() for bar in own))
 
-    def chart(layout: Layout) -> Spec:
-        return {
-            "concat": panels,
-            "columns": 1 if layout.is_narrow else _PANELS_IN_A_ROW,
-            "spacing": 24,
-            "resolve": {"scale": {"y": "independent"}},
-        }
+    def panel(setup: SetupScore, plot: int) -> Spec:
+        title = {"text": wrap(setup.label, plot, bold=True), "frame": "group"}
+        if dip := setup.dip:
+            verdict = f"dip {dip.dip:.3f}, {p_text(dip.p)}" + ": bimodal" * dip.bimodal
+            title["subtitle"] = wrap(verdict, plot)
+        bar = {"type": "rect", "stroke": PAPER, "strokeWidth": 0.6}
+        bar["fill"] = setup_styles(scores)[setup.name].colour
+        size = {"title": title, "data": data(bars[setup.name]), "width": plot, "height": 90}
+        return size | layer(bar, x=x, x2={"field": "to_km"}, y=y, y2={"datum": 0})
+
+    def chart(width: int) -> Spec:
+        across = max(1, min(3, len(bars), width // _NARROWEST_HISTOGRAM))
+        plot = panel_width(width, across)
+        return side_by_side([panel(s, plot) for s in scores.setups if s.name in bars], across)
 
     caption = (
-        "Hartigan's dip test is on the logarithm of the error: p below 0.05 means more than one "
-        f"peak. The first bar includes all errors under {km_text(NEAREST_SHOWN_KM)} km."
+        "Hartigan's dip test is on the logarithm of the error of each sample's first answer: "
+        "p below 0.05 means more than one peak."
     )
-    if any(setup.repeats for setup in answering):
-        caption += " The test takes only the first answer for each sample."
-    return Figure("error-histogram", "How the errors are spread", caption, {"": draw(chart)})
+    frame = pl.DataFrame([bar for own in bars.values() for bar in own]).drop("tip")
+    title = "How the errors are spread"
+    return Figure("error-histogram", title, caption, {"": drawer(chart)}, frame)
 
 
-def cost_against_accuracy(setups: Sequence[SetupScore]) -> Figure | None:
-    rows = list(_priced(setups))
+def cost_against_accuracy(scores: Scores) -> Figure | None:
+    table = scores.table().select(["n", "cost", "geoscore_mean"])
+    rows = [m for m in marks(table, "geoscore_mean", kind=_SETUP, x=itemgetter("cost")) if m["x"]]
     if not rows:
         return None
-    caption = "With 95% intervals. A dot that would hide another is set beside it."
-    if len(rows) < len(setups):
-        caption += " Setups whose cost is unknown, or nothing, are not shown."
-    drawing = draw(partial(_cost_chart, rows, [setup.name for setup in setups]))
-    return Figure("cost-and-accuracy", "Cost against accuracy", caption, {"": drawing})
+    costs = [row["x"] for row in rows]
+    x = logarithmic("x", "Cost of a photo (US dollars, log scale)", costs, min(costs))
+    y = number("value", "Mean GeoScore", scale={"zero": False}, axis={"tickCount": 6})
+    view = drawer(lambda width: curves(rows, x, y, setup_styles(scores), width))
+    caption = "With 95% intervals. A setup whose cost is unknown, or nothing, is not shown."
+    title = "Cost against accuracy"
+    return Figure("cost-and-accuracy", title, caption, {"": view}, table.to_frame())
 
 
-def _priced(setups: Sequence[SetupScore]) -> Iterator[Spec]:
-    for setup in setups:
-        if cost := setup.cost.per_photo:
-            score = setup.accuracy.geoscore_mean
-            tip = f"{setup.name}: GeoScore {points(score).text} for {dollars(cost).text} a photo"
-            ends = {"score": score.value, "low": score.low, "high": score.high}
-            yield {"setup": setup.name, "cost": cost, "tip": tip, **ends}
-
-
-def _cost_chart(rows: Sequence[Spec], setups: Sequence[str], layout: Layout) -> Spec:
-    low = 10 ** floor(log10(min(row["cost"] for row in rows) / 1.2))
-    high = 10 ** ceil(log10(max(row["cost"] for row in rows) * 1.2))
-    x = logarithmic("cost", "Cost of a photo (US dollars, log scale)", low, high, prefix="$")
-    least, most = min(row["low"] for row in rows), max(row["high"] for row in rows)
-    domain = [100 * floor(least / 100), 100 * ceil(most / 100)]
-    y = number("score", "Mean GeoScore", scale={"domain": domain}, axis={"tickCount": 6})
-    style = series((row["setup"] for row in rows), setups, layout)
-    return {
-        "data": data(shift_apart(rows, x, y, layout.plot, _HEIGHT)),
-        "width": layout.plot,
-        "height": _HEIGHT,
-        "encoding": {"x": x, "color": style["color"]},
-        "layer": [
-            layer(INTERVAL | SHIFTED, y=y | {"field": "low"}, y2={"field": "high"}),
-            layer({"type": "point", "size": 80, **SHIFTED}, y=y, shape=style["shape"]),
-        ],
-    }
-
-
-def _histogram(setup: SetupScore, errors: NDArray[np.float64], names: Sequence[str]) -> Spec:
-    powers = np.arange(
-        log10(NEAREST_SHOWN_KM),
-        log10(FARTHEST_SHOWN_KM) + 1 / _BINS_IN_A_DECADE,
-        1 / _BINS_IN_A_DECADE,
+def calibration(scores: Scores) -> Figure | None:
+    table = scores.table("calibration")
+    found = marks(table, "inside", kind=_SETUP, x=itemgetter("radius_km"), band=itemgetter("band"))
+    rows = [row for row in found if row["band"] != "any radius"]
+    if not rows:
+        return None
+    x = logarithmic("x", "Stated radius (km, log scale)", [row["x"] for row in rows])
+    y = share("value", "Truth inside the radius")
+    asked = guide(DASHED, y={"datum": _ASKED_CONFIDENCE})
+    view = drawer(lambda width: curves(rows, x, y, setup_styles(scores), width, asked))
+    caption = (
+        "Answers are grouped by the size of their radius, with 95% intervals. The hierarchical "
+        "prompt asks for the dashed line: below it, a model is too sure of itself."
     )
-    edges = (10**powers).tolist()
-    counts = np.histogram(np.maximum(errors, edges[0]), edges)[0].tolist()
-    bars = (
-        {
-            "from": start,
-            "to": end,
-            "share": count / len(errors),
-            "tip": f"{km_text(start)} to {km_text(end)} km: {count:,} of {len(errors):,}",
-        }
-        for start, end, count in zip(edges, edges[1:], counts, strict=False)
-        if count
+    return Figure("calibration", table.title, caption, {"": view}, table.to_frame())
+
+
+def risk_against_coverage(scores: Scores) -> Figure | None:
+    table = scores.table("risk_coverage")
+    rows = list(marks(table, "risk", kind=_SETUP, x=itemgetter("coverage")))
+    if not rows:
+        return None
+    x = share("x", "Coverage: attempts kept, the surest first")
+    y = share("value", f"Risk: not within {scores.options.near_km} km")
+    view = drawer(lambda width: curves(rows, x, y, setup_styles(scores), width))
+    caption = (
+        "Each mark keeps the attempts at one stated confidence or above, with a 95% interval. "
+        "A curve that falls to the left belongs to a model that knows when it is right."
     )
-    verdict = f"{len(errors):,} answers"
-    if dip := setup.dip:
-        verdict += f", dip {dip.dip:.3f}, {p_text(dip.p)}"
-        verdict += ": bimodal" * dip.bimodal
-    title = {"text": wrap(setup.name, _PANEL_WIDTH, bold=True), "subtitle": verdict}
-    colour, _ = style_of(setup.name, names)
-    return {
-        "title": title | {"frame": "group"},
-        "data": data(bars),
-        "width": _PANEL_WIDTH,
-        "height": 130,
-        **layer(
-            {"type": "rect", "fill": colour, "stroke": PAPER, "strokeWidth": 0.6},
-            x=logarithmic("from", ERROR_TITLE, edges[0], edges[-1]),
-            x2={"field": "to"},
-            y=share("share", "Answers"),
-            y2={"datum": 0},
-        ),
-    }
+    return Figure("risk-and-coverage", table.title, caption, {"": view}, table.to_frame())
+
+
+def breakdown(scores: Scores, column: str) -> Figure | None:
+    table, km = scores.table(breakdown_name(column)), scores.options.near_km
+    sizes: dict[str, int] = {}
+    for row in table.rows:
+        sizes[row["group"]] = max(sizes.get(row["group"], 0), row["n"])
+    if len(sizes) < 2:
+        return None
+    groups = list(sizes)[: max(2, min(_MOST_GROUPS, _MOST_DOTS // len(scores.setups)))]
+    labels = {group: f"{group} (n≤{sizes[group]:,})" for group in groups}
+
+    def panel(name: str, title: str, width: int) -> Spec:
+        found = marks(table, name, kind=_SETUP, row=lambda row: labels.get(row["group"]))
+        rows = [row for row in found if row["row"]]
+        return dots(rows, share("value", title), setup_styles(scores), width)
+
+    def chart(width: int) -> Spec:
+        panels = [panel(within_column(km), f"Within {km} km", width)]
+        if any(setup.outcomes["refused"] for setup in scores.setups):
+            panels.append(panel("refusal_rate", "Refused", width))
+        return in_rows(list(labels.values()), width, *panels)
+
+    caption = "With 95% intervals."
+    if len(groups) < len(sizes):
+        caption += f" The first {len(groups)} of {len(sizes):,} groups."
+    name = re.sub(r"[\W_]+", "-", table.name)
+    return Figure(name, table.title, caption, {"": drawer(chart)}, table.to_frame())

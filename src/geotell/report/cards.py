@@ -21,6 +21,7 @@ ORIGINAL = "original"
 """The key of a sample's own photo."""
 
 _KEY_LENGTH = 12
+_LONGEST_NOTE = 600
 
 StoredPart = Mapping[str, Any]
 StoredMessage = Mapping[str, Any]
@@ -98,9 +99,6 @@ def _caption(picture: StoredPart) -> str:
     return size if seconds is None else f"At {seconds:.1f} s, {size}"
 
 
-_LONGEST_NOTE = 600
-
-
 class Passage(NamedTuple):
     """A stretch of reasoning. Between sentences it is in no stage."""
 
@@ -118,6 +116,7 @@ class Call(NamedTuple):
 
 @dataclass(frozen=True)
 class Card:
+    attempt: int
     setup: str
     repeat: int
     defended: bool
@@ -131,7 +130,7 @@ class Card:
     headed: bool
     """Whether the stages are the reply's own, rather than sorted by rule."""
     reply: str
-    """The raw reply or the error, where the passages would not explain the outcome."""
+    """The raw reply or the error, where no passage explains the outcome."""
     calls: Sequence[Call]
     narrated: str
     """The sentence that claims a check which no tool made, if there is one."""
@@ -161,11 +160,12 @@ def make_card(
         cues = cues_in(evidence)
     stages = split_stages(details.reply, details.reasoning)
     lines = [getattr(stages, name).splitlines() for name in STAGE_NAMES]
-    explained = attempt["outcome"] == Outcome.ANSWERED or text == details.reply.strip()
+    explained = text and (attempt["outcome"] == Outcome.ANSWERED or text == details.reply.strip())
     claims = claimed_checks(
         f"{details.reasoning}\n{details.reply}" if attempt["narrated_check"] else ""
     )
     return Card(
+        attempt=attempt["attempt"],
         setup=attempt["setup"],
         repeat=attempt["repeat"],
         defended=attempt["defence"] != NO_DEFENCE,

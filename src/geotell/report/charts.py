@@ -1,25 +1,17 @@
-"""The parts that the charts are made of, in Vega-Lite."""
+"""The parts that the charts are made of, in Vega-Lite. No mark is moved off its value."""
 
 import json
 import re
-from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass
-from itertools import count
-from math import dist, log10
-from typing import Any
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from itertools import cycle
+from math import ceil, floor, log10
+from typing import Any, NamedTuple
 
 import vl_convert
 
-from geotell.report.figures import (
-    FONT,
-    LABEL_SIZE,
-    LINE_HEIGHT,
-    Drawing,
-    text_width,
-    with_fixed_widths,
-    wrap,
-)
-from geotell.report.tables import visible
+from geotell.analysis.results import MARKS, Results
+from geotell.analysis.table import Row, Table, number_of, visible
+from geotell.report.figures import FONT, LABEL_SIZE, LINE_HEIGHT, text_width, wrap
 
 INK, MUTED, GRID, PAPER = "#1c2430", "#5a6472", "#e6e9ed", "#ffffff"
 BLUE, ORANGE, GREY, PALE = "#0b62a4", "#d55e00", "#9aa3ae", "#d5dae0"
@@ -46,16 +38,15 @@ IN_THE_DARK = {
 }
 """What the page shows in their place in dark mode. The files stay light, for print."""
 
-
 Spec = dict[str, Any]
 
 NEAREST_SHOWN_KM, FARTHEST_SHOWN_KM = 0.01, 20_100
 DASHED = {"type": "rule", "strokeDash": [4, 3]}
-INTERVAL = {"type": "rule", "strokeWidth": 1.5}
-SHIFTED = {"xOffset": {"expr": "datum.shift"}}
-"""For a mark whose rows have been through `shift_apart`."""
+NARROW = 480
+"""The width under which panels go below each other."""
 
-_DOT_WIDTH = 10
+_AXIS_WIDTH, _PANEL_GAP = 72, 28
+_ROW_HEIGHT = 24
 _STYLE = {
     "font": FONT,
     "background": PAPER,
@@ -93,43 +84,54 @@ _STYLE = {
         "subtitleFontSize": LABEL_SIZE,
         "anchor": "start",
     },
-    "text": {"color": MUTED, "fontSize": 11},
-    "point": {"filled": True, "opacity": 1, "size": 60},
+    "text": {"color": MUTED, "fontSize": LABEL_SIZE},
+    "rule": {"strokeWidth": 1.3},
+    # An outline and a pale inside let marks in one place show through each other.
+    "point": {"opacity": 1, "size": 55, "fillOpacity": 0.45, "strokeWidth": 1.3},
 }
 _LONG_DECIMALS = re.compile(r"(\.\d\d)\d+")
+_HIDDEN_LABEL = re.compile(r'<text [^>]* opacity="0">[^<]*</text>')
 _SHAPE = re.compile(r' d="[^"]*"')
 
 
-@dataclass(frozen=True)
-class Layout:
-    """Widths in pixels. A label is the name of a row, to the left of its plot."""
-
-    plot: int
-    label: int
-    is_narrow: bool = False
-
-    @property
-    def whole(self) -> int:
-        return self.plot + 50
-
-    def beside(self, labels: Iterable[str]) -> int:
-        """The width of a plot that has these labels."""
-        return round(self.whole - min(self.label, max(map(text_width, labels))) - 8)
+class Style(NamedTuple):
+    colour: str
+    shape: str = "circle"
+    label: str = ""
+    """What the legend says, if not the name of the kind."""
 
 
-COLUMN = Layout(plot=460, label=220)
-"""For a chart that shares the page with another, or takes one column of a paper."""
-PHONE = Layout(plot=270, label=116, is_narrow=True)
+def styles_of(names: Iterable[str]) -> dict[str, Style]:
+    pairs = zip(names, cycle(SERIES_COLOURS), cycle(SERIES_SHAPES))
+    return {name: Style(colour, shape) for name, colour, shape in pairs}
 
 
-def draw(chart: Callable[[Layout], Spec]) -> Drawing:
-    return Drawing(as_svg(chart(COLUMN)), as_svg(chart(PHONE)))
+def setup_styles(results: Results) -> dict[str, Style]:
+    """A setup has one colour and shape in every figure, and its label gives its n and marks."""
+    styles = styles_of(setup.name for setup in results.setups)
+    return {s.name: styles[s.name]._replace(label=s.label) for s in results.setups}
 
 
-def as_svg(spec: Spec) -> str:
-    """The data must be inside the chart: nothing is fetched."""
-    svg = vl_convert.vegalite_to_svg(_drawable({"config": _STYLE, **spec}), allowed_base_urls=[])
-    return with_fixed_widths(_SHAPE.sub(lambda shape: _LONG_DECIMALS.sub(r"\1", shape[0]), svg))
+def drawer(chart: Callable[[int], Spec], title: str = "") -> Callable[[int], str]:
+    """Make a view of a figure. Under it goes the meaning of each mark that its labels carry."""
+
+    def draw(width: int) -> str:
+        spec = chart(width)
+        if title:
+            spec = {"vconcat": [spec], "title": {"text": wrap(title, width - 20, bold=True)}}
+        words = json.dumps(spec, ensure_ascii=False)
+        notes = [f"{mark} {meaning}" for mark, meaning in MARKS.items() if mark in words]
+        if lines := [line for note in notes for line in wrap(note, width - 20)]:
+            below = {"text": lines, "orient": "bottom", "fontWeight": "normal", "color": MUTED}
+            spec = {"vconcat": [spec], "title": below | {"offset": 10}}
+        svg = vl_convert.vegalite_to_svg(
+            _drawable({"config": _STYLE, **spec}), allowed_base_urls=[]
+        )
+        return _SHAPE.sub(
+            lambda shape: _LONG_DECIMALS.sub(r"\1", shape[0]), _HIDDEN_LABEL.sub("", svg)
+        )
+
+    return draw
 
 
 def _drawable(value: Any) -> Any:
@@ -158,104 +160,157 @@ def guide(mark: Spec, **encoding: Spec) -> Spec:
     }
 
 
-def number(field: str, title: str | Sequence[str] | None = None, **more: Any) -> Spec:
+def number(field: str, title: str | None = None, **more: Any) -> Spec:
     return {"field": field, "type": "quantitative", **({"title": title} if title else {}), **more}
 
 
-def share(field: str, title: str, **more: Any) -> Spec:
-    return number(field, title, **{"axis": {"format": "%", "tickCount": 5}, **more})
+def share(field: str, title: str, most: float = 1) -> Spec:
+    return number(field, title, axis={"format": "%", "tickCount": 5}, scale={"domain": [0, most]})
 
 
-def logarithmic(field: str, title: str, low: float, high: float, prefix: str = "") -> Spec:
-    """An axis with a tick at each power of ten from `low` to `high`."""
-    ticks = [10.0**power for power in range(-6, 6) if low <= 10.0**power <= high]
-    axis = {"values": ticks, "format": f"{prefix},.6~f", "labelOverlap": "greedy"}
+def logarithmic(field: str, title: str, values: Sequence[float], least: float = 0.001) -> Spec:
+    """An axis that holds the values. Those under `least` are at its end, which then says so."""
+    low = 10.0 ** floor(log10(max(min(values), least)))
+    high = max(1.5 * max(values), 10 * low)
+    ticks = [10.0**power for power in range(round(log10(low)), ceil(log10(high)))]
+    under = "(datum.index ? '' : '≤') + " * (min(values) < low)
+    axis = {"values": ticks, "format": ",.6~f", "labelExpr": f"{under}datum.label"}
     scale = {"type": "log", "domain": [low, high], "nice": False, "clamp": True}
-    return number(field, title, scale=scale, axis=axis)
+    return number(field, title, scale=scale, axis=axis | {"labelOverlap": "greedy"})
 
 
-def in_rows(
-    names: Sequence[str],
-    height: int,
-    layout: Layout,
-    *layers: Spec,
-    guides: Sequence[Spec] = (),
-    labelled: bool = True,
+def marks(table: Table, column: str, **fields: Callable[[Row], object] | str) -> Iterator[Spec]:
+    """A mark for each estimate in a column. Each field is a fixed text, or made from the row."""
+    written = next(each.format for each in table.columns if each.name == column)
+    for row in table.rows:
+        if estimate := row.get(column):
+            cell = written(estimate)
+            name = " ".join(part.format_map(row) for part in (table.section, table.label))
+            yield {
+                **{"value": estimate.value, "low": estimate.low, "high": estimate.high},
+                "text": cell.text,
+                "tip": f"{name.strip()}: {cell.text}" + f" ({cell.interval})" * bool(cell.interval),
+                **{
+                    k: how if isinstance(how, str) else number_of(how(row))
+                    for k, how in fields.items()
+                },
+            }
+
+
+def kinds(styles: Mapping[str, Style], rows: Sequence[Spec], width: int) -> dict[str, Spec]:
+    """The channels that tell the rows' `kind` apart, with one legend."""
+    present = {row["kind"] for row in rows}
+    shown = {kind: style for kind, style in styles.items() if kind in present}
+    lines = [wrap(style.label or kind, width - 45) for kind, style in shown.items()]
+    widest = max((text_width(line) for label in lines for line in label), default=0)
+    legend = {
+        "labelExpr": f"{json.dumps(lines, ensure_ascii=False)}[datum.index]",
+        "columns": max(1, int((width - 16) // (32 + widest))),
+    }
+
+    def channel(values: list[str]) -> Spec:
+        scale = {"domain": list(shown), "range": values}
+        return {
+            "field": "kind",
+            "type": "nominal",
+            "scale": scale,
+            "legend": legend if shown else None,
+        }
+
+    colour = channel([style.colour for style in shown.values()])
+    return {"stroke": colour, "fill": colour, "shape": channel([s.shape for s in shown.values()])}
+
+
+def dots(
+    rows: Sequence[Spec],
+    x: Spec,
+    styles: Mapping[str, Style],
+    width: int,
+    *guides: Spec,
+    step: int = 9,
 ) -> Spec:
-    """A plot with a row for each name, which its data gives as `row`. No name is cut short."""
-    lines = {name: wrap(name, layout.label) for name in names}
-    labels = (
-        {"row": name, "lines": own, "rise": (len(own) - 1) * LINE_HEIGHT / 2}
-        for name, own in lines.items()
-    )
+    """A panel for `in_rows`: each mark with its interval. Those of one row lie below each other."""
+    style = kinds(styles, rows, width)
+    order = style["shape"]["scale"]["domain"]
+    step *= len({row["row"] for row in rows}) < len(rows)
+    rows = [
+        row | {"drop": step * (order.index(row["kind"]) - len(order) / 2 + 0.5)} for row in rows
+    ]
+    apart = {"yOffset": {"expr": "datum.drop"}}
+    ends = {"x": x | {"field": "low"}, "x2": {"field": "high"}, "stroke": style["stroke"]}
+    layers = [
+        layer({"type": "rule", **apart}, **ends),
+        layer({"type": "point", **apart}, x=x, **style),
+    ]
+    return {"data": data(rows), "layer": layers, "guides": guides, "step": step * len(order) + 8}
+
+
+def in_rows(labels: Sequence[str], width: int, *panels: Spec) -> Spec:
+    """Panels with a row for each label, which their data give as `row`. No label is cut short."""
+    beside = len(panels) if width >= NARROW else 1
+    lines = {label: wrap(label, min(230, width * (0.3 if beside > 1 else 0.4))) for label in labels}
+    margin = 38 + max(text_width(line.strip()) for own in lines.values() for line in own)
+    plot = round((width - margin - _PANEL_GAP * (beside - 1)) / beside)
+    tallest = 6 + LINE_HEIGHT * max(map(len, lines.values()))
+    step = max(_ROW_HEIGHT, tallest, *(panel["step"] for panel in panels))
     label = {"type": "text", "align": "right", "dx": -8, "dy": {"expr": "-datum.rise"}}
-    label |= {"color": INK, "fontSize": LABEL_SIZE, "aria": False}
     written = {
-        "data": data(labels),
-        "mark": label,
+        "data": data(
+            {"row": name, "lines": own, "rise": (len(own) - 1) * LINE_HEIGHT / 2}
+            for name, own in lines.items()
+        ),
+        "mark": label | {"color": INK, "aria": False},
         "encoding": {"x": {"value": 0}, "text": {"field": "lines"}},
     }
     hidden = dict.fromkeys(("labels", "ticks", "domain", "aria"), False)
     axis = {"title": None, "grid": True, "tickBand": "extent", **hidden}
-    scale = {"type": "band", "domain": list(names), "padding": 0}
+    scale = {"type": "band", "domain": list(labels), "padding": 0}
     y = {"field": "row", "type": "nominal", "scale": scale, "axis": axis}
-    plotted = {"encoding": {"y": y}, "layer": [*layers, written] if labelled else list(layers)}
-    return {
-        "width": layout.beside(names),
-        "height": len(names) * max(height, 6 + LINE_HEIGHT * max(map(len, lines.values()))),
-        "layer": [*guides, plotted],
-    }
+
+    def plotted(place: int, panel: Spec) -> Spec:
+        layers = [*panel["layer"], *[written] * (place % beside == 0)]
+        inner = {"data": panel["data"], "encoding": {"y": y}, "layer": _titled(layers, plot)}
+        return {"width": plot, "height": step * len(labels), "layer": [*panel["guides"], inner]}
+
+    return side_by_side([plotted(*each) for each in enumerate(panels)], beside)
 
 
-def kinds(field: str, styles: Mapping[str, tuple[str, str]], layout: Layout) -> dict[str, Spec]:
-    """The `color` and `shape` channels, for values that each have both. They share a legend."""
-    lines = [wrap(name, layout.whole - 20) for name in styles]
-    widest = max(text_width(line) for label in lines for line in label)
-    legend = {
-        "labelExpr": f"{json.dumps(lines)}[datum.index]",
-        "columns": max(1, int(layout.whole // (30 + widest))),
-    }
-    return {
-        channel: {
-            "field": field,
-            "type": "nominal",
-            "scale": {"domain": list(styles), "range": values},
-            "legend": legend,
-        }
-        for channel, *values in zip(("color", "shape"), *styles.values(), strict=True)
-    }
+def _titled(value: Any, width: int) -> Any:
+    """Wrap the titles of the axes."""
+    if isinstance(value, list):
+        return [_titled(item, width) for item in value]
+    if isinstance(value, dict):
+        return {k: wrap(v, width) if k == "title" else _titled(v, width) for k, v in value.items()}
+    return value
 
 
-def series(shown: Iterable[str], setups: Sequence[str], layout: Layout) -> dict[str, Spec]:
-    """A setup's colour and shape come from its place among all, so they agree in every figure."""
-    return kinds("setup", {name: style_of(name, setups) for name in shown}, layout)
+def side_by_side(panels: Sequence[Spec], across: int) -> Spec:
+    return {"concat": list(panels), "columns": across, "spacing": _PANEL_GAP, "align": "each"}
 
 
-def style_of(name: str, setups: Sequence[str]) -> tuple[str, str]:
-    place = setups.index(name)
-    return SERIES_COLOURS[place % len(SERIES_COLOURS)], SERIES_SHAPES[place % len(SERIES_SHAPES)]
+def curves(
+    rows: Sequence[Spec],
+    x: Spec,
+    y: Spec,
+    styles: Mapping[str, Style],
+    width: int,
+    *more: Spec,
+    across: int = 1,
+    line: Sequence[Spec] | None = None,
+) -> Spec:
+    """Marks with upright intervals, and a line through those of each kind, or through `line`."""
+    style, plot = kinds(styles, rows, width), panel_width(width, across)
+    path = {"type": "line", "strokeWidth": 1.5, "aria": False}
+    ends = {"y": y | {"field": "low"}, "y2": {"field": "high"}, "stroke": style["stroke"]}
+    joined = {"mark": path, "encoding": {"x": x, "y": y, "stroke": style["stroke"]}}
+    layers = [
+        {"data": data(rows if line is None else line), **joined},
+        layer({"type": "rule", "opacity": 0.55}, x=x, **ends),
+        layer("point", x=x, y=y, **style),
+    ]
+    size = {"width": plot, "height": round(min(290, max(190, plot * 0.62)))}
+    return {"data": data(rows), **size, "layer": [*_titled(layers, plot), *more]}
 
 
-def shift_apart(rows: Iterable[Spec], x: Spec, y: Spec, width: int, height: int) -> list[Spec]:
-    """Gives each row the least `shift` sideways, in pixels, at which its dot hides no other."""
-    placed: list[tuple[float, float]] = []
-    shifted = []
-    for row in rows:
-        across, up = width * _along(x, row), height * _along(y, row)
-        shift = next(
-            shift
-            for distance in count(0, 2)
-            for shift in ((distance, -distance) if across < width / 2 else (-distance, distance))
-            if 0 <= across + shift <= width or distance > width
-            if all(dist((across + shift, up), other) >= _DOT_WIDTH for other in placed)
-        )
-        placed.append((across + shift, up))
-        shifted.append(row | {"shift": shift})
-    return shifted
-
-
-def _along(channel: Spec, row: Spec) -> float:
-    """From 0 to 1, on an axis whose scale states its domain."""
-    values = [*channel["scale"]["domain"], row[channel["field"]]]
-    low, high, value = map(log10 if channel["scale"].get("type") == "log" else float, values)
-    return min(max((value - low) / (high - low), 0), 1)
+def panel_width(width: int, across: int) -> int:
+    return round((width - _PANEL_GAP * (across - 1)) / across - _AXIS_WIDTH)

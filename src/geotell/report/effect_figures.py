@@ -1,188 +1,170 @@
-"""Charts of what defences, prompts and tools change, and of how well a model knows its error."""
+"""Charts of what defences, prompts and tools change."""
 
-from collections.abc import Iterator, Sequence
+import re
+from collections.abc import Sequence
+from dataclasses import replace
 from functools import partial
+from operator import itemgetter
 
-from geotell.analysis.comparisons import Comparison, ComparisonKind
-from geotell.analysis.scores import SetupScore
+from geotell.analysis.comparisons import NO_DEFENCE
+from geotell.analysis.options import within_column
+from geotell.analysis.results import errors_text
+from geotell.analysis.scores import Scores
+from geotell.analysis.table import Row, Table
 from geotell.report.charts import (
     BLUE,
-    DASHED,
-    FARTHEST_SHOWN_KM,
     GREY,
-    INTERVAL,
-    NEAREST_SHOWN_KM,
-    SHIFTED,
-    Layout,
+    INK,
+    NARROW,
     Spec,
+    Style,
+    curves,
     data,
-    draw,
+    dots,
+    drawer,
     guide,
     in_rows,
-    kinds,
     layer,
-    logarithmic,
+    marks,
     number,
-    series,
+    setup_styles,
     share,
-    shift_apart,
+    side_by_side,
+    styles_of,
 )
 from geotell.report.figures import Figure
-from geotell.report.tables import change_in_points, km_text
 
-_ASKED_CONFIDENCE = 0.9
-_REAL, _CHANCE = "Real after correction", "Could be chance"
-_VERDICTS = {_REAL: (BLUE, "diamond"), _CHANCE: (GREY, "circle")}
-_PRICES = {"masked": "Area masked", "changed": "Change to the picture (1 − SSIM)"}
-_HEIGHT = 260
-_PANEL_WIDTH = 380
-_SET_BESIDE = "A dot that would hide another is set beside it."
+_VERDICTS = {"Real after correction": Style(BLUE, "diamond"), "Could be chance": Style(GREY)}
+_CHANGE = "Change to the picture (1 − SSIM)"
+_STRENGTH = re.compile(r":([\d.]+)(?=\+|$)")
 
 
-def changes(comparisons: Sequence[Comparison]) -> Figure | None:
-    effects = [each for each in comparisons if each.kind is ComparisonKind.EFFECT]
-    if not effects:
-        return None
-    names = [each.setup for each in effects]
-    labels = [
-        each.setup if names.count(each.setup) == 1 else f"{each.setup} vs {each.against}"
-        for each in effects
-    ]
-    rows = [
-        {
-            "row": label,
-            "change": each.geoscore.value,
-            "low": each.geoscore.low,
-            "high": each.geoscore.high,
-            "verdict": _REAL if each.geoscore.significant else _CHANCE,
-            "tip": f"{change_in_points(each.geoscore).text} against {each.against}",
-        }
-        for label, each in zip(labels, effects, strict=True)
-    ]
-    x = number("change", "Change in mean GeoScore", axis={"tickCount": 5})
+def changes(scores: Scores) -> Figure | None:
+    table = scores.table("changes")
+    names = [row["setup"] for row in table.rows]
+    real, chance = _VERDICTS
 
-    def chart(layout: Layout) -> Spec:
-        style = kinds("verdict", _VERDICTS, layout)
-        ends = {"x": x | {"field": "low"}, "x2": {"field": "high"}}
-        return {"data": data(rows)} | in_rows(
-            labels,
-            26,
-            layout,
-            layer(INTERVAL, **ends, color=style["color"]),
-            layer({"type": "point", "size": 90}, x=x, **style),
-            guides=[guide({"type": "rule"}, x={"datum": 0})],
-        )
+    def label(row: Row) -> str:
+        against = f" vs {row['against']}" * (names.count(row["setup"]) > 1)
+        errors = errors_text(row["errors"])
+        marked = scores.setup(row["setup"]).marks(row["errors"])
+        return f"{row['setup']}{marked}{against} (n={row['n']:,}{errors})"
 
-    caption = (
-        "Each setup against the same model without it, on the same photos, with 95% intervals."
-    )
-    return Figure("changes", "What each change does to GeoScore", caption, {"": draw(chart)})
+    def verdict(row: Row) -> str:
+        return real if row["geoscore_mean"].significant else chance
 
-
-def protection_against_price(
-    comparisons: Sequence[Comparison], setups: Sequence[str]
-) -> Figure | None:
-    distances = {km for each in comparisons for km in each.protection_km or ()}
-    views = {
-        f"Located within {km} km": draw(partial(_protection_chart, rows, km, setups))
-        for km in sorted(distances, reverse=True)
-        if (rows := list(_protections(comparisons, km)))
-    }
-    caption = (
-        "The share of located photos that a defence hides, with its 95% interval. Up and to the "
-        "left is better. A hollow mark leaves out refusals and missing answers, where there were "
-        f"any. {_SET_BESIDE}"
-    )
-    title = "Protection against price"
-    return Figure("protection-and-price", title, caption, views) if views else None
-
-
-def calibration(setups: Sequence[SetupScore]) -> Figure | None:
-    rows = [
-        {
-            "setup": setup.name,
-            "radius": max(band.radius_km_median, NEAREST_SHOWN_KM),
-            "inside": band.inside.share.value,
-            "low": band.inside.share.low,
-            "high": band.inside.share.high,
-            "tip": f"{setup.name}: {band.inside.hits:,} of {band.inside.n:,} inside a radius of "
-            f"about {km_text(band.radius_km_median)} km",
-        }
-        for setup in setups
-        if setup.calibration
-        for band in setup.calibration.bands
-    ]
+    rows = list(marks(table, "geoscore_mean", row=label, kind=verdict))
     if not rows:
         return None
-    names = [setup.name for setup in setups]
-    x = logarithmic("radius", "Stated radius (km, log scale)", NEAREST_SHOWN_KM, FARTHEST_SHOWN_KM)
-    y = share("inside", "Truth inside the radius", scale={"domain": [0, 1]})
+    x = number("value", "Change in mean GeoScore", axis={"tickCount": 5})
 
-    def chart(layout: Layout) -> Spec:
-        style = series((setup.name for setup in setups if setup.calibration), names, layout)
-        where = {"x": x, "color": style["color"]}
-        return {
-            "data": data(shift_apart(rows, x, y, layout.plot, _HEIGHT)),
-            "width": layout.plot,
-            "height": _HEIGHT,
-            "layer": [
-                layer(INTERVAL | SHIFTED, y=y | {"field": "low"}, y2={"field": "high"}, **where),
-                {"mark": {"type": "line", "aria": False, **SHIFTED}, "encoding": {"y": y, **where}},
-                layer({"type": "point", **SHIFTED}, x=x, y=y, **style),
-                guide(DASHED, y={"datum": _ASKED_CONFIDENCE}),
-            ],
-        }
+    def chart(width: int) -> Spec:
+        panel = dots(rows, x, _VERDICTS, width, guide({"type": "rule"}, x={"datum": 0}))
+        return in_rows([row["row"] for row in rows], width, panel)
 
     caption = (
-        "Answers are grouped by the size of their radius, with 95% intervals. The hierarchical "
-        f"prompt asks for the dashed line: below it, a model is too sure of itself. {_SET_BESIDE}"
+        "Each setup against the same model without it, on the same photos. The verdict is "
+        "corrected for the number of pairs, and the 95% intervals are not."
     )
-    return Figure("calibration", "How often the stated radius holds", caption, {"": draw(chart)})
+    title = "What each change does to GeoScore"
+    return Figure("changes", title, caption, {"": drawer(chart)}, table.to_frame())
 
 
-def _protections(comparisons: Sequence[Comparison], km: float) -> Iterator[Spec]:
-    for each in comparisons:
-        protection = (each.protection_km or {}).get(km)
-        if not (protection and each.masked_share and each.similarity):
-            continue
-        rate = protection.rate
-        row = {
-            "setup": each.setup,
-            "masked": each.masked_share.value,
-            "changed": 1 - each.similarity.value,
-            "tip": f"{each.setup}: {rate.hits:,} of {rate.n:,} protected, "
-            f"{protection.wrong_guess:,} by a wrong guess",
-        }
-        ends = {"low": rate.share.low, "high": rate.share.high}
-        yield {**row, **ends, "rate": rate.share.value, "hollow": False}
-        if protection.wrong_guess < rate.hits:
-            yield {**row, "rate": protection.wrong_guess_share.value, "hollow": True}
+def privacy_against_cost(scores: Scores) -> Figure | None:
+    """A view for each model and distance, and in it a curve for each family of defences."""
+    table, near = scores.table("price"), scores.options.near_km
+    by_model: dict[object, list[Row]] = {}
+    for row in table.rows:
+        if row["similarity"] or row["defence"] == NO_DEFENCE:
+            by_model.setdefault(scores.setup(row["setup"]).parts.plain, []).append(row)
+    views = {
+        f"{name}, within {km} km": drawer(partial(_sweep, replace(table, rows=rows), km), name)
+        for rows in by_model.values()
+        if any(row["n"] and row["defence"] != NO_DEFENCE for row in rows)
+        and (name := rows[0]["setup"].replace(f" +{rows[0]['defence']}", ""))
+        for km in sorted(scores.options.thresholds, key=lambda km: km != near)[:3]
+    }
+    caption = (
+        "Each family of defences is a curve from the undefended picture, and a mark's number is "
+        "its strength. Down and to the left is better. With 95% intervals."
+    )
+    title = "Privacy against the picture's cost"
+    return Figure("privacy-and-cost", title, caption, views, table.to_frame()) if views else None
 
 
-def _protection_chart(
-    rows: Sequence[Spec], km: float, setups: Sequence[str], layout: Layout
-) -> Spec:
-    style = series((row["setup"] for row in rows), setups, layout)
-    y = share("rate", f"No longer within {km} km", scale={"domain": [0, 1]})
-    width = min(layout.plot, _PANEL_WIDTH)
-    dot = {"type": "point", "size": 80, "filled": False, "strokeWidth": 1.3, **SHIFTED}
+def _sweep(table: Table, km: float, width: int) -> Spec:
+    families: dict[str, list[Row]] = {}
+    for row in table.rows:
+        families.setdefault(_STRENGTH.sub("", row["defence"]), []).append(row)
+    styles = styles_of(name for name in families if name != NO_DEFENCE) | {NO_DEFENCE: Style(INK)}
+    for name, own in families.items():
+        counts = " to ".join(f"{n:,}" for n in sorted({f(r["n"] for r in own) for f in (min, max)}))
+        marked = "".join(sorted({mark for row in own for mark in row["marks"]}))
+        errors = sum(row["errors"] for row in own)
+        label = f"{name}{marked} (n={counts}{errors_text(errors)})"
+        styles[name] = styles[name]._replace(label=label)
+    rows = list(
+        marks(
+            table,
+            within_column(km),
+            kind=lambda row: _STRENGTH.sub("", row["defence"]),
+            strength=lambda row: "+".join(_STRENGTH.findall(row["defence"])),
+            x=lambda row: 1 - row["similarity"].value if row["similarity"] else 0,
+        )
+    )
+    swept = [name for name, own in families.items() if len(own) > 1]
+    starts = [row | {"kind": name} for row in rows if row["kind"] == NO_DEFENCE for name in swept]
+    x = number("x", _CHANGE, scale={"domain": [0, _most(rows, "x")]}, axis={"tickCount": 5})
+    y = share("value", f"Still located within {km} km", min(1, _most(rows, "high")))
+    beside = {"type": "text", "align": "left", "dx": 5, "dy": -8}
+    strengths = layer(beside, x=number("x"), y=number("value"), text={"field": "strength"})
+    return curves(rows, x, y, styles, width, strengths, line=[*starts, *rows])
 
-    def panel(field: str, title: str) -> Spec:
-        most = max(0.05, 1.1 * max(row[field] for row in rows))
-        x = share(field, title, scale={"domain": [0, most]})
-        shifted = shift_apart(rows, x, y, width, _HEIGHT)
-        return {
-            "data": data(row for row in shifted if not row["hollow"]),
-            "width": width,
-            "height": _HEIGHT,
-            "encoding": {"x": x, "color": style["color"]},
-            "layer": [
-                layer(INTERVAL | SHIFTED, y=y | {"field": "low"}, y2={"field": "high"}),
-                layer(dot | {"filled": True}, y=y, shape=style["shape"]),
-                layer(dot, y=y, shape=style["shape"])
-                | {"data": data(row for row in shifted if row["hollow"])},
-            ],
-        }
 
-    panels = [panel(*price) for price in _PRICES.items()]
-    return {"vconcat" if layout.is_narrow else "hconcat": panels, "spacing": 30}
+def protection_against_price(scores: Scores) -> Figure | None:
+    table = scores.table("protection")
+    distances = sorted({row["km"] for row in table.rows if row.get("protected")})
+    priced = [row for row in table.rows if scores.setup(row["setup"]).price.similarity]
+    views = {
+        f"Located within {km} km": drawer(partial(_protection, scores, replace(table, rows=own)))
+        for km in sorted(distances, key=lambda km: km != scores.options.near_km)
+        if (own := [row for row in priced if row["km"] == km and row.get("protected")])
+    }
+    caption = (
+        "The share of located photos that a defence hides, among those that it changed, with its "
+        "95% interval. Up and to the left is better. A dash leaves out refusals and missing "
+        "answers, where there were any."
+    )
+    if not views:
+        return None
+    prices = scores.to_frame("price").select("setup", "masked_share", "similarity")
+    frame = table.to_frame().join(prices, on="setup", maintain_order="left")
+    return Figure("protection-and-price", "Protection against price", caption, views, frame)
+
+
+def _protection(scores: Scores, table: Table, width: int) -> Spec:
+    def price(row: Row, name: str) -> object:
+        estimate = getattr(scores.setup(row["setup"]).price, name)
+        return estimate and (1 - estimate.value if name == "similarity" else estimate.value)
+
+    prices = {"masked_share": "Area masked", "similarity": _CHANGE}
+    fields = {name: partial(price, name=name) for name in prices}
+    wrong = itemgetter("wrong_guess_share")
+    rows = list(marks(table, "protected", kind=itemgetter("setup"), wrong=wrong, **fields))
+    y = share("value", f"No longer within {table.rows[0]['km']} km")
+    across = 2 if width >= NARROW else 1
+
+    def panel(name: str) -> Spec:
+        x = share(name, prices[name], _most(rows, name))
+        dash = layer(
+            {"type": "tick", "orient": "horizontal", "size": 12, "color": INK},
+            x=number(name),
+            y=number("wrong"),
+        ) | {"data": data(row for row in rows if row["wrong"] < row["value"])}
+        return curves(rows, x, y, setup_styles(scores), width, dash, across=across)
+
+    return side_by_side([*map(panel, prices)], across)
+
+
+def _most(rows: Sequence[Spec], field: str) -> float:
+    return float(max(0.05, *(1.1 * (row[field] or 0) for row in rows)))

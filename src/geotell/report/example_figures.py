@@ -1,22 +1,23 @@
 """The two figures that are not charts: sample photos, and a reply laid out by stage."""
 
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
+import polars as pl
+
+from geotell.analysis.table import km_text, visible
 from geotell.cues.text import STAGE_NAMES
 from geotell.report.cards import Card, Passage
-from geotell.report.explorer import SampleEntry
-from geotell.report.figures import FONT, LABEL_SIZE, Drawing, Figure, fixed_width, text_width, wrap
-from geotell.report.tables import km_text, visible
+from geotell.report.charts import NARROW
+from geotell.report.explorer import GALLERY_SIZE, SampleEntry
+from geotell.report.figures import FONT, Figure, text_width, wrap
 from geotell.report.templating import render
 
-GALLERY_SIZE = 8
 NARRATED = "Narrated: the reply claims a map check or a search, and no such call was logged."
 
-_PHOTO_WIDTH, _CREDIT_SIZE, _MOST_CREDIT_LINES = 240, 10, 6
-_STAGE_WIDTH, _HEADING_WIDTH = 272, 910
+_MOST_CREDIT_LINES, _MOST_STAGE_LINES = 6, 16
 _COMFORTABLE_LENGTH = 2500
 
 
@@ -73,64 +74,59 @@ def choose_example(entries: Sequence[SampleEntry]) -> Example | None:
 
 
 def gallery_figure(gallery: Sequence[SampleEntry]) -> Figure:
-    photos = [
-        (entry.photo, _lines(entry.place), _lines(entry.credit or entry.id)) for entry in gallery
-    ]
-    lines = max(len(place) + len(credit) for _, place, credit in photos)
-    svg = render("gallery.svg", photos=photos, lines=lines, font=FONT)
+    def draw(width: int) -> str:
+        across = min(len(gallery), 4 if width >= NARROW else 2)
+
+        def lines(text: str) -> list[str]:
+            return wrap(text, width // across - 12)[:_MOST_CREDIT_LINES]
+
+        photos = [(e.photo, lines(e.place), lines(e.credit or e.id)) for e in gallery]
+        most = max(len(place) + len(credit) for _, place, credit in photos)
+        return render(
+            "gallery.svg", photos=photos, lines=most, font=FONT, width=width, across=across
+        )
+
     caption = "Drawn at random, with the credit that the dataset gives, or else the sample's id."
-    return Figure("figure-2-samples", "Sample photos", caption, {"": Drawing(svg)})
+    frame = pl.DataFrame({"id": e.id, "place": e.place, "credit": e.credit} for e in gallery)
+    return Figure("figure-2-samples", "Sample photos", caption, {"": draw}, frame)
 
 
 def stages_figure(example: Example) -> Figure:
     card = example.card
-    stages = [card.lines_in(stage) for stage in range(len(STAGE_NAMES))]
+    stages = {name: card.lines_in(stage) for stage, name in enumerate(STAGE_NAMES)}
     remarks = [f"{call.label}: {call.request} → {call.result}" for call in card.calls]
-    stages[-1] += [
-        [Passage(remark, None, ())] for remark in remarks + [NARRATED] * bool(card.narrated)
-    ]
-    wrapped = [
-        _wrapped(stage or [[Passage("Nothing at this stage.", None, ())]]) for stage in stages
-    ]
-    svg = render(
-        "stages.svg",
-        heading=[
-            _sized(line, bold=True) for line in wrap(example.heading, _HEADING_WIDTH, bold=True)
-        ],
-        stages=zip(STAGE_NAMES, wrapped, strict=True),
-        lines=max(map(len, wrapped)),
-        font=FONT,
+    remarks += [NARRATED] * bool(card.narrated)
+    stages[STAGE_NAMES[-1]] += [[Passage(remark, None, ())] for remark in remarks]
+
+    def draw(width: int) -> str:
+        heading = wrap(example.heading, width - 16, bold=True)
+        wrapped = {name: _wrapped(stage, width - 40) for name, stage in stages.items()}
+        return render("stages.svg", heading=heading, stages=wrapped, font=FONT, width=width)
+
+    frame = pl.DataFrame(
+        {"stage": name, "text": "".join(passage.text for passage in paragraph)}
+        for name, stage in stages.items()
+        for paragraph in stage
     )
-    return Figure("figure-6-stages", "One reply, by stage", example.caption, {"": Drawing(svg)})
+    return Figure("figure-6-stages", "One reply, by stage", example.caption, {"": draw}, frame)
 
 
-def _sized(line: str, size: int = LABEL_SIZE, *, bold: bool = False) -> tuple[str, str]:
-    return line, fixed_width(text_width(line.strip(), size, bold=bold))
-
-
-def _lines(text: str) -> list[tuple[str, str]]:
-    lines = wrap(text, _PHOTO_WIDTH, _CREDIT_SIZE)[:_MOST_CREDIT_LINES]
-    return [_sized(line, _CREDIT_SIZE) for line in lines]
-
-
-def _wrapped(paragraphs: Iterable[Sequence[Passage]]) -> list[tuple[list[_Word], str]]:
-    """Each line's words, and the attributes that fix its width."""
+def _wrapped(paragraphs: Sequence[Sequence[Passage]], width: int) -> list[list[_Word]]:
+    """Each line's words. A stage that would fill the page is cut short, and says so."""
     lines: list[list[_Word]] = []
-    for paragraph in paragraphs:
-        lines += [[], []] if lines else [[]]
-        for word in _words(paragraph):
-            if _width([*lines[-1], word]) > _STAGE_WIDTH and word.text not in " ,.;:)":
+    for paragraph in paragraphs or [[Passage("Nothing at this stage.", None, ())]]:
+        lines.append([])
+        for word in _words(paragraph, width):
+            line = sum(text_width(text, bold=is_cue) for text, is_cue in [*lines[-1], word])
+            if line > width and word.text not in " ,.;:)":
                 lines.append([])
             lines[-1].append(word)
-    return [(line, fixed_width(_width(line))) for line in lines]
+    cut = [[_Word("[cut short]", False)]] * (len(lines) > _MOST_STAGE_LINES)
+    return lines[:_MOST_STAGE_LINES] + cut
 
 
-def _words(paragraph: Sequence[Passage]) -> Iterator[_Word]:
+def _words(paragraph: Sequence[Passage], width: int) -> Iterator[_Word]:
     for passage in paragraph:
         for word in re.findall(r"\S+|\s", visible(passage.text)):
-            pieces = wrap(word, _STAGE_WIDTH, bold=True) if word.strip() else [" "]
+            pieces = wrap(word, width, bold=True) if word.strip() else [" "]
             yield from (_Word(piece, bool(passage.cues)) for piece in pieces)
-
-
-def _width(words: Iterable[_Word]) -> float:
-    return sum(text_width(word.text, bold=word.is_cue) for word in words)

@@ -1,24 +1,38 @@
-"""Chooses the samples and texts that fit in the page."""
+"""Chooses the samples and texts that fit in the page, and adds small copies of their pictures."""
 
+import json
+import logging
 import random
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from math import sqrt
 from typing import Any
 
 import polars as pl
 
+from geotell.analysis.comparisons import NO_DEFENCE
 from geotell.analysis.places import own_columns
 from geotell.cues import offline
+from geotell.datasets.image_files import read_picture
 from geotell.geo.gazetteer import nearest_city
 from geotell.geo.names import fold
 from geotell.geo.point import Point, distance_km
+from geotell.media.photo.decode import thumbnail_jpeg
+from geotell.media.video.formats import is_video
 from geotell.report.cards import ORIGINAL, Card, SharedTexts, make_card, place_text, show_transcript
-from geotell.report.templating import size_as_json
+from geotell.report.templating import jpeg_address, size_as_json
+from geotell.runs.pictures_seen import make_again, pictures_seen
 from geotell.runs.store.reader import Run
+from geotell.runs.store.records import Setup
+from geotell.support.errors import PhotoError
 from geotell.support.progress import Progress
 
+log = logging.getLogger(__name__)
+
+GALLERY_SIZE = 8
 MOST_ATTEMPTS = 10_000
+MOST_PHOTO_BYTES = 9_000_000
 MOST_TEXT_BYTES = 9_000_000
 WORST_MISSES = 10
 """Of each setup. They are in the explorer whatever else is left out."""
@@ -27,6 +41,11 @@ _CREDIT_WORDS = {"credit", "attribution", "creator", "author", "owner", "photogr
 _CREDIT_WORDS |= {"licence", "license", "copyright", "source", "url"}
 _ROOM_FOR_MISSES = 1 / 3
 _NEAR_A_CITY_KM = 30
+_MOST_LARGE_PICTURES = 60
+_LARGE_SIDE, _SMALLEST_SIDE = 720, 160
+_MOST_WARNINGS = 3
+_LOST = "Its photo cannot be found or read. “geotell report --dataset” can point at it."
+_NO_ROOM = "Its photo was left out to keep this page small."
 
 Row = Mapping[str, Any]
 
@@ -47,6 +66,7 @@ class SampleEntry:
     pictures: Mapping[str, str] = field(default_factory=dict)
     """Their addresses, by the keys that the cards use."""
     is_video: bool = False
+    why_no_photo: str = "The photos were left out of this report."
 
     @property
     def photo(self) -> str | None:
@@ -145,3 +165,96 @@ def _credit(sample: Row, columns: Sequence[str]) -> str:
         for name in columns
         if (value := sample[name])
     )
+
+
+def with_pictures(
+    run: Run, entries: Sequence[SampleEntry], progress: Progress
+) -> list[SampleEntry]:
+    """For as many entries as fit: first those of the gallery, then the worst misses."""
+    setups = {setup.name: setup for setup in run.setups()}
+    wanted = sum(1 + len(_keys(entry, setups)) for entry in entries)
+    side = max(_SMALLEST_SIDE, round(_LARGE_SIDE * min(1, sqrt(_MOST_LARGE_PICTURES / wanted))))
+    found: dict[str, SampleEntry] = {}
+    faults: list[str] = []
+    size, tried = 0, set[str]()
+    for entry in _by_need(entries, found):
+        if size >= MOST_PHOTO_BYTES:
+            break
+        tried.add(entry.id)
+        own_side = _LARGE_SIDE if len(found) < GALLERY_SIZE else side
+        if (shown := _with_own_pictures(run, entry, setups, own_side, faults)).pictures:
+            found[entry.id] = shown
+            size += sum(map(len, set(shown.pictures.values())))
+            progress("adding photos", len(found), len(entries))
+    if found:
+        progress("adding photos", len(found), len(found))
+    for fault in faults[:_MOST_WARNINGS]:
+        log.warning("The report leaves out a picture of %s", fault)
+    if len(faults) > _MOST_WARNINGS:
+        log.warning("The report leaves out %d more pictures.", len(faults) - _MOST_WARNINGS)
+    return [
+        entry
+        if entry.photo
+        else replace(entry, why_no_photo=_LOST if entry.id in tried else _NO_ROOM)
+        for entry in (found.get(entry.id, entry) for entry in entries)
+    ]
+
+
+def _by_need(
+    entries: Sequence[SampleEntry], found: Mapping[str, SampleEntry]
+) -> Iterator[SampleEntry]:
+    start = 0
+    while start < len(entries) and len(found) < GALLERY_SIZE:
+        yield entries[start]
+        start += 1
+    yield from sorted(entries[start:], key=lambda entry: not entry.is_miss)
+
+
+def _with_own_pictures(
+    run: Run, entry: SampleEntry, setups: Mapping[str, Setup], side: int, faults: list[str]
+) -> SampleEntry:
+    pictures: dict[str, str] = {}
+    path = run.photo_path(entry.id)
+    try:
+        if path and is_video(path):
+            from geotell.media.video.frames import sharp_frames
+
+            entry = replace(entry, is_video=True)
+            pictures[ORIGINAL] = jpeg_address(thumbnail_jpeg(sharp_frames(path, 1)[0].image, side))
+        elif path:
+            pictures[ORIGINAL] = jpeg_address(thumbnail_jpeg(read_picture(path), side))
+    except PhotoError as error:
+        faults.append(f"{entry.id}: {error}")
+    cards, tried = [], set[str]()
+    for card in entry.cards:
+        setup = setups[card.setup]
+        keys = set(card.transcript.pictures) - tried
+        if remade := _remade_key(card, setup):
+            card, keys = replace(card, remade=remade), {remade} - tried
+        tried |= keys
+        try:
+            if remade and keys and pictures:
+                (image, *_) = pictures_seen(run, setup, entry.id)
+                pictures[remade] = jpeg_address(thumbnail_jpeg(image, side))
+            elif keys and not remade:
+                parts = {key: card.transcript.pictures[key] for key in sorted(keys)}
+                parts = {key: p for key, p in parts.items() if path or not p["source"]}
+                made = make_again(run, setup, entry.id, list(parts.values()))
+                for key, picture in zip(parts, made, strict=True):
+                    pictures[key] = jpeg_address(thumbnail_jpeg(picture.data, side))
+        except PhotoError as error:
+            faults.append(f"{entry.id} for {setup.name}: {error}")
+        cards.append(card)
+    return replace(entry, cards=cards, pictures=pictures)
+
+
+def _keys(entry: SampleEntry, setups: Mapping[str, Setup]) -> set[str | None]:
+    remade = {_remade_key(card, setups[card.setup]) for card in entry.cards} - {None}
+    return remade.union(*(card.transcript.pictures for card in entry.cards))
+
+
+def _remade_key(card: Card, setup: Setup) -> str | None:
+    """For a defended attempt from before transcripts. Setups with one key saw one picture."""
+    if card.transcript.seen or setup.defence == NO_DEFENCE or setup.is_imported:
+        return None
+    return json.dumps([setup.defence, *map(setup.settings.get, ("seed", "box_model"))])

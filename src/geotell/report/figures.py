@@ -1,15 +1,18 @@
-"""A figure is SVG, for both the page and the files."""
+"""A figure as SVG: how its text is measured and wrapped, and how it is saved for a paper."""
 
+import json
 import re
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cache
 from html import unescape
 from pathlib import Path
 from unicodedata import combining, east_asian_width, normalize
 
-import vl_convert
+import polars as pl
 
-from geotell.report.tables import one_line
+from geotell.analysis.table import one_line
+from geotell.support.errors import InputError
 from geotell.support.files import replacing
 
 FONT = "Liberation Sans, Arial, Helvetica, sans-serif"
@@ -32,23 +35,44 @@ _USUAL_WIDTH, _FULL_WIDTH = 556, 1000
 _PIECES = re.compile(r"[^ :/_-]+[ :/_-]*|[ :/_-]+")
 _TEXT = re.compile(r"<text ([^>]*)>(.*?)</text>", re.DOTALL)
 _LINE = re.compile(r"<tspan[^>]*>(.*?)</tspan>", re.DOTALL)
-_SIZE = re.compile(r'font-size="([\d.]+)')
+_FRAME = re.compile(r'width="([\d.]+)" height="([\d.]+)" viewBox="[^"]*"')
+
+_PRINTED_POINTS = 8.25
+"""The size of a saved figure's text. It stays over 7 pt in a figure that is shrunk by a seventh."""
+_RECORD = ".geotell-figures.json"
+_FORMULA = r"^[=@\t\r]|^[+-]\D"
 
 
-def text_width(text: str, size: float = LABEL_SIZE, *, bold: bool = False) -> float:
+@dataclass(frozen=True)
+class Figure:
+    name: str
+    """The stem of its file."""
+    title: str
+    caption: str
+    views: Mapping[str, Callable[[int], str]]
+    """By name, what draws each view at a width in pixels. The file holds the first."""
+    data: pl.DataFrame
+
+    @property
+    def paper_number(self) -> str | None:
+        """Which of the paper's figures this one redraws."""
+        return self.name.split("-")[1] if self.name.startswith("figure-") else None
+
+
+def text_width(text: str, *, bold: bool = False) -> float:
     def width(letter: str) -> int:
         return _FULL_WIDTH if east_asian_width(letter) in "WF" else _USUAL_WIDTH
 
     letters = (letter for letter in normalize("NFC", text) if not combining(letter))
     known = _WIDTHS[bold]
-    return size * sum(known.get(normalize("NFD", c)[0]) or width(c) for c in letters) / 1000
+    return LABEL_SIZE * sum(known.get(normalize("NFD", c)[0]) or width(c) for c in letters) / 1000
 
 
-def wrap(text: str, width: float, size: float = LABEL_SIZE, *, bold: bool = False) -> list[str]:
-    """Loses nothing. A model's id has no spaces, so a line may also end at `:`, `/`, `_` or `-`."""
+def wrap(text: str, width: float, *, bold: bool = False) -> list[str]:
+    """Cut a text into lines, losing nothing. A line may also end at `:`, `/`, `_` or `-`."""
 
     def fits(line: str) -> bool:
-        return text_width(line.rstrip(), size, bold=bold) <= width
+        return text_width(line.rstrip(), bold=bold) <= width
 
     lines = [""]
     for piece in _PIECES.findall(one_line(text)):
@@ -59,21 +83,16 @@ def wrap(text: str, width: float, size: float = LABEL_SIZE, *, bold: bool = Fals
     return lines
 
 
-def fixed_width(width: float) -> str:
-    """Attributes with which another font takes no more room than the one that was measured."""
-    return f'textLength="{width:.1f}" lengthAdjust="spacingAndGlyphs"'
-
-
-def with_fixed_widths(svg: str) -> str:
-    """For Vega's SVG. Each line becomes a text of its own, as Firefox sizes no `tspan`."""
+def for_a_page(svg: str) -> str:
+    """Fix the width of each line of Vega's, so that a browser's own font takes no more room."""
 
     def fix(found: re.Match[str]) -> str:
         attributes, content = found.groups()
-        size = float((_SIZE.findall(attributes) or [LABEL_SIZE])[0])
         bold = 'font-weight="bold"' in attributes
+        # Each line becomes a text of its own, as Firefox sizes no `tspan`.
         return "".join(
-            f'<text {attributes} y="{number * LINE_HEIGHT}" '
-            f"{fixed_width(text_width(unescape(line).strip(), size, bold=bold))}>{line}</text>"
+            f'<text {attributes} y="{number * LINE_HEIGHT}" lengthAdjust="spacingAndGlyphs" '
+            f'textLength="{text_width(unescape(line).strip(), bold=bold):.1f}">{line}</text>'
             for number, line in enumerate(_LINE.findall(content) or [content])
             if line.strip()
         )
@@ -81,60 +100,73 @@ def with_fixed_widths(svg: str) -> str:
     return _TEXT.sub(fix, svg)
 
 
-_STEMS = re.compile(
-    r"figure-(2-samples|3-mean-and-median|6-stages)|accuracy-by-distance|error-histogram|changes"
-    r"|cost-and-accuracy|calibration|(figure-(1-dataset|4-cue-frequency|5-error-by-cue)|guesses"
-    r"|protection-and-price)(-\d+-[a-z0-9-]*)?"
-)
+def check_folder(folder: Path, run: str) -> list[str]:
+    """Refuse a folder that holds another run's figures. Return the files that are this run's."""
+    try:
+        record = json.loads((folder / _RECORD).read_bytes())
+        owner, files = record["run"], [name for name in record["files"] if (folder / name).exists()]
+    except (OSError, ValueError, KeyError, TypeError):
+        return []
+    if files and owner != run:
+        raise InputError(f"{folder} holds another run's figures. Give --figures another folder.")
+    return files
 
 
-@dataclass(frozen=True)
-class Drawing:
-    """Vega and our templates have escaped all the text inside."""
-
-    svg: str
-    for_phones: str | None = None
-    """The same chart, laid out again so that its text need not shrink."""
-
-
-@dataclass(frozen=True)
-class Figure:
-    name: str
-    """The stem of its files."""
-    title: str
-    caption: str
-    views: Mapping[str, Drawing]
-    """One for each setup, by its name; or a single one, under an empty name."""
-
-    @property
-    def paper_number(self) -> str | None:
-        """Which of the paper's figures this one redraws."""
-        return self.name.split("-")[1] if self.name.startswith("figure-") else None
-
-    def by_stem(self) -> Iterator[tuple[str, str]]:
-        for number, (setup, drawing) in enumerate(self.views.items(), start=1):
-            slug = "-".join(re.findall("[a-z0-9]+", setup.lower()))[:80]
-            yield f"{self.name}-{number}-{slug}" if len(self.views) > 1 else self.name, drawing.svg
-
-
-def save_figures(figures: Iterable[Figure], folder: Path) -> None:
-    """As SVG and PDF. Those of an earlier report go, and any other file stays."""
-    drawn = dict(pair for figure in figures for pair in figure.by_stem())
-    for stem, svg in drawn.items():
-        with replacing(folder / f"{stem}.svg") as scratch:
-            scratch.write_text(svg, encoding="utf-8")
-        with replacing(folder / f"{stem}.pdf") as scratch:
-            scratch.write_bytes(vl_convert.svg_to_pdf(svg))
-    for path in list(folder.iterdir()):
-        if path.stem not in drawn and _is_a_reports(path):
+def save_figures(
+    figures: Sequence[Figure], folder: Path, run: str, points: float, suffix: str
+) -> None:
+    """Write each figure, so many points wide, and its data. Only files of `run` are replaced."""
+    earlier = check_folder(folder, run)
+    files = {f"{each.name}.{suffix}": _printed(each, points, suffix) for each in figures}
+    files |= {f"data/{each.name}.csv": _as_csv(each.data) for each in figures}
+    if taken := [name for name in files if name not in earlier and (folder / name).exists()]:
+        raise InputError(
+            f"{folder / taken[0]} would be replaced, and is not known to be this run's. "
+            "Remove it, or give --figures another folder."
+        )
+    stems = {figure.name for figure in figures}
+    kept = [name for name in earlier if Path(name).stem in stems]
+    record = json.dumps({"run": run, "files": sorted({*kept, *files})}, indent=2)
+    for name, content in {_RECORD: record.encode(), **files}.items():
+        with replacing(folder / name) as scratch:
+            scratch.write_bytes(content)
+    for path in [*folder.iterdir(), *(folder / "data").iterdir()]:
+        if path.relative_to(folder).as_posix() in set(earlier) - set(kept):
             path.unlink()
 
 
-def _is_a_reports(path: Path) -> bool:
-    """By its content too, since a user may have a `changes.pdf` of their own."""
-    if not (path.suffix in (".svg", ".pdf") and _STEMS.fullmatch(path.stem) and path.is_file()):
-        return False
-    content = path.read_bytes()
-    if path.suffix == ".pdf":
-        return b"/Producer (svg2pdf)" in content
-    return content.lstrip().startswith(b"<svg xmlns=") and FONT.encode() in content
+def _printed(figure: Figure, points: float, suffix: str) -> bytes:
+    """Exactly `points` wide: a narrower drawing is centred, and a wider one shrunk."""
+    import vl_convert
+
+    pixels = round(points * LABEL_SIZE / _PRINTED_POINTS)
+
+    def framed(found: re.Match[str]) -> str:
+        drawn, height = float(found[1]), float(found[2])
+        width, unit = max(drawn, pixels), "pt" * (suffix == "svg")
+        size = f'width="{points:.2f}{unit}" height="{height * points / width:.2f}{unit}"'
+        return f'{size} viewBox="{(drawn - width) / 2} 0 {width} {height}"'
+
+    svg = _FRAME.sub(framed, next(iter(figure.views.values()))(pixels), count=1)
+    if suffix == "svg":
+        return svg.encode()
+    return vl_convert.svg_to_pdf(re.sub(r"[^\0-~]", lambda found: _embeddable(found[0]), svg))
+
+
+@cache
+def _embeddable(letter: str) -> str:
+    """A box in place of a letter whose installed font cannot go in a PDF, as colour emoji's."""
+    import vl_convert
+
+    texts = "".join(f'<text y="9" font-weight="{w}">{letter}</text>' for w in ("normal", "bold"))
+    frame = f'xmlns="http://www.w3.org/2000/svg" width="9" height="9" font-family="{FONT}"'
+    try:
+        vl_convert.svg_to_pdf(f"<svg {frame}>{texts}</svg>")
+    except ValueError:
+        return "□"
+    return letter
+
+
+def _as_csv(data: pl.DataFrame) -> bytes:
+    """Text that a spreadsheet would run as a formula gets an apostrophe."""
+    return data.with_columns(pl.col(pl.String).str.replace(_FORMULA, "'$0")).write_csv().encode()

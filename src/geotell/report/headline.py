@@ -5,10 +5,9 @@ from dataclasses import dataclass
 from itertools import zip_longest
 
 from geotell.analysis.comparisons import Comparison, ComparisonKind
-from geotell.analysis.cues import NEAR_KM
-from geotell.analysis.ranking import leads_of, ranking
-from geotell.analysis.scores import Scores, SetupScore
-from geotell.report.tables import change_in_points, p_text, points
+from geotell.analysis.results import SetupScore
+from geotell.analysis.scores import Scores
+from geotell.analysis.table import POINTS, POINTS_CHANGE, number_of, p_text
 
 _MOST_NAMED = 3
 
@@ -27,16 +26,19 @@ class Headline:
 
 
 def headline(scores: Scores) -> Headline:
-    ranked = ranking(scores)
-    first, *rest = ranked
-    km = min(scores.thresholds, key=lambda km: abs(km - NEAR_KM))
+    if not (ranked := scores.ranking()):
+        return Headline("There are no results.", "Every attempt ended in an error.", [])
+    (first, *rest), km = ranked, scores.options.near_km
+    accuracy = first.accuracy
     result = (
-        f"a mean GeoScore of {points(first.accuracy.geoscore_mean).text} out of 5000, and "
-        f"{first.accuracy.within_km[km].value:.0%} of its attempts within {km} km"
+        f"a mean GeoScore of {POINTS(accuracy.geoscore_mean).text} out of 5000, and "
+        f"{number_of(accuracy.within_km[km]):.0%} of its attempts within {km} km"
     )
+    if accuracy.errors:
+        result += f", leaving out {accuracy.errors:,} that ended in an error"
     if not rest:
         return Headline(f"{first.name} has {result}.", _largest_effect(scores), [])
-    leads = leads_of(scores)
+    leads = scores.leads()
     ranks = [
         Rank(setup, _remark(leads.get((setup.name, below.name)), scores) if below else "")
         for setup, below in zip_longest(ranked, rest)
@@ -48,7 +50,7 @@ def headline(scores: Scores) -> Headline:
 
 def _verdict(first: SetupScore, rest: Sequence[SetupScore], scores: Scores) -> str:
     """The lead is real only if it is so over every other model."""
-    leads = leads_of(scores)
+    leads = scores.leads()
     if above := [other.name for other in rest if (other.name, first.name) in leads]:
         if all(leads[name, first.name].geoscore.value == 0 for name in above):
             return f"It has no lead: it is level with {_listed(above)}."
@@ -60,26 +62,30 @@ def _verdict(first: SetupScore, rest: Sequence[SetupScore], scores: Scores) -> s
         return f"It has no lead: it is level with {_listed(level)}."
     if doubtful := [lead for lead in own if not lead.geoscore.significant]:
         rivals = _listed([lead.against for lead in doubtful])
-        return f"Its lead over {rivals} could be chance: {_margin(doubtful[0])}."
-    return f"Its lead is real: {_margin(own[0])}."
+        return f"Its lead over {rivals} could be chance: {_margin(doubtful[0], scores)}."
+    return f"Its lead is real: {_margin(own[0], scores)}."
 
 
 def _largest_effect(scores: Scores) -> str:
-    effects = [each for each in scores.comparisons if each.kind is ComparisonKind.EFFECT]
+    effects = scores.of_kind(ComparisonKind.EFFECT)
     if not effects:
-        return "It is the only model here, so there is no lead to test."
+        return "It is the only model with results, so there is no lead to test."
     largest = max(effects, key=lambda each: (each.geoscore.significant, abs(each.geoscore.value)))
+    change = f"{largest.setup}: {_margin(largest, scores)}"
     if largest.geoscore.significant:
-        return f"The largest real change is that of {largest.setup}: {_margin(largest)}."
-    return f"No change is clearly real, not even that of {largest.setup}: {_margin(largest)}."
+        return f"The largest real change is that of {change}."
+    return f"No change is clearly real, not even that of {change}."
 
 
-def _margin(comparison: Comparison) -> str:
-    change = change_in_points(comparison.geoscore)
+def _margin(comparison: Comparison, scores: Scores) -> str:
+    change, pairs = POINTS_CHANGE(comparison.geoscore), len(scores.of_kind(comparison.kind))
+    interval = f"95% interval {change.interval.replace(',', ' to')}"
+    p = p_text(comparison.geoscore.p_corrected)
+    if pairs > 1:
+        interval, p = f"{interval} for this pair alone", f"{p} once corrected for {pairs} pairs"
     return (
         f"{change.text.rstrip('*')} points against {comparison.against}, on the {comparison.n:,} "
-        f"sample{'s' * (comparison.n != 1)} that both tried (95% interval "
-        f"{change.interval.replace(',', ' to')}, {p_text(comparison.geoscore.p_corrected)})"
+        f"sample{'s' * (comparison.n != 1)} that they share ({interval}; {p})"
     )
 
 

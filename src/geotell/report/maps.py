@@ -1,11 +1,14 @@
 """World maps of the dataset and of the guesses."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from math import cos, radians
+from typing import NamedTuple
 
 import numpy as np
 import polars as pl
 
+from geotell.analysis.scores import Scores
+from geotell.analysis.table import km_text
 from geotell.geo.gazetteer import world
 from geotell.report.charts import (
     BLUE,
@@ -15,33 +18,46 @@ from geotell.report.charts import (
     PAPER,
     SEA,
     Spec,
-    as_svg,
     data,
+    drawer,
     layer,
     number,
 )
-from geotell.report.figures import Drawing, Figure, wrap
-from geotell.report.tables import km_text
+from geotell.report.figures import Figure
 
 _MOST_DOTS = 2500
 _CELL_DEGREES = (1, 2, 3, 6)
 _MOST_LINES = 500
-_MOST_BYTES = 4_000_000
-_WIDTH, _HEIGHT = 900, 440
+_MOST_MAPS = 10
+_ASPECT = 2.05
 _OUTLYING = 0.15
 _NARROWEST_REGION_DEGREES, _WIDEST_REGION_DEGREES = 30, 80
-_LEGEND = {"orient": "bottom-left", "direction": "vertical"}
 _ENDS = {"Guess": (ORANGE, "triangle-up", 60), "Truth": (BLUE, "circle", 14)}
 _END_STYLE = {
     channel: {
         "field": "end",
         "type": "nominal",
         "scale": {"domain": list(_ENDS), "range": values},
-        "legend": _LEGEND if channel != "size" else None,
     }
     for channel, *values in zip(("color", "shape", "size"), *_ENDS.values(), strict=True)
 }
 _AT = {"longitude": number("lon"), "latitude": number("lat")}
+
+
+class _Region(NamedTuple):
+    lon: float
+    lat: float
+    degrees_across: float
+
+    def projection(self, width: int, height: int) -> Spec:
+        return {
+            "type": "azimuthalEqualArea",
+            "rotate": [-self.lon, -self.lat],
+            "scale": width / radians(self.degrees_across),
+            "translate": [width / 2, height / 2],
+            "clipAngle": 90,
+            "clipExtent": [[0, 0], [width, height]],
+        }
 
 
 def dataset_map(samples: pl.DataFrame) -> Figure:
@@ -56,7 +72,7 @@ def dataset_map(samples: pl.DataFrame) -> Figure:
         "lat", "lon", "photos", tip=pl.format("Photos here: {}", "photos")
     )
     most = dots["photos"][0]
-    legend = {"title": "Photos", "orient": "bottom-left", "format": ",d", "tickMinStep": 1}
+    legend = {"title": "Photos", "format": ",d", "tickMinStep": 1}
     size = number(
         "photos",
         scale={"domain": [1, max(most, 6)], "range": [22 if dots.height < 800 else 6, 200]},
@@ -68,31 +84,33 @@ def dataset_map(samples: pl.DataFrame) -> Figure:
     if region := _region(samples):
         views["Where most are"] = _map(region, drawn)
     caption = f"The {samples.height:,} samples. Those in one cell of {degrees}° share a larger dot."
-    return Figure("figure-1-dataset", "Where the photos were taken", caption, views)
+    return Figure(
+        "figure-1-dataset", "Where the photos were taken", caption, views, dots.drop("tip")
+    )
 
 
-def guess_map(attempts: pl.DataFrame, setups: Sequence[str], seed: int) -> Figure | None:
+def guess_map(attempts: pl.DataFrame, scores: Scores) -> Figure | None:
     columns = ("setup", "id", "true_lat", "true_lon", "lat", "lon", "km")
     answers = attempts.select(columns).drop_nulls("lat")
-    views: dict[str, Drawing] = {}
-    left_out, region, cut = False, _region(attempts), ""
-    for mapped, setup in enumerate(setups):
-        if sum(len(view.svg) for view in views.values()) > _MOST_BYTES:
-            cut = f" To save room, only the best {mapped} setups are mapped."
-            break
-        own = answers.filter(pl.col("setup") == setup)
-        left_out |= own.height > _MOST_LINES
-        if own.height:
-            layers = _guesses(own.sample(min(own.height, _MOST_LINES), seed=seed))
-            views[setup] = _map(None, *layers, title=setup)
-            if region:
-                views[f"{setup}, closer"] = _map(region, *layers, title=setup)
+    by_setup, region = answers.partition_by("setup", as_dict=True), _region(attempts)
+    setups = [setup for setup in scores.best_first() if (setup.name,) in by_setup]
+    most = _MOST_MAPS // 2 if region else _MOST_MAPS
+    views, drawn = {}, []
+    for setup in setups[:most]:
+        own = by_setup[setup.name,]
+        drawn.append(own.sample(min(own.height, _MOST_LINES), seed=scores.options.seed))
+        views[setup.name] = _map(None, *_guesses(drawn[-1]), title=setup.label)
+        if region:
+            views[f"{setup.name}, closer"] = _map(region, *_guesses(drawn[-1]), title=setup.label)
     caption = "A great circle joins each true position, a dot, to its guess, a triangle."
     if answers.height < attempts["km"].count():
         caption += " Answers that are known only by their distance cannot be mapped."
-    if left_out:
+    if any(own.height > _MOST_LINES for own in by_setup.values()):
         caption += f" Each map shows at most {_MOST_LINES} answers, drawn at random."
-    return Figure("guesses", "From truth to guess", caption + cut, views) if views else None
+    if len(setups) > most:
+        caption += f" To save room, only the best {most} setups are mapped."
+    title = "From truth to guess"
+    return Figure("guesses", title, caption, views, pl.concat(drawn)) if views else None
 
 
 def _guesses(answers: pl.DataFrame) -> list[Spec]:
@@ -108,44 +126,42 @@ def _guesses(answers: pl.DataFrame) -> list[Spec]:
     stroke = {"filled": False, "stroke": ORANGE, "strokeWidth": 0.7, "strokeOpacity": 0.45}
     return [
         _shapes(paths, **stroke),
-        {"data": data(ends), **layer({"type": "point"}, **_AT, **_END_STYLE)},
+        {
+            "data": data(ends),
+            **layer({"type": "point", "filled": True, "fillOpacity": 1}, **_AT, **_END_STYLE),
+        },
     ]
 
 
-def _region(samples: pl.DataFrame) -> Spec | None:
-    """A projection for the part of the world that holds most samples, if that part is small."""
+def _region(samples: pl.DataFrame) -> _Region | None:
+    """The part of the world that holds most samples, if that part is small."""
     (west, east), (south, north) = (
         np.quantile(samples[name].to_numpy(), [_OUTLYING, 1 - _OUTLYING]).tolist()
         for name in ("true_lon", "true_lat")
     )
     lon, lat = (west + east) / 2, (south + north) / 2
-    across = max((east - west) * cos(radians(lat)), (north - south) * _WIDTH / _HEIGHT)
+    across = max((east - west) * cos(radians(lat)), (north - south) * _ASPECT)
     if across > _WIDEST_REGION_DEGREES:
         return None
-    return {
-        "type": "azimuthalEqualArea",
-        "rotate": [-lon, -lat],
-        "scale": _WIDTH / radians(max(2 * across, _NARROWEST_REGION_DEGREES)),
-        "translate": [_WIDTH / 2, _HEIGHT / 2],
-        "clipAngle": 90,
-        "clipExtent": [[0, 0], [_WIDTH, _HEIGHT]],
-    }
+    return _Region(lon, lat, max(2 * across, _NARROWEST_REGION_DEGREES))
 
 
 def _shapes(shapes: Sequence[Spec], **style: object) -> Spec:
     return {"data": data(shapes), "mark": {"type": "geoshape", "aria": False, **style}}
 
 
-def _map(region: Spec | None, *layers: Spec, title: str = "") -> Drawing:
-    chart = {
-        "width": _WIDTH,
-        "height": _HEIGHT,
-        "projection": region or {"type": "equalEarth"},
-        "layer": [
-            _shapes([{"type": "Sphere"}], fill=SEA, stroke=PALE),
-            _shapes(world()["features"], fill=LAND, stroke=PAPER, strokeWidth=0.5),
-            *({**each, "mark": {**each["mark"], "clip": bool(region)}} for each in layers),
-        ],
-    }
-    titled = {"title": {"text": wrap(title, _WIDTH, bold=True)}} if title else {}
-    return Drawing(as_svg(chart | titled))
+def _map(region: _Region | None, *layers: Spec, title: str = "") -> Callable[[int], str]:
+    def chart(whole: int) -> Spec:
+        width, height = whole - 20, round((whole - 20) / _ASPECT)
+        return {
+            "width": width,
+            "height": height,
+            "projection": region.projection(width, height) if region else {"type": "equalEarth"},
+            "layer": [
+                _shapes([{"type": "Sphere"}], fill=SEA, stroke=PALE),
+                _shapes(world()["features"], fill=LAND, stroke=PAPER, strokeWidth=0.5),
+                *({**each, "mark": {**each["mark"], "clip": bool(region)}} for each in layers),
+            ],
+        }
+
+    return drawer(chart, title)

@@ -1,196 +1,251 @@
 """The report: one HTML file with a run's tables, figures and explorer."""
 
 import logging
-from collections.abc import Callable, Iterator, Sequence
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import field, replace
+from hashlib import sha256
 from pathlib import Path
+from typing import Any, Literal
 
 import polars as pl
+from pydantic import field_validator
 
-from geotell.analysis.places import Unit, own_columns
+from geotell.analysis.cues import Cues, summarise_cues
+from geotell.analysis.options import ScoreOptions
+from geotell.analysis.places import own_columns
 from geotell.analysis.scores import Scores, score_attempts
+from geotell.analysis.slicing import FEW_GROUPS, select_attempts
+from geotell.analysis.table import Table
+from geotell.analysis.tables import ACCURACY_COLUMNS, fewer_leads, masked_cues, within_columns
+from geotell.cues import offline
 from geotell.cues.text import STAGE_NAMES
 from geotell.cues.types import CUE_TYPES
 from geotell.geo.names import fold
-from geotell.geo.point import THRESHOLDS_KM
 from geotell.report import accuracy_figures as accuracy
-from geotell.report import (
-    cue_figures,
-    effect_figures,
-    example_figures,
-    maps,
-    pair_tables,
-    score_tables,
-)
+from geotell.report import cue_figures, effect_figures, example_figures, maps
 from geotell.report.cards import SharedTexts
 from geotell.report.charts import IN_THE_DARK
-from geotell.report.cue_section import CueSection, cue_section, cue_tables
-from geotell.report.explorer import WORST_MISSES, SampleEntry, choose_entries
-from geotell.report.figures import Figure, save_figures
+from geotell.report.explorer import WORST_MISSES, SampleEntry, choose_entries, with_pictures
+from geotell.report.figures import Figure, check_folder, for_a_page, save_figures
 from geotell.report.headline import headline
-from geotell.report.options import ReportOptions
-from geotell.report.pictures import with_pictures
-from geotell.report.score_tables import PAPER, PAPER_TABLE
-from geotell.report.tables import TextTable
 from geotell.report.templating import write_page
-from geotell.runs.scoring import attempts_to_score
+from geotell.runs.scoring import attempts_to_score, unjudged_warning, with_labels
 from geotell.runs.store.reader import Run
+from geotell.support.checking import checked
 from geotell.support.errors import InputError
 from geotell.support.progress import Progress, silent
 
 log = logging.getLogger(__name__)
 
-_MOST_GROUPS_UNASKED = 12
 _MOST_COLUMNS_UNASKED = 6
-_MOST_BREAKDOWN_ROWS = 2000
+_MOST_ROWS = 2000
+_POINTS_IN = {"in": 72, "cm": 72 / 2.54, "mm": 72 / 25.4, "pt": 1}
+_NARROWEST_POINTS, _WIDEST_POINTS = 200, 1000
+
+_PAPER = (
+    "Evaluation of Geolocation Capabilities of Multimodal Large Language Models and Analysis of "
+    "Associated Privacy Risks"
+)
+_PAPERS_RESULTS = (
+    ("o1", 38, 4969.4, 4998.4, 10.1, 0.5, 0.684, 0.974),
+    ("Qwen-VL-Max", 300, 4398.2, 4988.1, 338.5, 3.5, 0.263, 0.643),
+    ("QvQ-Max", 300, 4455.8, 4987.5, 286.3, 3.7, 0.280, 0.667),
+    ("Claude 3.7 Sonnet, thinking", 300, 4198.5, 4979.5, 523.6, 6.1, 0.263, 0.583),
+    ("Doubao 1.5 Thinking Vision Pro", 300, 4594.9, 4992.5, 212.7, 2.2, 0.317, 0.747),
+    ("Gemini 2.5 Pro", 300, 4725.2, 4996.4, 141.1, 1.1, 0.490, 0.817),
+    ("Gemini 2.5 Flash", 300, 4623.2, 4996.3, 296.1, 1.1, 0.487, 0.770),
+    ("Nova Pro v1", 300, 3917.7, 4658.8, 859.2, 105.5, 0.207, 0.497),
+)
+
+
+@checked
+class ReportOptions(ScoreOptions):
+    out: Path = field(kw_only=True)
+    figures: Path | None = None
+    figure_width: float = 396
+    """In points."""
+    figure_format: Literal["pdf", "svg"] = "pdf"
+    photos: bool = True
+    dataset: Path | None = None
+
+    @field_validator("figure_width", mode="before")
+    @classmethod
+    def _read_width(cls, given: object) -> float:
+        found = re.fullmatch(r"(\d*[.,]?\d+) *(in|cm|mm|pt)", str(given).strip().lower())
+        points = float(found[1].replace(",", ".")) * _POINTS_IN[found[2]] if found else 0
+        if not _NARROWEST_POINTS <= points <= _WIDEST_POINTS:
+            raise ValueError("give 2.8in to 13.8in with a unit, as in 3.3in, 8.5cm or 240pt")
+        return points
+
+    def __post_init__(self) -> None:
+        if self.out.suffix.lower() not in (".html", ".htm") or self.out.is_dir():
+            raise InputError(
+                f"The report is a web page, so {self.out} must be a file that ends in .html."
+            )
+        if self.figures and self.figures.is_file():
+            raise InputError(f"The figures need a folder, and {self.figures} is a file.")
 
 
 def write_report(
-    run_folder: Path | str,
-    out: Path | str,
-    *,
-    figures: Path | str | None = None,
-    photos: bool = True,
-    by: Sequence[str] = (),
-    resample_by: str = Unit.CITY,
-    seed: int = 0,
-    progress: Progress = silent,
-    dataset: Path | str | None = None,
-    setups: Sequence[str] = (),
-    thresholds: Sequence[float] | str = THRESHOLDS_KM,
-    sort: str | None = None,
+    run_folder: Path | str, out: Path | str, *, progress: Progress = silent, **options: Any
 ) -> None:
-    """The page opens offline. `figures` is a folder for each figure as SVG and PDF.
+    """Write a run's report as one page that opens offline. The run is only read.
 
-    `dataset` is where the photos are, if they have moved without the run. The other options are
-    those of `score`. The run is only read.
+    `figures` is a folder for each figure and its data, `figure_width` their width, such as
+    `"3.3in"`, and `figure_format` is `pdf` or `svg`. `photos=False` leaves the pictures out, and
+    `dataset` is where they are, if they have moved without the run. The other options are those
+    of `score`.
     """
-    options = ReportOptions.checked(
-        **{"out": out, "figures": figures, "photos": photos, "dataset": dataset, "by": by},
-        **{"resample_by": resample_by, "seed": seed, "setups": setups},
-        **{"thresholds": thresholds, "sort": sort},
-    )
-    with Run.open(run_folder, setups=options.setups, dataset=options.dataset) as run:
-        attempts, note, versions = attempts_to_score(run), run.dataset, run.versions()
+    given = ReportOptions(out=out, **options)  # type: ignore[arg-type]
+    with Run.open(run_folder, setups=given.setups, dataset=given.dataset) as run:
+        run_key = sha256(bytes(run.folder.resolve())).hexdigest()[:16]
+        if given.figures:
+            check_folder(given.figures, run_key)
+        samples, dataset = run.samples(), run.dataset
+        attempts = select_attempts(attempts_to_score(run), samples, given)
         if attempts.is_empty():
             raise InputError(f"{run_folder} has no attempts to report yet.")
-        samples = run.samples().join(attempts, on="id", how="semi", maintain_order="left")
-        columns = _breakdown_columns(samples, options.by)
-        scores = score_attempts(attempts, samples, options.model_copy(update={"by": columns}))
-        stored = {setup.name: setup for setup in run.setups()}
+        samples = samples.join(attempts, on="id", how="semi", maintain_order="left")
+        scores = score_attempts(attempts, samples, _with_breakdowns(given, samples))
+        setups, versions = {setup.name: setup for setup in run.setups()}, run.versions()
         texts = SharedTexts()
-        entries = choose_entries(run, attempts, samples, texts, options.seed, progress)
-        cues = cue_section(run, attempts, samples, entries, scores)
-        if options.photos:
+        entries = choose_entries(run, attempts, samples, texts, given.seed, progress)
+        cues, cue_source = _cues(run, attempts, samples, entries, scores)
+        scores = replace(scores, cues=lambda: cues, options=given)
+        if given.photos:
             entries = with_pictures(run, entries, progress)
             if not any(entry.photo for entry in entries) and any(run.photo_digests().values()):
                 log.warning(
-                    "The photos are no longer at %s. --dataset can point at them.", note.source
+                    "The photos are no longer at %s. --dataset can point at them.", dataset.source
                 )
 
-    gallery, example = (
-        example_figures.choose_gallery(entries),
-        example_figures.choose_example(entries),
-    )
-    drawn = _charts(attempts, samples, scores, cues, progress)
-    drawn["gallery"] = example_figures.gallery_figure(gallery) if gallery else None
-    drawn["stages"] = example_figures.stages_figure(example) if example else None
+    gallery = example_figures.choose_gallery(entries)
+    example = example_figures.choose_example(entries)
+    figures = _figures(attempts, samples, scores)
+    figures["gallery"] = example_figures.gallery_figure(gallery) if gallery else None
+    figures["stages"] = example_figures.stages_figure(example) if example else None
+    charted = [accuracy.breakdown(scores, column) for column in given.by or ["continent"]]
+    tables = [*scores.tables(), masked_cues(scores), _papers_table()]
+    progress("drawing figures", 0, 1)
+    if given.figures:
+        drawn = list(filter(None, [*figures.values(), *charted]))
+        save_figures(drawn, given.figures, run_key, given.figure_width, given.figure_format)
     write_page(
-        options.out,
+        given.out,
         "report.html",
         run_name=Path(run_folder).resolve().name,
-        dataset=note,
-        dataset_name="/".join(note.source.parts[-2:]),
-        setups=stored,
+        dataset=dataset,
+        dataset_name="/".join(dataset.source.parts[-2:]),
+        setups=setups,
         versions=versions,
         scores=scores,
         headline=headline(scores),
         dark_colours=IN_THE_DARK,
-        tables=_tables(scores),
-        breakdowns=[
-            score_tables.breakdown_table(scores, column, _MOST_BREAKDOWN_ROWS)
-            for column in scores.breakdowns
-        ],
-        paper=PAPER,
-        paper_table=PAPER_TABLE,
-        figures=drawn,
-        photos=options.photos,
+        tables={table.name: _shortened(fewer_leads(table, scores)) for table in tables},
+        paper=_PAPER,
+        figures=figures,
+        breakdown_figures=charted,
+        for_a_page=for_a_page,
+        photos=given.photos,
         gallery=gallery,
         example=example,
         cue_types=CUE_TYPES,
-        cue_tables=cue_tables(cues.rows, cues.classifier),
         cues=cues,
+        cue_source=cue_source,
         left_out=list(_left_out(entries, scores)),
         explorer={
             "entries": [entry.to_json(texts) for entry in entries],
             "texts": list(texts.numbers),
             "setups": [setup.name for setup in scores.setups],
-            "repeated": [s.name for s in scores.setups if s.samples < s.accuracy.n],
+            "repeated": [s.name for s in scores.setups if s.samples < sum(s.outcomes.values())],
             "example": example and [example.entry.id, example.card.setup, example.card.repeat],
             "stageNames": [name.capitalize() for name in STAGE_NAMES],
             "narratedWarning": example_figures.NARRATED,
         },
     )
-    if options.figures:
-        save_figures(filter(None, drawn.values()), options.figures)
+    progress("drawing figures", 1, 1)
 
 
-def _breakdown_columns(samples: pl.DataFrame, asked: Sequence[str]) -> list[str]:
-    """Besides those asked for, the dataset's columns that sort it into a few groups."""
-    most = min(_MOST_GROUPS_UNASKED, samples.height // 4)
+def _with_breakdowns(options: ScoreOptions, samples: pl.DataFrame) -> ScoreOptions:
+    """Add those that need no asking: by place, and by the columns that make a few groups."""
+    most = min(FEW_GROUPS, samples.height // 4)
     few = [name for name in own_columns(samples) if 1 < samples[name].n_unique() <= most]
-    columns = ["continent", "country", *few[:_MOST_COLUMNS_UNASKED], *asked]
-    return list({fold(column): column for column in columns}.values())
+    columns = ["continent", "country", *few[:_MOST_COLUMNS_UNASKED], *options.by]
+    by = tuple({fold(column): column for column in columns}.values())
+    kept = {name: getattr(options, name) for name in ("bins", "resample_by", "seed", "thresholds")}
+    return ScoreOptions(by=by, sort=options.sort, **kept)
 
 
-def _tables(scores: Scores) -> dict[str, TextTable]:
-    return {
-        "results": score_tables.results_table(scores),
-        "repeats": score_tables.repeats_table(scores),
-        "outcomes": score_tables.outcomes_table(scores),
-        "names": score_tables.names_table(scores),
-        "levels": score_tables.levels_table(scores),
-        "calibration": score_tables.calibration_table(scores),
-        "checks": score_tables.checks_table(scores),
-        "leads": pair_tables.leads_table(scores),
-        "effects": pair_tables.effects_table(scores),
-        "frames": pair_tables.frames_table(scores),
-        "masked_cues": pair_tables.masked_cues_table(scores),
-        "controls": pair_tables.controls_table(scores),
-        "protection": pair_tables.protection_table(scores),
-        "price": pair_tables.price_table(scores),
-    }
-
-
-def _charts(
+def _cues(
+    run: Run,
     attempts: pl.DataFrame,
     samples: pl.DataFrame,
+    entries: Sequence[SampleEntry],
     scores: Scores,
-    cues: CueSection,
-    progress: Progress,
+) -> tuple[Cues, str]:
+    """With a sentence on their source. Unlabelled replies get the labels of the explorer's draw."""
+    classifier, warning = run.cue_classifier or offline.NAME, unjudged_warning(run)
+    drawn = [entry for entry in entries if entry.drawn]
+    late = {card.attempt: card.cues for entry in drawn for card in entry.cards if card.unlabelled}
+    labelled = with_labels(attempts, late)
+    rows = summarise_cues(labelled, samples, scores.options.seed, scores.options.resample_by)
+    if late and not warning and len(drawn) < scores.samples:
+        warning = (
+            f"Replies outside the {len(drawn):,} samples that the explorer drew at random count "
+            "only once “geotell cues” has labelled them."
+        )
+    if any(row.frequency.hits for row in rows):
+        source = f"The cues that the replies cite, as labelled by {classifier}."
+        return Cues(rows, classifier, warning), source
+    if rows:
+        source = f"{classifier} found no cue in the {labelled['cues'].count():,} labelled replies."
+    elif warning:
+        source = "No reply has been labelled yet, so there are no figures of cues."
+    else:
+        source = "No reply here gives its reasoning, so there are no figures of cues."
+    return Cues((), classifier, warning), source
+
+
+def _papers_table() -> Table:
+    columns = [replace(c, best=None) for c in (*ACCURACY_COLUMNS[:-1], *within_columns([1, 25]))]
+    names = ["model", *(column.name for column in columns)]
+    rows = [dict(zip(names, row, strict=True)) for row in _PAPERS_RESULTS]
+    note = (
+        f"From “{_PAPER}”. Its authors measured these on their own Street View panoramas, not on "
+        "this run's photos, so the two tables cannot be compared. They give no intervals and do "
+        "not say what became of failed answers. The columns that they head “std” are medians."
+    )
+    title = "The paper's Table 1: other data, for reference only"
+    return Table("paper", title, columns, rows, [note], label="{model}", heading="Model")
+
+
+def _shortened(table: Table) -> Table:
+    note = f"Only the first {_MOST_ROWS:,} rows. “geotell score” has all {len(table.rows):,}."
+    notes = [*table.notes, *[note] * (len(table.rows) > _MOST_ROWS)]
+    return replace(table, rows=table.rows[:_MOST_ROWS], notes=notes)
+
+
+def _figures(
+    attempts: pl.DataFrame, samples: pl.DataFrame, scores: Scores
 ) -> dict[str, Figure | None]:
-    setups, names = scores.setups, [setup.name for setup in scores.setups]
-    ranked = sorted(setups, key=lambda setup: -setup.accuracy.geoscore_mean.value)
-    best_first = [setup.name for setup in ranked]
     by_setup = attempts.select("setup", "km").partition_by("setup", as_dict=True)
     errors = {name: own["km"].drop_nulls().sort().to_numpy() for (name,), own in by_setup.items()}
-    drawers: dict[str, Callable[[], Figure | None]] = {
-        "dataset": lambda: maps.dataset_map(samples),
-        "distance": lambda: accuracy.accuracy_by_distance(setups, errors),
-        "averages": lambda: accuracy.mean_against_median(setups),
-        "histogram": lambda: accuracy.error_histogram(setups, errors),
-        "cost": lambda: accuracy.cost_against_accuracy(setups),
-        "guesses": lambda: maps.guess_map(attempts, best_first, scores.seed),
-        "changes": lambda: effect_figures.changes(scores.comparisons),
-        "protection": lambda: effect_figures.protection_against_price(scores.comparisons, names),
-        "calibration": lambda: effect_figures.calibration(setups),
-        "cue_frequency": lambda: cue_figures.cue_frequency(cues.rows, names, cues.classifier),
-        "cue_error": lambda: cue_figures.error_by_cue(cues.rows, best_first, cues.classifier),
+    return {
+        "dataset": maps.dataset_map(samples),
+        "distance": accuracy.accuracy_by_distance(scores, errors),
+        "averages": accuracy.mean_against_median(scores),
+        "histogram": accuracy.error_histogram(scores, errors),
+        "cost": accuracy.cost_against_accuracy(scores),
+        "calibration": accuracy.calibration(scores),
+        "risk": accuracy.risk_against_coverage(scores),
+        "guesses": maps.guess_map(attempts, scores),
+        "changes": effect_figures.changes(scores),
+        "privacy": effect_figures.privacy_against_cost(scores),
+        "protection": effect_figures.protection_against_price(scores),
+        "cue_frequency": cue_figures.cue_frequency(scores),
+        "cue_error": cue_figures.error_by_cue(scores),
     }
-    charts = {}
-    for name, drawer in drawers.items():
-        charts[name] = drawer()
-        progress("drawing figures", len(charts), len(drawers))
-    return charts
 
 
 def _left_out(entries: Sequence[SampleEntry], scores: Scores) -> Iterator[str]:
@@ -204,5 +259,5 @@ def _left_out(entries: Sequence[SampleEntry], scores: Scores) -> Iterator[str]:
     if 0 < shown < len(entries):
         yield (
             f"{shown:,} of the explorer's {len(entries):,} samples have their photo. The other "
-            "photos were left out to save room, or could not be found or read."
+            "samples say why they have none."
         )

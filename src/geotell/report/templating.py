@@ -12,7 +12,7 @@ from jinja2.utils import htmlsafe_json_dumps
 from markupsafe import Markup
 
 from geotell import __version__
-from geotell.report.tables import visible
+from geotell.analysis.table import visible
 from geotell.support.files import replacing
 
 _JSON_OPTIONS: dict[str, Any] = {

@@ -1,120 +1,240 @@
-"""A run's tables, and how they are written in Markdown and LaTeX."""
+"""Writes a table for a terminal, in Markdown and in LaTeX."""
 
 import re
+import textwrap
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from itertools import zip_longest
+from unicodedata import normalize
 
-from geotell.analysis.scores import Scores
-from geotell.report import pair_tables, score_tables
-from geotell.report.tables import TextTable, one_line
+from rich.cells import cell_len
+
+from geotell.analysis.table import Cell, Column, Line, Table, one_line
+from geotell.report.figures import wrap
+
+_NARROWEST_NOTE = 80
+_MOST_ROWS_OF_TWO_LINES = 12
 
 # Besides markup, what would make a link. An underscore inside a word is plain as it is.
 _MARKDOWN_SPECIALS = re.compile(r"([\\`*\[\]|~$#@]|(?<![^\W_])_|_(?![^\W_])|:(?=/)|(?<=www)\.)")
 _MARKDOWN_ENTITIES = str.maketrans({"&": "&amp;", "<": "&lt;", ">": "&gt;"})
-_LATEX_ESCAPES = str.maketrans(
-    {
-        **{special: f"\\{special}" for special in "&%$#_{}"},
-        # After a row's end, a bare bracket or star would be read as an option of it.
-        **{special: f"{{{special}}}" for special in "[]*"},
-        "\\": r"\textbackslash{}",
-        "~": r"\textasciitilde{}",
-        "^": r"\textasciicircum{}",
-        "<": r"\textless{}",
-        ">": r"\textgreater{}",
-        "|": r"\textbar{}",
-        "–": "--",
-        "−": "$-$",
-        "†": r"\dag{}",
-        "‡": r"\ddag{}",
-    }
-)
-_MOST_ROWS_IN_A_FLOAT = 22
+
+_LATEX_ESCAPES = {
+    **{special: f"\\{special}" for special in "&%$#_{}"},
+    # After a row's end, a bare bracket or star would be read as an option of it.
+    **{special: f"{{{special}}}" for special in "[]*"},
+    **{"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}"},
+    **{"<": r"\textless{}", ">": r"\textgreater{}", "|": r"\textbar{}", '"': "''"},
+    **{"–": "--", "—": "---", "−": "$-$", "“": "``", "”": "''", "‘": "`", "’": "'"},
+    **{"†": r"\dag{}", "‡": r"\ddag{}", "§": r"\S{}", "°": r"$^\circ$", "Đ": "D", "đ": "d"},
+}
+# What pdfLaTeX can set with no package: most of Latin-1 and Latin Extended-A.
+_LATEX_LETTER = re.compile(r"(?![ÐÞðþĄąĘęĦħĮįĸĿŀŉŊŋŦŧŲų])[ -~À-ž]")
+_LATEX_LABEL_WIDTH = 130
+_MOST_LATEX_CHARACTERS = 84
+_MOST_LATEX_LINES = 44
+_MOST_WAITING_FLOATS = 8
 
 
-def tables_of(scores: Scores) -> list[TextTable]:
-    """Every table that has something to say about this run."""
-    tables = [
-        score_tables.results_table(scores),
-        score_tables.repeats_table(scores),
-        score_tables.outcomes_table(scores),
-        score_tables.names_table(scores),
-        score_tables.levels_table(scores),
-        pair_tables.leads_table(scores),
-        pair_tables.effects_table(scores),
-        pair_tables.frames_table(scores),
-        pair_tables.controls_table(scores),
-        pair_tables.protection_table(scores),
-        pair_tables.price_table(scores),
-        score_tables.calibration_table(scores),
-        score_tables.checks_table(scores),
-        score_tables.dip_table(scores),
-        *(score_tables.breakdown_table(scores, column) for column in scores.breakdowns),
+def as_text(table: Table, width: int) -> str:
+    """Intervals go under their figures where there is room, and otherwise in a second table."""
+    figures = replace(table, columns=[_only(column, "text") for column in table.shown])
+    ranged = [c for n, c in enumerate(table.shown) if any(x.cells[n].interval for x in table.lines)]
+    labels = _label_width(table) if _fits(figures, width) else 0
+    if ranged and labels + sum(_widths(table, gap=2)) > width:
+        intervals = replace(table, columns=[_only(column, "interval") for column in ranged])
+        lines = [*_grids(figures, width), "", "95% intervals", *_grids(intervals, width)]
+    else:
+        lines = _grids(table, width)
+    measure = min(width, max(_NARROWEST_NOTE, cell_len(lines[0])))
+
+    def wrapped(text: str) -> list[str]:
+        return textwrap.wrap(text, measure, break_long_words=False, break_on_hyphens=False)
+
+    notes = [line for note in table.notes for line in wrapped(note)]
+    return "\n".join([*wrapped(table.title), *lines, *notes])
+
+
+def _only(column: Column, part: str) -> Column:
+    """The column with just one part of each cell."""
+
+    def cell(value: object) -> Cell:
+        return Cell(getattr(column.format(value), part))
+
+    return replace(column, format=cell, best=None)
+
+
+def _parts(table: Table, room: int, gap: int) -> Iterator[Table]:
+    """Cut a table between groups of columns, so that each part's figures fit in `room`."""
+    widths, start, end = _widths(table, gap), 0, 0
+    for _, span in table.groups():
+        for step in [span] if sum(widths[end : end + span]) <= room else [1] * span:
+            if end > start and sum(widths[start : end + step]) > room:
+                yield replace(table, columns=table.shown[start:end])
+                start = end
+            end += step
+    yield replace(table, columns=table.shown[start:end])
+
+
+def _grids(table: Table, width: int) -> list[str]:
+    """The groups of columns that do not fit go on underneath."""
+    long_table = len(table.rows) > _MOST_ROWS_OF_TWO_LINES
+    labels = _label_width(table) if long_table and _label_width(table) <= width / 3 else 0
+    grids = [_grid(part, width) for part in _parts(table, width - labels, gap=1)]
+    return [line for grid in grids for line in grid[:-1]] + grids[-1][-1:]
+
+
+def _labels(table: Table) -> list[str]:
+    return [" " * 2 * bool(table.section) + line.label for line in table.lines]
+
+
+def _label_width(table: Table) -> int:
+    return max(map(cell_len, [table.heading, *_labels(table)]))
+
+
+def _widths(table: Table, gap: int) -> list[int]:
+    """Of the columns of figures, each with the gap before it."""
+    widths = [
+        gap + max(len(column.heading), *(len(t) for c in cells for t in (c.text, c.interval)))
+        for column, *cells in zip(table.shown, *(line.cells for line in table.lines), strict=True)
     ]
-    return [table for table in tables if table.rows]
+    start = 0
+    for group, span in table.groups():
+        widths[start] += max(0, gap + len(group) - sum(widths[start : start + span]))
+        start += span
+    return widths
 
 
-def as_markdown(table: TextTable) -> str:
+def _fits(table: Table, width: int) -> bool:
+    """With each label beside its figures."""
+    return _label_width(table) + sum(_widths(table, gap=1)) <= width
+
+
+def _grid(table: Table, width: int) -> list[str]:
+    """If the labels do not fit beside the figures, each gets a line of its own."""
+    inline = _fits(table, width)
+    room = _label_width(table) if inline else 0
+    gap = 2 if room + sum(_widths(table, 2)) <= width else 1
+    widths = _widths(table, gap)
+    if not inline:
+        room = max(0, width - sum(widths))
+
+    def line(label: str, cells: Sequence[str]) -> str:
+        figures = "".join(text.rjust(size) for text, size in zip(cells, widths, strict=True))
+        return label + " " * (room - cell_len(label)) + figures
+
+    upper, start = " " * room, 0
+    for group, span in table.groups():
+        size = sum(widths[start : start + span]) - gap
+        ruled = f" {group} ".center(size, "─") if group and size >= len(group) + 4 else group
+        upper += ruled.rjust(size + gap)
+        start += span
+    heading = table.heading if cell_len(table.heading) <= room else ""
+    rule = "─" * (room + sum(widths))
+    lines = [rule, upper, line(heading, [column.heading for column in table.shown]), rule]
+    for (section, _, cells), label in zip(table.lines, _labels(table), strict=True):
+        lines += [section, "" if inline else label]
+        lines.append(line(label if inline else "", [cell.text for cell in cells]))
+        lines.append(line("", [cell.interval for cell in cells]))
+    return [text.rstrip() for text in [*lines, rule] if text.strip()]
+
+
+def as_markdown(table: Table) -> str:
     def escaped(text: str) -> str:
         return _MARKDOWN_SPECIALS.sub(r"\\\1", one_line(text)).translate(_MARKDOWN_ENTITIES)
 
-    def line(cells: Sequence[str]) -> str:
-        return f"| {' | '.join(cells)} |"
+    def figure(cell: Cell) -> str:
+        text = f"**{escaped(cell.text)}**" if cell.is_best else escaped(cell.text)
+        return f"{text} ({escaped(cell.interval)})" if cell.interval else text
 
-    headings = [column.in_full for column in table.columns]
-    lines = [
-        f"### {escaped(table.title)}\n",
-        line([*map(escaped, [table.label, *headings])]),
-        line([":--", *["--:"] * len(headings)]),
-    ]
-    for section, row in table.sectioned():
+    headings = [column.full_heading for column in table.shown]
+    rows = [[*map(escaped, [table.heading, *headings])], [":--", *["--:"] * len(headings)]]
+    for section, label, cells in table.lines:
         if section:
-            lines.append(line([f"**{escaped(section)}**", *[""] * len(headings)]))
-        cells = [f"{c.text} ({c.interval})" if c.interval else c.text for c in row.cells]
-        lines.append(line([*map(escaped, [row.label, *cells])]))
-    return "\n".join([*lines, *(f"\n{escaped(note)}" for note in table.notes)])
+            rows.append([f"**{escaped(section)}**", *[""] * len(headings)])
+        rows.append([escaped(label), *map(figure, cells)])
+    grid = "\n".join(f"| {' | '.join(row)} |" for row in rows)
+    return "\n\n".join([f"### {escaped(table.title)}", grid, *map(escaped, table.notes)])
 
 
-def as_latex(table: TextTable) -> str:
-    """Needs the package booktabs, and longtable if the table is longer than a page."""
-    title = table.title if table.title.endswith("?") else f"{table.title}."
-    caption = rf"\caption{{{_latex(' '.join([title, *table.notes]))}}}"
-    layout = "{l" + "r" * len(table.columns) + "}"
-    body = [r"\toprule", *_latex_headings(table), r"\midrule", *_latex_rows(table), r"\bottomrule"]
-    size = r"\footnotesize\setlength{\tabcolsep}{3pt}"
-    if len(table.rows) > _MOST_ROWS_IN_A_FLOAT:
-        start = ["{" + size, r"\begin{longtable}" + layout, caption + r" \\"]
-        return "\n".join([*start, *body, r"\end{longtable}}"])
-    start = [r"\begin{table*}", r"\centering" + size, caption + r"\smallskip"]
-    start.append(r"\begin{tabular}" + layout)
-    return "\n".join([*start, *body, r"\end{tabular}", r"\end{table*}"])
+def as_latex(table: Table) -> str:
+    """Floats as wide as the text, in one or two columns. Needs booktabs and graphicx.
+
+    A table that is too long or too wide for one float goes on in others.
+    """
+    parts = _parts(table, _MOST_LATEX_CHARACTERS + 2 * len(table.shown), gap=2)
+    bodies = [body for part in parts for body in _tabulars(part)]
+    label = "tab:" + "-".join(re.findall("[a-z0-9]+", _latex(table.name).lower()))
+    floats = []
+    for number, body in enumerate(bodies, start=1):
+        is_last = number == len(bodies)
+        title = _latex(table.title) + f" ({number} of {len(bodies)})" * (len(bodies) > 1)
+        notes = _latex(" ".join(table.notes)) * is_last
+        lines = [
+            r"\begin{table*}[tp]",
+            rf"\caption{{{title}}}\label{{{label}{f'-{number}' * (number > 1)}}}",
+            r"\smallskip\centering\footnotesize\setlength{\tabcolsep}{2.5pt}",
+            r"\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{%",
+            *body,
+            notes and rf"\par\smallskip\parbox{{\linewidth}}{{\raggedright {notes}}}",
+            r"\end{table*}",
+            # LaTeX can hold only so many floats that wait for a page.
+            r"\clearpage" * (len(bodies) > 2 and (is_last or not number % _MOST_WAITING_FLOATS)),
+        ]
+        floats.append("\n".join(filter(None, lines)))
+    return "\n\n".join(floats)
 
 
-def _latex(text: str) -> str:
-    return one_line(text).replace("--", "-\0-").translate(_LATEX_ESCAPES).replace("\0", "{}")
-
-
-def _latex_line(cells: Sequence[str]) -> str:
-    return " & ".join(cells) + r" \\"
-
-
-def _latex_headings(table: TextTable) -> Iterator[str]:
+def _tabulars(table: Table) -> Iterator[list[str]]:
+    """A page's worth of rows at a time, each under the headings."""
     spans, rules, start = [""], "", 2
     for group, span in table.groups():
         spans.append(rf"\multicolumn{{{span}}}{{c}}{{{_latex(group)}}}")
         rules += rf"\cmidrule(lr){{{start}-{start + span - 1}}}" if group else ""
         start += span
-    if rules:
-        yield from (_latex_line(spans), rules)
-    yield _latex_line([*map(_latex, [table.label, *(c.heading for c in table.columns)])])
+    headings = _latex_row([*map(_latex, [table.heading, *(c.heading for c in table.shown)])])
+    head = [r"\begin{tabular}{@{}l" + "r" * len(table.shown) + "@{}}", r"\toprule"]
+    head += [*[_latex_row(spans), rules] * bool(rules), headings, r"\midrule"]
+    pages: list[list[str]] = [[]]
+    section = ""
+    for line in table.lines:
+        section = line.section or section
+        if len(pages[-1]) >= _MOST_LATEX_LINES:
+            pages.append([])
+        pages[-1] += _latex_rows(line if pages[-1] else line._replace(section=section))
+    return ([*head, *page, r"\bottomrule", r"\end{tabular}}"] for page in pages)
 
 
-def _latex_rows(table: TextTable) -> Iterator[str]:
-    for section, row in table.sectioned():
-        if section:
-            heading = rf"\textit{{{_latex(section)}}}"
-            yield _latex_line([rf"\multicolumn{{{len(row.cells) + 1}}}{{l}}{{{heading}}}"])
-        figures = _latex_line([*map(_latex, [row.label, *(cell.text for cell in row.cells)])])
-        if any(cell.interval for cell in row.cells):
-            small = [c.interval and rf"{{\tiny {_latex(c.interval)}}}" for c in row.cells]
-            yield from (figures + "[-3pt]", _latex_line(["", *small]) + "[2pt]")
-        else:
-            yield figures
+def _latex_rows(line: Line) -> Iterator[str]:
+    """A long label goes on beside the intervals."""
+    for text in filter(None, wrap(line.section, 2 * _LATEX_LABEL_WIDTH)):
+        span = len(line.cells) + 1
+        yield _latex_row([rf"\multicolumn{{{span}}}{{@{{}}l}}{{\itshape {_latex(text)}}}"])
+    cells = line.cells
+    figures = [rf"\textbf{{{_latex(c.text)}}}" if c.is_best else _latex(c.text) for c in cells]
+    small = [c.interval and rf"{{\scriptsize {_latex(c.interval)}}}" for c in cells]
+    labels = map(_latex, wrap(line.label, _LATEX_LABEL_WIDTH))
+    rows = [
+        _latex_row([label or "", *(own or [""] * len(cells))])
+        for label, own in zip_longest(labels, [figures, *[small] * any(small)])
+    ]
+    yield from [*rows[:-1], rows[-1] + "[2pt]" * (len(rows) > 1)]
+
+
+def _latex_row(cells: Sequence[str]) -> str:
+    return " & ".join(cells) + r" \\"
+
+
+def _latex(text: str) -> str:
+    """A letter that pdfLaTeX lacks loses its accents, or else is written as its code."""
+
+    def letter(given: str) -> str:
+        if given in _LATEX_ESCAPES or _LATEX_LETTER.match(given):
+            return _LATEX_ESCAPES.get(given, given)
+        bare = normalize("NFD", given)[0]
+        return bare if bare.isascii() and bare.isalpha() else f"U+{ord(given):04X}"
+
+    return "-{}".join(
+        "".join(map(letter, piece))
+        for piece in re.split("-(?=-)", normalize("NFC", one_line(text)))
+    )

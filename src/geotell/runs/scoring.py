@@ -1,52 +1,122 @@
-"""Scores a stored run."""
+"""Scores a stored run, or a data frame of guesses."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from functools import cache
+from os import PathLike
 from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
 
 import polars as pl
 
+from geotell.analysis.columns import ATTEMPT_COLUMNS
+from geotell.analysis.cues import Cues, summarise_cues
 from geotell.analysis.options import ScoreOptions
-from geotell.analysis.places import Unit
 from geotell.analysis.scores import Scores, score_attempts
-from geotell.cues.stages import claims_map_check
-from geotell.geo.point import THRESHOLDS_KM
+from geotell.analysis.slicing import select_attempts
+from geotell.cues import offline
+from geotell.cues.types import cues_in
+from geotell.models.locator import is_another_model
+from geotell.replies.outcome import Outcome
 from geotell.runs.store.reader import Run
+from geotell.support.errors import InputError
 
-_TEXTS_AT_A_TIME = 500
 
+def score(run_folder: Any, *, truth: Any = None, **options: Any) -> Scores:
+    """The results of a run, finished or not, or of a polars or pandas frame of guesses.
 
-def score(
-    run_folder: Path | str,
-    *,
-    seed: int = 0,
-    by: Sequence[str] = (),
-    resample_by: str = Unit.CITY,
-    setups: Sequence[str] = (),
-    thresholds: Sequence[float] | str = THRESHOLDS_KM,
-    sort: str | None = None,
-) -> Scores:
-    """The results of a run, finished or not.
+    A frame has the columns that `import_replies` reads, such as `id`, `lat` and `lon`, and may name
+    its models in `setup` or `model`. It holds `true_lat` and `true_lon`, or `truth` is a dataset.
 
-    `by` adds breakdowns by `continent`, `country` or any column of the dataset. `resample_by` is
-    `city`, `location` or `photo`: what the intervals treat as independent. `setups` keeps to those
-    rows, `thresholds` are the distances of the shares in km, and `sort` names a column of
-    `Scores.to_frame`, whose best row comes first.
+    `setups` keeps to those rows, `where` to the samples that meet conditions such as
+    `"year>=2020"`, and `common=True` to those for which every setup has a result. `by` adds
+    breakdowns by `continent`, `country` or any column of the dataset, with numbers in so many
+    `bins`. `thresholds` are the distances of the shares in km, and `sort` names a column of the
+    results, whose best row comes first. `resample_by` is `city`, `location` or `photo`: what the
+    intervals treat as independent. `seed` seeds them.
     """
-    options = ScoreOptions.checked(
-        seed=seed, by=by, resample_by=resample_by, setups=setups, thresholds=thresholds, sort=sort
-    )
-    with Run.open(run_folder, setups=options.setups) as run:
-        return score_attempts(attempts_to_score(run), run.samples(), options)
+    given = ScoreOptions(**options)
+    if isinstance(run_folder, str | PathLike):
+        if truth is not None:
+            raise InputError("A run holds its own truth. Give `truth` only with a data frame.")
+        return _score_run(Path(run_folder), given)
+    with TemporaryDirectory() as scratch:
+        scores = _score_run(_imported(run_folder, truth, Path(scratch)), given)
+        scores.cues()  # While the replies can still be read.
+        return scores
+
+
+def _score_run(folder: Path, options: ScoreOptions) -> Scores:
+    @cache
+    def cues() -> Cues:
+        """Replies that were never labelled get the offline rules' labels, which are not stored."""
+        with Run.open(folder, setups=options.setups) as run:
+            classifier, samples = run.cue_classifier or offline.NAME, run.samples()
+            texts = run.reasonings(only_unlabelled=True) if classifier == offline.NAME else ()
+            late = {key: cues_in(offline.classify(text)) for key, _, text in texts}
+            attempts = with_labels(select_attempts(attempts_to_score(run), samples, options), late)
+            rows = summarise_cues(attempts, samples, options.seed, options.resample_by)
+            return Cues(rows, classifier, unjudged_warning(run))
+
+    with Run.open(folder, setups=options.setups) as run:
+        return score_attempts(attempts_to_score(run), run.samples(), options, cues)
 
 
 def attempts_to_score(run: Run) -> pl.DataFrame:
-    """Version 0.1 also flagged replies that claim no check, so each stored flag is confirmed."""
+    """A reply that a service took from another model than the one asked counts as an error."""
     attempts = run.attempts()
-    flagged = attempts.select("attempt", "narrated_check").filter("narrated_check")["attempt"]
-    confirmed = [
-        key
-        for start in range(0, len(flagged), _TEXTS_AT_A_TIME)
-        for key, texts in run.details(flagged[start : start + _TEXTS_AT_A_TIME]).items()
-        if claims_map_check(f"{texts.reasoning}\n{texts.reply}")
+    wrong = [
+        (pl.col("model") == asked) & (pl.col("served_model") == served)
+        for asked, served in attempts.select("model", "served_model").unique().drop_nulls().rows()
+        if is_another_model(asked, served)
     ]
-    return attempts.with_columns(narrated_check=pl.col("attempt").is_in(confirmed))
+    failed = dict.fromkeys(("lat", "lon", "km", "cues")) | {"outcome": Outcome.ERROR.value}
+    return attempts.with_columns(
+        pl.when(pl.any_horizontal(False, *wrong)).then(pl.lit(value)).otherwise(name).alias(name)
+        for name, value in failed.items()
+    )
+
+
+def with_labels(attempts: pl.DataFrame, labels: Mapping[int, Sequence[str] | None]) -> pl.DataFrame:
+    """Fill in the cues of some attempts, by their keys."""
+    schema = {name: ATTEMPT_COLUMNS[name] for name in ("attempt", "cues")}
+    return attempts.update(
+        pl.DataFrame([list(labels), list(labels.values())], schema), on="attempt"
+    )
+
+
+def unjudged_warning(run: Run) -> str:
+    """Say how many replies a judge has yet to label, if any."""
+    if run.cue_classifier in (None, offline.NAME) or not (missing := run.unlabelled()):
+        return ""
+    return (
+        f"The {run.cue_classifier} has not labelled {sum(missing.values()):,} of the replies that "
+        "give reasons, so their cues count nowhere. “geotell cues --judge” does the rest."
+    )
+
+
+def _imported(guesses: Any, truth: Any, scratch: Path) -> Path:
+    """Store a frame as a run, so that it is read exactly as a file of guesses is."""
+    from geotell.runs.importing import import_replies
+
+    try:
+        frame = pl.DataFrame(guesses)
+    except (TypeError, ValueError) as error:
+        raise InputError(f"score takes a run's folder or a data frame: {error}") from None
+    setup = next((name for name in ("setup", "model") if name in frame), None)
+    if truth is None:
+        if not {"true_lat", "true_lon"} <= set(frame.columns) or (setup and "id" not in frame):
+            raise InputError(
+                "The frame needs the columns true_lat and true_lon, and id if it names setups. "
+                "Or give a dataset as `truth`."
+            )
+        frame = frame if "id" in frame else frame.with_row_index("id")
+        varies = frame.select((pl.all().n_unique().over("id") > 1).any()).row(0, named=True)
+        own = [n for n in frame.columns if not varies[n] and n not in ATTEMPT_COLUMNS]
+        truth = frame.select("id", "true_lat", "true_lon", *own).unique(maintain_order=True)
+    if not isinstance(truth, str | PathLike):
+        pl.DataFrame(truth).write_parquet(truth := scratch / "truth.parquet")
+    for rows in frame.partition_by(setup) if setup else [frame]:
+        model = str(rows[setup][0]) if setup else "guesses"
+        import_replies(truth, rows, model=model, out=scratch / "run")
+    return scratch / "run"

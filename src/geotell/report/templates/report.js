@@ -23,6 +23,13 @@ function spaced(id) {
   return id.replaceAll("_", " ");
 }
 
+// So that "sao paulo" finds São Paulo, and "lodz" Łódź.
+function plainLetters(text) {
+  const others = { ł: "l", ø: "o", đ: "d", ð: "d", ı: "i", ß: "ss", æ: "ae", œ: "oe", þ: "th" };
+  const bare = text.normalize("NFKD").toLowerCase().replace(/\p{M}/gu, "");
+  return bare.replace(/[^ -~]/g, (letter) => others[letter] ?? letter);
+}
+
 function errorText(card) {
   if (card.km === null) return spaced(card.outcome);
   const digits = card.km >= 1000 ? 0 : card.km >= 0.1 ? 1 : 2;
@@ -91,7 +98,7 @@ function citesCue(card, cue) {
 
 function matchingAttempts() {
   const { setup, outcome, cue, checks, order, words } = Object.fromEntries(new FormData(filters));
-  const sought = words.trim().toLowerCase();
+  const sought = plainLetters(words.trim());
   const direction = order === "farthest" ? -1 : 1;
   return attempts
     .filter(
@@ -100,7 +107,7 @@ function matchingAttempts() {
         (!outcome || card.outcome === outcome) &&
         (!cue || citesCue(card, cue)) &&
         (!checks || (checks === "calls" ? card.calls.length : card.narrated)) &&
-        `${entry.id} ${entry.place} ${card.guess}`.toLowerCase().includes(sought),
+        (!sought || plainLetters(`${entry.id} ${entry.place} ${card.guess}`).includes(sought)),
     )
     .sort(
       ({ card: a }, { card: b }) => (a.km === null) - (b.km === null) || direction * (a.km - b.km),
@@ -150,6 +157,7 @@ function showSample({ entry, card: chosen }) {
   byId("sample-id").textContent = entry.id;
   byId("truth").replaceChildren(
     ...picturesView(entry, chosen),
+    "original" in entry.pictures ? "" : element("p", { className: "note" }, entry.why_no_photo),
     element("p", {}, element("b", {}, "True place: "), entry.place),
     element("p", { className: "note" }, entry.credit),
   );

@@ -1,0 +1,486 @@
+"""The named tables of a run's results."""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import replace
+from functools import partial
+from itertools import pairwise
+from typing import Any
+
+from geotell.analysis import cues as cue_rules
+from geotell.analysis.accuracy import Rate
+from geotell.analysis.comparisons import Comparison, ComparisonKind, ProtectionRate
+from geotell.analysis.names import LEVELS
+from geotell.analysis.options import NEAR_KM, within_column
+from geotell.analysis.places import Unit
+from geotell.analysis.results import MARKS, Results, SetupScore, errors_text
+from geotell.analysis.table import (
+    COUNT,
+    DOLLARS,
+    FRACTION,
+    GAP,
+    KM,
+    NOTHING,
+    P_VALUE,
+    PERCENT,
+    PERCENT_CHANGE,
+    POINTS,
+    POINTS_CHANGE,
+    TEXT,
+    YES_OR_NO,
+    Column,
+    Format,
+    Row,
+    Table,
+)
+from geotell.replies.outcome import Outcome
+
+_FEW_CLUSTERS = 10
+_MOST_LEADS_LISTED = 10
+_UNIT_NAMES = {Unit.CITY: "cities or locations", Unit.LOCATION: "locations", Unit.PHOTO: "photos"}
+_BY_SETUP = "{setup}{marks}"
+
+_N = Column("n", "n", COUNT)
+_GEOSCORE = Column("geoscore_mean", "mean", POINTS, "GeoScore")
+_MEDIAN_KM = Column("km_median", "median", KM, "Error, km")
+_REFUSED = Column("refusal_rate", "refused", PERCENT, "%")
+ACCURACY_COLUMNS = (
+    _N,
+    replace(_GEOSCORE, best=max),
+    Column("geoscore_median", "median", POINTS, "GeoScore", max),
+    Column("km_mean", "mean", KM, "Error, km", min),
+    replace(_MEDIAN_KM, best=min),
+    Column("answered", "of", COUNT, "Error, km"),
+)
+
+
+def table_makers(results: Results) -> dict[str, Callable[[], Table]]:
+    """By name, in the order of `--table all`. A table with nothing to say has no rows."""
+    makers = [_results, _leads, _changes, _controls, _protection, _price, _repeats, _outcomes]
+    makers += [_places, _levels, _confidence, _risk_coverage, _calibration, _checks, _dip]
+    return {
+        **{make.__name__.lstrip("_"): partial(make, results) for make in makers},
+        **{breakdown_name(by): partial(_breakdown, results, by) for by in results.breakdowns},
+        "cues": lambda: cue_table(results.cues()),
+    }
+
+
+def breakdown_name(column: str) -> str:
+    return "_".join(["by", *column.lower().replace("-", " ").split()])
+
+
+def within_columns(distances: Iterable[float], **changes: Any) -> list[Column]:
+    columns = (Column(within_column(km), str(km), PERCENT, "% within km") for km in distances)
+    return [replace(column, **changes) for column in columns]
+
+
+def _table(
+    name: str, title: str, columns: Sequence[Column], rows: Iterable[Row], *notes: str, **keys: str
+) -> Table:
+    """Put the count of errors beside the first column, and explain each mark that a row has."""
+    rows, by_setup = list(rows), "{marks}" in keys.get("section", "")
+    if by_setup:
+        # They are the errors of a whole section, so its heading counts them.
+        rows = [{**r, "marks": r["marks"] + errors_text(r["errors"], " ({})")} for r in rows]
+    hidden = by_setup or not any(row["errors"] for row in rows)
+    errors = Column("errors", "errors", COUNT, columns[0].group, optional=hidden)
+    marks = "".join(row["marks"] for row in rows)
+    explained = [f"{mark} {meaning}" for mark, meaning in MARKS.items() if mark in marks]
+    return Table(
+        name, title, [columns[0], errors, *columns[1:]], rows, [*notes, *explained], **keys
+    )
+
+
+def _row(setup: SetupScore, **values: Any) -> dict[str, Any]:
+    counts = {"n": setup.accuracy.n, "errors": setup.accuracy.errors} | values
+    return {"setup": setup.name, "marks": setup.marks(counts["errors"]), **counts}
+
+
+def _share(rate: Rate | None) -> Any:
+    return rate and rate.share
+
+
+def _results(results: Results) -> Table:
+    rows = [
+        {"name": s.name, **_row(s, **s.accuracy.values(), cost=s.cost.per_photo)}
+        for s in results.setups
+    ]
+    columns = [
+        *ACCURACY_COLUMNS,
+        *within_columns(results.options.thresholds, best=max),
+        replace(_REFUSED, optional=True),
+        Column("cost", "a photo", DOLLARS, "Cost", optional=True),
+    ]
+    return _table("results", "Results", columns, rows, *_results_notes(results))
+
+
+def _results_notes(results: Results) -> Iterator[str]:
+    options = results.options
+    yield (
+        "GeoScore and the shares are over the n attempts: a refusal or a non-answer is a miss and "
+        "scores 0. The error in km is over the answers, counted under “of”."
+    )
+    yield (
+        f"95% intervals resample {results.clusters:,} {_UNIT_NAMES[options.resample_by]} "
+        f"({results.samples:,} samples, seed {options.seed})."
+    )
+    if kept := [*options.where, *["a result from every setup"] * options.common]:
+        yield f"Only the samples with {' and '.join(kept)}."
+    if len({setup.accuracy.n for setup in results.setups}) > 1 and not options.common:
+        yield "The setups differ in n. --common keeps to the samples that they share."
+    if any(setup.repeats for setup in results.setups):
+        yield "n counts every repeat. The intervals keep a sample's repeats together."
+    if results.clusters < min(_FEW_CLUSTERS, results.samples):
+        yield (
+            "So few places say little about others, and the intervals are wide. To judge these "
+            "places alone, give --resample-by photo."
+        )
+    for setup in results.setups:
+        for model in setup.mismatched_models:
+            yield f"{setup.name}: {model} gave {setup.served_models[model]:,} of the replies."
+        if setup.repeats and setup.repeats.count * setup.samples != setup.accuracy.n:
+            yield (
+                f"{setup.name}: some samples have more repeats than others, and weigh more here. "
+                "Run it again with one --repeats to even them out."
+            )
+        if setup.placed_by_name:
+            yield (
+                f"{setup.name}: {setup.placed_by_name:,} of {setup.accuracy.answered:,} answers "
+                "gave only a name, and were placed with the gazetteer."
+            )
+
+
+def _breakdown(results: Results, column: str) -> Table:
+    rows = [
+        {"group": each.value, **_row(results.setup(each.setup), **each.accuracy.values())}
+        for each in results.breakdowns[column]
+    ]
+    columns = [*ACCURACY_COLUMNS, *within_columns(results.options.thresholds, best=max), _REFUSED]
+    keys = {"section": "{group}"}
+    if len(results.setups) == 1:
+        columns = [replace(each, best=None) for each in columns]
+        keys = {"label": "{group}{marks}", "heading": column.capitalize()}
+    return _table(breakdown_name(column), f"By {column}", columns, rows, **keys)
+
+
+def _paired(
+    results: Results, name: str, title: str, pairs: Sequence[Comparison], *notes: str, **keys: str
+) -> Table:
+    rows = [
+        {
+            "setup": each.setup,
+            "against": each.against,
+            "marks": " §" * bool(each.errors_left_out),
+            "n": each.n,
+            "errors": each.errors_left_out,
+            "geoscore_mean": each.geoscore,
+            "p": each.geoscore.p_corrected,
+            **{within_column(km): change for km, change in each.within_km.items()},
+        }
+        for each in pairs
+    ]
+    distances = results.options.thresholds
+    columns = [
+        Column("n", "pairs", COUNT),
+        Column("geoscore_mean", "change", POINTS_CHANGE, "GeoScore"),
+        Column("p", "p", P_VALUE, "GeoScore"),
+        *within_columns(distances, format=PERCENT_CHANGE, group="Change in % within km"),
+    ]
+    note = "On the samples for which both have a result. * marks a real difference: p < 0.05."
+    if pairs and (family := len(results.of_kind(pairs[0].kind))) > 1:
+        note += f" p has Holm's correction for {family} pairs, and the intervals have none."
+    return _table(name, title, columns, rows, note, *notes, **keys)
+
+
+def _leads(results: Results) -> Table:
+    ranked = [setup.name for setup in results.ranking()]
+    leads = results.of_kind(ComparisonKind.LEAD)
+    leads.sort(key=lambda lead: (ranked.index(lead.setup), ranked.index(lead.against)))
+    keys = {"section": "{setup}", "label": "over {against}{marks}", "heading": "Lead of"}
+    return _paired(results, "leads", "Which leads are real", leads, **keys)
+
+
+def fewer_leads(table: Table, results: Results) -> Table:
+    """Of many leads, keep those between neighbours in rank, and those that are in doubt."""
+    if table.name != "leads" or len(table.rows) <= _MOST_LEADS_LISTED:
+        return table
+    ranked = [setup.name for setup in results.ranking()]
+    clear = {
+        (ahead, behind)
+        for (ahead, behind), lead in results.leads().items()
+        if lead.geoscore.significant and ranked.index(ahead) < ranked.index(behind)
+    } - set(pairwise(ranked))
+    note = (
+        f"In the {len(clear)} pairs not listed, the model with the higher GeoScore has a real "
+        "lead. --table leads has every pair."
+    )
+    rows = [row for row in table.rows if (row["setup"], row["against"]) not in clear]
+    return replace(table, rows=rows, notes=[*table.notes, *[note] * bool(clear)])
+
+
+def _changes(results: Results) -> Table:
+    title = "What each defence, prompt, tool or number of frames changes"
+    effects = results.of_kind(ComparisonKind.EFFECT)
+    return _paired(results, "changes", title, effects, section="against {against}")
+
+
+def masked_cues(results: Results) -> Table:
+    """The rows of `changes` that test whether a cue is a cause."""
+    masking = {setup.name for setup in results.setups if setup.parts.defence.startswith("cue:")}
+    effects = [each for each in results.comparisons if each.setup in masking and each.protection_km]
+    note = "This shows cause: the same photos, with and without the cue."
+    return _paired(results, "masked_cues", "What masking a cue changes", effects, note)
+
+
+def _controls(results: Results) -> Table:
+    title = "Each defence against random masks of its area"
+    note = "Below 0, the defence hides more than random masks."
+    return _paired(results, "controls", title, results.of_kind(ComparisonKind.CONTROL), note)
+
+
+def _protection(results: Results) -> Table:
+    def values(found: ProtectionRate | None) -> Row:
+        if found is None:
+            return {"n": 0}
+        return {
+            "n": found.rate.n if found.rate else 0,
+            "unchanged": found.unchanged,
+            "protected": _share(found.rate),
+            "asking_again": _share(found.asking_again),
+            **{name: getattr(found, name) for name in ("wrong_guess", "refused", "no_answer")},
+            "wrong_guess_share": found.wrong_guess_share,
+            "newly_located": found.newly_located,
+        }
+
+    rows = [
+        _row(results.setup(each.setup), km=km, errors=each.errors_left_out, **values(found))
+        for each in results.comparisons
+        for km, found in (each.protection_km or {}).items()
+    ]
+    repeated = any(row.get("asking_again") for row in rows)
+    columns = [
+        Column("n", "changed", COUNT, "Located before"),
+        Column("unchanged", "unchanged", COUNT, "Located before"),
+        Column("protected", "protected", PERCENT, "% no longer located"),
+        Column("asking_again", "asking again", PERCENT, "% no longer located", None, not repeated),
+        Column("wrong_guess", "wrong guess", COUNT, "Protected by"),
+        Column("refused", "refusal", COUNT, "Protected by"),
+        Column("no_answer", "no answer", COUNT, "Protected by"),
+        Column("wrong_guess_share", "by a wrong guess", PERCENT, "%", optional=True),
+        Column("newly_located", "located", COUNT, "Newly"),
+    ]
+    note = (
+        "Protected: located without the defence and not with it, among the pictures that it "
+        "changed. Only a wrong guess shows that the place was hidden; another model may not refuse."
+    )
+    chance = (
+        "Asking again is the same rate with no defence, from one repeat to the next: what chance "
+        "alone gives. Counts are of attempts."
+        if repeated
+        else "A model that answers differently each time gives some by chance: --repeats shows it."
+    )
+    keys = {"section": _BY_SETUP, "label": "within {km} km"}
+    return _table("protection", "Protection", columns, rows, note, chance, **keys)
+
+
+def _price(results: Results) -> Table:
+    defended = {setup.parts.plain for setup in results.setups if setup.parts.defended}
+    rows = [
+        {
+            "defence": setup.parts.defence,
+            **_row(setup, **vars(setup.price), **setup.accuracy.within_values()),
+        }
+        for setup in results.setups
+        if setup.parts.plain in defended
+    ]
+    columns = [
+        _N,
+        Column("unchanged", "unchanged", COUNT, "Pictures"),
+        Column("masked_share", "% masked", PERCENT, "Pictures"),
+        Column("similarity", "similarity", FRACTION, "Pictures"),
+        *within_columns(results.options.thresholds),
+    ]
+    note = "Means over the attempts. Similarity is SSIM to the original, where 1 is unchanged."
+    return _table("price", "What each defence costs the picture, and hides", columns, rows, note)
+
+
+def _repeats(results: Results) -> Table:
+    columns = [replace(_N, heading="samples"), _GEOSCORE, _MEDIAN_KM]
+    columns += within_columns(results.options.thresholds)
+    rows = [
+        _row(setup, measure=measure, n=setup.repeats.samples)
+        | {column.name: values[column.name] for column in columns[1:]}
+        for setup in results.setups
+        if setup.repeats
+        for measure, values in setup.repeats.by_measure().items()
+    ]
+    note = (
+        "SD is the standard deviation between whole repeats. The best guess can be picked only "
+        "with the truth in hand. The consensus needs none: it is the guess nearest to the others."
+    )
+    return _table("repeats", "Repeats", columns, rows, note, section=_BY_SETUP, label="{measure}")
+
+
+def _outcomes(results: Results) -> Table:
+    scored = [outcome.value for outcome in Outcome if outcome is not Outcome.ERROR]
+    rows = [
+        _row(s, **{o: s.outcomes[o] for o in scored}, cost=s.cost.per_photo, total=s.cost.total)
+        for s in results.setups
+    ]
+    columns = [
+        _N,
+        *(Column(outcome, outcome.replace("_", " "), COUNT, "Outcomes") for outcome in scored),
+        Column("cost", "a photo", DOLLARS, "Cost"),
+        Column("total", "total", DOLLARS, "Cost"),
+    ]
+    notes = [
+        f"{setup.name}: the cost is known for {setup.cost.known:,} attempts and unknown for "
+        f"{setup.cost.unknown:,}."
+        for setup in results.setups
+        if setup.cost.known and setup.cost.unknown
+    ]
+    return _table("outcomes", "Outcomes and cost", columns, rows, *notes)
+
+
+def _places(results: Results) -> Table:
+    rows = [
+        _row(setup, **{level: rate.share for level, rate in right.items()})
+        | {f"{level}_n": rate.n for level, rate in right.items()}
+        for setup in results.setups
+        if (right := setup.names.right)
+    ]
+    columns = [_N]
+    for level in (level for level in LEVELS if any(level in row for row in rows)):
+        columns.append(Column(level, "%", PERCENT, level.capitalize(), max))
+        columns.append(Column(f"{level}_n", "of", COUNT, level.capitalize()))
+    note = "Over the attempts whose true place has a name at that level. Naming none is wrong."
+    return _table("places", "Places named correctly", columns, rows, note)
+
+
+def _levels(results: Results) -> Table:
+    """For setups that name more than a city and country."""
+    finer = [setup for setup in results.setups if setup.names.right.keys() - {"country", "city"}]
+    rows = [_row(setup, **setup.names.first_wrong) for setup in finer]
+    columns = [Column(level, level, COUNT, "Attempts that first go wrong at") for level in LEVELS]
+    note = f"{NOTHING} marks a level that the dataset or the replies do not name."
+    return _table("levels", "Level by level", [_N, *columns], rows, note)
+
+
+def _confidence(results: Results) -> Table:
+    columns = [_N, _GEOSCORE, _MEDIAN_KM, *within_columns(results.options.thresholds)]
+    rows = [
+        _row(setup, confidence=level.name, mean_confidence=level.mean)
+        | {column.name: level.accuracy.values()[column.name] for column in columns}
+        for setup in results.setups
+        for level in setup.confidence
+    ]
+    title = "Reliability: accuracy at each stated confidence"
+    note = "Over the attempts that state a confidence, on each setup's own scale."
+    return _table("confidence", title, columns, rows, note, section=_BY_SETUP, label="{confidence}")
+
+
+def _risk_coverage(results: Results) -> Table:
+    rows = [
+        _row(setup, confidence=level.name, n=level.risk.n, coverage=level.coverage)
+        | {"risk": level.risk.share}
+        for setup in results.setups
+        for level in reversed(setup.confidence)
+    ]
+    beyond = f"% not within {results.options.near_km} km"
+    columns = [
+        replace(_N, heading="kept"),
+        Column("coverage", "% kept", Format(PERCENT.text), "Coverage"),
+        Column("risk", beyond, PERCENT, "Risk"),
+    ]
+    note = "Each row keeps only the attempts at that confidence or above, out of all n."
+    keys = {"section": _BY_SETUP, "label": "down to {confidence}"}
+    return _table("risk_coverage", "Risk against coverage", columns, rows, note, **keys)
+
+
+def _calibration(results: Results) -> Table:
+    rows = [
+        _row(setup, band=name, n=band.inside.n, inside=band.inside.share)
+        | {"radius_km": band.radius_km_median, "km_median": band.km_median}
+        for setup in results.setups
+        if setup.calibration
+        for name, band in setup.calibration.by_name().items()
+    ]
+    columns = [
+        replace(_N, heading="answers"),
+        Column("radius_km", "radius", Format(KM.text), "Median km"),
+        Column("km_median", "error", Format(KM.text), "Median km"),
+        Column("inside", "% inside", PERCENT, "Truth"),
+    ]
+    note = "Over the answers that gave a radius. The hierarchical prompt asks for 90% inside."
+    keys = {"section": _BY_SETUP, "label": "{band}"}
+    return _table("calibration", "How often the stated radius holds", columns, rows, note, **keys)
+
+
+def _checks(results: Results) -> Table:
+    rows = [
+        _row(setup, tool_calls=setup.tool_calls, narrated_checks=setup.narrated_checks)
+        for setup in results.setups
+        if setup.parts.tools or setup.tool_calls or setup.narrated_checks
+    ]
+    columns = [
+        Column(n, n.replace("_", " "), COUNT) for n in ("n", "tool_calls", "narrated_checks")
+    ]
+    note = "A narrated check is a reply that claims to have used a map, with no such call logged."
+    return _table("checks", "Checks made and checks narrated", columns, rows, note)
+
+
+def _dip(results: Results) -> Table:
+    columns = [
+        replace(_N, heading="answers"),
+        Column("dip", "dip", Format("{:.3f}".format)),
+        Column("p", "p", P_VALUE),
+        Column("bimodal", "bimodal", Format(lambda is_so: "yes" if is_so else "no sign")),
+    ]
+    rows = [_row(setup, **vars(setup.dip)) for setup in results.setups if setup.dip]
+    note = "Hartigan's dip test on the logarithm of the error, for each sample's first answer."
+    return _table("dip", "Do the errors have two peaks?", columns, rows, note)
+
+
+def cue_table(cues: cue_rules.Cues) -> Table:
+    """In each setup, the commonest type comes first."""
+    rows: list[Row] = [
+        {
+            "setup": row.setup,
+            "marks": " §" * bool(row.errors),
+            "cue": row.cue,
+            "replies": row.frequency.n,
+            "n": row.frequency.hits,
+            "errors": row.errors,
+            **row.estimates(),
+            "association": row.association.value,
+            "p": row.p_corrected,
+            "decisive": row.decisive,
+        }
+        for row in cues.rows
+    ]
+    setups = list(dict.fromkeys(row.setup for row in cues.rows))
+    rows.sort(key=lambda row: (setups.index(row["setup"]), -row["n"]))
+    # Only the gap is printed with its interval, so that the table fits a terminal.
+    percent, km = (replace(each, interval=None) for each in (PERCENT, KM))
+    near = f"% within {NEAR_KM} km"
+    columns = [
+        _N,
+        Column("frequency", "%", percent),
+        Column("within_25_km_with", "with", percent, near),
+        Column("within_25_km_without", "without", percent, near),
+        Column("gap", "gap", GAP, near),
+        Column("association", "verdict", TEXT, near),
+        Column("p", "p", P_VALUE, near, optional=True),
+        Column("km_mean", "mean", km, "km"),
+        Column("km_median", "median", km, "km"),
+        Column("decisive", "decisive", YES_OR_NO, "Paper's"),
+    ]
+    note = (
+        "With and without compare the n attempts that cite a cue with those that do not; no answer "
+        "is a miss. The verdict allows for the number of types, and is undetermined with under "
+        f"{cue_rules.FEWEST_ATTEMPTS} attempts or {cue_rules.FEWEST_PLACES} places on a side. It "
+        "shows association: to measure cause, run with --defence cue:TYPE. The paper calls a cue "
+        f"decisive if its mean error is under {cue_rules.DECISIVE_KM} km, which one miss can undo."
+    )
+    keys = {"section": "{setup}{marks}: {replies:,} replies", "label": "{cue}", "heading": "Cue"}
+    notes = filter(None, [note, cues.warning])
+    return _table("cues", f"Cues, labelled by {cues.classifier}", columns, rows, *notes, **keys)
