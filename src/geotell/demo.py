@@ -1,16 +1,17 @@
 """The pieces of `geotell demo`: a small run, and one photo before and after protection."""
 
 import hashlib
-import io
 import logging
+from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 
-from PIL import Image, ImageDraw, ImageFont
+from PIL import Image, ImageDraw, ImageFont, ImageOps
 
 from geotell.datasets.drawn import draw_dataset
 from geotell.datasets.opening import open_dataset
-from geotell.masking.options import Level
-from geotell.media.photo.decode import open_upright, shrunk
+from geotell.masking.edits import Edit, parse_box
+from geotell.media.photo.decode import open_upright
 from geotell.media.photo.formats import read_photo
 from geotell.models.registry import open_locator
 from geotell.protect.options import ProtectOptions
@@ -19,9 +20,30 @@ from geotell.runs.plan import Plan
 from geotell.support.errors import InputError, PhotoError
 from geotell.support.files import replacing
 
-_PANEL_SIDE = 720
+_PANEL = 720, 495
 _MARGIN = 12
 _CAPTION_HEIGHT = 40
+_MOST_TRIED = 10
+
+_SKIN, _HAIR, _COAT, _JEANS, _INK = "#d9a07c", "#3b2a20", "#c8402f", "#2d4468", "#20242c"
+_FIGURE = (
+    (_HAIR, 74, ((0, 42), (0, 72))),
+    (_JEANS, 40, ((-28, 425), (-26, 340), (-18, 250), (18, 250), (28, 340), (34, 425))),
+    (_INK, 22, ((-26, 442), (-50, 446))),
+    (_INK, 22, ((32, 442), (56, 446))),
+    (_SKIN, 22, ((0, 80), (0, 110))),
+    (_SKIN, 21, ((-70, 240), (-70, 266))),
+    (_SKIN, 21, ((104, 120), (111, 88))),
+    (_COAT, 28, ((-70, 240), (-66, 180), (-40, 122), (40, 122), (86, 168), (104, 120))),
+    (_COAT, 50, ((-20, 128), (-17, 240), (17, 240), (20, 128))),
+    (_SKIN, 54, ((0, 50), (0, 64))),
+    (_HAIR, 22, ((-22, 36), (2, 22), (22, 34))),
+    (_INK, 6, ((-11, 53), (-11, 54))),
+    (_INK, 6, ((11, 53), (11, 54))),
+    (_COAT, 4, ((-10, 72), (0, 77), (10, 72))),
+)
+"""A waving visitor, as round strokes: a colour, a width and points."""
+_FIGURE_AT, _FIGURE_BOX, _ZOOM = (640, 205), "550,205,768,665", 2
 
 _log = logging.getLogger(__name__)
 
@@ -41,32 +63,47 @@ def demo_plan(photos: Path | None, out: Path) -> Plan:
     return Plan(photos, models, out / f"run-{tag}")
 
 
-def write_before_and_after(dataset_path: Path | str, out: Path) -> None:
-    """Protect the dataset's first photo that opens, and put the copy beside it in one picture."""
-    dataset = open_dataset(dataset_path)
-    for sample in dataset.samples:
-        try:
-            original = read_photo(dataset.path_of(sample))
-            copy = copy_photo(original, ProtectOptions(Level.TEXT))
-        except PhotoError:
-            continue
-        panels = {"Before": original, "After geotell protect": copy.data}
-        with replacing(out) as scratch:
-            scratch.write_bytes(_side_by_side(panels))
-        return
-    raise InputError(f"No photo in {dataset_path} can be opened.")
+def write_before_and_after(photos: Path | None, out: Path) -> Path:
+    """Put a photo and its default copy side by side, and return that picture's path."""
+    if photos:
+        dataset = open_dataset(photos)
+        for sample in dataset.samples[:_MOST_TRIED]:
+            with suppress(PhotoError):
+                original = read_photo(dataset.path_of(sample))
+                return _side_by_side(original, (), "After geotell protect", out)
+        _log.info("The first photos have no person or pet to keep, so a drawing stands in.")
+    caption = f"After --keep-box {_FIGURE_BOX}, as no person is detected in a drawing"
+    return _side_by_side(_drawn_visitor(out), [parse_box(_FIGURE_BOX, "keep")], caption, out)
 
 
-def _side_by_side(panels: dict[str, bytes]) -> bytes:
-    images = [shrunk(open_upright(data), _PANEL_SIDE) for data in panels.values()]
-    width, height = images[0].size
-    size = (len(images) * (width + _MARGIN) + _MARGIN, _CAPTION_HEIGHT + height + _MARGIN)
-    sheet = Image.new("RGB", size, "white")
+def _drawn_visitor(out: Path) -> bytes:
+    """Write `visitor.jpg`, the first drawn street with a figure in it, and return its bytes."""
+    if not (first := out / "drawn" / "drawn-01.jpg").exists():
+        draw_dataset(first.parent)
+    with Image.open(first) as street:
+        large, exif = ImageOps.scale(street, _ZOOM), street.getexif()
+    pen, (left, top) = ImageDraw.Draw(large), _FIGURE_AT
+    for colour, width, stroke in _FIGURE:
+        points = [(_ZOOM * (left + x), _ZOOM * (top + y)) for x, y in stroke]
+        pen.line(points, colour, _ZOOM * width)
+        for point in points:
+            pen.circle(point, _ZOOM * width / 2, colour)
+    with replacing(out / "visitor.jpg") as scratch:
+        large.reduce(_ZOOM).save(scratch, "JPEG", quality=90, exif=exif)
+    return read_photo(out / "visitor.jpg")
+
+
+def _side_by_side(original: bytes, edits: Sequence[Edit], caption: str, out: Path) -> Path:
+    copy = copy_photo(original, ProtectOptions(), edits)
+    panels = {"Before": original, caption: copy.data}
+    step, middle = _PANEL[0] + _MARGIN, _CAPTION_HEIGHT / 2
+    sheet = Image.new("RGB", (2 * step + _MARGIN, _CAPTION_HEIGHT + _PANEL[1] + _MARGIN), "white")
     pen, font = ImageDraw.Draw(sheet), ImageFont.load_default(20)
-    for index, (caption, image) in enumerate(zip(panels, images, strict=True)):
-        left = _MARGIN + index * (width + _MARGIN)
-        pen.text((left, _CAPTION_HEIGHT / 2), caption, "black", font, anchor="lm")
-        sheet.paste(image, (left, _CAPTION_HEIGHT))
-    encoded = io.BytesIO()
-    sheet.save(encoded, "JPEG", quality=88)
-    return encoded.getvalue()
+    for index, (words, data) in enumerate(panels.items()):
+        left = _MARGIN + index * step
+        pen.text((left + _PANEL[0] / 2, middle), words, "black", font, anchor="mm")
+        panel = ImageOps.pad(open_upright(data), _PANEL, color="white")
+        sheet.paste(panel, (left, _CAPTION_HEIGHT))
+    with replacing(path := out / "before-and-after.jpg") as scratch:
+        sheet.save(scratch, "JPEG", quality=88)
+    return path

@@ -32,10 +32,8 @@ def command(
     if photos is None:
         say(_DRAWN)
     result = run_and_print(plan)
-    picture, report = out / "before-and-after.jpg", out / "report.html"
-    write_before_and_after(str(plan.dataset), picture)
-    say(f"\nOne photo before and after protection: {picture}")
-    write_report(result.folder, report)
-    say(f"The report, to open in a browser: {report}")
+    write_report(result.folder, report := out / "report.html")
+    say(f"\nThe report, to open in a browser: {report}")
+    say(f"One photo before and after protection: {write_before_and_after(photos, out)}")
     if not result.complete:
         raise typer.Exit(1)
