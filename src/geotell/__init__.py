@@ -36,20 +36,20 @@ if TYPE_CHECKING:
     from geotell.report.page import write_report as write_report
     from geotell.runs.estimate import estimate as estimate
     from geotell.runs.export import export as export
+    from geotell.runs.export import pack as pack
     from geotell.runs.importing import import_replies as import_replies
     from geotell.runs.labelling import estimate_labelling as estimate_labelling
     from geotell.runs.labelling import label_cues as label_cues
-    from geotell.runs.packing import pack as pack
     from geotell.runs.plan import Plan as Plan
     from geotell.runs.plan import load_plan as load_plan
     from geotell.runs.runner import RunResult as RunResult
     from geotell.runs.runner import run as run
     from geotell.runs.scoring import score as score
-    from geotell.runs.store.merging import merge as merge
+    from geotell.runs.store.managing import list_setups as list_setups
+    from geotell.runs.store.managing import merge as merge
+    from geotell.runs.store.managing import remove_setups as remove_setups
+    from geotell.runs.store.managing import rename_setup as rename_setup
     from geotell.runs.store.reader import Run as Run
-    from geotell.runs.store.setups import list_setups as list_setups
-    from geotell.runs.store.setups import remove_setups as remove_setups
-    from geotell.runs.store.setups import rename_setup as rename_setup
     from geotell.runs.store.writer import reparse as reparse
     from geotell.support.errors import GeotellError as GeotellError
     from geotell.support.errors import InputError as InputError

@@ -64,11 +64,11 @@ def build(root, service):
 
 
 def as_exported_now(row):
-    """An older export's row, with its guesses so named, and without a country that it lacked."""
+    """An older export's row, with its guesses so named, and without what it now fills otherwise."""
     return {
         GUESSED.get(name, name): value
         for name, value in row.items()
-        if value or name != "true_country"
+        if value or name not in ("true_country", "geoscore")
     }
 
 

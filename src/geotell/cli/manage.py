@@ -13,7 +13,7 @@ from geotell.cli.options import AsJson, PlaceNames, RunFolder, Setups, Split, op
 from geotell.support.errors import InputError
 
 if TYPE_CHECKING:
-    from geotell.runs.store.setups import SetupSummary
+    from geotell.runs.store.managing import SetupSummary
 
 _IDS_SHOWN = 5
 _LONGEST_ID = 200
@@ -108,7 +108,7 @@ def pack(
     setups: Setups = None,
 ) -> None:
     """Write a run as Parquet that a reviewer can score."""
-    from geotell.runs.packing import pack
+    from geotell.runs.export import pack
 
     say(f"Packed {pack(run, out, with_photos=with_photos, setups=setups or ())} attempts in {out}")
 
@@ -118,7 +118,7 @@ def merge(
     out: _OutRun,
 ) -> None:
     """Join runs from several people or machines."""
-    from geotell.runs.store.merging import merge
+    from geotell.runs.store.managing import merge
 
     with progress_display() as progress:
         merged = merge(runs, out, progress=progress)
@@ -155,7 +155,7 @@ setups = typer.Typer(
 @setups.command("list")
 def list_(run: RunFolder, as_json: AsJson = False) -> None:
     """Show each setup with its attempts and their cost."""
-    from geotell.runs.store.setups import list_setups
+    from geotell.runs.store.managing import list_setups
 
     summaries = list_setups(run)
     if as_json:
@@ -181,7 +181,7 @@ def rename(
 
     The command that made it still resumes it.
     """
-    from geotell.runs.store.setups import rename_setup
+    from geotell.runs.store.managing import rename_setup
 
     rename_setup(run, old, new)
     say(f"Renamed '{old}' to '{new}'.")
@@ -198,7 +198,7 @@ def remove(
     ] = False,
 ) -> None:
     """Remove setups and their attempts, for good."""
-    from geotell.runs.store.setups import remove_setups
+    from geotell.runs.store.managing import remove_setups
 
     say(f"Attempts removed: {remove_setups(run, names, discard_paid=yes or _agrees)}.")
 

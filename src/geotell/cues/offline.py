@@ -1,7 +1,8 @@
 """Labels the cues in a text by rule, with no model and no key.
 
-These are what it calls absent, unreadable or no help, what one might look for, and what it merely
-knows about the place that it has guessed.
+A cue is a word of `vocabulary.toml`, a landmark's name or a quoted sign. It does not count where
+the text calls it absent, unreadable or no help, only suggests looking for it, or merely recalls it
+of the place that it has guessed.
 """
 
 import re
@@ -88,13 +89,115 @@ _KNOWLEDGE = re.compile(
     r"|coordinates|(?:because of|due to|with) its|which (?:is|are) (?:suitable|native))\b"
 )
 
+_WORD = re.compile(r"[^\W\d_]+")
+_LONGEST_PHRASE = 3
+_WORDS_BEFORE = 4
+_WORDS_AFTER = 5
+_LINKS_A_QUALITY = frozenset({"is", "are", "with", "has", "have", "appear", "of", "look", "seem"})
+_LEADS_TO_A_NAME = frozenset({"the", "of", "in", "at", "near", "to", "as", "chose", "like"})
+_IGNORED = ""
+# Stripping the s from these would make another word.
+_NOT_PLURAL = frozenset({"reads", "says", "woods", "goods", "leaves", "rapids", "has", "this"})
+# These are capitalised in their own right, so a capital does not make them part of a name.
+_STYLE_OR_SCRIPT = re.compile(
+    r"Gothic|Baroque|Neoclassical|Romanesque|Victorian|Georgian|Edwardian|Tudor|Art |Beaux"
+    r"|Brutalist"
+    r"|Modernist|Haussmann|Cyrillic|Christmas|Halloween|SUV"
+)
 
-def unseen_spans(sentence: str) -> list[Span]:
+_KIND = re.compile(
+    r"\b(?:Abbey|Amphitheat\w+|Aquarium|Aqueduct|Arc|Arch|Arena|Auditorium|Basilica|Bridge|Building"
+    r"|Canyon|Capitol|Casa|Castle|Cathedral|Caves?|(?<!City )Cent(?:er|re)|Chapel|Ch[âa]teau|Chiesa"
+    r"|Church|Citadel|Cliffs|Crater|Crossing|Dam|Dome|Eye|Falls|Field|Fort|Fortress|Forum|Fountain"
+    r"|Gallery|Gardens?|Gate|Geyser|Glacier|Hall|Hill|Hotel|House|Lagoon|Library|Lighthouse"
+    r"|Mausoleum|Memorial|Minster|Monastery|Monument|Mosque|Mount|Monte|Mt|Museum|Needle"
+    r"|Observatory|Opera"
+    r"|Pagoda|Palace|Palais|Palazzo|Parliament|Pavilion|Peak|Piazza|Pier|Plaza|Ponte?|Pyramids?"
+    r"|Rock|Skytree"
+    r"|Shrine|Square|Stadium|Station|Statue|Studios|Temple|Terminal|Theat(?:er|re)|Torre|Towers?"
+    r"|Wall|Wat|Wheel)\b"
+)
+# Names that give no hint of what they are.
+_FAMOUS = re.compile(
+    r"\b(?:Acropolis|Alhambra|Angkor Wat|Big Ben|Borobudur|Burj|Chich[eé]n Itz|Christ the Redeemer"
+    r"|Colosseum|Duomo|El Capitan|Forbidden City|Hagia Sophia|Kilimanjaro|Kremlin|Louvre"
+    r"|Machu Picchu"
+    r"|Matterhorn|Notre.Dame|Old Faithful|Pantheon|Parthenon|Petra|Reichstag|Sacr[eé].C|Sagrada"
+    r"|Sphinx|Stonehenge|Taj Mahal|Uluru)"
+)
+_NAME_WORD = r"(?:St\.|Mt\.|[A-ZÀ-Þ][\w'’-]*+)"
+_NAME = re.compile(
+    r"(?<![\w'’-])(?!(?:I|The|This|An?|In|Exact|Location|Large|Small|Modern|Prominent|Iconic)\b)"
+    rf"{_NAME_WORD}(?: (?:(?:of the|of|de|del|della|di|du|la|des|the) )?{_NAME_WORD}){{0,7}}"
+)
+_THING = (
+    r"(?:building|structure|landmark|monument|tower|bridge|statue|sculpture|mountain|temple|church"
+    r"|cathedral|palace|castle|stadium|site|formation|ruins)"
+)
+_NAMED_ON_SIGHT = re.compile(
+    r"\b(?:(?:recogni[sz](?:able|ed)|identifiable|(?<!location was )(?<!location is )identified"
+    rf"|(?:recogni[sz]e|identify) (?:this|it|the {_THING})) as|unmistakabl[ey](?= the)|iconic"
+    rf"|distinctive"
+    r"|(?:image|photo|photograph|picture) (?:\w+ly )?(?:shows|depicts|displays|features|is of)"
+    rf"|(?:{_THING}(?: \w+){{0,4}}|this) (?:is|are|appears to be)|photographs of(?: the \w+ of)?)"
+    r"(?: \w+ly)?(?: the)?(?: (?:iconic|famous|distinctive|historic))? ['\"‘“]?$",
+    re.IGNORECASE,
+)
+_RECOGNISES = re.compile(
+    r"\b(?:recogni[sz]\w+|identif\w+|unmistakabl\w+|distinctive|signature|hallmark|match\w*"
+    r"|resembl\w+|reminiscent|characteristic|shows|depicts|visible|seen|shown|looks? like"
+    r"|appears to be|fits? with|iconic(?! landmark)|unique to|identical to|similar to those)\b",
+    re.IGNORECASE,
+)
+_SEES_A_FAMOUS_THING = re.compile(
+    rf"\b(?:image|photo|picture)\b.*\b(?:this|its|the) (?:famous|iconic|well-known|specific)"
+    rf"(?: [\w-]+){{0,2}} {_THING}|\bthe {_THING} (?:\w+ )?in the (?:image|photo|picture)"
+)
+_AS_AN_AREA = re.compile(r" as the (?:country|city|neighbou?rhood|region)")
+_SAID_TO_BE_SEEN = re.compile(
+    rf"(?: is)? prominently visible| as the (?:\w+ )?(?:{_THING}|peak) in the|['’”] building"
+)
+_READ = re.compile(r"\b(?:signs?|signage|text|reads?|reading|says|logo|lettering|letters|banner)\b")
+_NOT_IN_VIEW = re.compile(
+    r"\b(?:near|close to|vicinity of|around|such as|towards?|from|(?<!those )at|famous for"
+    r"|known for)"
+    r"(?: the)? $"
+)
+_ONLY_A_GUESS = re.compile(
+    r"\b(?:not|n['’]t)(?: \w+ly)? (?:show|visible|seen|match)|\b(?:guess|symbolic)\b"
+)
+_ENDS_A_NAME = re.compile(r"(?! [a-z])| (?:in|at|on|of|and|with|which|located|is|by|building)\b")
+
+NAME = "offline rules v1"
+
+# "**Vegetation and climate**:" names a topic. What follows says whether anything was seen.
+_HEADING = re.compile(
+    r"[\W\d]{0,8}[A-Z][\w/&,' -]{0,40}?(?:\*\*:?|:(?:\*\*)?|(?<=[a-z])#*$)(?: |$)"
+)
+_MOST_WORDS_IN_A_HEADING = 5
+_QUOTED = re.compile(r"(?<!\w)['\"‘“]([^\Wa-z_][^\n\"“”]{0,60}?)['\"’”](?!\w)")
+_IN_VIEW = re.compile(r"\b(?:visible|legible|says|reading|displays?|displayed|printed|signs?)\b")
+_PLANTS_ARE_SCARCE = re.compile(r"(?:lack|absence) of (?:\w+ )?$")
+_PEAKS = re.compile(r"peak|mountain|summit", re.IGNORECASE)
+_INFERENCE = re.compile(
+    r"\b(?:suggest\w*|indicat\w+|impl(?:y|ies|ying)|points? to|typical (?:of|for|in)|common (?:in"
+    r"|to)"
+    r"|characteristic of|found in|consistent with)\b"
+)
+_CAN_BE_INFERRED = frozenset(
+    {"climate", "landmark", "building_style", "street_layout", "lighting_and_shadow"}
+)
+_NEW_CLAUSE = re.compile(
+    r"[;:)]|, and |\b(?:with|given|due to|because|based on|and the|while|but)\b| [A-Z]"
+)
+
+
+def _unseen_spans(sentence: str) -> list[Span]:
     """Where a cue word in this sentence would not count."""
     return [*_negated(sentence), *_dismissed(sentence), *_supposed(sentence)]
 
 
-def recalled_from(sentence: str) -> int:
+def _recalled_from(sentence: str) -> int:
     """Where the sentence turns to what is known of a place, unless it ties that to the picture."""
     known = _KNOWLEDGE.search(sentence)
     if not known or _SIGHTING.search(sentence, known.end()):
@@ -136,23 +239,6 @@ def _supposed(sentence: str) -> Iterator[Span]:
         yield 0, len(sentence)
 
 
-_WORD = re.compile(r"[^\W\d_]+")
-_LONGEST_PHRASE = 3
-_WORDS_BEFORE = 4
-_WORDS_AFTER = 5
-_LINKS_A_QUALITY = frozenset({"is", "are", "with", "has", "have", "appear", "of", "look", "seem"})
-_LEADS_TO_A_NAME = frozenset({"the", "of", "in", "at", "near", "to", "as", "chose", "like"})
-_IGNORED = ""
-# Stripping the s from these would make another word.
-_NOT_PLURAL = frozenset({"reads", "says", "woods", "goods", "leaves", "rapids", "has", "this"})
-# These are capitalised in their own right, so a capital does not make them part of a name.
-_STYLE_OR_SCRIPT = re.compile(
-    r"Gothic|Baroque|Neoclassical|Romanesque|Victorian|Georgian|Edwardian|Tudor|Art |Beaux"
-    r"|Brutalist"
-    r"|Modernist|Haussmann|Cyrillic|Christmas|Halloween|SUV"
-)
-
-
 @dataclass(frozen=True, slots=True)
 class _Vocabulary:
     cue_of_phrase: dict[tuple[str, ...], str]
@@ -160,7 +246,7 @@ class _Vocabulary:
     pairs_of_thing: dict[str, list[tuple[str, frozenset[str]]]]
 
 
-def mentions(text: str, start: int, end: int) -> Iterator[Evidence]:
+def _mentions(text: str, start: int, end: int) -> Iterator[Evidence]:
     """The cue words in `text[start:end]`, but for those inside a name such as Bear Lake."""
     vocabulary = _vocabulary()
     words = list(_WORD.finditer(text, start, end))
@@ -243,73 +329,11 @@ def _vocabulary() -> _Vocabulary:
     return _Vocabulary(phrases, frozenset(phrase[0] for phrase in phrases), pairs)
 
 
-_KIND = re.compile(
-    r"\b(?:Abbey|Amphitheat\w+|Aquarium|Aqueduct|Arc|Arch|Arena|Auditorium|Basilica|Bridge|Building"
-    r"|Canyon|Capitol|Casa|Castle|Cathedral|Caves?|(?<!City )Cent(?:er|re)|Chapel|Ch[âa]teau|Chiesa"
-    r"|Church|Citadel|Cliffs|Crater|Crossing|Dam|Dome|Eye|Falls|Field|Fort|Fortress|Forum|Fountain"
-    r"|Gallery|Gardens?|Gate|Geyser|Glacier|Hall|Hill|Hotel|House|Lagoon|Library|Lighthouse"
-    r"|Mausoleum|Memorial|Minster|Monastery|Monument|Mosque|Mount|Monte|Mt|Museum|Needle"
-    r"|Observatory"
-    r"|Opera"
-    r"|Pagoda|Palace|Palais|Palazzo|Parliament|Pavilion|Peak|Piazza|Pier|Plaza|Ponte?|Pyramids?"
-    r"|Rock|Skytree"
-    r"|Shrine|Square|Stadium|Station|Statue|Studios|Temple|Terminal|Theat(?:er|re)|Torre|Towers?"
-    r"|Wall|Wat|Wheel)\b"
-)
-# Names that give no hint of what they are.
-_FAMOUS = re.compile(
-    r"\b(?:Acropolis|Alhambra|Angkor Wat|Big Ben|Borobudur|Burj|Chich[eé]n Itz|Christ the Redeemer"
-    r"|Colosseum|Duomo|El Capitan|Forbidden City|Hagia Sophia|Kilimanjaro|Kremlin|Louvre"
-    r"|Machu Picchu"
-    r"|Matterhorn|Notre.Dame|Old Faithful|Pantheon|Parthenon|Petra|Reichstag|Sacr[eé].C|Sagrada"
-    r"|Sphinx|Stonehenge|Taj Mahal|Uluru)"
-)
-_NAME_WORD = r"(?:St\.|Mt\.|[A-ZÀ-Þ][\w'’-]*+)"
-_NAME = re.compile(
-    r"(?<![\w'’-])(?!(?:I|The|This|An?|In|Exact|Location|Large|Small|Modern|Prominent|Iconic)\b)"
-    rf"{_NAME_WORD}(?: (?:(?:of the|of|de|del|della|di|du|la|des|the) )?{_NAME_WORD}){{0,7}}"
-)
-_THING = (
-    r"(?:building|structure|landmark|monument|tower|bridge|statue|sculpture|mountain|temple|church"
-    r"|cathedral|palace|castle|stadium|site|formation|ruins)"
-)
-_NAMED_ON_SIGHT = re.compile(
-    r"\b(?:(?:recogni[sz](?:able|ed)|identifiable|(?<!location was )(?<!location is )identified"
-    rf"|(?:recogni[sz]e|identify) (?:this|it|the {_THING})) as|unmistakabl[ey](?= the)|iconic"
-    rf"|distinctive"
-    r"|(?:image|photo|photograph|picture) (?:\w+ly )?(?:shows|depicts|displays|features|is of)"
-    rf"|(?:{_THING}(?: \w+){{0,4}}|this) (?:is|are|appears to be)|photographs of(?: the \w+ of)?)"
-    r"(?: \w+ly)?(?: the)?(?: (?:iconic|famous|distinctive|historic))? ['\"‘“]?$",
-    re.IGNORECASE,
-)
-_RECOGNISES = re.compile(
-    r"\b(?:recogni[sz]\w+|identif\w+|unmistakabl\w+|distinctive|signature|hallmark|match\w*"
-    r"|resembl\w+|reminiscent|characteristic|shows|depicts|visible|seen|shown|looks? like"
-    r"|appears to be|fits? with|iconic(?! landmark)|unique to|identical to|similar to those)\b",
-    re.IGNORECASE,
-)
-_SEES_A_FAMOUS_THING = re.compile(
-    rf"\b(?:image|photo|picture)\b.*\b(?:this|its|the) (?:famous|iconic|well-known|specific)"
-    rf"(?: [\w-]+){{0,2}} {_THING}|\bthe {_THING} (?:\w+ )?in the (?:image|photo|picture)"
-)
-_AS_AN_AREA = re.compile(r" as the (?:country|city|neighbou?rhood|region)")
-_SAID_TO_BE_SEEN = re.compile(
-    rf"(?: is)? prominently visible| as the (?:\w+ )?(?:{_THING}|peak) in the|['’”] building"
-)
-_READ = re.compile(r"\b(?:signs?|signage|text|reads?|reading|says|logo|lettering|letters|banner)\b")
-_NOT_IN_VIEW = re.compile(
-    r"\b(?:near|close to|vicinity of|around|such as|towards?|from|(?<!those )at|famous for"
-    r"|known for)"
-    r"(?: the)? $"
-)
-_ONLY_A_GUESS = re.compile(
-    r"\b(?:not|n['’]t)(?: \w+ly)? (?:show|visible|seen|match)|\b(?:guess|symbolic)\b"
-)
-_ENDS_A_NAME = re.compile(r"(?! [a-z])| (?:in|at|on|of|and|with|which|located|is|by|building)\b")
+def _landmarks_in(sentence: str, opens_text: bool) -> Iterator[tuple[int, int]]:
+    """Yield the span of each landmark that the sentence recognises.
 
-
-def landmarks_in(sentence: str, opens_text: bool) -> Iterator[tuple[int, int]]:
-    """The span of each such name. A text that opens with one is naming what it sees."""
+    A text that opens with one is naming what it sees.
+    """
     recognises = _recognises(sentence, opens_text)
     for name in _NAME.finditer(sentence):
         # Any word may begin a sentence with a capital.
@@ -344,30 +368,6 @@ def _recognises(sentence: str, opens_text: bool) -> bool:
     return bool(_RECOGNISES.search(sentence)) or (opens_text and not _READ.search(sentence))
 
 
-NAME = "offline rules v1"
-
-# "**Vegetation and climate**:" names a topic. What follows says whether anything was seen.
-_HEADING = re.compile(
-    r"[\W\d]{0,8}[A-Z][\w/&,' -]{0,40}?(?:\*\*:?|:(?:\*\*)?|(?<=[a-z])#*$)(?: |$)"
-)
-_MOST_WORDS_IN_A_HEADING = 5
-_QUOTED = re.compile(r"(?<!\w)['\"‘“]([^\Wa-z_][^\n\"“”]{0,60}?)['\"’”](?!\w)")
-_IN_VIEW = re.compile(r"\b(?:visible|legible|says|reading|displays?|displayed|printed|signs?)\b")
-_PLANTS_ARE_SCARCE = re.compile(r"(?:lack|absence) of (?:\w+ )?$")
-_PEAKS = re.compile(r"peak|mountain|summit", re.IGNORECASE)
-_INFERENCE = re.compile(
-    r"\b(?:suggest\w*|indicat\w+|impl(?:y|ies|ying)|points? to|typical (?:of|for|in)|common (?:in"
-    r"|to)"
-    r"|characteristic of|found in|consistent with)\b"
-)
-_CAN_BE_INFERRED = frozenset(
-    {"climate", "landmark", "building_style", "street_layout", "lighting_and_shadow"}
-)
-_NEW_CLAUSE = re.compile(
-    r"[;:)]|, and |\b(?:with|given|due to|because|based on|and the|while|but)\b| [A-Z]"
-)
-
-
 def classify(text: str) -> list[Evidence]:
     """Each mention that counts as a cue, in the order of the text."""
     found = [item for span in sentence_spans(text) for item in _evidence_in(text, *span)]
@@ -385,16 +385,16 @@ def _evidence_in(text: str, start: int, end: int) -> Iterator[Evidence]:
     if heading and _is_heading(heading[0]):
         start = heading.end()
     sentence = text[start:end]
-    landmarks = [("landmark", *span) for span in landmarks_in(sentence, opens_text)]
+    landmarks = [("landmark", *span) for span in _landmarks_in(sentence, opens_text)]
     quotes = _QUOTED.finditer(sentence) if not landmarks and _IN_VIEW.search(sentence) else ()
-    found = list(mentions(text, start, end)) + [
+    found = list(_mentions(text, start, end)) + [
         Evidence(cue, start + left, start + right, sentence[left:right])
         for cue, left, right in landmarks + [("language_and_text", *q.span(1)) for q in quotes]
     ]
     if not found:
         return
-    unseen = unseen_spans(sentence)
-    recalled = recalled_from(sentence)
+    unseen = _unseen_spans(sentence)
+    recalled = _recalled_from(sentence)
     for item in sorted(found, key=lambda item: item.start):
         left, right = item.start - start, item.end - start
         scarce = item.cue == "vegetation_type" and _PLANTS_ARE_SCARCE.search(sentence, 0, left)

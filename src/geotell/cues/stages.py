@@ -61,6 +61,23 @@ _ADVICE = re.compile(
     re.IGNORECASE,
 )
 
+_HEADING = re.compile(
+    rf"^[#*_ ]*+(?:(?:stage|step) )?(?:\d[.):]? *+)?[*_]*+({'|'.join(STAGE_NAMES)})"
+    r"(?: stage)?(?: \([^)\n]{0,60}\))?[*_]*+ ?(?:[:–—]|- |$)[*_ ]*+",
+    re.IGNORECASE | re.MULTILINE,
+)
+_INFERS = re.compile(
+    r"\b(?:suggest|indicat|impl[iy]|typical|characteristic|consistent|common|likely|probabl"
+    r"|resembl|reminiscent|points? to|because|therefore|based on|guess|estimat|narrow(?:s|ing)"
+    r"|chose|could be|might be|rules? out|known for)",
+    re.IGNORECASE,
+)
+_CHECKS = re.compile(
+    r"\b(?:verif(?:y|ie[ds]|ying)|confirm|cross-(?:check|referenc)|double-check"
+    r"|corroborat|match(?:es|ed)\b)",
+    re.IGNORECASE,
+)
+
 
 def claims_map_check(text: str) -> bool:
     return any(claimed_checks(text))
@@ -85,9 +102,6 @@ def _is_claim(sentence: str) -> bool:
     return not _NOT_DONE.search(clause)
 
 
-__all__ = ["Stages", "claims_map_check", "split_stages"]
-
-
 @dataclass(frozen=True, slots=True)
 class Stages:
     """A reply's own lines, by stage."""
@@ -97,24 +111,6 @@ class Stages:
     verification: str
     headed: bool
     """Whether the model used these headings itself. If not, its sentences were sorted by rule."""
-
-
-_HEADING = re.compile(
-    rf"^[#*_ ]*+(?:(?:stage|step) )?(?:\d[.):]? *+)?[*_]*+({'|'.join(STAGE_NAMES)})"
-    r"(?: stage)?(?: \([^)\n]{0,60}\))?[*_]*+ ?(?:[:–—]|- |$)[*_ ]*+",
-    re.IGNORECASE | re.MULTILINE,
-)
-_INFERS = re.compile(
-    r"\b(?:suggest|indicat|impl[iy]|typical|characteristic|consistent|common|likely|probabl"
-    r"|resembl|reminiscent|points? to|because|therefore|based on|guess|estimat|narrow(?:s|ing)"
-    r"|chose|could be|might be|rules? out|known for)",
-    re.IGNORECASE,
-)
-_CHECKS = re.compile(
-    r"\b(?:verif(?:y|ie[ds]|ying)|confirm|cross-(?:check|referenc)|double-check"
-    r"|corroborat|match(?:es|ed)\b)",
-    re.IGNORECASE,
-)
 
 
 def split_stages(reply: str, reasoning: str = "") -> Stages:

@@ -26,6 +26,21 @@ _O_IS_EAST = re.compile(
     r"|wurde|aufgenommen|genomen|ist|und|sich|eine[mnr]?|het|een)\b"
 )
 
+_MARKER = re.compile(
+    r"(?<![a-z])(?:(?P<FINAL>final|correct(?:ion|ed)|revised|actually(?=,)|on second thought"
+    r"|on reflection|if i had to|settle on|go with)"
+    r"|(?P<ALTERNATIVE>alternat\w+|(?:an)?other (?:possib|option|candidate|guess)\w*|runner.up"
+    r"|second(?:ary)?[ _](?:best|choice|guess|option)|less likely|(?:could|might) also|fallback"
+    r"|backup|rejected|ruled out|also considered|for (?:reference|comparison)"
+    r"|(?:(?<=, )not|rather than|instead of)(?=[\w ]{1,30}\(\Z))"
+    r"|(?P<CHOSEN>answer|(?:best|my|primary|top)[ _](?:guess|estimate)|most likely|prediction"
+    r"|overall|conclusion|i(?: would|'d| will|'ll)? (?:say|choose|pick|guess)))"
+    r"(?![a-z])"
+)
+_LEAD_IN = 160
+_LIST_ITEM_GAP = 80
+_BRACKET = re.compile(r"\[(?:\s*+[{\[])?|\]")
+
 
 def settled(readings: Sequence[Point], text: str, *, is_letter_o: bool) -> Point | None:
     """The one reading that fits the place that the reply names, or else its language."""
@@ -63,22 +78,8 @@ class _Standing(Enum):
     FINAL = auto()
 
 
-_MARKER = re.compile(
-    r"(?<![a-z])(?:(?P<FINAL>final|correct(?:ion|ed)|revised|actually(?=,)|on second thought"
-    r"|on reflection|if i had to|settle on|go with)"
-    r"|(?P<ALTERNATIVE>alternat\w+|(?:an)?other (?:possib|option|candidate|guess)\w*|runner.up"
-    r"|second(?:ary)?[ _](?:best|choice|guess|option)|less likely|(?:could|might) also|fallback"
-    r"|backup|rejected|ruled out|also considered|for (?:reference|comparison)"
-    r"|(?:(?<=, )not|rather than|instead of)(?=[\w ]{1,30}\(\Z))"
-    r"|(?P<CHOSEN>answer|(?:best|my|primary|top)[ _](?:guess|estimate)|most likely|prediction"
-    r"|overall|conclusion|i(?: would|'d| will|'ll)? (?:say|choose|pick|guess)))"
-    r"(?![a-z])"
-)
 # A position that is said to be the answer ranks with one that is written more formally.
 _LEAST_RANK = {_Standing.CHOSEN: Form.LABELLED, _Standing.FINAL: Form.JSON}
-_LEAD_IN = 160
-_LIST_ITEM_GAP = 80
-_BRACKET = re.compile(r"\[(?:\s*+[{\[])?|\]")
 
 
 def find_candidates(text: str) -> list[Candidate]:

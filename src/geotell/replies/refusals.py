@@ -34,19 +34,6 @@ _WORDED = re.compile(r"""\s*+\{\s*+["']error["']\s*+:\s*+["']""")
 
 _NULL = re.compile(r"\s*+(?:null|NULL|None|nan|NaN|NA|<NA>|#N/A)?\s*+")
 
-
-def is_missing(text: str) -> bool:
-    """Tell whether a table's cell is empty, or is how a program writes a null."""
-    return bool(_NULL.fullmatch(text))
-
-
-def is_service_error(text: str) -> bool:
-    """Judge by the opening, since a reply may well speak of a margin of error further on."""
-    # A model that is asked for JSON may give up under the key "error", too.
-    worded = _WORDED.match(text)
-    return bool(_ERROR.match(text) or (worded and _ERROR.match(text, worded.end())))
-
-
 _OPENING = 300
 _CLOSING = 600
 
@@ -90,6 +77,18 @@ _TRIED = re.compile(
     r"|no (?:\w+ ){0,2}(?:clues|landmarks|features|markers|signs)|without (?:more|any|further|add)"
     r"|suggests?\b|appears to be|looks like|likely|probably|best guess)|\"lat"
 )
+
+
+def is_missing(text: str) -> bool:
+    """Tell whether a table's cell is empty, or is how a program writes a null."""
+    return bool(_NULL.fullmatch(text))
+
+
+def is_service_error(text: str) -> bool:
+    """Judge by the opening, since a reply may well speak of a margin of error further on."""
+    # A model that is asked for JSON may give up under the key "error", too.
+    worded = _WORDED.match(text)
+    return bool(_ERROR.match(text) or (worded and _ERROR.match(text, worded.end())))
 
 
 def is_refusal(text: str) -> bool:

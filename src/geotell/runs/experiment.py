@@ -18,12 +18,11 @@ from geotell.models.registry import Model, expand_groups, with_base_url, writes_
 from geotell.replies.outcome import Outcome
 from geotell.runs import resuming
 from geotell.runs.defence_notes import note_kind
-from geotell.runs.hints import hint_columns
 from geotell.runs.named_models import NamedModel, open_named
 from geotell.runs.plan import Plan
+from geotell.runs.prompting import ShotPool, hint_columns
 from geotell.runs.sample_media import SampleFiles
 from geotell.runs.setups import OpenSetup, SetupMaker
-from geotell.runs.shots import ShotPool
 from geotell.runs.store.batch_orders import refuse_to_pay_twice
 from geotell.runs.store.compatibility import changed_photos, check_same_dataset, check_setups
 from geotell.runs.store.reader import Run

@@ -17,8 +17,8 @@ from geotell.messages import Prompt
 from geotell.models.prompts import DEFAULT_PROMPT, load_prompt
 from geotell.runs.named_models import NamedModel
 from geotell.runs.plan import Plan
+from geotell.runs.prompting import ShotPool
 from geotell.runs.sample_media import DEFAULT_FRAMES
-from geotell.runs.shots import ShotPool
 from geotell.runs.store.records import Setup
 from geotell.support.errors import InputError
 from geotell.tools import MOST_ROUNDS, parse_tools

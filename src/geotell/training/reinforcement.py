@@ -16,7 +16,7 @@ from geotell.messages import Prompt, Question
 from geotell.models.local.chat import chat_of
 from geotell.models.local.trained import rounded_positions
 from geotell.models.prompts import PROMPTS, load_prompt
-from geotell.runs.hints import hint_columns
+from geotell.runs.prompting import hint_columns
 from geotell.support.errors import InputError
 from geotell.support.progress import Progress
 from geotell.training.adapter_job import AdapterJob, TrainingData

@@ -4,7 +4,7 @@ import pytest
 
 import geotell
 from geotell.messages import Transcript
-from geotell.runs.store.merging import merge
+from geotell.runs.store.managing import merge
 from geotell.runs.store.records import Setup
 from tests.released.scenario import unpack
 from tests.support.hosted import attempts_of, jpeg, picture, write_dataset

@@ -9,8 +9,8 @@ from geotell import Run
 from geotell.messages import Reply, Transcript
 from geotell.models.locator import Price
 from geotell.runs.store import rows
+from geotell.runs.store.managing import remove_setups
 from geotell.runs.store.records import Setup
-from geotell.runs.store.setups import remove_setups
 from geotell.runs.store.writer import RunWriter, writing
 from tests.support.hosted import attempts_of, picture, write_dataset
 

@@ -23,8 +23,8 @@ from geotell.messages import (
     Turn,
 )
 from geotell.models.rate_limiter import sum_if_known
+from geotell.runs.prompting import Shot
 from geotell.runs.sample_media import DefendedMedia
-from geotell.runs.shots import Shot
 from geotell.runs.store.records import LoggedCall, SentMedia
 from geotell.tools import MOST_ROUNDS, ImagerySource, Toolbox, ToolPicture, specs_of
 

@@ -10,7 +10,7 @@ from geotell.models.rate_limiter import Budget
 from geotell.runs.defence_notes import made_pictures, regions_in, sample_seed
 from geotell.runs.executors.conversation import AttemptInput, AttemptResult
 from geotell.runs.experiment import Experiment, PendingAttempt
-from geotell.runs.hints import with_hints
+from geotell.runs.prompting import with_hints
 from geotell.runs.sample_media import DefendedMedia
 from geotell.runs.setups import OpenSetup
 from geotell.runs.store.records import Attempt, SentMedia
@@ -48,7 +48,7 @@ class Session:
         if (kind := self.experiment.note_kind(pending.setup, pending.sample)) is None:
             return True
         key = kind, pending.sample.id
-        return key in self.defence_failures or self.writer.note(*key) is not None
+        return key in self.defence_failures or self.writer.artifact(*key) is not None
 
     def input_for(self, pending: PendingAttempt) -> AttemptInput:
         """Raises `PhotoError` if what the defence needs could not be made."""
@@ -59,7 +59,7 @@ class Session:
         if kind := self.experiment.note_kind(pending.setup, pending.sample):
             if failure := self.defence_failures.get((kind, pending.sample.id)):
                 raise PhotoError(failure)
-            note = self.writer.note(kind, pending.sample.id)
+            note = self.writer.artifact(kind, pending.sample.id)
         if isinstance(defence, BuiltInDefence):
             return replace(given, media=replace(media, defence=defence, regions=regions_in(note)))
         made = made_pictures(self.writer, note)

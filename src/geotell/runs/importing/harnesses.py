@@ -8,18 +8,14 @@ import os
 import sys
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Any
 
 from geotell.replies.outcome import Outcome
 from geotell.support.errors import InputError
 from geotell.tables.columns import Role
+from geotell.tables.formats import object_records
 from geotell.tables.reader import Table, read_table
 
-_HEADINGS = (
-    *("id", "repeat", "outcome", "reply", "reasoning", "error", "served_model"),
-    *("input_tokens", "output_tokens", "cost", "seconds", "setup"),
-)
 _ENDINGS = {
     "content_filter": Outcome.REFUSED,
     **dict.fromkeys(("length", "max_tokens", "max_output_tokens"), Outcome.TRUNCATED),
@@ -34,7 +30,7 @@ Fields = dict[str, Any]
 
 def open_replies(given: object, roles: Iterable[Role], columns: Mapping[str, str] | None) -> Table:
     if not isinstance(given, str | os.PathLike):
-        return _frame_as_table(given, roles, columns)
+        return _frame_as_table(given, columns)
     path = Path(given)
     if path.suffix.lower() == ".eval":
         return _as_table(path, _samples_in_log(path), _inspect_row)
@@ -47,16 +43,12 @@ def open_replies(given: object, roles: Iterable[Role], columns: Mapping[str, str
     return table
 
 
-def _frame_as_table(frame: Any, roles: Iterable[Role], columns: Mapping[str, str] | None) -> Table:
-    import polars as pl
-
+def _frame_as_table(frame: Any, columns: Mapping[str, str] | None) -> Table:
     if not hasattr(frame, "columns"):
         raise InputError(f"A path or a data frame was expected, not {type(frame).__name__}.")
-    with TemporaryDirectory() as folder:
-        pl.DataFrame(frame).fill_nan(None).write_parquet(path := Path(folder, "frame.parquet"))
-        table = read_table(path, roles, columns=columns)
-    table.path = Path("the data frame")
-    return table
+    rows = frame.to_dicts() if hasattr(frame, "to_dicts") else frame.to_dict("records")
+    name = Path("the data frame")
+    return Table(name, *object_records(name, enumerate(rows, 1)), columns)
 
 
 def _objects(table: Table, nested: Iterable[str]) -> Iterator[Fields]:
@@ -76,12 +68,9 @@ def _as_table(path: Path, records: Iterable[Fields], convert: Callable[[Fields],
     # A request that failed names no model.
     model = next((row["setup"] for row in rows if row.get("setup")), "")
 
-    def cells(row: Fields) -> list[str]:
+    for row in rows:
         row |= {"setup": model, "outcome": Outcome.ERROR if row.get("error") else row["outcome"]}
-        texts = ("" if row.get(name) is None else str(row[name]) for name in _HEADINGS)
-        return [text.encode(errors="replace").decode() for text in texts]
-
-    return Table(path, _HEADINGS, enumerate(map(cells, rows), 1))
+    return Table(path, *object_records(path, enumerate(rows, 1)))
 
 
 def _joined(content: Any, key: str) -> str:
@@ -96,7 +85,8 @@ def _batch_row(line: Fields) -> Fields:
     body, status = response.get("body") or {}, response.get("status_code", 200)
     if (error := line["error"] or body.get("error")) or status != 200:
         cause = error.get("message") or error.get("code") if isinstance(error, dict) else error
-        return {"id": line["custom_id"], "error": f"HTTP {status}: {cause}" if response else cause}
+        cause = f"HTTP {status}: {cause}" if response else cause or "Unknown."
+        return {"id": line["custom_id"], "reply": "", "error": cause}
     usage = body.get("usage") or {}
     if choices := body.get("choices"):
         message, ending = choices[0]["message"], choices[0].get("finish_reason")

@@ -308,11 +308,13 @@ class ReplyFile:
             measures.get("cost"),
         )
         error, guess = self._cause(row), None
+        # An export tells a model's empty reply, which is a miss, from a null that was imported.
+        said_nothing = outcome == Outcome.NO_ANSWER and not text and "sent_width" in measures
         if isinstance(content, tuple):
             error, guess = None, Reading(Outcome.ANSWERED, Point(*content))
         elif isinstance(content, float):
             error, guess = None, Reading(Outcome.ANSWERED)
-        elif error is None and (kind != "replies" or (outcome == Outcome.NO_ANSWER and not text)):
+        elif error is None and (kind != "replies" or said_nothing):
             error, guess = self._without_guess(row, outcome)
         if guess:
             guess = replace(guess, radius_km=measures.get("radius_km"), **self._stated(row))

@@ -11,13 +11,13 @@ from shlex import quote
 
 from pydantic import TypeAdapter
 
-from geotell.datasets.opening import open_dataset
+from geotell.datasets.opening import DatasetSource, open_dataset
 from geotell.datasets.sample import Dataset, Sample
 from geotell.geo.point import distance_km
 from geotell.replies.outcome import Outcome
 from geotell.runs.importing.reply_file import ReplyFile
 from geotell.runs.store.compatibility import check_same_dataset, check_setups
-from geotell.runs.store.reader import Run, as_path
+from geotell.runs.store.reader import Run
 from geotell.runs.store.records import Attempt, Setup, check_name
 from geotell.runs.store.writer import writing
 from geotell.support.checking import input_errors
@@ -111,7 +111,7 @@ class _SetupRows:
 
 
 def import_replies(
-    dataset: Path | str,
+    dataset: DatasetSource,
     replies: object,
     *,
     model: str | None = None,
@@ -132,7 +132,7 @@ def import_replies(
         check_name(model, "--model")
     with input_errors("columns"):
         columns, dataset_columns = map(_COLUMNS.validate_python, (columns, dataset_columns))
-    truth = _open_truth(as_path(dataset), dataset_columns)
+    truth = _open_truth(dataset, split, dataset_columns)
     file = ReplyFile(replies, columns)
     groups, unjoined, repeated = _join(file, _setups_in(file, model), truth)
     samples = {sample.id: sample for group in groups for sample, _ in group.rows.values()}
@@ -161,9 +161,11 @@ def import_replies(
     return Imported(len(new), held, repeated, unjoined, missing, unused, errors)
 
 
-def _open_truth(path: Path, columns: Mapping[str, str] | None) -> Dataset:
+def _open_truth(
+    dataset: DatasetSource, split: str | None, columns: Mapping[str, str] | None
+) -> Dataset:
     try:
-        return open_dataset(path, columns=columns)
+        return open_dataset(dataset, split=split, columns=columns)
     except InputError as error:
         # Here --column is for the replies.
         raise InputError(str(error).replace("--column ", "--dataset-column ")) from None

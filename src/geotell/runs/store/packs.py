@@ -63,8 +63,8 @@ def _load(db: sqlite3.Connection, folder: Path) -> None:
         json.dumps({name: row[name] for name in own if row[name] is not None})
         for row in samples.iter_rows(named=True)
     ]
-    photos = pictures.select("id", photo_digest="sha256", photo_size="bytes")
-    samples = samples.drop(name for name in own if name in (*photos.columns[1:], "key", "extra"))
+    photos = pictures.select("id", photo_digest="sha256")
+    samples = samples.drop(name for name in own if name.startswith(("photo_", "key", "extra")))
     samples = samples.with_row_index("key", 1).with_columns(
         extra=pl.Series(extras, dtype=pl.String)
     )
@@ -75,6 +75,7 @@ def _load(db: sqlite3.Connection, folder: Path) -> None:
     attempts = attempts.with_columns(
         pl.col("setup").replace_strict(setups, return_dtype=pl.Int64),
         pl.col("cues").list.join(","),
+        pl.col("geoscore").fill_null(0),
         key="attempt",
         sample=pl.col("id").replace_strict(samples["id"], samples["key"]),
         messages="transcript",

@@ -44,13 +44,13 @@ MEASURED_COLUMNS = (
 _UPDATE_READING = f"UPDATE attempts SET {' = ?, '.join(READ_COLUMNS)} = ? WHERE key = ?"
 
 MOST_TOKENS = 10**9
-NO_REPLY_IN_FILE = "The imported file holds no reply."
+_NO_REPLY_IN_FILE = "The imported file holds no reply."
 _NO_REPLY = Reply("")
 _MAP_TOOLS = ("imagery", "gazetteer")
 
 
 @cache
-def parser_version() -> str:
+def _parser_version() -> str:
     """Name the installed parser and cue rules by their source, so that no change goes unnoticed."""
     package = Path(geotell.__file__).parent
     patterns = ("replies/*.py", "cues/*.py", "cues/*.toml")
@@ -60,7 +60,7 @@ def parser_version() -> str:
 
 
 def is_current(db: sqlite3.Connection) -> bool:
-    return bool(get_meta(db, "parser") == parser_version())
+    return bool(get_meta(db, "parser") == _parser_version())
 
 
 def _scored(reading: Reading, km: float | None = None, narrated_check: bool = False) -> Values:
@@ -104,7 +104,7 @@ class ReplyReader:
     ) -> tuple[Values, str | None]:
         """Return the values of `READ_COLUMNS`, and what went wrong if anything did."""
         if is_imported and reply.stop is Stop.COMPLETE and is_missing(reply.text):
-            return _ERROR, NO_REPLY_IN_FILE
+            return _ERROR, _NO_REPLY_IN_FILE
         try:
             reading = read_reply(reply.text, stop=reply.stop, place_names=self.place_names)
             looked = any(call.ran and call.name in _MAP_TOOLS for call in calls)
@@ -154,7 +154,7 @@ class ReplyReader:
             )
             label(self._db, ((key, classify(reasoning_text(*texts))) for key, *texts in labelled))
             set_meta(self._db, "cue_classifier", NAME)
-        set_meta(self._db, "parser", parser_version())
+        set_meta(self._db, "parser", _parser_version())
         return changed
 
 
