@@ -1,24 +1,25 @@
 """Drawn photos, stand-ins for the slow models, and the strokes of a user of the page."""
 
 import threading
+import time
 from dataclasses import dataclass
 
+import cv2
 import numpy as np
 import pytest
-from geotell.masking.subjects import Thing
 from PIL import Image, ImageDraw, ImageFont
 from playwright.sync_api import expect
 
-from geotell.masking.regions import Region
+from geotell.masking.subject.models import Detection, Segmenter
 from geotell.messages import Reply
 from geotell.models.locator import Profile
-from tests.support import carriers
+from tests.support import PATIENCE_MS, carriers
 
 SIZE = 640, 400
 SIGN = 60, 60, 360, 130
 WALL = 400, 240, 560, 340
 TOWER = 100, 240, 200, 340
-"""What the stand-in model knows the place by."""
+"""The stand-in detector takes it for a person, and the stand-in model knows the place by it."""
 PHONE = {"viewport": {"width": 360, "height": 740}, "has_touch": True, "is_mobile": True}
 
 
@@ -53,7 +54,8 @@ def plain():
 def is_shown(picture, box):
     """Whether a box of a file or an image still looks as it does in the street."""
     image = picture if isinstance(picture, Image.Image) else Image.open(picture)
-    copy, before = (np.asarray(i.convert("RGB").crop(inner(box)), float) for i in (image, street()))
+    middle = inner(box, 15)
+    copy, before = (np.asarray(i.convert("RGB").crop(middle), float) for i in (image, street()))
     return np.abs(copy - before).mean() < 8
 
 
@@ -69,17 +71,23 @@ class TowerSpotter:
         return [Reply(f'{{"latitude": {lat}, "longitude": {lon}}}') for lat, lon in places]
 
 
-class TwoThings:
-    """The tower is the subject, and any click finds the wall."""
+OBJECTS = [Detection("person", 0.99, inner(TOWER)), Detection("bench", 0.99, inner(WALL))]
 
-    def __init__(self, image):
-        pass
 
-    def subjects(self):
-        return [Thing("person", [Region.from_box("subject", *TOWER)])]
+class BoxSegmenter(Segmenter):
+    """In place of SAM: a box holds a box, and a point means the patch of one colour round it."""
 
-    def thing_at(self, x, y):
-        return Thing("bench", [Region.from_box("subject", *WALL)])
+    _embeddings = (np.zeros((1, 2, 1, 1), np.float32),)
+
+    def _decode(self, points, labels):
+        if len(points) == 4:
+            mask = self.box_mask(points)
+        else:
+            pixels = np.asarray(self._image)
+            same = (pixels == pixels[int(points[1]), int(points[0])]).all(axis=2)
+            patches = cv2.connectedComponents(same.view(np.uint8))[1]
+            mask = patches == patches[int(points[1]), int(points[0])]
+        return [np.stack([np.where(mask, 8, -8).astype(np.float32)] * 4), np.ones(4, np.float32)]
 
 
 class Gate:
@@ -104,8 +112,27 @@ def choose(page, **files):
     page.set_input_files("#files", payloads)
 
 
+def set_level(page, level):
+    page.check(f"#levels [value={level}]")
+
+
+def use(page, tool):
+    page.click(f"#tools [value={tool}]")
+
+
+def show_file(page, name):
+    page.click(f"#strip button[title='{name}']")
+
+
 def wait_for_copy(page):
     expect(page.locator("#checks")).to_contain_text("was read again")
+
+
+def wait_until(condition):
+    deadline = time.monotonic() + PATIENCE_MS / 1000
+    while not condition():
+        assert time.monotonic() < deadline
+        time.sleep(0.01)
 
 
 def saved(event, folder):
@@ -138,7 +165,22 @@ def drag(page, start, end):
     page.mouse.up()
 
 
+def click(page, box):
+    page.locator("#editor").scroll_into_view_if_needed()
+    page.mouse.click(*on_screen(page, (box[0] + box[2]) / 2, (box[1] + box[3]) / 2))
+
+
+def swipe(page, start, end):
+    session = page.context.new_cdp_session(page)
+    (x0, y0), (x1, y1) = on_screen(page, *start), on_screen(page, *end)
+    way = [{"x": x0 + (x1 - x0) * step / 4, "y": y0 + (y1 - y0) * step / 4} for step in range(5)]
+    strokes = [("touchStart", way[:1]), *(("touchMove", [spot]) for spot in way), ("touchEnd", [])]
+    for kind, points in strokes:
+        session.send("Input.dispatchTouchEvent", {"type": kind, "touchPoints": points})
+
+
 def mask_boxes(page):
+    expect(page.locator("#status-tag")).to_be_empty()
     script = "all => all.map(m => m.getBBox()).map(b => [b.x, b.y, b.x + b.width, b.y + b.height])"
     return page.locator(".mask").evaluate_all(script)
 

@@ -1,33 +1,58 @@
 import threading
 from contextlib import ExitStack
-from importlib import import_module
-from types import SimpleNamespace
 
 import pytest
 
+from geotell.masking import pipeline
 from geotell.masking.regions import Region
+from geotell.masking.subject import models as networks
 from geotell.models.locator import Profile
-from geotell.web import guessing, models, subjects
+from geotell.web import models
 from geotell.web.server import PageServer
 from tests.support import PATIENCE_MS
-from tests.support.page import SIGN, TOWER, Gate, TowerSpotter, TwoThings
+from tests.support.page import (
+    OBJECTS,
+    SIGN,
+    SIZE,
+    BoxSegmenter,
+    Gate,
+    TowerSpotter,
+    choose,
+    plain,
+    set_level,
+)
 
 
 @pytest.fixture
 def stand_ins(monkeypatch):
-    """In place of every model: a sign is always found, and the tower tells the place."""
-    open_viewer = models.open_viewer
+    """In place of every network: the street has a sign, and its tower is a person."""
+    load_model = models.open_viewer
 
     def open_model(model, progress):
-        return TowerSpotter(Profile(model)) if isinstance(model, str) else open_viewer(model)
+        return TowerSpotter(Profile(model)) if isinstance(model, str) else load_model(model)
 
-    scene = SimpleNamespace(regions=[Region.from_box("scene", *TOWER)])
+    def detect(image, read=False):
+        return [Region.from_box("code", *SIGN)] if image.size == SIZE else []
+
     monkeypatch.setattr(models, "open_viewer", open_model)
-    auditing = import_module("geotell.audit.auditing")
-    monkeypatch.setattr(auditing, "detect", lambda *_, **__: [Region.from_box("text", *SIGN)])
-    monkeypatch.setattr("geotell.masking.text.detection.detect", lambda *_, **__: [])
-    monkeypatch.setattr(guessing, "find_scene_regions", lambda *_, **__: scene)
-    monkeypatch.setattr(subjects, "SubjectFinder", TwoThings)
+    monkeypatch.setattr(pipeline, "detect", detect)
+    monkeypatch.setattr(pipeline, "detect_objects", lambda image: OBJECTS * (image.size == SIZE))
+    monkeypatch.setattr(pipeline, "Segmenter", BoxSegmenter)
+    monkeypatch.setattr(networks, "GRID_SIDE", SIZE[0])
+
+
+@pytest.fixture
+def street_page(stand_ins, serve, visit):
+    """Opens the page with the street in it, uncropped so that its copy lines up with it."""
+
+    def open_at(level="subject", **options):
+        page = visit(serve(), **options)
+        choose(page, **{"a.png": plain()})
+        page.uncheck("#crop")
+        set_level(page, level)
+        return page
+
+    return open_at
 
 
 @pytest.fixture

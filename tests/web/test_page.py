@@ -1,13 +1,15 @@
 """The page as a person uses it, in headless Chromium."""
 
+from pathlib import Path
+from tempfile import mkdtemp
 from zipfile import ZipFile
 
 import numpy as np
 from PIL import Image
+from PIL.PngImagePlugin import PngInfo
 from playwright.sync_api import expect
 
 from geotell.models.locator import ModelChoice
-from geotell.web import guessing
 from tests.support import carriers
 from tests.support.model_servers import ModelServer
 from tests.support.page import (
@@ -19,9 +21,10 @@ from tests.support.page import (
     download,
     drag,
     is_shown,
-    on_screen,
     phone_photo,
     plain,
+    set_level,
+    street,
     wait_for_copy,
 )
 
@@ -38,8 +41,15 @@ def drop(page, name, data):
 
 def on_the_screen(page):
     """The picture as the browser draws it, at the photo's size."""
-    page.wait_for_function("() => document.getElementById('protected').naturalWidth")
+    wait_for_copy(page)
+    page.evaluate("document.getElementById('protected').decode()")
     return carriers.opened(page.locator("#frame").screenshot()).convert("RGB").resize(SIZE)
+
+
+def from_protect(geotell, photo, *options):
+    out = Path(mkdtemp(dir=photo.parent))
+    assert geotell("protect", photo, "--out", out, *options).status == 0
+    return next(out.glob("photo*")).read_bytes()
 
 
 def test_a_rotated_photo_with_a_position_and_a_sign(serve, visit, geotell, tmp_path):
@@ -54,21 +64,26 @@ def test_a_rotated_photo_with_a_position_and_a_sign(serve, visit, geotell, tmp_p
     expect(page.locator("#map .pin")).to_be_visible()
 
     (tmp_path / "trip.jpg").write_bytes(phone_photo())
-    assert geotell("protect", tmp_path / "trip.jpg", "--out", tmp_path / "cli").status == 0
-    (from_protect,) = (tmp_path / "cli").glob("*.jpg")
-    assert download(page, tmp_path / "first").read_bytes() == from_protect.read_bytes()
+    expect(page.locator("#checks")).to_contain_text("its scene cannot be hidden")
+    expect(page.locator("#checks")).to_contain_text("choose another level")
+    page.click("#download")
+    expect(page.locator("#notices")).to_contain_text("Nothing was downloaded")
+    for level in ("metadata", "text"):
+        set_level(page, level)
+        copy = download(page, tmp_path / "first").read_bytes()
+        assert copy == from_protect(geotell, tmp_path / "trip.jpg", "--level", level)
+        expect(page.locator("#checks li").first).to_contain_text("still shows the place")
 
     drag(page, WALL[:2], WALL[2:])
     copy = download(page, tmp_path / "second")
-    assert copy.name == "photo-001.jpg" and Image.open(copy).size == SIZE
+    assert copy.name == "photo-001-3.jpg" and Image.open(copy).size == SIZE
     assert [is_shown(copy, box) for box in (SIGN, WALL, TOWER)] == [False, False, True]
     assert "GPS:GPSLatitude" in carriers.exiftool(tmp_path / "trip.jpg")[0]
     assert carriers.exiftool_complaints(copy.parent) == []
 
 
-def test_the_picture_on_the_screen_is_the_copy(stand_ins, serve, visit, tmp_path):
-    page = visit(serve())
-    choose(page, **{"plain.png": plain()})
+def test_the_picture_on_the_screen_is_the_copy(street_page, tmp_path):
+    page = street_page("text")
     drag(page, WALL[:2], WALL[2:])
     for style, colour in (("blend", carriers.QUARTERS[3]), ("fill", (128, 128, 128))):
         page.select_option("#style", style)
@@ -78,37 +93,33 @@ def test_the_picture_on_the_screen_is_the_copy(stand_ins, serve, visit, tmp_path
     assert [is_shown(on_the_screen(page), box) for box in (TOWER, WALL)] == [True, False]
 
 
-def test_things_are_kept_and_dropped_by_a_click(stand_ins, serve, visit, tmp_path):
-    def kept():
-        copy = download(page, tmp_path)
-        return [box for box in (SIGN, TOWER, WALL) if is_shown(copy, box)]
-
-    def corner():
-        return Image.open(download(page, tmp_path)).getpixel((2, 2))
-
+def test_an_untouched_real_photo_is_what_protect_writes(serve, visit, geotell, shared_data, write):
+    photo = write("man.jpg", (shared_data / "people/000000000510.jpg").read_bytes())
     page = visit(serve())
-    choose(page, **{"plain.png": plain()})
-    page.check("[value=subject]")
-    assert kept() == [TOWER]
-    expect(page.locator(".mask")).to_have_count(0)
-    page.mouse.click(*on_screen(page, 150, 290))
-    expect(page.locator("#checks")).to_contain_text("Nothing is kept yet")
-    page.click("#download")
-    expect(page.locator("#notices")).to_contain_text("plain.png was left out: Nothing is kept")
-    page.mouse.click(*on_screen(page, 480, 290))
-    assert kept() == [WALL]
-    page.get_by_role("checkbox", name="person").check()
-    assert kept() == [TOWER, WALL]
+    choose(page, **{"man.jpg": photo.read_bytes()})
+    assert download(page, photo.parent).read_bytes() == from_protect(geotell, photo)
 
+
+def test_the_backdrops_and_the_crop_match_protect(stand_ins, serve, visit, geotell, write):
+    def is_as_with(*options):
+        return download(page, photo.parent).read_bytes() == from_protect(geotell, photo, *options)
+
+    photo = write("a.png", plain())
+    picture = write("noise.png", carriers.saved(carriers.noise(), "PNG"))
+    page = visit(serve())
+    choose(page, **{"a.png": plain()})
+    assert is_as_with()
+    for name in ("studio", "transparent"):
+        page.select_option("#backdrop", name)
+        assert is_as_with("--backdrop", name)
+    page.uncheck("#crop")
     page.select_option("#backdrop", "colour")
     page.fill("#backdrop-colour", "#102030")
-    assert corner() == (16, 32, 48)
+    assert is_as_with("--backdrop", "#102030", "--no-crop")
     with page.expect_file_chooser() as chooser:
         page.select_option("#backdrop", "picture")
-    pink = carriers.saved(Image.new("RGB", (64, 64), (250, 180, 200)), "PNG")
-    chooser.value.set_files({"name": "pink.png", "mimeType": "image/png", "buffer": pink})
-    expect(page.locator("#backdrop-change")).to_contain_text("pink.png")
-    assert corner() == (250, 180, 200)
+    chooser.value.set_files(picture)
+    assert is_as_with("--backdrop", picture, "--no-crop")
 
 
 def test_bad_files_among_good_ones_and_a_zip(stand_ins, serve, visit, shared_data, tmp_path):
@@ -119,7 +130,10 @@ def test_bad_files_among_good_ones_and_a_zip(stand_ins, serve, visit, shared_dat
     expect(page.locator("#map .pin")).to_be_visible()
     bad = {"notes.jpg": b"Buy milk", "cut.png": plain()[:200]}
     choose(page, **bad, **{"live.HEIC": heic})
-    expect(page.locator("#notices li")).to_contain_text(list(bad))
+    expect(page.locator("#notices li")).to_contain_text(list(bad)[::-1])
+    expect(page.locator("#strip button")).to_have_count(2)
+    set_level(page, "metadata")
+    page.click("#apply-to-all")
     with ZipFile(download(page, tmp_path, "#download-all")) as archive:
         assert archive.namelist() == ["photo-001.png", "photo-002.jpg"]
         assert {entry.date_time[0] for entry in archive.infolist()} == {1980}
@@ -127,14 +141,13 @@ def test_bad_files_among_good_ones_and_a_zip(stand_ins, serve, visit, shared_dat
     assert carriers.exiftool_complaints(tmp_path / "copies") == []
     rows = [f"{long_name}photo-001.png", "live.HEICphoto-002.jpg"]
     expect(page.locator("#copy-rows tr")).to_contain_text(rows)
-    expect(page.locator("#copy-rows td:last-child")).to_have_text(["Yes", "Yes"])
     page.click("#add-mask")
-    expect(page.locator("#copy-rows td:last-child")).to_have_text(["An earlier copy", "Yes"])
+    expect(page.locator("#copy-rows tr").first).to_contain_text("changes are not downloaded")
+    expect(page.locator("#copy-rows tr").last).not_to_contain_text("not downloaded")
 
 
-def test_the_position_field_and_the_map_of_guesses(stand_ins, serve, visit):
-    page = visit(serve())
-    choose(page, **{"plain.png": plain()})
+def test_the_position_field_and_the_map_of_guesses(street_page):
+    page = street_page("text")
     drag(page, TOWER[:2], TOWER[2:])
     page.click("#ask")
     labels = page.locator("#guess-map .label")
@@ -151,6 +164,27 @@ def test_the_position_field_and_the_map_of_guesses(stand_ins, serve, visit):
     expect(page.locator("#guesses dd")).to_contain_text(["km off", "km off"])
 
 
+def test_an_ambiguous_town_gives_choices_and_a_town_is_no_street(street_page):
+    page = street_page("text")
+    page.fill("#at", "Cambridge")
+    expect(page.locator("#ask")).to_be_disabled()
+    page.locator("#at-choices").get_by_text("Massachusetts").click()
+    expect(page.locator("#at-note")).to_contain_text("Cambridge, Massachusetts")
+    page.fill("#at", "Reykjavik")
+    page.click("#ask")
+    expect(page.locator("#guesses dd").first).to_contain_text("Reykjav")
+    expect(page.locator("#guesses dd").first).not_to_contain_text("street")
+
+
+def test_a_position_in_a_comment_is_the_truth(stand_ins, serve, visit):
+    page = visit(serve())
+    comment = PngInfo()
+    comment.add_text("Comment", carriers.POSITION.decode())
+    choose(page, **{"a.png": carriers.saved(street(), "PNG", pnginfo=comment)})
+    page.click("#ask")
+    expect(page.locator("#guesses dd").first).to_contain_text("km off")
+
+
 def test_a_hosted_model_is_sent_nothing_until_the_user_agrees(stand_ins, serve, visit):
     with ModelServer() as service:
         page = visit(serve(ModelChoice("openai-compatible:far", base_url=service.base_url)))
@@ -158,7 +192,7 @@ def test_a_hosted_model_is_sent_nothing_until_the_user_agrees(stand_ins, serve, 
         page.select_option("#model", "openai-compatible:far")
         for decline in (lambda: page.click("[value=no]"), lambda: page.keyboard.press("Escape")):
             page.click("#ask")
-            expect(page.locator("#consent")).to_contain_text("Send this photo to 127.0.0.1")
+            expect(page.locator("#consent")).to_contain_text("Send harbour.jpg to 127.0.0.1")
             decline()
             expect(page.locator("#consent")).to_be_hidden()
         wait_for_copy(page)
@@ -171,13 +205,3 @@ def test_a_hosted_model_is_sent_nothing_until_the_user_agrees(stand_ins, serve, 
     assert len(set(sent)) == len(sent) == 2
     assert not any(carriers.opened(image).getexif() for image in sent)
     assert not any("harbour" in str(request.body) for request in service.requests)
-
-
-def test_the_real_local_model_guides_the_scene_level(local, serve, visit, monkeypatch):
-    monkeypatch.setattr(guessing, "DEFAULT_CHECKER", "local")
-    page = visit(serve())
-    choose(page, **{"plain.png": carriers.saved(carriers.quarters(SIZE), "PNG")})
-    expect(page.locator("#model option")).to_have_text(["local", "local:large"])
-    page.fill("#at", "64,15 -21,94")
-    page.check("[value=scene]")
-    expect(page.locator("#checks")).to_contain_text("local could not place the original")

@@ -1,6 +1,7 @@
 """Videos, and photos of the less usual kinds, in the page."""
 
 import re
+from base64 import b64decode
 from pathlib import Path
 from zipfile import ZipFile
 
@@ -18,8 +19,11 @@ from tests.support.page import (
     drag,
     is_shown,
     plain,
+    set_level,
+    show_file,
     street,
     wait_for_copy,
+    wait_until,
 )
 
 MOTION_XMP = (
@@ -33,6 +37,10 @@ def folder_named_in(page):
     return Path(re.search(r"kept in (\S+) until", page.inner_text("#video-hint"))[1])
 
 
+def videos_in(folder):
+    return [path for path in folder.iterdir() if path.stat().st_size > 1000]
+
+
 def frame_of(copy):
     return Image.fromarray(read_frames(copy)[-1][1])
 
@@ -43,6 +51,10 @@ def test_a_video_is_audited_masked_played_and_forgotten(serve, visit, tmp_path):
     choose(page, **{"Trip.MP4": clip.read_bytes(), "still.png": plain()})
     expect(page.locator("#findings")).to_contain_text("Reykjav")
     expect(page.locator("#findings")).to_contain_text(re.compile("HARBOUR.* at 0:00"))
+    set_level(page, "text")
+    show_file(page, "still.png")
+    set_level(page, "metadata")
+    show_file(page, "Trip.MP4")
     wait_for_copy(page)
     page.wait_for_function("() => document.getElementById('player').videoWidth === 640")
     first = download(page, tmp_path / "first")
@@ -54,12 +66,12 @@ def test_a_video_is_audited_masked_played_and_forgotten(serve, visit, tmp_path):
     drag(page, WALL[:2], WALL[2:])
     page.check("#mute")
     with ZipFile(download(page, tmp_path, "#download-all")) as archive:
-        assert archive.namelist() == ["video-001.mp4", "photo-002.png"]
-        second = archive.extract("video-001.mp4", tmp_path / "second")
+        assert archive.namelist() == ["video-001-2.mp4", "photo-002.png"]
+        second = archive.extract("video-001-2.mp4", tmp_path / "second")
     assert not is_shown(frame_of(second), WALL) and beep_after_first_frame(second) is None
 
     folder = folder_named_in(page)
-    assert len(list(folder.iterdir())) == 2
+    assert videos_in(folder)
     serve.stop()
     assert not folder.exists()
 
@@ -72,14 +84,12 @@ def test_a_video_that_cannot_be_played_or_read(stand_ins, serve, visit, tmp_path
     expect(page.locator("#notices")).to_contain_text("cut.avi: the video is cut off")
     page.check("#levels [value=metadata]")
     expect(page.locator("#video-hint")).to_contain_text("cannot play the copy")
-    page.check("#levels [value=subject]")
-    expect(page.locator("#checks")).to_contain_text("This level is for photos")
 
     folder = folder_named_in(page)
     page.click("#close")
     with page.expect_response(lambda response: response.request.method == "DELETE"):
-        page.get_by_role("button", name="Forget it").click()
-    assert not list(folder.iterdir())
+        page.get_by_role("button", name="Forget").click()
+    wait_until(lambda: not videos_in(folder))
 
 
 def test_a_whole_motion_photo_loses_its_video(stand_ins, serve, visit, tmp_path):
@@ -97,7 +107,8 @@ def test_an_hdr_photo_is_not_washed_out(stand_ins, serve, visit, shared_data):
     for name in ("seine_hdr_srgb.avif", "seine_sdr_gainmap_srgb.avif"):
         page = visit(serve())
         choose(page, **{name: (shared_data / "metadata" / "libavif" / name).read_bytes()})
+        set_level(page, "metadata")
         wait_for_copy(page)
-        shown = page.request.get(page.evaluate("document.getElementById('protected').src")).body()
+        shown = b64decode(page.get_attribute("#protected", "src").partition(",")[2])
         contrasts.append(ImageStat.Stat(carriers.opened(shown).convert("L")).stddev[0])
     assert contrasts[0] > 0.8 * contrasts[1]

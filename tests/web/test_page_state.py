@@ -1,15 +1,15 @@
-"""Clicks that come while work is under way. What is downloaded must be what is shown."""
+"""Clicks that come while work is under way. Nothing may be lost or sent by surprise."""
 
-import time
 from zipfile import ZipFile
 
 import pytest
+from PIL import Image
 from playwright.sync_api import expect
 
 from geotell.models.locator import ModelChoice
 from geotell.support.errors import PhotoError
-from geotell.web import guessing, jobs, photos
-from tests.support import PATIENCE_MS
+from geotell.web import copies, files, jobs
+from tests.support import carriers
 from tests.support.model_servers import Fail, ModelServer, Say
 from tests.support.page import (
     SIGN,
@@ -17,15 +17,19 @@ from tests.support.page import (
     WALL,
     cancel,
     choose,
+    click,
     download,
     drag,
     is_shown,
     mask_boxes,
     near,
-    phone_photo,
     plain,
     saved,
+    set_level,
+    show_file,
+    use,
     wait_for_copy,
+    wait_until,
 )
 
 pytestmark = pytest.mark.usefixtures("stand_ins")
@@ -33,202 +37,211 @@ pytestmark = pytest.mark.usefixtures("stand_ins")
 HOSTED = "openai-compatible:far"
 
 
-def wait_until(condition):
-    deadline = time.monotonic() + PATIENCE_MS / 1000
-    while not condition():
-        assert time.monotonic() < deadline
-        time.sleep(0.01)
+def add(page, name):
+    count = page.locator("#strip button").count()
+    choose(page, **{name: plain()})
+    expect(page.locator("#strip button")).to_have_count(count + 1)
 
 
-def ask_hosted(serve, visit, service):
+def with_hosted(serve, visit, service, **photos):
     page = visit(serve(ModelChoice(HOSTED, base_url=service.base_url)))
-    choose(page, **{"a.jpg": phone_photo(), "b.jpg": phone_photo()})
+    choose(page, **photos)
     page.select_option("#model", HOSTED)
-    page.click("#ask")
-    page.click("[value=yes]")
-    expect(page.locator("#tasks")).to_contain_text("Waiting for 127.0.0.1")
-    wait_until(lambda: service.count)
     return page
 
 
-@pytest.mark.parametrize(("first", "last"), [("metadata", "text"), ("text", "metadata")])
-def test_the_level_changes_while_a_download_waits(first, last, serve, visit, hold_up, tmp_path):
-    copying = hold_up(photos, "protect_photo")
-    page = visit(serve())
-    choose(page, **{"a.png": plain()})
-    page.check(f"[value={first}]")
+def send(page):
+    page.click("#ask")
+    page.click("[value=yes]")
+
+
+def is_saved(page):
+    return page.evaluate("import('/static/saving.js').then((it) => !it.hasUnsavedChanges())")
+
+
+def has_focus(page):
+    return page.evaluate("document.activeElement !== document.body")
+
+
+def test_settings_belong_to_one_file_until_applied_to_all(street_page):
+    page = street_page()
+    page.select_option("#backdrop", "studio")
+    add(page, "b.png")
+    show_file(page, "b.png")
+    expect(page.locator("#backdrop")).to_have_value("soft")
+    expect(page.locator("#crop")).to_be_checked()
+    set_level(page, "text")
+    show_file(page, "a.png")
+    expect(page.locator("#levels [value=subject]")).to_be_checked()
+    page.click("#apply-to-all")
+    show_file(page, "b.png")
+    expect(page.locator("#backdrop")).to_have_value("studio")
+    page.locator("#notices").get_by_text("Undo").click()
+    expect(page.locator("#levels [value=text]")).to_be_checked()
+
+
+def test_a_waiting_download_keeps_its_settings_and_outlasts_a_reload(
+    street_page, hold_up, tmp_path
+):
+    copying = hold_up(copies, "make_copy")
+    page = street_page("text")
     page.click("#download")
-    expect(page.locator("#tasks")).to_contain_text("Masking it")
+    assert has_focus(page)
+    set_level(page, "metadata")
+    wait_until(lambda: is_saved(page))
+    page.reload()
+    expect(page.locator("#tasks")).to_contain_text("Preparing the download")
     with page.expect_download() as event:
-        page.check(f"[value={last}]")
         copying.open()
-    assert is_shown(saved(event, tmp_path), SIGN) == (last == "metadata")
-    expect(page.locator(".mask")).to_have_count(int(last == "text"))
-    expect(page.locator("#tasks li")).to_have_count(0)
-    assert copying.calls <= 3
+    assert not is_shown(saved(event, tmp_path), SIGN)
+    expect(page.locator("#copy-rows")).to_contain_text("photo-001.png: Text and hidden data")
+    expect(page.locator("#copy-rows")).to_contain_text("later changes are not downloaded")
 
 
-def test_a_copy_that_fails_is_not_asked_for_again_and_again(serve, visit, monkeypatch):
+def test_a_download_waits_for_a_backdrop_that_is_loading(street_page, tmp_path):
+    page, held = street_page(), []
+    page.route("**/backdrops/*", lambda route: held.append(route))
+    pink = carriers.saved(Image.new("RGB", (64, 64), (250, 180, 200)), "PNG")
+    page.set_input_files("#backdrop-file", {"name": "p.png", "mimeType": "", "buffer": pink})
+    page.click("#download")
+    page.select_option("#backdrop", "soft")
+    wait_for_copy(page)
+    with page.expect_download() as event:
+        held[0].continue_()
+    assert Image.open(saved(event, tmp_path)).getpixel((2, 2)) == (250, 180, 200)
+
+
+def test_a_copy_that_fails_is_not_asked_for_again_and_again(street_page, monkeypatch):
     calls = []
 
     def refuse(*_, **__):
         calls.append(1)
         raise PhotoError("it would not be clean")
 
-    monkeypatch.setattr(photos, "protect_photo", refuse)
-    page = visit(serve())
-    choose(page, **{"a.png": plain()})
+    monkeypatch.setattr(copies, "make_copy", refuse)
+    page = street_page("text")
     expect(page.locator("#checks")).to_contain_text("It would not be clean")
+    calls.clear()
     page.click("#download")
     expect(page.locator("#notices")).to_contain_text("Nothing was downloaded")
     expect(page.locator("#tasks li")).to_have_count(0)
-    assert len(calls) == 2
+    assert len(calls) == 1
 
 
-@pytest.mark.parametrize(
-    "stop",
-    [
-        lambda page: cancel(page, "Asking the model"),
-        lambda page: (page.click("#close"), page.locator("#notices").get_by_text("Undo").click()),
-        lambda page: (page.click("#add-mask"), page.click("#undo")),
-        lambda page: page.close(),
-    ],
-    ids=["cancel", "close the photo", "edit", "close the tab"],
-)
-def test_a_hosted_check_that_is_stopped_sends_no_more(stop, serve, visit):
-    with ModelServer(Fail(429, headers={"retry-after": "600"})) as service:
-        page = ask_hosted(serve, visit, service)
-        stop(page)
-        wait_until(lambda: not jobs.any_running())
-        if not page.is_closed():
-            wait_for_copy(page)
-            expect(page.locator("#ask")).to_be_enabled()
-        assert service.count <= 2
-
-
-def test_local_work_does_not_wait_for_a_hosted_model(serve, visit, tmp_path):
+def test_cancelling_a_hanging_check_sends_no_other_photo(serve, visit, tmp_path):
     with ModelServer(Say(delay=600)) as service:
-        page = ask_hosted(serve, visit, service)
-        assert not is_shown(download(page, tmp_path), SIGN)
-        page.click("#strip button:has-text('b.jpg')")
-        page.check("#own-level")
-        page.check("[value=scene]")
-        expect(page.locator("#checks")).to_contain_text("Met: ")
-        expect(page.locator("#tasks")).to_contain_text("Waiting for 127.0.0.1")
+        page = with_hosted(serve, visit, service, **{"a.png": plain(), "b.png": plain()})
+        send(page)
+        wait_until(lambda: service.count == 2)
+        show_file(page, "b.png")
+        assert download(page, tmp_path).exists()
+        page.click("#ask", force=True)
+        expect(page.locator("#ask-note")).to_contain_text("Wait for the answer about a.png")
+        expect(page.locator("#consent")).to_be_hidden()
+        cancel(page, "Asking")
+        assert has_focus(page)
+        expect(page.locator("#ask")).to_be_enabled()
+        wait_until(lambda: not jobs.any_running())
+        assert service.count == 2
 
 
-def test_the_verdict_follows_the_masks_and_the_position(serve, visit, hold_up):
-    page = visit(serve())
-    checks = page.locator("#checks")
-    choose(page, **{"a.jpg": phone_photo()})
-    page.check("[value=scene]")
-    expect(checks).to_contain_text("Met: local:large placed the original")
-    page.click("#ask")
-    expect(page.locator("#guesses dd")).to_contain_text(["0.0 km off", "Lima"])
-
-    judging = hold_up(guessing, "judge")
-    page.fill("#at", "Lima")
-    expect(page.locator("#at-note")).to_have_text("Taken as the centre of Lima, Peru.")
-    expect(checks).to_contain_text("yet to check")
-    assert "Met" not in checks.inner_text() and page.locator("#guesses dd").count() == 0
-    judging.open()
-    expect(checks).to_contain_text("Not met")
-    page.fill("#at", "")
-    expect(checks).to_contain_text("Met: ")
-
-    page.get_by_label("Mask over part of the scene").click()
-    page.keyboard.press("Delete")
-    assert "Met" not in checks.inner_text()
-    expect(checks).to_contain_text("Not met: local:large still places the copy, 0 km")
-
-    hold_up(guessing, "judge")
-    page.click("#add-mask")
-    expect(checks).to_contain_text("The last one did not pass")
+def test_a_photo_with_no_copy_is_not_sent_when_it_gets_one(serve, visit):
+    with ModelServer() as service:
+        page = with_hosted(serve, visit, service, **{"a.jpg": carriers.saved()})
+        expect(page.locator("#checks")).to_contain_text("cannot be hidden")
+        page.click("#ask", force=True)
+        expect(page.locator("#ask-note")).to_contain_text("no copy")
+        expect(page.locator("#consent")).to_be_hidden()
+        set_level(page, "text")
+        wait_for_copy(page)
+        wait_until(lambda: not jobs.any_running())
+        assert service.count == 0
 
 
-def test_cancelling_one_photos_scene_leaves_the_level(serve, visit, hold_up, tmp_path):
-    searching = hold_up(guessing, "find_scene_regions")
-    page = visit(serve())
-    choose(page, **{"a.jpg": phone_photo(), "b.jpg": phone_photo()})
-    page.check("[value=scene]")
-    cancel(page, "Finding what a model goes by")
-    expect(page.locator("#checks")).to_contain_text("was cancelled")
-    searching.open()
-    for name in ("b.jpg", "a.jpg"):
-        page.click(f"#strip button:has-text('{name}')")
-        expect(page.locator("[value=scene]")).to_be_checked()
-        assert not is_shown(download(page, tmp_path), TOWER)
+def test_a_send_that_fails_is_not_repeated(serve, visit):
+    with ModelServer(Fail(429, headers={"retry-after": "0"})) as service:
+        page = with_hosted(serve, visit, service, **{"a.png": plain()})
+        send(page)
+        expect(page.locator("#guesses")).to_contain_text("could not be asked")
+        assert service.count == 2
 
 
-def test_download_all_while_photos_arrive_are_edited_and_close(serve, visit, hold_up, tmp_path):
-    page = visit(serve())
-    choose(page, **{"edited.png": plain(), "closed.png": plain()})
-    expect(page.locator("#strip button")).to_have_count(2)
-    auditing = hold_up(photos, "audit_photo")
-    choose(page, **{"late.png": plain()})
+def test_download_all_takes_in_the_files_that_are_arriving(street_page, hold_up, tmp_path):
+    page = street_page("text")
+    auditing = hold_up(files, "audit_photo")
+    choose(page, **{"late.png": plain(), "empty.jpg": carriers.saved()})
     page.click("#download-all")
-    expect(page.locator("#tasks")).to_contain_text("2 of 3 are ready")
     drag(page, WALL[:2], WALL[2:])
-    page.click("#strip button:has-text('closed.png')")
     page.click("#close")
     with page.expect_download() as event:
         auditing.open()
     with ZipFile(saved(event, tmp_path)) as archive:
-        assert archive.namelist() == ["photo-001.png", "photo-003.png"]
-        assert [is_shown(archive.open(name), WALL) for name in archive.namelist()] == [False, True]
+        assert archive.namelist() == ["photo-001.png", "photo-002.png"]
+        assert is_shown(archive.open("photo-001.png"), WALL)
     expect(page.locator("#notices")).to_contain_text("The zip file holds 2 copies")
-    expect(page.locator("#notices")).to_contain_text("closed.png was left out")
+    expect(page.locator("#notices")).to_contain_text("empty.jpg was left out: no person")
 
 
-def test_a_second_tab_and_a_server_that_has_stopped(serve, visit, tmp_path):
-    url = serve()
-    first = visit(url)
-    choose(first, **{"a.png": plain()})
-    wait_for_copy(first)
-    first.wait_for_function("() => document.getElementById('protected').naturalWidth")
-    second = visit(url)
-    second.check("[value=metadata]")
-    assert is_shown(download(second, tmp_path), SIGN)
-    assert not is_shown(download(first, tmp_path), SIGN)
+def test_a_second_tab_adds_to_the_first_ones_masks(street_page, visit, tmp_path):
+    first = street_page("metadata")
+    wait_until(lambda: is_saved(first))
+    second = visit(first.url)
+    drag(first, WALL[:2], WALL[2:])
+    wait_until(lambda: is_saved(first))
+    drag(second, TOWER[:2], TOWER[2:])
+    expect(second.locator("#notices")).to_contain_text("Another tab changed it too")
+    assert mask_boxes(second) == near(WALL, TOWER)
+    assert is_shown(download(first, tmp_path), TOWER)
+    first.reload()
+    expect(first.locator(".mask")).to_have_count(2)
 
+
+def test_a_failed_save_is_reported_and_tried_again(street_page, serve):
+    page = street_page("metadata")
+    page.route("**/saved?*", lambda route: route.abort(), times=1)
+    page.click("#add-mask")
+    expect(page.locator("#notices")).to_contain_text("A reload would lose your last changes")
+    expect(page.locator("#notices li")).to_have_count(0)
+    page.reload()
+    expect(page.locator(".mask")).to_have_count(1)
     serve.stop()
-    first.click("#download")
-    expect(first.locator("#notices")).to_contain_text("Nothing was downloaded. geotell did not")
+    page.click("#download")
+    expect(page.locator("#notices")).to_contain_text("geotell did not answer")
 
 
-def test_edits_outlast_a_reload_and_closing_can_be_undone(serve, visit, tmp_path):
-    page = visit(serve())
-    choose(page, **{"a.png": plain()})
-    drag(page, WALL[:2], WALL[2:])
-    page.fill("#at", "Reykjavik")
-    page.check("[value=scene]")
-    expect(page.locator("#checks")).to_contain_text("Met: ")
-    before = download(page, tmp_path / "before").read_bytes()
-
-    def is_as_it_was():
-        expect(page.locator("[value=scene]")).to_be_checked()
-        expect(page.locator("#at")).to_have_value("Reykjavik")
-        assert mask_boxes(page) == near(SIGN, TOWER, WALL)
-        return download(page, tmp_path / "after").read_bytes() == before
-
-    page.on("dialog", lambda warning: warning.accept())
+def test_a_closed_file_keeps_its_edits_until_it_is_forgotten(street_page, tmp_path):
+    page = street_page()
+    download(page, tmp_path)
+    use(page, "keep")
+    click(page, WALL)
+    add(page, "a.png")
+    page.dblclick("#close")
+    expect(page.locator("#strip strong")).to_have_text(["a.png (2)"])
+    page.press("#close", "Enter")
+    expect(page.locator("#welcome button")).to_be_focused()
+    add(page, "c.png")
+    wait_until(lambda: is_saved(page))
     page.reload()
-    assert is_as_it_was()
+    first, second, _ = (page.locator("#copy-rows tr").nth(row) for row in range(3))
+    expect(first).to_contain_text("photo-001.png: All but the subjectYour later changes are not")
+    expect(second).to_contain_text("a.png (2)Nothing")
+    second.get_by_text("Forget").click()
+    expect(page.locator("#copy-rows tr")).to_have_count(2)
+    first.get_by_text("Reopen").click()
+    assert has_focus(page) and is_shown(download(page, tmp_path), WALL)
+
+
+def test_the_newest_notice_is_in_view(street_page):
+    page = street_page("metadata")
+    choose(page, **{f"{number}.jpg": b"no photo" for number in range(12)})
+    expect(page.locator("#notices li")).to_have_count(12)
+    page.locator("#notices li").last.scroll_into_view_if_needed()
     page.click("#close")
-    expect(page.locator("#welcome")).to_be_visible()
-    page.locator("#notices").get_by_role("button", name="Undo").click()
-    assert is_as_it_was()
-
-    page.click("#close")
-    with page.expect_response(lambda response: response.request.method == "DELETE"):
-        page.get_by_role("button", name="Forget it").click()
-    page.reload()
-    expect(page.locator("#copy-rows td")).to_contain_text(["a.png", "photo-001.png", "closed"])
-    expect(page.locator("#welcome")).to_be_visible()
+    expect(page.locator("#notices").get_by_role("button", name="Undo")).to_be_in_viewport(ratio=1)
 
 
-def test_cancelling_drops_the_photos_that_are_waiting(serve, visit, hold_up):
-    auditing = hold_up(photos, "audit_photo")
+def test_cancelling_drops_the_files_that_are_waiting(serve, visit, hold_up):
+    auditing = hold_up(files, "audit_photo")
     page = visit(serve())
     choose(page, **{"slow.png": plain(), "waiting.png": plain()})
     expect(page.locator("#tasks")).to_contain_text("slow.png (1 of 2)Looking for positions")

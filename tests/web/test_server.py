@@ -6,23 +6,25 @@ import signal
 import socket
 import subprocess
 import sys
+from contextlib import ExitStack, closing
 from http.client import HTTPConnection
+from pathlib import Path
+from queue import Queue
 from urllib.parse import urlsplit
+from urllib.request import url2pathname
 
 import pytest
-from PIL import Image, ImageDraw
 
-from geotell.masking.regions import box_area
 from geotell.models.locator import ModelChoice
-from geotell.web import app, open_files, server
+from geotell.web import app, files, server
 from tests.support import carriers
-from tests.support.model_servers import Fail, ModelServer
-from tests.support.page import SIGN, SIZE, inner, phone_photo
+from tests.support.model_servers import ModelServer
+from tests.support.page import wait_until
 
 pytestmark = pytest.mark.usefixtures("stand_ins")
 
 PHOTO = carriers.saved(exif=carriers.gps())
-MASK = {"kind": "user", "polygon": [[0, 0], [40, 0], [40, 40]]}
+MASKED = {"level": "metadata", "added": [[[0, 0], [40, 0], [40, 40]]]}
 
 
 def call(url, path, method="GET", body=None, *, token=None, **headers):
@@ -44,12 +46,12 @@ def outcome(url, path, body):
 
 def copy_of(url, name=""):
     photo = outcome(url, f"/photos?name={name}", PHOTO)["result"]
-    return photo, outcome(url, f"/photos/{photo['key']}/copy", {"masks": [MASK]})["result"]
+    return photo, outcome(url, f"/files/{photo['key']}/copy", MASKED)["result"]
 
 
 def test_every_route_but_the_pages_code_needs_the_token(serve, tmp_path):
     url = serve()
-    for route in app.create_app([], tmp_path).routes:
+    for route in app.create_app(None, tmp_path).routes:
         for method in getattr(route, "methods", ()):
             for token in ("", "wrong", "%C3%A9"):
                 assert call(url, route.path, method, token=token).status == 403
@@ -91,10 +93,10 @@ def test_no_path_in_a_request_is_read(serve, tmp_path):
 
 def test_uploads_are_limited(serve, monkeypatch):
     url = serve()
-    announced = {"Content-Length": str(open_files.MAX_UPLOAD_BYTES + 1)}
+    announced = {"Content-Length": str(files.MAX_UPLOAD_BYTES + 1)}
     assert call(url, "/photos", "POST", **announced).status == 413
-    monkeypatch.setattr(open_files, "MAX_HELD_BYTES", len(PHOTO) - 1)
-    assert "Close those that are done" in outcome(url, "/photos", PHOTO)["error"]
+    monkeypatch.setattr(files, "MAX_HELD_BYTES", len(PHOTO) - 1)
+    assert "forget those that are done" in outcome(url, "/photos", PHOTO)["error"]
     monkeypatch.setattr(app, "MAX_UPLOAD_BYTES", 100)
     of_no_stated_length = iter([PHOTO])
     assert call(url, "/photos", "POST", of_no_stated_length).status == 413
@@ -103,11 +105,11 @@ def test_uploads_are_limited(serve, monkeypatch):
 def test_stale_keys_and_bad_masks_are_refused(serve):
     url = serve()
     photo, first = copy_of(url)
-    path = f"/photos/{photo['key']}"
+    path = f"/files/{photo['key']}"
     for polygon in ([[0, 0]], [[0, 0], [1, float("nan")], [1, 1]], [[0, 0], [1, 1e99], [1, 1]]):
-        masks = {"masks": [MASK | {"polygon": polygon}]}
+        masks = {"added": [polygon]}
         assert call(url, f"{path}/copy", "POST", masks).status == 400
-    second = outcome(url, f"{path}/copy", {"masks": []})["result"]
+    second = outcome(url, f"{path}/copy", {"level": "metadata"})["result"]
     assert [call(url, f"/copies/{copy['key']}").status for copy in (first, second)] == [400, 200]
     call(url, path, "DELETE")
     assert call(url, f"/copies/{second['key']}").status == 400
@@ -117,45 +119,9 @@ def test_stale_keys_and_bad_masks_are_refused(serve):
 def test_the_same_request_gets_the_same_copy(serve):
     url = serve()
     photo, first = copy_of(url)
-    path = f"/photos/{photo['key']}/copy"
-    assert outcome(url, path, {"masks": [MASK]})["result"] == first
-    assert outcome(url, path, {"masks": [MASK], "style": "blend"})["result"]["key"] != first["key"]
-
-
-def test_a_blend_draws_a_mask_in_to_its_board_unless_the_user_changed_it(serve):
-    url, image = serve(), Image.new("RGB", SIZE, "brown")
-    ImageDraw.Draw(image).rectangle(inner(SIGN), "navy")
-    ImageDraw.Draw(image).text((90, 75), "HARBOUR ROAD", "white", font_size=32)
-    photo = outcome(url, "/photos", carriers.saved(image, "PNG"))["result"]
-    (detected,) = photo["masks"]
-    moved = detected | {"polygon": [[x + 1, y] for x, y in detected["polygon"]]}
-    drawn_in, whole = (
-        outcome(url, f"/photos/{photo['key']}/copy", {"masks": [mask], "style": "blend"})["result"]
-        for mask in (detected, moved)
-    )
-    assert whole["maskedShare"] == pytest.approx(box_area(SIGN) / SIZE[0] / SIZE[1])
-    assert drawn_in["maskedShare"] < 0.7 * whole["maskedShare"]
-
-
-def test_the_scene_route_gives_masks_and_a_verdict_on_them(serve):
-    url = serve()
-    photo = outcome(url, "/photos", phone_photo())["result"]
-    scene = outcome(url, f"/photos/{photo['key']}/scene", {"masks": []})["result"]
-    assert [mask["kind"] for mask in scene["masks"]] == ["scene"]
-    assert scene["verdict"]["reached"] and scene["verdict"]["checked_by"] == "local:large"
-
-
-def test_closing_a_photo_ends_its_requests_to_a_hosted_model(serve):
-    def close_and_refuse(request):
-        call(url, f"/photos/{photo['key']}", "DELETE")
-        return Fail(429, headers={"retry-after": "30"})
-
-    with ModelServer(close_and_refuse) as service:
-        url = serve(ModelChoice("openai-compatible:far", base_url=service.base_url))
-        photo, copy = copy_of(url)
-        question = {"model": "openai-compatible:far", "agreed_to": urlsplit(service.url).netloc}
-        assert "no longer here" in outcome(url, f"/copies/{copy['key']}/guesses", question)["error"]
-        assert service.count <= 2
+    path = f"/files/{photo['key']}/copy"
+    assert outcome(url, path, MASKED)["result"] == first
+    assert outcome(url, path, MASKED | {"style": "fill"})["result"]["key"] != first["key"]
 
 
 def test_only_a_named_model_is_asked_and_only_with_agreement(serve):
@@ -203,3 +169,52 @@ def test_no_photo_is_on_disk_during_or_after(tmp_path):
         said = process.stderr.read()
     assert process.returncode == 0 and photos_on_disk() == []
     assert "my-house" not in said and "Traceback" not in said
+
+
+def test_the_browser_is_opened_through_a_private_file(geotell, monkeypatch):
+    opened = Queue()
+
+    def look_and_stop(self):
+        address = opened.get(timeout=60)
+        launcher = Path(url2pathname(urlsplit(address).path))
+        assert "token" not in address and self.url in launcher.read_text()
+        assert any(folder.stat().st_mode & 0o077 == 0 for folder in launcher.parents)
+        self.stop()
+        run(self)
+        assert not launcher.exists()
+
+    run = server.PageServer.run
+    monkeypatch.setattr("webbrowser.open", opened.put)
+    monkeypatch.setattr("signal.signal", lambda *_: None)
+    monkeypatch.setattr(server.PageServer, "run", look_and_stop)
+    assert geotell("ui").status == 0
+
+
+@pytest.mark.slow
+def test_no_upload_outlasts_its_page(tmp_path):
+    def start():
+        command = [sys.executable, "-m", "geotell", "ui", "--no-browser"]
+        environment = os.environ | {"TMPDIR": str(tmp_path)}
+        page = stack.enter_context(subprocess.Popen(command, env=environment, stdout=-1, text=True))
+        stack.callback(page.kill)
+        before, address = uploads(), urlsplit(page.stdout.readline().strip())
+        connection = stack.enter_context(closing(HTTPConnection(address.netloc)))
+        # It never ends, so its start stays on disk.
+        connection.request("POST", f"/videos?{address.query}", b"a", {"Content-Length": "9"})
+        wait_until(lambda: uploads() - before)
+        return page, uploads() - before
+
+    def uploads():
+        return set(tmp_path.rglob("[0-9a-f]" * 16))
+
+    with ExitStack() as stack:
+        (live, its_own), (killed, left) = start(), start()
+        killed.kill()
+        killed.wait()
+        assert uploads() == its_own | left
+        later, new = start()
+        assert uploads() == its_own | new
+        for page, number in ((live, signal.SIGTERM), (later, signal.SIGHUP)):
+            page.send_signal(number)
+            page.wait()
+        assert uploads() == set()

@@ -31,7 +31,7 @@ def command(
     base_url: BaseUrl = None,
     catalogue: Catalogue = None,
 ) -> None:
-    """Audit and protect photos and videos in your browser, on this computer alone."""
+    """Audit and protect photos and videos in your browser."""
     import threading
     import webbrowser
 
@@ -43,17 +43,18 @@ def command(
     choices = with_base_url([n for n in models or () if n not in LOCAL_MODELS], base_url, catalogue)
     server = PageServer(port, [open_locator(choice, catalogue=catalogue) for choice in choices])
     _forbid_core_dumps()
-    say(server.url)
-    sys.stdout.flush()
-    tell(f"Photos are held in memory only, and videos in {server.video_folder}.")
-    tell("Press Ctrl+C to stop and forget them.")
     # The videos must also go when the terminal is closed, or the computer shut down.
     for number in signal.Signals:
         if number.name in ("SIGTERM", "SIGHUP"):
             signal.signal(number, signal.default_int_handler)
+    say(server.url)
+    sys.stdout.flush()
+    tell(f"Photos are held in memory only, and videos in {server.folder}.")
+    tell("If no page opens, open the address above. Press Ctrl+C to stop and forget the files.")
     if not no_browser:
         # Some browsers do not return until they are closed.
-        threading.Thread(target=webbrowser.open, args=[server.url], daemon=True).start()
+        launcher = server.launcher.as_uri()
+        threading.Thread(target=webbrowser.open, args=[launcher], daemon=True).start()
     with suppress(KeyboardInterrupt):
         server.run()
     if jobs.any_running():

@@ -1,1 +1,1 @@
-"""The local page for auditing and protecting photos."""
+"""The local page for auditing and protecting photos and videos. Its routes are private."""

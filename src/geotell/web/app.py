@@ -1,12 +1,14 @@
-"""The page's addresses."""
+"""The routes that the page's script calls."""
 
 import threading
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from functools import partial
+from io import RawIOBase
 from pathlib import Path
-from typing import TypeVar
+from typing import Any, TypeVar
+from zipfile import ZIP_DEFLATED, ZipFile
 
-from pydantic import BaseModel, RootModel, ValidationError
+from pydantic import TypeAdapter
 from starlette.applications import Starlette
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect, Request
@@ -22,175 +24,147 @@ from starlette.staticfiles import StaticFiles
 
 from geotell.geo.gazetteer import world
 from geotell.media.video.formats import VIDEO_SUFFIXES
-from geotell.models.registry import Model
+from geotell.support.checking import input_errors
 from geotell.support.errors import InputError
 from geotell.support.progress import Progress
-from geotell.web import guessing, photos, videos
-from geotell.web.bodies import (
-    CopyRequest,
-    GuessRequest,
-    PositionRequest,
-    SceneRequest,
-    ThingsRequest,
-)
-from geotell.web.guard import STATIC
+from geotell.web.copies import Copier
+from geotell.web.files import MAX_UPLOAD_BYTES, OpenFile, OpenFiles, PageCopy, ScratchFile
 from geotell.web.jobs import Json, Work, stream_job
-from geotell.web.models import Models
-from geotell.web.open_files import MAX_UPLOAD_BYTES, NamedCopy, OpenFiles, OpenPhoto
-from geotell.web.subjects import Backdrops, find_things
-from geotell.web.zips import zipped
+from geotell.web.models import Models, describe_place
+from geotell.web.settings import GuessRequest, Saved, Settings
 
-Body = TypeVar("Body", bound=BaseModel)
+Body = TypeVar("Body")
 
-_FILES = Path(__file__).parent / "static"
+STATIC = "/static"
+"""The page's own code, which is the same for everyone and so needs no token."""
+
+_CODE = Path(__file__).parent / "static"
 _MAX_JSON_BYTES = 5 * 10**6
-# One for the photos that are queuing, and one for the photo that is being edited.
-_PHOTOS_AT_ONCE = 2
+_ZIP_PART_BYTES = 2**20
+_AUDITS_AT_ONCE = 2
 
 
-def create_app(models: Sequence[Model], video_folder: Path) -> Starlette:
-    """Serve it only behind a `Guard`."""
-    page = _Routes(Models(models), video_folder)
+def create_app(models: Models, folder: Path) -> Starlette:
+    """Build the app, which checks no token. `folder` is for videos."""
+    page = _Routes(models, OpenFiles(folder))
     routes = [
-        Route("/", lambda _: FileResponse(_FILES / "index.html")),
-        Mount(STATIC, StaticFiles(directory=_FILES)),
+        Route("/", lambda _: FileResponse(_CODE / "index.html")),
+        Mount(STATIC, StaticFiles(directory=_CODE)),
         Route("/world", lambda _: JSONResponse(world())),
         Route("/state", page.state),
-        Route("/saved", page.save, methods=["PUT"]),
-        Route("/position", page.position, methods=["POST"]),
-        Route("/backdrops", page.add_backdrop, methods=["POST"]),
+        Route("/place", page.place, methods=["POST"]),
+        Route("/backdrops/{key}", page.add_backdrop, methods=["PUT"]),
         Route("/photos", page.add_photo, methods=["POST"]),
         Route("/videos", page.add_video, methods=["POST"]),
-        Route("/photos/{key}", page.remove, methods=["DELETE"]),
-        Route("/photos/{key}/saved", page.save_edits, methods=["PUT"]),
-        Route("/photos/{key}/preview", page.photo_preview),
-        Route("/photos/{key}/scene", page.scene, methods=["POST"]),
-        Route("/photos/{key}/things", page.things, methods=["POST"]),
-        Route("/photos/{key}/copy", page.copy, methods=["POST"]),
-        Route("/copies", page.download_zip),
-        Route("/copies/{key}", page.download),
-        Route("/copies/{key}/preview", page.copy_preview),
-        Route("/copies/{key}/verdict", page.verdict, methods=["POST"]),
+        Route("/files/{key}", page.forget, methods=["DELETE"]),
+        Route("/files/{key}/saved", page.save, methods=["PUT"]),
+        Route("/files/{key}/preview", page.preview),
+        Route("/files/{key}/draft", page.draft, methods=["POST"]),
+        Route("/files/{key}/copy", page.copy, methods=["POST"]),
+        Route("/downloads", page.record_downloads, methods=["POST"]),
+        Route("/copies", page.zip),
+        Route("/copies/{key}", page.content),
         Route("/copies/{key}/guesses", page.guesses, methods=["POST"]),
     ]
-    refusals = dict.fromkeys((InputError, ClientDisconnect), _refuse)
+    refusals = dict.fromkeys((InputError, ClientDisconnect, OSError), _refuse)
     return Starlette(routes=routes, exception_handlers=refusals)
 
 
 class _Routes:
-    def __init__(self, models: Models, video_folder: Path) -> None:
-        self._files = OpenFiles()
-        self._backdrops = Backdrops()
-        self._models = models
-        self._photo_queue = threading.Semaphore(_PHOTOS_AT_ONCE)
-        self._video_folder = video_folder
-        self._video_queue = threading.Semaphore(_PHOTOS_AT_ONCE)
-        self._saved: Json = {}
+    def __init__(self, models: Models, files: OpenFiles) -> None:
+        self._models, self._files, self._copier = models, files, Copier(files)
+        self._audits = threading.Semaphore(_AUDITS_AT_ONCE)
 
     def state(self, request: Request) -> Response:
         offered = [locator.profile for locator in self._models.offered.values()]
-        return JSONResponse(
+        return _json(
             {
                 "models": [{"name": p.name, "destination": p.destination} for p in offered],
                 "localMissing": self._models.local_missing,
                 "maxUploadBytes": MAX_UPLOAD_BYTES,
-                "photos": [photo.to_json() for photo in self._files.all()],
-                "saved": self._saved,
-                "videoFolder": str(self._video_folder),
+                "files": [file.to_json() for file in self._files.all()],
+                "downloaded": list(self._files.downloads.values()),
+                "videoFolder": str(self._files.folder),
                 "videoSuffixes": [end for ends in VIDEO_SUFFIXES.values() for end in ends],
             }
         )
 
-    async def save(self, request: Request) -> Response:
-        self._saved = (await _parsed(request, RootModel[Json])).root
-        return Response(status_code=204)
-
-    async def save_edits(self, request: Request) -> Response:
-        self._file(request).saved = (await _parsed(request, RootModel[Json])).root
-        return Response(status_code=204)
-
-    async def position(self, request: Request) -> Response:
-        return stream_job(partial(guessing.read_position, await _parsed(request, PositionRequest)))
-
-    async def add_photo(self, request: Request) -> Response:
-        data, name = await _body(request, MAX_UPLOAD_BYTES), request.query_params.get("name", "")
-        return stream_job(partial(photos.add, self._files, data, name), self._photo_queue)
-
-    async def add_video(self, request: Request) -> Response:
-        size, name = request.headers.get("content-length", 0), request.query_params.get("name", "")
-        path = await videos.receive(request.stream(), int(size), self._video_folder)
-        return stream_job(partial(videos.add, self._files, path, name), self._video_queue)
+    async def place(self, request: Request) -> Response:
+        typed = await _parsed(request, str)
+        return stream_job(lambda _: describe_place(typed))
 
     async def add_backdrop(self, request: Request) -> Response:
         data = await _body(request, MAX_UPLOAD_BYTES)
-        return stream_job(partial(self._backdrops.add, data), self._photo_queue)
-
-    def remove(self, request: Request) -> Response:
-        self._files.remove(request.path_params["key"])
+        self._files.require_room(len(data))
+        self._files.backdrops[request.path_params["key"]] = data
         return Response(status_code=204)
 
-    def photo_preview(self, request: Request) -> Response:
+    async def add_photo(self, request: Request) -> Response:
+        data, name = await _body(request, MAX_UPLOAD_BYTES), request.query_params.get("name", "")
+        return stream_job(partial(self._files.add_photo, data, name), self._audits)
+
+    async def add_video(self, request: Request) -> Response:
+        size, name = request.headers.get("content-length", 0), request.query_params.get("name", "")
+        video = await self._files.receive_video(request.stream(), int(size))
+        return stream_job(partial(self._files.add_video, video, name), self._audits)
+
+    def forget(self, request: Request) -> Response:
+        self._files.forget(request.path_params["key"])
+        self._copier.forget(request.path_params["key"])
+        return Response(status_code=204)
+
+    async def save(self, request: Request) -> Response:
+        """Refuse a save that was made without seeing another tab's, and give that one back."""
+        saved, file = await _parsed(request, Saved), self._file(request)
+        if is_next := saved.revision == file.saved.revision + 1:
+            file.saved = saved
+        return _json({"isSaved": is_next, "saved": file.saved})
+
+    def preview(self, request: Request) -> Response:
         return Response(self._file(request).preview, media_type="image/jpeg")
 
-    async def scene(self, request: Request) -> Response:
-        wanted, photo = await _parsed(request, SceneRequest), self._file(request)
-        work = partial(guessing.find_scene, photo, wanted, self._models)
-        return self._model_job(photo, work, self._models.local_queue)
-
-    async def things(self, request: Request) -> Response:
-        wanted, photo = await _parsed(request, ThingsRequest), self._file(request)
-        work = partial(find_things, self._files, photo, wanted)
-        return self._model_job(photo, work, self._models.local_queue)
+    async def draft(self, request: Request) -> Response:
+        settings, file = await _parsed(request, Settings), self._file(request)
+        return self._job(file, partial(self._copier.draft, file, settings), None)
 
     async def copy(self, request: Request) -> Response:
-        wanted, photo = await _parsed(request, CopyRequest), self._file(request)
-        if photo.video:
-            return self._job(photo, partial(videos.make_copy, photo, wanted), self._video_queue)
-        work = partial(photos.make_copy, photo, wanted, self._backdrops.chosen_in(wanted))
-        return self._job(photo, work, self._photo_queue)
-
-    async def verdict(self, request: Request) -> Response:
-        wanted, (photo, copy) = await _parsed(request, PositionRequest), self._copy(request)
-        work = partial(guessing.judge, photo, copy.data, wanted, self._models)
-        return self._model_job(photo, work, self._models.local_queue)
+        settings, file = await _parsed(request, Settings), self._file(request)
+        purpose = request.query_params.get("purpose", "")
+        return self._job(file, partial(self._copier.copy, file, settings, purpose), file.queue)
 
     async def guesses(self, request: Request) -> Response:
-        wanted, (photo, copy) = await _parsed(request, GuessRequest), self._copy(request)
-        work = partial(guessing.ask_model, photo, copy.data, wanted, self._models)
-        return self._model_job(photo, work, self._models.queue_for(wanted.model))
+        asked = await _parsed(request, GuessRequest)
+        file, copy = self._files.copy(request.path_params["key"])
+        work = partial(self._models.ask, file, copy, asked)
+        return self._job(file, work, self._models.queue_for(asked.model))
 
-    def copy_preview(self, request: Request) -> Response:
-        _, copy = self._copy(request)
-        return Response(copy.preview, media_type="image/jpeg")
+    async def record_downloads(self, request: Request) -> Response:
+        keys = await _parsed(request, list[str])
+        for key in keys:  # One that has gone stops them all, before any is listed.
+            self._files.copy(key)
+        names = [self._files.record_download(key) for key in keys]
+        return _json({"names": names, "downloaded": list(self._files.downloads.values())})
 
-    def download(self, request: Request) -> Response:
-        _, copy = self._copy(request)
-        if copy.video:
-            return FileResponse(copy.video, 200, _attachment(copy.name), copy.media_type)
-        return Response(copy.data, headers=_attachment(copy.name), media_type=copy.media_type)
+    def content(self, request: Request) -> Response:
+        _, copy = self._files.copy(request.path_params["key"])
+        if isinstance(copy.content, ScratchFile):
+            return FileResponse(copy.content.path, media_type=copy.media_type)
+        return Response(copy.content, media_type=copy.media_type)
 
-    def download_zip(self, request: Request) -> Response:
+    def zip(self, request: Request) -> Response:
         keys = dict.fromkeys(request.query_params.get("keys", "").split(","))
-        parts = zipped([self._files.copy(key)[1] for key in keys])
-        return StreamingResponse(parts, 200, _attachment("photos.zip"), "application/zip")
+        copies = [(self._files.record_download(k), self._files.copy(k)[1]) for k in keys]
+        return StreamingResponse(_zipped(copies), media_type="application/zip")
 
-    def _file(self, request: Request) -> OpenPhoto:
+    def _file(self, request: Request) -> OpenFile:
         return self._files.get(request.path_params["key"])
 
-    def _copy(self, request: Request) -> tuple[OpenPhoto, NamedCopy]:
-        return self._files.copy(request.path_params["key"])
-
-    def _model_job(self, photo: OpenPhoto, work: Work, queue: threading.Semaphore) -> Response:
-        if photo.video:
-            raise InputError("The page shows only photos to a model. Use `geotell audit -m`.")
-        return self._job(photo, work, queue)
-
-    def _job(self, photo: OpenPhoto, work: Work, queue: threading.Semaphore) -> Response:
-        """Work that also ends when its photo is closed, from whichever tab."""
+    def _job(self, file: OpenFile, work: Work, queue: threading.Semaphore | None) -> Response:
+        """Start work that also ends when its file is forgotten, from whichever tab."""
 
         def while_open(progress: Progress) -> Json:
             def report(task: str, done: int, total: int | None, note: str = "") -> None:
-                self._files.get(photo.key)
+                self._files.get(file.key)
                 progress(task, done, total, note)
 
             return work(report)
@@ -198,8 +172,36 @@ class _Routes:
         return stream_job(while_open, queue)
 
 
+class _Outbox(RawIOBase):
+    def __init__(self) -> None:
+        self._parts: list[bytes] = []
+
+    def write(self, data: Any) -> int:
+        self._parts.append(bytes(data))
+        return len(data)
+
+    def take(self) -> bytes:
+        parts, self._parts = self._parts, []
+        return b"".join(parts)
+
+
+def _zipped(copies: Sequence[tuple[str, PageCopy]]) -> Iterator[bytes]:
+    """Pack a zip file as it is sent, so that it is never whole in memory or on disk."""
+    outbox = _Outbox()
+    # Some readers refuse a stored entry whose size follows it. Level 0 is as quick.
+    with ZipFile(outbox, "w", ZIP_DEFLATED, compresslevel=0) as archive:
+        for name, copy in copies:
+            is_video = isinstance(copy.content, ScratchFile)
+            # Opened by name, an entry is dated 1980. The local time would tell the time zone.
+            with copy.open() as source, archive.open(name, "w", force_zip64=is_video) as entry:
+                while part := source.read(_ZIP_PART_BYTES):
+                    entry.write(part)
+                    yield outbox.take()
+    yield outbox.take()
+
+
 async def _body(request: Request, limit: int) -> bytes:
-    """Uploads come as plain bodies, since a form's parser would spill them to disk."""
+    """Read a plain body. A form's parser would spill an upload to disk."""
     too_large = HTTPException(413, f"it is over the limit of {limit // 10**6} MB")
     if int(request.headers.get("content-length", 0)) > limit:
         raise too_large
@@ -212,14 +214,12 @@ async def _body(request: Request, limit: int) -> bytes:
 
 
 async def _parsed(request: Request, shape: type[Body]) -> Body:
-    try:
-        return shape.model_validate_json(await _body(request, _MAX_JSON_BYTES))
-    except ValidationError as error:
-        raise InputError(f"The request cannot be used: {error.errors()[0]['msg']}.") from error
+    with input_errors("The request cannot be used"):
+        return TypeAdapter(shape).validate_json(await _body(request, _MAX_JSON_BYTES))
 
 
-def _attachment(name: str) -> dict[str, str]:
-    return {"Content-Disposition": f'attachment; filename="{name}"'}
+def _json(content: Json) -> Response:
+    return Response(TypeAdapter(Json).dump_json(content), media_type="application/json")
 
 
 def _refuse(request: Request, error: Exception) -> Response:

@@ -1,4 +1,4 @@
-"""Runs long work off the event loop, and streams its progress to the page."""
+"""Run long work off the event loop, and stream its progress to the page."""
 
 import asyncio
 import json
@@ -26,7 +26,7 @@ class _Cancelled(BaseException):
 
 
 def stream_job(work: Work, queue: threading.Semaphore | None = None) -> StreamingResponse:
-    """A line of JSON for each report of progress, and last a `result` or an `error`.
+    """Send a line of JSON for each report of progress, and last a `result` or an `error`.
 
     The work waits for room in `queue`. If the page hangs up, the work ends at its next report.
     """
@@ -82,5 +82,5 @@ def _outcome(work: Work, progress: Progress) -> Json:
     except GeotellError as error:
         return {"error": str(error)}
     except Exception as error:
-        _log.warning("A photo could not be handled: %r", error)
+        _log.warning("A file could not be handled: %r", error)
         return {"error": "geotell met a fault of its own. The terminal says more."}

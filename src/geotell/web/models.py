@@ -1,24 +1,36 @@
-"""The models that the page may ask."""
+"""Ask a model where an original and its copy were taken, and read the place that a user types."""
 
 import asyncio
 from collections.abc import Sequence
-from threading import Semaphore
+from threading import Lock, Semaphore
 
-from geotell.audit.guesses import Guess, open_viewer, read_guess, where_question
-from geotell.geo.point import Point
+from geotell.audit.guesses import open_viewer, read_guess, where_question
+from geotell.audit.words import coordinates
+from geotell.geo.typed import AmbiguousPlace, read_place
 from geotell.media.prepare import prepare
 from geotell.messages import Question, Reply
-from geotell.models.channel import Channel
-from geotell.models.locator import Fault, LocalLocator, Locator
-from geotell.models.rate_limiter import ask_all
+from geotell.models.locator import Fault, HostedLocator, LocalLocator
 from geotell.models.registry import Model
-from geotell.protect.models import DEFAULT_CHECKER, DEFAULT_GUIDE
 from geotell.support.errors import InputError, require_extra
 from geotell.support.progress import Progress, silent
+from geotell.web.files import OpenFile, PageCopy, point_json
+from geotell.web.jobs import Json
+from geotell.web.settings import GuessRequest
 
-LOCAL_MODELS = DEFAULT_GUIDE, DEFAULT_CHECKER
+LOCAL_MODELS = "local", "local:large"
 
 _SECONDS_BETWEEN_REPORTS = 0.05
+_SECONDS_TO_HANG_UP = 1
+
+
+def describe_place(typed: str) -> Json:
+    """Return the place that a text means or, if it could mean several, the choices."""
+    try:
+        place = read_place(typed)
+    except AmbiguousPlace as error:
+        return {"choices": [choice.label for choice in error.choices]}
+    words = coordinates(place.point, "").detail if place.is_exact else f"the town of {place.label}"
+    return {"lat": place.point.lat, "lon": place.point.lon, "words": words}
 
 
 class Models:
@@ -34,71 +46,63 @@ class Models:
             self.local_missing = str(error)
         opened = [open_viewer(model, self._report) for model in named]
         self.offered = {locator.profile.name: locator for locator in opened}
-        self.local_queue = Semaphore()
-        self._hosted_queues = {
-            locator.profile.name: Semaphore()
-            for locator in opened
-            if not isinstance(locator, LocalLocator)
-        }
+        self._local_queue, self._sending = Semaphore(), Lock()
 
-    def queue_for(self, name: str) -> Semaphore:
-        """Local models share the processor. A hosted one that hangs holds up only itself."""
-        return self._hosted_queues.get(name, self.local_queue)
+    def queue_for(self, name: str) -> Semaphore | None:
+        """Local models take turns. A send never waits, since consent is for a send now."""
+        return self._local_queue if isinstance(self.offered.get(name), LocalLocator) else None
 
-    def use(self, name: str, progress: Progress, agreed_to: str | None = None) -> Locator:
-        """For the job at the head of its queue. `agreed_to` is the host that the user accepted."""
-        if name not in self.offered:
-            missing = self.local_missing if name in LOCAL_MODELS else None
-            raise InputError(missing or f"To use {name}, start the page with: geotell ui -m {name}")
-        locator = self.offered[name]
-        if locator.profile.destination not in (None, agreed_to):
-            raise InputError(
-                f"Nothing was sent to {locator.profile.destination}: you have not agreed."
-            )
+    def ask(self, file: OpenFile, copy: PageCopy, asked: GuessRequest, progress: Progress) -> Json:
+        if not (isinstance(file.content, bytes) and isinstance(copy.content, bytes)):
+            raise InputError("The page shows only photos to a model. Use `geotell audit -m`.")
+        if (locator := self.offered.get(name := asked.model)) is None:
+            raise InputError(f"To use {name}, start the page with: geotell ui -m {name}")
+        if (host := locator.profile.destination) not in (None, asked.agreed_to):
+            raise InputError(f"Nothing was sent to {host}: you have not agreed.")
+        truth = read_place(asked.at).point if asked.at.strip() else file.audit.truth
+        pictures = (prepare(data, locator.profile.limits) for data in (file.content, copy.content))
+        questions = [where_question(picture) for picture in pictures]
         if isinstance(locator, LocalLocator):
             self._progress = progress
-        return locator
-
-    def ask(
-        self,
-        name: str,
-        photos: Sequence[bytes],
-        truth: Point | None,
-        progress: Progress,
-        agreed_to: str | None = None,
-    ) -> list[Guess]:
-        locator = self.use(name, progress, agreed_to)
-        questions = [where_question(prepare(data, locator.profile.limits)) for data in photos]
-        progress(f"Showing {name} the original and the copy", 0, None)
-        if isinstance(locator, LocalLocator):
-            replies = ask_all(locator, questions)
+            progress(f"Showing {name} the original and the copy", 0, None)
+            replies: Sequence[Reply | Fault] = locator.ask_many(questions)
+        elif self._sending.acquire(timeout=_SECONDS_TO_HANG_UP):
+            try:
+                replies = asyncio.run(_send_once(locator, questions, progress))
+            finally:
+                self._sending.release()
         else:
-            replies = asyncio.run(_ask_hosted(Channel(locator), questions, progress))
-        return [read_guess(name, reply, truth) for reply in replies]
+            raise InputError("Nothing was sent: another photo is still waiting for its answer.")
+        guesses = (read_guess(name, reply, truth) for reply in replies)
+        # Where the truth is unknown, a guess's point is only the centre of its city.
+        return {
+            when: guess.to_json() | {"words": guess.in_words(), "mapped": point_json(guess.point)}
+            for when, guess in zip(("before", "after"), guesses, strict=True)
+        }
 
     def _report(self, task: str, done: int, total: int | None, note: str = "") -> None:
         self._progress(task, done, total, note)
 
 
-async def _ask_hosted(
-    channel: Channel, questions: Sequence[Question], progress: Progress
+async def _send_once(
+    locator: HostedLocator, questions: Sequence[Question], progress: Progress
 ) -> list[Reply | Fault]:
-    """Reports often, since it is a report that ends cancelled work, and with it the retries."""
+    """Send with no retry. It reports often, since it is a report that ends cancelled work."""
 
     async def ask(question: Question) -> Reply | Fault:
         try:
-            return (await channel.ask(question))[0]
+            return await locator.ask(question)
         except Fault as fault:
             return fault
 
-    waiting = f"Waiting for {channel.locator.profile.destination}"
+    progress(waiting := f"Waiting for {locator.profile.destination}", 0, None)
     tasks = [asyncio.create_task(ask(question)) for question in questions]
     try:
         while (await asyncio.wait(tasks, timeout=_SECONDS_BETWEEN_REPORTS))[1]:
-            progress(f"{waiting}; {channel.note}" if channel.note else waiting, 0, None)
+            progress(waiting, 0, None)
         return [task.result() for task in tasks]
     finally:
         for task in tasks:
             task.cancel()
         await asyncio.wait(tasks)
-        await channel.close()
+        await locator.close()

@@ -1,39 +1,65 @@
-"""Serves the page to this machine alone."""
+"""Serve the page to this user alone, and leave none of their files behind."""
 
 import os
 import secrets
+import shutil
 import socket
+import tempfile
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
 import uvicorn
+from filelock import FileLock
+from starlette.datastructures import MutableHeaders
+from starlette.requests import HTTPConnection
+from starlette.responses import PlainTextResponse
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from geotell.models.registry import Model
 from geotell.support.errors import InputError
-from geotell.web.app import create_app
-from geotell.web.guard import ADDRESS, Guard
+from geotell.web.app import STATIC, create_app
+from geotell.web.models import Models
+
+_ADDRESS = "127.0.0.1"
+_FOLDER_PREFIX, _LAUNCHER, _LOCK = "geotell-page-", "open.html", "lock"
+_HEADERS = {
+    # Without this the browser would keep the photos in its cache on disk.
+    "Cache-Control": "no-store",
+    "Content-Security-Policy": (
+        "default-src 'self'; img-src 'self' data:; base-uri 'none'; form-action 'none'; "
+        "frame-ancestors 'none'"
+    ),
+    "Cross-Origin-Resource-Policy": "same-origin",
+    "Referrer-Policy": "same-origin",
+    "X-Content-Type-Options": "nosniff",
+}
 
 
 class PageServer:
     """Listens from the moment that it is made, so `url` can be opened before `run` is called."""
 
     def __init__(self, port: int = 0, models: Sequence[Model] = ()) -> None:
-        """Port 0 is any free one. `models` are offered along with `local`."""
+        """Port 0 is any free one. `models` are offered along with the local ones."""
+        offered = Models(models)
         try:
-            self._listener = socket.create_server((ADDRESS, port))
+            self._listener = socket.create_server((_ADDRESS, port))
         except OSError as error:
             reason = os.strerror(error.errno or 0)
             raise InputError(f"Port {port} cannot be used ({reason}). Leave out --port.") from error
-        port = self._listener.getsockname()[1]
-        self._scratch = TemporaryDirectory(prefix="geotell-", ignore_cleanup_errors=True)
-        self.video_folder = Path(self._scratch.name)
-        """Only this user can read it, and it goes when `run` ends."""
-        app, token = create_app(models, self.video_folder), secrets.token_urlsafe(24)
-        self.url = f"http://{ADDRESS}:{port}/?token={token}"
-        # An access log would hold the token and the photos' names.
+        port, token = self._listener.getsockname()[1], secrets.token_urlsafe(24)
+        self.url = f"http://{_ADDRESS}:{port}/?token={token}"
+        _remove_abandoned_folders()
+        self.folder = Path(tempfile.mkdtemp(prefix=_FOLDER_PREFIX))
+        """Holds the videos. Only this user can read it, and it goes when `run` ends."""
+        self._lock = FileLock(self.folder / _LOCK, thread_local=False)
+        self._lock.acquire()
+        self.launcher = self.folder / _LAUNCHER
+        """Leads a browser to `url`. Other users could read `url` on a browser's command line."""
+        self.launcher.write_text(f'<meta http-equiv="refresh" content="0; url={self.url}">')
+        # An access log would hold the token and the files' names.
         config = uvicorn.Config(
-            Guard(app, port, token),
+            _Guard(create_app(offered, self.folder), port, token),
             log_config=None,
             log_level="critical",
             access_log=False,
@@ -44,9 +70,53 @@ class PageServer:
         self._server = uvicorn.Server(config)
 
     def run(self) -> None:
-        """Until Ctrl+C or `stop`."""
-        with self._scratch:
+        """Serve until Ctrl+C or `stop`."""
+        try:
             self._server.run([self._listener])
+        finally:
+            self._lock.release()
+            shutil.rmtree(self.folder, ignore_errors=True)
 
     def stop(self) -> None:
         self._server.should_exit = True
+
+
+def _remove_abandoned_folders() -> None:
+    """A live page holds its folder's lock from before it writes the launcher until it ends."""
+    for launcher in list(Path(tempfile.gettempdir()).glob(f"{_FOLDER_PREFIX}*/{_LAUNCHER}")):
+        with suppress(OSError):  # A lock's timeout is one.
+            with FileLock(launcher.with_name(_LOCK), timeout=0):
+                pass
+            shutil.rmtree(launcher.parent)
+
+
+class _Guard:
+    """Keeps out other sites and users. The token is in each address: a cookie ignores ports."""
+
+    def __init__(self, app: ASGIApp, port: int, token: str) -> None:
+        self._app = app
+        self._token = token.encode()
+        # Browsers leave out the default port.
+        self._hosts = {f"{name}:{port}".removesuffix(":80") for name in (_ADDRESS, "localhost")}
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        async def send_with_headers(message: Message) -> None:
+            if message["type"] == "http.response.start":
+                MutableHeaders(scope=message).update(_HEADERS)
+            await send(message)
+
+        objection = self._objection(HTTPConnection(scope))
+        app = PlainTextResponse(objection, 403) if objection else self._app
+        await app(scope, receive, send_with_headers)
+
+    def _objection(self, request: HTTPConnection) -> str | None:
+        host = request.headers.get("host")
+        if host not in self._hosts:
+            return "This page answers only at the address that geotell printed."
+        if request.headers.get("origin") not in (None, f"http://{host}"):
+            return "Requests from other sites are refused."
+        is_static = request.scope["path"].startswith(f"{STATIC}/")
+        token = request.query_params.get("token", "").encode()
+        if not is_static and not secrets.compare_digest(token, self._token):
+            return "Open the whole address that geotell printed. It changes at each start."
+        return None

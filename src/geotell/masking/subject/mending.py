@@ -15,6 +15,7 @@ from geotell.masking.subject.models import Detection, Segmenter
 
 Mend = BoxEdit | Click | Stroke
 
+_LIKELY = 0.6
 _SLIVER, _NEAR = 5, 14
 """In pixels of a mask."""
 _SCRAP = 0.15
@@ -32,7 +33,9 @@ def mended(
     before, keeps = np.asarray(outline), change.action is Action.KEEP
     if isinstance(change, Stroke):
         brushed = _brushed(change, outline.size, outline.width / segmenter.size[0])
-        return Image.fromarray(np.maximum(before, brushed) if keeps else before * (brushed == 0))
+        return Image.fromarray(
+            np.maximum(before, brushed) if keeps else np.minimum(before, 255 - brushed)
+        )
     kept, thing = mask_of(outline, segmenter.grid), thing_for(change, objects, segmenter)
     if not keeps:
         thing = _with_scraps(thing | _patches_named(change, kept, segmenter), kept)
@@ -45,6 +48,15 @@ def mended(
     near, inside = (resized(m, outline.size) > 1 / 2 for m in (grown(thing, _NEAR), thing))
     after = np.maximum(before, new) if keeps else np.minimum(before, new) * ~inside
     return Image.fromarray(np.where(near, after, before))
+
+
+def things_to_choose(objects: Sequence[Detection]) -> list[Detection]:
+    """Return each likely person and thing once: the people first, and each kind from the left."""
+    things: list[Detection] = []
+    for found in objects:
+        if found.score >= _LIKELY and not any(is_same_box(found.box, it.box) for it in things):
+            things.append(found)
+    return sorted(things, key=lambda it: (it.label != "person", it.label, it.box[0]))
 
 
 def thing_for(change: BoxEdit | Click, objects: Sequence[Detection], segmenter: Segmenter) -> Mask:
@@ -86,6 +98,7 @@ def _with_scraps(thing: Mask, kept: Mask) -> Mask:
 def _brushed(stroke: Stroke, size: tuple[int, int], zoom: float) -> Pixels:
     points = np.round(np.array(stroke.points[:1] + stroke.points) * zoom).astype(np.int32)
     canvas = np.zeros(size[::-1], np.uint8)
-    width = max(1, round(2 * stroke.radius * zoom))
+    # Antialiasing adds about a pixel to the line.
+    width = max(1, round(2 * stroke.radius * zoom) - 1)
     cv2.polylines(canvas, [points], False, 255, width, cv2.LINE_AA)
     return canvas

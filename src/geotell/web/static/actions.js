@@ -1,97 +1,81 @@
-// What the user can do to the store.
+// What the user can do to a file.
 
 import { address, request } from "./api.js";
 import { planOf } from "./plan.js";
-import { currentPhoto, notify, state, update, updatePhoto } from "./store.js";
+import { choose } from "./saving.js";
+import { currentFile, dismiss, fileWith, notify, openFiles, state, update, updateFile } from "./store.js";
 
-const updateCurrent = (change) => updatePhoto(state.currentKey, change);
+export const showFile = (key) =>
+  update({ currentKey: key ?? null, tool: null, zoom: 1, selectedId: null, aim: null, spotlight: null });
 
-export const choosePhoto = (key) => update({ currentKey: key ?? null, selectedId: null, spotlight: null });
-
-export const changeSettings = (changes) => update({ settings: { ...state.settings, ...changes } });
-
-export function setLevel(level) {
-  if (currentPhoto().ownLevel) setOwnLevel(level);
-  else changeSettings({ level });
-  // To choose a level again is to ask again for what was cancelled at it.
-  updateCurrent(() => ({ failures: {} }));
+export function changeSettings(changes, key = state.currentKey) {
+  choose(key, ({ settings }) => ({ settings: { ...settings, ...changes } }));
+  // To choose again is to ask again for what was cancelled.
+  tryAgain(key);
 }
 
-// With null, the photo goes back to the level of the others.
-export const setOwnLevel = (ownLevel) => updateCurrent(() => ({ ownLevel }));
-
-export const setPosition = (at) => updateCurrent(() => ({ at }));
-
-function edit(change) {
-  updateCurrent(({ edits, past }) => ({ edits: { ...edits, ...change(edits) }, past: [...past, edits], future: [] }));
+export function applyToAll() {
+  const [source, others] = [currentFile(), openFiles().filter(({ key }) => key !== state.currentKey)];
+  const undo = () => others.forEach(({ key, choices }) => changeSettings(choices.settings, key));
+  for (const { key } of others) changeSettings(source.choices.settings, key);
+  notify("All open files", `They now have the settings of ${source.name}.`, "note", undo);
 }
 
-export function putMask({ id, kind, polygon, text }) {
-  edit(({ masks }) => ({ masks: { ...masks, [id]: { kind, polygon, text } } }));
-  update({ selectedId: id });
+export const setPlace = (at) => choose(state.currentKey, () => ({ at }));
+
+export const tryAgain = (key) => updateFile(key, () => ({ failures: {} }));
+
+function addEdit(what) {
+  const edit = { id: crypto.randomUUID(), ...what };
+  choose(state.currentKey, ({ edits }) => ({ edits: [...without(edits, edit), edit], undone: [] }));
 }
 
-export const selectedMask = () =>
-  planOf(currentPhoto()).masks.find(({ id, applies }) => applies && id === state.selectedId);
+const without = (edits, { id }) => edits.filter((other) => other.id !== id);
 
-export function deleteSelectedMask() {
-  const { id } = selectedMask();
-  edit(({ masks }) => ({ masks: { ...masks, [id]: null } }));
-  update({ selectedId: null });
+export const mend = (gesture) => addEdit({ gesture });
+
+export const reset = () => addEdit({ reset: true });
+
+// A mask that was found is named by `found`, its first shape. A null polygon deletes it.
+export function putMask({ id, found, polygon }) {
+  addEdit({ mask: { id, found, polygon } });
+  update({ selectedId: polygon && id });
 }
 
-export const pointAt = (point) => edit(({ points }) => ({ points: [...points.filter((other) => `${other}` !== `${point}`), point] }));
+export const selectedMask = () => planOf(currentFile()).masks.find(({ id }) => id === state.selectedId);
 
-export function toggleThing({ id, point }) {
-  if (point) edit(({ points }) => ({ points: points.filter((other) => `${other}` !== id) }));
-  else edit(({ dropped }) => ({ dropped: dropped.includes(id) ? dropped.filter((other) => other !== id) : [...dropped, id] }));
+function moveLast(from, to) {
+  const edit = currentFile()?.choices[from].at(-1);
+  if (!edit) return;
+  choose(state.currentKey, (choices) => ({ [from]: without(choices[from], edit), [to]: [...without(choices[to], edit), edit] }));
 }
 
-export const undo = () =>
-  updateCurrent(({ edits, past, future }) =>
-    past.length ? { edits: past.at(-1), past: past.slice(0, -1), future: [...future, edits] } : {},
-  );
+export const undo = () => moveLast("edits", "undone");
 
-export const redo = () =>
-  updateCurrent(({ edits, past, future }) =>
-    future.length ? { edits: future.at(-1), past: [...past, edits], future: future.slice(0, -1) } : {},
-  );
+export const redo = () => moveLast("undone", "edits");
 
-// The copy is asked for again too, since another tab may have replaced it.
-const afresh = ({ results }, ...more) => ({
-  failures: {},
-  results: Object.fromEntries(Object.entries(results).filter(([name]) => !["copy", ...more].includes(name))),
-});
-
-export const tryAgain = (key) => updatePhoto(key, (photo) => afresh(photo));
-
-export const askModel = (key, model) => updatePhoto(key, (photo) => ({ ...afresh(photo, "guesses"), asked: model }));
-
-export function reportLostCopy() {
-  const { version } = planOf(currentPhoto()).steps.copy;
-  const message = "The copy cannot be shown. Another tab may have replaced it, or geotell has stopped.";
-  updateCurrent((photo) => ({ ...afresh(photo), failures: { copy: { version, message } } }));
+// A closed file stays with the server, edits and all, until the user has it forgotten.
+export function closeFile() {
+  const { key, name } = currentFile();
+  const place = openFiles().indexOf(currentFile());
+  choose(key, () => ({ isClosed: true }));
+  showFile((openFiles()[place] ?? openFiles().at(-1))?.key);
+  notify("Closed", `${name} stays in the list below until you forget it.`, "note", () => reopen(key));
 }
 
-export function closePhoto() {
-  forgetClosed();
-  const photo = currentPhoto();
-  const [place, photos] = [state.photos.indexOf(photo), state.photos.filter((other) => other !== photo)];
-  const download = state.download && { ...state.download, closed: [...state.download.closed, photo] };
-  update({ photos, download, closed: { photo: { ...photo, asked: null }, place } });
-  choosePhoto((photos[place] ?? photos.at(-1))?.key);
+export function reopen(key) {
+  dismiss("Closed");
+  choose(key, () => ({ isClosed: false }));
+  showFile(key);
 }
 
-export function reopenClosed() {
-  const { photo, place } = state.closed;
-  update({ photos: state.photos.toSpliced(place, 0, photo), closed: null });
-  choosePhoto(photo.key);
-}
-
-export async function forgetClosed() {
-  if (!state.closed) return;
-  const { key, name } = state.closed.photo;
-  update({ closed: null });
-  const forgetting = request(address(`/photos/${key}`), { method: "DELETE", keepalive: true });
-  await forgetting.catch((error) => notify(name, error.message));
+export async function forget(key) {
+  const { name } = fileWith(key);
+  dismiss("Closed");
+  try {
+    await request(address(`/files/${key}`), { method: "DELETE" });
+    update({ files: state.files.filter((file) => file.key !== key) });
+  } catch ({ message }) {
+    notify(name, message);
+  }
 }

@@ -17,6 +17,9 @@ export async function request(url, options = {}) {
 
 export const getJson = async (path) => (await request(address(path))).json();
 
+export const sendJson = async (path, body, method = "POST") =>
+  (await request(address(path), { method, body: JSON.stringify(body) })).json();
+
 // Posts a file or an object, and follows the lines of progress until the result comes.
 export async function follow(url, body, { signal, onProgress }) {
   const payload = body instanceof Blob ? body : JSON.stringify(body);
@@ -35,5 +38,4 @@ export async function follow(url, body, { signal, onProgress }) {
   unanswered();
 }
 
-export const saveFile = (url) =>
-  Object.assign(document.createElement("a"), { href: url, download: "" }).click();
+export const saveFile = (url, name) => Object.assign(document.createElement("a"), { href: url, download: name }).click();

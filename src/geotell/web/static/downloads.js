@@ -1,90 +1,85 @@
-// A download waits until each of its photos has the copy that the page shows, and only then starts.
+// An order holds the settings that were shown when it was made. Later changes never reach it.
 
-import { tryAgain } from "./actions.js";
-import { address, request, saveFile } from "./api.js";
-import { abandon, forgetCopy, photosToDownload } from "./jobs.js";
+import { address, follow, saveFile, sendJson } from "./api.js";
 import { planOf } from "./plan.js";
-import { dismiss, notify, photoWith, state, update } from "./store.js";
-import { verdictInWords } from "./verdict.js";
+import { dismiss, notify, openFiles, reportingTo, state, update } from "./store.js";
+import { backdropArrived } from "./uploads.js";
 
 const SUBJECT = "Download";
+// An order names a file only by its random key, so the browser may keep it over a reload.
+const STORED = "orders";
 
-// Without a key it is of every photo, those that are still arriving included.
-export function startDownload(key) {
+const itemOf = (file) => ({ key: file.key, isVideo: Boolean(file.seconds), settings: planOf(file).settings });
+
+export const download = (file) => place({ items: [itemOf(file)], isZip: false });
+
+// Files that are still arriving join it, with the settings that they arrive with.
+export const downloadAll = () => place({ items: openFiles().map(itemOf), isZip: true }, state.arriving.filter(({ isDone }) => !isDone));
+
+export function resumeDownloads() {
+  for (const wanted of JSON.parse(sessionStorage.getItem(STORED) ?? "[]")) place(wanted);
+}
+
+export const cancelDownload = (order) => end(order);
+
+// Orders take turns, since the server holds one copy of a file for each lane. Photos have their
+// own, so as not to wait for a video.
+const lanes = { photos: Promise.resolve(), videos: Promise.resolve() };
+
+function place(wanted, arrivals = []) {
+  const id = JSON.stringify(wanted);
+  if (state.orders.some((order) => order.id === id)) return;
+  const order = { id, wanted, done: 0, total: wanted.items.length + arrivals.length, controller: new AbortController() };
+  const lane = wanted.items.some(({ isVideo }) => isVideo) ? "videos" : "photos";
   dismiss(SUBJECT);
-  for (const photo of key ? [photoWith(key)] : state.photos) {
-    if (!planOf(photo).copy) tryAgain(photo.key);
+  setOrders([...state.orders, order]);
+  lanes[lane] = lanes[lane]
+    .then(() => fulfil(order, arrivals, lane))
+    .catch(({ message }) => order.controller.signal.aborted || notify(SUBJECT, `Nothing was downloaded. ${message}`))
+    .finally(() => end(order));
+}
+
+async function fulfil(order, arrivals, purpose) {
+  const { items, isZip } = order.wanted;
+  const [keys, remarks] = [[], []];
+  for (const next of [...items, ...arrivals.map(({ added }) => added.then((file) => file && itemOf(file)))]) {
+    const item = await next;
+    try {
+      if (item) keys.push(await copyKeyOf(item, order, purpose));
+    } catch ({ message }) {
+      order.controller.signal.throwIfAborted();
+      const name = state.files.find(({ key }) => key === item.key)?.name ?? "A file";
+      remarks.push(`${name} was left out: ${message.replace(/\.?$/, ".")}`);
+    }
+    order.done += 1;
   }
-  update({ download: { key, closed: [] } });
-}
-
-export function cancelDownload() {
-  update({ download: null });
-  state.jobs.filter(({ key }) => key !== state.currentKey && !photoWith(key).asked).forEach(abandon);
-}
-
-let isProbing = false;
-
-export async function advanceDownload() {
-  const url = !isProbing && readyAddress();
-  if (url === "") finish();
-  if (!url) return;
+  order.controller.signal.throwIfAborted();
+  if (keys.length === 0) throw new Error(remarks.join("\n"));
   // A browser says nothing when a download fails, so the server is asked first.
-  isProbing = true;
-  const error = await request(url).then(({ body }) => void body.cancel(), (refusal) => refusal);
-  isProbing = false;
-  if (url !== readyAddress()) {
-    advanceDownload();
-  } else if (!error) {
-    saveFile(url);
-    finish();
-  } else if (error.status === 400 && !state.download.isSecondTry) {
-    askForCopiesAgain();
-  } else {
-    update({ download: null });
-    notify(SUBJECT, `Nothing was downloaded. ${error.message}`);
-  }
+  const { names, downloaded } = await sendJson("/downloads", keys);
+  if (isZip) saveFile(address("/copies", { keys }), "photos.zip");
+  else saveFile(address(`/copies/${keys[0]}`), names[0]);
+  update({ downloaded });
+  const count = `The zip file holds ${keys.length} ${keys.length === 1 ? "copy" : "copies"}.`;
+  if (isZip) notify(SUBJECT, [count, ...remarks].join("\n"), remarks.length ? "bad" : "note");
 }
 
-// Null while there is more to wait for, and empty if no copy could be made.
-function readyAddress() {
-  const { download, arriving } = state;
-  const plans = photosToDownload().map(planOf);
-  if (!download || (!download.key && arriving.length) || !plans.every((plan) => plan.isSettled)) return null;
-  const keys = plans.flatMap(({ copy }) => copy?.key ?? []);
-  if (keys.length === 0) return "";
-  return download.key ? address(`/copies/${keys[0]}`) : address("/copies", { keys });
+async function copyKeyOf({ key, settings }, order, purpose) {
+  await backdropArrived(settings);
+  return (await follow(address(`/files/${key}/copy`, { purpose }), settings, reportingTo(order))).key;
 }
 
-// Another tab has replaced one of them.
-function askForCopiesAgain() {
-  const [download, photos] = [state.download, photosToDownload()];
-  update({ download: null });
-  for (const { key } of photos) forgetCopy(key);
-  update({ download: { ...download, isSecondTry: true } });
+function end(order) {
+  order.controller.abort();
+  setOrders(state.orders.filter((other) => other !== order));
 }
 
-function finish() {
-  const { key: onlyKey, closed } = state.download;
-  const downloaded = { ...state.downloaded };
-  const remarks = closed
-    .filter(({ key }) => (onlyKey ?? key) === key && !photoWith(key))
-    .map(({ name }) => `${name} was left out, since you closed it.`);
-  let count = 0;
-  for (const photo of photosToDownload()) {
-    const { copy, level, verdict, failed, steps } = planOf(photo);
-    if (!copy) {
-      remarks.push(`${photo.name} was left out: ${failed.failure.message.replace(/\.?$/, ".")}`);
-      continue;
-    }
-    count += 1;
-    downloaded[photo.key] = { original: photo.name, name: copy.name, level, version: steps.copy.version };
-    if (level === "scene" && !verdict?.reached) {
-      remarks.push(`${photo.name}: ${verdict ? verdictInWords(verdict) : "No model checked its copy."}`);
-    }
-  }
-  update({ download: null, downloaded });
-  const zipped = onlyKey ? [] : [`The zip file holds ${count} ${count === 1 ? "copy" : "copies"}.`];
-  const lines = [...(count ? zipped : ["Nothing was downloaded."]), ...remarks];
-  if (lines.length) notify(SUBJECT, lines.join("\n"), remarks.length ? "bad" : "note");
+// Leaving the page fails the requests under way, and that must not end their orders.
+let isLeaving = false;
+addEventListener("pagehide", () => (isLeaving = true));
+addEventListener("pageshow", () => (isLeaving = false));
+
+function setOrders(orders) {
+  if (!isLeaving) sessionStorage.setItem(STORED, JSON.stringify(orders.map(({ wanted }) => wanted)));
+  update({ orders });
 }

@@ -1,71 +1,53 @@
-// Keeps the requests in step with the store: it starts those that a plan lacks, and stops those
-// whose version has gone. A failure is kept like a result, so nothing is tried again unasked.
+// Keeps the requests in step with the store: it starts those that the shown file's plan lacks, and
+// stops those whose version has gone. A failure is kept like a result, so nothing is retried unasked.
 
 import { address, follow } from "./api.js";
 import { planOf } from "./plan.js";
-import { currentPhoto, notify, photoWith, state, update, updatePhoto } from "./store.js";
+import { currentFile, fileWith, reportingTo, state, updateFile } from "./store.js";
+import { backdropArrived } from "./uploads.js";
 
-const PAUSE_FOR_MORE_EDITS_MS = 300;
-
-export const photosToDownload = () =>
-  state.photos.filter(({ key }) => state.download && (state.download.key ?? key) === key);
+// A full-size copy would hold up the draft of the next edit.
+const PAUSES_MS = { draft: 0, place: 300, copy: 700, video: 300 };
 
 export function reconcileJobs() {
-  for (const job of state.jobs.filter(isOutdated)) abandon(job);
-  const asking = state.photos.filter((photo) => photo.asked);
-  for (const photo of new Set([currentPhoto() ?? [], asking, photosToDownload()].flat())) {
-    for (const step of Object.values(planOf(photo).steps)) {
-      // One job at a time in each queue, which also stays within a browser's six connections.
-      const isFree = state.jobs.every((job) => job.queue !== step.queue);
-      if (isFree && !step.isSettled && (step.name !== "guesses" || photo.asked)) start(photo, step);
-    }
+  for (const job of state.jobs.filter(isOutdated)) end(job, () => ({}));
+  const file = currentFile();
+  for (const step of file ? Object.values(planOf(file).steps) : []) {
+    // One job at a time in each queue, which also stays within a browser's six connections.
+    if (!step.isSettled && state.jobs.every((job) => job.queue !== step.queue)) start(file, step);
   }
 }
 
-export const cancel = (job) => fail(job, { isCancelled: true, message: "You cancelled it." });
+export const cancel = (job) => fail(job, { isCancelled: true });
 
-function isOutdated(job) {
-  const photo = photoWith(job.key);
-  return !photo || planOf(photo).steps[job.name]?.version !== job.version;
+// A video's copy takes long, so it goes on while another file is shown.
+function isOutdated({ key, name, queue, version }) {
+  const file = fileWith(key);
+  const isWanted = queue === "video" ? file && !file.choices.isClosed : file && file === currentFile();
+  return !isWanted || planOf(file).steps[name]?.version !== version;
 }
 
-async function start(photo, { name, queue, version, path, body }) {
-  const job = { key: photo.key, name, queue, version, controller: new AbortController(), progress: null };
-  const { signal } = job.controller;
-  const onProgress = (progress) => {
-    job.progress = progress;
-    update({});
-  };
-  update({ jobs: [...state.jobs, job] });
-  // The server keeps one copy of a photo, so the last one cannot be counted on from here.
-  if (name === "copy") forgetCopy(photo.key);
-  if (!state.download && !photo.asked) await new Promise((resume) => setTimeout(resume, PAUSE_FOR_MORE_EDITS_MS));
+async function start({ key }, { name, queue, version, path, body }) {
+  const job = { key, name, queue, version, controller: new AbortController(), progress: null };
+  // The server is about to replace the last copy, so that one cannot be counted on from here.
+  const withoutCopy = ({ results }) => (name === "copy" ? { results: { ...results, copy: undefined } } : {});
+  updateFile(key, withoutCopy, { jobs: [...state.jobs, job] });
   try {
-    const value = await follow(address(path), body, { signal, onProgress });
-    end(job, ({ results }) => ({ results: { ...results, [name]: { version, value } } }));
+    await new Promise((resume) => setTimeout(resume, PAUSES_MS[queue]));
+    await backdropArrived(body);
+    const value = await follow(address(path, { purpose: "shown" }), body, reportingTo(job));
+    end(job, ({ results }) => ({ results: { ...results, [name]: { version, body, value } } }));
   } catch ({ message }) {
     fail(job, { message });
   }
 }
 
-export function abandon(job) {
-  const photo = photoWith(job.key);
-  end(job, () => ({}));
-  if (photo && job.name === "guesses") notify(photo.name, "It changed, so the model is no longer being asked.", "note");
-}
-
 function fail(job, failure) {
-  const failed = { [job.name]: { ...failure, version: job.version } };
-  end(job, ({ failures }) => ({ failures: { ...failures, ...failed }, asked: null }));
+  end(job, ({ failures }) => ({ failures: { ...failures, [job.name]: { ...failure, version: job.version } } }));
 }
 
 function end(job, change) {
   if (job.controller.signal.aborted) return;
   job.controller.abort();
-  // However a question ends, the user's agreement is used up. Undo must not send the photo again.
-  const ended = (photo) => ({ ...change(photo), ...(job.name === "guesses" && { asked: null }) });
-  updatePhoto(job.key, ended, { jobs: state.jobs.filter((other) => other !== job) });
+  updateFile(job.key, change, { jobs: state.jobs.filter((other) => other !== job) });
 }
-
-// Asking for it again costs little: the server makes a new one only if it has lost this one.
-export const forgetCopy = (key) => updatePhoto(key, ({ results }) => ({ results: { ...results, copy: undefined } }));

@@ -1,39 +1,47 @@
 // Fills the store from the server, and joins it to the work and to the screen.
 
-import { forgetClosed } from "./actions.js";
+import { showFile } from "./actions.js";
 import { getJson } from "./api.js";
-import { advanceDownload } from "./downloads.js";
+import { resumeDownloads } from "./downloads.js";
 import { reconcileJobs } from "./jobs.js";
 import { planOf } from "./plan.js";
-import { hasUnsavedEdits, saveChanges } from "./saving.js";
-import { currentPhoto, newPhoto, state, subscribe, update } from "./store.js";
+import { hasUnsavedChanges } from "./saving.js";
+import { currentFile, newFile, openFiles, subscribe, update } from "./store.js";
+import { isUploading } from "./uploads.js";
 import { drawCopy } from "./views/copy.js";
 import { drawCopyList } from "./views/copy-list.js";
-import { $, show } from "./views/dom.js";
+import { $, canTakeFocus, show } from "./views/dom.js";
 import { drawFindings } from "./views/findings.js";
 import { drawGuesses } from "./views/guesses.js";
 import { drawStage } from "./views/stage.js";
 import { acceptFiles, drawStrip } from "./views/strip.js";
 import { drawTasks } from "./views/tasks.js";
-import { drawThings } from "./views/things.js";
 
 function draw() {
-  const photo = currentPhoto();
-  show($("welcome"), !photo);
-  for (const id of ["workspace", "photo-bar", "header-actions"]) show($(id), photo);
+  const [file, focused] = [currentFile(), document.activeElement];
+  show($("welcome"), !file);
+  for (const id of ["workspace", "file-bar", "header-actions"]) show($(id), file);
   drawStrip();
   drawCopyList();
   drawTasks();
-  if (!photo) return;
-  for (const drawPart of [drawStage, drawThings, drawFindings, drawCopy, drawGuesses]) drawPart(photo, planOf(photo));
+  for (const drawPart of file ? [drawStage, drawFindings, drawCopy, drawGuesses] : []) drawPart(file, planOf(file));
+  if (focused !== document.body && !canTakeFocus(focused)) moveFocusFrom(focused);
 }
 
-const { photos, saved, ...server } = await getJson("/state");
-subscribe(reconcileJobs, advanceDownload, saveChanges, draw);
-update({ ...saved, server, photos: photos.map(newPhoto), currentKey: photos[0]?.key ?? null });
+// Else the keyboard would start again from the top of the page.
+function moveFocusFrom(lost) {
+  const neighbours = lost.closest(".toolbar, .card")?.querySelectorAll("button, input") ?? [];
+  const lastResorts = document.querySelectorAll("#strip [aria-current=true], #welcome button");
+  [...neighbours, ...lastResorts].find(canTakeFocus)?.focus({ preventScroll: true });
+}
+
+const { files, downloaded, ...server } = await getJson("/state");
+update({ server, downloaded, files: files.map(newFile) });
+subscribe(reconcileJobs, draw);
+showFile(openFiles()[0]?.key);
+resumeDownloads();
 acceptFiles();
 
 window.onbeforeunload = (event) => {
-  if (hasUnsavedEdits() || state.arriving.length) event.preventDefault();
+  if (hasUnsavedChanges() || isUploading()) event.preventDefault();
 };
-window.onpagehide = forgetClosed;

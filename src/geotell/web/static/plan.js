@@ -1,100 +1,72 @@
-// Derives from a photo and the settings what is to be shown, and the steps that lead to its copy.
+// Derives from a file's choices what is to be shown, and the steps that lead to its copy.
 //
 // A step's version is all that its result depends on. A result counts only while the step has the
-// version that it was made for, so a late reply can never pass for the photo as it is now.
-
-import { boxOf, overlap } from "./shapes.js";
-import { state } from "./store.js";
-
-const NO_SUBJECT = "Nothing is kept yet. Click on the person, pet or thing to keep, or choose another level.";
-const NOT_FOR_VIDEOS = "This level is for photos. For this video, choose “Hidden data and writing”.";
+// version that it was made for, so a late reply can never pass for the file as it is now.
 
 const cache = new WeakMap();
 
-export function planOf(photo) {
-  if (cache.get(photo)?.settings !== state.settings) cache.set(photo, derive(photo, state.settings));
-  return cache.get(photo);
+export function planOf(file) {
+  if (!cache.has(file)) cache.set(file, derive(file));
+  return cache.get(file);
 }
 
-function derive(photo, settings) {
-  const plan = { settings, level: photo.ownLevel ?? settings.level, steps: {} };
+function derive(file) {
+  const { key, choices, seconds: isVideo } = file;
+  const edits = choices.edits.slice(choices.edits.findLastIndex(({ reset }) => reset) + 1);
+  const changed = new Map(edits.flatMap(({ mask }) => (mask ? [[mask.id, mask]] : [])));
+  const settings = settingsOf(file, edits, [...changed.values()]);
+  const steps = {};
 
   // Adds a request to the plan, and gives its result if that is in.
-  function step(name, queue, path, body, inputs = body) {
-    const version = JSON.stringify(inputs);
+  function step(name, queue, path, body) {
+    const version = JSON.stringify(body);
     const ifCurrent = (outcome) => (outcome?.version === version ? outcome : undefined);
-    const [result, failure] = [ifCurrent(photo.results[name]), ifCurrent(photo.failures[name])];
-    plan.steps[name] = { name, queue, path, body, version, failure, isSettled: Boolean(result ?? failure) };
+    const [result, failure] = [ifCurrent(file.results[name]), ifCurrent(file.failures[name])];
+    steps[name] = { name, queue, path, body, version, failure, isSettled: Boolean(result ?? failure) };
     return result?.value;
   }
 
-  // Null where there is none, and undefined until what was typed has been read.
-  plan.truth = photo.at.trim() ? step("position", "quick", "/position", { at: photo.at }) : photo.position;
-  const { masks, things, refusal, extras } = (photo.seconds ? videoLevel : LEVELS[plan.level])(photo, plan, step);
-  if (extras) {
-    const body = { masks: outlines(masks), style: settings.style, ...extras };
-    plan.copy = step("copy", photo.seconds ? "video" : "copy", `/photos/${photo.key}/copy`, body);
-  }
-  const answers = plan.copy && plan.truth !== undefined && !photo.seconds ? modelSteps(photo, plan, step) : {};
+  const place = choices.at.trim() ? step("place", "place", "/place", choices.at) : undefined;
+  const draft = isVideo ? undefined : step("draft", "draft", `/files/${key}/draft`, settings);
+  const copy = isVideo || draft?.picture ? step("copy", isVideo ? "video" : "copy", `/files/${key}/copy`, settings) : undefined;
 
-  // A model is asked for guesses only at the user's word, and no download waits for it.
-  const needed = Object.values(plan.steps).filter(({ name }) => name !== "guesses");
-  const failed = refusal ? { failure: { message: refusal } } : needed.findLast(({ failure }) => failure);
-  return { ...plan, ...answers, masks, things, failed, isSettled: needed.every(({ isSettled }) => isSettled) };
-}
-
-// Each gives the masks, and once a copy can be made, what else that request needs.
-const LEVELS = {
-  metadata: (photo) => ({ masks: masksOf(photo).map((mask) => ({ ...mask, applies: mask.kind === "user" })), extras: {} }),
-
-  text: (photo) => ({ masks: masksOf(photo), extras: {} }),
-
-  scene(photo, { truth, settings }, step) {
-    const body = { masks: outlines(masksOf(photo)), at: photo.at, style: settings.style, check: false };
-    // An edit does not start the search again, which would take away the masks being edited.
-    const inputs = [pointOf(truth), settings.style];
-    const scene = truth === undefined ? undefined : step("scene", "local", `/photos/${photo.key}/scene`, body, inputs);
-    return { masks: masksOf(photo, scene?.masks), extras: scene && {} };
-  },
-
-  subject(photo, { settings }, step) {
-    const { points, dropped } = photo.edits;
-    const found = step("things", "local", `/photos/${photo.key}/things`, { points });
-    if (!found) return { masks: masksOf(photo) };
-    const things = found.things
-      .map((thing, place) => ({ ...thing, id: String(thing.point ?? place) }))
-      .map((thing) => ({ ...thing, isKept: !dropped.includes(thing.id) }));
-    const subject = things.flatMap(({ isKept, outlines }) => (isKept ? outlines : []));
-    const boxes = subject.map(({ polygon }) => boxOf(polygon));
-    // Writing elsewhere goes with the background.
-    const masks = masksOf(photo).filter(({ kind, polygon }) => kind === "user" || boxes.some((box) => overlap(box, boxOf(polygon))));
-    const backdrop = { colour: { colour: settings.colour }, picture: { picture: settings.picture?.key } }[settings.backdrop];
-    return { masks, things, ...(subject.length ? { extras: { subject, ...backdrop } } : { refusal: NO_SUBJECT }) };
-  },
-};
-
-// A video's writing is found as its copy is made, so its masks here are the user's own.
-function videoLevel(photo, { level, settings: { mute } }) {
-  const masks = masksOf(photo);
-  return ["metadata", "text"].includes(level) ? { masks, extras: { writing: level === "text", mute } } : { masks, refusal: NOT_FOR_VIDEOS };
-}
-
-function modelSteps({ at, asked }, { level, truth, copy, steps }, step) {
-  const ask = (name, queue, body) => step(name, queue, `/copies/${copy.key}/${name}`, body, [steps.copy.version, pointOf(truth)]);
+  // The last draft stays on the screen while the next is made, unless it is of another level.
+  const last = file.results.draft?.body.level === settings.level ? file.results.draft : undefined;
+  const found = (last?.value.masks ?? []).map(({ kind, polygon }) => ({ id: `${polygon}`, kind, found: polygon, polygon }));
+  const masks = [...found.filter(({ id }) => !changed.has(id)), ...changed.values()].filter(({ polygon }) => polygon);
+  const failed = [steps.draft, steps.copy].find((one) => one?.failure);
   return {
-    verdict: level === "scene" ? ask("verdict", "local", { at }) : undefined,
-    guesses: ask("guesses", asked?.destination ? "hosted" : "local", { at, model: asked?.name, agreed_to: asked?.destination }),
+    settings,
+    steps,
+    place,
+    copy,
+    masks,
+    failed,
+    draft: last?.value,
+    shown: copy ?? (last?.value.picture && !failed ? last.value : undefined),
+    hasNoSubject: Boolean(draft && !draft.picture),
+    isEdited: edits.length > 0,
+    isUpdating: !(copy ?? draft ?? failed),
+    waitingGestures: settings.gestures.slice(last?.body.gestures.length ?? 0),
+    // A model's guesses are for one copy and one true position.
+    questionVersion: JSON.stringify([settings, choices.at.trim()]),
   };
 }
 
-// Those that were found, as the user has changed them. A mask that was found is known by its shape.
-function masksOf(photo, sceneMasks) {
-  const found = [...photo.masks, ...(sceneMasks ?? [])].map((mask) => [`${mask.kind} ${mask.polygon}`, mask]);
-  return Object.entries({ ...Object.fromEntries(found), ...photo.edits.masks })
-    .filter(([, mask]) => mask && (sceneMasks || mask.kind !== "scene"))
-    .map(([id, mask]) => ({ ...mask, id, applies: true }));
+// In the shape and order of the server's `Settings`. What has no effect at the level makes no new copy.
+function settingsOf({ choices, seconds: isVideo }, edits, masks) {
+  const { level, style, backdrop, colour, picture, crop, sound } = choices.settings;
+  const isSubject = level === "subject";
+  const behind = isSubject ? backdrop : "soft";
+  return {
+    level,
+    style,
+    backdrop: { colour, picture: "soft" }[behind] ?? behind,
+    picture: behind === "picture" ? picture.key : null,
+    crop: crop || !isSubject,
+    sound: Boolean(isVideo) && (sound ?? !isSubject),
+    gestures: isSubject ? edits.flatMap(({ gesture }) => gesture ?? []) : [],
+    dropped: masks.map(({ found }) => found).filter(Boolean),
+    added: masks.map(({ polygon }) => polygon).filter(Boolean),
+  };
 }
-
-const outlines = (masks) => masks.filter(({ applies }) => applies).map(({ kind, polygon }) => ({ kind, polygon }));
-
-const pointOf = (truth) => truth && [truth.lat, truth.lon];

@@ -37,13 +37,3 @@ export function distanceTo({ polygon }, [x, y]) {
   const [left, top, right, bottom] = boxOf(polygon);
   return Math.hypot(x - clamp(x, left, right), y - clamp(y, top, bottom));
 }
-
-export function contains(polygon, [x, y]) {
-  const crossings = polygon.filter(([x0, y0], place) => {
-    const [x1, y1] = polygon.at(place - 1);
-    return y0 > y !== y1 > y && x < x0 + ((y - y0) / (y1 - y0)) * (x1 - x0);
-  });
-  return crossings.length % 2 === 1;
-}
-
-export const overlap = (a, b) => a[0] < b[2] && b[0] < a[2] && a[1] < b[3] && b[1] < a[3];

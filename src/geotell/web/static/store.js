@@ -2,25 +2,49 @@
 
 export const state = {
   server: null,
-  settings: { level: "text", style: "blend", backdrop: "studio", colour: "#dde6ee", picture: null, mute: false },
-  // A photo is replaced and never changed, so that what is derived from it can be cached.
-  photos: [],
+  // Closed files are here too. A file is replaced and never changed, so its plan can be cached.
+  files: [],
   currentKey: null,
-  // The photo closed last, with its place, for as long as that can be undone.
-  closed: null,
   // Files that are waiting to be looked at.
   arriving: [],
-  // The download that is being prepared, and by each photo's key the last one that was made.
-  download: null,
-  downloaded: {},
+  // The downloads that are being prepared, and a row for each copy that was downloaded.
+  orders: [],
+  downloaded: [],
+  // The steps towards a copy that are under way, and the questions that are with a model.
   jobs: [],
+  questions: [],
   notices: [],
   view: "copy",
+  // Null is the level's usual tool.
+  tool: null,
+  zoom: 1,
+  // The mask that is selected, where the keyboard points, and a box to highlight.
   selectedId: null,
+  aim: null,
   spotlight: null,
   // The address of a video that this browser has failed to play.
   unplayable: null,
 };
+
+// What the user has chosen for one file. Nothing in it is shared with another.
+export const UNTOUCHED = {
+  // A `sound` of null is the level's own choice.
+  settings: { level: "subject", style: "blend", backdrop: "soft", colour: "#dde6ee", picture: null, crop: true, sound: null },
+  // Each has an `id`, and is a `gesture`, a `mask` as it now is, or a `reset`.
+  edits: [],
+  undone: [],
+  at: "",
+  isClosed: false,
+};
+
+export const newFile = ({ saved, ...described }) => ({
+  ...described,
+  revision: saved.revision,
+  choices: { ...UNTOUCHED, ...saved.state },
+  // By step, each with the version that it is for.
+  results: {},
+  failures: {},
+});
 
 const listeners = [];
 let isStale = false;
@@ -44,38 +68,31 @@ export function update(changes) {
   }
 }
 
-export const photoWith = (key) => state.photos.find((photo) => photo.key === key);
+export const openFiles = () => state.files.filter(({ choices }) => !choices.isClosed);
 
-export const currentPhoto = () => photoWith(state.currentKey);
+export const fileWith = (key) => state.files.find((file) => file.key === key);
 
-// `change` is given the photo as it is now. Nothing happens to one that has been closed.
-export function updatePhoto(key, change, otherChanges = {}) {
-  const photos = state.photos.map((photo) => (photo.key === key ? { ...photo, ...change(photo) } : photo));
-  update({ photos, ...otherChanges });
+export const currentFile = () => openFiles().find(({ key }) => key === state.currentKey);
+
+// `change` is given the file as it is now. Nothing happens to one that has been forgotten.
+export function updateFile(key, change, otherChanges = {}) {
+  const files = state.files.map((file) => (file.key === key ? { ...file, ...change(file) } : file));
+  update({ files, ...otherChanges });
 }
 
-export const newPhoto = ({ saved, ...described }) => ({
-  ...described,
-  // By id, the masks that the user drew or changed, a deleted one being null. Then the points
-  // at which there is a thing to keep, and the subjects that are not to be kept.
-  edits: { masks: {}, points: [], dropped: [] },
-  past: [],
-  future: [],
-  at: "",
-  ownLevel: null,
-  // The model that the user has agreed to ask, once.
-  asked: null,
-  // By step, each with the version that it is for.
-  results: {},
-  failures: {},
-  ...saved,
+// Gives the options with which `follow` reports to a task, and is cancelled through it.
+export const reportingTo = (task) => ({
+  signal: task.controller.signal,
+  onProgress(progress) {
+    task.progress = progress;
+    update({});
+  },
 });
 
-// It takes the place of an earlier notice with the same subject.
-export function notify(subject, message, mood = "bad") {
+// The newest comes first, in place of an earlier notice with the same subject.
+export function notify(subject, message, mood = "bad", undo = null) {
   const others = state.notices.filter((notice) => notice.subject !== subject);
-  update({ notices: [...others, { subject, message, mood }] });
+  update({ notices: [{ subject, message, mood, undo }, ...others] });
 }
 
-export const dismiss = (subject) =>
-  update({ notices: state.notices.filter((notice) => notice.subject !== subject) });
+export const dismiss = (subject) => update({ notices: state.notices.filter((notice) => notice.subject !== subject) });

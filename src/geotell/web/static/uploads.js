@@ -1,45 +1,60 @@
-// Hands the user's files to the server, one at a time.
+// Hands the user's files to the server, one at a time, and the pictures for their backdrops.
 
-import { changeSettings, choosePhoto, forgetClosed } from "./actions.js";
-import { address, follow } from "./api.js";
-import { newPhoto, notify, state, update } from "./store.js";
+import { changeSettings, showFile } from "./actions.js";
+import { address, follow, request } from "./api.js";
+import { currentFile, newFile, notify, reportingTo, state, update } from "./store.js";
+
+let lastUpload = Promise.resolve();
+// By key, the backdrops that are on their way.
+const loadingBackdrops = new Map();
+
+export const isUploading = () => state.arriving.length > 0 || loadingBackdrops.size > 0;
 
 // A file stays in `state.arriving`, marked as done, until the last one is.
-export async function addFiles(files, { isBackdrop = false } = {}) {
-  const isIdle = state.arriving.length === 0;
-  const added = files.map((file) => ({ file, isBackdrop, controller: new AbortController(), progress: null, isDone: false }));
-  update({ arriving: [...state.arriving, ...added] });
-  if (!isIdle || files.length === 0) return;
-  // It may be what leaves no room for these.
-  await forgetClosed();
-  for (let next; (next = state.arriving.find(({ isDone }) => !isDone)); next.isDone = true) {
-    const { file, controller } = next;
-    await upload(next).catch(({ message }) => controller.signal.aborted || notify(file.name, message));
-  }
-  update({ arriving: [] });
+export function addFiles(files) {
+  const arrivals = files.map((file) => ({ file, controller: new AbortController(), progress: null, isDone: false }));
+  for (const arrival of arrivals) lastUpload = arrival.added = lastUpload.then(() => add(arrival));
+  update({ arriving: [...state.arriving, ...arrivals] });
 }
 
 export function cancelUploads() {
   for (const { controller } of state.arriving) controller.abort();
 }
 
-async function upload(arrival) {
-  const { file, isBackdrop, controller: { signal } } = arrival;
-  const onProgress = (progress) => {
-    arrival.progress = progress;
-    update({});
-  };
-  signal.throwIfAborted();
-  onProgress({ task: "Reading the file" });
+// The choice counts from this moment, and whatever needs the picture waits for it.
+export function chooseBackdrop(file) {
+  const key = crypto.randomUUID();
+  const sending = request(address(`/backdrops/${key}`), { method: "PUT", body: file });
+  const settled = sending.catch(({ message }) => notify(file.name, message)).finally(() => loadingBackdrops.delete(key));
+  loadingBackdrops.set(key, settled);
+  changeSettings({ backdrop: "picture", picture: { key, name: file.name } });
+}
+
+export const backdropArrived = ({ picture }) => loadingBackdrops.get(picture);
+
+// Gives the new file, or nothing if it could not be added.
+async function add(arrival) {
+  try {
+    const file = newFile(await upload(arrival.file, reportingTo(arrival)));
+    update({ files: [...state.files, file] });
+    if (!currentFile()) showFile(file.key);
+    return file;
+  } catch ({ message }) {
+    if (!arrival.controller.signal.aborted) notify(arrival.file.name, message);
+  } finally {
+    arrival.isDone = true;
+    update({ arriving: state.arriving.every(({ isDone }) => isDone) ? [] : state.arriving });
+  }
+}
+
+async function upload(file, reporting) {
+  reporting.signal.throwIfAborted();
+  reporting.onProgress({ task: "Reading the file" });
   const { maxUploadBytes: limit, videoSuffixes } = state.server;
-  const isVideo = !isBackdrop && videoSuffixes.some((suffix) => file.name.toLowerCase().endsWith(suffix));
+  const isVideo = videoSuffixes.some((suffix) => file.name.toLowerCase().endsWith(suffix));
   if (!isVideo && file.size > limit) throw new Error(`it is over the limit of ${limit / 1e6} MB`);
   await requireReadable(file);
-  const path = isVideo ? "/videos" : isBackdrop ? "/backdrops" : "/photos";
-  const added = await follow(address(path, { name: file.name }), file, { signal, onProgress });
-  if (isBackdrop) return changeSettings({ backdrop: "picture", picture: { key: added.key, name: file.name } });
-  update({ photos: [...state.photos, newPhoto(added)] });
-  if (!state.currentKey) choosePhoto(added.key);
+  return follow(address(isVideo ? "/videos" : "/photos", { name: file.name }), file, reporting);
 }
 
 // Else a folder would look like a server that does not answer.

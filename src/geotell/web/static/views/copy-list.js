@@ -1,22 +1,29 @@
-// Says which copy came from which original, since a copy's own name tells nothing.
+// Says which copy came from which original, and lets a closed file be reopened or forgotten.
 
+import { forget, reopen } from "../actions.js";
 import { planOf } from "../plan.js";
-import { photoWith, state } from "../store.js";
-import { $, html, redraw, show } from "./dom.js";
+import { fileWith, state } from "../store.js";
+import { $, button, html, redraw, show } from "./dom.js";
 
 const levelName = (level) => $("levels").querySelector(`[value=${level}] + span strong`).textContent;
 
 export function drawCopyList() {
-  const closed = Object.entries(state.downloaded)
-    .filter(([key]) => !photoWith(key))
-    .map(([, { original, name, level }]) => [original, name, levelName(level), "Yes, and closed"]);
-  const rows = [...closed, ...state.photos.map(cellsOf)];
+  const keys = new Set([...state.files.map(({ key }) => key), ...state.downloaded.map(({ file }) => file)]);
+  const rows = [...keys].map(rowOf);
   show($("copy-list"), rows.length);
-  redraw($("copy-rows"), rows, () => rows.map((cells) => html("tr", {}, ...cells.map((cell) => html("td", {}, cell)))));
+  redraw($("copy-rows"), rows, () => rows.map(drawRow));
 }
 
-function cellsOf(photo) {
-  const [{ copy, level, steps }, last] = [planOf(photo), state.downloaded[photo.key]];
-  const status = last ? (last.version === steps.copy?.version ? "Yes" : "An earlier copy") : "No";
-  return [photo.name, (copy ?? last)?.name ?? "Not made yet", levelName(level), status];
+function rowOf(key) {
+  const [file, downloads] = [fileWith(key), state.downloaded.filter((row) => row.file === key)];
+  const lines = downloads.map(({ name, settings }) => `${name}: ${levelName(settings.level)}`);
+  const isBehind = file && !downloads.some((row) => JSON.stringify(row.settings) === JSON.stringify(planOf(file).settings));
+  if (isBehind) lines.push(downloads.length ? "Your later changes are not downloaded" : "Nothing");
+  return { key, name: file?.name ?? downloads[0].original, lines, isClosed: file?.choices.isClosed, isForgotten: !file };
+}
+
+function drawRow({ key, name, lines, isClosed, isForgotten }) {
+  const closed = [button("Reopen", () => reopen(key)), button("Forget", () => forget(key), "quiet")];
+  const status = isClosed ? closed : [isForgotten ? "Forgotten" : "Open"];
+  return html("tr", {}, html("td", {}, name), html("td", {}, ...lines.map((line) => html("div", {}, line))), html("td", {}, ...status));
 }

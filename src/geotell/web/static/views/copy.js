@@ -1,67 +1,73 @@
-// The choice of what to take out, the checks on the copy, and its download.
+// One file's settings, the checks on its copy, and its download.
 
-import { changeSettings, setLevel, setOwnLevel, tryAgain } from "../actions.js";
-import { startDownload } from "../downloads.js";
-import { planOf } from "../plan.js";
-import { currentPhoto, state } from "../store.js";
-import { verdictInWords } from "../verdict.js";
+import { applyToAll, changeSettings, tryAgain } from "../actions.js";
+import { download } from "../downloads.js";
+import { currentFile, openFiles, state, update } from "../store.js";
+import { chooseBackdrop } from "../uploads.js";
 import { $, counted, html, redraw, sentence, show } from "./dom.js";
-import { STEP_NAMES } from "./tasks.js";
 
 const STYLES = { blend: "blended mask", fill: "solid mask" };
+const SCENE_SHOWS = "The scene still shows the place. A person or an AI model may recognise it.";
 const STILL_TELLS = "What is kept can still tell the place: clothes, a uniform, a menu or a reflection.";
+const NO_SUBJECT = "No person or pet was found in it, so its scene cannot be hidden, and there is no copy.";
+const NOTHING_KEPT = "Nothing is kept, so there is no copy.";
+const CHOICES = "Choose Keep and click what the photo is of. Or choose another level above, which leaves the scene.";
 
 const percent = (share) => (share < 0.005 ? "under 1%" : `${Math.round(share * 100)}%`);
 
-export function drawCopy(photo, plan) {
-  for (const radio of $("levels").elements) radio.checked = radio.value === plan.level;
-  for (const label of document.querySelectorAll(".needs-model")) {
-    label.control.disabled = Boolean(state.server.localMissing);
-  }
-  show($("levels-missing"), state.server.localMissing);
-  show($("own-level-field"), state.photos.length > 1 || photo.ownLevel);
-  $("own-level").checked = Boolean(photo.ownLevel);
-  $("style").value = state.settings.style;
-  show($("mute-field"), photo.seconds);
-  $("mute").checked = state.settings.mute;
-  $("download").disabled = Boolean(state.download);
-  redraw($("checks"), [...copyLines(plan), ...sceneLines(photo, plan), ...failureLines(plan)], (lines) =>
+export function drawCopy(file, plan) {
+  const { level, style, backdrop, colour, picture, crop } = file.choices.settings;
+  for (const radio of $("levels").elements) radio.checked = radio.value === level;
+  show($("subject-options"), level === "subject");
+  $("backdrop").value = backdrop;
+  $("backdrop-colour").value = colour;
+  show($("backdrop-colour"), backdrop === "colour");
+  show($("backdrop-change"), backdrop === "picture");
+  $("backdrop-change").textContent = picture ? `Change ${picture.name}` : "";
+  show($("crop-field"), !file.seconds);
+  $("crop").checked = crop;
+  $("style").value = style;
+  show($("mute-field"), file.seconds);
+  $("mute").checked = !plan.settings.sound;
+  show($("apply-to-all"), openFiles().length > 1);
+  const warnings = level === "subject" ? [] : [["warning", SCENE_SHOWS]];
+  redraw($("checks"), [...warnings, ...copyLines(plan)], (lines) =>
     lines.map(([mood, words]) => html("li", { class: mood }, html("span", {}, words))),
   );
-  show($("try-again"), plan.failed?.name && plan.failed.name !== "position");
+  show($("try-again"), plan.failed);
 }
 
-function copyLines({ copy, settings, failed }) {
-  if (!copy) return [["note", failed ? "There is no copy." : "The copy is being made."]];
+function copyLines({ copy, settings, failed, hasNoSubject }) {
+  if (hasNoSubject) return [["bad", settings.gestures.length ? NOTHING_KEPT : NO_SUBJECT], ["note", CHOICES]];
+  if (failed?.failure.isCancelled) return [["bad", "There is no copy, since you cancelled it."]];
+  if (failed) return [["bad", `There is no copy. ${sentence(failed.failure.message)}`]];
+  if (!copy) return [["note", "The copy is being made."]];
   const { maskCount, maskedShare, keptShare } = copy;
   return [
-    ["good", `${copy.name} was read again, and holds no hidden data.`],
-    ...(keptShare ? [["good", `${percent(keptShare)} of the picture is kept, and the rest is gone.`], ["note", STILL_TELLS]] : []),
-    ...(maskCount ? [["good", `${counted(maskCount, STYLES[settings.style])}, covering ${percent(maskedShare)} of the picture.`]] : []),
-    ...(maskCount || keptShare ? [] : [["note", "Nothing in the picture is masked."]]),
+    keptShare && ["good", `${sentence(percent(keptShare)).slice(0, -1)} of the picture is kept, and the scene is gone.`],
+    maskCount && ["good", `${counted(maskCount, STYLES[settings.style])}, covering ${percent(maskedShare)} of the picture.`],
+    ["good", "The copy was read again, and holds no hidden data."],
+    settings.level === "subject" && ["note", STILL_TELLS],
     ...copy.notes.map((note) => ["note", sentence(note)]),
-  ];
+  ].filter(Boolean);
 }
 
-function sceneLines(photo, { level, verdict, isSettled }) {
-  if (level !== "scene") return [];
-  if (verdict) return [[verdict.reached ? "note" : "bad", verdictInWords(verdict)]];
-  const status = isSettled ? "No model has checked this copy." : "A model has yet to check this copy.";
-  // A warning holds until a new check lifts it. Good news never outlives its copy.
-  const hasFailed = photo.results.verdict?.value.reached === false;
-  return [hasFailed ? ["bad", `${status} The last one did not pass.`] : ["note", status]];
-}
-
-function failureLines({ failed, copy }) {
-  if (!failed) return [];
-  const { name, failure } = failed;
-  if (name === "position") return copy ? [] : [["bad", "Correct or clear the position that you typed."]];
-  return [["bad", failure.isCancelled ? `${STEP_NAMES[name]} was cancelled.` : sentence(failure.message)]];
-}
-
-$("levels").onchange = ({ target }) => setLevel(target.value);
-$("own-level").onchange = ({ target }) => setOwnLevel(target.checked ? planOf(currentPhoto()).level : null);
+$("levels").onchange = ({ target }) => changeSettings({ level: target.value });
 $("style").onchange = ({ target }) => changeSettings({ style: target.value });
-$("mute").onchange = ({ target }) => changeSettings({ mute: target.checked });
+$("crop").onchange = ({ target }) => changeSettings({ crop: target.checked });
+$("mute").onchange = ({ target }) => changeSettings({ sound: !target.checked });
+$("backdrop").onchange = ({ target: { value } }) => {
+  if (value !== "picture" || currentFile().choices.settings.picture) return changeSettings({ backdrop: value });
+  // The choice counts once there is a picture. Until then the list shows the backdrop in use.
+  update({});
+  $("backdrop-file").click();
+};
+$("backdrop-colour").oninput = ({ target }) => changeSettings({ colour: target.value });
+$("backdrop-change").onclick = () => $("backdrop-file").click();
+$("backdrop-file").onchange = ({ target }) => {
+  if (target.files.length) chooseBackdrop(target.files[0]);
+  target.value = "";
+};
+$("apply-to-all").onclick = applyToAll;
 $("try-again").onclick = () => tryAgain(state.currentKey);
-$("download").onclick = () => startDownload(state.currentKey);
+$("download").onclick = () => download(currentFile());

@@ -16,6 +16,8 @@ export const button = (words, onclick, look = "") => html("button", { type: "but
 
 export const show = (element, isShown) => element.toggleAttribute("hidden", !isShown);
 
+export const canTakeFocus = (element) => element.isConnected && !element.disabled && !element.closest("[hidden]");
+
 // Setting a picture's address again would fetch it again.
 export function showPicture(image, url) {
   if (!url) image.removeAttribute("src");

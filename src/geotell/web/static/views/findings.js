@@ -1,4 +1,4 @@
-// Says what a photo gives away, worst first and in plain words.
+// Says what a file gives away, worst first and in plain words.
 
 import { update } from "../store.js";
 import { $, counted, html, redraw, sentence, show } from "./dom.js";
@@ -11,7 +11,7 @@ const KINDS = {
   embedded_video: ["medium", "A video hidden in the file", "It shows the moments round the photo, unmasked, and may have sound."],
   embedded_image: ["medium", "Another picture hidden in the file", "It may show what was cropped out or painted over."],
   code: ["medium", "A QR code or bar code"],
-  text: ["medium", "Writing in the picture"],
+  text: ["medium", "Text in the picture"],
   sound: ["medium", "Its sound", "Voices and announcements can tell the place. geotell does not listen to them."],
   time_zone: ["medium", "Its time zone", "The camera’s clock narrows down the part of the world."],
   maker_note: ["low", "The camera maker’s private notes", "Only the maker’s tools can read them. They may hold a position."],
@@ -21,7 +21,7 @@ const KINDS = {
   metadata: ["low", "Other details", "Such as the camera, the date or the editing program."],
 };
 const MOST_QUOTES = 12;
-const NOTHING = "Nothing in the file, and no writing in the picture. The scene may still tell the place.";
+const NOTHING = "Nothing in the file, and no text in the picture. The scene may still tell the place.";
 
 const kindOf = (finding) => (finding.minor ? "metadata" : finding.kind);
 const wordsFor = (finding) => KINDS[kindOf(finding)] ?? ["medium", finding.label];
@@ -37,10 +37,8 @@ export function drawFindings({ key, findings, position }) {
   const stored = findings.filter(({ box }) => !box);
   show($("technical"), stored.length);
   redraw($("technical-list"), key, () => stored.map(({ where, detail }) => html("li", {}, html("strong", {}, `${where}: `), detail)));
-  // Coordinates in a comment are mapped too, though no guess is measured from them.
-  const point = position ?? stored.find((finding) => "lat" in finding && !finding.minor);
-  show($("map-figure"), point);
-  if (point) drawMap($("map"), [{ lat: point.lat, lon: point.lon, look: "truth" }]);
+  show($("map-figure"), position);
+  if (position) drawMap($("map"), [{ ...position, look: "truth" }]);
 }
 
 function group(findings) {

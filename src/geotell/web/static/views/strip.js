@@ -1,26 +1,25 @@
-// The row of open photos, and the ways to add and close one.
+// The row of open files, and the ways to add and close one.
 
-import { choosePhoto, closePhoto } from "../actions.js";
+import { closeFile, showFile } from "../actions.js";
 import { address } from "../api.js";
-import { startDownload } from "../downloads.js";
-import { state } from "../store.js";
+import { downloadAll } from "../downloads.js";
+import { openFiles, state } from "../store.js";
 import { addFiles } from "../uploads.js";
 import { $, drawEach, html } from "./dom.js";
 import { headline } from "./findings.js";
 
 export function drawStrip() {
-  const items = state.photos.map((photo) => ({ id: photo.key, photo }));
+  const items = openFiles().map((file) => ({ id: file.key, file }));
   drawEach($("strip"), items, thumbnail, (tab, { id }) => tab.setAttribute("aria-current", id === state.currentKey));
-  $("download-all").disabled = Boolean(state.download);
 }
 
-function thumbnail({ photo }) {
-  const [severity, words] = headline(photo);
+function thumbnail({ file }) {
+  const [severity, words] = headline(file);
   return html(
     "button",
-    { type: "button", title: photo.name, onclick: () => choosePhoto(photo.key) },
-    html("img", { src: address(`/photos/${photo.key}/preview`), alt: "", loading: "lazy" }),
-    html("span", {}, html("strong", {}, photo.name), html("small", { class: severity }, words)),
+    { type: "button", title: file.name, onclick: () => showFile(file.key) },
+    html("img", { src: address(`/files/${file.key}/preview`), alt: "", loading: "lazy" }),
+    html("span", {}, html("strong", {}, file.name), html("small", { class: severity }, words)),
   );
 }
 
@@ -45,5 +44,6 @@ export function acceptFiles() {
 }
 
 for (const button of document.querySelectorAll(".choose")) button.onclick = () => $("files").click();
-$("close").onclick = closePhoto;
-$("download-all").onclick = () => startDownload();
+// The second click of a double click would close the next file.
+$("close").onclick = ({ detail }) => detail > 1 || closeFile();
+$("download-all").onclick = downloadAll;

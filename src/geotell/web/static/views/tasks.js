@@ -1,30 +1,24 @@
 // The work in hand, each part with its step and a way to cancel it, and messages for the user.
 
-import { forgetClosed, reopenClosed } from "../actions.js";
 import { cancelDownload } from "../downloads.js";
-import { cancel, photosToDownload } from "../jobs.js";
-import { planOf } from "../plan.js";
-import { dismiss, photoWith, state } from "../store.js";
+import { cancel } from "../jobs.js";
+import { dismiss, fileWith, state } from "../store.js";
 import { cancelUploads } from "../uploads.js";
 import { $, button, drawEach, html, redraw, sentence } from "./dom.js";
 
-export const STEP_NAMES = {
-  position: "Reading the position",
-  scene: "Finding what a model goes by",
-  things: "Finding the subject",
-  copy: "Making the copy",
-  verdict: "Checking the copy with a model",
-  guesses: "Asking the model",
-};
+const STEP_NAMES = { place: "Reading the place", draft: "Preparing", copy: "Making the copy" };
+
+// A row keeps its task for as long as it is shown, so Cancel never reaches a later one.
+const ids = new WeakMap();
+const idOf = (task) => ids.get(task) ?? ids.set(task, crypto.randomUUID()).get(task);
 
 export function drawTasks() {
-  drawEach($("tasks"), [uploadTask(), downloadTask(), ...state.jobs.map(jobTask)].filter(Boolean), row, refresh);
-  redraw($("notices"), [state.notices, state.closed?.photo.name], ([notices, closed]) => [
-    ...notices.map(({ subject, message, mood }) =>
-      notice(mood, subject, message, button("Dismiss", () => dismiss(subject), "quiet")),
-    ),
-    state.closed && notice("note", closed, "Closed.", button("Undo", reopenClosed), button("Forget it", forgetClosed, "quiet")),
-  ]);
+  const tasks = [uploadTask(), ...state.orders.map(orderTask), ...state.jobs.map(jobTask), ...state.questions.map(questionTask)];
+  drawEach($("tasks"), tasks.filter(Boolean), taskRow, refreshTask);
+  const notices = state.notices.map((notice) => ({ ...notice, id: idOf(notice) }));
+  const isNew = notices.length > 0 && $("notices").firstChild?.dataset.id !== notices[0].id;
+  drawEach($("notices"), notices, noticeRow, () => {});
+  if (isNew) $("notices").scrollTop = 0;
 }
 
 function uploadTask() {
@@ -35,24 +29,31 @@ function uploadTask() {
   return { id: "upload", title, progress: arriving[done].progress, stop: cancelUploads };
 }
 
-function downloadTask() {
-  if (!state.download) return null;
-  const photos = photosToDownload();
-  const done = photos.filter((photo) => planOf(photo).isSettled).length;
-  const total = photos.length + state.arriving.filter(({ isDone }) => !isDone).length;
-  const progress = state.download.key ? { task: "Waiting for the copy" } : { task: `${done} of ${total} are ready`, done, total };
-  return { id: "download", title: "Preparing the download", progress, stop: cancelDownload };
+function orderTask(order) {
+  const { wanted, done, total } = order;
+  const progress = wanted.isZip ? { task: `${done} of ${total} are ready`, done, total } : order.progress;
+  const what = wanted.isZip ? "all files" : fileWith(wanted.items[0].key)?.name;
+  return { id: idOf(order), title: `Preparing the download: ${what}`, progress, stop: () => cancelDownload(order) };
 }
 
-function jobTask({ key, name, queue, progress }) {
-  const title = `${STEP_NAMES[name]}: ${photoWith(key)?.name}`;
-  return { id: `${queue} ${key}`, title, progress, stop: () => cancel(state.jobs.find((job) => job.queue === queue)) };
-}
+const jobTask = (job) => ({
+  id: idOf(job),
+  title: `${STEP_NAMES[job.name]}: ${fileWith(job.key)?.name}`,
+  progress: job.progress,
+  stop: () => cancel(job),
+});
 
-const row = ({ stop }) =>
+const questionTask = (question) => ({
+  id: idOf(question),
+  title: `Asking ${question.model.name}: ${question.name}`,
+  progress: question.progress,
+  stop: () => question.controller.abort(),
+});
+
+const taskRow = ({ stop }) =>
   html("li", {}, html("div", {}, html("strong", {}), html("small", { class: "muted" }), html("progress", {})), button("Cancel", stop));
 
-function refresh(item, { title, progress }) {
+function refreshTask(item, { title, progress }) {
   const [heading, step, bar] = item.firstChild.children;
   redraw(heading, title, () => [title]);
   redraw(step, progress?.task, (task) => [task && sentence(task).slice(0, -1)]);
@@ -61,5 +62,11 @@ function refresh(item, { title, progress }) {
   else bar.removeAttribute("value");
 }
 
-const notice = (mood, subject, message, ...buttons) =>
-  html("li", { class: mood }, html("span", {}, html("strong", {}, `${subject}: `), message), ...buttons);
+function noticeRow({ mood, subject, message, undo }) {
+  function takeBack() {
+    dismiss(subject);
+    undo();
+  }
+  const words = html("span", {}, html("strong", {}, `${subject}: `), message);
+  return html("li", { class: mood }, words, undo && button("Undo", takeBack), button("Dismiss", () => dismiss(subject), "quiet"));
+}

@@ -1,0 +1,199 @@
+"""The photos and videos that the page has open, their copies, and the list of downloads."""
+
+import secrets
+import shutil
+import threading
+import weakref
+from collections.abc import AsyncIterator
+from dataclasses import dataclass, field
+from io import BytesIO
+from itertools import count
+from pathlib import Path
+from typing import BinaryIO
+
+import anyio
+
+from geotell.audit.auditing import PhotoAudit, audit_photo
+from geotell.audit.findings import Kind, worst_first
+from geotell.audit.sidecars import name_findings
+from geotell.geo.point import Point
+from geotell.media.capacity import room_for
+from geotell.media.photo.decode import thumbnail_jpeg
+from geotell.support.errors import InputError, PhotoError
+from geotell.support.progress import Progress
+from geotell.web.jobs import Json
+from geotell.web.settings import Saved, Settings
+
+MAX_UPLOAD_BYTES = 200 * 10**6
+MAX_HELD_BYTES = 10**9
+PREVIEW_SIDE = 2000
+
+
+def _new_key() -> str:
+    return secrets.token_hex(8)
+
+
+class ScratchFile:
+    """A video on disk, under a random name. It is deleted as soon as nothing refers to it."""
+
+    def __init__(self, folder: Path) -> None:
+        self.path = folder / _new_key()
+        self.delete = weakref.finalize(self, self.path.unlink, missing_ok=True)
+
+
+@dataclass(frozen=True)
+class PageCopy:
+    """A checked copy. Each has its own key, so a download is never of other settings."""
+
+    settings: Settings
+    content: bytes | ScratchFile
+    suffix: str
+    media_type: str
+    facts: Json
+    key: str = field(default_factory=_new_key)
+
+    def open(self) -> BinaryIO:
+        content = self.content
+        return BytesIO(content) if isinstance(content, bytes) else content.path.open("rb")
+
+
+@dataclass(eq=False)
+class OpenFile:
+    content: bytes | ScratchFile
+    """A photo is held in memory, and a video on disk."""
+    audit: PhotoAudit
+    preview: bytes
+    label: str = ""
+    """Its name, numbered if an earlier file had the same one."""
+    stem: str = ""
+    """The start of its copies' neutral names."""
+    copies: dict[str, PageCopy] = field(default_factory=dict)
+    """The last one for each purpose, so that an edit does not replace a download's copy."""
+    queue: threading.Semaphore = field(default_factory=threading.Semaphore)
+    """Its copies are made in turn, so a download can use the one that is being made."""
+    saved: Saved = field(default_factory=Saved)
+    key: str = field(default_factory=_new_key)
+
+    def to_json(self) -> Json:
+        return {
+            "key": self.key,
+            "name": self.label,
+            "size": self.audit.size,
+            "seconds": self.audit.seconds,
+            "position": point_json(self.audit.truth),
+            "findings": [
+                found.to_json()
+                | {"label": found.kind.label, "minor": found.ranks_as is Kind.METADATA}
+                for found in self.audit.findings
+            ],
+            "saved": vars(self.saved),
+        }
+
+
+class OpenFiles:
+    """Requests name a file or a copy by a key from here, and never by a path."""
+
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+        self.backdrops: dict[str, bytes] = {}
+        self.downloads: dict[tuple[str, Settings], Json] = {}
+        self._files: dict[str, OpenFile] = {}
+        self._labels: list[str] = []
+        self._lock = threading.Lock()
+
+    def all(self) -> list[OpenFile]:
+        with self._lock:
+            return list(self._files.values())
+
+    def get(self, key: str) -> OpenFile:
+        if file := self._files.get(key):
+            return file
+        raise InputError("That file is no longer here: another tab may have forgotten it.")
+
+    def forget(self, key: str) -> None:
+        with self._lock:
+            self._files.pop(key, None)
+            if not self._files:
+                self.backdrops.clear()
+
+    def copy(self, key: str) -> tuple[OpenFile, PageCopy]:
+        for file in self.all():
+            for copy in tuple(file.copies.values()):
+                if copy.key == key:
+                    return file, copy
+        raise InputError("That copy has been replaced, perhaps by another tab. Try again.")
+
+    def record_download(self, key: str) -> str:
+        """List a copy as downloaded, and return its name. No two different copies share one."""
+        file, copy = self.copy(key)
+        file.copies["downloading"] = copy
+        number = 1 + sum(other == file.key for other, _ in self.downloads)
+        name = file.stem + (f"-{number}" if number > 1 else "") + copy.suffix
+        row = {"file": file.key, "original": file.label, "name": name, "settings": copy.settings}
+        return str(self.downloads.setdefault((file.key, copy.settings), row)["name"])
+
+    def require_room(self, size: int) -> None:
+        held = [*(file.content for file in self.all()), *self.backdrops.values()]
+        if size + sum(len(data) for data in held if isinstance(data, bytes)) > MAX_HELD_BYTES:
+            raise InputError(
+                f"the page holds {MAX_HELD_BYTES // 10**9} GB of photos at a time. "
+                "Close and forget those that are done, and add this one again"
+            )
+
+    def add_photo(self, data: bytes, name: str, progress: Progress) -> Json:
+        progress("Looking for positions, text and codes", 0, None)
+        self.require_room(len(data))
+        with room_for(data):
+            audit = audit_photo(data, name)
+            if audit.error:
+                raise PhotoError(audit.error)
+            preview = thumbnail_jpeg(data, PREVIEW_SIDE)
+        return self._add(OpenFile(data, audit, preview), "photo", progress)
+
+    async def receive_video(self, chunks: AsyncIterator[bytes], size: int) -> ScratchFile:
+        if 2 * size > shutil.disk_usage(self.folder).free:
+            raise InputError(f"the disk of {self.folder} has no room for it and its copy")
+        video = ScratchFile(self.folder)
+        try:
+            async with await anyio.open_file(video.path, "wb") as file:
+                async for chunk in chunks:
+                    await file.write(chunk)
+        except BaseException:
+            video.delete()
+            raise
+        return video
+
+    def add_video(self, video: ScratchFile, name: str, progress: Progress) -> Json:
+        from geotell.audit.video import audit_video
+
+        found = audit_video(video.path, progress=progress)
+        if found.error:
+            video.delete()
+            raise PhotoError(found.error)
+        findings = worst_first([*found.findings, *name_findings(name)])
+        audit = PhotoAudit(
+            Path(name), findings, found.size, truth=found.position, seconds=found.seconds
+        )
+        return self._add(OpenFile(video, audit, middle_frame(video, audit)), "video", progress)
+
+    def _add(self, file: OpenFile, kind: str, progress: Progress) -> Json:
+        progress("Done", 1, 1)  # Cancelled work ends here.
+        name = file.audit.path.name
+        with self._lock:
+            labels = (f"{name} ({number})" if number > 1 else name for number in count(1))
+            file.label = next(label for label in labels if label not in self._labels)
+            self._labels.append(file.label)
+            file.stem = f"{kind}-{len(self._labels):03}"
+            self._files[file.key] = file
+        return file.to_json()
+
+
+def middle_frame(video: ScratchFile, audit: PhotoAudit) -> bytes:
+    from geotell.media.video.frames import stills_at
+
+    (still,) = stills_at(video.path, [(audit.seconds or 0) / 2])
+    return thumbnail_jpeg(still.image, PREVIEW_SIDE)
+
+
+def point_json(point: Point | None) -> Json | None:
+    return None if point is None else {"lat": point.lat, "lon": point.lon}
