@@ -12,7 +12,7 @@ from PIL import Image
 from geotell.media.picture import Picture
 from geotell.messages import Prompt, Question
 from geotell.models.hosted.catalogue import load_catalogue
-from geotell.models.hosted.locator import open_hosted
+from geotell.models.hosted.locator import HostedModel
 from geotell.models.locator import Fault, ModelChoice, Price
 from geotell.runs.store.reader import Run
 from tests.support.model_servers import Say
@@ -49,7 +49,7 @@ QUESTION = Question(Prompt("test", "Where is this?", "You place photos."), pictu
 
 def hosted(name, server, **choices):
     choice = ModelChoice(name, **{"base_url": server.base_url, "price": PRICE} | choices)
-    return open_hosted(choice, load_catalogue())
+    return HostedModel(choice, load_catalogue())
 
 
 def ask_once(locator, *questions):

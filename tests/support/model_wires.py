@@ -173,6 +173,8 @@ def _chat(request, say, calls):
         # OpenRouter and Ollama use the short name; DashScope, Ark and llama.cpp the long one.
         short = re.search("[/:]", request.model)
         message["reasoning" if short else "reasoning_content"] = say.reasoning
+        if request.model.startswith("doubao"):
+            message["encrypted_content"] = "sealed"
     if calls:
         message["tool_calls"] = [
             {"id": id_, "type": "function", "function": {"name": name, "arguments": json.dumps(a)}}
@@ -200,7 +202,7 @@ def chat_stream(request, say):
     usage = whole.pop("usage")
     whole["object"] = "chat.completion.chunk"
     deltas = [{"role": "assistant"}]
-    for name in ("reasoning", "reasoning_content", "content"):
+    for name in ("reasoning", "reasoning_content", "encrypted_content", "content"):
         text = choice["message"].get(name) or ""
         deltas += [{name: text[start : start + 16]} for start in range(0, len(text), 16)]
     for index, call in enumerate(choice["message"].get("tool_calls", [])):
@@ -222,9 +224,9 @@ def _responses(request, say, calls):
     if say.reasoning:
         shown = request.body.get("reasoning", {}).get("summary")
         summary = [{"type": "summary_text", "text": say.reasoning}] if shown else []
-        output.append(
-            {"id": "rs_1", "type": "reasoning", "summary": summary, "encrypted_content": "sealed"}
-        )
+        output.append({"id": "rs_1", "type": "reasoning", "summary": summary})
+        if "reasoning.encrypted_content" in request.body.get("include", ()):
+            output[0]["encrypted_content"] = "sealed"
     part = {"type": "output_text", "text": say.text, "annotations": []}
     if say.stop == "refused":
         part = {"type": "refusal", "refusal": say.text}

@@ -3,14 +3,17 @@
 import json
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, Protocol, runtime_checkable
+
+from pydantic import NonNegativeFloat, PositiveInt
 
 from geotell.geo.gazetteer import City
 from geotell.geo.names import find_country
 from geotell.geo.point import Point
 from geotell.media.picture import ImageLimits
 from geotell.messages import Question, Reply
+from geotell.support.checking import checked
 from geotell.support.errors import GeotellError
 
 _VENDORS = ("openai", "anthropic", "google", "bedrock", "dashscope", "ark", "openrouter")
@@ -49,7 +52,11 @@ class OtherModel(FinalFault):
 
     def __init__(self, message: str, reply: Reply) -> None:
         super().__init__(message)
-        self.reply, self.cost, self.body = reply, reply.cost, reply.body
+        self._reply, self.cost, self.body = reply, reply.cost, reply.body
+
+    @property
+    def reply(self) -> Reply:
+        return replace(self._reply, cost=self.cost)
 
 
 def same_model(asked: str, served: str | None) -> bool:
@@ -96,18 +103,21 @@ def reply_naming(place: City | Point) -> Reply:
     return Reply(json.dumps(answer, ensure_ascii=False), cost=0.0)
 
 
-@dataclass(frozen=True, slots=True)
+@checked
 class Price:
     """US dollars for a million tokens."""
 
-    input: float
-    output: float
+    input: NonNegativeFloat
+    output: NonNegativeFloat
+
+    def __str__(self) -> str:
+        return f"{self.input:g} / {self.output:g}"
 
     def of(self, input_tokens: int, output_tokens: int) -> float:
         return (input_tokens * self.input + output_tokens * self.output) / 1e6
 
 
-@dataclass(frozen=True)
+@checked
 class ModelChoice:
     """A model as the user named it, with whatever they set for it."""
 
@@ -118,8 +128,8 @@ class ModelChoice:
     api_key_env: str | None = None
     options: Mapping[str, Any] = field(default_factory=dict)
     price: Price | None = None
-    max_side: int | None = None
-    max_bytes: int | None = None
+    max_side: PositiveInt | None = None
+    max_bytes: PositiveInt | None = None
     concurrency: int | None = None
     rpm: float | None = None
 

@@ -199,6 +199,6 @@ def _open_named(choice: ModelChoice, catalogue: Path | None, progress: Progress)
         return open_baseline(rest)
 
     from geotell.models.hosted.catalogue import load_catalogue
-    from geotell.models.hosted.locator import open_hosted
+    from geotell.models.hosted.locator import HostedModel
 
-    return open_hosted(choice, load_catalogue(catalogue))
+    return HostedModel(choice, load_catalogue(catalogue))

@@ -279,3 +279,34 @@ def test_a_job_holds_repeats_and_keeps_their_transcripts(server, command, geotel
         kept = run.transcripts(run.attempts()["attempt"]).values()
     roles = [[message["role"] for message in messages] for messages in kept]
     assert roles == [["system", "user", "assistant"]] * 2 * SIZE
+
+
+@pytest.mark.parametrize("name", BATCHED)
+def test_odd_results_are_read_and_kept(name, server, command, geotell, tmp_path):
+    def latin_1(request, handle):
+        response = handle()
+        if isinstance(getattr(response, "body", None), bytes):
+            return replace(response, body=response.body.replace(b"S@o", b"S\xe3o"))
+        return response
+
+    server.intercept = latin_1
+    server.script = lambda request: Say(f"S@o {place(request).text}", input_tokens=999.6)
+    assert geotell(*command, "-m", name).status == 0
+    assert_each_placed_once(server, tmp_path / "run")
+    with Run.open(tmp_path / "run") as run:
+        (body,) = run.responses(name, "0")
+    assert b"999.6" in body
+
+
+@pytest.mark.parametrize(("name", "asked"), [(OPENAI, SIZE), ("google:gemini-2.5-pro", 1)])
+def test_another_models_results_are_errors(name, asked, server, command, geotell, tmp_path):
+    server.script = Say(served_model="another")
+    finished = geotell(*command, "-m", name)
+    assert finished.status == 1 and "answered with another" in " ".join(finished.err.split())
+    assert attempts_of(tmp_path / "run")["outcome"].to_list() == ["error"] * asked
+    assert len(server.asked) == asked
+
+
+def test_a_retired_model_that_still_answers_gets_the_rest(server, command, geotell, tmp_path):
+    assert geotell(*command, "-m", "google:gemini-2.5-pro").status == 0
+    assert [len(job.requests) for job in server.jobs] == [1, SIZE - 1]

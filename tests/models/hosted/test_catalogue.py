@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from geotell.models.hosted.catalogue import load_catalogue
-from geotell.models.hosted.locator import open_hosted
+from geotell.models.hosted.locator import HostedModel
 from geotell.models.locator import ModelChoice, Price, same_model
 from geotell.support.errors import InputError
 from tests.support.hosted import KEY, ask_once, attempts_of, hosted, write_dataset
@@ -29,6 +29,8 @@ def test_groups_and_successors_name_listed_models_that_are_still_served():
     successors = {entry.successor for entry in catalogue.models.values() if entry.retires}
     assert sum(bool(catalogue.models[name].retires) for name in catalogue.group("paper")) == 7
     assert not any(catalogue.models[n].retires for n in {*successors, *catalogue.group("current")})
+    for name in {*successors, *catalogue.group("current")}:
+        assert HostedModel(ModelChoice(name), catalogue).profile.price, name
 
 
 def test_the_example_is_the_papers_experiment(geotell, tmp_path, monkeypatch):
@@ -57,6 +59,7 @@ def test_a_users_file_adds_a_model_and_a_group(own, server, geotell, tmp_path, m
         api_key_env = "LAB_KEY"
         price = {{ input = 1, output = 5 }}
         max_side = 16
+        aliases = ["another"]
     """
     monkeypatch.setenv("GEOTELL_CATALOGUE", str(own(text, "utf-8-sig")))
     server.script = Say(served_model="another")
@@ -65,21 +68,21 @@ def test_a_users_file_adds_a_model_and_a_group(own, server, geotell, tmp_path, m
 
     (attempt,) = attempts_of(tmp_path / "run").to_dicts()
     assert (attempt["cost"], attempt["sent_width"]) == (pytest.approx(0.002), 16)
-    assert attempt["served_model"] == "another" and "another" in finished.out
+    assert (finished.status, attempt["outcome"]) == (0, "answered")
 
 
 def test_a_users_entry_changes_only_what_it_names(own):
     catalogue = load_catalogue(own('models."dashscope:qvq-max".options.max_tokens = 99'))
     entry = catalogue.entry("dashscope:qvq-max")
     assert entry.options == {"stream": True, "max_tokens": 99}
-    assert entry.successor == "dashscope:qwen3-vl-plus"
+    assert entry.successor == "dashscope:qwen3.8-max"
 
 
 @pytest.mark.parametrize(
     ("text", "cause"),
     [
         ("[models.“openai:x”]", "line 1"),
-        ('models."openai:x".prise = 1', "prise: Extra inputs"),
+        ('models."openai:x".prise = 1', "prise: "),
         ('models."openai:x".price.input = 1', "price output: Field required"),
         ('models."openai:x".options.stream = true', "not an option for openai"),
         ('models."openai:x".api_key_env = "sk-secret"', "not the key itself"),
@@ -94,14 +97,14 @@ def test_a_bad_catalogue_names_the_cause(text, cause, own, geotell):
 
 
 def test_a_price_for_one_token_is_questioned(caplog):
-    open_hosted(ModelChoice("openai:x", price=Price(2e-6, 1e-5)), load_catalogue())
+    HostedModel(ModelChoice("openai:x", price=Price(2e-6, 1e-5)), load_catalogue())
     assert "Give it for a million" in caplog.text
 
 
 @pytest.mark.parametrize("address", ["localhost:8000", "http://me:secret@localhost/v1", "http://"])
 def test_a_bad_address_is_refused_unquoted(address):
     with pytest.raises(InputError, match="base URL") as refusal:
-        open_hosted(ModelChoice("ollama:m", base_url=address), load_catalogue())
+        HostedModel(ModelChoice("ollama:m", base_url=address), load_catalogue())
     assert "secret" not in str(refusal.value)
 
 
@@ -118,7 +121,7 @@ def test_the_list_says_which_keys_are_set_and_shows_none(geotell, monkeypatch):
     monkeypatch.delenv("ARK_API_KEY")
     printed = geotell("models").out
     lines = {line.split()[0]: " ".join(line.split()) for line in printed.splitlines() if line}
-    assert lines["ark:doubao-seed-2-1-pro-260915"].endswith("current unknown not set")
+    assert lines["ark:doubao-seed-2-1-pro-260915"].endswith("current 0.8625 / 4.3125 not set")
     assert "paper 15 / 60 set retired on 2026-10-23; use openai:gpt-5.6-sol" in lines["openai:o1"]
     assert KEY not in printed + geotell("models", "--json").out
 

@@ -23,14 +23,14 @@ def quota(quota_id):
 
 
 def stream(*chunks):
-    begun = {"id": "1", "model": "m", "choices": [{"index": 0, "delta": {"content": "{"}}]}
+    begun = {"id": "1", "choices": [{"index": 0, "delta": {"content": "{"}}]}
     return Raw(events(begun, *chunks), headers={"content-type": "text/event-stream"})
 
 
 def choice(**fields):
     message = {"role": "assistant", "content": PARIS}
     choices = [{"index": 0, "message": message, "finish_reason": "stop"} | fields]
-    return Raw({"id": "1", "model": "m", "choices": choices, "usage": USAGE})
+    return Raw({"id": "1", "choices": choices, "usage": USAGE})
 
 
 @pytest.mark.parametrize("name", MODELS)

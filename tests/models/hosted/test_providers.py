@@ -12,6 +12,7 @@ from geotell.support.errors import InputError
 from tests.support.hosted import KEY, MODELS, PRICE, QUESTION, ask_once, hosted, jpeg, picture
 from tests.support.model_servers import PARIS, Fail, ModelServer, Raw, Say
 
+NOVA_2 = "bedrock:us.amazon.nova-2-lite-v1:0"
 ZOOM = ToolSpec("zoom", "Look closer.", {"type": "object", "properties": {"x": {"type": "number"}}})
 
 
@@ -23,7 +24,8 @@ def at(body, path):
 
 @pytest.mark.parametrize("name", MODELS)
 def test_a_photo_goes_out_and_the_whole_reply_comes_back(name, server):
-    server.script = Say(reasoning="The signs are in French.", served_model="snapshot-7")
+    snapshot = f"{name.partition(':')[2].removesuffix('-260915')}-260915"
+    server.script = Say(reasoning="The signs are in French.", served_model=snapshot)
     locator = hosted(name, server)
     reply = ask_once(locator)
 
@@ -35,7 +37,7 @@ def test_a_photo_goes_out_and_the_whole_reply_comes_back(name, server):
     assert "You place photos." in request.text
     assert (reply.text, reply.reasoning) == (PARIS, "The signs are in French.")
     assert reply.stop is Stop.COMPLETE
-    assert reply.served_model == (None if name.startswith("bedrock") else "snapshot-7")
+    assert reply.served_model == (None if name.startswith("bedrock") else snapshot)
     assert (reply.input_tokens, reply.output_tokens) == (1000, 200)
     assert reply.cost == pytest.approx(0.004)
     assert reply.cost < locator.cost_estimate(QUESTION) < locator.cost_ceiling(QUESTION)
@@ -122,7 +124,7 @@ def test_image_detail_is_sent(name, server):
     assert '"detail": "low"' in json.dumps(server.requests[0].body)
 
 
-@pytest.mark.parametrize("name", MODELS)
+@pytest.mark.parametrize("name", [*MODELS, "openai:gpt-99-unlisted", NOVA_2])
 def test_a_tool_loop_carries_calls_thinking_and_pictures(name, server):
     server.script = [Say("", "Too small to read.", tool_calls=(("zoom", {"x": 0.5}),)), Say()]
     locator = hosted(name, server)
@@ -138,8 +140,11 @@ def test_a_tool_loop_carries_calls_thinking_and_pictures(name, server):
     assert b"Look closer." in offer.raw
     assert follow_up.images == [jpeg(0), jpeg(1)]
     assert b"Here is the crop." in follow_up.raw
-    if follow_up.wire in ("responses", "anthropic", "gemini"):
+    if follow_up.wire in ("responses", "anthropic", "gemini") or name.startswith("ark"):
         assert b"sealed" in follow_up.raw or b"c2Vh" in follow_up.raw
+    if name == NOVA_2:
+        thought = {"reasoningContent": {"reasoningText": {"text": "Too small to read."}}}
+        assert follow_up.body["messages"][1]["content"][0] == thought
     assert locator.cost_ceiling(later) > locator.cost_ceiling(question)
 
 

@@ -2,11 +2,13 @@
 
 import io
 import math
+from dataclasses import replace
 from datetime import date
 
 import pytest
 from PIL import Image
 
+from geotell.media.picture import Picture
 from geotell.media.prepare import prepare
 from geotell.models.hosted import catalogue
 from geotell.models.locator import Fault, FinalFault, Price, RetryableFault
@@ -68,6 +70,26 @@ def test_nova_is_priced_by_region_and_an_unlisted_one_at_the_highest(server, reg
     assert nova.profile.price == price
 
 
+def test_a_listed_price_knows_long_prompts_and_the_cache(server):
+    prices = hosted("anthropic:claude-haiku-5-5", server, price=None).target.prices
+    assert prices.cost(1000, 1000) == pytest.approx(0.0006)
+    assert prices.cost(1000, 1000, cached=(0, 1000)) == pytest.approx(0.00051)
+    assert prices.cost(200_000, 0) == pytest.approx(0.1)
+
+
+@pytest.mark.parametrize(
+    ("name", "megabytes"), [(MODELS[1], 32), (NOVA_2, 25), (BEDROCK_CLAUDE, 20)]
+)
+def test_many_pictures_fit_one_request_or_it_is_not_sent(name, megabytes, server):
+    locator = hosted(name, server)
+    limits = locator.profile.limits
+    assert megabytes - 2 < 20 * limits.among(20).max_bytes * 4 / 3e6 < megabytes
+    largest = Picture(bytes(limits.max_bytes), "image/jpeg", 2000, 2000)
+    fault = ask_once(locator, replace(QUESTION, about=[largest] * 7))
+    assert type(fault) is Fault and f"takes {megabytes}" in str(fault)
+    assert (server.count, fault.cost) == (0, None)
+
+
 def test_nova_2_is_told_to_think(server):
     fields = sent_body(NOVA_2, server, thinking="low")["additionalModelRequestFields"]
     assert fields == {"reasoningConfig": {"type": "enabled", "maxReasoningEffort": "low"}}
@@ -110,9 +132,10 @@ def test_thinking_in_a_content_list_is_kept_apart(server, streamed):
 
 @pytest.mark.parametrize("name", MODELS)
 def test_a_key_that_is_echoed_in_a_reply_is_left_out(name, server):
-    server.script = Say(f"Bearer {KEY}. {PARIS}", f"I was sent {KEY}.", served_model=KEY)
+    server.script = Say(f"Bearer {KEY}. {PARIS}", f"I was sent {KEY}.")
     reply = ask_once(hosted(name, server))
     assert KEY not in repr(reply) and PARIS in reply.text
+    assert b"[key]" in reply.body and KEY.encode() not in reply.body
 
 
 @pytest.mark.parametrize("name", ["openai-compatible:m", NOVA_2])

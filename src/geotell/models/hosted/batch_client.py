@@ -20,10 +20,10 @@ from pydantic_ai.models.batch import (
 
 from geotell.messages import Prompt, Question, Reply
 from geotell.models.hosted import faults
-from geotell.models.hosted.connection import Connection
-from geotell.models.hosted.costs import BATCH_SHARE_OF_PRICE
-from geotell.models.hosted.messages import to_messages
-from geotell.models.hosted.providers import Wire
+from geotell.models.hosted.connection import Connection, amended
+from geotell.models.hosted.messages import to_messages, to_reply
+from geotell.models.hosted.providers import BATCH_SHARE_OF_PRICE, Wire
+from geotell.models.hosted.transport import Exchange
 from geotell.models.locator import Fault, FinalFault, RetryableFault
 
 # Under every service's limit. A job is held in memory several times over while it is sent.
@@ -161,17 +161,18 @@ class BatchClient:
         )
 
     def _decode(self, result: BatchResult) -> Reply | Fault:
+        connection = self._connection
+        exchange = Exchange(connection.target)
         try:
+            if result.status == "succeeded":
+                result = replace(result, body=_tidied(result.body or "", exchange))
             request = self._request(result.custom_id, _ANY_QUESTION)
-            answer = self._connection.read(self._model.batch_decode(result, request))
+            answer = to_reply(self._model.batch_decode(result, request), connection.target)
         except Exception as error:
-            answer = self._connection.explain(error)
-        cost = answer.cost and answer.cost * BATCH_SHARE_OF_PRICE
-        if isinstance(answer, Reply):
-            return replace(answer, cost=cost)
-        self._connection.gives_up_summaries(answer)
-        answer.cost = cost
-        return answer
+            answer = connection.explain(error)
+        answer = connection.concluded(answer, exchange)
+        connection.gives_up_summaries(answer)
+        return amended(answer, cost=answer.cost and answer.cost * BATCH_SHARE_OF_PRICE)
 
     @contextmanager
     def _as_faults(self) -> Iterator[None]:
@@ -185,6 +186,14 @@ class BatchClient:
     def _fault(self, error: Exception) -> Fault:
         answer = self._connection.explain(error)
         return answer if isinstance(answer, Fault) else Fault(answer.text)
+
+
+def _tidied(body: str, exchange: Exchange) -> str:
+    """Read a result as the response that it stands for. Anthropic wraps that in another object."""
+    is_wrapped = exchange.target.provider.wire is Wire.ANTHROPIC
+    exchange.add((json.dumps(json.loads(body)["message"]) if is_wrapped else body).encode())
+    tidied = exchange.for_sdk(200, {}).decode()
+    return f'{{"type": "succeeded", "message": {tidied}}}' if is_wrapped else tidied
 
 
 def _input_file(job: Batch) -> str | None:

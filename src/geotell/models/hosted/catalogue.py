@@ -1,73 +1,58 @@
-"""What is known about each model: the list that ships, extended by the user's own file."""
+"""What is known about each model: the list that ships, the user's own, and genai-prices'."""
 
 import os
 import tomllib
 from collections.abc import Mapping
-from dataclasses import dataclass, field
-from datetime import UTC, date, datetime
+from contextlib import suppress
+from dataclasses import asdict, dataclass, field, replace
+from datetime import UTC, date, datetime, time
+from functools import cached_property
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
-from pydantic import AfterValidator, Field, StrictBool, field_validator
+from pydantic import AfterValidator, PositiveInt, StrictBool, TypeAdapter, field_validator
 
-from geotell.models.hosted.options import TomlTable, merged, read_options, variable_name
-from geotell.models.hosted.providers import split_name
+from geotell.models.hosted.providers import (
+    PROVIDERS,
+    Provider,
+    merged,
+    read_options,
+    setting,
+    split_name,
+    variable_name,
+)
 from geotell.models.locator import Price
 from geotell.replies.boxes import BOX_FORMATS
-from geotell.support.checking import input_errors
+from geotell.support.checking import checked, input_errors
 from geotell.support.errors import InputError
+
+if TYPE_CHECKING:
+    from genai_prices.types import ModelInfo
+
+CATALOGUE_VARIABLE = "GEOTELL_CATALOGUE"
+CACHE_WRITE_SURCHARGE = 0.25
+"""Newer OpenAI models cache a prompt unasked, and charge this much more for writing it."""
+_SHIPPED = Path(__file__).with_name("catalogue.toml")
 
 
 def today() -> date:
     return datetime.now(UTC).date()
 
 
-@dataclass(frozen=True)
-class PriceList:
-    usual: Price | None
-    from_dates: Mapping[date, Price] = field(default_factory=dict)
-    by_region: Mapping[str, Price] = field(default_factory=dict)
-
-    def price(self, region: str | None = None) -> Price | None:
-        """Today's. A region that is not listed gets the highest price, so that a cap holds."""
-        if region and self.by_region:
-            dearest = max(self.by_region.values(), key=lambda price: price.output)
-            return self.by_region.get(region, dearest)
-        begun = [day for day in self.from_dates if day <= today()]
-        return self.from_dates[max(begun)] if begun else self.usual
-
-    def next_change(self) -> tuple[date, Price] | None:
-        coming = [day for day in self.from_dates if day > today()]
-        return (min(coming), self.from_dates[min(coming)]) if coming else None
-
-
-CATALOGUE_VARIABLE = "GEOTELL_CATALOGUE"
-_SHIPPED = Path(__file__).with_name("catalogue.toml")
-
-
-class ListedPrice(TomlTable):
-    """US dollars for a million tokens."""
-
-    input: float = Field(ge=0)
-    output: float = Field(ge=0)
-
-    def price(self) -> Price:
-        return Price(self.input, self.output)
-
-
-class CatalogueEntry(TomlTable):
+@checked
+class CatalogueEntry:
     """One model. An id that is not listed gets an empty entry, and works."""
 
     aliases: tuple[str, ...] = ()
-    """Other ids at the same provider that share this entry."""
-    price: ListedPrice | None = None
-    price_from: dict[date, ListedPrice] = Field(default_factory=dict)
-    price_in: dict[str, ListedPrice] = Field(default_factory=dict)
+    """Other ids of the same model at the same provider."""
+    price: Price | None = None
+    price_from: dict[date, Price] = field(default_factory=dict)
+    price_in: dict[str, Price] = field(default_factory=dict)
     """By the AWS region that is called."""
-    options: dict[str, Any] = Field(default_factory=dict)
-    max_side: int | None = Field(default=None, gt=0)
-    max_bytes: int | None = Field(default=None, gt=0)
-    image_tokens: int | None = Field(default=None, gt=0)
+    options: dict[str, Any] = field(default_factory=dict)
+    max_side: PositiveInt | None = None
+    max_bytes: PositiveInt | None = None
+    image_tokens: PositiveInt | None = None
     """The most that a picture can count for, where that is more than its area suggests."""
     box_format: str | None = None
     base_url: str | None = None
@@ -78,38 +63,92 @@ class CatalogueEntry(TomlTable):
 
     @field_validator("box_format")
     @classmethod
-    def _known_box_format(cls, name: str) -> str:
-        if name not in BOX_FORMATS:
+    def _known_box_format(cls, name: str | None) -> str | None:
+        if name and name not in BOX_FORMATS:
             raise ValueError(f"this should be one of {', '.join(BOX_FORMATS)}")
         return name
 
     @property
-    def prices(self) -> PriceList:
-        return PriceList(
-            self.price.price() if self.price else None,
-            {day: listed.price() for day, listed in self.price_from.items()},
-            {region: listed.price() for region, listed in self.price_in.items()},
-        )
+    def is_retired(self) -> bool:
+        return self.retires if isinstance(self.retires, bool) else self.retires <= today()
 
-    def retirement(self, today: date) -> str | None:
+    def retirement(self) -> str | None:
         if isinstance(self.retires, bool):
             return "marked for retirement" if self.retires else None
-        return f"{'retired' if self.retires <= today else 'retires'} on {self.retires}"
-
-
-class _CatalogueFile(TomlTable):
-    models: dict[str, CatalogueEntry] = Field(default_factory=dict)
-    groups: dict[str, tuple[str, ...]] = Field(default_factory=dict)
+        return f"{'retired' if self.is_retired else 'retires'} on {self.retires}"
 
 
 @dataclass(frozen=True)
-class Catalogue:
-    models: Mapping[str, CatalogueEntry]
-    groups: Mapping[str, tuple[str, ...]]
+class Prices:
+    """A model's prices: those of its catalogue entry, or else those that genai-prices ships."""
 
-    def group(self, name: str) -> list[str] | None:
-        members = self.groups.get(name.strip().lower())
-        return None if members is None else list(members)
+    name: str
+    entry: CatalogueEntry
+    region: str | None = None
+
+    def on(self, day: date | None = None) -> Price | None:
+        """Return the price of a short prompt with nothing cached, today unless a day is given."""
+        read, written = self.cost(1, 0, day=day), self.cost(0, 1, day=day)
+        if read is None or written is None:
+            return None
+        return Price(round(read * 1e6, 9), round(written * 1e6, 9))
+
+    def cost(
+        self, read: int, written: int, cached: tuple[int, int] = (0, 0), day: date | None = None
+    ) -> float | None:
+        """Price a request. `cached` counts the tokens of `read` put in a cache, and found there."""
+        day = day or today()
+        if own := self._own(day):
+            return own.of(read + round(cached[0] * CACHE_WRITE_SURCHARGE), written)
+        if self._listed is None:
+            return None
+        from genai_prices import Usage
+
+        stored, found = cached if sum(cached) <= read else (0, 0)
+        counts = {"cache_write_tokens": stored, "cache_read_tokens": found}
+        usage = Usage(input_tokens=read, output_tokens=written, **counts)
+        prices = self._listed.get_prices(datetime.combine(day, time(), UTC))
+        return float(prices.calc_price(usage)["total_price"])
+
+    def note(self) -> str | None:
+        """Say when the price changes next, or how high it is in other regions."""
+        listed = self._listed.prices if self._listed else None
+        changes = [price.constraint for price in listed] if isinstance(listed, list) else []
+        days = [*self.entry.price_from, *(getattr(c, "start_date", date.min) for c in changes)]
+        for day in sorted(days):
+            if day > today() and self.on(day) != self.on():
+                return f"{self.on(day)} from {day}"
+        return f"up to {self._dearest()} in other regions" if self.entry.price_in else None
+
+    def _own(self, day: date) -> Price | None:
+        if self.region and self.entry.price_in:
+            # A region that is not listed gets the highest price, so that a cap holds.
+            return self.entry.price_in.get(self.region) or self._dearest()
+        begun = [start for start in self.entry.price_from if start <= day]
+        return self.entry.price_from[max(begun)] if begun else self.entry.price
+
+    def _dearest(self) -> Price:
+        return max(self.entry.price_in.values(), key=lambda price: price.output)
+
+    @cached_property
+    def _listed(self) -> "ModelInfo | None":
+        provider, model_id = split_name(self.name)
+        if provider.listed_as:
+            from genai_prices.data_snapshot import get_snapshot
+
+            with suppress(LookupError):
+                found = get_snapshot().find_provider_model(model_id, None, provider.listed_as, None)
+                return found[1]
+        return None
+
+
+@checked
+class Catalogue:
+    models: dict[str, CatalogueEntry] = field(default_factory=dict)
+    groups: dict[str, tuple[str, ...]] = field(default_factory=dict)
+
+    def group(self, name: str) -> list[str]:
+        return list(self.groups.get(name.strip().lower(), ()))
 
     def entry(self, name: str) -> CatalogueEntry:
         provider, model_id = split_name(name)
@@ -122,21 +161,26 @@ class Catalogue:
         return self.models.get(prefix + model_id) or next(sharing, CatalogueEntry())
 
 
+_CATALOGUE = TypeAdapter(Catalogue)
+
+
 def load_catalogue(extra: Path | None = None) -> Catalogue:
-    """The shipped catalogue, extended by `extra` or else the file that GEOTELL_CATALOGUE names."""
-    catalogue = _extended(Catalogue({}, {}), _SHIPPED)
+    """Read the shipped catalogue, and then `extra` or the file that GEOTELL_CATALOGUE names."""
+    catalogue = _extended(Catalogue(), _SHIPPED)
     own = extra or os.environ.get(CATALOGUE_VARIABLE)
     return _extended(catalogue, Path(own).expanduser()) if own else catalogue
 
 
 def _extended(catalogue: Catalogue, path: Path) -> Catalogue:
     try:
+        table = tomllib.loads(path.read_text("utf-8-sig"))
         with input_errors():
-            file = _CatalogueFile.model_validate(tomllib.loads(path.read_text("utf-8-sig")))
+            file = _CATALOGUE.validate_python(table)
         models = dict(catalogue.models)
         for name, entry in file.models.items():
             provider, model_id = split_name(name)
-            whole = _laid_over(catalogue.entry(name), entry)
+            changes = {key: getattr(entry, key) for key in table["models"][name]}
+            whole = laid_over(catalogue.entry(name), changes)
             read_options(name, provider, whole.options)
             models[f"{provider.name}:{model_id}"] = whole
     except UnicodeDecodeError:
@@ -158,8 +202,37 @@ def _extended(catalogue: Catalogue, path: Path) -> Catalogue:
     return Catalogue(models, {**catalogue.groups, **groups})
 
 
-def _laid_over(under: CatalogueEntry, over: CatalogueEntry) -> CatalogueEntry:
-    changes = {key: getattr(over, key) for key in over.model_fields_set}
-    if "price" in changes:
-        changes |= {"price_from": over.price_from, "price_in": over.price_in}
-    return under.model_copy(update=changes | {"options": merged(under.options, over.options)})
+def laid_over(entry: CatalogueEntry, changes: Mapping[str, Any]) -> CatalogueEntry:
+    """Change some of an entry's keys. Options are merged, and a price replaces all its prices."""
+    cleared: dict[str, Any] = {"price_from": {}, "price_in": {}} if "price" in changes else {}
+    options = merged(entry.options, changes.get("options", {}))
+    return replace(entry, **{**cleared, **changes, "options": options})
+
+
+def list_models(catalogue_file: Path | None = None) -> dict[str, Any]:
+    """Describe the catalogue as JSON values. They say whether each key is set, never what it is."""
+    catalogue = load_catalogue(catalogue_file)
+    models = []
+    for name, entry in catalogue.models.items():
+        prices = Prices(name, entry)
+        price = prices.on()
+        models.append(
+            {
+                "name": name,
+                "groups": [group for group, members in catalogue.groups.items() if name in members],
+                "price": price and asdict(price),
+                "key": _key_state(split_name(name)[0], entry.api_key_env),
+                "retirement": entry.retirement(),
+                "successor": entry.successor,
+                "price_note": prices.note(),
+            }
+        )
+    providers = {name: _key_state(provider, None) for name, provider in PROVIDERS.items()}
+    return {"models": models, "providers": providers, "groups": catalogue.groups}
+
+
+def _key_state(provider: Provider, own: str | None) -> dict[str, Any]:
+    variables = (own,) if own else (*provider.key_variables, *provider.sdk_credential_variables)
+    variable = next(filter(setting, variables), variables[0])
+    needed = bool(own) or provider.needs_key
+    return {"variable": variable, "is_set": bool(setting(variable)), "needed": needed}

@@ -2,45 +2,31 @@
 
 import asyncio
 import logging
-import os
 import warnings
-from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
-import httpx2
 from pydantic_ai import exceptions as errors
-from pydantic_ai.direct import model_request, model_request_stream
-from pydantic_ai.messages import ModelResponse
-from pydantic_ai.settings import ModelSettings
-from pydantic_ai.usage import RequestUsage
+from pydantic_ai.direct import model_request
 
-from geotell.messages import Question, Reply, ToolCall
-from geotell.models.hosted import costs, faults, thinking
+from geotell.messages import Question, Reply
+from geotell.models.hosted import faults
+from geotell.models.hosted.catalogue import CatalogueEntry, Prices
 from geotell.models.hosted.messages import to_messages, to_parameters, to_reply
-from geotell.models.hosted.sdks import CONNECT_SECONDS, open_model
-from geotell.models.hosted.settings import model_settings
-from geotell.models.hosted.size_limit import Received, receiving
+from geotell.models.hosted.sdks import open_model
+from geotell.models.hosted.settings import model_settings, shortfall
 from geotell.models.hosted.target import Target
-from geotell.models.locator import Fault, FinalFault, RetryableFault
+from geotell.models.hosted.transport import Exchange, HttpClient, current_exchange
+from geotell.models.locator import Fault, FinalFault, OtherModel, RetryableFault, same_model
 
-os.environ.setdefault("PYDANTIC_AI_NO_VERSION_CHECK", "1")
-
-logger = logging.getLogger(__name__)
+_log = logging.getLogger(__name__)
 
 
 class Connection:
     def __init__(self, target: Target) -> None:
         self.target = target
         self._options = target.options
-        self._reached = False
-        self._http = httpx2.AsyncClient(
-            timeout=httpx2.Timeout(target.options.timeout, connect=CONNECT_SECONDS),
-            limits=httpx2.Limits(max_connections=None, max_keepalive_connections=None),
-            # A redirect would send the photo to a host that the user did not name.
-            follow_redirects=False,
-            event_hooks={"response": [self._keep]},
-        )
+        self._http = HttpClient(target.options.timeout)
         try:
             self.model = open_model(target, self._http)
         except Exception as error:
@@ -49,26 +35,22 @@ class Connection:
         warnings.filterwarnings("ignore", category=errors.DeprecatedModelWarning)
         warnings.filterwarnings("ignore", "The model '.*' is deprecated", DeprecationWarning)
         notice = self.model.profile.get("deprecation")
-        if notice and not target.retirement_announced:
+        if notice and not target.entry.retires:
             advice = f" Its successor is {notice.replacement}." if notice.replacement else ""
-            logger.warning("%s: marked for retirement.%s", target.name, advice)
-        traits = self.model.profile
-        if shortfall := thinking.shortfall(
-            target.provider, target.model_id, target.options, traits
-        ):
-            logger.warning("%s %s.", target.name, shortfall)
+            _log.warning("%s: marked for retirement.%s", target.name, advice)
+        if difference := shortfall(target, self.model.profile):
+            _log.warning("%s %s.", target.name, difference)
 
     @property
-    def settings(self) -> ModelSettings:
+    def settings(self) -> Any:
         return model_settings(self.target, self._options, self.model.profile)
 
-    async def ask(self, question: Question) -> Reply:
+    async def ask(self, question: Question, ceiling: float | None) -> Reply | Fault:
+        """`ceiling` is what a request counts as if it may be billed and does not say how much."""
         with_summary = self._options.reasoning_summary
-        answer = await self._exchange(question)
+        answer = await self._send(question, ceiling)
         if with_summary and self.gives_up_summaries(answer):
-            answer = await self._exchange(question)
-        if isinstance(answer, Fault):
-            raise answer
+            return await self._send(question, ceiling)
         return answer
 
     async def close(self) -> None:
@@ -79,89 +61,82 @@ class Connection:
         if not isinstance(answer, faults.SummaryDenied):
             return False
         if self._options.reasoning_summary:
-            logger.warning(
+            _log.warning(
                 "%s: OpenAI gives reasoning summaries only to verified organisations. "
                 "Going on without them.",
                 self.target.name,
             )
-            self._options = self._options.model_copy(update={"reasoning_summary": False})
+            self._options = replace(self._options, reasoning_summary=False)
         return True
 
     def explain(self, error: Exception) -> Reply | Fault:
-        """What an exception from an SDK means."""
+        """Say what an exception from an SDK means."""
         if isinstance(error, errors.ModelConnectionError) and not hasattr(error, "status_code"):
             return self._lost(error)
         if isinstance(error, errors.ModelAPIError):
-            self._reached = True
             return faults.judge(faults.read_failure(error), self.target)
         cause = faults.quoted(f"{type(error).__name__}: {error}", self.target)
         if isinstance(error, errors.UserError) or type(error).__module__.startswith("botocore"):
             return FinalFault(f"The request cannot be made. ({cause})")
         return Fault(f"The reply cannot be read. ({cause})")
 
-    def read(self, response: ModelResponse) -> Reply | Fault:
-        """The reply, with no key in it, and with any count or cost that is absurd as unknown."""
-        usage, details = response.usage, response.provider_details or {}
-        counts = usage.input_tokens, usage.output_tokens, usage.cache_write_tokens
-        if not faults.are_plausible_counts(*counts):
-            response.usage = RequestUsage()
-        if not faults.is_plausible_cost(details.get("cost")):
-            details.pop("cost", None)
-        answer = to_reply(response, self.target)
-        return answer if isinstance(answer, Fault) else _without_keys(answer, self.target)
+    def concluded(self, answer: Reply | Fault, exchange: Exchange) -> Reply | Fault:
+        """Correct the SDK's answer by what the exchange saw, and check which model gave it."""
+        if isinstance(failure := exchange.verdict, faults.Failure):
+            answer = faults.judge(failure, self.target)
+            answer = amended(answer, cost=faults.billed(failure, self.target))
+        elif failure:
+            answer = failure
+        answer = amended(answer, body=exchange.body)
+        if isinstance(answer, Fault) or same_model(self.target.name, answer.served_model):
+            return answer
+        if answer.served_model in self.target.entry.aliases:
+            return replace(answer, served_model=self.target.model_id)
+        return self._other_model(answer)
 
-    async def _exchange(self, question: Question) -> Reply | Fault:
-        received = Received(self.target.most_output_tokens)
-        token = receiving.set(received)
-        answer: Reply | Fault
+    async def _send(self, question: Question, ceiling: float | None) -> Reply | Fault:
+        exchange = Exchange(self.target)
+        token = current_exchange.set(exchange)
         may_be_billed = True
         try:
             async with asyncio.timeout(self._options.timeout):
-                answer = self.read(await self._request(question))
-            self._reached = True
+                response = await model_request(
+                    self.model,
+                    to_messages(question, self._options.detail),
+                    model_settings=self.settings,
+                    model_request_parameters=to_parameters(question),
+                    instrument=False,
+                )
+            answer = to_reply(response, self.target)
         except TimeoutError:
             answer = RetryableFault(f"no reply in {self._options.timeout:g} s")
         except Exception as error:
             # An SDK that meets a body it does not expect can raise anything.
             answer, may_be_billed = self.explain(error), _may_be_billed(error)
         finally:
-            receiving.reset(token)
-            received.stop_watching()
-        if received.is_too_long:
-            answer = Fault(f"The reply is over {received.limit / 1e6:.0f} MB, so it was not read.")
-        # The SDKs drop an error that comes inside an HTTP 200.
-        elif received.responses and (failure := faults.hidden_failure(received.responses[-1])):
-            cost = faults.billed(failure, self.target.price)
-            answer = faults.judge(failure, self.target)
-            if isinstance(answer, Reply):
-                return replace(answer, cost=cost)
-            answer.cost, may_be_billed = cost, not 300 <= (failure.status or 500) < 500
+            current_exchange.reset(token)
+        answer = self.concluded(answer, exchange)
+        if isinstance(exchange.verdict, faults.Failure):
+            may_be_billed = not 300 <= (exchange.verdict.status or 500) < 500
         if isinstance(answer, Fault) and answer.cost is None and may_be_billed:
-            answer.cost = costs.ceiling(self.target, question)
+            answer.cost = ceiling
         return answer
 
-    async def _request(self, question: Question) -> ModelResponse:
-        messages = to_messages(question, self._options.detail)
-        arguments: dict[str, Any] = {
-            "model_settings": self.settings,
-            "model_request_parameters": to_parameters(question),
-            "instrument": False,
-        }
-        if not self._options.stream:
-            return await model_request(self.model, messages, **arguments)
-        async with model_request_stream(self.model, messages, **arguments) as stream:
-            async for _ in stream:
-                pass
-            return stream.get()
-
-    async def _keep(self, response: httpx2.Response) -> None:
-        self._reached = True
-        if (received := receiving.get()) is not None:
-            received.watch(response)
+    def _other_model(self, reply: Reply) -> OtherModel:
+        served, target = faults.quoted(str(reply.served_model), self.target), self.target
+        name = f"{target.provider.name}:{served}"
+        prices = Prices(name, CatalogueEntry())
+        cost = reply.cost and prices.cost(reply.input_tokens or 0, reply.output_tokens or 0)
+        return OtherModel(
+            f"The service answered with {served}, so the reply is not scored as {target.name}'s. "
+            f"To measure that model, ask for {name}. If they are one model, put "
+            f'models."{target.name}".aliases = ["{served}"] in a --catalogue file.',
+            replace(reply, cost=cost or reply.cost),
+        )
 
     def _lost(self, error: errors.ModelConnectionError) -> Fault:
         cause = faults.quoted(str(_root_cause(error)) or error.message, self.target)
-        if error.phase == "connect" and not self._reached:
+        if error.phase == "connect" and not self._http.was_answered:
             return FinalFault(
                 f"Nothing answers at {self.target.base_url}. "
                 f"Check the address, the server and the network. ({cause})"
@@ -169,26 +144,16 @@ class Connection:
         return RetryableFault(f"connection lost: {cause}")
 
 
-def _without_keys(reply: Reply, target: Target) -> Reply:
-    """A proxy that is set up wrongly may answer with the request's headers."""
-
-    def clean(value: Any) -> Any:
-        match value:
-            case str():
-                return target.without_whole_keys(value)
-            case Mapping():
-                return {clean(key): clean(inner) for key, inner in value.items()}
-            case list():
-                return list(map(clean, value))
-        return value
-
-    calls = (ToolCall(*map(clean, (c.id, c.name, c.arguments))) for c in reply.tool_calls)
-    words = {name: clean(getattr(reply, name)) for name in ("text", "reasoning", "served_model")}
-    return replace(reply, **words, tool_calls=tuple(calls))
+def amended(answer: Reply | Fault, **changes: Any) -> Reply | Fault:
+    """Set the `cost` or `body` of a reply or a fault."""
+    if isinstance(answer, Reply):
+        return replace(answer, **changes)
+    vars(answer).update(changes)
+    return answer
 
 
 def _may_be_billed(error: Exception) -> bool:
-    """Whether the model may have done its work, though no reply came to say what it cost."""
+    """Tell whether the model may have done its work, though no reply came to say what it cost."""
     if isinstance(error, errors.ModelHTTPError):
         return error.in_stream or error.status_code in faults.BILLABLE_STATUSES
     if isinstance(error, errors.ModelConnectionError):

@@ -6,13 +6,12 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
-import httpx2
 from pydantic_ai import exceptions as errors
 
 from geotell.messages import Reply, Stop
-from geotell.models.hosted.options import MOST_TOKENS
+from geotell.models.hosted.envelopes import count, dollars
 from geotell.models.hosted.target import Target
-from geotell.models.locator import Fault, FinalFault, Price, RetryableFault
+from geotell.models.locator import Fault, FinalFault, RetryableFault
 
 _LONGEST_QUOTE = 400
 _MOST_SEARCHED = 20_000
@@ -21,7 +20,6 @@ _BUSY_STATUSES = frozenset({429, 503, 529})
 _STATUS_OF_CODE = {"rate_limit_exceeded": 429, "rate_limit_error": 429, "overloaded_error": 529}
 # A gateway gave up waiting, and the model behind it may have finished.
 BILLABLE_STATUSES = frozenset({502, 504, 520, 524})
-_MOST_DOLLARS = 10_000
 
 # Local servers and gateways give a 500 for errors that are the request's fault.
 _STATUS_BEHIND_A_500 = tuple(
@@ -154,25 +152,14 @@ def read_failure(error: errors.ModelAPIError) -> Failure:
     )
 
 
-def hidden_failure(response: httpx2.Response) -> Failure | None:
-    """A redirect, or an error in the body of an HTTP 200."""
-    if response.is_redirect:
-        return Failure(f"to {response.headers.get('location')}", response.status_code)
-    try:
-        body = response.json() if response.is_success and b'"error"' in response.content else None
-    except (httpx2.ResponseNotRead, ValueError, RecursionError):
-        return None
-    return _failure_in(body, response.headers)
-
-
-def _failure_in(body: object, headers: Mapping[str, str]) -> Failure | None:
-    """The error in a body that was meant to be a reply, if there is one."""
+def failure_in(body: object, headers: Mapping[str, str]) -> Failure | None:
+    """Find the error in the body of an HTTP 200, which the SDKs would drop."""
     match body:
         case {"error": error, **rest} if error:
             pass
         case {"choices": [{"error": error}, *_], **rest} if error:
             pass
-        case {"choices": [{"finish_reason": "error"}, *_], **rest}:
+        case {"choices": [{"finish_reason": "error" | "abort"}, *_], **rest}:
             error = "the model failed while writing"
         case _:
             return None
@@ -189,34 +176,26 @@ def _failure_in(body: object, headers: Mapping[str, str]) -> Failure | None:
     )
 
 
-def billed(failure: Failure, price: Price | None) -> float | None:
-    """What a failed reply says that it cost."""
+def billed(failure: Failure, target: Target) -> float | None:
+    """Return what a failed reply says that it cost."""
     match failure.body:
-        case {"usage": {"cost": cost}} if is_plausible_cost(cost):
-            return float(cost)
+        case {"usage": {"cost": cost}} if dollars(cost) is not None:
+            return dollars(cost)
         case {
-            "usage": {"prompt_tokens": int(read), "completion_tokens": int(written)}
-            | {"input_tokens": int(read), "output_tokens": int(written)}
-        } if price and are_plausible_counts(read, written):
-            return price.of(read, written)
+            "usage": {"prompt_tokens": read, "completion_tokens": written}
+            | {"input_tokens": read, "output_tokens": written}
+        } if count(read):
+            return target.prices.cost(count(read), count(written))
     return None
-
-
-def is_plausible_cost(dollars: object) -> bool:
-    return isinstance(dollars, int | float) and 0 <= dollars <= _MOST_DOLLARS
-
-
-def are_plausible_counts(*tokens: object) -> bool:
-    return all(isinstance(count, int) and 0 <= count <= MOST_TOKENS for count in tokens)
 
 
 def judge(failure: Failure, target: Target) -> Reply | Fault:
     """A moderation error is a refused reply. Any other is a fault of one of three kinds."""
     status, words = _true_status(failure), failure.words
-    quote = describe(failure, target)
+    quote = _describe(failure, target)
     if status < 500 and status != 429 and _MODERATION.search(words):
-        unbilled = target.price is not None and not failure.inside_success
-        return Reply(quote, stop=Stop.REFUSED, cost=0.0 if unbilled else None)
+        cost = None if failure.inside_success else target.prices.cost(0, 0)
+        return Reply(quote, stop=Stop.REFUSED, cost=cost)
     if status == 400 and "reasoning.summary" in words:
         return SummaryDenied(quote)
     if advice := _final_advice(failure, status, target):
@@ -230,14 +209,14 @@ def judge(failure: Failure, target: Target) -> Reply | Fault:
     return RetryableFault(quote, failure.wait) if retry else Fault(quote)
 
 
-def describe(failure: Failure, target: Target) -> str:
+def _describe(failure: Failure, target: Target) -> str:
     source = "error in the reply" if failure.inside_success else f"HTTP {failure.status}"
     code = f" {failure.code}" if failure.code and failure.code != str(failure.status) else ""
     return quoted(f"{source}{code}: {failure.message}", target)
 
 
 def quoted(text: str, target: Target) -> str:
-    """Someone else's words as one short line, with no key in it."""
+    """Put someone else's words on one short line, with no key in it."""
     line = " ".join(target.without_keys(text[:_MOST_SEARCHED]).split())
     return line if len(line) <= _LONGEST_QUOTE else f"{line[:_LONGEST_QUOTE]}…"
 

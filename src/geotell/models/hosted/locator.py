@@ -1,29 +1,63 @@
-"""A model behind an HTTP API. Opening one needs no key and imports no SDK."""
+"""A model behind an HTTP API, and what a question to it may cost.
+
+Opening one needs no key and imports no SDK.
+"""
 
 import asyncio
+import json
 import logging
 from typing import TYPE_CHECKING
+from urllib.parse import urlsplit
 
+from geotell.media.picture import Picture
 from geotell.messages import Question, Reply
-from geotell.models.hosted import costs
-from geotell.models.hosted.catalogue import Catalogue, today
-from geotell.models.hosted.providers import PROVIDERS
-from geotell.models.hosted.target import Target, resolve
-from geotell.models.locator import Locator, ModelChoice, Profile
+from geotell.models.hosted.catalogue import Catalogue
+from geotell.models.hosted.providers import MOST_TOKENS, PROVIDERS
+from geotell.models.hosted.target import resolve
+from geotell.models.locator import Fault, Locator, ModelChoice, Profile
 from geotell.support.errors import InputError
 
 if TYPE_CHECKING:
     from geotell.models.hosted.connection import Connection
 
-logger = logging.getLogger(__name__)
+_log = logging.getLogger(__name__)
 
 _LOWEST_LIKELY_PRICE = 0.001
+# A token is at least one byte of text. No listed model has denser picture tokens than OpenAI's
+# 32-pixel patches at 2.46 tokens each, and those that rescale every picture stay under the floor.
+_FEWEST_PIXELS_A_TOKEN = 400
+_PICTURE_FLOOR = 3000
+_FRAMING_TOKENS = 100
+_TOOL_PREAMBLE_TOKENS = 1000
+
+_USUAL_BYTES_A_TOKEN = 4
+_USUAL_PIXELS_A_TOKEN = 780
+_USUAL_PICTURE_TOKENS = (500, 3000)
+_USUAL_OUTPUT_TOKENS = 1500
 
 
 class HostedModel:
-    def __init__(self, target: Target, profile: Profile) -> None:
-        self.target = target
-        self.profile = profile
+    def __init__(self, choice: ModelChoice, catalogue: Catalogue) -> None:
+        self.target = target = resolve(choice, catalogue.entry(choice.name))
+        entry, limits, price = target.entry, target.limits, target.prices.on()
+        if retirement := entry.retirement():
+            advice = f" Its successor is {entry.successor}." if entry.successor else ""
+            _log.warning("%s: %s.%s", target.name, retirement, advice)
+        if price and 0 < price.output < _LOWEST_LIKELY_PRICE:
+            _log.warning("%s: its price looks like a token's. Give it for a million.", target.name)
+        self.profile = Profile(
+            name=choice.label or target.name,
+            identity={
+                "model": target.name,
+                "options": target.options.identity(),
+                "max_side": limits.max_side,
+                "max_bytes": limits.max_bytes,
+            },
+            limits=limits,
+            destination=urlsplit(target.base_url).netloc,
+            price=price,
+            box_format=entry.box_format or target.provider.box_format,
+        )
         # A connection belongs to the event loop that opened it.
         self._connections: dict[asyncio.AbstractEventLoop, Connection] = {}
         self._overrun = 0.0
@@ -32,20 +66,40 @@ class HostedModel:
         """Raise an `InputError` if no request could be sent, as when the key is missing."""
         self.target.key()
 
+    def check_size(self, question: Question) -> None:
+        """Raise a `Fault` if the service would refuse the request for its size."""
+        size = _text_bytes(question) + sum(len(p.data) for p in _pictures(question)) * 4 // 3
+        if (limit := self.target.max_request_bytes) and size > limit:
+            raise Fault(
+                f"The request was not sent: it holds {size / 1e6:.1f} MB, and {self.target.name} "
+                f"takes {limit / 1e6:.0f}. Send fewer pictures, or lower max_bytes."
+            )
+
     async def ask(self, question: Question) -> Reply:
-        reply = await self.connection().ask(question)
+        self.check_size(question)
+        answer = await self.connection().ask(question, self.cost_ceiling(question))
+        if isinstance(answer, Fault):
+            raise answer
         # A service may count a picture more dearly than any that we know, or ignore the cap.
-        ceiling = costs.ceiling(self.target, question)
-        if ceiling is not None and reply.cost is not None:
-            self._overrun = max(self._overrun, reply.cost - ceiling)
-        return reply
+        if (ceiling := self._ceiling(question)) is not None and answer.cost is not None:
+            self._overrun = max(self._overrun, answer.cost - ceiling)
+        return answer
 
     def cost_ceiling(self, question: Question) -> float | None:
-        ceiling = costs.ceiling(self.target, question)
+        ceiling = self._ceiling(question)
         return None if ceiling is None else ceiling + self._overrun
 
     def cost_estimate(self, question: Question) -> float | None:
-        return costs.estimate(self.target, question)
+        target = self.target
+        tokens = _text_bytes(question) // _USUAL_BYTES_A_TOKEN
+        tokens += sum(turn.reply.output_tokens or 0 for turn in question.turns)
+        least, most = _USUAL_PICTURE_TOKENS
+        # A service that bills by the patch shrinks nothing that is within its limits.
+        most = MOST_TOKENS if self.profile.limits.patch_side else most
+        for picture in _pictures(question):
+            by_area = picture.width * picture.height // _USUAL_PIXELS_A_TOKEN
+            tokens += target.entry.image_tokens or min(max(by_area, least), most)
+        return target.prices.cost(tokens, min(_USUAL_OUTPUT_TOKENS, target.options.max_tokens))
 
     def connection(self) -> "Connection":
         loop = asyncio.get_running_loop()
@@ -59,29 +113,16 @@ class HostedModel:
         if connection := self._connections.pop(asyncio.get_running_loop(), None):
             await connection.close()
 
-
-def open_hosted(choice: ModelChoice, catalogue: Catalogue) -> HostedModel:
-    entry = catalogue.entry(choice.name)
-    target = resolve(choice, entry)
-    if retirement := entry.retirement(today()):
-        advice = f" Its successor is {entry.successor}." if entry.successor else ""
-        logger.warning("%s: %s.%s", target.name, retirement, advice)
-    if target.price and 0 < target.price.output < _LOWEST_LIKELY_PRICE:
-        logger.warning("%s: its price looks like one token's. Give it for a million.", target.name)
-    profile = Profile(
-        name=choice.label or target.name,
-        identity={
-            "model": target.name,
-            "options": target.options.identity(),
-            "max_side": target.limits.max_side,
-            "max_bytes": target.limits.max_bytes,
-        },
-        limits=target.limits,
-        destination=target.host,
-        price=target.price,
-        box_format=entry.box_format or target.provider.box_format,
-    )
-    return HostedModel(target, profile)
+    def _ceiling(self, question: Question) -> float | None:
+        target, turns = self.target, question.turns
+        tokens = _text_bytes(question) + _FRAMING_TOKENS * (1 + len(turns))
+        tokens += _TOOL_PREAMBLE_TOKENS if question.tools else 0
+        # Earlier turns come back as input, with thinking that their text does not show.
+        tokens += sum(turn.reply.output_tokens or target.options.max_tokens for turn in turns)
+        for picture in _pictures(question):
+            by_area = picture.width * picture.height // _FEWEST_PIXELS_A_TOKEN
+            tokens += target.entry.image_tokens or max(by_area, _PICTURE_FLOOR)
+        return target.prices.cost(tokens, target.most_output_tokens, cached=(tokens, 0))
 
 
 def require_batch_api(locator: Locator) -> HostedModel:
@@ -92,3 +133,15 @@ def require_batch_api(locator: Locator) -> HostedModel:
             "in a command of its own with the same --out."
         )
     return locator
+
+
+def _text_bytes(question: Question) -> int:
+    texts = [question.prompt.system, question.prompt.user, *(m.text for m in question.examples)]
+    for tool in question.tools:
+        texts += [tool.name, tool.description, json.dumps(dict(tool.parameters))]
+    texts += [result.text for turn in question.turns for result in turn.results]
+    return sum(len(text.encode()) for text in texts)
+
+
+def _pictures(question: Question) -> list[Picture]:
+    return [picture for message in question.messages for picture in message.pictures()]

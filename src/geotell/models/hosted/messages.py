@@ -21,13 +21,11 @@ from pydantic_ai.tools import ToolDefinition
 
 from geotell.media.picture import Picture
 from geotell.messages import Message, Question, Reply, Stop, ToolCall, ToolResult
-from geotell.models.hosted.costs import CACHE_WRITE_SURCHARGE
 from geotell.models.hosted.providers import Wire
 from geotell.models.hosted.target import Target
 from geotell.models.locator import Fault
 
 _STOPS = {"content_filter": Stop.REFUSED, "length": Stop.TRUNCATED}
-_FAILED_ENDINGS = ("error", "abort")
 _CAUSES_OF_A_BLOCK = ("block_reason", "refusal_category", "finish_reason")
 _CHAT_WIRES = (Wire.CHAT, Wire.OPENROUTER)
 
@@ -96,16 +94,15 @@ def to_reply(response: ModelResponse, target: Target) -> Reply | Fault:
     # A count that the server leaves out arrives here as 0.
     counted = bool(usage.input_tokens and (usage.output_tokens or not response.parts))
     cost = details.get("cost")
-    if cost is None and counted and target.price:
-        billed_input = usage.input_tokens + round(usage.cache_write_tokens * CACHE_WRITE_SURCHARGE)
-        cost = target.price.of(billed_input, usage.output_tokens)
-    ending = details.get("finish_reason")
-    if ending in _FAILED_ENDINGS or (response.finish_reason == "error" and not text):
-        fault = Fault(f"error in the reply: it ended with {ending or 'error'}")
+    if cost is None and counted:
+        cached = usage.cache_write_tokens, usage.cache_read_tokens
+        cost = target.prices.cost(usage.input_tokens, usage.output_tokens, cached)
+    if response.finish_reason == "error" and not text:
+        fault = Fault(f"error in the reply: it ended with {details.get('finish_reason', 'error')}")
         fault.cost = cost
         return fault
     if not (response.parts or response.finish_reason or counted):
-        return Fault("error in the reply: it is empty")
+        return Fault("error in the reply: it is empty, or not in the format of this provider")
     return Reply(
         text=text,
         reasoning=reasoning,
@@ -127,7 +124,7 @@ def _thought(part: ThinkingPart) -> str:
 
 
 def _closing_json(reasoning: str) -> tuple[str, str]:
-    """The reasoning, and the JSON object that ends it: some servers file a whole reply there."""
+    """Split off the JSON object that ends the reasoning: some servers file a whole reply there."""
     whole = reasoning.removesuffix("```").rstrip()
     depth = 0
     for start in reversed(range(len(whole)) if whole.endswith("}") else ()):

@@ -1,13 +1,30 @@
-"""The services that geotell can reach, as data."""
+"""The services that geotell can reach, as data, and the options that their models take."""
 
+import os
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from difflib import get_close_matches
 from enum import StrEnum
+from typing import Annotated, Any, Literal
+
+from pydantic import Field, JsonValue, TypeAdapter, field_validator
 
 from geotell.media.picture import ImageLimits
+from geotell.support.checking import checked, input_errors
 from geotell.support.errors import InputError
 
+Effort = Literal["minimal", "low", "medium", "high", "xhigh", "max"]
+
+LEAST_CLAUDE_BUDGET = 1024
+MOST_TOKENS = 10**9
+"""Far past what any model reads or writes in one request."""
+# Set through extra_body, these would defeat the cost ceiling or change the model unseen.
+_RESERVED_FIELDS = frozenset(
+    {"max_completion_tokens", "max_output_tokens", "max_tokens", "model", "n", "stream"}
+)
+_COMMON_OPTIONS = frozenset({"max_tokens", "temperature", "top_p", "thinking", "timeout"})
+_CHAT_OPTIONS = frozenset({"detail", "extra_body", "seed", "stream"})
 BATCH_SHARE_OF_PRICE = 0.5
 
 
@@ -35,9 +52,13 @@ class Provider:
     """With one of these set and no key, the vendor's SDK signs the requests."""
     limits: ImageLimits = field(default_factory=ImageLimits)
     """Bytes are counted before base64, which adds a third."""
+    max_request_mb: int | None = None
+    """The most that a whole request may weigh, with its pictures in base64."""
+    listed_as: str | None = None
+    """Its id in genai-prices, if that lists it."""
     max_tokens: int = 16_000
     options: frozenset[str] = frozenset()
-    """Those that it takes besides `COMMON_OPTIONS`."""
+    """Those that it takes besides the common ones."""
     box_format: str | None = None
     has_batch: bool = False
     reads_max_completion_tokens: bool = True
@@ -46,9 +67,6 @@ class Provider:
     retryable_codes: frozenset[str] = frozenset()
     """Error codes that are final elsewhere and worth a retry here."""
 
-
-COMMON_OPTIONS = frozenset({"max_tokens", "temperature", "top_p", "thinking", "timeout"})
-_CHAT_OPTIONS = frozenset({"detail", "extra_body", "seed", "stream"})
 
 PROVIDERS = {
     provider.name: provider
@@ -60,6 +78,8 @@ PROVIDERS = {
             "OPENAI_BASE_URL",
             ("OPENAI_API_KEY",),
             limits=ImageLimits(max_bytes=15_000_000),
+            max_request_mb=50,
+            listed_as="openai",
             options=frozenset({"detail", "extra_body", "reasoning_summary"}),
             has_batch=True,
         ),
@@ -70,6 +90,8 @@ PROVIDERS = {
             "ANTHROPIC_BASE_URL",
             ("ANTHROPIC_API_KEY",),
             limits=ImageLimits(max_side=2576, max_bytes=3_750_000, max_pictures=100),
+            max_request_mb=32,
+            listed_as="anthropic",
             options=frozenset({"extra_body", "reasoning_summary", "thinking_budget"}),
             has_batch=True,
         ),
@@ -80,6 +102,8 @@ PROVIDERS = {
             "GOOGLE_GEMINI_BASE_URL",
             ("GOOGLE_API_KEY", "GEMINI_API_KEY"),
             limits=ImageLimits(max_bytes=14_000_000),
+            max_request_mb=100,
+            listed_as="google",
             options=frozenset({"reasoning_summary", "seed", "thinking_budget"}),
             box_format="yxyx_1000",
             has_batch=True,
@@ -98,6 +122,8 @@ PROVIDERS = {
                 "AWS_CONTAINER_CREDENTIALS_FULL_URI",
             ),
             limits=ImageLimits(max_side=8000, max_bytes=3_750_000, max_pictures=20),
+            max_request_mb=25,
+            listed_as="aws",
             max_tokens=4096,
             options=frozenset({"extra_body", "region"}),
         ),
@@ -133,6 +159,7 @@ PROVIDERS = {
             "OPENROUTER_BASE_URL",
             ("OPENROUTER_API_KEY",),
             limits=ImageLimits(max_side=8000, max_bytes=3_750_000),
+            listed_as="openrouter",
             options=_CHAT_OPTIONS | {"thinking_budget"},
         ),
         Provider(
@@ -182,7 +209,7 @@ _OTHER_NAMES = {
 
 
 def split_name(name: str) -> tuple[Provider, str]:
-    """The provider and the model id in `provider:id`."""
+    """Split `provider:id`, or raise an `InputError` that says how to write it."""
     prefix, colon, model_id = (part.strip() for part in name.partition(":"))
     prefix = prefix.lower()
     if prefix in PROVIDERS and model_id:
@@ -199,3 +226,86 @@ def split_name(name: str) -> tuple[Provider, str]:
         else f"The providers are {', '.join(PROVIDERS)}."
     )
     raise InputError(f"'{prefix}' in '{name}' is not a provider. {advice}")
+
+
+@checked
+class ModelOptions:
+    """The options of a hosted model, under the same names for every provider."""
+
+    max_tokens: Annotated[int, Field(gt=0, le=MOST_TOKENS)]
+    """The cap on output, thinking included. One is always sent, so that cost has a ceiling."""
+    temperature: Annotated[float, Field(ge=0)] | None = None
+    top_p: Annotated[float, Field(gt=0, le=1)] | None = None
+    seed: int | None = None
+    thinking: Effort | bool | None = None
+    thinking_budget: Annotated[int, Field(gt=0)] | None = None
+    reasoning_summary: bool = True
+    detail: Literal["low", "high", "original", "auto"] | None = None
+    extra_body: dict[str, JsonValue] = field(default_factory=dict)
+    stream: bool = False
+    timeout: Annotated[float, Field(gt=0)] = 600
+    region: Annotated[str, Field(pattern=r"^[a-z0-9-]+$")] | None = None
+
+    @field_validator("extra_body")
+    @classmethod
+    def _leave_reserved_fields(cls, fields: dict[str, JsonValue]) -> dict[str, JsonValue]:
+        if reserved := sorted(_RESERVED_FIELDS & fields.keys()):
+            raise ValueError(f"geotell sets '{reserved[0]}' itself")
+        return fields
+
+    def identity(self) -> dict[str, Any]:
+        """Return the options that can change an answer."""
+        transport = {"stream", "timeout", "region"}
+        return dict(_OPTIONS.dump_python(self, exclude_defaults=True, exclude=transport))
+
+
+_OPTIONS = TypeAdapter(ModelOptions)
+
+
+def merged(under: Mapping[str, Any], over: Mapping[str, Any]) -> dict[str, Any]:
+    """Lay options over others. An inherited budget gives way to `thinking` or a lower cap."""
+    inherited = dict(under)
+    budget, cap = inherited.get("thinking_budget"), over.get("max_tokens")
+    if "thinking" in over:
+        inherited.pop("thinking_budget", None)
+    elif isinstance(budget, int) and isinstance(cap, int) and budget >= cap:
+        inherited["thinking_budget"] = largest_budget(cap)
+    return inherited | dict(over)
+
+
+def largest_budget(max_tokens: int) -> int:
+    """Leave a quarter of the cap for the answer."""
+    return max_tokens * 3 // 4
+
+
+def read_options(name: str, provider: Provider, chosen: Mapping[str, Any]) -> ModelOptions:
+    given = {"max_tokens": provider.max_tokens, **chosen}
+    known = _COMMON_OPTIONS | provider.options
+    if unknown := sorted(given.keys() - known):
+        raise InputError(
+            f"{name}: '{unknown[0]}' is not an option for {provider.name}, "
+            f"which takes {', '.join(sorted(known))}."
+        )
+    with input_errors(f"{name}: options"):
+        options = _OPTIONS.validate_python(given)
+    if (budget := options.thinking_budget) is not None:
+        least = LEAST_CLAUDE_BUDGET if provider.wire is Wire.ANTHROPIC else 1
+        if not least <= budget < options.max_tokens:
+            raise InputError(
+                f"{name}: thinking_budget ({budget}) must be at least {least} "
+                f"and below max_tokens ({options.max_tokens})."
+            )
+    return options
+
+
+def variable_name(text: str | None) -> str | None:
+    """Raises `ValueError` for what may be a key, so that no later message quotes it."""
+    name = (text or "").strip().removeprefix("$")
+    if name and name not in os.environ and not re.fullmatch(r"[A-Z_][A-Z_0-9]*", name):
+        raise ValueError("give the name of a variable, such as MY_API_KEY, and not the key itself")
+    return name or None
+
+
+def setting(variable: str) -> str:
+    """Read an environment variable. One that is not set is empty."""
+    return os.environ.get(variable, "").strip()

@@ -8,43 +8,36 @@ from concurrent.futures import Future, wait
 from contextvars import copy_context
 from functools import partial
 from threading import Thread
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import httpx2
+from pydantic_ai.messages import ModelResponse, ThinkingPart
 from pydantic_ai.models import Model
 
 from geotell.models.hosted.providers import Wire
-from geotell.models.hosted.size_limit import counting_for_botocore
+from geotell.models.hosted.settings import thinks_unlisted
 from geotell.models.hosted.target import Target
+from geotell.models.hosted.transport import CONNECT_SECONDS, HttpClient
 
-if TYPE_CHECKING:
-    from openai import AsyncOpenAI
-
-CONNECT_SECONDS = 30
 _MOST_BEDROCK_REQUESTS = 512
 _PLAIN_HEADERS = frozenset(
     {"accept", "accept-encoding", "connection", "content-length", "content-type", "host"}
 )
 
 
-def open_model(target: Target, http: httpx2.AsyncClient) -> Model:
+def open_model(target: Target, http: HttpClient) -> Model:
     return _BUILDERS[target.provider.wire](target, http)
 
 
-def _openai_client(target: Target, http: httpx2.AsyncClient) -> "AsyncOpenAI":
+def _client_options(target: Target, http: HttpClient) -> dict[str, Any]:
+    address = {"base_url": target.base_url, "api_key": target.key() or "none"}
+    return address | {"http_client": http, "timeout": http.timeout, "max_retries": 0}
+
+
+def _borrowed_client(target: Target, http: HttpClient) -> Any:
+    """OpenAI's SDK for another service, which must not get the headers of the OPENAI_ variables."""
     from openai import AsyncOpenAI
 
-    return AsyncOpenAI(
-        base_url=target.base_url,
-        api_key=target.key() or "none",
-        http_client=http,
-        timeout=http.timeout,
-        max_retries=0,
-    )
-
-
-def _borrowed_client(target: Target, http: httpx2.AsyncClient) -> "AsyncOpenAI":
-    """OpenAI's SDK for another service, which must not get the headers of the OPENAI_ variables."""
     key = target.key()
 
     async def own_headers_only(request: httpx2.Request) -> None:
@@ -55,27 +48,38 @@ def _borrowed_client(target: Target, http: httpx2.AsyncClient) -> "AsyncOpenAI":
             request.headers["authorization"] = f"Bearer {key}"
 
     http.event_hooks["request"].append(own_headers_only)
-    return _openai_client(target, http)
+    return AsyncOpenAI(**_client_options(target, http))
 
 
-def _responses(target: Target, http: httpx2.AsyncClient) -> Model:
+def _responses(target: Target, http: HttpClient) -> Model:
+    from openai import AsyncOpenAI
+    from pydantic_ai.models.openai import OpenAIResponsesModel
+    from pydantic_ai.profiles.openai import OpenAIModelProfile
     from pydantic_ai.providers.openai import OpenAIProvider
 
-    from geotell.models.hosted.lenient_models import ResponsesModel
+    provider = OpenAIProvider(openai_client=AsyncOpenAI(**_client_options(target, http)))
+    profile = OpenAIModelProfile()
+    if thinks_unlisted(target, provider.model_profile(target.model_id) or {}):
+        # With `store` off, only encrypted thinking lasts from one tool round to the next.
+        profile["openai_supports_encrypted_reasoning_content"] = True
+    return OpenAIResponsesModel(target.model_id, provider=provider, profile=profile)
 
-    provider = OpenAIProvider(openai_client=_openai_client(target, http))
-    return ResponsesModel(target.model_id, provider=provider)
 
-
-def _chat(target: Target, http: httpx2.AsyncClient) -> Model:
+def _chat(target: Target, http: HttpClient) -> Model:
+    from pydantic_ai.models.openai import OpenAIChatModel
     from pydantic_ai.profiles.openai import OpenAIModelProfile
     from pydantic_ai.providers.openai_compatible import OpenAICompatibleProvider
 
-    from geotell.models.hosted.lenient_models import ChatModel
+    class ChatModel(OpenAIChatModel):
+        def _map_model_response(self, message: ModelResponse) -> Any:
+            mapped: Any = super()._map_model_response(message)
+            match message.provider_details:
+                case {"unmapped": {"message": {"encrypted_content": thinking}}}:
+                    mapped["encrypted_content"] = thinking
+            return mapped
 
     profile = OpenAIModelProfile(
         openai_chat_supports_max_completion_tokens=target.provider.reads_max_completion_tokens,
-        openai_chat_streaming_requires_finish_reason=True,
         openai_supports_strict_tool_definition=False,
     )
     provider = OpenAICompatibleProvider(
@@ -84,35 +88,24 @@ def _chat(target: Target, http: httpx2.AsyncClient) -> Model:
     return ChatModel(target.model_id, provider=provider)
 
 
-def _openrouter(target: Target, http: httpx2.AsyncClient) -> Model:
-    from pydantic_ai.profiles.openai import OpenAIModelProfile
+def _openrouter(target: Target, http: HttpClient) -> Model:
+    from pydantic_ai.models.openrouter import OpenRouterModel
     from pydantic_ai.providers.openrouter import OpenRouterProvider
 
-    from geotell.models.hosted.lenient_models import RouterModel
-
-    return RouterModel(
-        target.model_id,
-        provider=OpenRouterProvider(openai_client=_borrowed_client(target, http)),
-        profile=OpenAIModelProfile(openai_chat_streaming_requires_finish_reason=True),
-    )
+    provider = OpenRouterProvider(openai_client=_borrowed_client(target, http))
+    return OpenRouterModel(target.model_id, provider=provider)
 
 
-def _anthropic(target: Target, http: httpx2.AsyncClient) -> Model:
+def _anthropic(target: Target, http: HttpClient) -> Model:
     from anthropic import AsyncAnthropic
     from pydantic_ai.models.anthropic import AnthropicModel
     from pydantic_ai.providers.anthropic import AnthropicProvider
 
-    client = AsyncAnthropic(
-        base_url=target.base_url,
-        api_key=target.key(),
-        http_client=http,
-        timeout=http.timeout,
-        max_retries=0,
-    )
+    client = AsyncAnthropic(**_client_options(target, http))
     return AnthropicModel(target.model_id, provider=AnthropicProvider(anthropic_client=client))
 
 
-def _gemini(target: Target, http: httpx2.AsyncClient) -> Model:
+def _gemini(target: Target, http: HttpClient) -> Model:
     from google.genai.types import HttpRetryOptions
     from pydantic_ai.models.google import GoogleModel
     from pydantic_ai.providers.google import GoogleProvider
@@ -126,13 +119,20 @@ def _gemini(target: Target, http: httpx2.AsyncClient) -> Model:
     return GoogleModel(target.model_id, provider=provider)
 
 
-def _converse(target: Target, http: httpx2.AsyncClient) -> Model:
+def _converse(target: Target, http: HttpClient) -> Model:
     import anyio.to_thread
     import boto3
     from botocore import UNSIGNED
     from botocore.config import Config
     from pydantic_ai.models.bedrock import BedrockConverseModel
     from pydantic_ai.providers.bedrock import BedrockProvider
+
+    class Nova2Model(BedrockConverseModel):
+        def _map_thinking_part(
+            self, part: ThinkingPart, message: Any, content: Any, carried_thinking: Any
+        ) -> None:
+            """Nova signs no thinking, so pydantic-ai would send it back as part of the answer."""
+            content.append({"reasoningContent": {"reasoningText": {"text": part.content}}})
 
     key = target.key()
     config = Config(
@@ -152,15 +152,16 @@ def _converse(target: Target, http: httpx2.AsyncClient) -> Model:
             lambda request, **_: request.headers.update(Authorization=f"Bearer {key}"),
         )
     session = client._endpoint.http_session
-    session.send = counting_for_botocore(session.send)
+    session.send = partial(http.send_for_botocore, session.send)
     client.converse = partial(_until_closed, http, client.converse)
     # boto3 blocks, so each request holds a thread, and AnyIO allows 40 unless told. The
     # limiter belongs to the running loop, which `run_async` made for this run alone.
     anyio.to_thread.current_default_thread_limiter().total_tokens = _MOST_BEDROCK_REQUESTS
-    return BedrockConverseModel(target.model_id, provider=BedrockProvider(bedrock_client=client))
+    model = Nova2Model if target.is_nova_2 else BedrockConverseModel
+    return model(target.model_id, provider=BedrockProvider(bedrock_client=client))
 
 
-def _until_closed(http: httpx2.AsyncClient, call: Callable[..., Any], **request: Any) -> Any:
+def _until_closed(http: HttpClient, call: Callable[..., Any], **request: Any) -> Any:
     """boto3 cannot be interrupted, and after Ctrl-C Python would wait for its threads to end."""
     outcome: Future[Any] = Future()
 
@@ -177,7 +178,7 @@ def _until_closed(http: httpx2.AsyncClient, call: Callable[..., Any], **request:
     return outcome.result()
 
 
-_BUILDERS: dict[Wire, Callable[[Target, httpx2.AsyncClient], Model]] = {
+_BUILDERS = {
     Wire.RESPONSES: _responses,
     Wire.CHAT: _chat,
     Wire.OPENROUTER: _openrouter,

@@ -1,16 +1,21 @@
 """One model at one address: the user's choice laid over the catalogue and the provider."""
 
-import os
 import re
 from dataclasses import dataclass, replace
 from urllib.parse import urlsplit
 
 from geotell.media.picture import ImageLimits
-from geotell.models.hosted.catalogue import CatalogueEntry, PriceList
-from geotell.models.hosted.options import ModelOptions, merged, read_options, variable_name
-from geotell.models.hosted.providers import Provider, Wire, split_name
-from geotell.models.hosted.thinking import NOVA_UNCAPPED_TOKENS, nova_effort
-from geotell.models.locator import ModelChoice, Price
+from geotell.models.hosted.catalogue import CatalogueEntry, Prices, laid_over
+from geotell.models.hosted.providers import (
+    ModelOptions,
+    Provider,
+    Wire,
+    read_options,
+    setting,
+    split_name,
+    variable_name,
+)
+from geotell.models.locator import ModelChoice
 from geotell.support.errors import InputError
 
 # Claude shrinks a larger picture without saying so, and then counts boxes in its own pixels.
@@ -23,35 +28,18 @@ _OPENAI_PATCH_SIDE = 32
 _OPENAI_PATCHES_AT_HIGH_DETAIL = 2500
 _OPENAI_MOST_PATCHES = 30_000
 
+_CLAUDE_REQUEST_MB = {Wire.CONVERSE: 20, Wire.OPENROUTER: 32}
+_BYTES_FOR_TEXT = 1_000_000
 
-def picture_limits(
-    provider: Provider,
-    model_id: str,
-    options: ModelOptions,
-    max_side: int | None,
-    max_bytes: int | None,
-) -> ImageLimits:
-    """`max_side` and `max_bytes` are the user's or the catalogue's."""
-    usual = provider.limits
-    limits = replace(
-        usual, max_side=max_side or usual.max_side, max_bytes=max_bytes or usual.max_bytes
-    )
-    if "claude-" in model_id and provider.wire is not Wire.RESPONSES:
-        patches, a_side = (1568, 56) if _CLAUDE_BEFORE_4_7.search(model_id) else (4784, 92)
-        return replace(
-            limits,
-            patch_side=_CLAUDE_PATCH_SIDE,
-            max_patches=patches,
-            max_patches_a_side=a_side,
-            max_side_among_many=_CLAUDE_SIDE_AMONG_MANY,
-        )
-    if provider.wire is Wire.RESPONSES:
-        is_sized = max_side or options.detail == "original"
-        patches = _OPENAI_MOST_PATCHES if is_sized else _OPENAI_PATCHES_AT_HIGH_DETAIL
-        return replace(limits, patch_side=_OPENAI_PATCH_SIDE, max_patches=patches)
-    return limits
+# At its highest effort, Nova 2 refuses a cap on its output.
+_NOVA_UNCAPPED_TOKENS = 128_000
+_NOVA_EFFORTS: dict[str | bool, str] = {
+    **dict.fromkeys(("minimal", "low"), "low"),
+    **dict.fromkeys((True, "medium"), "medium"),
+    **dict.fromkeys(("high", "xhigh", "max"), "high"),
+}
 
-
+_CHOSEN = ("base_url", "options", "price", "max_side", "max_bytes")
 _DEFAULT_REGION = "us-east-1"
 # An inference profile answers only in its own part of the world.
 _PROFILE_REGIONS = {"eu": "eu-central-1", "apac": "ap-southeast-2", "jp": "ap-northeast-1"}
@@ -76,108 +64,116 @@ class Target:
     provider: Provider
     model_id: str
     base_url: str
-    own_key_variable: str | None
+    entry: CatalogueEntry
+    """With the user's choices laid over it."""
     options: ModelOptions
-    limits: ImageLimits
-    prices: PriceList
+    prices: Prices
     region: str | None
-    image_tokens: int | None
-    retirement_announced: bool
 
     @property
     def name(self) -> str:
         return f"{self.provider.name}:{self.model_id}"
 
     @property
-    def price(self) -> Price | None:
-        return self.prices.price(self.region)
+    def is_nova_2(self) -> bool:
+        return self.provider.wire is Wire.CONVERSE and "amazon.nova-2" in self.model_id
+
+    @property
+    def nova_effort(self) -> str | None:
+        return _NOVA_EFFORTS.get(self.options.thinking or False) if self.is_nova_2 else None
 
     @property
     def most_output_tokens(self) -> int:
-        is_uncapped = nova_effort(self.provider, self.model_id, self.options) == "high"
-        return NOVA_UNCAPPED_TOKENS if is_uncapped else self.options.max_tokens
+        return _NOVA_UNCAPPED_TOKENS if self.nova_effort == "high" else self.options.max_tokens
 
     @property
-    def host(self) -> str:
-        return urlsplit(self.base_url).netloc
+    def max_request_bytes(self) -> int | None:
+        of_claude = "claude-" in self.model_id and _CLAUDE_REQUEST_MB.get(self.provider.wire)
+        megabytes = of_claude or self.provider.max_request_mb
+        return megabytes and megabytes * 1_000_000
+
+    @property
+    def limits(self) -> ImageLimits:
+        usual, max_side, whole = self.provider.limits, self.entry.max_side, self.max_request_bytes
+        limits = replace(
+            usual,
+            max_side=max_side or usual.max_side,
+            max_bytes=self.entry.max_bytes or usual.max_bytes,
+            max_total_bytes=whole and (whole - _BYTES_FOR_TEXT) * 3 // 4,
+        )
+        if "claude-" in self.model_id and self.provider.wire is not Wire.RESPONSES:
+            patches, a_side = (1568, 56) if _CLAUDE_BEFORE_4_7.search(self.model_id) else (4784, 92)
+            return replace(
+                limits,
+                patch_side=_CLAUDE_PATCH_SIDE,
+                max_patches=patches,
+                max_patches_a_side=a_side,
+                max_side_among_many=_CLAUDE_SIDE_AMONG_MANY,
+            )
+        if self.provider.wire is Wire.RESPONSES:
+            is_sized = max_side or self.options.detail == "original"
+            patches = _OPENAI_MOST_PATCHES if is_sized else _OPENAI_PATCHES_AT_HIGH_DETAIL
+            return replace(limits, patch_side=_OPENAI_PATCH_SIDE, max_patches=patches)
+        return limits
 
     @property
     def key_variable(self) -> str:
         """The variable that holds the key, or that should."""
         usual = self.provider.key_variables
-        return self.own_key_variable or next(filter(is_set, usual), usual[0])
+        return self.entry.api_key_env or next(filter(setting, usual), usual[0])
 
     def key(self) -> str | None:
-        """None where the server needs no key, or the SDK signs. Raises if one is missing."""
-        if key := _value(self.key_variable):
+        """Return the key, or None if none is needed. A missing one raises an `InputError`."""
+        if key := setting(self.key_variable):
             if not re.fullmatch(r"[!-~]+", key):
                 raise InputError(
                     f"{self.key_variable} has a space or another character that no key has. "
                     "Copy the key again."
                 )
             return key
-        others = () if self.own_key_variable else self.provider.sdk_credential_variables
-        if (self.provider.needs_key or self.own_key_variable) and not any(map(is_set, others)):
+        others = () if self.entry.api_key_env else self.provider.sdk_credential_variables
+        if (self.provider.needs_key or self.entry.api_key_env) and not any(map(setting, others)):
             variables = " or ".join((self.key_variable, *others[:2]))
             raise InputError(f"{self.name} needs a key. Set {variables}.")
         return None
 
     def without_keys(self, text: str) -> str:
-        """For an error's words."""
+        """Take keys out of an error's words."""
         for secret in self._secrets():
             text = text.replace(secret, "[key]")
         return _STARRED_KEY.sub("[key]", text)
 
     def without_whole_keys(self, text: str) -> str:
-        """For a model's words, in which a stand-in key such as `none` or `1234` is no key."""
+        """Take keys out of a model's words, but for a stand-in such as `none` or `1234`."""
         for secret in self._secrets():
             if len(secret) >= _SHORTEST_REAL_KEY or secret.startswith("sk-"):
                 text = text.replace(secret, "[key]")
         return text
 
     def _secrets(self) -> list[str]:
-        values = map(_value, (self.key_variable, *_SECRET_VARIABLES))
+        values = map(setting, (self.key_variable, *_SECRET_VARIABLES))
         return [secret for secret in values if len(secret) >= _SHORTEST_SECRET]
 
 
 def resolve(choice: ModelChoice, entry: CatalogueEntry) -> Target:
     provider, model_id = split_name(choice.name)
-    options = read_options(choice.name, provider, merged(entry.options, choice.options))
     try:
-        key_variable = variable_name(choice.api_key_env) or entry.api_key_env
+        key_variable = variable_name(choice.api_key_env)
     except ValueError as error:
         raise InputError(f"{choice.name}: api_key_env: {error}.") from None
-    region = aws_region(model_id, options.region) if provider.wire is Wire.CONVERSE else None
-    largest = choice.max_side or entry.max_side, choice.max_bytes or entry.max_bytes
-    return Target(
-        provider,
-        model_id,
-        _base_url(choice.name, choice.base_url or entry.base_url, provider, region),
-        key_variable,
-        options,
-        picture_limits(provider, model_id, options, *largest),
-        PriceList(choice.price) if choice.price else entry.prices,
-        region,
-        entry.image_tokens,
-        bool(entry.retires),
-    )
-
-
-def is_set(variable: str) -> bool:
-    return bool(_value(variable))
-
-
-def aws_region(model_id: str, chosen: str | None) -> str:
-    usual = _PROFILE_REGIONS.get(model_id.partition(".")[0], _DEFAULT_REGION)
-    return chosen or _value("AWS_REGION") or _value("AWS_DEFAULT_REGION") or usual
-
-
-def _value(variable: str) -> str:
-    return os.environ.get(variable, "").strip()
+    changes = {key: getattr(choice, key) for key in _CHOSEN} | {"api_key_env": key_variable}
+    entry = laid_over(entry, {key: value for key, value in changes.items() if value})
+    options, region = read_options(choice.name, provider, entry.options), None
+    if provider.wire is Wire.CONVERSE:
+        usual = _PROFILE_REGIONS.get(model_id.partition(".")[0], _DEFAULT_REGION)
+        region = options.region or setting("AWS_REGION") or setting("AWS_DEFAULT_REGION") or usual
+    address = _base_url(choice.name, entry.base_url, provider, region)
+    prices = Prices(choice.name, entry, region)
+    return Target(provider, model_id, address, entry, options, prices, region)
 
 
 def _base_url(name: str, chosen: str | None, provider: Provider, region: str | None) -> str:
-    address = chosen or _value(provider.base_url_variable)
+    address = chosen or setting(provider.base_url_variable)
     if not address:
         if provider.base_url is None:
             raise InputError(

@@ -22,10 +22,11 @@ from geotell.models.hosted.batch_client import (
     SubmissionLost,
     UnknownJob,
 )
-from geotell.models.hosted.costs import BATCH_SHARE_OF_PRICE
 from geotell.models.hosted.faults import SummaryDenied
 from geotell.models.hosted.locator import HostedModel, require_batch_api
-from geotell.models.locator import Fault, FinalFault, RetryableFault
+from geotell.models.hosted.providers import BATCH_SHARE_OF_PRICE
+from geotell.models.locator import Fault, FinalFault, OtherModel, RetryableFault
+from geotell.models.rate_limiter import charge
 from geotell.runs.executors.conversation import AttemptResult, Conversation, transcript_of
 from geotell.runs.executors.session import Session
 from geotell.runs.experiment import PendingAttempt
@@ -82,6 +83,8 @@ class _BatchExecutor:
         self._running: dict[str, int] = {}
         """The size of each order that is being followed, by its token."""
         self._most_running = inf
+        self._is_proven = not locator.target.entry.is_retired
+        """Another model may answer for a retired one, so a job of one request goes first."""
         self._lost_submissions = 0
         self._retries = 0
         self._stopped: str | None = None
@@ -186,7 +189,8 @@ class _BatchExecutor:
             try:
                 talk = await asyncio.to_thread(Conversation, self._session.input_for(pending))
                 self._session.check_unchanged(sample.id, talk.sent)
-            except PhotoError as error:
+                self._locator.check_size(talk.question)
+            except (PhotoError, Fault) as error:
                 self._session.store([(pending, AttemptResult(error=str(error)))])
                 del self._wanted[pending.key]
                 continue
@@ -291,7 +295,7 @@ class _BatchExecutor:
         answers = [ended.answers.get(order.request_id(n)) for n in range(len(order.lines))]
         lacking = [n for n, answer in enumerate(answers) if answer is None and ended.is_short]
         costs = [
-            _cost(line, got or ended.otherwise)
+            charge(got or ended.otherwise, line.ceiling)
             for line, got in zip(order.lines, answers, strict=True)
         ]
         if order.paid:
@@ -308,12 +312,17 @@ class _BatchExecutor:
         attempts, again = [], []
         for number, line in order.unanswered(self._writer):
             answer = answers[number] or ended.otherwise
+            if answer.body and (not order.paid or number in order.missing):
+                self._writer.keep_response(*line.key, answer.body)
             is_old_error = order.paid and isinstance(answer, Fault) and number not in stored.missing
             if isinstance(answer, SummaryDenied) or is_old_error:
                 again.append(line)
-            elif isinstance(answer, FinalFault):
+                continue
+            if isinstance(answer, FinalFault):
                 self._stop(str(answer))
-            elif sample := self._samples.get(line.sample_id):
+            self._is_proven |= isinstance(answer, Reply)
+            is_untried = isinstance(answer, FinalFault) and not isinstance(answer, OtherModel)
+            if not is_untried and (sample := self._samples.get(line.sample_id)):
                 attempts.append(_attempt(line, sample, answer))
                 self._wanted.pop(line.key, None)
         self._session.add(attempts)
@@ -346,7 +355,7 @@ class _BatchExecutor:
         self._unsent.extendleft(reversed(again))
 
     def _queue_room(self) -> float:
-        return self._most_running - sum(self._running.values())
+        return (self._most_running if self._is_proven else 1) - sum(self._running.values())
 
     def _room(self) -> float:
         cap = self._budget.cap
@@ -363,6 +372,7 @@ class _BatchExecutor:
 
 def _attempt(line: OrderLine, sample: Sample, answer: Reply | Fault) -> Attempt:
     reply, error = (answer, None) if isinstance(answer, Reply) else (None, str(answer))
+    reply = answer.reply if isinstance(answer, OtherModel) else reply
     said = transcript_of([reply.message] if reply else []).messages
     transcript = Transcript([*line.messages, *said]) if line.messages else None
     return Attempt(
@@ -374,13 +384,6 @@ def _attempt(line: OrderLine, sample: Sample, answer: Reply | Fault) -> Attempt:
         repeat=line.repeat,
         transcript=transcript,
     )
-
-
-def _cost(line: OrderLine, answer: Reply | Fault) -> float:
-    """A reply that reports no usage is taken to have cost the most that it could."""
-    if answer.cost is None:
-        return line.ceiling if isinstance(answer, Reply) else 0.0
-    return answer.cost
 
 
 def _wait_after(fault: object, earlier_failures: int) -> float:

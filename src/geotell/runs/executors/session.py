@@ -5,7 +5,6 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 
 from geotell.defences.built_in import BuiltInDefence
-from geotell.models.locator import same_model
 from geotell.models.rate_limiter import Budget
 from geotell.runs.defence_notes import made_pictures, regions_in, sample_seed
 from geotell.runs.executors.conversation import AttemptInput, AttemptResult
@@ -101,14 +100,12 @@ class Session:
                 f"so it did not reach the model pixel for pixel. The model's limits forced that. "
                 "`geotell export` lists each such change under `altered`.",
             )
-        if not (served := attempt.reply and attempt.reply.served_model):
+        if attempt.error or not (served := attempt.reply and attempt.reply.served_model):
             return
         if setup.name not in self._served:
             self._served[setup.name] = self.writer.served_models(setup.name)
         model, seen = setup.model, self._served[setup.name]
         seen.add(served)
-        if not same_model(model.model, served):
-            self._warn((model.name, served), f"{model.name} was answered by {served!r}.")
         if len(seen) > 1:
             names = ", ".join(map(repr, sorted(seen)))
             self._warn(
