@@ -220,10 +220,10 @@ def test_sampling_options_reach_the_models_that_write(ask):
     assert [(r.body["temperature"], r.body["max_tokens"]) for r in server.requests] == [(0.7, 77)]
 
 
-def test_another_model_answering_is_warned_of_once(ask, tmp_path):
+def test_a_new_snapshot_is_warned_of_once(ask, tmp_path):
     dataset = write_dataset(tmp_path / "few", 3)
     with ModelServer(Say(served_model="m-2026-01-01")) as server:
         assert "warning" not in ask(server, "--limit", 1, dataset=dataset).err
-        server.script = Say(served_model="newer")
+        server.script = Say(served_model="m-2026-06-01")
         warnings = ask(server, dataset=dataset).err
-    assert warnings.count("answered by 'newer'") == warnings.count("has changed") == 1
+    assert warnings.count("has changed") == 1

@@ -155,6 +155,7 @@ def test_a_date_to_retry_after_becomes_a_wait(name, server):
         ("bedrock:amazon.nova-pro-v1:0", Say(), "put us., eu. or apac."),
         ("dashscope:qvq-plus", Say(), "stream = true"),
         (OPENROUTER, Fail(200, code=402), "credit"),
+        (COMPATIBLE, Fail(400, "Invalid model name passed in model=x."), "does not know"),
         (OLLAMA, Raw({"error": "model 'x' not found"}, 404), "'x' not found"),
         (COMPATIBLE, Raw({"detail": "Server is pinned to 'a'."}, 400), "does not know"),
         (COMPATIBLE, Raw({"detail": "Unexpected fields in the request: {'x'}"}, 422), "options"),

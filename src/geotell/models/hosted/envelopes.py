@@ -16,7 +16,7 @@ _MOST_DOLLARS = 10_000
 _EVENT = re.compile(r"^data:(.*)", re.MULTILINE)
 _STREAMED_TEXTS = frozenset(
     {"arguments", "content", "data", "encrypted_content", "reasoning", "reasoning_content"}
-    | {"refusal", "signature", "summary", "text"}
+    | {"refusal", "signature", "summary", "text", "thinking"}
 )
 
 
@@ -82,6 +82,7 @@ def _add_chunk(whole: dict[str, Any], chunk: Any) -> None:
 
 def _continued(items: list[dict[str, Any]], new: dict[str, Any]) -> dict[str, Any]:
     """Find the choice, tool call or thought that a chunk continues, or begin one."""
+    old: dict[str, Any]
     for old in reversed(items):
         is_alike = all(not new.get(key) or new[key] == old.get(key) for key in ("id", "type"))
         if is_alike and count(new.get("index")) == count(old.get("index")):
@@ -168,6 +169,7 @@ def _chat_shape(finish_reason: Callable[[Any], str | None]) -> dict[str, Any]:
     message = dict.fromkeys(texts, _optional) | {
         "role": "assistant",
         "reasoning_details": [thought],
+        "thinking_blocks": _objects,
         "tool_calls": [call | {"function": {"name": _text, "arguments": _arguments}}],
     }
     return {

@@ -66,7 +66,11 @@ _FINAL_WORDS = tuple(
         ),
         (r"API_KEY_INVALID|API key (not valid|expired)", _KEY),
         (r"ModelNotOpen|location is not supported", _ACCESS),
-        (r"model identifier is invalid|not a valid model|model_not_found|is pinned to", _MODEL),
+        (
+            r"model identifier is invalid|not a valid model|invalid model name|model_not_found"
+            r"|is pinned to",
+            _MODEL,
+        ),
         (
             r"on-demand throughput",
             "Name its inference profile: put us., eu. or apac. before the id",

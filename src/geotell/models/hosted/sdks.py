@@ -20,6 +20,8 @@ from geotell.models.hosted.target import Target
 from geotell.models.hosted.transport import CONNECT_SECONDS, HttpClient
 
 _MOST_BEDROCK_REQUESTS = 512
+# Where Ark and LiteLLM put the thinking that they want back in the next round of a tool loop.
+_SEALED = ("encrypted_content", "thinking_blocks")
 _PLAIN_HEADERS = frozenset(
     {"accept", "accept-encoding", "connection", "content-length", "content-type", "host"}
 )
@@ -73,10 +75,8 @@ def _chat(target: Target, http: HttpClient) -> Model:
     class ChatModel(OpenAIChatModel):
         def _map_model_response(self, message: ModelResponse) -> Any:
             mapped: Any = super()._map_model_response(message)
-            match message.provider_details:
-                case {"unmapped": {"message": {"encrypted_content": thinking}}}:
-                    mapped["encrypted_content"] = thinking
-            return mapped
+            extras = (message.provider_details or {}).get("unmapped", {}).get("message", {})
+            return mapped and mapped | {key: extras[key] for key in _SEALED if extras.get(key)}
 
     profile = OpenAIModelProfile(
         openai_chat_supports_max_completion_tokens=target.provider.reads_max_completion_tokens,

@@ -104,7 +104,7 @@ def _chat(target: Target, options: ModelOptions, traits: Traits) -> Settings:
         fields["thinking_budget"] = _budget(options)
     return {
         "extra_body": fields | options.extra_body,
-        # Ark's encrypted thinking is among the fields that pydantic-ai does not map.
+        # Encrypted thinking is among the fields that pydantic-ai does not map.
         "openai_include_unmapped_response_data": True,
     }
 
