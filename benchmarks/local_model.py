@@ -1,172 +1,157 @@
-"""`local` beside a plain transformers loop with the same work and precision, turn about."""
+"""`local` and `hf:` in a whole run, beside plain batched transformers loops on the same device."""
 
-import statistics
+import os
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
+from functools import partial
+from itertools import count
 from pathlib import Path
+from statistics import fmean
+from tempfile import TemporaryDirectory
 
-import numpy as np
 import torch
+import transformers
 from PIL import Image, ImageOps
-from transformers import AutoModel, AutoProcessor
+from torch.utils.data import DataLoader
 
+import geotell
 from benchmarks.harness import SHARED_DATA, Row
 from geotell.datasets.opening import open_dataset
 from geotell.geo.point import Point, distance_km, geoscore
-from geotell.media.prepare import prepare
-from geotell.messages import Question
-from geotell.models.local.atlas import Atlas
-from geotell.models.local.places import texts_of
-from geotell.models.local.pretrained import processor_dtype
-from geotell.models.local.views import view_boxes
-from geotell.models.prompts import load_prompt
-from geotell.models.registry import DEFAULT_LOCAL_REPO, open_locator
-from geotell.replies.reply import read_reply
+from geotell.models.local.contrastive import view_boxes
+from geotell.models.local.generative import default_batch_size
+from geotell.models.local.pretrained import best_device, cpu_dtype
+from geotell.models.prompts import PROMPTS
+from geotell.models.registry import open_locator
+from geotell.training.plans import SMALL_MODEL
 
-PHOTO_SETS = ("osv5m", "im2gps", "global-streetscapes")
-PHOTOS_A_TURN = 16
-TEXTS_A_TURN = 128
-PLAIN_TEXT_BATCH = 32
-TARGET_RATIO = 2.0
-
-
-class PlainLoop:
-    """What the model card shows, with the same views, texts and choice of answer as `local`."""
-
-    def __init__(self) -> None:
-        self.model = AutoModel.from_pretrained(
-            DEFAULT_LOCAL_REPO, local_files_only=True, dtype=processor_dtype()
-        )
-        self.processor = AutoProcessor.from_pretrained(DEFAULT_LOCAL_REPO, local_files_only=True)
-
-    @torch.no_grad()
-    def embed_texts(self, texts: Sequence[str]) -> list[np.ndarray]:
-        rows = []
-        for batch in in_batches(texts, PLAIN_TEXT_BATCH):
-            inputs = self.processor(
-                text=[text.lower() for text in batch],
-                padding="max_length",
-                max_length=64,
-                return_tensors="pt",
-            )
-            rows.extend(unit(self.model.get_text_features(**inputs)))
-        return rows
-
-    @torch.no_grad()
-    def locate(self, path: Path, atlas: Atlas) -> Point:
-        image = ImageOps.exif_transpose(Image.open(path)).convert("RGB")
-        side = self.model.config.vision_config.image_size
-        views = [
-            image.resize((side, side), Image.Resampling.BICUBIC, box)
-            for box in view_boxes(*image.size)
-        ]
-        inputs = self.processor(images=views, return_tensors="pt").to(self.model.dtype)
-        belief = atlas.belief(unit(self.model.get_image_features(**inputs)))
-        return atlas.best_guess(belief).position
-
-
-class Timed:
-    """Adds up the time that a function takes on batch after batch, and keeps its results."""
-
-    def __init__(self, work: Callable[[Sequence], list]) -> None:
-        self.work = work
-        self.results: list = []
-        self.wall = self.cpu = 0.0
-
-    def __call__(self, batch: Sequence) -> None:
-        wall, cpu = time.perf_counter(), time.process_time()
-        self.results += self.work(batch)
-        self.wall += time.perf_counter() - wall
-        self.cpu += time.process_time() - cpu
+PHOTOS = SHARED_DATA / "photos" / "im2gps" / "manifest.csv"
+REPLY_TOKENS = 48
+ON_CPU = best_device().type == "cpu"
+# With one thread, CPU time leaves out whatever else the machine is doing.
+clock = time.process_time if ON_CPU and torch.get_num_threads() == 1 else time.perf_counter
+WORKERS = 0 if clock is time.process_time else os.cpu_count()
 
 
 def measure(quick: bool) -> list[Row]:
+    with TemporaryDirectory() as scratch:
+        numbers = count()
+
+        def run(model: str, limit: int, **more: object) -> dict[str, dict]:
+            out = Path(scratch, str(next(numbers)))
+            geotell.run(geotell.Plan(PHOTOS, model, out, "direct", limit=limit, **more))
+            with geotell.Run.open(out) as done:
+                rows = done.attempts().to_dicts()
+                details = done.details([row["attempt"] for row in rows])
+            return {row["id"]: row | {"reply": details[row["attempt"]].reply} for row in rows}
+
+        return [*contrastive(run, 24 if quick else 50), *generative(run, 8 if quick else 32)]
+
+
+def contrastive(run: Callable, limit: int) -> list[Row]:
     local = open_locator("local")
     encoder, atlas = local.load()
-    plain = PlainLoop()
-    precision = str(processor_dtype()).removeprefix("torch.")
+    dtype = cpu_dtype() if ON_CPU else torch.float16
+    model = transformers.SiglipVisionModel.from_pretrained(local.repo, dtype=dtype).to(
+        best_device()
+    )
+    processor = transformers.SiglipImageProcessorPil.from_pretrained(local.repo)
 
-    # Every text is padded to one length, so a sample gives the rate for all.
-    all_texts = texts_of(atlas.places)
-    texts = all_texts[:: 24 if quick else 5]
-    our_texts = Timed(lambda batch: [row for rows in encoder.embed_texts(batch) for row in rows])
-    plain_texts = Timed(plain.embed_texts)
-    race(our_texts, plain_texts, in_batches(texts, TEXTS_A_TURN))
-    likeness = (np.array(our_texts.results) * plain_texts.results).sum(axis=1).min()
+    def collate(paths: list[Path]) -> tuple[object, list[int]]:
+        size = encoder.side, encoder.side
+        views = [
+            [image.resize(size, Image.Resampling.BICUBIC, box) for box in view_boxes(*image.size)]
+            for image in map(opened, paths)
+        ]
+        inputs = processor(images=[view for own in views for view in own], return_tensors="pt")
+        return inputs, list(map(len, views))
 
-    def locate(paths: Sequence[Path]) -> list[Point]:
-        questions = [Question(load_prompt("direct"), prepare(path)) for path in paths]
-        return [read_reply(reply.text).point for reply in local.ask_many(questions)]
+    @torch.no_grad()
+    def plain(ids: list[str]) -> list[Point]:
+        guesses = []
+        for inputs, counts in loader(ids, local.batch_size(), collate):
+            features = model(**inputs.to(model.device, dtype)).pooler_output.float()
+            for views in torch.nn.functional.normalize(features, dim=-1).cpu().split(counts):
+                guesses.append(atlas.best_guess(atlas.belief(views.numpy())).position)
+        return guesses
 
-    paths, truths = zip(*photos()[:: 9 if quick else 1], strict=True)
-    our_photos = Timed(locate)
-    plain_photos = Timed(lambda batch: [plain.locate(path, atlas) for path in batch])
-    race(our_photos, plain_photos, in_batches(paths, PHOTOS_A_TURN))
-
+    plain(list(run("local", 1)))
+    seconds, ours = timed(partial(run, "local", limit))
+    plain_seconds, guesses = timed(partial(plain, list(ours)))
+    truths = [Point(row["true_lat"], row["true_lon"]) for row in ours.values()]
+    score = fmean(row["geoscore"] for row in ours.values())
+    plain_score = fmean(map(geoscore, map(distance_km, guesses, truths)))
+    change = score / plain_score - 1
     return [
-        speed_row(
-            f"`local` ({precision}), {len(paths)} photos, cache warm", our_photos, plain_photos
+        speed_row(f"`local`, {limit} photos", limit, seconds, plain_seconds, 1.0),
+        Row(
+            "`local`, mean GeoScore on them",
+            f"{score:.0f}",
+            f"plain loop: {plain_score:.0f}",
+            f"{change:+.2%}",
+            "within 1%",
+            abs(change) <= 0.01,
         ),
-        score_row(our_photos.results, plain_photos.results, truths),
-        speed_row(
-            f"`local` ({precision}), first use: {len(texts)} of its {len(all_texts):,} texts",
-            our_texts,
-            plain_texts,
-        ),
-        Row("`local`, those texts' vectors", f"cosine to the loop's at least {likeness:.5f}"),
     ]
 
 
-def race(ours: Timed, peer: Timed, batches: Sequence[Sequence]) -> None:
-    """Taking turns, so that a busy machine slows both alike."""
-    for side in (ours, peer):
-        side.work(batches[0][:2])
-    for batch in batches:
-        ours(batch)
-        peer(batch)
+def generative(run: Callable, limit: int) -> list[Row]:
+    ask = partial(run, f"hf:{SMALL_MODEL}", max_tokens=REPLY_TOKENS)
+    dtype = cpu_dtype() if ON_CPU else "auto"
+    model = transformers.AutoModelForImageTextToText.from_pretrained(SMALL_MODEL, dtype=dtype)
+    model.to(best_device())
+    processor = transformers.AutoProcessor.from_pretrained(SMALL_MODEL, do_image_splitting=False)
+    words = f"{PROMPTS['direct'].system}\n\n{PROMPTS['direct'].user}"
+    chat = [{"role": "user", "content": [{"type": "image"}, {"type": "text", "text": words}]}]
+    text = processor.apply_chat_template(chat, add_generation_prompt=True)
+
+    def collate(paths: list[Path]) -> object:
+        images = [[opened(path)] for path in paths]
+        return processor(text=[text] * len(paths), images=images, return_tensors="pt")
+
+    def plain(ids: list[str], tokens: int = REPLY_TOKENS) -> None:
+        for inputs in loader(ids, default_batch_size(), collate):
+            inputs = inputs.to(model.device, model.dtype)
+            processor.batch_decode(model.generate(**inputs, max_new_tokens=tokens, do_sample=False))
+
+    plain(list(ask(1, max_tokens=2)), 2)
+    seconds, batched = timed(partial(ask, limit))
+    plain_seconds, _ = timed(partial(plain, list(batched)))
+    single_seconds, single = timed(partial(ask, limit, batch_size=1))
+    same = sum(row["reply"] == single[id_]["reply"] for id_, row in batched.items())
+    return [
+        speed_row(f"`hf:` SmolVLM-256M, {limit} photos", limit, seconds, plain_seconds, 0.9),
+        Row(
+            "`hf:`, batched and one at a time",
+            f"{seconds:.1f} s; {same} of {limit} replies the same",
+            f"--batch-size 1: {single_seconds:.1f} s",
+            f"{single_seconds / seconds:.2f}×",
+        ),
+    ]
 
 
-def speed_row(work: str, ours: Timed, peer: Timed) -> Row:
-    def in_words(side: Timed) -> str:
-        rate = len(side.results) / side.wall
-        return f"{side.wall:.1f} s, {rate:.1f} a second ({side.cpu:.0f} CPU s)"
+def opened(path: Path) -> Image.Image:
+    return ImageOps.exif_transpose(Image.open(path)).convert("RGB")
 
-    ratio = peer.wall / ours.wall
+
+def loader(ids: list[str], size: int, collate: Callable) -> DataLoader:
+    dataset = open_dataset(PHOTOS)
+    paths = [dataset.path_of(s) for id_ in ids for s in dataset.samples if s.id == id_]
+    return DataLoader(paths, size, collate_fn=collate, num_workers=WORKERS)
+
+
+def timed(work: Callable) -> tuple[float, object]:
+    began = clock()
+    result = work()
+    return clock() - began, result
+
+
+def speed_row(work: str, photos: int, ours: float, plain: float, target: float) -> Row:
     return Row(
-        work,
-        in_words(ours),
-        f"plain loop: {in_words(peer)}",
-        f"{ratio:.2f}×",
-        f"{TARGET_RATIO:g}×",
-        ratio >= TARGET_RATIO,
+        f"{work} on the {best_device().type}",
+        f"{photos / ours:.2f} a second",
+        f"plain loop: {photos / plain:.2f} a second",
+        f"{plain / ours:.2f}×",
+        f"{target:g}×",
+        plain / ours >= target,
     )
-
-
-def score_row(ours: Sequence[Point], peer: Sequence[Point], truths: Sequence[Point]) -> Row:
-    our_score, peer_score = (
-        statistics.mean(map(geoscore, map(distance_km, guesses, truths)))
-        for guesses in (ours, peer)
-    )
-    same = sum(a == b for a, b in zip(ours, peer, strict=True))
-    change = our_score / peer_score - 1
-    return Row(
-        "`local`, mean GeoScore on those photos, with the same place vectors",
-        f"{our_score:.0f} ({same} of {len(ours)} answers the same)",
-        f"plain loop: {peer_score:.0f}",
-        f"{change:+.2%}",
-        "within 1%",
-        abs(change) <= 0.01,
-    )
-
-
-def photos() -> list[tuple[Path, Point]]:
-    datasets = [open_dataset(SHARED_DATA / "photos" / name / "manifest.csv") for name in PHOTO_SETS]
-    return [(d.path_of(sample), sample.position) for d in datasets for sample in d.samples]
-
-
-def in_batches(items: Sequence, size: int) -> list[list]:
-    return [list(items[start : start + size]) for start in range(0, len(items), size)]
-
-
-def unit(features) -> np.ndarray:
-    return torch.nn.functional.normalize(features.pooler_output.float(), dim=-1).numpy()

@@ -8,17 +8,16 @@ from hypothesis import settings
 
 from geotell.cli import main
 from geotell.geo.gazetteer import find_cities
-from geotell.models.local import atlas, places
+from geotell.models.local import atlas
 from geotell.models.registry import open_locator
 from tests.support import PATIENCE_MS
 
 ROOT = Path(__file__).resolve().parents[1]
 SHARED_DATA = ROOT.parent / "shared" / "data"
-PLACE_COUNT = 80
 SLOW_FIXTURES = {"local", "small_world", "browser"}
 
-# Apart from the developer's own cache, which must never get the shorter list of places.
-os.environ["GEOTELL_CACHE"] = str(ROOT / ".pytest_cache" / f"geotell-{PLACE_COUNT}")
+# Apart from the developer's own cache.
+os.environ["GEOTELL_CACHE"] = str(ROOT / ".pytest_cache" / "geotell")
 os.environ["AWS_EC2_METADATA_DISABLED"] = "true"
 for name in list(os.environ):
     # A developer's real keys and addresses must never reach a test.
@@ -38,18 +37,9 @@ def shared_data():
     return SHARED_DATA
 
 
-@pytest.fixture(scope="session", autouse=True)
-def fewer_places():
-    """Embedding them all takes minutes. benchmarks/local_accuracy.py uses the whole list."""
-    all_places = places.choose_places
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(places, "choose_places", lambda: all_places()[:PLACE_COUNT])
-        yield
-
-
 @pytest.fixture(scope="session")
-def local(fewer_places):
-    """Loaded, so that other processes find the model and the same places on disk."""
+def local():
+    """Loaded, so that other processes find the model on disk."""
     locator = open_locator("local")
     locator.load()
     return locator
@@ -57,12 +47,12 @@ def local(fewer_places):
 
 @pytest.fixture
 def small_world(monkeypatch, tmp_path):
-    """Four places and an empty folder for their embeddings. Not for use with `local`."""
+    """Four places for `clip:` models to embed, and an empty cache."""
     towns = {"Paris": "France", "Tokyo": "Japan", "Lima": "Peru", "Nairobi": "Kenya"}
-    chosen = [places.Place(find_cities(*town)[0], town[1], 0.0) for town in towns.items()]
+    chosen = [atlas.Place(find_cities(*town)[0], town[1], 0.0) for town in towns.items()]
     folder = tmp_path / "cache"
     folder.mkdir()
-    monkeypatch.setattr(places, "choose_places", lambda: chosen)
+    monkeypatch.setattr(atlas, "choose_places", lambda: chosen)
     monkeypatch.setattr(atlas, "cache_folder", lambda: folder)
     return folder
 

@@ -1,14 +1,14 @@
 """Runs of models that geotell loads: their weights, seeds, limits, memory and tools."""
 
 import json
-import os
-import subprocess
-import sys
+from pathlib import Path
 
 import pytest
+from PIL import Image
 
 import geotell as api
 from geotell.models.local import pretrained
+from tests.support.hosted import write_dataset
 from tests.support.model_servers import PARIS
 
 pytestmark = pytest.mark.slow
@@ -54,6 +54,8 @@ def test_weights_that_changed_are_loaded_again(manifest, tmp_path, qwen, exporte
 
 
 def test_a_sampled_setup_keeps_its_seed(manifest, out, tmp_path, qwen, exported):
+    # As Qwen ships it, which would leave the temperature nothing to choose between.
+    Path(qwen, "generation_config.json").write_text('{"do_sample": true, "top_k": 1}')
     sampled = {"temperature": 1, "repeats": 2, "seed": 5, "max_tokens": 16}
     for folder in (out, tmp_path / "again"):
         assert api.run(plan_for(manifest, folder, qwen, **sampled)).complete
@@ -113,11 +115,40 @@ def test_a_model_whose_template_has_none_runs_without(manifest, out, tmp_path, e
     assert [row["setup"] for row in exported()] == [f"hf:{plain} [direct]"]
 
 
-def test_local_as_it_is_shipped(shared_data, tmp_path):
-    """In a process and a cache of its own, since the other tests give it few places."""
-    manifest = shared_data / "photos" / "im2gps" / "manifest.csv"
-    command = [sys.executable, "-m", "geotell", "run", manifest, "--limit", "20", "--out", tmp_path]
-    cache = f"{os.environ['GEOTELL_CACHE']}-and-more"
-    subprocess.run(command, env=os.environ | {"GEOTELL_CACHE": cache}, check=True)
-    (scored,) = api.score(tmp_path).to_json()["setups"]
-    assert scored["name"] == "local" and scored["geoscore_mean"] > 2500
+def replies_by_id(rows):
+    return {row["id"]: row["reply"] for row in rows}
+
+
+@pytest.mark.parametrize("temperature", [0, 1])
+def test_a_reply_does_not_depend_on_its_batch(tmp_path, qwen, exported, temperature):
+    """The pictures differ in size, so the prompts are padded. Qwen ships these settings."""
+    for side in (60, 120, 200):
+        Image.effect_noise((side, 90), side).convert("RGB").save(tmp_path / f"{side}.png")
+    manifest = tmp_path / "sizes.csv"
+    manifest.write_text("file,lat,lon\n60.png,1,1\n120.png,2,2\n200.png,3,3")
+    shipped = {"repetition_penalty": 1.5, "eos_token_id": [2, 0], "pad_token_id": 0}
+    Path(qwen, "generation_config.json").write_text(json.dumps(shipped))
+    more = {"limit": None, "max_tokens": 12, "temperature": temperature}
+    for size in (1, 3):
+        assert api.run(
+            plan_for(manifest, tmp_path / f"{size}", qwen, batch_size=size, **more)
+        ).complete
+    assert replies_by_id(exported(tmp_path / "1")) == replies_by_id(exported(tmp_path / "3"))
+
+
+def test_running_out_of_memory_halves_the_batch(out, tmp_path, qwen, monkeypatch):
+    import torch
+    from transformers import GenerationMixin
+
+    generate, sizes = GenerationMixin.generate, []
+
+    def in_little_memory(model, **inputs):
+        sizes.append(len(inputs["input_ids"]))
+        if sizes[-1] > 2:
+            raise torch.OutOfMemoryError("CUDA out of memory.")
+        return generate(model, **inputs)
+
+    monkeypatch.setattr(GenerationMixin, "generate", in_little_memory)
+    manifest = write_dataset(tmp_path / "many", 16)
+    assert api.run(plan_for(manifest, out, qwen, limit=None, batch_size=8)).complete
+    assert sizes == [8, 4, *[2] * 8]

@@ -1,4 +1,5 @@
 import json
+import runpy
 
 import polars as pl
 import pytest
@@ -11,6 +12,14 @@ from tests.support.model_servers import ModelServer, Say
 from tests.training.conftest import REASONING
 
 ANSWER = '{"latitude": 1.0, "longitude": 20.0}'
+OTHER_FORMS = [
+    "1.0, 20.0",
+    f"{ANSWER} or so",
+    f"{ANSWER} {ANSWER}",
+    '{"latitude": 91, "longitude": 20}',
+    '{"latitude": NaN, "longitude": 20}',
+    '{"latitude": true, "longitude": 20}',
+]
 
 
 def rows_in(folder):
@@ -33,6 +42,14 @@ def test_near_attempts_become_examples_and_the_rest_are_counted(geotell, taught,
     verl = pl.read_parquet(tmp_path / "e" / "verl.parquet").row(1, named=True)
     assert json.loads(verl["reward_model"]["ground_truth"]) == {"latitude": 1.01, "longitude": 20}
     assert verl["prompt"][-1]["content"].count("<image>") == len(verl["images"]) == 1
+    score = runpy.run_path(tmp_path / "e" / "verl_reward.py")["compute_score"]
+    for reply in [said, f"<think>{ANSWER}</think> {ANSWER}", *OTHER_FORMS]:
+        ours = sum(reward(reply, Point(1.01, 20)) for reward in (distance_reward, form_reward))
+        theirs = score(verl["data_source"], reply, verl["reward_model"]["ground_truth"])
+        assert theirs == pytest.approx(ours)
+    assert "verl_reward.py" in (tmp_path / "e" / "verl.sh").read_text()
+    # The photos are at 1.0, 1.01 and 1.02 degrees north.
+    assert json.loads((tmp_path / "e" / "summary.json").read_text())["positions"] == [[1, 20]]
 
 
 def test_tool_rounds_keep_their_pictures(geotell, manifest, tmp_path):
@@ -68,17 +85,7 @@ def test_a_folder_of_other_files_is_left_alone(geotell, taught, write):
     assert list(mine.parent.iterdir()) == [mine]
 
 
-@pytest.mark.parametrize(
-    "reply",
-    [
-        "1.0, 20.0",
-        f"{ANSWER} or so",
-        f"{ANSWER} {ANSWER}",
-        '{"latitude": 91, "longitude": 20}',
-        '{"latitude": NaN, "longitude": 20}',
-        '{"latitude": true, "longitude": 20}',
-    ],
-)
+@pytest.mark.parametrize("reply", OTHER_FORMS)
 def test_a_reply_in_another_form_earns_nothing(reply):
     assert distance_reward(reply, Point(1, 20)) == form_reward(reply, Point(1, 20)) == 0
 

@@ -41,7 +41,7 @@ def test_a_head_learns_what_zero_shot_cannot_know(geotell, model, tmp_path, monk
     (scored,) = json.loads(geotell("score", tmp_path / "run", "--json").out)["setups"]
     assert scored["geoscore_mean"] > 4000
 
-    monkeypatch.setattr(Encoder, "embed_pictures", lambda *_: pytest.fail("embedded twice"))
+    monkeypatch.setattr(Encoder, "embed_inputs", lambda *_: pytest.fail("embedded twice"))
     assert json.loads(geotell(*command).out) == trained
 
 

@@ -2,79 +2,78 @@
 
 import os
 from dataclasses import asdict
+from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated, Any
 
 import typer
 
 from geotell.cli.console import progress_display, say, say_json, tell
-from geotell.cli.options import AsJson, DatasetColumns, RunFolder
+from geotell.cli.options import (
+    RARELY_NEEDED,
+    AsJson,
+    DatasetColumns,
+    RunFolder,
+    Setups,
+    Split,
+    option,
+)
 from geotell.tables.columns import parse_column_options
-
-if TYPE_CHECKING:
-    from geotell.training.plans import RlPlan, SftPlan, TrainingEstimate
 
 _SMALL_MODEL = "hf:HuggingFaceTB/SmolVLM-256M-Instruct"
 
 command = typer.Typer(
     help="Train a locator from a run or a dataset.", no_args_is_help=True, rich_markup_mode=None
 )
+_rare = partial(typer.Option, rich_help_panel=RARELY_NEEDED)
 
-_Dataset = Annotated[
-    Path, typer.Argument(metavar="DATASET", help="The part to train on, from `dataset split`.")
-]
-_Out = Annotated[Path, typer.Option(metavar="FOLDER", help="A new folder, or one to resume.")]
-_Model = Annotated[
-    str, typer.Option("--model", "-m", help="hf:REPO, or hf:FOLDER to train an adapter further.")
-]
+_Dataset = Annotated[str, typer.Argument(metavar="DATASET", help="The photos to train on.")]
+_Out = Annotated[Path, option("FOLDER", "A new folder, or one to resume.")]
+_Model = Annotated[str, typer.Option("--model", "-m", help="hf:REPO, or hf:FOLDER of an adapter.")]
+_Eval = Annotated[str | None, option("DATASET", "Score on it, and keep the best checkpoint.")]
 _Epochs = Annotated[float, typer.Option(help="Passes over the data.")]
-_Steps = Annotated[int | None, typer.Option(help="Take this many steps, whatever --epochs is.")]
-_LearningRate = Annotated[float, typer.Option(help="The size of a step.")]
-_Rank = Annotated[int | None, typer.Option(help="The adapter's rank. Default: 16.")]
-_MaxSide = Annotated[
-    int | None,
-    typer.Option(metavar="PX", help="Shrink pictures to this, now and in runs. Default: 1024."),
-]
-_SaveEvery = Annotated[int, typer.Option(metavar="STEPS", help="Between checkpoints.")]
-_Seed = Annotated[int, typer.Option(help="Decides the order of the data, and every other draw.")]
-_DryRun = Annotated[
-    bool, typer.Option("--dry-run", help="Give the steps and the memory, and load no weights.")
-]
+_Steps = Annotated[int | None, option("N", "Take this many steps, whatever --epochs is.")]
+_MaxSide = Annotated[int | None, option("PX", "Shrink pictures, in runs too. Default: 1024.")]
+_DryRun = Annotated[bool, option("", "Estimate the steps, memory and time only.", "--dry-run")]
+_EvalSplit = Annotated[str | None, option("NAME", "The part of --eval to use.", rare=True)]
+_LearningRate = Annotated[float, _rare(help="The size of a step.")]
+_Rank = Annotated[int | None, _rare(help="The adapter's rank. Default: 16.")]
+_SaveEvery = Annotated[int, _rare(metavar="STEPS", help="Between checkpoints.")]
+_Seed = Annotated[int, _rare(help="Decides the order of the data, and every other draw.")]
+_ReportTo = Annotated[list[str] | None, _rare(metavar="NAME", help="A tracker, such as wandb.")]
+_CheckMemory = Annotated[bool, _rare(help="Refuse a job that is estimated not to fit.")]
 
 
 @command.command()
 def examples(
     run: RunFolder,
-    out: Annotated[Path, typer.Option(metavar="FOLDER", help="Where the examples go.")],
+    out: Annotated[Path, option("FOLDER", "Where the examples go.")],
     within_km: Annotated[float, typer.Option(help="Keep answers this near the truth.")] = 25,
-    dataset: Annotated[
-        Path | None,
-        typer.Option(
-            "--dataset",
-            metavar="DATASET",
-            help="Keep to its samples, matched by id, and take the photos from it.",
-        ),
-    ] = None,
-    setup: Annotated[
-        list[str] | None, typer.Option(metavar="NAME", help="Only this setup. Repeatable.")
-    ] = None,
-    prompt: Annotated[
-        str | None, typer.Option(help="A name or a file, in place of each attempt's own prompt.")
-    ] = None,
+    dataset: Annotated[str | None, option("PATH", "Keep to its ids, and take its photos.")] = None,
+    split: Split = None,
+    setup: Setups = None,
+    prompt: Annotated[str | None, option("NAME|FILE", "In place of each attempt's own.")] = None,
     answers_only: Annotated[
-        bool, typer.Option("--answers-only", help="Leave out the reasoning and the tool rounds.")
+        bool, option("", "Drop reasoning and tools.", "--answers-only")
     ] = False,
-    per_photo: Annotated[
-        int | None, typer.Option(metavar="N", help="Keep only each photo's N nearest attempts.")
-    ] = None,
-    verl: Annotated[bool, typer.Option("--verl", help="Also write verl's Parquet.")] = False,
+    per_photo: Annotated[int | None, option("N", "Keep each photo's N nearest attempts.")] = None,
+    verl: Annotated[bool, option("", "Also write verl's files.", "--verl")] = False,
     as_json: AsJson = False,
 ) -> None:
-    """Turn the attempts that came near the truth into examples to fine-tune on."""
+    """Turn a run's near attempts into examples to learn."""
     from geotell.training.examples import ExamplesPlan, write_examples
 
     plan = ExamplesPlan(
-        run, out, within_km, dataset, tuple(setup or ()), prompt, answers_only, per_photo, verl
+        run,
+        out,
+        within_km,
+        dataset,
+        tuple(setup or ()),
+        prompt,
+        answers_only,
+        per_photo,
+        verl,
+        split,
     )
     with progress_display() as progress:
         summary = write_examples(plan, progress)
@@ -90,68 +89,57 @@ def examples(
 
 @command.command()
 def sft(
-    examples: Annotated[
-        Path, typer.Argument(metavar="EXAMPLES", help="A folder from `train examples`.")
-    ],
+    data: Annotated[Path, typer.Argument(metavar="EXAMPLES", help="From `train examples`.")],
     out: _Out,
     model: _Model = _SMALL_MODEL,
+    eval: _Eval = None,
+    eval_split: _EvalSplit = None,
     epochs: _Epochs = 1,
     steps: _Steps = None,
     batch: Annotated[int, typer.Option(help="Examples in a step, for each process.")] = 4,
+    max_side: _MaxSide = None,
     learning_rate: _LearningRate = 2e-4,
     rank: _Rank = None,
-    max_side: _MaxSide = None,
     save_every: _SaveEvery = 25,
     seed: _Seed = 0,
-    dry_run: _DryRun = False,
-    as_json: AsJson = False,
-) -> None:
-    """Fine-tune an open model on examples, as a LoRA adapter."""
-    from geotell.training.plans import SftPlan
-
-    plan = SftPlan(
-        examples, out, model, epochs, steps, batch, learning_rate, rank, max_side, save_every, seed
-    )
-    _estimate(plan, as_json) if dry_run else _tune(plan, as_json)
-
-
-@command.command()
-def rl(
-    dataset: _Dataset,
-    out: _Out,
-    model: _Model = _SMALL_MODEL,
-    prompt: Annotated[
-        str | None, typer.Option(help="Default: the one that the model learned, or else direct.")
-    ] = None,
-    generations: Annotated[int, typer.Option(help="Replies to compare for each photo.")] = 4,
-    max_tokens: Annotated[int, typer.Option(help="The longest reply.")] = 512,
-    temperature: Annotated[float, typer.Option(help="How much the replies vary.")] = 1,
-    epochs: _Epochs = 1,
-    steps: _Steps = None,
-    batch: Annotated[int, typer.Option(help="Photos in a step, for each process.")] = 2,
-    learning_rate: _LearningRate = 5e-5,
-    rank: _Rank = None,
-    max_side: _MaxSide = None,
-    save_every: _SaveEvery = 25,
-    seed: _Seed = 0,
+    report_to: _ReportTo = None,
+    check_memory: _CheckMemory = True,
     column: DatasetColumns = None,
     dry_run: _DryRun = False,
     as_json: AsJson = False,
 ) -> None:
-    """Reinforce an open model with GRPO, rewarding near answers in the right form."""
-    from geotell.training.plans import RlPlan
+    """Fine-tune an open model on examples, as a LoRA adapter."""
+    _tune("sft", **locals())
 
-    plan = RlPlan(
-        *(dataset, out, model, epochs, steps, batch, learning_rate, rank, max_side),
-        save_every=save_every,
-        seed=seed,
-        prompt=prompt,
-        generations=generations,
-        max_tokens=max_tokens,
-        temperature=temperature,
-        columns=parse_column_options(column or ()),
-    )
-    _estimate(plan, as_json) if dry_run else _tune(plan, as_json)
+
+@command.command()
+def rl(
+    data: _Dataset,
+    out: _Out,
+    model: _Model = _SMALL_MODEL,
+    eval: _Eval = None,
+    eval_split: _EvalSplit = None,
+    split: Split = None,
+    prompt: Annotated[str | None, option("NAME|FILE", "Default: as learned, or direct.")] = None,
+    generations: Annotated[int | None, option("N", "For each photo. Default: 4; GPU: 8.")] = None,
+    max_tokens: Annotated[int | None, option("N", "The longest reply. Default: by model.")] = None,
+    epochs: _Epochs = 1,
+    steps: _Steps = None,
+    batch: Annotated[int | None, option("N", "Photos in a step. Default: 2; GPU: 4.")] = None,
+    max_side: _MaxSide = None,
+    temperature: Annotated[float, _rare(help="How much the replies vary.")] = 1,
+    learning_rate: _LearningRate = 5e-5,
+    rank: _Rank = None,
+    save_every: _SaveEvery = 25,
+    seed: _Seed = 0,
+    report_to: _ReportTo = None,
+    check_memory: _CheckMemory = True,
+    column: DatasetColumns = None,
+    dry_run: _DryRun = False,
+    as_json: AsJson = False,
+) -> None:
+    """Reinforce an open model with GRPO, rewarding near answers."""
+    _tune("rl", **locals())
 
 
 @command.command()
@@ -159,28 +147,22 @@ def head(
     dataset: _Dataset,
     out: _Out,
     model: Annotated[
-        str, typer.Option("--model", "-m", help="local, local:large or clip:REPO.")
+        str, typer.Option("--model", "-m", help="Or local:large, clip:REPO.")
     ] = "local",
-    apart_km: Annotated[
-        float, typer.Option(help="How far cross-validation keeps its parts from each other.")
-    ] = 25,
-    embeddings: Annotated[
-        Path | None,
-        typer.Option(metavar="FILE", help="Where embeddings are kept. Default: in --out."),
-    ] = None,
-    ray: Annotated[
-        str | None, typer.Option(metavar="ADDRESS", help="Embed the photos on this Ray cluster.")
-    ] = None,
+    split: Split = None,
+    apart_km: Annotated[float, _rare(help="The gap between the folds of cross-validation.")] = 25,
+    embeddings: Annotated[Path | None, _rare(help="Their cache file. Default: in --out.")] = None,
+    ray: Annotated[str | None, _rare(metavar="ADDRESS", help="Embed on this Ray cluster.")] = None,
     seed: _Seed = 0,
     column: DatasetColumns = None,
     as_json: AsJson = False,
 ) -> None:
-    """Learn a light head on the frozen embeddings of a CLIP-like model."""
+    """Learn a light head on a CLIP-like model's embeddings."""
     from geotell.training.head import HeadPlan, train_head
 
     columns = parse_column_options(column or ())
     with progress_display() as progress:
-        plan = HeadPlan(dataset, out, model, apart_km, embeddings, ray, seed, columns)
+        plan = HeadPlan(dataset, out, model, apart_km, embeddings, ray, seed, columns, split)
         trained = train_head(plan, progress)
     if as_json:
         say_json(asdict(trained) | {"folder": str(out)})
@@ -194,35 +176,25 @@ def head(
     _say_how_to_run(out)
 
 
-def _estimate(plan: "SftPlan | RlPlan", as_json: bool) -> None:
-    from geotell.training.tuning import estimate_training
+def _tune(
+    method: str, column: list[str] | None, dry_run: bool, as_json: bool, **given: Any
+) -> None:
+    from geotell.training import plans, tuning
 
-    estimate = estimate_training(plan)
-    if as_json:
-        say_json(asdict(estimate) | {"fits": estimate.fits})
-    else:
-        _print_estimate(estimate)
-    if not estimate.fits:
-        tell("It does not fit. Choose a smaller model, or lower --max-side.")
-        raise typer.Exit(1)
-
-
-def _print_estimate(estimate: "TrainingEstimate") -> None:
-    done = f", of which {estimate.steps_done:,} are done" if estimate.steps_done else ""
-    say(f"Steps: {estimate.steps:,}{done}")
-    say(f"Data: {estimate.examples:,} examples, of up to about {estimate.longest_tokens:,} tokens")
-    say(f"Model: {estimate.parameters / 1e6:,.0f} million parameters")
-    needed, there = estimate.memory_needed / 1e9, estimate.memory / 1e9
-    say(f"Memory: about {needed:.1f} GB, of {there:.1f} GB on the {estimate.device}")
-
-
-def _tune(plan: "SftPlan | RlPlan", as_json: bool) -> None:
-    from geotell.training.plans import RlPlan
-    from geotell.training.tuning import train_rl, train_sft
-
+    given |= {"report_to": given["report_to"] or (), "columns": parse_column_options(column or ())}
+    plan = plans.RlPlan(**given) if method == "rl" else plans.SftPlan(**given)
+    if dry_run:
+        estimate = tuning.estimate_training(plan)
+        say_json(asdict(estimate) | {"fits": estimate.fits}) if as_json else say(estimate.summary())
+        if plan.check_memory and not estimate.fits:
+            tell(estimate.refusal())
+            raise typer.Exit(1)
+        return
     with progress_display() as progress:
         trained = (
-            train_rl(plan, progress) if isinstance(plan, RlPlan) else train_sft(plan, progress)
+            tuning.train_rl(plan, progress)
+            if isinstance(plan, plans.RlPlan)
+            else tuning.train_sft(plan, progress)
         )
     # Under a launcher, only the first process speaks.
     if os.environ.get("RANK", "0") != "0":
@@ -234,13 +206,15 @@ def _tune(plan: "SftPlan | RlPlan", as_json: bool) -> None:
         f"Mean {trained.measure}: {trained.start:.3f} in the first quarter of "
         f"{trained.steps:,} steps, and {trained.end:.3f} in the last"
     )
+    if trained.evaluation:
+        say(trained.evaluation.verdict())
     say(f"Curves: {trained.folder / 'curves.png'}")
     _say_how_to_run(Path(plan.out))
 
 
 def _say_how_to_run(folder: Path) -> None:
     from geotell.models.local.trained import read_record
-    from geotell.training.model_card import run_options
+    from geotell.training.folder import run_options
 
     if record := read_record(folder):
         say(f"Score it on other places: geotell run TEST {run_options(folder, record)} --out RUN")

@@ -19,9 +19,14 @@ from geotell.masking.fills import FILL, apply_masks
 from geotell.masking.regions import Region
 from geotell.media.photo.decode import jpeg_of, shrunk
 from geotell.models.local.attribution import Attribution, Trace, embeddings_of
-from geotell.models.local.contrastive import ContrastiveLocator
+from geotell.models.local.contrastive import (
+    Box,
+    ContrastiveLocator,
+    short_side_needed,
+    view_boxes,
+    views_of,
+)
 from geotell.models.local.pretrained import once
-from geotell.models.local.views import Box, short_side_needed, view_boxes, views_of
 from geotell.models.locator import Locator
 from geotell.models.registry import open_locator
 

@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 
-from geotell.models.local.fingerprint import weights_fingerprint
+from geotell.models.local.pretrained import weights_fingerprint
 from geotell.models.locator import LocalLocator, Locator, ModelChoice
 from geotell.models.rate_limiter import Pace
 from geotell.models.registry import Model, open_locator

@@ -14,7 +14,7 @@ from geotell.datasets.neighbours import USUAL_APART_KM, Neighbours, positions_of
 from geotell.datasets.sample import Sample
 from geotell.defences.built_in import NO_SUBJECT
 from geotell.models.local.pretrained import unload
-from geotell.models.local.trained import ROUNDING_KM, TrainingRecord
+from geotell.models.local.trained import ROUNDING_KM, Position, TrainingRecord
 from geotell.models.locator import LocalLocator
 from geotell.models.rate_limiter import Budget
 from geotell.runs.executors.hosted import ask_hosted
@@ -45,7 +45,7 @@ def warn_about_training(setups: Sequence[OpenSetup], samples: Sequence[Sample]) 
         record: TrainingRecord | None = getattr(model.locator, "training", None)
         if record is None:
             continue
-        if near := count_near(record, samples):
+        if near := count_near(record.positions, samples):
             _log.warning(
                 "%s was trained within %g km of %d of these %d samples, so its score will flatter "
                 "it. Divide the photos with `geotell dataset split`, and train on one part.",
@@ -59,8 +59,8 @@ def warn_about_training(setups: Sequence[OpenSetup], samples: Sequence[Sample]) 
             )
 
 
-def count_near(record: TrainingRecord, samples: Sequence[Sample]) -> int:
-    trained = Neighbours(np.array(record.positions).reshape(-1, 2))
+def count_near(positions: Sequence[Position], samples: Sequence[Sample]) -> int:
+    trained = Neighbours(np.array(positions).reshape(-1, 2))
     asked = positions_of(sample.position for sample in samples)
     # Rounding must not make a sound split look unsound.
     found, _ = trained.nearest(asked, USUAL_APART_KM - ROUNDING_KM)

@@ -6,12 +6,13 @@ import logging
 import os
 import time
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager, nullcontext
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import nullcontext
+from dataclasses import asdict, dataclass
 from functools import cached_property
-from math import ceil, isfinite, isqrt
+from math import ceil, isfinite
 from pathlib import Path
+from statistics import fmean
 from typing import Any
 
 import torch
@@ -19,36 +20,29 @@ import transformers
 from accelerate import PartialState
 from PIL import Image
 
+from geotell.datasets.opening import open_dataset
 from geotell.media.photo.decode import image_of
-from geotell.media.picture import ImageLimits
-from geotell.models.local.fingerprint import weights_fingerprint
-from geotell.models.local.generative import base_of, load_chat_model, load_chat_processor
-from geotell.models.local.pretrained import (
-    ADAPTER_CONFIG,
-    best_device,
-    load_config,
-    quiet_transformers,
-    unload,
-)
+from geotell.media.picture import ImageLimits, Picture
+from geotell.messages import Prompt, Question
+from geotell.models.local import generative, pretrained
+from geotell.models.local.generative import base_of
 from geotell.models.local.trained import Position, TrainingRecord, TrainingStage, read_record
 from geotell.runs.sample_media import SampleFiles
 from geotell.support.errors import GeotellError, InputError
 from geotell.support.progress import Progress
-from geotell.training import memory
-from geotell.training.example_files import Row
-from geotell.training.job_folder import JobFolder, step_of
-from geotell.training.model_card import (
-    curves_in,
-    start_and_end,
-    versions_of,
-    write_card,
-    write_curves,
-)
-from geotell.training.plans import AdapterPlan, TrainedAdapter, TrainingEstimate
+from geotell.training import estimates
+from geotell.training import folder as files
+from geotell.training.estimates import Work
+from geotell.training.evaluation import EVALUATIONS, Evaluator, keep_best
+from geotell.training.inputs import Row
+from geotell.training.plans import AdapterPlan, RlPlan, TrainedAdapter, TrainingEstimate, duration
 
 _USUAL_RANK = 16
 _USUAL_SIDE = 1024
+_SMALLEST_TILE = 320
+"""On a smaller tile SmolVLM cannot read even a large sign, and learns to ignore the picture."""
 _ROWS_MEASURED = 4
+_PICTURES_REMEMBERED = 1024
 
 _log = logging.getLogger(__name__)
 
@@ -59,11 +53,15 @@ class TrainingData:
     """Each has the paths of its files under `images`."""
     description: Mapping[str, Any]
     positions: Sequence[Position]
-    prompts: Sequence[str]
+    prompt_names: Sequence[str]
+    prompt: Prompt
+    max_tokens: int
+    settings: Mapping[str, Any]
+    """Those of this kind of job alone, with its name under `method`."""
 
 
 class AdapterJob(ABC):
-    """Making one loads no weights. Under a launcher, every process makes its own."""
+    """A job that loads no weights until it runs. Under a launcher, each process has its own."""
 
     def __init__(self, plan: AdapterPlan) -> None:
         self.plan = plan
@@ -71,78 +69,90 @@ class AdapterJob(ABC):
         self.earlier = read_record(self.repo)
         self.max_side = plan.max_side or (self.earlier and self.earlier.max_side) or _USUAL_SIDE
         self.rank = _rank_of(self.repo, plan.rank)
-        self.on_processor = best_device().type == "cpu"
+        self.on_cpu = pretrained.best_device().type == "cpu"
         self.processes = int(os.environ.get("WORLD_SIZE", "1"))
+        self.batch = plan.batch or (2 if isinstance(plan, RlPlan) and self.on_cpu else 4)
 
     @property
     @abstractmethod
     def data(self) -> TrainingData: ...
 
     @abstractmethod
-    def own_settings(self) -> dict[str, Any]:
-        """With the method's name under `method`."""
-
-    @abstractmethod
     def text_of(self, row: Row) -> str:
-        """All that is known beforehand of what the model reads for this row."""
+        """Return the text that the model reads for this row, as far as it is known beforehand."""
 
     @abstractmethod
-    def tokens_held(self, longest: int) -> int: ...
+    def work_of_step(self) -> Work: ...
 
     @abstractmethod
     def trainer(self, model: Any, arguments: dict[str, Any], **common: Any) -> Any: ...
 
     @cached_property
     def processor(self) -> Any:
-        processor = load_chat_processor(self.repo)
+        processor = generative.load_chat_processor(self.repo)
         _limit_pictures(processor, self._shape.config, self.max_side)
         return processor
 
-    def pictures(self, paths: Sequence[str]) -> list[Image.Image]:
-        """By the way that they reach the model in a run."""
-        found, _ = SampleFiles(tuple(map(Path, paths))).read()
-        return [image_of(picture.prepared(ImageLimits(self.max_side))) for picture in found]
+    @property
+    def remembers_pictures(self) -> bool:
+        return self.on_cpu and self._shape.config.model_type in ("idefics3", "smolvlm")
+
+    def pictures(self, paths: Sequence[Path]) -> list[Picture]:
+        """Prepare a sample's pictures as a run does."""
+        found, _ = SampleFiles(tuple(paths)).read()
+        return [picture.prepared(ImageLimits(self.max_side)) for picture in found]
+
+    def images(self, paths: Sequence[Path]) -> list[Image.Image]:
+        return list(map(image_of, self.pictures(paths)))
 
     @cached_property
+    def longest_tokens(self) -> int:
+        return int(self._longest_inputs["input_ids"].shape[1])
+
     def estimate(self) -> TrainingEstimate:
-        plan, count = self.plan, len(self.data.rows)
-        steps = plan.steps or ceil(plan.epochs * ceil(count / (plan.batch * self.processes)))
+        """Check the plan, and work out what it needs."""
         self._folder.check()
-        checkpoint = self._folder.last_checkpoint()
+        installed = transformers.integrations.get_available_reporting_integrations()
+        if missing := set(self.plan.report_to) - {*installed, "none"}:
+            raise InputError(f"--report-to: no tracker named '{min(missing)}' is installed.")
+        steps, tokens = self._steps, self.longest_tokens
+        done = steps if self._folder.is_finished else self._folder.steps_done()
+        count = len(self._evaluator.samples) / self.processes if self._evaluator else 0
+        batches = ceil(count / generative.default_batch_size())
+        scoring = Work(count, count * tokens, written=batches * self.data.max_tokens)
+        works = [(self.work_of_step(), steps - done), (scoring, EVALUATIONS * (1 - done / steps))]
+        patch = 3 * getattr(self._shape.config.vision_config, "patch_size", 16) ** 2
+        patches = self._longest_inputs["pixel_values"].numel() // patch
         return TrainingEstimate(
-            examples=count,
+            examples=len(self.data.rows),
             steps=steps,
-            steps_done=steps
-            if self._folder.is_finished
-            else step_of(checkpoint)
-            if checkpoint
-            else 0,
-            parameters=sum(weight.numel() for weight in self._shape.parameters()),
-            longest_tokens=self._longest_tokens,
-            device=best_device().type,
+            steps_done=done,
+            parameters=estimates.count_weights(self._shape),
+            longest_tokens=tokens,
+            device=pretrained.best_device().type,
             processes=self.processes,
             memory_needed=self._bytes_needed(recomputes=self._recomputes),
-            memory=memory.bytes_for_a_process(),
+            memory=estimates.bytes_for_a_process(),
+            seconds=round(estimates.seconds_needed(self._shape, patches, works)),
         )
 
     def run(self, progress: Progress) -> TrainedAdapter:
-        estimate, folder = self.estimate, self._folder
+        # This also gives each process its own GPU, before anything is put on one.
+        state = PartialState(cpu=self.on_cpu)
+        estimate, folder = self.estimate(), self._folder
         if folder.is_finished:
             _log.info("%s is trained already.", folder.path)
             return self._result()
-        if not estimate.fits:
-            raise InputError(
-                f"Training {self.plan.model} needs about {estimate.memory_needed / 1e9:.1f} GB, "
-                f"and the {estimate.device} has {estimate.memory / 1e9:.1f} GB for it. "
-                "Choose a smaller model, or lower --max-side."
-            )
-        # This also gives each process its own GPU, before the weights are put on one.
-        state = PartialState(cpu=self.on_processor)
-        with folder.claimed() if state.is_main_process else nullcontext(), _quiet():
+        if self.plan.check_memory and not estimate.fits:
+            raise InputError(estimate.refusal())
+        with (
+            folder.claimed() if state.is_main_process else nullcontext(),
+            pretrained.quiet_transformers(),
+        ):
             trainer = self._open_trainer(progress)
-            if estimate.steps_done and state.is_main_process:
-                _log.info("Resuming after step %d.", estimate.steps_done)
             checkpoint = folder.last_checkpoint()
+            if checkpoint and state.is_main_process:
+                _log.info("Resuming after step %d.", estimate.steps_done)
             try:
                 trainer.train(resume_from_checkpoint=checkpoint and str(checkpoint))
             except torch.OutOfMemoryError:
@@ -155,17 +165,19 @@ class AdapterJob(ABC):
     def _open_trainer(self, progress: Progress) -> Any:
         from peft import LoraConfig
 
-        plan, model = self.plan, load_chat_model(self.repo, trainable=True)
+        plan, model = self.plan, generative.load_chat_model(self.repo, trainable=True)
+        if self.remembers_pictures:
+            _remember_pictures(model)
         adapter = None
         if base_of(self.repo) == self.repo:
-            layers = list(memory.text_layers(model))
+            layers = list(estimates.text_layers(model))
             adapter = LoraConfig(r=self.rank, lora_alpha=2 * self.rank, target_modules=layers)
         arguments = {
             "output_dir": str(self._folder.checkpoints),
-            "max_steps": self.estimate.steps,
+            "max_steps": self._steps,
             "learning_rate": plan.learning_rate,
             "seed": plan.seed,
-            "use_cpu": self.on_processor,
+            "use_cpu": self.on_cpu,
             "bf16": model.dtype == torch.bfloat16,
             "fp16": model.dtype == torch.float16,
             "activation_checkpointing": self._recomputes,
@@ -176,109 +188,150 @@ class AdapterJob(ABC):
             "save_steps": plan.save_every,
             "save_total_limit": 2,
             "disable_tqdm": True,
-            "report_to": "none",
+            "report_to": [name for name in plan.report_to if name != "none"],
         }
-        watcher = _Watcher(self._folder, progress)
         trainer = self.trainer(
-            model,
-            arguments,
-            processing_class=self.processor,
-            peft_config=adapter,
-            callbacks=[watcher],
+            model, arguments, processing_class=self.processor, peft_config=adapter
         )
         trainer.remove_callback(transformers.PrinterCallback)
+
+        def evaluate() -> None:
+            if self._evaluator:
+                self._evaluator.score(trainer, self.data.max_tokens, self._folder)
+
+        trainer.add_callback(_Watcher(self._folder, progress, evaluate))
         return trainer
 
     def _save(self, trainer: Any) -> None:
         folder, base = self._folder.path, base_of(self.repo)
         trainer.accelerator.unwrap_model(trainer.model).save_pretrained(folder)
         self.processor.save_pretrained(folder)
-        curves = curves_in(trainer.state.log_history)
-        write_curves(folder, curves)
-        measure, values = next(iter(curves.items()))
-        start, end = (round(value, 4) for value in start_and_end(values))
+        history = trainer.state.log_history
+        files.write_curves(folder, curves := files.curves_in(history))
+        values = curves.to_series(1).drop_nulls()
+        # One step is mostly noise.
+        quarter = max(1, len(values) // 4)
+        start, end = (round(fmean(part), 4) for part in (values[:quarter], values[-quarter:]))
+        results = {"steps": len(values), "measure": values.name, "start": start, "end": end}
+        if scored := [entry["step"] for entry in history if files.EVAL_CURVE in entry]:
+            results["evaluation"] = asdict(keep_best(self._folder, scored))
+        if all(entry.get("frac_reward_zero_std") == 1 for entry in history if "loss" in entry):
+            _log.warning(
+                "No reply scored above another for the same photo, so nothing was learned. "
+                "Teach the answer's form with `train sft` first, or raise --max-tokens."
+            )
         settings = {name: value for name, value in self._settings.items() if name != "data"}
+        settings |= {"device": trainer.model.device.type, "dtype": str(trainer.model.dtype)}
         stage = TrainingStage(
             method=settings.pop("method"),
             data=dict(self.data.description),
-            settings=settings | {"device": best_device().type, "dtype": str(trainer.model.dtype)},
-            results={"steps": len(values), "measure": measure, "start": start, "end": end},
-            versions=versions_of("trl", "peft", "accelerate"),
+            settings=settings,
+            results=results,
+            versions=files.versions_of("trl", "peft", "accelerate"),
         )
-        earlier = self.earlier
         record = TrainingRecord(
             base=base,
-            base_weights=weights_fingerprint(base),
-            stages=[*(earlier.stages if earlier else ()), stage],
-            positions=sorted({*(earlier.positions if earlier else ()), *self.data.positions}),
-            prompts=list(self.data.prompts),
+            base_weights=pretrained.weights_fingerprint(base),
+            stages=[*(self.earlier.stages if self.earlier else ()), stage],
+            positions=self._positions,
+            prompts=list(self.data.prompt_names),
+            max_tokens=self.data.max_tokens,
             max_side=self.max_side,
         )
-        write_card(folder, record)
+        files.write_card(folder, record)
         self._folder.drop_checkpoints()
-        unload(str(self.plan.out))
+        pretrained.unload(str(self.plan.out))
 
     def _result(self) -> TrainedAdapter:
         record = read_record(self._folder.path)
         assert record
         return TrainedAdapter(self._folder.path, **record.stages[-1].results)
 
+    @property
+    def _steps(self) -> int:
+        steps_an_epoch = ceil(len(self.data.rows) / (self.batch * self.processes))
+        return self.plan.steps or ceil(self.plan.epochs * steps_an_epoch)
+
+    @property
+    def _positions(self) -> list[Position]:
+        return [*(self.earlier.positions if self.earlier else ()), *self.data.positions]
+
+    @cached_property
+    def _evaluator(self) -> Evaluator | None:
+        if self.plan.eval is None:
+            return None
+        dataset = open_dataset(
+            self.plan.eval, split=self.plan.eval_split, columns=self.plan.columns
+        )
+        return Evaluator(
+            dataset, self._positions, lambda paths: Question(self.data.prompt, self.pictures(paths))
+        )
+
     @cached_property
     def _settings(self) -> dict[str, Any]:
-        """All that a resumed job must share with the one that was begun."""
+        """The settings that a resumed job must share with the one that was begun."""
         digest = hashlib.sha256()
         for row in self.data.rows:
-            names = [Path(path).name for path in row["images"]]
+            names = [path.name for path in row["images"]]
             digest.update(json.dumps({**row, "images": names}).encode())
-        named = ("epochs", "steps", "batch", "learning_rate", "seed")
+        named = ("epochs", "steps", "learning_rate", "seed")
         return {
             "model": self.repo,
             "data": digest.hexdigest()[:16],
             **{name: getattr(self.plan, name) for name in named},
+            "batch": self.batch,
+            "eval_samples": self._evaluator and len(self._evaluator.samples),
             "rank": self.rank,
             "max_side": self.max_side,
             "processes": self.processes,
-            **self.own_settings(),
+            **self.data.settings,
         }
 
     @cached_property
-    def _folder(self) -> JobFolder:
-        return JobFolder(self.plan.out, self._settings)
+    def _folder(self) -> files.JobFolder:
+        return files.JobFolder(self.plan.out, self._settings)
 
     @cached_property
     def _shape(self) -> Any:
-        config = load_config(base_of(self.repo))
-        with quiet_transformers():
-            return memory.empty_model(config)
+        config = pretrained.load_config(base_of(self.repo))
+        with pretrained.quiet_transformers():
+            return estimates.empty_model(config)
 
     @cached_property
-    def _longest_tokens(self) -> int:
-        rows = sorted(self.data.rows, key=lambda row: len(json.dumps(row)))[-_ROWS_MEASURED:]
+    def _longest_inputs(self) -> Any:
+        rows = sorted(self.data.rows, key=lambda row: len(str(row)))[-_ROWS_MEASURED:]
         rows.append(max(self.data.rows, key=lambda row: len(row["images"])))
-        return max(
-            len(self.processor(text=[text], images=self.pictures(row["images"]))["input_ids"][0])
+        inputs = (
+            self.processor(
+                text=[self.text_of(row)], images=self.images(row["images"]), return_tensors="pt"
+            )
             for row in rows
-            for text in [self.text_of(row)]
         )
+        return max(inputs, key=lambda one: one["input_ids"].shape[1])
 
     @cached_property
     def _recomputes(self) -> bool:
-        """Doing each layer's work twice saves memory and costs a third more time."""
-        return self._bytes_needed(recomputes=False) > memory.bytes_for_a_process() / 2
+        """Whether to do each layer's work twice, which saves memory and takes a third longer."""
+        return self._bytes_needed(recomputes=False) > estimates.bytes_for_a_process() / 2
 
     def _bytes_needed(self, *, recomputes: bool) -> int:
-        tokens = self.tokens_held(self._longest_tokens)
-        return memory.bytes_needed(self._shape, self.rank, tokens, recomputes=recomputes)
+        return estimates.bytes_needed(
+            self._shape, self.rank, self.work_of_step().held, recomputes=recomputes
+        )
 
 
 class _Watcher(transformers.TrainerCallback):  # type: ignore[misc]
-    def __init__(self, folder: JobFolder, progress: Progress) -> None:
-        self._folder, self._progress = folder, progress
+    def __init__(
+        self, folder: files.JobFolder, progress: Progress, evaluate: Callable[[], None]
+    ) -> None:
+        self._folder, self._progress, self._evaluate = folder, progress, evaluate
 
     def on_train_begin(self, args: Any, state: Any, control: Any, **_: Any) -> None:
-        self._began = time.monotonic(), state.global_step
         if state.is_world_process_zero:
             self._progress("Training", state.global_step, state.max_steps)
+        if not state.global_step:
+            self._evaluate()
+        self._began = time.monotonic(), state.global_step
 
     def on_log(self, args: Any, state: Any, control: Any, logs: Any, **_: Any) -> None:
         if "loss" not in logs:
@@ -288,23 +341,18 @@ class _Watcher(transformers.TrainerCallback):  # type: ignore[misc]
         if state.is_world_process_zero:
             began, first = self._began
             pace = (time.monotonic() - began) / max(1, state.global_step - first)
-            left = _duration(pace * (state.max_steps - state.global_step))
+            left = duration(pace * (state.max_steps - state.global_step))
             measure = "reward" if "reward" in logs else "loss"
             note = f"{measure} {float(logs[measure]):.3f}, {left} left"
             self._progress("Training", state.global_step, state.max_steps, note)
+        self._evaluate()
 
     def on_save(self, args: Any, state: Any, control: Any, **_: Any) -> None:
         PartialState().wait_for_everyone()
         if state.is_world_process_zero:
             self._folder.mark_whole(state.global_step)
             if state.global_step < state.max_steps:
-                write_curves(self._folder.path, curves_in(state.log_history))
-
-
-def _duration(seconds: float) -> str:
-    if seconds < 90:
-        return f"{seconds:.0f} s"
-    return f"{seconds / 60:.0f} min" if seconds < 5400 else f"{seconds / 3600:.1f} h"
+                files.write_curves(self._folder.path, files.curves_in(state.log_history))
 
 
 def _repo_of(model: str) -> str:
@@ -322,35 +370,45 @@ def _repo_of(model: str) -> str:
 def _rank_of(repo: str, asked: int | None) -> int:
     if base_of(repo) == repo:
         return asked or _USUAL_RANK
-    rank = int(json.loads((Path(repo) / ADAPTER_CONFIG).read_bytes()).get("r", _USUAL_RANK))
+    rank = int(
+        json.loads((Path(repo) / pretrained.ADAPTER_CONFIG).read_bytes()).get("r", _USUAL_RANK)
+    )
     if asked not in (None, rank):
         raise InputError(f"{repo} is an adapter of rank {rank}, which training cannot change.")
     return rank
 
 
 def _limit_pictures(processor: Any, config: Any, side: int) -> None:
-    """SmolVLM and its kin enlarge a picture to fill their tiles, so theirs are made smaller."""
+    """Shrink the tile of SmolVLM and its kin, which would enlarge a picture to fill it."""
     pictures = processor.image_processor
     if hasattr(pictures, "do_image_splitting"):
         pictures.do_image_splitting = False
     if hasattr(pictures, "max_image_size") and hasattr(config, "scale_factor"):
         token_side = config.vision_config.patch_size * config.scale_factor
-        tokens = max(1, min(side, config.vision_config.image_size) // token_side) ** 2
-        pictures.max_image_size = {"longest_edge": isqrt(tokens) * token_side}
+        across = min(max(side, _SMALLEST_TILE), config.vision_config.image_size) // token_side
+        pictures.max_image_size = {"longest_edge": across * token_side}
         pictures.size = type(pictures.size)(**pictures.max_image_size)
-        processor.image_seq_len = tokens
+        processor.image_seq_len = across**2
 
 
-@contextmanager
-def _quiet() -> Iterator[None]:
-    """The libraries' notes are about options that geotell's user does not set."""
-    loggers = [logging.getLogger(name) for name in ("trl", "accelerate", "datasets")]
-    levels = [logger.level for logger in loggers]
-    for logger in loggers:
-        logger.setLevel(logging.ERROR)
-    try:
-        with quiet_transformers():
-            yield
-    finally:
-        for logger, level in zip(loggers, levels, strict=True):
-            logger.setLevel(level)
+def _remember_pictures(model: Any) -> None:
+    """Make SmolVLM's frozen vision half work once a picture, not once a reply and epoch."""
+    model = next(part for part in model.modules() if "vision_model" in dict(part.named_children()))
+    compute, seen = model.get_image_features, dict[bytes, Any]()
+
+    def features(pixel_values: Any, pixel_attention_mask: Any = None, **_: Any) -> Any:
+        rows = []
+        for number, pixels in enumerate(pixel_values):
+            key = hashlib.sha256(pixels.float().numpy().tobytes()).digest()
+            if (found := seen.get(key)) is None:
+                mask = None if pixel_attention_mask is None else pixel_attention_mask[[number]]
+                with torch.no_grad():
+                    (found,) = compute(pixels[None], mask, return_dict=True).pooler_output
+                if len(seen) == _PICTURES_REMEMBERED:
+                    seen.popitem()
+                seen[key] = found
+            rows.append(found)
+        return transformers.modeling_outputs.BaseModelOutputWithPooling(pooler_output=rows)
+
+    if not any(weight.requires_grad for weight in model.vision_model.parameters()):
+        model.get_image_features = features

@@ -1,6 +1,6 @@
-"""Turns the attempts that came near the truth into examples to fine-tune on.
+"""`train examples`: the attempts that came near the truth, as examples to fine-tune on.
 
-It is built from what the model was sent and what it said. The truth is in neither.
+An example is built from what the model was sent and what it said. The truth is in neither.
 """
 
 import hashlib
@@ -25,8 +25,8 @@ from geotell.datasets.sample import Dataset, Sample
 from geotell.geo.point import Point, distance_km
 from geotell.media.picture import ImageLimits, Picture
 from geotell.messages import Message, Part, Prompt, Text, ToolCall, ToolResult, ToolSpec
-from geotell.models.local.chat import chat_of
-from geotell.models.local.trained import Position, read_versioned, rounded_positions
+from geotell.models.local.generative import chat_of
+from geotell.models.local.trained import Position, read_versioned
 from geotell.models.locator import ModelChoice
 from geotell.models.prompts import DEFAULT_PROMPT, PROMPTS, load_prompt
 from geotell.models.registry import is_hosted
@@ -37,32 +37,30 @@ from geotell.support.checking import CheckedProgress, OneOrMany, checked, checks
 from geotell.support.errors import InputError, PhotoError
 from geotell.support.progress import Progress, silent
 from geotell.tools import specs_of
-from geotell.training.example_files import (
-    EXAMPLES_FILE,
-    IMAGES_FOLDER,
-    SUMMARY_FILE,
-    VERL_FILE,
-    ExamplesSummary,
-    Row,
-    write_verl,
-)
+from geotell.training.inputs import EXAMPLES_FILE, SUMMARY_FILE, ExamplesSummary, Row
 from geotell.training.rewards import strict_answer, write_answer
 
+_IMAGES_FOLDER = "images"
+_VERL_TEMPLATES = Path(__file__).with_name("templates")
 _UNRECORDED_LIMITS = ImageLimits(max_side=2048)
+_SAME_PLACE_KM = 1.0
+_COARSE_FROM_KM = 25
+
+_log = logging.getLogger(__name__)
 
 
-class LeftOut(Exception):
-    """Its text is the reason, which is the same for all attempts of a kind."""
+class _LeftOut(Exception):
+    """An attempt makes no example. The text gives the reason, by which attempts are counted."""
 
 
 @dataclass(frozen=True)
-class Demonstration:
+class _Demonstration:
     prompt_name: str
     messages: Sequence[Message]
     tools: Sequence[ToolSpec]
 
     def rows(self) -> Iterator[tuple[Row, list[Picture]]]:
-        """One for each of the model's turns, so that no loss falls on what a tool said."""
+        """Yield a row for each of the model's turns, so that no loss falls on what a tool said."""
         tools = [{"type": "function", "function": asdict(tool)} for tool in self.tools]
         for index, message in enumerate(self.messages):
             if message.role == "assistant":
@@ -78,8 +76,8 @@ class Demonstration:
         return digest.hexdigest()
 
 
-class Demonstrator:
-    """`prompt` takes the place of the one that each attempt was given."""
+class _Demonstrator:
+    """A maker of demonstrations. `prompt` replaces the one that each attempt was given."""
 
     def __init__(self, run: Run, prompt: Prompt | None, answers_only: bool, decimals: int) -> None:
         self._run = run
@@ -88,8 +86,8 @@ class Demonstrator:
         self._answers_only = answers_only
         self._decimals = decimals
 
-    def of(self, attempt: Row) -> Demonstration:
-        """Raises `LeftOut`."""
+    def of(self, attempt: Row) -> _Demonstration:
+        """Raises `_LeftOut`."""
         key, setup = attempt["attempt"], self._setups[attempt["setup"]]
         details = self._run.details([key])[key]
         stored = self._run.transcripts([key]).get(key, [])
@@ -100,11 +98,11 @@ class Demonstrator:
         try:
             messages = self._messages(setup, attempt["id"], own[:-1] or own)
         except PhotoError:
-            raise LeftOut("its pictures are missing or changed (see --dataset)") from None
+            raise _LeftOut("its pictures are missing or changed (see --dataset)") from None
         prompt = self._prompt or _prompt_of(setup, stored, asked)
         pictures = tuple(messages[0].pictures())
         offered = setup.tools.split(",") if setup.tools and not self._answers_only else []
-        return Demonstration(
+        return _Demonstration(
             prompt.name,
             [
                 *([Message("system", (Text(prompt.system),))] if prompt.system else []),
@@ -124,7 +122,7 @@ class Demonstrator:
             thought = _words(own[-1], "reasoning") if own else details.reasoning
             said = f"{reasoning_text(details.reply, thought)}\n\n{said}".strip()
         if strict_answer(said) is None:
-            raise LeftOut("its answer cannot be put in the strict form")
+            raise _LeftOut("its answer cannot be put in the strict form")
         return said
 
     def _messages(self, setup: Setup, sample_id: str, stored: Sequence[Row]) -> list[Message]:
@@ -148,12 +146,12 @@ class Demonstrator:
 def _check_reasoning(details: Details, *, has_transcript: bool) -> None:
     prose = reasoning_text(details.reply, details.reasoning)
     if details.tool_log and not has_transcript:
-        raise LeftOut("it used tools, and the run did not keep their pictures")
+        raise _LeftOut("it used tools, and the run did not keep their pictures")
     if not (prose or details.tool_log):
-        raise LeftOut("no reasoning (see --answers-only)")
+        raise _LeftOut("no reasoning (see --answers-only)")
     looked = any(call.ran and call.name == "imagery" for call in details.tool_log)
     if not looked and claims_map_check(prose):
-        raise LeftOut("it claims a map check or search that never ran")
+        raise _LeftOut("it claims a map check or search that never ran")
 
 
 def _prompt_of(setup: Setup, stored: Sequence[Row], asked: int) -> Prompt:
@@ -182,12 +180,6 @@ def _part(stored: Mapping[str, Any], pictures: Mapping[str, Picture]) -> Part:
     return ToolResult(call, stored["text"], shown)
 
 
-_SAME_PLACE_KM = 1.0
-_COARSE_FROM_KM = 25
-
-_log = logging.getLogger(__name__)
-
-
 @checked
 class ExamplesPlan:
     """Which attempts of a run become examples. The fields are the options of `train examples`."""
@@ -202,6 +194,7 @@ class ExamplesPlan:
     answers_only: bool = False
     per_photo: Annotated[int, Field(ge=1)] | None = None
     verl: bool = False
+    split: str | None = None
 
 
 class _PhotosById(Dataset):
@@ -217,7 +210,7 @@ class _PhotosById(Dataset):
 
 @checks_arguments
 def write_examples(plan: ExamplesPlan, progress: CheckedProgress = silent) -> ExamplesSummary:
-    """Writes a folder for `train_sft`, in place of any examples that it held."""
+    """Write a folder for `train_sft`, in place of any examples that it held."""
     out = Path(plan.out).expanduser()
     if out.exists() and any(out.iterdir()) and not read_versioned(out / SUMMARY_FILE):
         raise InputError(f"{out} holds other files than examples. Choose another --out.")
@@ -229,8 +222,9 @@ def write_examples(plan: ExamplesPlan, progress: CheckedProgress = silent) -> Ex
         summary = _write(run, plan, Path(scratch), progress)
         _warn_about_terms([setup for setup in run.setups() if setup.name in summary.attempts])
         out.mkdir(exist_ok=True)
-        shutil.rmtree(out / IMAGES_FOLDER, ignore_errors=True)
-        (out / VERL_FILE).unlink(missing_ok=True)
+        shutil.rmtree(out / _IMAGES_FOLDER, ignore_errors=True)
+        for name in ("verl.parquet", "verl.sh", "verl_reward.py"):
+            (out / name).unlink(missing_ok=True)
         for made in Path(scratch).iterdir():
             shutil.move(made, out / made.name)
     return summary
@@ -240,10 +234,10 @@ def _write(run: Run, plan: ExamplesPlan, folder: Path, progress: Progress) -> Ex
     left_out: Counter[str] = Counter()
     kept: Counter[str] = Counter()
     prompts: Counter[str] = Counter()
-    places: set[Point] = set()
+    places: list[Position] = []
     questions: dict[str, tuple[Row, Position]] = {}
     count = 0
-    (folder / IMAGES_FOLDER).mkdir()
+    (folder / _IMAGES_FOLDER).mkdir()
     with (folder / EXAMPLES_FILE).open("w", encoding="utf-8") as file:
         for attempt, shown in _demonstrations(run, plan, left_out, progress):
             labels = {"id": attempt["id"], "setup": attempt["setup"]}
@@ -256,13 +250,13 @@ def _write(run: Run, plan: ExamplesPlan, folder: Path, progress: Progress) -> Ex
             kept[attempt["setup"]] += 1
             prompts[shown.prompt_name] += 1
             truth = attempt["true_lat"], attempt["true_lon"]
-            places.add(Point(*truth))
+            places.append(truth)
             if plan.verl:
                 questions[json.dumps([rows[0]["prompt"], rows[0]["images"]])] = rows[0], truth
     if not count:
         raise InputError(f"No attempt makes an example. {_reasons(left_out)}")
     if plan.verl:
-        write_verl(folder, list(questions.values()))
+        _write_verl(folder, list(questions.values()))
     summary = ExamplesSummary(
         run=run.folder.resolve().name,
         within_km=plan.within_km,
@@ -270,7 +264,7 @@ def _write(run: Run, plan: ExamplesPlan, folder: Path, progress: Progress) -> Ex
         examples=count,
         left_out=dict(left_out.most_common()),
         prompts=[name for name, _ in prompts.most_common()],
-        positions=rounded_positions(places),
+        positions=places,
     )
     (folder / SUMMARY_FILE).write_text(summary.model_dump_json() + "\n", "utf-8")
     return summary
@@ -278,9 +272,9 @@ def _write(run: Run, plan: ExamplesPlan, folder: Path, progress: Progress) -> Ex
 
 def _demonstrations(
     run: Run, plan: ExamplesPlan, left_out: Counter[str], progress: Progress
-) -> Iterator[tuple[Row, Demonstration]]:
-    """Photo by photo, the nearest attempt first."""
-    demonstrator = Demonstrator(
+) -> Iterator[tuple[Row, _Demonstration]]:
+    """Yield them photo by photo, the nearest attempt first."""
+    demonstrator = _Demonstrator(
         run,
         None if plan.prompt is None else load_prompt(plan.prompt),
         plan.answers_only,
@@ -294,11 +288,11 @@ def _demonstrations(
             sample_id, seen = attempt["id"], set()
         try:
             if len(seen) == plan.per_photo:
-                raise LeftOut("nearer attempts filled --per-photo")
+                raise _LeftOut("nearer attempts filled --per-photo")
             shown = demonstrator.of(attempt)
             if (digest := shown.digest()) in seen:
-                raise LeftOut("the same as another example")
-        except LeftOut as reason:
+                raise _LeftOut("the same as another example")
+        except _LeftOut as reason:
             left_out[str(reason)] += 1
         else:
             seen.add(digest)
@@ -313,7 +307,7 @@ def _near_attempts(run: Run, plan: ExamplesPlan, left_out: Counter[str]) -> pl.D
         "a distance but no coordinates": pl.col("lat").is_not_null(),
     }
     if plan.dataset is not None:
-        given = open_dataset(plan.dataset)
+        given = open_dataset(plan.dataset, split=plan.split)
         run.photos = photos = _PhotosById(given.source, given.samples)
         _check_same_places(run, photos.by_id, plan.dataset)
         needs = {f"not in {plan.dataset}": pl.col("id").is_in(list(photos.by_id)), **needs}
@@ -332,12 +326,37 @@ def _check_same_places(run: Run, samples: Mapping[str, Sample], name: object) ->
 
 
 def _saved(folder: Path, picture: Picture) -> str:
-    """Named by its contents, since a photo's own name may tell its place."""
+    """Save a picture under its hash, since a photo's own name may tell its place."""
     suffix = "png" if picture.media_type == "image/png" else "jpg"
-    name = f"{IMAGES_FOLDER}/{hashlib.sha256(picture.data).hexdigest()[:32]}.{suffix}"
+    name = f"{_IMAGES_FOLDER}/{hashlib.sha256(picture.data).hexdigest()[:32]}.{suffix}"
     if not (folder / name).exists():
         (folder / name).write_bytes(picture.data)
     return name
+
+
+def _write_verl(folder: Path, asked: Sequence[tuple[Row, Position]]) -> None:
+    """Write each question with its truth, the reward function that reads it, and the settings."""
+
+    def text_of(message: Row) -> str:
+        return "".join(part.get("text", "<image>") for part in message["content"])
+
+    rows = [
+        {
+            "data_source": "geotell",
+            "prompt": [{"role": m["role"], "content": text_of(m)} for m in row["prompt"]],
+            "images": [{"bytes": (folder / name).read_bytes()} for name in row["images"]],
+            "ability": "geolocation",
+            "reward_model": {
+                "style": "rule",
+                "ground_truth": json.dumps({"latitude": lat, "longitude": lon}),
+            },
+            "extra_info": {"split": "train", "index": index, "id": row["id"]},
+        }
+        for index, (row, (lat, lon)) in enumerate(asked)
+    ]
+    pl.DataFrame(rows).write_parquet(folder / "verl.parquet", row_group_size=256)
+    for template in _VERL_TEMPLATES.glob("verl*.txt"):
+        shutil.copyfile(template, folder / template.stem)
 
 
 def _reasons(left_out: Mapping[str, Any]) -> str:

@@ -1,10 +1,11 @@
-"""`train head`: learns from a dataset what to add to a contrastive model's zero-shot scores.
+"""`train head`: two additions to a contrastive model's zero-shot scores, learned from a dataset.
 
 One is a ridge regression from a photo's embedding onto the GeoScore of guessing each place. The
 other corrects the prior where the model expects more or fewer photos than the dataset has.
 """
 
 import json
+import os
 import sqlite3
 from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager
@@ -18,34 +19,35 @@ from numpy.typing import NDArray
 from pydantic import Field
 
 from geotell.datasets.neighbours import USUAL_APART_KM
-from geotell.datasets.opening import open_dataset
+from geotell.datasets.opening import DatasetSource, open_dataset
 from geotell.datasets.sample import Dataset, Sample
 from geotell.datasets.subsets import Fold, folds_by_place
 from geotell.geo.point import GEOSCORE_SCALE_KM, Point, geoscore
 from geotell.media.prepare import NO_LIMITS
 from geotell.models.local.atlas import Atlas, save_places
 from geotell.models.local.contrastive import HEAD_FILE, ContrastiveLocator
-from geotell.models.local.fingerprint import weights_fingerprint
+from geotell.models.local.pretrained import weights_fingerprint
 from geotell.models.local.trained import (
     TrainingRecord,
     TrainingStage,
     read_record,
-    rounded_positions,
 )
 from geotell.models.locator import ModelChoice
 from geotell.models.registry import is_hosted, open_locator
 from geotell.runs.sample_media import SampleFiles
 from geotell.runs.store.photos import stamp_of
-from geotell.support.checking import CheckedProgress, checked, checks_arguments
+from geotell.support.checking import AsGiven, CheckedProgress, checked, checks_arguments
 from geotell.support.errors import InputError, PhotoError
 from geotell.support.progress import Progress, silent
 from geotell.support.workers import spread
-from geotell.training.job_folder import only_writer
-from geotell.training.model_card import versions_of, write_card
-from geotell.training.readable import without_faulty
+from geotell.training.folder import only_writer, versions_of, write_card
+from geotell.training.inputs import without_faulty
 
 Matrix = NDArray[np.float32]
 
+_EMBEDDINGS_FILE = "embeddings.sqlite"
+_APPLICATION_ID = 0x67656D62
+_FOLDS = 5
 _PENALTIES = (0.02, 0.1, 0.5)
 _WEIGHTS = (5, 10, 20, 40)
 _CORRECTIONS = (0, 0.75, 1.5)
@@ -54,37 +56,37 @@ _UNSEEN_SHARE = 0.002
 """Keeps a place possible though no photo was taken near it."""
 
 
-class Strength(NamedTuple):
+class _Strength(NamedTuple):
     penalty: float
     weight: float
     correction: float
 
 
 @dataclass(frozen=True)
-class HeadFit:
-    """The scores are mean GeoScores, each sample's in the fold that left its place out."""
+class _HeadFit:
+    """A fitted head, and mean GeoScores with each sample in the fold that left its place out."""
 
     weights: Matrix
     log_prior: Matrix
-    strength: Strength | None
+    strength: _Strength | None
     """None if zero-shot was better, and the weights are those."""
     zero_shot: float
     with_head: float
     gain_error: float
 
 
-def fit_head(
+def _fit_head(
     atlas: Atlas,
     vectors: Matrix,
     points: Sequence[Point],
     folds: Sequence[Fold],
     progress: Progress,
-) -> HeadFit:
+) -> _HeadFit:
     km = np.array([atlas.km_from(point) for point in points], dtype=np.float32)
     zero_shot = vectors @ atlas.weights.T + atlas.log_prior
     plain = _geoscores(atlas, zero_shot, km)
     nearness = atlas.payoff ** np.float32(GEOSCORE_SCALE_KM / _NEIGHBOURHOOD_KM)
-    scores: dict[Strength, NDArray[np.float64]] = {}
+    scores: dict[_Strength, NDArray[np.float64]] = {}
     for done, fold in enumerate(folds):
         progress("Cross-validating", done, len(folds))
         surprise = _surprise(nearness, zero_shot[fold.train], km[fold.train])
@@ -92,7 +94,7 @@ def fit_head(
             slopes, offsets = _ridge(vectors[fold.train], km[fold.train], penalty)
             learned = vectors[fold.test] @ slopes.T + offsets
             for weight, correction in product(_WEIGHTS, _CORRECTIONS):
-                found = scores.setdefault(Strength(penalty, weight, correction), plain.copy())
+                found = scores.setdefault(_Strength(penalty, weight, correction), plain.copy())
                 logits = zero_shot[fold.test] + weight * learned + correction * surprise
                 found[fold.test] = _geoscores(atlas, logits, km[fold.test])
     progress("Cross-validating", len(folds), len(folds))
@@ -105,12 +107,12 @@ def fit_head(
     error = float((fair - plain).std(ddof=1) / np.sqrt(len(plain)))
     measured = float(plain.mean()), float(fair.mean()), error
     if fair.mean() <= plain.mean():
-        return HeadFit(atlas.weights, atlas.log_prior, None, *measured)
+        return _HeadFit(atlas.weights, atlas.log_prior, None, *measured)
     best = max(scores, key=lambda strength: scores[strength].sum())
     slopes, offsets = _ridge(vectors, km, best.penalty)
     offsets = best.weight * offsets + best.correction * _surprise(nearness, zero_shot, km)
     weights = atlas.weights + best.weight * slopes
-    return HeadFit(weights, atlas.log_prior + offsets, best, *measured)
+    return _HeadFit(weights, atlas.log_prior + offsets, best, *measured)
 
 
 def _surprise(nearness: Matrix, zero_shot: Matrix, km: Matrix) -> Matrix:
@@ -141,35 +143,29 @@ def _geoscores(atlas: Atlas, logits: Matrix, km: Matrix) -> NDArray[np.float64]:
     return np.array([geoscore(float(away)) for away in km[np.arange(len(km)), guesses]])
 
 
-Vectors = NDArray[np.float32]
-
-_APPLICATION_ID = 0x67656D62
-_TASK = "Embedding photos"
-
-
 @dataclass(frozen=True)
 class _Embedder:
-    """It holds no weights, so a Ray worker can take it."""
+    """The embedding of one sample. It holds no weights, so a Ray worker can take it."""
 
     locator: ContrastiveLocator
 
-    def __call__(self, job: tuple[str, tuple[Path, ...]]) -> tuple[str, Vectors | str]:
+    def __call__(self, job: tuple[str, tuple[Path, ...]]) -> tuple[str, Matrix | str]:
         digest, paths = job
         try:
             pictures = [picture.prepared(NO_LIMITS) for picture in SampleFiles(paths).read()[0]]
-            return digest, self.locator.embed(pictures).mean(axis=0)
+            return digest, self.locator.prepare_embedding([pictures])()[0].mean(axis=0)
         except PhotoError as error:
             return digest, str(error)
 
 
-def embed_dataset(
+def _embed_dataset(
     dataset: Dataset,
     locator: ContrastiveLocator,
     kept_in: Path,
     ray: str | None,
     progress: Progress,
-) -> tuple[list[Sample], Vectors]:
-    """The samples that can be read, and a row for each."""
+) -> tuple[list[Sample], Matrix]:
+    """Return the samples that can be read, and an embedding for each."""
     digests: dict[str, str] = {}
     faults: dict[str, str] = {}
     jobs: dict[str, tuple[Path, ...]] = {}
@@ -194,7 +190,7 @@ def embed_dataset(
         for digest, made in spread(
             _Embedder(locator),
             lacking,
-            threads=encoder.threads + 1,
+            threads=(os.cpu_count() or 1) + 1,
             ray_address=ray,
             wants_gpu=True,
         ):
@@ -204,7 +200,7 @@ def embed_dataset(
                 vectors[digest] = made
                 row = model, digest, made.astype("<f4").tobytes()
                 db.execute("INSERT OR REPLACE INTO embeddings VALUES (?, ?, ?)", row)
-            progress(_TASK, len(vectors) + len(broken), len(jobs))
+            progress("Embedding photos", len(vectors) + len(broken), len(jobs))
     faults |= {id_: broken[digest] for id_, digest in digests.items() if digest in broken}
     samples = without_faulty(dataset, faults)
     return samples, np.array([vectors[digests[sample.id]] for sample in samples])
@@ -230,15 +226,11 @@ def _opened(path: Path) -> Iterator[sqlite3.Connection]:
         raise InputError(f"Cannot keep embeddings in {path}: {error}. See --embeddings.") from None
 
 
-EMBEDDINGS_FILE = "embeddings.sqlite"
-_FOLDS = 5
-
-
 @checked
 class HeadPlan:
     """A head to learn. The fields are the options of `train head`."""
 
-    data: Path | str
+    data: AsGiven[DatasetSource]
     out: Path | str
     model: str = "local"
     apart_km: Annotated[float, Field(ge=0)] = USUAL_APART_KM
@@ -246,11 +238,12 @@ class HeadPlan:
     ray: str | None = None
     seed: int = 0
     columns: dict[str, str] | None = None
+    split: str | None = None
 
 
 @dataclass(frozen=True)
 class TrainedHead:
-    """The scores are mean GeoScores, each sample's by a head that never saw its place."""
+    """A saved head, and mean GeoScores with each sample scored without its own place."""
 
     folder: Path
     samples: int
@@ -263,19 +256,19 @@ class TrainedHead:
 
 @checks_arguments
 def train_head(plan: HeadPlan, progress: CheckedProgress = silent) -> TrainedHead:
-    """Writes a folder that runs as `clip:FOLDER`, in place of any head that it held."""
+    """Write a folder that runs as `clip:FOLDER`, in place of any head that it held."""
     out, locator = Path(plan.out).expanduser(), _open_base(plan.model, progress)
-    kept_in = Path(plan.embeddings or out / EMBEDDINGS_FILE).expanduser()
+    kept_in = Path(plan.embeddings or out / _EMBEDDINGS_FILE).expanduser()
     _check_replaceable(out, kept_in)
-    dataset = open_dataset(plan.data, columns=plan.columns)
+    dataset = open_dataset(plan.data, split=plan.split, columns=plan.columns)
     # Too few places are better heard of before the photos are embedded.
     folds_by_place(dataset.samples, _FOLDS, plan.apart_km, plan.seed)
     with only_writer(out):
-        samples, vectors = embed_dataset(dataset, locator, kept_in, plan.ray, progress)
+        samples, vectors = _embed_dataset(dataset, locator, kept_in, plan.ray, progress)
         encoder, atlas = locator.load()
         points = [sample.position for sample in samples]
         folds = folds_by_place(samples, _FOLDS, plan.apart_km, plan.seed)
-        fit = fit_head(atlas, vectors, points, folds, progress)
+        fit = _fit_head(atlas, vectors, points, folds, progress)
         places = [
             replace(place, log_prior=float(log_prior))
             for place, log_prior in zip(atlas.places, fit.log_prior, strict=True)
@@ -302,7 +295,7 @@ def train_head(plan: HeadPlan, progress: CheckedProgress = silent) -> TrainedHea
             base=str(folder.resolve()) if folder.is_dir() else locator.repo,
             base_weights=weights_fingerprint(locator.repo),
             stages=[stage],
-            positions=rounded_positions(points if trained.uses_head else ()),
+            positions=[(point.lat, point.lon) for point in points if trained.uses_head],
         )
         write_card(out, record)
     return trained
@@ -320,7 +313,7 @@ def _open_base(model: str, progress: Progress) -> ContrastiveLocator:
 def _check_replaceable(out: Path, kept_in: Path) -> None:
     if (record := read_record(out)) and record.stages[-1].method == "head":
         return
-    ours = {EMBEDDINGS_FILE, kept_in.name, HEAD_FILE}
+    ours = {_EMBEDDINGS_FILE, kept_in.name, HEAD_FILE}
     names = [file.name for file in out.iterdir()] if out.exists() else []
     if any(name[0] != "." and name.removesuffix("-journal") not in ours for name in names):
         raise InputError(f"{out} holds other files than a head. Choose another --out.")

@@ -11,10 +11,13 @@ from geotell.replies.reply import read_reply, split_thinking
 _LAST_OBJECT = re.compile(r"\{[^{}]*\}\Z")
 _COORDINATE_KEY = re.compile(r'"(?:latitude|longitude)"', re.IGNORECASE)
 _SAME_KM = 0.001
+_FURTHEST_KM = pi * EARTH_RADIUS_KM
+
+Reward = Callable[[str, Point], float]
 
 
 def write_answer(point: Point, city: str | None, country: str | None, decimals: int) -> str:
-    """From coarse to fine, since a model's earlier words guide its later ones."""
+    """Write an answer from coarse to fine, since a model's earlier words guide its later ones."""
     lat, lon = round(point.lat, decimals), round(point.lon, decimals)
     answer = {"country": country, "city": city, "latitude": lat, "longitude": lon}
     return json.dumps(answer, ensure_ascii=False)
@@ -38,13 +41,8 @@ def strict_answer(reply: str) -> Point | None:
     return scored if scored and distance_km(scored, Point(lat, lon)) < _SAME_KM else None
 
 
-Reward = Callable[[str, Point], float]
-
-_FURTHEST_KM = pi * EARTH_RADIUS_KM
-
-
 def distance_reward(reply: str, truth: Point) -> float:
-    """From 1 on the spot to 0 at the antipode, and 0 for a reply not in the strict form.
+    """Score from 1 on the spot to 0 at the antipode, and 0 for a reply not in the strict form.
 
     It falls with the logarithm of the distance. GeoScore is too flat nearby to teach streets.
     """
@@ -55,5 +53,5 @@ def distance_reward(reply: str, truth: Point) -> float:
 
 
 def form_reward(reply: str, truth: Point) -> float:
-    """0.2 for a reply in the strict form, so that any answer is worth more than none."""
+    """Score 0.2 for a reply in the strict form, so that any answer is worth more than none."""
     return 0.0 if strict_answer(reply) is None else 0.2

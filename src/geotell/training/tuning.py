@@ -13,39 +13,27 @@ if TYPE_CHECKING:
 
 @checks_arguments
 def train_sft(plan: SftPlan, progress: CheckedProgress = silent) -> TrainedAdapter:
-    """Fits a LoRA adapter to examples, or resumes doing so."""
+    """Fit a LoRA adapter to examples, or resume doing so."""
     return _job(plan).run(progress)
 
 
 @checks_arguments
 def train_rl(plan: RlPlan, progress: CheckedProgress = silent) -> TrainedAdapter:
-    """Runs GRPO on pairs of picture and position, or resumes doing so."""
+    """Run GRPO on pairs of picture and position, or resume doing so."""
     return _job(plan).run(progress)
 
 
 def estimate_training(plan: SftPlan | RlPlan) -> TrainingEstimate:
-    """The steps and the memory of a job. It loads no weights and writes nothing."""
+    """Estimate the steps, memory and time of a job. It loads no weights and writes nothing."""
     if not isinstance(plan, SftPlan | RlPlan):
         raise InputError(f"An SftPlan or an RlPlan was expected, not {type(plan).__name__}.")
-    return _estimate_rl(plan) if isinstance(plan, RlPlan) else _estimate_sft(plan)
-
-
-@checks_arguments
-def _estimate_sft(plan: SftPlan) -> TrainingEstimate:
-    return _job(plan).estimate
-
-
-@checks_arguments
-def _estimate_rl(plan: RlPlan) -> TrainingEstimate:
-    return _job(plan).estimate
+    return _job(plan).estimate()
 
 
 def _job(plan: SftPlan | RlPlan) -> "AdapterJob":
-    require_extra("train", "Training a language model", "trl", "peft", "datasets")
-    if isinstance(plan, RlPlan):
-        from geotell.training.reinforcement import RlJob
+    require_extra(
+        "train", "Training a language model", "trl", "peft", "datasets", "torch", "psutil"
+    )
+    from geotell.training.trainers import RlJob, SftJob
 
-        return RlJob(plan)
-    from geotell.training.supervised import SftJob
-
-    return SftJob(plan)
+    return RlJob(plan) if isinstance(plan, RlPlan) else SftJob(plan)

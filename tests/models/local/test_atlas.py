@@ -4,10 +4,17 @@ import numpy as np
 import pytest
 
 from geotell.geo.gazetteer import cities, find_cities
-from geotell.models.local import places
-from geotell.models.local.atlas import Atlas, open_atlas
+from geotell.models.local import atlas as places
+from geotell.models.local.atlas import (
+    Atlas,
+    cached_places,
+    choose_places,
+    read_places,
+    shipped_file,
+)
 from geotell.models.local.encoder import Encoder
-from geotell.models.local.places import choose_places
+from geotell.models.local.pretrained import PINNED
+from geotell.support.progress import silent
 from tests.support.tiny_models import save_siglip
 
 
@@ -17,10 +24,10 @@ def encoder(tmp_path_factory):
 
 
 def opened(encoder):
-    """The weights of the places, and each count of texts that the progress bar was given."""
+    """The vectors of the places, and each count of texts that the progress bar was given."""
     counts = []
-    atlas = open_atlas(encoder, lambda task, done, total: counts.append((done, total)))
-    return atlas.weights, counts
+    _, vectors = cached_places(encoder, lambda task, done, total: counts.append((done, total)))
+    return vectors, counts
 
 
 def test_the_guess_is_the_place_of_best_expected_score_and_not_the_likeliest():
@@ -29,10 +36,26 @@ def test_the_guess_is_the_place_of_best_expected_score_and_not_the_likeliest():
     atlas = Atlas(chosen, np.eye(4, dtype=np.float32), scale=1)
     assert atlas.best_guess(np.array([0.4, 0.2, 0.2, 0.2])).name == "Brussels"
     assert atlas.best_guess(np.array([0.7, 0.1, 0.1, 0.1])).name == "Sydney"
+    # Amsterdam is within 200 km of Brussels, and Paris is not.
+    assert atlas.confidence(np.array([0.4, 0.3, 0.2, 0.1]), chosen[2].city) == pytest.approx(0.3)
 
 
-def test_the_places_reach_every_country_and_keep_apart():
-    chosen = [place.city for place in choose_places()]
+@pytest.mark.slow
+def test_the_shipped_vectors_are_those_of_the_pinned_weights(monkeypatch):
+    repo = "google/siglip2-base-patch16-224"
+    shipped, vectors = read_places(shipped_file(repo))
+    monkeypatch.setattr(places, "choose_places", lambda: shipped[::700])
+    whole = Encoder(repo, with_text=True)
+    assert np.allclose(places.embed_places(whole, silent)[1], vectors[::700], atol=5e-3)
+    assert whole.scale == pytest.approx(PINNED[repo].scale)
+
+
+@pytest.mark.slow
+def test_the_shipped_places_are_current_reach_every_country_and_keep_apart():
+    fresh = choose_places()
+    for repo in PINNED:
+        assert read_places(shipped_file(repo))[0] == fresh, "Run scripts/make_place_vectors.py."
+    chosen = [place.city for place in fresh]
     assert {city.country for city in chosen} == {city.country for city in cities()}
     italian = [city for city in chosen if city.country == "IT"]
     assert "Venice" in [city.name for city in italian]
@@ -61,7 +84,7 @@ def test_an_interrupted_first_use_leaves_nothing_half_made(encoder, small_world)
             raise KeyboardInterrupt
 
     with pytest.raises(KeyboardInterrupt):
-        open_atlas(encoder, interrupt)
+        cached_places(encoder, interrupt)
     assert not list(small_world.glob("*.npz"))
     assert opened(encoder)[1]
 

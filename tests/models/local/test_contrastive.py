@@ -12,7 +12,8 @@ from safetensors.torch import load_file, save_file
 
 from geotell.messages import Prompt, Question
 from geotell.models.local import encoder as encoding
-from geotell.models.local.pretrained import processor_dtype
+from geotell.models.local import pretrained
+from geotell.models.local.pretrained import cpu_dtype
 from geotell.models.locator import Fault
 from geotell.models.registry import open_locator
 from geotell.support.errors import InputError
@@ -37,16 +38,22 @@ def test_an_answer_depends_on_neither_its_batch_nor_its_process(local):
     assert local.ask_many(questions) == [copy.ask_many([one])[0] for one in questions]
 
 
+def test_local_gives_its_probability_and_loads_only_the_vision_half(local):
+    (reply,) = local.ask_many([QUESTION])
+    assert 0 < json.loads(reply.text)["confidence"] < 1
+    assert not hasattr(local.load()[0].model, "text_model")
+
+
 def test_a_question_with_no_picture_is_a_fault(local):
     with pytest.raises(Fault, match="about a picture"):
         local.ask_many([Question(Prompt("test", "Which cues are cited?"))])
 
 
 @pytest.mark.parametrize("save", [save_clip, save_siglip])
-@pytest.mark.parametrize("dtype", sorted({torch.float32, processor_dtype()}, key=str), ids=str)
+@pytest.mark.parametrize("dtype", sorted({torch.float32, cpu_dtype()}, key=str), ids=str)
 @pytest.mark.slow
 def test_embeddings_are_those_of_plain_transformers(save, dtype, tmp_path, monkeypatch):
-    monkeypatch.setattr(encoding, "processor_dtype", lambda: dtype)
+    monkeypatch.setattr(pretrained, "cpu_dtype", lambda: dtype)
     error = 2e-3 if dtype == torch.float32 else 2e-2
     folder = save(tmp_path)
     texts = ["lima", "a much longer text about paris"]
@@ -115,5 +122,5 @@ def test_a_name_that_is_no_model_stops_the_run(geotell, tmp_path, caplog, kind):
 @pytest.mark.parametrize("name", ["local", "clip:a/b", "hf:a/b"])
 def test_without_torch_the_message_says_what_to_install(monkeypatch, name):
     monkeypatch.setitem(sys.modules, "torch", None)
-    with pytest.raises(InputError, match=r"pip install .*\[local\]"):
+    with pytest.raises(InputError, match=r"needs the 'local' extra.*pip install"):
         open_locator(name)

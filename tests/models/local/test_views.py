@@ -4,7 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from PIL import Image
 
-from geotell.models.local.views import short_side_needed, view_boxes, views_of
+from geotell.models.local.contrastive import short_side_needed, view_boxes, views_of
 
 SIDES = st.integers(1, 20_000)
 

@@ -31,14 +31,14 @@ class Trace:
 
 
 class Attribution:
-    """Thread-safe. Make one for an encoder, since it hooks into the model."""
+    """Patch scores from one encoder. It hooks into the model, so make one only. Thread-safe."""
 
     def __init__(self, repo: str, encoder: Encoder, blank: tuple[int, int, int]) -> None:
-        if encoder.model.config.vision_config.model_type not in _SQUARE_GRID_TOWERS:
+        if encoder.vision_config.model_type not in _SQUARE_GRID_TOWERS:
             raise InputError(f"'{repo}' cannot guide masks: that takes a CLIP or a SigLIP model.")
         self._encoder = encoder
         self._seen = threading.local()
-        layers = encoder.model.vision_model.encoder.layers
+        layers = getattr(encoder.model, "vision_model", encoder.model).encoder.layers
         for layer in layers[len(layers) // 2 : -1]:
             layer.register_forward_pre_hook(self._keep_tokens)
         (trace,) = self.trace([Image.new("RGB", (encoder.side, encoder.side), blank)])
@@ -49,7 +49,7 @@ class Attribution:
         return list(self._encoder.pool.map(self._trace, inputs))
 
     def patch_scores(self, traces: Sequence[Trace], direction: Vectors) -> list[Vectors]:
-        """For each view, a square array that is positive where a patch adds to `direction`."""
+        """Return a square array for each view, positive where a patch adds to `direction`."""
         return list(self._encoder.pool.map(lambda trace: self._scores(trace, direction), traces))
 
     def _keep_tokens(self, _: Any, arguments: tuple[Any, ...]) -> None:
@@ -63,8 +63,8 @@ class Attribution:
         return Trace(tokens, vector)
 
     def _scores(self, trace: Trace, direction: Vectors) -> Vectors:
-        pull = torch.from_numpy(direction).to(trace.vector)
-        gradients = torch.autograd.grad(trace.vector, trace.tokens, pull)
+        weights = torch.from_numpy(direction).to(trace.vector)
+        gradients = torch.autograd.grad(trace.vector, trace.tokens, weights)
         scores = (_stacked(gradients) * (_stacked(trace.tokens) - self._blank)).sum((0, 2))
         side = isqrt(len(scores))
         # CLIP has a class token before the patches.

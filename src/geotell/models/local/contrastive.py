@@ -1,19 +1,30 @@
 """Zero-shot location with a CLIP-like model: `local` and `clip:REPO`."""
 
 import hashlib
-from collections.abc import Sequence
+import json
+from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
+from functools import partial
+from math import ceil, isclose
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from PIL import Image
 
 from geotell.media.photo.decode import image_of
 from geotell.media.picture import Picture
 from geotell.messages import Question, Reply
-from geotell.models.local.atlas import Atlas, describe_recipe, open_atlas, read_places
-from geotell.models.local.pretrained import once, require_local_extra
+from geotell.models.local.atlas import (
+    Atlas,
+    cached_places,
+    describe_places,
+    read_places,
+    shipped_file,
+)
+from geotell.models.local.pretrained import PINNED, best_device, once, require_local_extra
 from geotell.models.local.trained import TrainingRecord, check_base_weights
-from geotell.models.local.views import short_side_needed, views_of
 from geotell.models.locator import Fault, Profile, reply_naming
 from geotell.support.errors import InputError
 from geotell.support.progress import Progress, silent
@@ -21,69 +32,81 @@ from geotell.support.progress import Progress, silent
 if TYPE_CHECKING:
     from geotell.models.local.encoder import Encoder, Vectors
 
+Box = tuple[float, float, float, float]
+"""Left, top, right and bottom, in pixels."""
+
 HEAD_FILE = "head.npz"
 _METHOD_VERSION = 2
 """Goes up when the same places and weights would give another answer."""
-_SHARPNESS = {"google/siglip2-base-patch16-224": 1.5}
-"""For a model whose own scale leaves it too unsure, as measured on street views."""
+_LOCAL_SHARPNESS = 1.5
+"""The model's own scale leaves `local` too unsure, as measured on street views."""
+_SPHERE_ASPECT = 2.0
+_VIEWS_ROUND_A_SPHERE = 4
+_MOST_VIEWS = 12
+_OVERSAMPLING = 3
+"""Decoding a JPEG at just the model's size moves an embedding far more than bfloat16 does."""
 
 
 class ContrastiveLocator:
-    """Answers with the city of best expected GeoScore. It is thread-safe."""
+    """A locator that answers with the city of best expected GeoScore. It is thread-safe."""
 
     training: TrainingRecord | None = None
 
     def __init__(self, repo: str, name: str | None = None, progress: Progress = silent) -> None:
         name = name or f"clip:{repo}"
         require_local_extra(name)
-        self.repo = repo
-        sharpness = (
-            {"sharpness": _SHARPNESS[repo]} if name == "local" and repo in _SHARPNESS else {}
-        )
-        self._sharpness = sharpness.get("sharpness", 1.0)
-        self.profile = Profile(
-            name,
-            identity={"repo": repo, "method": _METHOD_VERSION, **describe_recipe(), **sharpness},
-            reads_prompt=False,
-        )
-        self._progress = progress
+        self.repo, self._progress = repo, progress
+        identity = {"repo": repo, "method": _METHOD_VERSION, **describe_places()}
+        if name == "local":
+            identity["sharpness"] = _LOCAL_SHARPNESS
+        self.profile = Profile(name, identity, reads_prompt=False)
 
     def __reduce__(self) -> tuple[Any, ...]:
         # A progress display stays in its own process.
         return ContrastiveLocator, (self.repo, self.profile.name)
 
     def load(self) -> tuple["Encoder", Atlas]:
-        """The model and its places, which all locators of this repo in a process share."""
+        """Load the model and its places, which all locators of this repo in a process share."""
         encoder = once(_load_encoder, self.repo)
-        return encoder, once(_load_atlas, self.repo, encoder, self._progress).sharpened(
-            self._sharpness
-        )
+        load = _load_local_atlas if self.profile.name == "local" else _load_atlas
+        return encoder, once(load, self.repo, encoder, self._progress)
+
+    def batch_size(self) -> int:
+        import torch
+
+        return max(8, torch.get_num_threads()) if best_device().type == "cpu" else 32
 
     def ask_many(self, questions: Sequence[Question]) -> list[Reply]:
-        encoder, _ = self.load()
-        # One photo more than there are cores, so that decoding never leaves the model idle.
-        with ThreadPoolExecutor(encoder.threads + 1) as pool:
-            return list(pool.map(self._ask, questions))
+        return self.prepare(questions)()
 
-    def _ask(self, question: Question) -> Reply:
-        if not question.pictures:
+    def prepare(self, questions: Sequence[Question]) -> Callable[[], list[Reply]]:
+        """Decode and resize the pictures, and return the call that runs the model on them."""
+        if not all(question.pictures for question in questions):
             raise Fault(f"{self.profile.name} answers only questions about a picture.")
         _, atlas = self.load()
-        return reply_naming(atlas.best_guess(atlas.belief(self.embed(question.pictures))))
+        embed = self.prepare_embedding([question.pictures for question in questions])
+        return lambda: [_reply(atlas, views) for views in embed()]
 
-    def embed(self, pictures: Sequence[Picture]) -> "Vectors":
-        """A row for each view of each picture."""
+    def prepare_embedding(
+        self, samples: Sequence[Sequence[Picture]]
+    ) -> Callable[[], list["Vectors"]]:
+        """Like `prepare`, but the call returns the embeddings of each sample's views."""
         encoder, _ = self.load()
-        views = []
-        for picture in pictures:
+
+        def views_for(picture: Picture) -> list[Image.Image]:
             size = picture.width, picture.height
             image = image_of(picture, at_least=short_side_needed(*size, encoder.side))
-            views += views_of(image, encoder.side, size)
-        return encoder.embed_pictures(views)
+            return views_of(image, encoder.side, size)
+
+        with ThreadPoolExecutor() as pool:
+            views = list(pool.map(lambda own: [v for p in own for v in views_for(p)], samples))
+        inputs = encoder.inputs_for([view for own in views for view in own])
+        ends = np.cumsum([len(own) for own in views])
+        return lambda: np.split(encoder.embed_inputs(inputs), ends[:-1])
 
 
 class HeadLocator(ContrastiveLocator):
-    """Has the place vectors that `train head` learned, in place of those made from texts."""
+    """A contrastive locator with the place vectors that `train head` learned."""
 
     training: TrainingRecord
 
@@ -105,14 +128,75 @@ class HeadLocator(ContrastiveLocator):
         return encoder, once(_load_head, self._digest, self._file, encoder.scale)
 
 
+def view_boxes(width: int, height: int) -> list[Box]:
+    """Choose the views: a photo whole and its central square, or a panorama square by square."""
+    if isclose(width / height, _SPHERE_ASPECT, rel_tol=0.005):
+        # A 360° photo: above and below the horizon lie stretched sky and the camera's own mount.
+        step = width / _VIEWS_ROUND_A_SPHERE
+        return [
+            (turn * step, height / 4, (turn + 1) * step, height * 3 / 4)
+            for turn in range(_VIEWS_ROUND_A_SPHERE)
+        ]
+    long, short = max(width, height), min(width, height)
+    if long == short:
+        spans = [(0.0, float(long))]
+    elif long / short < _SPHERE_ASPECT:
+        spans = [(0, long), ((long - short) / 2, (long + short) / 2)]
+    else:
+        count = min(ceil(long / short), _MOST_VIEWS)
+        span = max(short, long / count)
+        starts = [index * (long - span) / (count - 1) for index in range(count)]
+        spans = [(start, min(start + span, long)) for start in starts]
+    if width >= height:
+        return [(start, 0, end, height) for start, end in spans]
+    return [(0, start, width, end) for start, end in spans]
+
+
+def short_side_needed(width: int, height: int, side: int) -> int:
+    """How small the photo can be decoded, for views that are `side` pixels across."""
+    smallest = min(min(x1 - x0, y1 - y0) for x0, y0, x1, y1 in view_boxes(width, height))
+    return ceil(_OVERSAMPLING * side * min(width, height) / smallest)
+
+
+def views_of(image: Image.Image, side: int, full_size: tuple[int, int]) -> list[Image.Image]:
+    """The views of a photo of `full_size`, cut from `image`, which may be a smaller copy of it."""
+    width, height = full_size
+    return [
+        image.resize(
+            (side, side),
+            Image.Resampling.BICUBIC,
+            (
+                left / width * image.width,
+                top / height * image.height,
+                right / width * image.width,
+                bottom / height * image.height,
+            ),
+        )
+        for left, top, right, bottom in view_boxes(width, height)
+    ]
+
+
+def _reply(atlas: Atlas, views: "Vectors") -> Reply:
+    belief = atlas.belief(views)
+    reply = reply_naming(guess := atlas.best_guess(belief))
+    answer = json.loads(reply.text) | {"confidence": round(atlas.confidence(belief, guess), 4)}
+    return replace(reply, text=json.dumps(answer, ensure_ascii=False))
+
+
 def _load_encoder(repo: str) -> "Encoder":
     from geotell.models.local.encoder import Encoder
 
     return Encoder(repo)
 
 
-def _load_atlas(repo: str, encoder: "Encoder", progress: Progress) -> Atlas:
-    return open_atlas(encoder, progress)
+def _load_atlas(repo: str, encoder: "Encoder", progress: Progress, sharpness: float = 1) -> Atlas:
+    found = read_places(shipped_file(repo)) if repo in PINNED else cached_places(encoder, progress)
+    if found is None:
+        raise InputError(f"{shipped_file(repo)} is damaged. Install geotell again.")
+    return Atlas(*found, encoder.scale * sharpness)
+
+
+_load_local_atlas = partial(_load_atlas, sharpness=_LOCAL_SHARPNESS)
 
 
 def _load_head(digest: str, file: Path, scale: float) -> Atlas:

@@ -1,14 +1,10 @@
-"""Embeds texts and square pictures with a CLIP-like model.
+"""The embedding of texts and square pictures by a CLIP-like model.
 
 Rounding in a matrix product depends on its shape and on how it is split between threads. So on a
-processor each picture is embedded alone, on one thread, and the cores work side by side: an
-embedding is then the same whatever else is asked and however many cores there are.
-
-They are nearly all of the work, so they alone go to a lower precision. Keeping the running sum
-between layers in float32 halves the error at no cost in time.
+CPU each core takes one picture of a batch at a time: an embedding is then the same whatever else
+is asked and however many cores there are. A GPU takes the batch whole.
 """
 
-import hashlib
 import threading
 from collections.abc import Generator, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -19,19 +15,93 @@ import torch
 from numpy.typing import NDArray
 from PIL import Image
 
-from geotell.models.local.pretrained import (
-    CONTRASTIVE,
-    best_device,
-    load_pretrained,
-    processor_dtype,
-)
+from geotell.models.local import pretrained
+from geotell.models.local.pretrained import CONTRASTIVE, PINNED, load_model, load_part
 
+Vectors = NDArray[np.float32]
+
+_TEXTS_AT_ONCE_ON_CPU = 8
+_TEXTS_AT_ONCE_ON_GPU = 256
+_USUAL_SCALE = 100.0
+_USUAL_SIDE = 256
 _FUSED_ACTIVATIONS = {"gelu": "none", "gelu_pytorch_tanh": "tanh"}
 """oneDNN's name for the way that each of transformers' GELUs is computed."""
 
 
+class Encoder:
+    """A model that gives vectors of length 1. It is thread-safe.
+
+    Of a pinned model it loads only the vision half, unless `with_text` is set.
+    """
+
+    def __init__(self, repo: str, *, with_text: bool = False) -> None:
+        self._on_cpu = pretrained.best_device().type == "cpu"
+        dtype = torch.float32 if self._on_cpu else torch.float16
+        if repo in PINNED and not with_text:
+            self._image_processor = load_part("SiglipImageProcessorPil", repo)
+            self.model = self._image_features = load_model(repo, "SiglipVisionModel", dtype)
+            self.scale = PINNED[repo].scale
+        else:
+            processor = pretrained.load_processor(repo, CONTRASTIVE)
+            self._image_processor, self._tokenizer = processor.image_processor, processor.tokenizer
+            self.model = load_model(repo, CONTRASTIVE.model_class, dtype)
+            self._image_features = self.model.get_image_features
+            log_scale = getattr(self.model, "logit_scale", None)
+            self.scale = _USUAL_SCALE if log_scale is None else float(log_scale.float().exp())
+        if self._on_cpu and torch.backends.mkldnn.is_available():
+            _pack_linear_layers(self.model, pretrained.cpu_dtype())
+        self.vision_config = getattr(self.model.config, "vision_config", self.model.config)
+        self.side: int = getattr(self.vision_config, "image_size", _USUAL_SIDE)
+        self.fingerprint = f"{pretrained.weights_fingerprint(repo)} {dtype}"
+        self.pool = _single_threaded_workers(torch.get_num_threads() if self._on_cpu else 1)
+        self._tokenizing = threading.Lock()
+
+    def embed_texts(self, texts: Sequence[str]) -> Generator[Vectors, None, None]:
+        """Yield a batch at a time, in order. Closing it drops the batches not yet begun."""
+        size = _TEXTS_AT_ONCE_ON_CPU if self._on_cpu else _TEXTS_AT_ONCE_ON_GPU
+        batches = [texts[start : start + size] for start in range(0, len(texts), size)]
+        yield from self.pool.map(self._embed_texts, batches)
+
+    def embed_pictures(self, pictures: Sequence[Image.Image]) -> Vectors:
+        return self.embed_inputs(self.inputs_for(pictures))
+
+    def inputs_for(self, pictures: Sequence[Image.Image]) -> Any:
+        return self._image_processor(images=list(pictures), return_tensors="pt")
+
+    def embed_inputs(self, inputs: Any) -> Vectors:
+        def embed(rows: slice) -> Vectors:
+            batch = type(inputs)({name: values[rows] for name, values in inputs.items()})
+            with torch.no_grad(), pretrained.as_fault():
+                return np.asarray(self.picture_vectors(batch).cpu())
+
+        count = len(inputs["pixel_values"])
+        parts = [slice(n, n + 1) for n in range(count)] if self._on_cpu else [slice(None)]
+        return np.concatenate(list(self.pool.map(embed, parts)))
+
+    def picture_vectors(self, inputs: Any) -> Any:
+        """Return a tensor that a gradient can flow through. Call it from `pool`."""
+        return _unit(self._image_features(**inputs.to(self.model.device, self.model.dtype)))
+
+    def _embed_texts(self, texts: Sequence[str]) -> Vectors:
+        config = self.model.config
+        # SigLIP reads its answer off the last position, so it needs all of its padding.
+        padded = config.model_type.startswith("siglip")
+        with self._tokenizing:
+            tokens = self._tokenizer(
+                [text.lower() for text in texts],
+                padding="max_length" if padded else "longest",
+                max_length=config.text_config.max_position_embeddings,
+                truncation=True,
+                return_attention_mask=not padded,
+                return_tensors="pt",
+            )
+        with torch.no_grad():
+            features = self.model.get_text_features(**tokens.to(self.model.device))
+        return np.asarray(_unit(features).cpu())
+
+
 class _PackedLinear(torch.nn.Module):  # type: ignore[misc]
-    """Lays its weights out for oneDNN once, not at each call, and applies GELU in the same pass."""
+    """A linear layer with its weights laid out for oneDNN once, and GELU in the same pass."""
 
     def __init__(self, linear: Any, dtype: Any, gelu: str | None = None) -> None:
         super().__init__()
@@ -53,8 +123,12 @@ class _PackedLinear(torch.nn.Module):  # type: ignore[misc]
         )
 
 
-def pack_linear_layers(model: Any, dtype: Any) -> None:
-    """Swap in packed layers wherever `model` has blocks laid out as CLIP's are."""
+def _pack_linear_layers(model: Any, dtype: Any) -> None:
+    """Swap in packed layers wherever `model` has blocks laid out as CLIP's are.
+
+    They are nearly all of the work, so they alone go to `dtype`. Keeping the running sum between
+    layers in float32 halves the error at no cost in time.
+    """
     for block in list(model.modules()):
         if hasattr(block, "activation_fn") and hasattr(block, "fc1") and hasattr(block, "config"):
             gelu = _FUSED_ACTIVATIONS.get(block.config.hidden_act)
@@ -65,87 +139,6 @@ def pack_linear_layers(model: Any, dtype: Any) -> None:
         for name in ("q_proj", "k_proj", "v_proj", "out_proj"):
             if hasattr(block, "q_proj") and type(getattr(block, name, None)) is torch.nn.Linear:
                 setattr(block, name, _PackedLinear(getattr(block, name), dtype))
-
-
-Vectors = NDArray[np.float32]
-
-_TEXTS_AT_ONCE_ON_PROCESSOR = 8
-_TEXTS_AT_ONCE_ON_GPU = 256
-_USUAL_SCALE = 100.0
-_USUAL_SIDE = 256
-_SAMPLE_OF_WEIGHTS = 251
-
-
-class Encoder:
-    """Thread-safe. Every vector that it gives has length 1."""
-
-    def __init__(self, repo: str) -> None:
-        self._on_processor = best_device().type == "cpu"
-        dtype = torch.float32 if self._on_processor else torch.float16
-        self.model, self._processor = load_pretrained(repo, CONTRASTIVE, dtype)
-        if self._on_processor and torch.backends.mkldnn.is_available():
-            pack_linear_layers(self.model, processor_dtype())
-        self.threads: int = torch.get_num_threads()
-        self.pool = _single_threaded_workers(self.threads if self._on_processor else 1)
-        self.side: int = getattr(self.model.config.vision_config, "image_size", _USUAL_SIDE)
-        log_scale = getattr(self.model, "logit_scale", None)
-        self.scale = _USUAL_SCALE if log_scale is None else float(log_scale.float().exp())
-        """What the model was trained to multiply a similarity by."""
-        self.fingerprint = _fingerprint(self.model, self._processor.tokenizer)
-        self._tokenizing = threading.Lock()
-
-    def embed_texts(self, texts: Sequence[str]) -> Generator[Vectors, None, None]:
-        """A batch at a time, in order. Closing it drops the batches not yet begun."""
-        size = _TEXTS_AT_ONCE_ON_PROCESSOR if self._on_processor else _TEXTS_AT_ONCE_ON_GPU
-        batches = [texts[start : start + size] for start in range(0, len(texts), size)]
-        yield from self.pool.map(self._embed_texts, batches)
-
-    def embed_pictures(self, pictures: Sequence[Image.Image]) -> Vectors:
-        size = 1 if self._on_processor else len(pictures)
-        batches = [
-            self.inputs_for(pictures[start : start + size])
-            for start in range(0, len(pictures), size)
-        ]
-        return np.concatenate(list(self.pool.map(self._embed_pictures, batches)))
-
-    def inputs_for(self, pictures: Sequence[Image.Image]) -> Any:
-        return self._processor.image_processor(images=list(pictures), return_tensors="pt")
-
-    def picture_vectors(self, inputs: Any) -> Any:
-        """A tensor that a gradient can flow through. Call it from `pool`."""
-        inputs = inputs.to(self.model.device, self.model.dtype)
-        return _unit(self.model.get_image_features(**inputs))
-
-    def _embed_pictures(self, inputs: Any) -> Vectors:
-        with torch.no_grad():
-            return np.asarray(self.picture_vectors(inputs).cpu())
-
-    def _embed_texts(self, texts: Sequence[str]) -> Vectors:
-        config = self.model.config
-        # SigLIP reads its answer off the last position, so it needs all of its padding.
-        padded = config.model_type.startswith("siglip")
-        with self._tokenizing:
-            tokens = self._processor.tokenizer(
-                [text.lower() for text in texts],
-                padding="max_length" if padded else "longest",
-                max_length=config.text_config.max_position_embeddings,
-                truncation=True,
-                return_attention_mask=not padded,
-                return_tensors="pt",
-            )
-        with torch.no_grad():
-            return np.asarray(
-                _unit(self.model.get_text_features(**tokens.to(self.model.device))).cpu()
-            )
-
-
-def _fingerprint(model: Any, tokenizer: Any) -> str:
-    """Tells apart two versions of a model under one name, from a sample of every weight."""
-    digest = hashlib.sha256(f"{model.config.model_type} {model.dtype} {len(tokenizer)}".encode())
-    for weight in model.parameters():
-        sample = weight.flatten()[:: max(1, weight.numel() // _SAMPLE_OF_WEIGHTS)]
-        digest.update(sample.float().cpu().numpy().tobytes())
-    return digest.hexdigest()
 
 
 def _unit(features: Any) -> Any:

@@ -1,50 +1,52 @@
-"""Loads a transformers model once a process, from the disk if it is there, and explains failure."""
+"""Loading of transformers models: once a process, from the disk if they are there."""
 
 import gc
+import hashlib
 import logging
 import re
 import sys
 import threading
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass
 from functools import partial
 from os.path import expanduser
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
-from geotell.support.errors import GeotellError, InputError, require_extra
+from geotell.models.locator import Fault
+from geotell.support.errors import InputError, require_extra
 
 Loaded = TypeVar("Loaded")
-Source = Mapping[str, bool]
-
-ADAPTER_CONFIG = "adapter_config.json"
-
-_DISK = {"local_files_only": True, "trust_remote_code": False}
-_HUB = _DISK | {"local_files_only": False}
-_GIGABYTES = {
-    "google/siglip2-base-patch16-224": 1.5,
-    "google/siglip-base-patch16-224": 0.8,
-    "google/siglip2-large-patch16-256": 3.5,
-}
-
-_HUB_NAME = re.compile(r"(\w[\w.-]*/)?\w[\w.-]*")
-
-_log = logging.getLogger(__name__)
-_loading = threading.RLock()
-_loaded: dict[tuple[object, str], Any] = {}
 
 
-@dataclass(frozen=True, slots=True)
-class ModelKind:
+class OutOfMemory(Fault):
+    """A batch was too large for the device."""
+
+
+class Pinned(NamedTuple):
+    """The revision of a model for which geotell ships place vectors."""
+
+    revision: str
+    gigabytes: float
+    scale: float
+    """What it multiplies a similarity by, which its vision half does not store."""
+
+
+class ModelKind(NamedTuple):
     """A family of models, by the names that transformers gives its class and its table."""
 
-    auto_class: str
+    model_class: str
     mapping: str
     prefix: str
     description: str
 
 
+ADAPTER_CONFIG = "adapter_config.json"
+PINNED = {
+    "google/siglip2-base-patch16-224": Pinned(
+        "75de2d55ec2d0b4efc50b3e9ad70dba96a7b2fa2", 1.5, 112.6689
+    ),
+}
 CONTRASTIVE = ModelKind(
     "AutoModelForZeroShotImageClassification",
     "MODEL_FOR_ZERO_SHOT_IMAGE_CLASSIFICATION_MAPPING",
@@ -57,6 +59,12 @@ GENERATIVE = ModelKind(
     "hf",
     "a model that writes text about a picture",
 )
+
+_HUB_NAME = re.compile(r"(\w[\w.-]*/)?\w[\w.-]*")
+
+_log = logging.getLogger(__name__)
+_loading = threading.RLock()
+_loaded: dict[tuple[object, str], Any] = {}
 
 
 def require_local_extra(model_name: str) -> None:
@@ -75,7 +83,7 @@ def once(load: Callable[..., Loaded], repo: str, *arguments: object) -> Loaded:
 
 
 def unload(repo: str | None = None) -> None:
-    """Frees the memory of one model, or of all. Its next use loads it again."""
+    """Free the memory of one model, or of all. Its next use loads it again."""
     with _loading:
         keys = [key for key in _loaded if repo in (None, key[1])]
         for key in keys:
@@ -92,79 +100,122 @@ def best_device() -> Any:
     return torch.accelerator.current_accelerator(check_available=True) or torch.device("cpu")
 
 
-def processor_dtype() -> Any:
-    """bfloat16 where the processor has instructions for it. Emulated, it is slower than float32."""
+def cpu_dtype() -> Any:
+    """bfloat16 where the CPU has instructions for it. Emulated, it is slower than float32."""
     import torch
 
     native = torch.backends.mkldnn.is_available() and torch.cpu._is_avx512_bf16_supported()
     return torch.bfloat16 if native else torch.float32
 
 
-def load_pretrained(repo: str, kind: ModelKind, dtype: object) -> tuple[Any, Any]:
-    """The model, ready for inference on the best device, and its processor."""
-    return _from_disk_or_hub(repo, partial(_load, kind=kind, dtype=dtype))
+def load_model(repo: str, class_name: str, dtype: object) -> Any:
+    """Load the weights, frozen, onto the best device."""
+
+    def load(repo: str, **source: object) -> Any:
+        options = {"dtype": dtype, "output_loading_info": True}
+        model, report = _from_pretrained(class_name, repo, **options, **source)
+        if missing := sorted(report["missing_keys"]):
+            raise ValueError(f"It lacks {len(missing)} of its weights, such as {missing[0]}.")
+        return model.to(best_device()).requires_grad_(False)
+
+    return _from_disk_or_hub(repo, load, announce=True)
+
+
+def load_config(repo: str, wanted: ModelKind = GENERATIVE) -> Any:
+    """Load the configuration, and refuse a model of another kind."""
+    import transformers
+
+    config = load_part("AutoConfig", repo)
+    kinds = [
+        k for k in (CONTRASTIVE, GENERATIVE) if type(config) in getattr(transformers, k.mapping)
+    ]
+    if wanted not in kinds:
+        hint = f" Name it as {kinds[0].prefix}:{repo}." if kinds else ""
+        raise InputError(
+            f"'{repo}' is of the type {config.model_type}, and {wanted.prefix}: "
+            f"takes {wanted.description}.{hint}"
+        )
+    return config
 
 
 def load_processor(repo: str, kind: ModelKind = GENERATIVE) -> Any:
-    """The processor alone, which needs no weights."""
-    return _from_disk_or_hub(repo, partial(_load_processor, kind=kind))
+    """Load the tokenizer and the image processor, which need no weights."""
+    if not (Path(repo).expanduser() / ADAPTER_CONFIG).is_file():
+        load_config(repo, kind)
+    return _from_disk_or_hub(repo, _load_processor)
 
 
-def load_config(repo: str, kind: ModelKind = GENERATIVE) -> Any:
-    return _from_disk_or_hub(repo, partial(_load_config, kind=kind))
+def load_part(class_name: str, repo: str) -> Any:
+    """Load one of a model's small files with the transformers class of that name."""
+    return _from_disk_or_hub(repo, partial(_from_pretrained, class_name))
 
 
-def _from_disk_or_hub(repo: str, load: Callable[[str, Source], Loaded]) -> Loaded:
+def weights_fingerprint(repo: str) -> str | None:
+    """Hash a model's weight files, on the hub or in a folder. None until they are on this disk."""
+    folder = Path(repo).expanduser()
+    if not folder.is_dir():
+        from huggingface_hub import try_to_load_from_cache
+
+        try:
+            config = try_to_load_from_cache(repo, "config.json", revision=_revision_of(repo))
+        except ValueError:  # No hub's name. Loading it will say so.
+            return None
+        if not isinstance(config, str):
+            return None
+        folder = Path(config).parent
+    files = sorted(path for path in folder.iterdir() if path.is_file())
+    weights = [path for path in files if path.suffix == ".safetensors"]
+    weights = weights or [path for path in files if path.suffix in (".bin", ".pt", ".pth")]
+    if not weights:
+        return None
+    return hashlib.sha256(" ".join(map(_digest, weights)).encode()).hexdigest()[:16]
+
+
+def _digest(path: Path) -> str:
+    stored = path.resolve()
+    # The hub's cache names each large file by its SHA-256.
+    if stored.parent.name == "blobs" and re.fullmatch("[0-9a-f]{64}", stored.name):
+        return stored.name
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def _revision_of(repo: str) -> str:
+    return PINNED[repo].revision if repo in PINNED else "main"
+
+
+def _from_disk_or_hub(repo: str, load: Callable[..., Loaded], announce: bool = False) -> Loaded:
     # A shell leaves the tilde of `clip:~/models` as it is.
     repo = expanduser(repo)  # noqa: PTH111
+    load = partial(load, repo, revision=_revision_of(repo), trust_remote_code=False)
     with quiet_transformers():
         try:
             if Path(repo).is_dir():
-                return load(repo, _DISK)
+                return load(local_files_only=True)
             if not _HUB_NAME.fullmatch(repo):
                 raise ValueError("It is neither a folder nor a name such as OWNER/MODEL.")
             with suppress(OSError, TypeError):  # Absent or half downloaded.
-                return load(repo, _DISK)
-            size = f" ({_GIGABYTES[repo]} GB)" if repo in _GIGABYTES else ""
-            _log.info("Fetching %s%s from the Hugging Face Hub. This happens once.", repo, size)
-            return load(repo, _HUB)
-        except GeotellError:
-            raise
+                return load(local_files_only=True)
+            if announce:
+                size = f" ({PINNED[repo].gigabytes} GB)" if repo in PINNED else ""
+                _log.info("Fetching %s%s from the Hugging Face Hub. This happens once.", repo, size)
+            return load()
         except Exception as error:  # Each file format and the hub raise their own kinds.
             raise InputError(f"Cannot load the model '{repo}'. {_cause(repo, error)}") from error
 
 
-def _load(repo: str, source: Source, *, kind: ModelKind, dtype: object) -> tuple[Any, Any]:
+def _from_pretrained(class_name: str, repo: str, **options: object) -> Any:
     import transformers
 
-    processor = _load_processor(repo, source, kind=kind)
-    model, report = getattr(transformers, kind.auto_class).from_pretrained(
-        repo, dtype=dtype, output_loading_info=True, **source
-    )
-    if missing := sorted(report["missing_keys"]):
-        raise ValueError(f"It lacks {len(missing)} of its weights, such as {missing[0]}.")
-    return model.to(best_device()).requires_grad_(False), processor
+    return getattr(transformers, class_name).from_pretrained(repo, **options)
 
 
-def _load_config(repo: str, source: Source, *, kind: ModelKind) -> Any:
-    import transformers
-
-    config = transformers.AutoConfig.from_pretrained(repo, **source)
-    _check_kind(repo, config, kind)
-    return config
-
-
-def _load_processor(repo: str, source: Source, *, kind: ModelKind) -> Any:
-    import transformers
-
-    if not (Path(repo) / ADAPTER_CONFIG).is_file():
-        _load_config(repo, source, kind=kind)
+def _load_processor(repo: str, **source: object) -> Any:
+    load = partial(_from_pretrained, "AutoProcessor", repo, **source)
     try:
-        processor = transformers.AutoProcessor.from_pretrained(repo, **source)
+        processor = load()
     except ImportError:
-        processor = transformers.AutoProcessor.from_pretrained(
-            repo, video_processor=_unused_video_processor(), **source
-        )
+        processor = load(video_processor=_unused_video_processor())
         # The tokenizer is handed every option too, and could not be saved with this one.
         processor.tokenizer.init_kwargs.pop("video_processor", None)
     # Given no vocabulary, transformers makes up a tokenizer that knows only its special tokens.
@@ -175,29 +226,13 @@ def _load_processor(repo: str, source: Source, *, kind: ModelKind) -> Any:
 
 
 def _unused_video_processor() -> Any:
-    """A real one needs torchvision. geotell shows a video as pictures, so it is never called."""
+    """Stand in for one that needs torchvision. Videos come as pictures, so it is never called."""
     from transformers.processing_utils import transformers_module
     from transformers.video_processing_utils import VideoProcessorMixin
 
     # A processor looks this class up by name, and without torchvision the name is not listed.
     transformers_module.VideoProcessorMixin = VideoProcessorMixin
     return VideoProcessorMixin(fps=None, num_frames=None)
-
-
-def _check_kind(repo: str, config: Any, wanted: ModelKind) -> None:
-    import transformers
-
-    kinds = [
-        kind
-        for kind in (CONTRASTIVE, GENERATIVE)
-        if type(config) in getattr(transformers, kind.mapping)
-    ]
-    if wanted not in kinds:
-        hint = f" Name it as {kinds[0].prefix}:{repo}." if kinds else ""
-        raise InputError(
-            f"'{repo}' is of the type {config.model_type}, and {wanted.prefix}: "
-            f"takes {wanted.description}.{hint}"
-        )
 
 
 def _cause(repo: str, error: Exception) -> str:
@@ -215,15 +250,31 @@ def _cause(repo: str, error: Exception) -> str:
 
 
 @contextmanager
+def as_fault() -> Iterator[None]:
+    """Report a question that is too long, a picture that is too thin, or a lack of memory."""
+    from jinja2 import TemplateError
+
+    try:
+        yield
+    except (RuntimeError, ValueError, TemplateError) as error:
+        # Only CUDA has a class of error for it.
+        kind = OutOfMemory if re.search("out of memory|can't allocate", str(error)) else Fault
+        raise kind(f"The model could not answer: {error}") from error
+
+
+@contextmanager
 def quiet_transformers() -> Iterator[None]:
-    """Hides notes meant for a model's authors and the bar for reading weights, not downloads."""
+    """Hide notes meant for a model's authors and the bar for reading weights, not downloads."""
     from transformers.utils import logging as library
 
-    verbosity = library.get_verbosity()
-    library.set_verbosity_error()
+    loggers = map(logging.getLogger, ("transformers", "trl", "accelerate", "datasets"))
+    levels = {logger: logger.level for logger in loggers}
+    for logger in levels:
+        logger.setLevel(logging.ERROR)
     hook = library.set_tqdm_hook(lambda bar, args, kwargs: bar(*args, **kwargs | {"disable": True}))
     try:
         yield
     finally:
         library.set_tqdm_hook(hook)
-        library.set_verbosity(verbosity)
+        for logger, level in levels.items():
+            logger.setLevel(level)

@@ -1,24 +1,31 @@
-"""What a folder from `geotell train` says about itself, and reading it loads no model."""
+"""The record in a folder from `geotell train`. Reading it loads no model."""
 
 import json
 from collections.abc import Iterable
 from pathlib import Path
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
 
-from pydantic import BaseModel, ConfigDict
+from pydantic import AfterValidator, BaseModel, ConfigDict
 
-from geotell.geo.point import Point
+from geotell.models.local.pretrained import weights_fingerprint
 from geotell.support.checking import input_errors
 from geotell.support.errors import InputError
 from geotell.support.files import replacing
 
 RECORD_FILE = "training.json"
 FORMAT_VERSION = 1
-ROUNDING_KM = 0.8
+ROUNDING_KM = 7.9
 """The furthest that rounding moves a recorded position."""
-_DECIMALS = 2
 
 Position = tuple[float, float]
+
+
+def _coarse(positions: Iterable[Position]) -> list[Position]:
+    """Round to a tenth of a degree: enough to warn of a score within 25 km, and no address."""
+    return sorted({(round(lat, 1), round(lon, 1)) for lat, lon in positions})
+
+
+CoarsePositions = Annotated[list[Position], AfterValidator(_coarse)]
 
 
 class TrainingStage(BaseModel):
@@ -39,10 +46,12 @@ class TrainingRecord(BaseModel):
     base_weights: str | None
     """Their fingerprint, since what was learned fits no others."""
     stages: list[TrainingStage]
-    positions: list[Position]
+    positions: CoarsePositions
     """Where the photos of all the stages were taken."""
     prompts: list[str] = []
     max_side: int | None = None
+    max_tokens: int | None = None
+    """Enough for the replies that it learned."""
 
     def write(self, folder: Path) -> None:
         with replacing(folder / RECORD_FILE) as scratch:
@@ -73,15 +82,8 @@ def read_versioned(path: Path) -> dict[str, Any] | None:
     return fields
 
 
-def rounded_positions(points: Iterable[Point]) -> list[Position]:
-    """To about a kilometre, so that a shared model does not list its owner's addresses."""
-    return sorted({(round(point.lat, _DECIMALS), round(point.lon, _DECIMALS)) for point in points})
-
-
 def check_base_weights(folder: str | Path) -> None:
-    """Call it once the base model is on this disk."""
-    from geotell.models.local.fingerprint import weights_fingerprint
-
+    """Refuse a folder whose base model has changed. Call it once that is on this disk."""
     record = read_record(folder)
     if record and record.base_weights not in (None, weights_fingerprint(record.base)):
         raise InputError(

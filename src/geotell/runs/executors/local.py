@@ -1,10 +1,16 @@
-"""Runs a model in this process, or in each worker of a Ray cluster."""
+"""The running of a model in this process, or in each worker of a Ray cluster, batch by batch."""
 
 import asyncio
+import logging
+import os
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
 
+from geotell.messages import Reply
+from geotell.models.local.pretrained import OutOfMemory
 from geotell.models.locator import Fault, LocalLocator
 from geotell.runs.executors.conversation import AttemptInput, AttemptResult, Conversation
 from geotell.runs.executors.session import Session
@@ -13,76 +19,115 @@ from geotell.runs.resuming import record_weights
 from geotell.support.errors import GeotellError, PhotoError
 from geotell.support.workers import spread
 
-# A model that writes takes seconds a photo, and each of its replies should be stored at once.
-_BATCH_FOR_WRITERS = 1
-_BATCH_FOR_OTHERS = 8
+Inputs = Mapping[int, AttemptInput | PhotoError]
+Results = dict[int, AttemptResult]
+
+_BATCHES_AHEAD = 2
+
+_log = logging.getLogger(__name__)
 
 
-@dataclass(frozen=True)
+@dataclass
 class _Answerer:
-    """Takes and gives numbers, so that a worker is told no sample's id."""
+    """A model that answers numbered inputs, so that a worker is told no sample's id.
+
+    geotell's own models have `prepare`, which decodes a batch while another is in the model.
+    """
 
     locator: LocalLocator
+    size: int
 
-    def __call__(self, inputs: Mapping[int, AttemptInput | PhotoError]) -> dict[int, AttemptResult]:
-        results, talks = {}, {}
-        for number, given in inputs.items():
+    def __call__(self, inputs: Inputs) -> Results:
+        return self.prepare(inputs)()
+
+    def prepare(self, inputs: Inputs) -> Callable[[], Results]:
+        """Read a batch's pictures, and return the call that runs the model on them."""
+        prepare = getattr(self.locator, "prepare", None)
+        threads = (os.cpu_count() or 1) if prepare else 1
+        opened = sorted(spread(_open, inputs.items(), threads=threads))
+        failed = {n: talk for n, talk in opened if isinstance(talk, AttemptResult)}
+        talks = {n: talk for n, talk in opened if isinstance(talk, Conversation)}
+        ask = None
+        with suppress(Fault, PhotoError):  # `_finish` meets it again, and finds whose it is.
+            ask = prepare([talk.question for talk in talks.values()]) if prepare and talks else None
+        return lambda: failed | self._finish(talks, ask)
+
+    def _finish(
+        self, talks: Mapping[int, Conversation], ask: Callable[[], list[Reply]] | None = None
+    ) -> Results:
+        if not talks:
+            return {}
+        if len(talks) <= self.size:
+            ask = ask or partial(self.locator.ask_many, [talk.question for talk in talks.values()])
+            started = time.monotonic()
             try:
-                if isinstance(given, PhotoError):
-                    raise given
-                talks[number] = Conversation(given)
-            except PhotoError as error:
-                results[number] = AttemptResult(error=str(error))
-        return results | self._finish(talks)
+                replies = ask()
+            except (Fault, PhotoError) as error:
+                if len(talks) == 1:
+                    return {number: talk.result(error) for number, talk in talks.items()}
+                if isinstance(error, OutOfMemory):
+                    self.size = (len(talks) + 1) // 2
+                    _log.info("The memory ran out, so batches now hold %d.", self.size)
+            else:
+                return self._hear(talks, replies, (time.monotonic() - started) / len(talks))
+        # Halving also keeps one bad photo from failing those that shared its batch.
+        items, half = list(talks.items()), len(talks) // 2
+        return self._finish(dict(items[:half])) | self._finish(dict(items[half:]))
 
-    def _finish(self, talks: Mapping[int, Conversation]) -> dict[int, AttemptResult]:
-        started = time.monotonic()
-        try:
-            replies = self.locator.ask_many([t.question for t in talks.values()]) if talks else []
-        except (Fault, PhotoError) as error:
-            if len(talks) == 1:
-                return {number: talk.result(error) for number, talk in talks.items()}
-            # One bad photo must not fail those that shared its batch.
-            return {n: self._finish({n: talk})[n] for n, talk in talks.items()}
-        seconds = (time.monotonic() - started) / max(1, len(talks))
-        results: dict[int, AttemptResult] = {}
+    def _hear(
+        self, talks: Mapping[int, Conversation], replies: Sequence[Reply], seconds: float
+    ) -> Results:
+        results, going_on = {}, {}
         for (number, talk), reply in zip(talks.items(), replies, strict=True):
             try:
                 if talk.hear(reply, seconds):
                     talk.run_tools()
-                    results |= self._finish({number: talk})
+                    going_on[number] = talk
                 else:
                     results[number] = talk.result()
             except Fault as fault:
                 results[number] = talk.result(fault)
-        return results
+        return results | self._finish(going_on)
+
+
+def _open(item: tuple[int, AttemptInput | PhotoError]) -> tuple[int, Conversation | AttemptResult]:
+    number, given = item
+    try:
+        if isinstance(given, PhotoError):
+            raise given
+        return number, Conversation(given)
+    except PhotoError as error:
+        return number, AttemptResult(error=str(error))
 
 
 async def ask_local(
     session: Session, name: str, locator: LocalLocator, attempts: Sequence[PendingAttempt]
 ) -> None:
-    size = _BATCH_FOR_WRITERS if locator.profile.reads_prompt else _BATCH_FOR_OTHERS
-    loop = asyncio.get_running_loop()
+    plan, loop = session.experiment.plan, asyncio.get_running_loop()
+    # A user's own model may take seconds a photo, so each of its replies is stored at once.
+    usual = getattr(locator, "batch_size", lambda: 1 if locator.profile.reads_prompt else 8)
+    answerer = _Answerer(locator, plan.batch_size or await asyncio.to_thread(usual))
 
-    async def inputs_from(start: int) -> dict[int, AttemptInput | PhotoError]:
+    async def inputs_from(start: int) -> Inputs:
         inputs: dict[int, AttemptInput | PhotoError] = {}
-        for number, pending in enumerate(attempts[start : start + size], start):
+        for number, pending in enumerate(attempts[start : start + answerer.size], start):
             try:
                 inputs[number] = session.input_for(pending)
             except PhotoError as error:
                 inputs[number] = error
         return inputs
 
-    batches = spread(
-        _Answerer(locator),
+    def all_inputs(start: int = 0) -> Iterator[Inputs]:
         # Made as they are needed, since they may hold pictures, and on the thread that has the run.
-        (
-            asyncio.run_coroutine_threadsafe(inputs_from(start), loop).result()
-            for start in range(0, len(attempts), size)
-        ),
-        ray_address=session.experiment.plan.ray if locator.profile.sees_picture else None,
-        wants_gpu=True,
-    )
+        while inputs := asyncio.run_coroutine_threadsafe(inputs_from(start), loop).result():
+            start += len(inputs)
+            yield inputs
+
+    if plan.ray is not None and locator.profile.sees_picture:
+        batches = spread(answerer, all_inputs(), ray_address=plan.ray, wants_gpu=True)
+    else:
+        ahead = _BATCHES_AHEAD if hasattr(locator, "prepare") else 1
+        batches = (answer() for answer in spread(answerer.prepare, all_inputs(), threads=ahead))
     done = 0
     while True:
         session.progress(name, done, len(attempts))

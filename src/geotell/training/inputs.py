@@ -1,22 +1,27 @@
-"""The folder that `train examples` writes and `train sft` reads."""
+"""What training reads: a folder of examples, or the readable samples of a dataset."""
 
-import json
-from collections.abc import Iterator, Mapping, Sequence
+import logging
+import os
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field
 
-from geotell.models.local.trained import FORMAT_VERSION, Position, read_versioned
+from geotell.datasets.sample import Dataset, Sample
+from geotell.media.picture import ImageLimits
+from geotell.models.local.trained import FORMAT_VERSION, CoarsePositions, read_versioned
+from geotell.runs.sample_media import SampleFiles
 from geotell.support.checking import input_errors
-from geotell.support.errors import InputError
+from geotell.support.errors import InputError, PhotoError
+from geotell.support.workers import spread
 
 EXAMPLES_FILE = "examples.jsonl"
 SUMMARY_FILE = "summary.json"
-VERL_FILE = "verl.parquet"
-IMAGES_FOLDER = "images"
 
 Row = Mapping[str, Any]
+
+_log = logging.getLogger(__name__)
 
 
 class ExamplesSummary(BaseModel):
@@ -31,7 +36,7 @@ class ExamplesSummary(BaseModel):
     """An attempt gives one for each of its tool rounds, and one for its answer."""
     left_out: dict[str, int]
     prompts: list[str]
-    positions: list[Position]
+    positions: CoarsePositions
 
 
 class _ChatMessage(BaseModel):
@@ -49,7 +54,7 @@ class _ExampleRow(BaseModel):
 
 
 def read_examples(given: Path | str) -> tuple[ExamplesSummary, list[Row]]:
-    """Each picture's path is made absolute."""
+    """Read and check a folder of examples, making each picture's path absolute."""
     path = Path(given).expanduser().absolute()
     path = path if path.is_file() else path / EXAMPLES_FILE
     fields = read_versioned(path.parent / SUMMARY_FILE)
@@ -70,8 +75,8 @@ def _rows(path: Path) -> Iterator[Row]:
             where = f"{path}, line {number}"
             with input_errors(where):
                 row = _ExampleRow.model_validate_json(line).model_dump()
-            row["images"] = [str(path.parent / name) for name in row["images"]]
-            if lost := [name for name in row["images"] if not Path(name).is_file()]:
+            row["images"] = [path.parent / name for name in row["images"]]
+            if lost := [name for name in row["images"] if not name.is_file()]:
                 raise InputError(f"{where}: the picture {lost[0]} is missing.")
             places = sum(p.get("type") == "image" for m in row["prompt"] for p in m["content"])
             if places != len(row["images"]):
@@ -79,25 +84,29 @@ def _rows(path: Path) -> Iterator[Row]:
             yield row
 
 
-def write_verl(folder: Path, asked: Sequence[tuple[Row, Position]]) -> None:
-    """A row for each question, with its truth where only the reward function sees it."""
-    import polars as pl
+def readable_samples(dataset: Dataset) -> list[Sample]:
+    """Leave out the broken photos now, so that none can end a long job."""
 
-    def text_of(message: Row) -> str:
-        return "".join(part.get("text", "<image>") for part in message["content"])
+    def fault_of(sample: Sample) -> tuple[str, str]:
+        try:
+            for picture in SampleFiles(tuple(dataset.paths_of(sample)), frames=1).read()[0]:
+                picture.prepared(ImageLimits(max_side=32))
+        except PhotoError as error:
+            return sample.id, str(error)
+        return sample.id, ""
 
-    rows = [
-        {
-            "data_source": "geotell",
-            "prompt": [{"role": m["role"], "content": text_of(m)} for m in row["prompt"]],
-            "images": [{"bytes": (folder / name).read_bytes()} for name in row["images"]],
-            "ability": "geolocation",
-            "reward_model": {
-                "style": "rule",
-                "ground_truth": json.dumps({"latitude": lat, "longitude": lon}),
-            },
-            "extra_info": {"split": "train", "index": index, "id": row["id"]},
-        }
-        for index, (row, (lat, lon)) in enumerate(asked)
-    ]
-    pl.DataFrame(rows).write_parquet(folder / VERL_FILE, row_group_size=256)
+    found = spread(fault_of, dataset.samples, threads=min(8, os.cpu_count() or 1))
+    return without_faulty(dataset, {id_: fault for id_, fault in found if fault})
+
+
+def without_faulty(dataset: Dataset, faults: Mapping[str, str]) -> list[Sample]:
+    """Drop the samples that have a fault, and those at (0, 0), where a camera had no fix."""
+    unplaced = {s.id: "it is at (0, 0)" for s in dataset.samples if s.position.is_placeholder}
+    faults = {**unplaced, **faults}
+    samples = [sample for sample in dataset.samples if sample.id not in faults]
+    if faults:
+        first = f"The first is '{min(faults)}': {faults[min(faults)]}"
+        if not samples:
+            raise InputError(f"No sample of {dataset.source} can be trained on. {first}")
+        _log.warning("%d of %d samples are left out. %s", len(faults), len(dataset.samples), first)
+    return samples
