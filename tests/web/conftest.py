@@ -7,6 +7,7 @@ from geotell.masking import pipeline
 from geotell.masking.regions import Region
 from geotell.masking.subject import models as networks
 from geotell.models.locator import Profile
+from geotell.support.files import scratch_folder
 from geotell.web import models
 from geotell.web.server import PageServer
 from tests.support import PATIENCE_MS
@@ -26,7 +27,7 @@ from tests.support.page import (
 @pytest.fixture
 def stand_ins(monkeypatch):
     """In place of every network: the street has a sign, and its tower is a person."""
-    load_model = models.open_viewer
+    load_model = models.load_model
 
     def open_model(model, progress):
         return TowerSpotter(Profile(model)) if isinstance(model, str) else load_model(model)
@@ -34,7 +35,7 @@ def stand_ins(monkeypatch):
     def detect(image, read=False):
         return [Region.from_box("code", *SIGN)] if image.size == SIZE else []
 
-    monkeypatch.setattr(models, "open_viewer", open_model)
+    monkeypatch.setattr(models, "load_model", open_model)
     monkeypatch.setattr(pipeline, "detect", detect)
     monkeypatch.setattr(pipeline, "detect_objects", lambda image: OBJECTS * (image.size == SIZE))
     monkeypatch.setattr(pipeline, "Segmenter", BoxSegmenter)
@@ -71,12 +72,12 @@ def hold_up(monkeypatch):
 
 
 @pytest.fixture
-def serve():
+def serve(tmp_path):
     """Starts the page's server in this process, and gives the address that `ui` would print."""
     with ExitStack() as stack:
 
         def start(*models):
-            server = PageServer(0, models)
+            server = PageServer(stack.enter_context(scratch_folder(tmp_path / "temp")), 0, models)
             thread = threading.Thread(target=server.run, daemon=True)
             thread.start()
             stack.callback(thread.join)

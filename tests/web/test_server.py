@@ -181,11 +181,9 @@ def test_the_browser_is_opened_through_a_private_file(geotell, monkeypatch):
         assert any(folder.stat().st_mode & 0o077 == 0 for folder in launcher.parents)
         self.stop()
         run(self)
-        assert not launcher.exists()
 
     run = server.PageServer.run
     monkeypatch.setattr("webbrowser.open", opened.put)
-    monkeypatch.setattr("signal.signal", lambda *_: None)
     monkeypatch.setattr(server.PageServer, "run", look_and_stop)
     assert geotell("ui").status == 0
 

@@ -1,9 +1,10 @@
 """`geotell ui`"""
 
 import os
-import signal
 import sys
 from contextlib import suppress
+from pathlib import Path
+from tempfile import gettempdir
 from typing import Annotated
 
 import typer
@@ -36,26 +37,25 @@ def command(
     import webbrowser
 
     from geotell.models.registry import open_locator, with_base_url
+    from geotell.support.files import scratch_folder
     from geotell.web import jobs
     from geotell.web.models import LOCAL_MODELS
     from geotell.web.server import PageServer
 
     choices = with_base_url([n for n in models or () if n not in LOCAL_MODELS], base_url, catalogue)
-    server = PageServer(port, [open_locator(choice, catalogue=catalogue) for choice in choices])
+    locators = [open_locator(choice, catalogue=catalogue) for choice in choices]
     _forbid_core_dumps()
-    # The videos must also go when the terminal is closed, or the computer shut down.
-    for number in signal.Signals:
-        if number.name in ("SIGTERM", "SIGHUP"):
-            signal.signal(number, signal.default_int_handler)
-    say(server.url)
-    sys.stdout.flush()
-    tell(f"Photos are held in memory only, and videos in {server.folder}.")
-    tell("If no page opens, open the address above. Press Ctrl+C to stop and forget the files.")
-    if not no_browser:
-        # Some browsers do not return until they are closed.
-        launcher = server.launcher.as_uri()
-        threading.Thread(target=webbrowser.open, args=[launcher], daemon=True).start()
-    with suppress(KeyboardInterrupt):
+    # SIGTERM and SIGHUP come as SystemExit.
+    with suppress(KeyboardInterrupt, SystemExit), scratch_folder(Path(gettempdir())) as folder:
+        server = PageServer(folder, port, locators)
+        say(server.url)
+        sys.stdout.flush()
+        tell(f"Photos are held in memory only, and videos in {folder}.")
+        tell("If no page opens, open the address above. Press Ctrl+C to stop and forget the files.")
+        if not no_browser:
+            # Some browsers do not return until they are closed.
+            launcher = server.launcher.as_uri()
+            threading.Thread(target=webbrowser.open, args=[launcher], daemon=True).start()
         server.run()
     if jobs.any_running():
         # Python's usual exit would abort inside a detector that is still at work.

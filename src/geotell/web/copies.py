@@ -1,5 +1,6 @@
 """Make the page's previews and copies, with the functions behind `protect`."""
 
+import re
 import threading
 from base64 import b64encode
 from dataclasses import replace
@@ -15,10 +16,11 @@ from geotell.masking.regions import Region, Regions
 from geotell.masking.subject.mending import things_to_choose
 from geotell.media.capacity import room_for
 from geotell.media.photo.decode import Photo, open_photo, shrunk
-from geotell.protect.copies import Copy, make_copy
+from geotell.protect.copies import make_copy
 from geotell.protect.options import ProtectOptions
 from geotell.protect.photo import find_regions, open_for
-from geotell.protect.video_results import VideoCopy
+from geotell.protect.protecting import Job, run_job
+from geotell.protect.results import Copy
 from geotell.support.errors import InputError
 from geotell.support.progress import Progress
 from geotell.web.files import (
@@ -32,6 +34,7 @@ from geotell.web.files import (
 from geotell.web.jobs import Json
 from geotell.web.settings import Settings
 
+_ADVICE_ON_FLAGS = re.compile(r"[;.] [^;.]*--.*")
 _DRAFT_SIDE = 1000
 _PHOTOS_REMEMBERED, _STEPS_REMEMBERED = 3, 40
 """A decoded photo takes up to a few hundred megabytes, and its outline after each edit two."""
@@ -137,11 +140,10 @@ class Copier:
     def _video_copy(
         self, file: OpenFile, video: ScratchFile, settings: Settings, progress: Progress
     ) -> PageCopy:
-        from geotell.protect.video import protect_video
-
         boxes = [BoxEdit(Action.ADD, Region("user", polygon).box) for polygon in settings.added]
         target, options = ScratchFile(self._files.folder), self._options(settings)
-        copy = protect_video(video.path, target.path, options, edits=boxes, progress=progress)
+        copy = run_job(Job(video.path, boxes, video_target=target.path), options, progress).copy
+        assert copy
         facts = _facts(copy, _data_url(Image.open(BytesIO(middle_frame(target, file.audit)))))
         return PageCopy(settings, target, copy.suffix, copy.media_type, facts)
 
@@ -152,6 +154,7 @@ class Copier:
             backdrop=self._backdrop(settings),
             crop=settings.crop,
             mute=not settings.sound,
+            keep_sound=settings.sound,
         )
 
     def _backdrop(self, settings: Settings) -> Backdrop:
@@ -173,13 +176,13 @@ class Copier:
         return editor
 
 
-def _facts(copy: Copy | VideoCopy, picture: str) -> Json:
+def _facts(copy: Copy, picture: str) -> Json:
     return {
         "picture": picture,
         "keptShare": copy.kept_share,
         "maskCount": len(copy.regions),
         "maskedShare": copy.masked_share,
-        "notes": [note.partition("; --")[0] for note in copy.notes],
+        "notes": [_ADVICE_ON_FLAGS.sub("", note) for note in copy.notes],
     }
 
 

@@ -4,7 +4,7 @@ import asyncio
 from collections.abc import Sequence
 from threading import Lock, Semaphore
 
-from geotell.audit.guesses import open_viewer, read_guess, where_question
+from geotell.audit.guesses import load_model, read_guess, where_question
 from geotell.audit.words import coordinates
 from geotell.geo.typed import AmbiguousPlace, read_place
 from geotell.media.prepare import prepare
@@ -44,7 +44,7 @@ class Models:
             named = [*LOCAL_MODELS, *named]
         except InputError as error:
             self.local_missing = str(error)
-        opened = [open_viewer(model, self._report) for model in named]
+        opened = [load_model(model, self._report) for model in named]
         self.offered = {locator.profile.name: locator for locator in opened}
         self._local_queue, self._sending = Semaphore(), Lock()
 
@@ -59,7 +59,7 @@ class Models:
             raise InputError(f"To use {name}, start the page with: geotell ui -m {name}")
         if (host := locator.profile.destination) not in (None, asked.agreed_to):
             raise InputError(f"Nothing was sent to {host}: you have not agreed.")
-        truth = read_place(asked.at).point if asked.at.strip() else file.audit.truth
+        truth = read_place(asked.at) if asked.at.strip() else file.audit.truth
         pictures = (prepare(data, locator.profile.limits) for data in (file.content, copy.content))
         questions = [where_question(picture) for picture in pictures]
         if isinstance(locator, LocalLocator):

@@ -1,16 +1,12 @@
-"""Serve the page to this user alone, and leave none of their files behind."""
+"""Serve the page to this user alone."""
 
 import os
 import secrets
-import shutil
 import socket
-import tempfile
 from collections.abc import Sequence
-from contextlib import suppress
 from pathlib import Path
 
 import uvicorn
-from filelock import FileLock
 from starlette.datastructures import MutableHeaders
 from starlette.requests import HTTPConnection
 from starlette.responses import PlainTextResponse
@@ -22,7 +18,6 @@ from geotell.web.app import STATIC, create_app
 from geotell.web.models import Models
 
 _ADDRESS = "127.0.0.1"
-_FOLDER_PREFIX, _LAUNCHER, _LOCK = "geotell-page-", "open.html", "lock"
 _HEADERS = {
     # Without this the browser would keep the photos in its cache on disk.
     "Cache-Control": "no-store",
@@ -39,8 +34,8 @@ _HEADERS = {
 class PageServer:
     """Listens from the moment that it is made, so `url` can be opened before `run` is called."""
 
-    def __init__(self, port: int = 0, models: Sequence[Model] = ()) -> None:
-        """Port 0 is any free one. `models` are offered along with the local ones."""
+    def __init__(self, folder: Path, port: int = 0, models: Sequence[Model] = ()) -> None:
+        """`folder` must be private. Port 0 is any free one. `models` join the local ones."""
         offered = Models(models)
         try:
             self._listener = socket.create_server((_ADDRESS, port))
@@ -49,17 +44,12 @@ class PageServer:
             raise InputError(f"Port {port} cannot be used ({reason}). Leave out --port.") from error
         port, token = self._listener.getsockname()[1], secrets.token_urlsafe(24)
         self.url = f"http://{_ADDRESS}:{port}/?token={token}"
-        _remove_abandoned_folders()
-        self.folder = Path(tempfile.mkdtemp(prefix=_FOLDER_PREFIX))
-        """Holds the videos. Only this user can read it, and it goes when `run` ends."""
-        self._lock = FileLock(self.folder / _LOCK, thread_local=False)
-        self._lock.acquire()
-        self.launcher = self.folder / _LAUNCHER
+        self.launcher = folder / "open.html"
         """Leads a browser to `url`. Other users could read `url` on a browser's command line."""
         self.launcher.write_text(f'<meta http-equiv="refresh" content="0; url={self.url}">')
         # An access log would hold the token and the files' names.
         config = uvicorn.Config(
-            _Guard(create_app(offered, self.folder), port, token),
+            _Guard(create_app(offered, folder), port, token),
             log_config=None,
             log_level="critical",
             access_log=False,
@@ -71,23 +61,10 @@ class PageServer:
 
     def run(self) -> None:
         """Serve until Ctrl+C or `stop`."""
-        try:
-            self._server.run([self._listener])
-        finally:
-            self._lock.release()
-            shutil.rmtree(self.folder, ignore_errors=True)
+        self._server.run([self._listener])
 
     def stop(self) -> None:
         self._server.should_exit = True
-
-
-def _remove_abandoned_folders() -> None:
-    """A live page holds its folder's lock from before it writes the launcher until it ends."""
-    for launcher in list(Path(tempfile.gettempdir()).glob(f"{_FOLDER_PREFIX}*/{_LAUNCHER}")):
-        with suppress(OSError):  # A lock's timeout is one.
-            with FileLock(launcher.with_name(_LOCK), timeout=0):
-                pass
-            shutil.rmtree(launcher.parent)
 
 
 class _Guard:
