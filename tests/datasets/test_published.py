@@ -61,6 +61,7 @@ def parquet(root):
     write_parquet(root / "data/test-00000-of-00002.parquet", range(3))
     write_parquet(root / "data/test-00001-of-00002.parquet", range(3, COUNT))
     write_parquet(root / "data/train-00000-of-00001.parquet", [9])
+    pl.DataFrame({"note": ["not a shard"]}).write_parquet(root / "about.parquet")
 
 
 def webdataset(root):
@@ -172,9 +173,17 @@ def test_a_shard_that_was_cut_short_is_named(tmp_path, name):
         open_dataset(tmp_path, split="test")
 
 
-def test_one_table_may_hold_every_split(tmp_path):
-    (tmp_path / "all.csv").write_text("id,lat,lon,Split\na,1,2,train\nb,3,4,TEST\n")
+@pytest.mark.parametrize("name", ["all.csv", "test_and_train.csv"])
+def test_one_table_may_hold_every_split(tmp_path, name):
+    (tmp_path / name).write_text("id,lat,lon,Split\na,1,2,train\nb,3,4,TEST\n")
     assert [sample.id for sample in open_dataset(tmp_path, split="test").samples] == ["b"]
+
+
+def test_a_table_cannot_make_a_subset_copy_other_files(tmp_path, caplog):
+    (tmp_path / "secret.jpg").write_text("not a picture")
+    (tmp_path / "all.csv").write_text("file,lat,lon\nsecret.jpg,1,2\n")
+    sample_dataset(tmp_path / "all.csv", tmp_path / "out/one.csv", n=1)
+    assert not (tmp_path / "out/one-images").exists() and "not copied" in caplog.text
 
 
 def test_a_generator_keeps_only_the_drawn_pictures_in_its_run(tmp_path):

@@ -57,19 +57,20 @@ def open_dataset(
     path, opener = Path(path).expanduser(), _Opener(columns, bad_rows)
     if not path.exists():
         raise InputError(f"{path} does not exist")
+    name = published.split_in(path.name) or (path.parent.name if path.is_file() else "")
+    is_named = name == (split or "").lower()
     if not path.is_dir():
-        is_named_so = split and published.split_in(path.name) == split.lower()
-        return _rows_of_split(opener.file(path), None if is_named_so else split)
+        return _rows_of_split(opener.file(path), split, is_named)
     files = _data_files(path)
     if not split:
         return opener.folder(path, files)
     if chosen := [file for file in files if _split_of(file, path) == split.lower()]:
-        return opener.folder(path, chosen, is_split=True)
+        return _rows_of_split(opener.folder(path, chosen, is_split=True), split, is_named=True)
     if (path / split).is_dir() and not files:
         return _geotagged_files(path / split)
     if splits := {published.split_in(file.relative_to(path).as_posix()) for file in files} - {""}:
         published.choose_split(splits, split, path)
-    return _rows_of_split(opener.folder(path, files), split)
+    return _rows_of_split(opener.folder(path, files), split, is_named)
 
 
 @dataclass(frozen=True)
@@ -85,7 +86,7 @@ class _Opener:
             raise InputError(f"{path} is a zip. Put the table of samples beside it, and name that.")
         if name.endswith(published.COMPRESSED_TARS):
             raise InputError(f"{path} cannot be read in place. Decompress it to a .tar.")
-        if name.endswith(".tar") or published.is_shard(path):
+        if name.endswith(".tar") or published.shards_among([path]):
             shard = published.open_shards([path], self.columns, self.bad_rows)
             return replace(shard, source=shard.source / path.name)
         return dataset_in(read_manifest_table(path, self.columns), self.bad_rows)
@@ -100,21 +101,19 @@ class _Opener:
                 # A bad row must stop here, or OSV-5M's train.csv would be opened in its place.
                 log.info("reading the positions in %s", file)
                 return dataset_in(table, self.bad_rows)
-        for suffix in (".tar", ".parquet"):
-            shards = [file for file in files if file.suffix.lower() == suffix]
-            if shards and published.is_shard(shards[0]):
-                return published.open_shards(
-                    _one_split(shards, folder), self.columns, self.bad_rows
-                )
+        if shards := published.shards_among(files):
+            shards = _one_split(shards, folder)
+            return published.open_shards(shards, self.columns, self.bad_rows)
         # Hugging Face's imagefolder layout.
         described = [file for file in tables if file.stem.lower() == "metadata"]
         if is_split and len(own) == 1:
             return self.file(own[0])
         if described and self._table_of_samples(described[0]):
             return self.file(_one_split(described, folder)[0])
-        if dataset := self._only_dataset(own or described):
+        tars = [file for file in files if file not in tables]
+        if dataset := self._only_dataset(own or described or tars[:1]):
             return dataset
-        if files and (is_split or files[0].name.lower().endswith(published.COMPRESSED_TARS)):
+        if is_split:
             return self.file(files[0])
         return _geotagged_files(folder)
 
@@ -136,7 +135,7 @@ class _Opener:
             try:
                 found.append(open_dataset(table, columns=self.columns))
             except InputError as error:
-                log.warning("passed over a table in the folder: %s", error)
+                log.warning("passed over a file in the folder: %s", error)
         if len(found) > 1:
             names = ", ".join(dataset.source.name for dataset in found)
             raise InputError(
@@ -172,16 +171,22 @@ def _one_split(files: list[Path], root: Path) -> list[Path]:
     return files
 
 
-def _rows_of_split(dataset: Dataset, split: str | None) -> Dataset:
-    """One table may hold every split, told apart by a column or by the files' folders."""
-    if not split:
+def _rows_of_split(dataset: Dataset, split: str | None, is_named: bool = False) -> Dataset:
+    """One table may hold every split, told apart by a column or by the files' folders.
+
+    `is_named` says that the dataset's path names the split, so its rows need not.
+    """
+    if not split or (is_named and "split" in dataset.settings):
         return dataset
 
     def split_of(sample: Sample) -> str:
         cells = (sample.extra[name] for name in sample.extra if heading_key(name) == "split")
-        return next(cells, "").lower() or published.split_in(os.path.dirname(sample.file or ""))  # noqa: PTH120
+        folder = "" if is_named else (sample.file or "").rpartition("/")[0]
+        return next(cells, "").lower() or published.split_in(folder)
 
     splits = list(map(split_of, dataset.samples))
+    if is_named and split.lower() not in splits:
+        return dataset
     chosen = published.choose_split(set(splits) - {""}, split, dataset.source)
     pairs = zip(dataset.samples, splits, strict=True)
     return replace(dataset, samples=[sample for sample, name in pairs if name == chosen])

@@ -43,6 +43,7 @@ COMPRESSED_TARS = (".tar.gz", ".tgz", ".tar.xz", ".tar.bz2", ".tar.zst")
 _NUMBERED_SHARD = re.compile(r"(?:^|/)(?!(?:data|shard|part)-)([^/]+)-\d{5}-of-\d{5}")
 _USUAL_SPLIT = re.compile(r"(?<![a-z])(train(ing)?|test(ing)?|val(id(ation)?)?|dev|eval)(?![a-z])")
 _HUB_ADDRESS = re.compile(r"datasets/([^/@]+/[^/@]+)(?:@(refs/\w+/\w+|[^/]+))?(?:/(.*?))?/*")
+_HOLDS_BYTES = re.compile(r"Binary|Struct\(.*'bytes': Binary")
 _MOST_FIELD_BYTES = 10_000_000
 _DOWNLOAD_THREADS = 8
 
@@ -88,18 +89,21 @@ class _Shard(NamedTuple):
     files: Sequence[str]
 
 
-def is_shard(path: Path) -> bool:
-    """Whether it is a WebDataset tar, or Parquet with pictures inside."""
-    if path.suffix.lower() == ".tar":
-        with suppress(PhotoError):
-            return any(header.name.lower().endswith(".json") for _, header in tar_members(path))
-    return path.suffix.lower() in PARQUET_SUFFIXES and bool(_picture_columns(path))
+def shards_among(files: Sequence[Path]) -> list[Path]:
+    """The WebDataset tars, or else the Parquet files with pictures. Only the first is read."""
+    tars = [file for file in files if file.suffix.lower() == ".tar"]
+    with suppress(PhotoError):
+        if tars and any(header.name.endswith(".json") for _, header in tar_members(tars[0])):
+            return tars
+    found = [f for f in files if f.suffix.lower() in PARQUET_SUFFIXES and _columns_of_bytes(f)]
+    return found if found and _picture_columns(found[0]) else []
 
 
 def open_shards(paths: Sequence[Path], columns: _Columns, bad_rows: list[str] | None) -> Dataset:
     """Read the positions in one folder's tars or Parquet files, and leave the pictures there."""
     folder, others = paths[0].parent.resolve(), dict(columns or {})
     wanted = others.pop(FILE.name, None)
+    log.info("reading the positions in %s", paths[0] if len(paths) == 1 else folder)
     if paths[0].suffix.lower() == ".tar":
         shards = [_tar_shard(path, wanted, others) for path in paths]
     else:
@@ -132,24 +136,25 @@ def _picture_column(found: Sequence[str], wanted: str | None, source: object) ->
     return chosen[0]
 
 
+def _columns_of_bytes(path: Path) -> dict[str, int]:
+    kinds = enumerate(parquet_schema(path).items())
+    return {name: index for index, (name, kind) in kinds if _HOLDS_BYTES.match(str(kind))}
+
+
 def _picture_columns(path: Path) -> list[str]:
-    return [
-        name
-        for index, (name, kind) in enumerate(parquet_schema(path).items())
-        if re.match(r"Binary|Struct\(.*'bytes': Binary", str(kind))
-        and any(cell and format_of(cell) for cell in parquet_block(path, index, 0))
-    ]
+    cells = {name: parquet_block(path, at, 0) for name, at in _columns_of_bytes(path).items()}
+    return [name for name in cells if any(cell and format_of(cell) for cell in cells[name])]
 
 
 def _parquet_shard(path: Path, column: str, columns: _Columns) -> _Shard:
-    if column not in (known := list(parquet_schema(path))):
+    if (index := _columns_of_bytes(path).get(column)) is None:
         raise InputError(f"{path} lacks the column '{column}', which the first shard has.")
     headings, records = parquet_records(path)
     own = {FILE.name: f"{column}.path"} if f"{column}.path" in headings else {}
     table = Table(path, headings, records, {**own, **(columns or {})})
     file = table.find(FILE)
     names = [label_of(row[file]) if row[file] else "" for row in table]
-    prefix = f"{path.name}/{known.index(column)}"
+    prefix = f"{path.name}/{index}"
     return _Shard(table, names, [f"{prefix}-{n}/{name or n}" for n, name in enumerate(names)])
 
 
