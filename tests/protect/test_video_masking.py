@@ -1,10 +1,11 @@
-"""Masks that follow writing through a video, judged on the frames of the copy."""
+"""Masks that follow text through a video, judged on the frames of the copy."""
 
 import errno
 
 import av
 import numpy as np
 import pytest
+from PIL import Image, ImageDraw
 
 from geotell import audit, parse_box, protect
 from geotell.media.video import encoding
@@ -20,7 +21,7 @@ def is_filled(pixels, box):
 
 
 def masked(clip, out, **options):
-    (file,) = protect(clip, out, **{"style": "fill"} | options)
+    (file,) = protect(clip, out, **{"style": "fill", "level": "text"} | options)
     assert file.output, file.to_json()
     return file
 
@@ -49,7 +50,7 @@ def test_a_sign_is_covered_from_its_first_frame_to_its_last(street, tmp_path):
 
 
 @pytest.mark.slow
-def test_audit_says_when_writing_shows(street):
+def test_audit_says_when_text_shows(street):
     findings = audit(street[0]).photos[0].findings
     (roma,) = [f for f in findings if f.kind == "text" and "ROMA" in f.detail]
     assert roma.seconds == pytest.approx((1.8, 2.15), abs=0.06)
@@ -117,3 +118,27 @@ def test_a_stop_midway_leaves_no_partial_copy(fault, geotell, monkeypatch, tmp_p
     clip, out = write_clip(tmp_path / "a.mp4"), tmp_path / "out"
     done = geotell("protect", clip, "--out", out, "--level", "metadata", "--add-box", "0,0,40,40")
     assert done.status != 0 and not list(out.glob("*"))
+
+
+def captioned(pictures, strengths):
+    """The pictures with an address laid over them at these opacities, and its box."""
+    layer = Image.new("L", pictures[0].size)
+    draw, words = ImageDraw.Draw(layer), ((150, 200), "12 Rue Cler Paris")
+    draw.text(*words, 255, font_size=18)
+    for picture, strength in zip(pictures, strengths, strict=True):
+        picture.paste("white", mask=layer.point(lambda level, s=strength: round(level * s)))
+    return pictures, layer.getbbox()
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("scene", ["still", "restless"])
+def test_text_that_fades_in_and_out_between_key_frames_is_found(scene, tmp_path):
+    waves = (texture(SIZE, seed=1), texture(SIZE, seed=2))
+    shares = [0.5 + 0.5 * np.sin(n / 3) * (scene == "restless") for n in range(12)]
+    pictures = [Image.blend(*waves, share).point(lambda v: v * 2 // 3) for share in shares]
+    strengths = [0, 0, 0.2, 0.4, 0.6, 0.8, 0.8, 0.6, 0.4, 0.2, 0, 0]
+    pictures, box = captioned(pictures, strengths)
+    clip = write_clip(tmp_path / "a.mp4", pictures, rate=25)
+    frames = read_frames(masked(clip, tmp_path / "out").output)
+    assert all(is_filled(pixels, box) for _, pixels in frames[2:10])
+    assert any("Cler" in finding.detail for finding in audit(clip).photos[0].findings)

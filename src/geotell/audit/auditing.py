@@ -195,7 +195,7 @@ def ask_before_and_after(
         found = chain(file_findings(blocks), sidecar_findings(path))
         truth = at or position_among(blocks) or _first_position(found)
         return ask_where(locator, [([prepare(one, limits)], truth) for one in (data, copy)])
-    from geotell.audit.video_metadata import contents_findings
+    from geotell.audit.video import contents_findings
     from geotell.media.video.contents import read_contents, read_video_position
     from geotell.media.video.frames import stills_at
 

@@ -99,7 +99,7 @@ def _video_position(path: Path) -> list[Finding]:
 
 
 def _in_subtitles(path: Path) -> list[Finding]:
-    from geotell.audit.video_metadata import contents_findings
+    from geotell.audit.video import contents_findings
     from geotell.media.video.contents import read_subtitles
 
     return list(contents_findings(read_subtitles(path)))

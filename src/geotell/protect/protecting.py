@@ -196,8 +196,7 @@ def _copy(job: Job, options: ProtectOptions, progress: Progress) -> Copy:
     from geotell.protect.video import protect_video
 
     boxes = [edit for edit in job.edits if isinstance(edit, BoxEdit)]
-    made = protect_video(job.path, job.video_target, options, edits=boxes, progress=progress)
-    return made if isinstance(made, Copy) else made.as_copy(job.video_target)
+    return protect_video(job.path, job.video_target, options, edits=boxes, progress=progress)
 
 
 def _to_file(

@@ -1,10 +1,10 @@
-"""Masks a video frame by frame, and checks the result."""
+"""Encode a video again, with its masks and its backdrop painted on each frame."""
 
+from collections import deque
 from collections.abc import Iterator, Sequence
 from contextlib import closing
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
-from itertools import repeat
 from pathlib import Path
 
 import cv2
@@ -14,20 +14,27 @@ from PIL import Image
 
 from geotell.masking.edits import Action, BoxEdit, edit_masks
 from geotell.masking.fills import apply_masks
-from geotell.masking.geometry import resized, smooth_fill
-from geotell.masking.options import Level, MaskStyle
-from geotell.masking.regions import Region
-from geotell.masking.video.tracks import Track, TrackedFrame, follow
+from geotell.masking.geometry import masked_share, resized, smooth_fill
+from geotell.masking.options import Level, MaskOptions, MaskStyle
+from geotell.masking.pipeline import paint
+from geotell.masking.regions import Region, Regions
+from geotell.masking.video.subject import CutOut, SubjectTracker, applies_at
+from geotell.masking.video.tracks import Track, TrackedFrame, find_in_frame, follow
 from geotell.media.video.clip import Clip, clock, open_clip
-from geotell.media.video.encoding import VideoEncoder, encoding
+from geotell.media.video.encoding import (
+    VideoEncoder,
+    check_holds_nothing_else,
+    encoding,
+    failed_check,
+)
 from geotell.media.video.formats import Container
 from geotell.media.video.frames import ClipFrame, Plane, decode, frames_at, planes_of, read_timeline
-from geotell.media.video.writing import check_holds_nothing_else, failed_check
 from geotell.protect.options import ProtectOptions
+from geotell.protect.results import NO_SUBJECT, Copy, NoSubjectError
 from geotell.support.errors import PhotoError
 from geotell.support.progress import Progress
 
-_TASK = "masking a video"
+_TASK = "encoding a video"
 _FRAMES_CHECKED = 5
 _ENCODERS_ERROR = 12
 """In grey levels, over a patch of 8 pixels square."""
@@ -55,49 +62,73 @@ class VideoMasker:
     ) -> None:
         self.clip, self.options, self.edits = clip, options, edits
         self.timeline = read_timeline(clip.path)
-        with closing(frames_at(clip.path, self.timeline, [0])) as first:
-            self.size = next(first).size
-        self.tracks: dict[Track, None] = {}
-        """Those that were masked in some frame."""
-        self.masked_frames = 0.0
-        """The sum of the frames' masked shares."""
+        with closing(frames_at(clip.path, self.timeline, [0])) as frames:
+            self._first = next(frames)
+        self.size = self._first.size
+        self._tracks: dict[Track, None] = {}
+        self._masked = self._kept = 0.0
+        """Sums of the frames' shares."""
         self._drops = [edit for edit in edits if edit.action is Action.DROP]
         self._unused_drops = set(self._drops)
+        boxes = {edit: self._box(edit) for edit in edits if edit.action is not Action.DROP}
         self._boxes = [Track(region, 0, 0, self.timeline.seconds) for region in regions]
-        self._boxes += (self._box(edit) for edit in edits if edit.action is Action.ADD)
+        self._boxes += (box for edit, box in boxes.items() if edit.action is Action.ADD)
+        self._cut_outs: deque[tuple[Plane, Image.Image]] = deque()
+        """The opacity and the backdrop of each frame that is waiting for its masks."""
+        self._empty: list[tuple[float, float]] = []
         self._painted: list[_Painted] = []
 
-    def write(self, target: Path, progress: Progress) -> VideoEncoder:
+    def write(self, target: Path, progress: Progress) -> Copy:
         """The video is decoded twice at once, since the masks need frames that are yet to come."""
-        times, name = self.timeline.times, self.clip.path.name
-        progress(_TASK, 0, len(times), name)
+        clip, options, count = self.clip, self.options, len(self.timeline.times)
+        is_plain = options.level is Level.METADATA and not (options.hide or self._boxes)
+        is_deep = is_plain and self._first.stored.format.components[0].bits > 8
         with (
-            open_clip(self.clip.path) as ahead,
-            encoding(target, self.clip, self.size, self.options.mute) as encoder,
+            open_clip(clip.path) as ahead,
+            encoding(target, clip, self.size, options.drops_sound, is_deep) as encoder,
         ):
-            tracked = self._tracked(ahead, progress)
-            for frame in decode(self.clip, on_sound=encoder.write_sound):
-                planes = encoder.planes(frame)
-                if regions := self._regions(frame, next(tracked, None)):
-                    self._paint(planes, regions, encoder.frames)
-                encoder.write(frame, planes)
+            tracked = self._tracked(self._counted(decode(ahead), progress))
+            for frame in decode(clip, on_sound=encoder.write_sound):
+                masks = self._masks(frame, next(tracked, None))
+                encoder.write(frame, self._planes(frame, masks, encoder))
+        if options.level is Level.SUBJECT and not self._kept:
+            raise NoSubjectError(NO_SUBJECT)
         self._check(target, encoder.frames)
-        progress(_TASK, len(times), len(times), name)
-        return encoder
+        progress(_TASK, count, count, clip.path.name)
+        tracks = sorted(self._tracks, key=lambda track: track.start)
+        return Copy(
+            target,
+            Container.MP4,
+            encoder.size,
+            [track.region for track in tracks],
+            self._masked / encoder.frames,
+            options.style.is_opaque if tracks else None,
+            [*self._notes(encoder), *encoder.notes],
+            kept_share=self._kept / encoder.frames or None,
+            frames=encoder.frames,
+            seconds=self.timeline.seconds,
+            mask_seconds=[track.seconds for track in tracks],
+            no_subject_seconds=self._empty,
+        )
 
-    def notes(self, size: tuple[int, int]) -> Iterator[str]:
-        if self.clip.container is not Container.MP4 or self.clip.codec != "h264":
+    def _notes(self, encoder: VideoEncoder) -> Iterator[str]:
+        if not encoder.deep and (self.clip.container, self.clip.codec) != (Container.MP4, "h264"):
             yield f"{self.clip.codec} in {self.clip.container} became H.264 in MP4"
-        if size != self.size:
-            yield f"it became {size[0]} × {size[1]}, since H.264 needs even sides"
-        if self.timeline.warning:
-            yield self.timeline.warning
-        yield from self.clip.losses(self.timeline.seconds)
+        if encoder.size != self.size:
+            yield "it became {} × {}, since the encoder needs even sides".format(*encoder.size)
+        if self.clip.has_second_view:
+            yield "the second view of this spatial video was dropped, so it is flat"
+        yield from list(self.clip.losses(self.timeline.seconds)) or filter(
+            None, [self.timeline.warning]
+        )
+        if self._empty:
+            times = ", ".join(f"{clock(start)}–{clock(end)}" for start, end in self._empty)
+            yield f"it shows the backdrop alone where no person or pet was found: {times}"
         for edit in filter(self._unused_drops.__contains__, self._drops):
             yield f"there was no mask to drop in the box {edit}"
 
     def _box(self, edit: BoxEdit) -> Track:
-        (region,), _ = edit_masks((), [edit], self.size)
+        region = Region.from_box("user", *edit.checked_box_in(self.size))
         start, end = edit.seconds or (0, self.timeline.seconds)
         if start > self.timeline.seconds:
             raise PhotoError(
@@ -106,53 +137,83 @@ class VideoMasker:
             )
         return Track(region, start, start, min(end, self.timeline.seconds))
 
-    def _tracked(self, ahead: Clip, progress: Progress) -> Iterator[TrackedFrame]:
-        def frames() -> Iterator[ClipFrame]:
-            times = self.timeline.times
-            for frame in decode(ahead):
-                done = min(int(np.searchsorted(times, frame.seconds)), len(times) - 1)
-                progress(_TASK, done, len(times), ahead.path.name)
-                yield frame
+    def _counted(self, frames: Iterator[ClipFrame], progress: Progress) -> Iterator[ClipFrame]:
+        count = len(self.timeline.times)
+        for number, frame in enumerate(frames):
+            progress(_TASK, min(number, count - 1), count, self.clip.path.name)
+            yield frame
 
-        if self.options.level is Level.TEXT or self.options.hide:
-            return follow(frames(), self._find)
-        return (TrackedFrame(frame.seconds, []) for frame in frames())
+    def _tracked(self, frames: Iterator[ClipFrame]) -> Iterator[TrackedFrame]:
+        options = self.options
+        if options.level is Level.SUBJECT:
+            cut_outs = map(self._queued, SubjectTracker(options, self.edits).cut_outs(frames))
+            return follow(cut_outs, _text_on, is_key=lambda cut_out: cut_out.masks is not None)
+        if options.level is Level.METADATA and not options.hide:
+            return (TrackedFrame(frame.seconds, []) for frame in frames)
 
-    def _find(self, image: Image.Image) -> list[Region]:
-        from geotell.masking.pipeline import Finder, edit, find
+        def detect(frame: ClipFrame) -> Sequence[Region]:
+            kept = [
+                e for e in self.edits if e.action is Action.KEEP and applies_at(e, frame.seconds)
+            ]
+            return find_in_frame(frame, options, kept)
 
-        finder, keep = Finder(image), [one for one in self.edits if one.action is Action.KEEP]
-        # A mask that is shrunk to its sign would let letters slip out as the sign moves.
-        options = replace(self.options, style=MaskStyle.FILL)
-        return list(edit(finder, find(finder, options), keep, options).masks)
+        return follow(frames, detect, for_text=options.level is Level.TEXT)
 
-    def _regions(self, frame: ClipFrame, tracked: TrackedFrame | None) -> list[Region]:
+    def _queued(self, cut_out: CutOut) -> CutOut:
+        self._cut_outs.append((cut_out.opacity, cut_out.backdrop))
+        return cut_out
+
+    def _masks(self, frame: ClipFrame, tracked: TrackedFrame | None) -> list[Region]:
         if tracked is None or tracked.seconds != frame.seconds:
             raise PhotoError("the video is damaged: it decoded differently on two readings")
         found = {region: track for track, region in tracked.regions}
         for edit in self._drops:
-            if not edit.seconds or edit.seconds[0] <= frame.seconds <= edit.seconds[1]:
+            if applies_at(edit, frame.seconds):
                 kept, had_none = edit_masks(list(found), [edit], self.size)
                 found = {region: found[region] for region in kept}
                 if not had_none:
                     self._unused_drops.discard(edit)
         # A frame stays on screen until the next, so the one before a box's start needs it too.
-        times = self.timeline.times
-        following = np.searchsorted(times, frame.seconds + 1e-6)
-        until = times[following] if following < len(times) else np.inf
-        boxes = (
-            box for box in self._boxes if box.start < until - 1e-6 and frame.seconds <= box.end
-        )
+        until = self._end_of(frame) - 1e-6
+        boxes = (box for box in self._boxes if box.start < until and frame.seconds <= box.end)
         found |= {box.region: box for box in boxes}
-        self.tracks.update(zip(found.values(), repeat(None)))
+        self._tracks |= dict.fromkeys(found.values())
         return list(found)
 
-    def _paint(self, planes: list[Plane], regions: list[Region], number: int) -> None:
-        covered = paint(planes, regions, self.size, self.options.style)
-        self.masked_frames += np.count_nonzero(covered) / covered.size
+    def _end_of(self, frame: ClipFrame) -> float:
+        times = self.timeline.times
+        following = np.searchsorted(times, frame.seconds + 1e-6)
+        return float(times[following]) if following < len(times) else self.timeline.seconds + 1e-5
+
+    def _planes(self, frame: ClipFrame, masks: list[Region], encoder: VideoEncoder) -> list[Plane]:
+        if self.options.level is Level.SUBJECT:
+            opacity, backdrop = self._cut_outs.popleft()
+            planes = encoder.planes(frame, self._portrait(frame, masks, opacity, backdrop))
+            covered = (resized(opacity, planes[1].shape[::-1]) == 0).view(np.uint8)
+        elif masks:
+            planes = encoder.planes(frame)
+            covered = _paint_planes(planes, masks, self.size, self.options.style)
+            self._masked += np.count_nonzero(covered) / covered.size
+        else:
+            return encoder.planes(frame)
         apart = len(self.timeline.times) / _FRAMES_CHECKED
-        if not self._painted or number >= self._painted[-1].number + apart:
-            self._painted.append(_Painted(number, covered, planes[0]))
+        if not self._painted or encoder.frames >= self._painted[-1].number + apart:
+            self._painted.append(_Painted(encoder.frames, covered, planes[0]))
+        return planes
+
+    def _portrait(
+        self, frame: ClipFrame, masks: list[Region], opacity: Plane, backdrop: Image.Image
+    ) -> Image.Image:
+        if not opacity.any():
+            start, end = round(frame.seconds, 3), round(self._end_of(frame), 3)
+            if self._empty and self._empty[-1][1] >= start:
+                start = self._empty.pop()[0]
+            self._empty.append((start, end))
+            return backdrop
+        self._kept += float(opacity.mean()) / 255
+        self._masked += masked_share(self.size, masks) if masks else 0
+        options = MaskOptions(style=self.options.style, backdrop=backdrop, crop=False)
+        return paint(frame.image(), Regions(tuple(masks), Image.fromarray(opacity)), options)
 
     def _check(self, copy: Path, frames: int) -> None:
         check_holds_nothing_else(copy)
@@ -168,7 +229,14 @@ class VideoMasker:
                 raise failed_check(f"a mask is not as it was painted at {clock(frame.seconds)}")
 
 
-def paint(
+def _text_on(cut_out: CutOut) -> Sequence[Region]:
+    if cut_out.masks is not None:
+        return cut_out.masks
+    found = find_in_frame(cut_out, MaskOptions(level=Level.TEXT))
+    return [mask for mask in found if mask.kind != "sign"]
+
+
+def _paint_planes(
     planes: list[Plane], regions: Sequence[Region], size: tuple[int, int], style: MaskStyle
 ) -> Plane:
     """Masks a frame's Y, U and V in place, so that the rest of it is never converted.

@@ -1,31 +1,45 @@
-"""Follows regions through a video, though the detector looks at only some of its frames.
+"""Track regions through a video, though the detector runs on key frames only.
 
-Each region found is carried back through the last seconds, and on for as long as it keeps its
-look. Its shape never changes, so masks hold steady: a larger sighting starts a track of its own.
+Each region is tracked back through the last seconds, and forwards for as long as it keeps its
+appearance. Its shape never changes, so masks hold steady: a larger detection starts a new track.
 """
 
 from collections import Counter, deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
+from functools import reduce
 from itertools import pairwise
-from math import sqrt
-from typing import Protocol
+from math import ceil, sqrt
+from typing import Any, Protocol, TypeVar
 
 import cv2
 import numpy as np
 from PIL import Image
 
+from geotell.masking.edits import Edit
+from geotell.masking.faces import _skin
+from geotell.masking.geometry import Mask, grown, resized, share_in
+from geotell.masking.options import MaskOptions, MaskStyle
+from geotell.masking.pipeline import Finder, edit, find
 from geotell.masking.regions import Region
+from geotell.masking.text.ocr import text_evidence
 from geotell.masking.video.motion import (
+    ALIKE,
+    CHANGED,
+    NOISE,
     ChangeFinder,
     Grey,
+    MotionModel,
     Move,
-    Places,
+    Patch,
+    Points,
     as_pairs,
-    as_places,
+    as_points,
+    carry,
+    difference,
     looks_the_same,
+    take_patch,
 )
-from geotell.masking.video.patches import ALIKE, Habit, Patch, carry, take_patch
 
 LOOK_EVERY_SECONDS = 0.5
 
@@ -35,10 +49,19 @@ _MEMORY_SECONDS, _MEMORY_FRAMES = 2.5, 90
 """How far back a region is carried, and how long one that was seen only once is kept."""
 _NEW_VIEW, _NEW_VIEW_AT_A_TURN = 0.4, 0.08
 _MOST_READINGS = 20
-_WRITING = ("text", "code", "sign")
+_TEXT = ("text", "code", "sign")
 _ROOM_TO_MOVE = 0.06
 """Round people and vehicles, as a share of their size, since they change shape."""
 _LOOSEST_FIT = 4
+_CHECK_EVERY_FRAMES = 3
+_CHECK_PIXELS, _CHECK_MARGIN = 250_000, 12
+"""The most pixels that a check for new text is given, and the context round each change."""
+_LEAST_CHANGE, _LEAST_TEXT = 12, 30
+"""In pixels of the small grey picture."""
+_SURE_OF_TEXT = -0.2
+"""A log10 probability."""
+_MOST_ALARMS = 2
+_ON_SKIN = 0.5
 
 
 class FrameSource(Protocol):
@@ -50,7 +73,7 @@ class FrameSource(Protocol):
     def image(self) -> Image.Image: ...
 
 
-Finder = Callable[[Image.Image], Sequence[Region]]
+Frame = TypeVar("Frame", bound=FrameSource)
 
 
 @dataclass(eq=False)
@@ -76,13 +99,33 @@ class TrackedFrame:
     regions: list[tuple[Track, Region]]
 
 
-def follow(
-    frames: Iterable[FrameSource], find: Finder, every: float = LOOK_EVERY_SECONDS
-) -> Iterator[TrackedFrame]:
-    """The regions of each frame, a few seconds behind the reading. `find` is the detector.
+def find_in_frame(
+    frame: FrameSource, options: MaskOptions, edits: Sequence[Edit] = (), *, read: bool = False
+) -> Sequence[Region]:
+    """Find and edit a key frame's masks, as a photo's."""
+    finder = Finder(frame.image(), read=read)
+    if not options.hide:
+        # Looking for faces takes longer than finding text, and matters only for a mask on skin.
+        skin = _skin(np.asarray(finder.image.reduce(2)))
+        if all(share_in(mask, skin, frame.size) < _ON_SKIN for mask in finder.text):
+            finder.objects = []
+    # A mask that is shrunk to its sign would let letters slip out as the sign moves.
+    options = replace(options, style=MaskStyle.FILL)
+    return edit(finder, find(finder, options), edits, options).masks
 
-    It looks `every` so many seconds, on both sides of a cut, where something suddenly appears,
-    and where the camera has swung to a new view.
+
+def follow(
+    frames: Iterable[Frame],
+    detect: Callable[[Frame], Sequence[Region]],
+    every: float = LOOK_EVERY_SECONDS,
+    *,
+    is_key: Callable[[Frame], bool] | None = None,
+    for_text: bool = True,
+) -> Iterator[TrackedFrame]:
+    """Yield the regions of each frame, a few seconds behind the reading.
+
+    `detect` runs on key frames: `every` so many seconds, at a sudden change and at a new view, or
+    else where `is_key` says. It also runs on both sides of a cut and, `for_text`, on new text.
     """
     changes, last = ChangeFinder(), None
     shot: _Shot | None = None
@@ -90,15 +133,18 @@ def follow(
         grey = np.asarray(cv2.GaussianBlur(frame.grey(_WORKING_SIDE), (3, 3), 0.6), np.uint8)
         change = changes.between(shot.recent[-1].grey, grey) if shot else None
         if shot and last and change and not change.is_cut:
-            if shot.turns_back(change.camera):
+            if not is_key and shot.turns_back(change.camera):
                 yield from shot.look(last)
             shot.add(frame, grey, None if change.is_none else change.camera)
-            if change.is_sudden or shot.is_due(every):
+            if is_key(frame) if is_key else change.is_sudden or shot.is_due(every):
+                shot.alarms[:] = 0
+                yield from shot.look(frame)
+            elif for_text and shot.has_new_text(frame):
                 yield from shot.look(frame)
         else:
             if shot and last:
                 yield from shot.finish(last)
-            shot = _Shot(find, frame, grey)
+            shot = _Shot(detect, frame, grey)
             yield from shot.look(frame)
         last = frame
     if shot and last:
@@ -111,8 +157,8 @@ class _Moment:
     grey: Grey
     camera: Move | None
     """Since the frame before. None if the two are the same."""
-    outlines: list[tuple[Track, Places]] = field(default_factory=list)
-    found: list[tuple[Region, Places]] | None = None
+    outlines: list[tuple[Track, Points]] = field(default_factory=list)
+    found: list[tuple[Region, Points]] | None = None
     """None if the detector did not look."""
 
 
@@ -126,16 +172,20 @@ class _Held:
 
 
 class _Shot:
-    """The frames between two cuts. Places are in the pixels of the small grey picture."""
+    """The frames between two cuts. Points are in the pixels of the small grey picture."""
 
-    def __init__(self, find: Finder, first: FrameSource, grey: Grey) -> None:
-        self.find = find
+    def __init__(
+        self, detect: Callable[[Any], Sequence[Region]], first: FrameSource, grey: Grey
+    ) -> None:
+        self.detect = detect
         self.recent = deque([_Moment(first.seconds, grey, None)])
         self.held: list[_Held] = []
         self.scale = np.array(first.size) / grey.shape[::-1]
-        self.view = as_places(np.array([(0, 0), (1, 0), (1, 1), (0, 1)]) * grey.shape[::-1])
+        self.view = as_points(np.array([(0, 0), (1, 0), (1, 1), (0, 1)]) * grey.shape[::-1])
         self.detected: _Moment | None = None
         self.looked_at, self.frames_unseen, self.drift = first.seconds, 0, Move()
+        self.alarms = np.zeros_like(grey)
+        """How often each pixel has passed for new text. A pattern may, again and again."""
 
     def add(self, frame: FrameSource, grey: Grey, camera: Move | None) -> None:
         before, now = self.recent[-1], _Moment(frame.seconds, grey, camera)
@@ -154,6 +204,25 @@ class _Shot:
         novelty = self._novelty(self.drift)
         return novelty > _NEW_VIEW_AT_A_TURN and self._novelty(self.drift.then(camera)) < novelty
 
+    def has_new_text(self, frame: FrameSource) -> bool:
+        """Run the text network alone, on the parts that are changing and that no track covers."""
+        if self.frames_unseen % _CHECK_EVERY_FRAMES or len(self.recent) <= _CHECK_EVERY_FRAMES:
+            return False
+        before, *since = list(self.recent)[-_CHECK_EVERY_FRAMES - 1 :]
+        now, looked = since[-1], self.recent[max(-len(self.recent), -self.frames_unseen - 1)]
+        camera = reduce(Move.then, (moment.camera or Move() for moment in since))
+        # A fade changes little from frame to frame, and much since the last key frame.
+        changed = difference(looked.grey, now.grey, self.drift) > CHANGED
+        changed &= difference(before.grey, now.grey, camera) > NOISE
+        unwatched = (self.alarms >= _MOST_ALARMS).view(np.uint8)
+        for _, outline in now.outlines:
+            cv2.fillConvexPoly(unwatched, as_pairs(outline).astype(np.int32), 1)
+        text = _text_among(changed & (unwatched == 0), frame) & (unwatched == 0)
+        if np.count_nonzero(text) < _LEAST_TEXT:
+            return False
+        self.alarms += grown(text, _CHECK_MARGIN)
+        return True
+
     def look(self, frame: FrameSource) -> Iterator[TrackedFrame]:
         """Runs the detector on the newest frame, and gives out the frames that are now settled."""
         now = self.recent[-1]
@@ -162,7 +231,7 @@ class _Shot:
         if self.detected and looks_the_same(self.detected.grey, now.grey):
             now.found = self.detected.found or []
         else:
-            now.found = [(region, self._outline(region)) for region in self.find(frame.image())]
+            now.found = [(region, self._outline(region)) for region in self.detect(frame)]
             self.detected = now
         self.looked_at, self.frames_unseen, self.drift = now.seconds, 0, Move()
         new = [pair for pair in now.found if not self._confirms(*pair)]
@@ -177,12 +246,12 @@ class _Shot:
         while self.recent:
             yield self._settled(self.recent.popleft())
 
-    def _confirms(self, region: Region, outline: Places) -> bool:
+    def _confirms(self, region: Region, outline: Points) -> bool:
         """Whether a track covers the region already. That track then takes on its present look."""
         now = self.recent[-1]
         for held in self.held:
             if held.track.region.kind == region.kind and _covers(held.patch.outline_now, outline):
-                held.patch = take_patch(now.grey, held.patch.outline_now, held.patch.habit)
+                held.patch = take_patch(now.grey, held.patch.outline_now, held.patch.model)
                 held.is_confirmed |= held.seen_last < now.seconds
                 held.seen_last = held.track.end = now.seconds
                 _note_reading(held.track, region)
@@ -196,15 +265,15 @@ class _Shot:
         is_there = held.doubts <= held.is_confirmed and self._shows(held.patch)
         return is_there and (held.is_confirmed or is_recent)
 
-    def _start(self, found: Sequence[tuple[Region, Places]]) -> None:
+    def _start(self, found: Sequence[tuple[Region, Points]]) -> None:
         now, started = self.recent[-1], []
         for region, outline in found:
-            habit = Habit.WITH_THE_SCENE if region.kind in _WRITING else Habit.BY_ITSELF
+            model = MotionModel.WITH_THE_SCENE if region.kind in _TEXT else MotionModel.BY_ITSELF
             track = Track(region, now.seconds, now.seconds, now.seconds)
             _note_reading(track, region)
-            held = _Held(track, take_patch(now.grey, outline, habit), now.seconds)
+            held = _Held(track, take_patch(now.grey, outline, model), now.seconds)
             for old in [old for old in self.held if _replaces(held, old)]:
-                held.is_confirmed, held.patch.habit = True, old.patch.habit
+                held.is_confirmed, held.patch.model = True, old.patch.model
                 self.held.remove(old)
             now.outlines.append((track, outline))
             started.append(held)
@@ -231,13 +300,11 @@ class _Shot:
             if held.patch.likeness >= ALIKE:
                 track.start, track.end = min(track.start, new.seconds), max(track.end, new.seconds)
 
-    def _outline(self, region: Region) -> Places:
+    def _outline(self, region: Region) -> Points:
         points = (np.array(region.polygon) / self.scale - 0.5).astype(np.float32)
-        room = (
-            1.0 if region.kind in _WRITING else _ROOM_TO_MOVE * sqrt(np.ptp(points, axis=0).prod())
-        )
-        spread = as_places(points)[:, None] + room * np.array([1 + 1j, 1 - 1j, -1 - 1j, -1 + 1j])
-        return as_places(cv2.convexHull(as_pairs(spread)))
+        room = 1.0 if region.kind in _TEXT else _ROOM_TO_MOVE * sqrt(np.ptp(points, axis=0).prod())
+        spread = as_points(points)[:, None] + room * np.array([1 + 1j, 1 - 1j, -1 - 1j, -1 + 1j])
+        return as_points(cv2.convexHull(as_pairs(spread)))
 
     def _settled(self, moment: _Moment) -> TrackedFrame:
         regions = []
@@ -256,6 +323,28 @@ class _Shot:
         return 1 - _shared_area(moved, self.view) / max(_area(moved), _area(self.view))
 
 
+def _text_among(changed: Mask, frame: FrameSource) -> Mask:
+    """Return the changed pixels that lie on text. The less has changed, the closer the look."""
+    near = cv2.dilate(changed.view(np.uint8), np.ones((2 * _CHECK_MARGIN,) * 2, np.uint8))
+    boxes = map(
+        cv2.boundingRect, cv2.findContours(near, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_NONE)[0]
+    )
+    parts = [np.s_[top : top + height, left : left + width] for left, top, width, height in boxes]
+    parts = [part for part in parts if np.count_nonzero(changed[part]) >= _LEAST_CHANGE]
+    text = np.zeros_like(changed)
+    if not parts:
+        return text
+    zoom = min(2.0, sqrt(_CHECK_PIXELS / sum(changed[part].size for part in parts)))
+    grey = frame.grey(2 * _WORKING_SIDE)
+    scale = len(grey) / len(changed)
+    for part in parts:
+        crop = grey[tuple(slice(int(side.start * scale), ceil(side.stop * scale)) for side in part)]
+        size = changed[part].shape[::-1]
+        view = resized(crop, (ceil(size[0] * zoom), ceil(size[1] * zoom))).astype(np.uint8)
+        text[part] = resized(text_evidence(np.dstack([view] * 3)), size) > _SURE_OF_TEXT
+    return text & grown(changed, 3)
+
+
 def _bridge(held: _Held, moments: Sequence[_Moment]) -> None:
     """Where following failed, joins two sightings of one thing by a straight path.
 
@@ -263,8 +352,8 @@ def _bridge(held: _Held, moments: Sequence[_Moment]) -> None:
     """
     here, followed, kind = held.patch.outline, held.patch.outline_now, held.track.region.kind
     earlier = [outline for region, outline in moments[-1].found or () if region.kind == kind]
-    if kind in _WRITING:
-        # Burnt-in writing is at the same place, whatever moves behind it.
+    if kind in _TEXT:
+        # Burnt-in text is at the same place, whatever moves behind it.
         earlier = [
             old for old in earlier if _overlap(old, here) > max(0.5, _overlap(old, followed) + 0.1)
         ]
@@ -277,7 +366,7 @@ def _bridge(held: _Held, moments: Sequence[_Moment]) -> None:
         there = min(earlier, key=lambda old: abs(old.mean() - here.mean()))
         for moment, share in zip(moments, np.linspace(0, 1, len(moments)), strict=True):
             between = (1 - share) * here[:, None] + share * there
-            moment.outlines.append((held.track, as_places(cv2.convexHull(as_pairs(between)))))
+            moment.outlines.append((held.track, as_points(cv2.convexHull(as_pairs(between)))))
 
 
 def _note_reading(track: Track, region: Region) -> None:
@@ -290,7 +379,7 @@ def _replaces(new: _Held, old: _Held) -> bool:
     return is_same_kind and _covers(new.patch.outline, old.patch.outline_now)
 
 
-def _covers(outer: Places, inner: Places) -> bool:
+def _covers(outer: Points, inner: Points) -> bool:
     """Nearly, since a region has a margin, and not by being far larger."""
     if (area := _area(inner)) * _LOOSEST_FIT < _area(outer) or _shared_area(
         outer, inner
@@ -301,14 +390,14 @@ def _covers(outer: Places, inner: Places) -> bool:
     return all(cv2.pointPolygonTest(edge, (z.real, z.imag), True) >= -slack for z in inner)
 
 
-def _overlap(one: Places, other: Places) -> float:
+def _overlap(one: Points, other: Points) -> float:
     shared = _shared_area(one, other)
     return shared / (_area(one) + _area(other) - shared)
 
 
-def _shared_area(one: Places, other: Places) -> float:
+def _shared_area(one: Points, other: Points) -> float:
     return max(0.0, cv2.intersectConvexConvex(as_pairs(one), as_pairs(other))[0])
 
 
-def _area(outline: Places) -> float:
+def _area(outline: Points) -> float:
     return cv2.contourArea(as_pairs(outline))

@@ -1,7 +1,8 @@
-"""Writes changed frames, with the original's sound, as an MP4 that any browser or phone plays."""
+"""Write a new video file that holds no metadata: its container, its frames and its sound."""
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
+from math import ceil
 from pathlib import Path
 from typing import Any
 
@@ -9,9 +10,12 @@ import av
 import numpy as np
 from av.audio.stream import AudioStream
 from av.container import OutputContainer
+from av.stream import Stream
+from PIL import Image
 
 from geotell.media.video.clip import Clip
-from geotell.media.video.formats import Container
+from geotell.media.video.contents import read_contents
+from geotell.media.video.formats import MADE_OF_BOXES, Container
 from geotell.media.video.frames import (
     BT709,
     HLG,
@@ -23,8 +27,20 @@ from geotell.media.video.frames import (
     planes_of,
 )
 from geotell.media.video.units import Sieve
-from geotell.media.video.writing import CopiedTrack, decode_sound, new_video, with_data
+from geotell.support.errors import PhotoError
 
+MUXERS = {
+    Container.MP4: "mp4",
+    Container.MOV: "mov",
+    Container.THREE_GP: "3gp",
+    Container.MKV: "matroska",
+    Container.WEBM: "webm",
+    Container.AVI: "avi",
+    Container.MTS: "mpegts",
+}
+_READ_AHEAD = 32
+_PLAYING_SIDE_DATA = ("skip_samples", "new_extradata", "palette", "mpegts_stream_id")
+_EMPTY_VORBIS_COMMENT = b"\3vorbis" + bytes(8) + b"\1"
 _QUALITY = 18
 """x264's constant rate factor, at which a loss is hard to see."""
 _KEY_FRAME_EVERY = 60
@@ -43,7 +59,7 @@ class VideoEncoder:
     ) -> None:
         self.file, self.clip, self.size = file, clip, size
         self.notes: list[str] = []
-        self.frames = 0
+        self.frames, self._is_srgb = 0, False
         self.shift = round(clip.start / clip.time_base) if clip.has_running_clock else 0
         rate = clip.picture.average_rate or clip.picture.guessed_rate
         options = {"crf": str(_QUALITY), "preset": "veryfast", "g": str(_KEY_FRAME_EVERY)}
@@ -64,17 +80,18 @@ class VideoEncoder:
             for source in ([] if mute else clip.sounds)
         }
 
-    def planes(self, frame: ClipFrame) -> list[Plane]:
-        """The frame as it will be written: brightness, then two half-size planes of colour."""
-        if self.deep or frame.stored.color_trc != PQ:
+    def planes(self, frame: ClipFrame, image: Image.Image | None = None) -> list[Plane]:
+        """Return the frame's Y, U and V as they will be written, or those of an sRGB stand-in."""
+        # In 8 bits, PQ would show bands.
+        self._is_srgb = image is not None or (frame.stored.color_trc == PQ and not self.deep)
+        if not self._is_srgb:
             matrix = {} if frame.stored.colorspace == _BT2020 else {"dst_colorspace": "ITU709"}
             return frame.display.convert(
                 frame.stored, self.size, self._layout, dst_color_range="MPEG", **matrix
             )
-        # In 8 bits, PQ would show bands.
-        ordinary = av.VideoFrame.from_ndarray(np.asarray(frame.image(self.size)), "rgb24")
-        converted = ordinary.reformat(
-            format="yuv420p", dst_colorspace="ITU709", dst_color_range="MPEG"
+        pixels = av.VideoFrame.from_ndarray(np.asarray(image or frame.image()), "rgb24")
+        converted = pixels.reformat(
+            *self.size, "yuv420p", dst_colorspace="ITU709", dst_color_range="MPEG"
         )
         return [plane.copy() for plane in planes_of(converted)]
 
@@ -113,13 +130,14 @@ class VideoEncoder:
 
     def _describe(self, first: ClipFrame) -> None:
         stored, context = first.stored, self.picture.codec_context
-        is_pq = stored.color_trc == PQ and not self.deep
+        matrix, primaries, transfer = stored.colorspace, stored.color_primaries, stored.color_trc
+        if self._is_srgb:
+            matrix, primaries, transfer = BT709, BT709, SRGB if transfer in (PQ, SRGB) else BT709
         context.color_range = _LIMITED_RANGE
-        context.colorspace = _BT2020 if stored.colorspace == _BT2020 and not is_pq else BT709
-        primaries, transfer = (BT709, SRGB) if is_pq else (stored.color_primaries, stored.color_trc)
+        context.colorspace = _BT2020 if matrix == _BT2020 else BT709
         context.color_primaries = primaries if primaries not in (0, UNSPECIFIED) else BT709
         context.color_trc = transfer if transfer not in (0, UNSPECIFIED) else BT709
-        self.notes += _differences(first, self.deep)
+        self.notes += _differences(first, self.deep, self._is_srgb)
 
 
 def sound_track(
@@ -151,7 +169,7 @@ class _ConvertedSound:
         self.shift = clip.start if clip.has_running_clock else 0
 
     def write(self, packet: "av.Packet[Any]") -> None:
-        for frame in decode_sound(self.clip, packet) or ():
+        for frame in _decode_sound(self.clip, packet) or ():
             if frame.pts is not None:
                 frame.pts -= round(self.shift / (self.source.time_base or 1))
             if self.clip.is_shown(frame.pts or 0):
@@ -177,9 +195,9 @@ class _ConvertedSound:
 
 @contextmanager
 def encoding(
-    target: Path, clip: Clip, size: tuple[int, int], mute: bool, deep: bool = False
+    target: Path, clip: Clip, size: tuple[int, int], mute: bool, deep: bool
 ) -> Iterator[VideoEncoder]:
-    """`size` is made even, as H.264 needs."""
+    """Open an MP4 for new frames. `size` is made even, as the encoders need."""
     width, height = (max(2, side - side % 2) for side in size)
     with new_video(target, Container.MP4, clip, movflags="+faststart") as file:
         encoder = VideoEncoder(file, clip, (width, height), mute, deep)
@@ -187,11 +205,11 @@ def encoding(
         encoder.finish()
 
 
-def _differences(first: ClipFrame, deep: bool) -> Iterator[str]:
+def _differences(first: ClipFrame, deep: bool, is_srgb: bool) -> Iterator[str]:
     stored = first.stored
     if deep:
         yield "it is 10-bit HEVC in MP4"
-    elif stored.color_trc == PQ:
+    elif is_srgb and stored.color_trc in (PQ, HLG):
         yield "HDR became ordinary video, so its highlights are less bright"
     elif stored.color_trc == HLG:
         yield "it is still HDR (HLG), in 8 bits so that browsers play it"
@@ -203,3 +221,118 @@ def _differences(first: ClipFrame, deep: bool) -> Iterator[str]:
         yield "it is no longer marked as 360° or stereo video, so players show it flat"
     if stored.format.components[-1].is_alpha:
         yield "its transparency was dropped"
+
+
+@contextmanager
+def new_video(
+    path: Path, container: Container, clip: Clip, **options: str
+) -> Iterator[OutputContainer]:
+    # Without `bitexact` the writer signs the file, and without `unofficial` it drops the marks of
+    # Dolby Vision, 360° and stereo video.
+    options |= {"fflags": "+bitexact", "strict": "unofficial"}
+    if container in MADE_OF_BOXES:
+        # Fine enough for the picture and the sound to start exactly when they did.
+        ticks = clip.time_base.denominator
+        options["movie_timescale"] = str(ticks * ceil(48_000 / ticks))
+    file = av.open(f"file:{path.absolute()}", "w", MUXERS[container], container_options=options)
+    try:
+        yield file
+        clip.check_index()  # Only now is a fragmented file's index whole.
+    except BaseException:
+        with suppress(av.FFmpegError):
+            file.close()
+        raise
+    file.close()
+
+
+class CopiedTrack:
+    """Passes one track's packets on as they are."""
+
+    def __init__(self, file: OutputContainer, source: Stream, clip: Clip) -> None:
+        self.file, self.stream = file, file.add_stream_from_template(source, opaque=True)
+        self.source, self.clip, self.count = source, clip, 0
+        self._shift = round(clip.start / (source.time_base or 1)) if clip.has_running_clock else 0
+        self._last_dts: int | None = None
+        self._early = 0
+        self._waiting: list[av.Packet[Any]] = []
+        if isinstance(source, AudioStream) and source.name == "vorbis":
+            context = self.stream.codec_context
+            context.extradata = _without_comments(context.extradata or b"")
+
+    def write(self, packet: "av.Packet[Any]") -> None:
+        if isinstance(self.source, AudioStream) and _decode_sound(self.clip, packet) is None:
+            return
+        self._waiting.append(packet)
+        if not packet.is_discard and (self.count or len(self._waiting) >= _READ_AHEAD):
+            self.flush()
+
+    def flush(self) -> None:
+        """Write the waiting packets, but for any at the end that players skip."""
+        while self._waiting and self._waiting[-1].is_discard:
+            self._waiting.pop()
+        if not self.count:
+            # An iPhone's frames can be stamped as shown before they are decoded.
+            stamps = ((packet.dts, packet.pts) for packet in self._waiting)
+            self._early = max([0, *(dts - pts for dts, pts in stamps if dts and pts)])
+        for packet in self._waiting:
+            self._write(packet)
+        self._waiting.clear()
+
+    def _write(self, packet: "av.Packet[Any]") -> None:
+        if any(data.data_type not in _PLAYING_SIDE_DATA for data in packet.iter_sidedata()):
+            packet = with_data(packet, bytes(packet))
+        if packet.pts is not None:
+            packet.pts -= self._shift
+        if packet.dts is not None:
+            dts = packet.dts - self._shift - self._early
+            dts = dts if packet.pts is None else min(dts, packet.pts)
+            if self._last_dts is not None and dts <= self._last_dts:
+                dts = self._last_dts + 1
+                packet.pts = None if packet.pts is None else max(packet.pts, dts)
+            packet.dts = self._last_dts = dts
+        packet.stream = self.stream
+        self.file.mux_one(packet)
+        self.count += 1
+
+
+def _decode_sound(clip: Clip, packet: "av.Packet[Any]") -> list[Any] | None:
+    """Return the packet's frames, or record its loss and return None if it is not sound."""
+    try:
+        return packet.decode()
+    except av.FFmpegError:
+        clip.lose(packet)
+        return None
+
+
+def with_data(packet: "av.Packet[Any]", data: bytes | memoryview) -> "av.Packet[Any]":
+    """A packet with the same timing, and other contents."""
+    new = av.Packet(len(data))
+    new.update(bytes(data))
+    new.pts, new.dts, new.duration = packet.pts, packet.dts, packet.duration or 0
+    new.time_base, new.is_keyframe = packet.time_base, packet.is_keyframe
+    for side_data in packet.iter_sidedata():
+        if side_data.data_type in _PLAYING_SIDE_DATA:
+            new.set_sidedata(side_data)
+    return new
+
+
+def check_holds_nothing_else(copy: Path) -> None:
+    """Reads the copy as an audit would, and raises a PhotoError if that finds anything."""
+    contents = read_contents(copy)
+    if contents.error:
+        raise failed_check(contents.error)
+    if names := contents.names():
+        raise failed_check(f"it still held: {', '.join(names)}")
+
+
+def failed_check(reason: str) -> PhotoError:
+    return PhotoError(f"the copy failed its check, since {reason}")
+
+
+def _without_comments(headers: bytes) -> bytes:
+    """Vorbis keeps tags, a place among them, in the second of its three headers."""
+    first, last = headers.find(b"\1vorbis"), headers.rfind(b"\5vorbis")
+    if min(first, last) < 0:
+        return headers
+    sizes = bytes([2, 30, len(_EMPTY_VORBIS_COMMENT)])
+    return sizes + headers[first : first + 30] + _EMPTY_VORBIS_COMMENT + headers[last:]

@@ -2,36 +2,33 @@
 
 import re
 from collections.abc import Callable
-from dataclasses import dataclass
 from io import BytesIO
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import av
 
 from geotell.media.video.clip import Clip, check_length, false_length, open_clip
-from geotell.media.video.encoding import sound_track
-from geotell.media.video.formats import MADE_OF_BOXES, Container, transport_packet_size
-from geotell.media.video.frames import decode, is_cropped
-from geotell.media.video.layout import mapped
-from geotell.media.video.units import Sieve
-from geotell.media.video.writing import (
+from geotell.media.video.encoding import (
     MUXERS,
     CopiedTrack,
     check_holds_nothing_else,
     failed_check,
     new_video,
+    sound_track,
     with_data,
 )
+from geotell.media.video.formats import MADE_OF_BOXES, Container, transport_packet_size
+from geotell.media.video.frames import decode, is_cropped
+from geotell.media.video.layout import mapped
+from geotell.media.video.units import Sieve
 
 _DOLBY_VISION_BOX = re.compile(rb"\0\0\0\x20dv[cv]C")
 _TAGS_TO_KEEP = ("hvc1", "dvh1")
 """Apple's players refuse HEVC under FFmpeg's usual tag."""
 
 
-@dataclass(frozen=True)
-class Remuxed:
-    container: Container
+class Remuxed(NamedTuple):
     size: tuple[int, int]
     frames: int
     seconds: float
@@ -46,7 +43,7 @@ def reason_to_encode(path: Path) -> str | None:
         reasons = {
             "to drop the frames that had been trimmed off": clip.is_trimmed(clip.picture),
             "to drop the border that had been cropped off": is_cropped(clip),
-            "as ordinary video, without the second view of spatial video": clip.has_second_view,
+            "since its two views cannot be cleaned as they are": clip.has_second_view,
             f"since geotell cannot clean {clip.codec} in {clip.container} as it is": (
                 not Sieve(clip.codec).knows_codec or not container_for(clip)
             ),
@@ -93,7 +90,7 @@ def remux(
     check_holds_nothing_else(target)
     size = _check_plays(target, picture.count, len(sounds))
     notes += list(clip.losses(end)) or filter(None, [false_length(clip.stated_seconds, end)])
-    return Remuxed(container, size, picture.count, end, notes)
+    return Remuxed(size, picture.count, end, notes)
 
 
 def _takes_tracks(container: Container, clip: Clip) -> bool:

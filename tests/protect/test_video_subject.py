@@ -1,0 +1,132 @@
+"""The subject level on video. Most tests swap the models for a search by colour."""
+
+import numpy as np
+import pytest
+from PIL import Image, ImageDraw
+
+from geotell import parse_box, protect
+from geotell.masking.geometry import bounds_of
+from geotell.masking.options import MaskOptions
+from geotell.masking.subject.models import Detection, Segmenter
+from geotell.masking.video import subject
+from geotell.protect.video import protected_stills
+from tests.support.clips import beep_after_first_frame, pan, read_frames, with_sign, write_clip
+from tests.support.people import labels_of
+from tests.support.subject_clips import Shot, kept_and_shown
+
+SIZE = (256, 144)
+RED, BLUE, GREEN = (255, 0, 0), (0, 0, 255), (0, 255, 0)
+
+pytestmark = pytest.mark.slow
+
+
+def is_near(pixels, colour):
+    return np.abs(np.asarray(pixels).astype(int) - colour).max(axis=-1) < 45
+
+
+@pytest.fixture
+def looks(monkeypatch):
+    """A red figure is a person, and a blue one a thing with no name. Lists the key frames."""
+    seen = []
+
+    def detect(image, *_):
+        seen.append(image)
+        red = is_near(image, RED)
+        return [Detection("person", 0.99, bounds_of(red))] if red.sum() > 99 else []
+
+    def in_box(self, box):
+        inside, shapes = self.box_mask(box), (is_near(self.pixels, c) for c in (RED, BLUE))
+        return max(shapes, key=lambda shape: (shape & inside).sum())
+
+    monkeypatch.setattr(subject, "detect_objects", detect)
+    monkeypatch.setattr(Segmenter, "in_box", in_box)
+    monkeypatch.setattr(
+        Segmenter, "refined", lambda self, boxes: sum(self.in_box(b) for b in boxes) > 0
+    )
+    monkeypatch.setattr(subject.Finder, "text_in", lambda *_: [])
+    return seen
+
+
+def filmed(path, present=range(99), count=12, thing=False, **options):
+    pictures = pan(count, SIZE, 4)
+    for number, picture in enumerate(pictures):
+        draw = ImageDraw.Draw(picture)
+        if number in present:
+            draw.ellipse((30 + 3 * number, 20, 80 + 3 * number, 125), RED)
+        if thing:
+            draw.ellipse((200 - 4 * number, 50, 240 - 4 * number, 90), BLUE)
+    return write_clip(path, pictures, **options)
+
+
+def copied(clip, **options):
+    (file,) = protect(clip, clip.parent / "out", **options)
+    assert file.output, file.reason
+    return file.copy, [pixels for _, pixels in read_frames(file.output)]
+
+
+def test_the_outline_keeps_up_between_few_key_frames(looks, tmp_path):
+    clip = filmed(tmp_path / "a.mp4", rate=24)
+    _, frames = copied(clip, backdrop="lime")
+    assert len(looks) <= 4
+    for (_, before), after in zip(read_frames(clip), frames, strict=True):
+        figure = is_near(before, RED)
+        assert is_near(after, RED)[figure].mean() > 0.9
+        assert (after[~figure][:, 1] < 160).mean() < 0.01
+
+
+def test_the_backdrop_is_fixed_during_a_pan_and_the_sound_is_dropped(looks, tmp_path):
+    clip = filmed(tmp_path / "a.mp4", sound="aac")
+    copy, frames = copied(clip)
+    right = np.array(frames)[:, :, 140:].astype(int)
+    assert np.ptp(right, axis=0).max() < 8 and copy.size == SIZE
+    assert beep_after_first_frame(copy.content) is None and "--keep-sound" in str(copy.notes)
+    (still,) = protected_stills(clip, MaskOptions(), [0.5])
+    assert np.abs(np.asarray(still.image) - frames[5].astype(int)).mean() < 1
+    assert beep_after_first_frame(copied(clip, keep_sound=True, overwrite=True)[0].content)
+
+
+def test_a_stretch_with_nobody_shows_the_backdrop_and_is_named(looks, tmp_path):
+    copy, frames = copied(filmed(tmp_path / "a.mp4", {0, 1, 2, 9, 10, 11}), backdrop="lime")
+    assert copy.no_subject_seconds == [(0.3, 0.9)] and "0:00.3–0:00.9" in str(copy.notes)
+    assert [is_near(frame, GREEN).all() for frame in frames] == [3 <= n < 9 for n in range(12)]
+
+
+def test_a_clip_of_nobody_gets_no_copy_unless_a_weaker_level_is_allowed(looks, tmp_path):
+    clip = filmed(tmp_path / "a.mp4", ())
+    (file,) = protect(clip, tmp_path / "out")
+    assert file.output is None and "cannot be hidden" in file.reason
+    assert protect(clip, tmp_path / "out", otherwise="metadata")[0].level == "metadata"
+
+
+def test_a_kept_thing_is_followed_for_its_time(looks, tmp_path):
+    clip, box = filmed(tmp_path / "a.mp4", thing=True), parse_box("186,48,230,92@0.3-0.8", "keep")
+    _, frames = copied(clip, backdrop="lime", boxes=[box])
+    assert [is_near(frame, BLUE).sum() > 900 for frame in frames] == [
+        3 <= n <= 8 for n in range(12)
+    ]
+
+
+def test_someone_whom_the_detector_misses_for_a_moment_stays(looks, monkeypatch, tmp_path):
+    detect = subject.detect_objects
+    monkeypatch.setattr(subject, "detect_objects", lambda *a: detect(*a) * (len(looks) != 2))
+    _, frames = copied(filmed(tmp_path / "a.mp4"), backdrop="lime")
+    assert min(is_near(frame, RED).sum() for frame in frames) > 3500
+
+
+def test_a_transparent_backdrop_is_refused(tmp_path):
+    (file,) = protect(write_clip(tmp_path / "a.mp4"), tmp_path / "out", backdrop="transparent")
+    assert "no transparency" in file.reason
+
+
+def test_the_models_keep_a_person_and_mask_the_text_on_them(shared_data, tmp_path):
+    photo = sorted((shared_data / "people").glob("*.jpg"))[0]
+    labels = labels_of(photo)
+    person, _ = with_sign(Image.open(photo), "VIA ROMA", (230, 440), 26)
+    scene = sorted((shared_data / "photos" / "im2gps").glob("*.jpg"))[0]
+    shot = Shot(person, labels, Image.open(scene), (640, 360), frames=4, seed=0)
+    clip = write_clip(tmp_path / "a.mp4", [picture for picture, _ in shot.pictures()], rate=24)
+    copy, frames = copied(clip, backdrop="lime", style="fill")
+    for frame, (picture, truth) in zip(frames, shot.pictures(), strict=True):
+        kept, shown = kept_and_shown(frame, picture, truth)
+        assert kept > 0.9 and shown < 0.01
+    assert "text" in [mask.kind for mask in copy.regions]
