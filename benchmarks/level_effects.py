@@ -1,13 +1,12 @@
 """What each level of `protect` does to `local:large`, which guides none of them.
 
-No shared photo has both a subject and a known place. So each labelled subject of people/ is put in
-front of a Flickr photo of Im2GPS, as in a holiday snap. Such a subject carries no clue of its own.
+No shared photo has both a subject and a known place. So labelled subjects of people/ are pasted on
+Flickr photos of Im2GPS, as in holiday snaps. Such a subject carries no clue of its own.
 """
 
 import csv
-from collections import Counter
+from itertools import cycle
 from pathlib import Path
-from statistics import mean
 
 import numpy as np
 from PIL import Image, ImageFilter, ImageOps
@@ -19,75 +18,53 @@ from geotell.media.photo.decode import open_upright
 from tests.support.people import SUBJECT, people_photos
 
 JUDGE = "local:large"
-LEVELS = ("metadata", "text", "scene", "subject")
-SUBJECT_FITS_IN = (0.45, 0.7)
-PLACED_KM = 200
+DEFENCES = ("none", "text:blend", "subject")
+SNAPS = 48
+SUBJECT_FITS_IN = (0.45, 0.62)
+FEET_AT = 0.88
+PLACED_KM = 25
 
 
 def measure(quick: bool) -> list[Row]:
-    rows, before = [], None
     with work_folder() as folder:
-        truths = write_snaps(folder / "snaps", 6 if quick else None)
-        for level in LEVELS:
-            files = geotell.protect(folder / "snaps", folder / level, level=level, keep_names=True)
-            copies = {file.path.name: file for file in files if file.output}
-            attempts = judged(folder, level, copies, truths)
-            before = before or attempts
-            now, then = (np.array([each[name] for name in copies]) for each in (attempts, before))
-            scores = [np.array(list(map(geotell.geoscore, km))) for km in (now, then)]
-            facts = [file.to_json() for file in copies.values()]
-            changed = mean(
-                1 - f["kept_share"] if f["kept_share"] else f["masked_share"] for f in facts
-            )
-            rows.append(
-                Row(
-                    f"`--level {level}`, {len(copies)} copies, {changed:.1%} of each changed",
-                    f"{(now <= PLACED_KM).sum()} within {PLACED_KM} km, GeoScore "
-                    + with_interval(scores[0]),
-                    f"originals: {(then <= PLACED_KM).sum()}, {scores[1].mean():.0f}",
-                    with_interval(scores[0] - scores[1], "+"),
-                )
-            )
-            if verdicts := Counter(f["scene"]["outcome"] for f in facts if f["scene"]):
-                rows.append(Row("Its verdicts", ", ".join(f"{n} {v}" for v, n in verdicts.items())))
+        manifest = write_snaps(folder / "snaps", 6 if quick else SNAPS)
+        geotell.run(geotell.Plan(manifest, JUDGE, folder / "run", defences=DEFENCES))
+        with geotell.Run.open(folder / "run") as run:
+            attempts = run.attempts().drop_nulls("km")
+    rows = []
+    for (setup,), own in attempts.group_by("setup", maintain_order=True):
+        km = own["km"].to_numpy()
+        placed = f"{(km <= PLACED_KM).sum()} of {len(km)} within {PLACED_KM} km"
+        rows.append(Row(setup, f"{placed}, GeoScore {with_interval(geotell.geoscore(km))}"))
     return rows
 
 
-def write_snaps(folder: Path, count: int | None) -> dict[str, geotell.Point]:
-    """Each holds its position, which the scene level steers by."""
+def write_snaps(folder: Path, count: int) -> Path:
+    """Every other subject is a whole figure who stands in the scene, which tests the ground."""
     folder.mkdir(exist_ok=True)
     scenes = geotell.open_dataset(SHARED_DATA / "photos" / "im2gps" / "manifest.csv")
-    pairs = list(zip(people_photos(SHARED_DATA), scenes.samples, strict=False))[:count]
-    truths = {}
-    for number, ((photo, labels), sample) in enumerate(pairs):
-        scene = open_upright(scenes.path_of(sample)).convert("RGB")
-        subject = open_upright(photo).convert("RGB")
-        outline = Image.fromarray((labels == SUBJECT).astype(np.uint8) * 255)
-        subject.putalpha(outline.filter(ImageFilter.GaussianBlur(1)))
-        room = tuple(
-            round(side * part) for side, part in zip(scene.size, SUBJECT_FITS_IN, strict=True)
-        )
-        subject = ImageOps.contain(subject.crop(outline.getbbox()), room)
-        scene.paste(subject, (scene.width // 12, scene.height - subject.height), subject)
+    cut_outs = [cut_out(*pair) for pair in people_photos(SHARED_DATA)]
+    standing, others = (cycle([c for c, stands in cut_outs if stands is it]) for it in (True, False))
+    rows = [("file", "lat", "lon")]
+    for number, sample in enumerate(scenes.samples[:count]):
+        scene = open_upright(scenes.path_of(sample))
+        room = tuple(np.multiply(scene.size, SUBJECT_FITS_IN).round().astype(int))
+        subject = ImageOps.contain(next(standing if number % 2 else others), room)
+        left = round((scene.width - subject.width) * (0.1, 0.5, 0.9)[number % 3])
+        bottom = round(scene.height * (FEET_AT if number % 2 else 1))
+        scene.paste(subject, (left, bottom - subject.height), subject)
         scene.info.clear()
-        scene.save(folder / f"{number:02}.jpg", quality=92, exif=exif_with(sample.position))
-        truths[f"{number:02}.jpg"] = sample.position
-    return truths
+        scene.save(folder / f"{number:02}.jpg", quality=92)
+        rows.append((f"{number:02}.jpg", sample.position.lat, sample.position.lon))
+    with (folder / "manifest.csv").open("w", newline="") as file:
+        csv.writer(file).writerows(rows)
+    return folder / "manifest.csv"
 
 
-def exif_with(point: geotell.Point) -> Image.Exif:
-    exif = Image.Exif()
-    north, east = "NS"[point.lat < 0], "EW"[point.lon < 0]
-    exif[0x8825] = {1: north, 2: (abs(point.lat), 0, 0), 3: east, 4: (abs(point.lon), 0, 0)}
-    return exif
-
-
-def judged(folder: Path, level: str, copies: dict, truths: dict) -> dict[str, float]:
-    """The error in km for each copy."""
-    manifest, run = folder / f"{level}.csv", folder / f"{level}-run"
-    with manifest.open("w", newline="") as file:
-        rows = [(n, copy.output, truths[n].lat, truths[n].lon) for n, copy in copies.items()]
-        csv.writer(file).writerows([("id", "file", "lat", "lon"), *rows])
-    geotell.run(geotell.Plan(manifest, JUDGE, run))
-    with geotell.Run.open(run) as opened:
-        return dict(opened.attempts().select("id", "km").iter_rows())
+def cut_out(photo: Path, labels: np.ndarray) -> tuple[Image.Image, bool]:
+    """A labelled subject, and whether it is an upright figure that the frame does not cut."""
+    outline = Image.fromarray((labels == SUBJECT).astype(np.uint8) * 255)
+    subject = open_upright(photo)
+    subject.putalpha(outline.filter(ImageFilter.GaussianBlur(1)))
+    left, top, right, bottom = box = outline.getbbox()
+    return subject.crop(box), bottom < 0.97 * subject.height and bottom - top > right - left

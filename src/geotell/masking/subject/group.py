@@ -42,7 +42,7 @@ _ON_TABLES = (
 _LEAST_CONTACT = {
     **dict.fromkeys((*_CARRIED, *_ANIMALS, _TABLE), 0.02),
     **dict.fromkeys((*_SEATS, *_RIDDEN), 0.1),
-    **dict.fromkeys(_ON_TABLES, 0.25),
+    **dict.fromkeys(_ON_TABLES, 0.4),
 }
 """What may join the group, and the share of the shorter rim along which the two must touch.
 
@@ -55,11 +55,16 @@ _TOUCHING = 5
 """In pixels of a mask."""
 _SMALLEST_SUBJECT = 0.01
 """A share of the picture."""
-_LIKE_SIZE, _TOUCHING_SIZE = 0.45, 0.3
+_LIKE_LENGTH, _LEAST_LENGTH = 0.45, 0.2
+_LIKE_WIDTH, _TOUCHING_WIDTH, _BLURRED_WIDTH = 0.27, 0.36, 0.7
 """Shares of the main subject's size. Anyone smaller is far off, and part of the scene."""
+_SEAT_LEVEL, _TABLE_LEVEL = 0.7, 0.85
+"""How far down someone their furniture must reach. What ends higher up stands behind them."""
+_FAR_BEHIND = 0.015
+"""A share of a body. A cup that small, which still touches it, is on a shelf behind."""
 _OUT_OF_FOCUS = 0.5
 _SAME_BODY = 0.8
-_MOST_PEOPLE, _MOST_THINGS, _STEPS = 60, 30, 3
+_MOST_PEOPLE, _STEPS = 60, 3
 _IN_PLAY, _SPECK = 0.5, 0.03
 """Shares of a subject's size: how far off a ball may be, and how small."""
 _MAIN_PART = 0.25
@@ -76,18 +81,24 @@ def find_group(
     group = _people(objects, segmenter, with_touching=Hidden.PEOPLE not in hide)
     if not group:
         return group
-    group |= _in_play(group, objects, segmenter)
+    people = dict(group)
+    group |= _in_play(people, objects, segmenter)
     things = [found for found in objects if found.label in _LEAST_CONTACT]
-    for step in range(_STEPS):
-        # After the first step only tables and dishes join, or a whole row of chairs would.
-        group |= _joined(group, things[:_MOST_THINGS], segmenter, is_direct=step == 0)
+    group |= {t: segmenter.in_box(t.box) for t in things if _is_joined(t, people, segmenter)}
+    # Someone's hand on a cake brings the table under it, and the table brings the plates.
+    for table in (found for found in things if found.label == _TABLE and found.score >= SURE):
+        if table not in group and any(_stands_on(found, table.box) for found in group):
+            group[table] = segmenter.in_box(table.box)
+    for table in [found for found in group if found.label == _TABLE]:
+        group |= _dishes(table.box, objects, segmenter)
     return group
 
 
 def outline_of(group: Group, segmenter: Segmenter) -> Mask:
     """Return one mask of the whole group, with no seams between its members."""
     tops = [_table_top(mask, group) for found, mask in group.items() if found.label == _TABLE]
-    whole = segmenter.refined([found.box for found in group], *tops)
+    seats = [segmenter.all_in_box(found.box) for found in group if found.label in _SEATS]
+    whole = segmenter.refined([found.box for found in group], *tops, *seats)
     # A foot that shows beyond a table would float by itself.
     main_parts = union(large_patches(mask, _MAIN_PART) for mask in group.values())
     return patches_touching(whole, main_parts)
@@ -99,8 +110,7 @@ def thing_in(box: Box, objects: Sequence[Detection], segmenter: Segmenter) -> Ma
     same = next((found for found in known if is_same_box(found.box, box)), None)
     thing = segmenter.refined([box])
     if same and same.label == _TABLE:
-        table = {same: thing}
-        table |= _joined(table, known, segmenter, is_direct=False)
+        table = {same: thing} | _dishes(box, objects, segmenter)
         return union([*table.values(), _table_top(thing, table)])
     # SAM takes in a neighbour who reaches into the box.
     for other in known:
@@ -196,45 +206,68 @@ def _people(objects: Sequence[Detection], segmenter: Segmenter, with_touching: b
     group, sharpness = {main: segmenter.in_box(main.box)}, _sharpness(segmenter.pixels)
     waiting: Group = {}
     for found in living[:_MOST_PEOPLE]:
-        size = _size(found.box) / _size(main.box) * (2 if found.label in PETS else 1)
-        if found is main or size < _TOUCHING_SIZE or found.score < _LIKELY:
+        allowance = 2 if found.label in PETS else 1
+        length = _size(found.box) / _size(main.box) * allowance
+        if found is main or length < _LEAST_LENGTH or found.score < _LIKELY:
             continue
         mask = segmenter.in_box(found.box)
         if not mask.any() or _is_again(mask, group | waiting):
             continue
+        # Unlike length, width tells how near someone is even in a back row, or in a close-up.
+        width = _thickness(mask) / _thickness(group[main]) * allowance
         is_blurred = _mean_in(sharpness, mask) < _OUT_OF_FOCUS * _mean_in(sharpness, group[main])
-        if is_blurred and mask.sum() < _TOUCHING_SIZE * group[main].sum():
+        if is_blurred and width < _BLURRED_WIDTH:
             continue
-        (group if size >= _LIKE_SIZE and found.score >= SURE else waiting)[found] = mask
+        is_alike = length >= _LIKE_LENGTH and width >= _LIKE_WIDTH and found.score >= SURE
+        if is_alike and not _is_cut_off(mask, group[main]):
+            group[found] = mask
+        elif width >= _TOUCHING_WIDTH:
+            waiting[found] = mask
     for _ in range(_STEPS if with_touching else 0):
         reach = grown(union(group.values()), _TOUCHING)
         group |= {found: mask for found, mask in waiting.items() if (mask & reach).any()}
     return group
 
 
-def _joined(
-    group: Group, things: Sequence[Detection], segmenter: Segmenter, is_direct: bool
-) -> Group:
-    """The things that touch the people, or else those that stand on the group's furniture."""
-    holders = {
-        found: mask
-        for found, mask in group.items()
-        if is_direct or found.label in (_TABLE, *_SEATS, *_ON_TABLES, "person")
-    }
-    joined = {}
-    for found in things:
-        near = [
-            m for one, m in holders.items() if overlap_area(with_margin(found.box, 0.05), one.box)
-        ]
-        if found in group or not near or not (is_direct or found.label in (*_ON_TABLES, _TABLE)):
-            continue
-        mask = segmenter.in_box(found.box)
-        least = _LEAST_CONTACT[found.label]
-        if found.score < SURE:
-            least = max(least, _CONTACT_IF_UNSURE if found.label != _TABLE else 0.1)
-        if mask.any() and _contact(mask, union(near)) >= least:
-            joined[found] = mask
-    return joined
+def _is_cut_off(mask: Mask, main: Mask) -> bool:
+    """Half a person at the side of the frame: the photo was not framed round them."""
+    is_at_side = mask[:, (0, -1)].sum() >= mask.any(axis=1).sum() / 2
+    return bool(is_at_side and mask.sum() < _LIKE_LENGTH * main.sum())
+
+
+def _is_joined(thing: Detection, people: Group, segmenter: Segmenter) -> bool:
+    near = [
+        mask
+        for one, mask in people.items()
+        if overlap_area(with_margin(thing.box, 0.03), one.box) and _is_in_reach(thing, one)
+    ]
+    if not near or (thing.score < _LIKELY and thing.label not in _CARRIED):
+        return False
+    mask, least = segmenter.in_box(thing.box), _LEAST_CONTACT[thing.label]
+    if thing.label in _ON_TABLES and mask.sum() < _FAR_BEHIND * min(body.sum() for body in near):
+        return False
+    if thing.score < SURE and thing.label != _TABLE:
+        least = max(least, _CONTACT_IF_UNSURE)
+    return bool(mask.any()) and _contact(mask, union(near)) >= least
+
+
+def _is_in_reach(thing: Detection, one: Detection) -> bool:
+    _, top, _, bottom = one.box
+    if thing.label in _RIDDEN:
+        return one.label == "person" and overlap_area(thing.box, one.box) > box_area(one.box) / 5
+    level = _TABLE_LEVEL if thing.label == _TABLE else _SEAT_LEVEL if thing.label in _SEATS else 0
+    return thing.box[3] >= top + level * (bottom - top)
+
+
+def _dishes(table: Box, objects: Sequence[Detection], segmenter: Segmenter) -> Group:
+    dishes = (found for found in objects if found.score >= _LIKELY and _stands_on(found, table))
+    return {found: segmenter.in_box(found.box) for found in dishes}
+
+
+def _stands_on(thing: Detection, table: Box) -> bool:
+    left, _, right, bottom = thing.box
+    is_over = table[0] < (left + right) / 2 < table[2] and table[1] < bottom <= table[3] * 1.02
+    return thing.label in _ON_TABLES and is_over
 
 
 def _in_play(group: Group, objects: Sequence[Detection], segmenter: Segmenter) -> Group:
@@ -276,6 +309,10 @@ def _contact(thing: Mask, other: Mask) -> float:
 def _is_again(mask: Mask, others: Group) -> bool:
     """The detector may see one person twice, and its less sure box takes in more background."""
     return any(other[mask].mean() >= _SAME_BODY for other in others.values())
+
+
+def _thickness(mask: Mask) -> float:
+    return float(cv2.distanceTransform(np.pad(mask, 1).view(np.uint8), cv2.DIST_L2, 3).max())
 
 
 def _size(box: Box) -> float:

@@ -20,6 +20,7 @@ import onnxruntime
 from numpy.typing import NDArray
 from PIL import Image
 
+from geotell.masking.geometry import patches_touching
 from geotell.masking.geometry import Floats, Mask, closed, fitted, union
 from geotell.masking.regions import Box
 from geotell.masking.subject.refinement import merged, tidied
@@ -40,7 +41,7 @@ _IMAGENET_SPREAD = np.array((0.229, 0.224, 0.225), np.float32)
 _BOX_LABELS, _POINT_LABELS = (2, 3), (1,)
 _OVERSHOOT, _LEAST_OVERSHOOT = 0.08, 12
 """How far a thing may reach out of its box: a share of the box, and pixels of a mask."""
-_SURE, _EDGE, _PERHAPS = 8.0, -0.25, -2.5
+_SURE, _EDGE, _MAYBE, _PERHAPS = 8.0, -0.25, -1.5, -2.5
 _BEYOND_DISPUTE = 1.5
 """Logits. What the whole thing holds so surely stays, whatever the other answers say."""
 _NARROW = 24
@@ -155,6 +156,12 @@ class Segmenter:
     def in_box(self, box: Box) -> Mask:
         """Return the thing that best fills the box. In doubt, this takes in too much."""
         return self._answers_for(box)[0]
+
+    def all_in_box(self, box: Box) -> Mask:
+        """Return the thing with all that may be part of it, such as a bench's thin legs."""
+        logits, _ = self._decode(box, _BOX_LABELS)
+        likely = self._enlarged(logits.clip(-_SURE, _SURE).mean(axis=0)) > _MAYBE
+        return patches_touching(likely & self.box_mask(box), self.in_box(box))
 
     def at_point(self, x: float, y: float) -> Mask:
         logits, scores = self._decode((x, y), _POINT_LABELS)

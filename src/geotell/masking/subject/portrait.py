@@ -46,11 +46,11 @@ _LEAST_CROP = 0.4
 
 _LEAST_FIGURE = 0.15
 """A share of the largest. Anything smaller, such as a ball, may be in the air."""
-_GROUND_BEHIND, _GROUND_BEFORE, _GROUND_ASIDE = 0.2, 0.36, 0.7
+_GROUND_BEHIND, _GROUND_BEFORE, _GROUND_ASIDE = 0.22, 0.6, 1.3
 """Where the ground has faded away, in sizes of the figure from its feet."""
 _SAME_SURFACE, _OTHER_SURFACE = 14, 30
 """Distances in Lab from the colour under the feet."""
-_LEAST_ALIKE = 0.5
+_LEAST_ALIKE = 0.65
 _SOFTNESS = 0.005
 """The least blur of the ground, as a share of the figure's size."""
 _MOST_PATTERN = 22
@@ -233,7 +233,7 @@ def _soles(figure: Mask, size: float) -> tuple[np.ndarray, np.ndarray]:
         return columns[:0], lowest[:0]
     corners = cv2.convexHull(np.column_stack([columns, lowest]).astype(np.int32))[:, 0]
     chord = np.interp(corners[:, 0], columns[[0, -1]], lowest[[0, -1]])
-    feet = corners[(corners[:, 1] >= chord) & (corners[:, 1] >= lowest.max() - 0.25 * size)]
+    feet = corners[(corners[:, 1] >= chord) & (corners[:, 1] >= lowest.max() - 0.18 * size)]
     feet = feet[feet[:, 0].argsort()]
     return feet[:, 0], feet[:, 1]
 
