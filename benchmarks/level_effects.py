@@ -44,7 +44,9 @@ def write_snaps(folder: Path, count: int) -> Path:
     folder.mkdir(exist_ok=True)
     scenes = geotell.open_dataset(SHARED_DATA / "photos" / "im2gps" / "manifest.csv")
     cut_outs = [cut_out(*pair) for pair in people_photos(SHARED_DATA)]
-    standing, others = (cycle([c for c, stands in cut_outs if stands is it]) for it in (True, False))
+    standing, others = (
+        cycle([c for c, stands in cut_outs if stands is it]) for it in (True, False)
+    )
     rows = [("file", "lat", "lon")]
     for number, sample in enumerate(scenes.samples[:count]):
         scene = open_upright(scenes.path_of(sample))

@@ -9,6 +9,7 @@ revision. Run this after changing a revision. It needs the `local` extra, onnx a
 import json
 import lzma
 import re
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -81,6 +82,21 @@ class Decoder(Graph):
         return masks[0, 0], scores[0, 0]
 
 
+def fold_batch_norms(backbone):
+    """Move each frozen batch norm into its convolution, where onnxruntime computes it at load."""
+    for layer in backbone.modules():
+        if hasattr(layer, "normalization"):
+            layer.forward = partial(folded_forward, layer)
+
+
+def folded_forward(layer, features):
+    conv, norm = layer.convolution, layer.normalization
+    scale = norm.weight * (norm.running_var + 1e-5).rsqrt()
+    weight, bias = conv.weight * scale[:, None, None, None], norm.bias - norm.running_mean * scale
+    result = torch.conv2d(features, weight, bias, conv.stride, conv.padding)
+    return layer.activation(result) if hasattr(layer, "activation") else result
+
+
 def settings_of(weights):
     path = hf_hub_download(weights.repo, "config.json", revision=weights.revision)
     return json.loads(Path(path).read_bytes())
@@ -101,7 +117,7 @@ def load(net, weights, renamings=()):
 
 def export(name, module, inputs, weights, published, dynamic=None, other_inputs=None):
     model = torch.onnx.export(
-        module.eval(), inputs, dynamic_shapes=dynamic, opset_version=18, optimize=False
+        module.eval(), inputs, dynamic_shapes=dynamic, opset_version=20, optimize=False
     ).model_proto
     with weights.path().open("rb") as file:
         length = int.from_bytes(file.read(8), "little")
@@ -141,6 +157,9 @@ def export_detr():
     (GRAPHS / "detr-labels.txt").write_text("\n".join(labels) + "\n")
     sides = ({2: torch.export.Dim.DYNAMIC, 3: torch.export.Dim.DYNAMIC},)
     pixels, other = (torch.randn(1, 3, 320, 427),), (torch.randn(1, 3, 250, 200),)
+    expected = net(*other).pred_boxes[0]
+    fold_batch_norms(net.model.backbone)
+    assert (Detector(net)(*other)[1] - expected).abs().max() < TOLERANCE
     export("detr", Detector(net), pixels, models.DETR, published, sides, other)
 
 

@@ -2,7 +2,6 @@ import io
 import json
 from dataclasses import replace
 
-import numpy as np
 import pytest
 from PIL import Image
 
@@ -14,10 +13,11 @@ from geotell.media.prepare import prepare
 from geotell.messages import Prompt, Question
 from geotell.models.locator import ModelChoice, Price
 from geotell.replies.reply import read_reply
-from geotell.runs import defence_notes
-from geotell.runs.executors import masking
+from geotell.runs import defence_artifacts
+from geotell.runs.pictures_seen import pictures_seen
 from geotell.runs.plan import Plan, load_plan
 from geotell.runs.runner import run
+from geotell.runs.store.reader import Run
 from geotell.tools import MOST_ROUNDS
 from tests.support.model_servers import PARIS, Fail, ModelServer, Say
 
@@ -199,24 +199,35 @@ def test_boxes_and_attempts_share_one_cap(manifest, out):
 
 
 @pytest.mark.slow
-def test_the_subject_defence_keeps_the_person_and_nothing_else(ask, shared_data, write, exported):
-    photo = shared_data / "people" / "000000000036.jpg"
+@pytest.mark.parametrize(("defence", "level"), [("subject", "subject"), ("text:blend", "text")])
+def test_a_model_is_shown_the_very_copy_that_protect_writes(
+    geotell, ask, shared_data, write, exported, tmp_path, out, defence, level
+):
+    photo = shared_data / "people" / "000000000415.jpg"
     with ModelServer() as server:
         dataset = write("one.csv", f"file,lat,lon\n{photo},1,2")
-        assert ask(server, "--defence", "subject", dataset=dataset).status == 0
-    sent = np.asarray(opened(server.requests[0].images[0]), int)
-    original = np.asarray(open_upright(photo), int)
-    person = np.asarray(Image.open(photo.with_suffix(".mask.png")).convert("L")) > 127
-    is_kept = np.abs(sent - original).max(axis=2) < 24
-    assert is_kept[person].mean() > 0.8 and is_kept[~person].mean() < 0.5
-    assert 0.2 < exported()[0]["masked_share"] < 0.8
+        assert ask(server, "--defence", defence, dataset=dataset).status == 0
+    assert geotell("protect", photo, "--level", level, "--to", tmp_path / "copy.jpg").status == 0
+    sent = opened(server.requests[0].images[0])
+    assert sent == opened((tmp_path / "copy.jpg").read_bytes()) != open_upright(photo)
+    assert 0.01 < exported()[0]["masked_share"] < 1
+    with Run.open(out) as stored:
+        assert pictures_seen(stored, stored.setups()[0], exported()[0]["id"]) == [sent]
+
+
+def test_a_photo_with_no_subject_is_missing_data_and_is_not_sent(ask, exported, monkeypatch):
+    monkeypatch.setattr("geotell.masking.pipeline.detect_objects", lambda _: [])
+    with ModelServer() as server:
+        finished = ask(server, "--defence", "subject")
+    assert server.count == 0 and "No subject was found in 6 of the 6" in finished.err
+    assert {row["outcome"] for row in exported()} == {"error"}
 
 
 def test_masks_from_two_versions_of_the_detector_are_warned_of(ask, monkeypatch):
-    monkeypatch.setattr(masking, "find_regions", lambda *_: [])
+    monkeypatch.setattr("geotell.masking.pipeline.detect", lambda *_, **__: [])
     with ModelServer() as server:
         assert "versions" not in ask(server, "--defence", "text", "--limit", 2).err
-        monkeypatch.setattr(defence_notes, "DETECTOR_VERSION", 99)
+        monkeypatch.setattr(defence_artifacts, "DETECTOR_VERSION", 99)
         finished = ask(server, "--defence", "text")
     assert (finished.status, server.count) == (0, 6)
     assert "2 versions of the detector" in finished.err and "version 99: 4" in finished.err

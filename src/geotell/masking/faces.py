@@ -33,8 +33,9 @@ _HUES, _SATURATIONS = (-12, 34), (0.15, 0.7)
 """Of skin, with hues in degrees. Dark and light skin differ little in hue."""
 _LEAST_HEAD = 0.3
 """A head's radius, as a share of that of the widest part of its body."""
-_HEAD_REACH = 1.45
+_HEAD_REACH, _FACE_REACH = 1.4, 2.2
 _ON_IT = 0.5
+_GREY = 16
 _SHORTEST_WORD = 2.5
 """In heights of a line."""
 
@@ -57,10 +58,11 @@ class People:
         nothing = np.zeros(segmenter.grid[::-1], np.bool_)
         bodies = [(found.label, segmenter.in_box(found.box)) for found in near]
         self.bodies = union([nothing, *(body for _, body in bodies)])
-        skin = _skin(segmenter.pixels) if near else nothing
+        skin = skin_of(segmenter.pixels) if near else nothing
         heads = [body if label in PETS else _head(body, skin) for label, body in bodies]
         self._heads = union([nothing, *heads])
         self._skin = skin & self.bodies
+        self._is_grey = bool(near) and np.ptp(segmenter.pixels, axis=2).max() < _GREY
 
     def spared_from(self, masks: Sequence[Region], pixels: Pixels, shrink: bool) -> list[Region]:
         """Drop the unread shapes on a head or on skin, and clip the rest at a person's outline.
@@ -90,11 +92,14 @@ class People:
             return False
         line, core = line_of(mask), text_core(mask)
         is_short = line.length < _SHORTEST_WORD * line.height
-        on_skin = is_short and self._share(mask, self._skin) >= _ON_IT
-        if not on_skin and self._share(core, self._heads) < _ON_IT:
+        on_skin, on_head = self._share(mask, self._skin), self._share(core, self._heads) >= _ON_IT
+        # The head's estimate can take in a collar, so a long shape must also lie on skin.
+        on_face = on_head and (is_short or on_skin >= _ON_IT / 2 or self._is_grey)
+        if not (on_face or (is_short and on_skin >= _ON_IT)):
             return False
-        # Eyes and glasses read as "O" or "00".
-        return len({c for c in (read_text(pixels, line) or "").lower() if c.isalnum()}) < 2
+        # Glasses read as "00", and a pair of eyes has read as "25".
+        letters = {c for c in (read_text(pixels, line) or "").lower() if c.isalnum()}
+        return len(letters) < (4 if on_head and on_skin >= _ON_IT and is_short else 2)
 
     def _off_limits(self, mask: Region) -> Mask:
         """Text behind someone leaves their head alone. No margin lies on a face."""
@@ -151,11 +156,12 @@ def _head(body: Mask, skin: Mask) -> Mask:
     radius = float(width[y, x])
     distance = np.hypot(columns - x, rows - y - 0.2 * radius)
     head = body & (distance <= _HEAD_REACH * radius)
-    face = patches_touching(skin & body & (distance <= 2 * _HEAD_REACH * radius), head)
+    face = patches_touching(skin & body & (distance <= _FACE_REACH * radius), head)
     return np.asarray(head | closed(face, 0.4 * radius) & body)
 
 
-def _skin(pixels: Pixels) -> Mask:
+def skin_of(pixels: Pixels) -> Mask:
+    """Return the pixels that have the colour of skin."""
     hue, saturation, _ = cv2.split(cv2.cvtColor(pixels / np.float32(255), cv2.COLOR_RGB2HSV))
     has_hue = (hue - _HUES[0]) % 360 <= _HUES[1] - _HUES[0]
     return np.asarray(has_hue & (saturation.clip(*_SATURATIONS) == saturation))

@@ -14,7 +14,7 @@ from geotell.models.hosted.providers import BATCH_SHARE_OF_PRICE
 from geotell.models.locator import LocalLocator, Locator
 from geotell.models.rate_limiter import sum_if_known
 from geotell.runs.executors.conversation import Conversation
-from geotell.runs.executors.masking import box_question, missing_notes
+from geotell.runs.executors.masking import box_question, missing_artifacts
 from geotell.runs.executors.session import undefended_input
 from geotell.runs.experiment import PendingAttempt, open_experiment, stored_run
 from geotell.runs.plan import Plan
@@ -52,7 +52,7 @@ def estimate(plan: Plan) -> list[Estimate]:
         redone = set(experiment.check_resumes(stored)) if stored else set()
         pending = experiment.pending(stored, [s for s in experiment.samples if s.id not in redone])
         pending += experiment.pending(None, [s for s in experiment.samples if s.id in redone])
-        missing = missing_notes(experiment, stored, pending)
+        missing = missing_artifacts(experiment, stored, pending)
         submitted = _submitted(stored) if stored else set()
         usual_tokens = stored.usual_tokens(_FEWEST_REPLIES_TO_LEARN_FROM) if stored else {}
 

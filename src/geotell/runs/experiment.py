@@ -17,7 +17,7 @@ from geotell.models.rate_limiter import Pace, require_price
 from geotell.models.registry import Model, expand_groups, with_base_url, writes_text
 from geotell.replies.outcome import Outcome
 from geotell.runs import resuming
-from geotell.runs.defence_notes import note_kind
+from geotell.runs.defence_artifacts import artifact_kind
 from geotell.runs.named_models import NamedModel, open_named
 from geotell.runs.plan import Plan
 from geotell.runs.prompting import ShotPool, hint_columns
@@ -76,12 +76,12 @@ class Experiment:
     def files_of(self, setup: OpenSetup, sample: Sample) -> SampleFiles:
         return SampleFiles(tuple(self.dataset.paths_of(sample)), setup.frames)
 
-    def note_kind(self, setup: OpenSetup, sample: Sample) -> str | None:
+    def artifact_kind(self, setup: OpenSetup, sample: Sample) -> str | None:
         """Where the run keeps what the setup's defence needs for the sample, if it needs any."""
         if isinstance(setup.defence, BuiltInDefence) and not setup.defence.finder:
             return None
         box_model = self.box_model.name if self.box_model else None
-        return note_kind(setup.defence, box_model, self.files_of(setup, sample))
+        return artifact_kind(setup.defence, box_model, self.files_of(setup, sample))
 
     def pending(self, stored: Run | None, samples: Sequence[Sample]) -> list[PendingAttempt]:
         """Repeat by repeat, so that a cap leaves whole ones.
@@ -117,7 +117,7 @@ class Experiment:
         kept = [sample for sample in self.samples if sample.id not in redone]
         for setup in self.setups:
             resuming.check_hints_unchanged(stored, setup, kept)
-            resuming.check_folder_unchanged(stored, setup, kept, partial(self.note_kind, setup))
+            resuming.check_folder_unchanged(stored, setup, kept, partial(self.artifact_kind, setup))
         return dropped + changed
 
 

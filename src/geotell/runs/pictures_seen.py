@@ -9,7 +9,7 @@ from geotell.defences.built_in import STUDIO_SUBJECT, is_built_in, parse_defence
 from geotell.media.photo.decode import image_of
 from geotell.media.picture import ImageLimits, Picture
 from geotell.media.prepare import NO_LIMITS
-from geotell.runs.defence_notes import note_kind, regions_in, sample_seed
+from geotell.runs.defence_artifacts import artifact_kind, regions_in, sample_seed
 from geotell.runs.sample_media import DEFAULT_FRAMES, DefendedMedia, SampleFiles, SamplePicture
 from geotell.runs.store.reader import Run
 from geotell.runs.store.records import Setup
@@ -72,12 +72,12 @@ def _defended(run: Run, setup: Setup, sample_id: str, frames: int) -> list[Sampl
         defence = STUDIO_SUBJECT
     files = SampleFiles(tuple(run.photos.paths_of(run.sample(sample_id))), frames)
     box_model = setup.settings.get("box_model", {}).get("name")
-    kind = note_kind(defence, box_model, files, setup.settings.get("detector", 0))
-    note = run.note(kind, sample_id) if kind else []
-    if note is None:
+    kind = artifact_kind(defence, box_model, files, setup.settings.get("detector", 0))
+    artifact = run.artifact(kind, sample_id) if kind else []
+    if artifact is None:
         raise PhotoError(f"The run holds no masks for '{sample_id}'.")
     seed = sample_seed(setup.settings.get("seed", 0), sample_id)
-    pictures, sent = DefendedMedia(files, defence, regions_in(note), seed).defended()
+    pictures, sent = DefendedMedia(files, defence, regions_in(artifact), seed).defended()
     if run.photo_digest(sample_id) not in (None, sent.stamp.digest):
         raise PhotoError(f"'{sample_id}' has changed since the run used it.")
     return pictures

@@ -20,10 +20,10 @@ from geotell.models.rate_limiter import Budget
 from geotell.runs.executors.hosted import ask_hosted
 from geotell.runs.executors.local import ask_local
 from geotell.runs.executors.masking import (
-    MissingNotes,
+    MissingArtifacts,
     ask_for_boxes,
-    make_notes,
-    missing_notes,
+    make_artifacts,
+    missing_artifacts,
     warn_about_masks,
 )
 from geotell.runs.executors.session import ATTEMPTS, Session
@@ -121,10 +121,10 @@ def run(plan: Plan, progress: Progress = silent) -> RunResult:
         budget = Budget(plan.max_cost, writer.spent(ATTEMPTS), partial(writer.pay, ATTEMPTS))
         session = Session(experiment, writer, budget, progress)
         pending = experiment.pending(writer, samples)
-        missing = missing_notes(experiment, writer, pending)
+        missing = missing_artifacts(experiment, writer, pending)
         for notes in missing:
             if not needs_boxes(notes.defence):
-                make_notes(session, notes)
+                make_artifacts(session, notes)
         warn_about_masks(session)
         boxes = [notes for notes in missing if needs_boxes(notes.defence)]
         run_async(_ask(session, boxes, pending, ended))
@@ -156,7 +156,7 @@ def _check_keys(models: Sequence[NamedModel]) -> None:
 
 async def _ask(
     session: Session,
-    boxes: Sequence[MissingNotes],
+    boxes: Sequence[MissingArtifacts],
     pending: Sequence[PendingAttempt],
     ended: threading.Event,
 ) -> None:

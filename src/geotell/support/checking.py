@@ -75,7 +75,8 @@ def checked(cls: type[Item]) -> type[Item]:
             return check(given)
 
     validator: Any = classmethod(report)
-    setattr(cls, "_report", model_validator(mode="wrap")(validator))  # noqa: B010
+    # A name of its own puts it outside a subclass's validators too.
+    setattr(cls, f"_report_{cls.__name__}", model_validator(mode="wrap")(validator))
     return cast(type[Item], dataclass(cls, frozen=True, config=_CONFIG))
 
 

@@ -50,7 +50,7 @@ Screens, signs, cars and all else that is not listed go with the scene.
 """
 
 SURE, _LIKELY = 0.85, 0.6
-_CONTACT_IF_UNSURE = 0.4
+_CONTACT_IF_UNSURE, _ON_TOP = 0.4, 0.1
 _TOUCHING = 5
 """In pixels of a mask."""
 _SMALLEST_SUBJECT = 0.01
@@ -260,8 +260,11 @@ def _is_in_reach(thing: Detection, one: Detection) -> bool:
 
 
 def _dishes(table: Box, objects: Sequence[Detection], segmenter: Segmenter) -> Group:
-    dishes = (found for found in objects if found.score >= _LIKELY and _stands_on(found, table))
-    return {found: segmenter.in_box(found.box) for found in dishes}
+    top = _hull(segmenter.in_box(table))
+    near = (found for found in objects if found.score >= SURE and _stands_on(found, table))
+    dishes = {found: segmenter.in_box(found.box) for found in near}
+    # Glasses on a shelf behind end at the table's far edge, and go no further into it.
+    return {found: mask for found, mask in dishes.items() if top[mask].sum() > _ON_TOP * mask.sum()}
 
 
 def _stands_on(thing: Detection, table: Box) -> bool:
@@ -289,14 +292,18 @@ def _table_top(table: Mask, group: Group) -> Mask:
     """Fill the notches that things unknown to the detector, such as a napkin, leave in a table."""
     dishes = [mask for found, mask in group.items() if found.label in _ON_TABLES]
     top = closed(union([table, *dishes]), _TOUCHING)
-    hull = np.zeros(table.shape, np.uint8)
-    if table.any():
-        cv2.fillConvexPoly(hull, cv2.convexHull(cv2.findNonZero(table.view(np.uint8))), 1)
     # Gaps that open downwards are views under the table.
     is_over_table = np.logical_or.accumulate(top[::-1])[::-1]
-    gaps = hull.view(np.bool_) & ~top & is_over_table
+    gaps = _hull(table) & ~top & is_over_table
     patches, areas = patches_of(gaps)
-    return np.asarray(top | gaps & (areas < _MAIN_PART * table.sum())[patches])
+    return np.asarray(top | gaps & (areas < table.sum() / 2)[patches])
+
+
+def _hull(mask: Mask) -> Mask:
+    hull = np.zeros(mask.shape, np.uint8)
+    if mask.any():
+        cv2.fillConvexPoly(hull, cv2.convexHull(cv2.findNonZero(mask.view(np.uint8))), 1)
+    return hull.view(np.bool_)
 
 
 def _contact(thing: Mask, other: Mask) -> float:

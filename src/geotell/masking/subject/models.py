@@ -20,8 +20,7 @@ import onnxruntime
 from numpy.typing import NDArray
 from PIL import Image
 
-from geotell.masking.geometry import patches_touching
-from geotell.masking.geometry import Floats, Mask, closed, fitted, union
+from geotell.masking.geometry import Floats, Mask, closed, fitted, patches_touching, union
 from geotell.masking.regions import Box
 from geotell.masking.subject.refinement import merged, tidied
 from geotell.masking.text.ocr import session_options
@@ -34,7 +33,7 @@ FULL_SIDE, QUICK_SIDE = 1024, 512
 GRID_SIDE = 1024
 """The longer side of every mask."""
 
-_DETR_SHORT_SIDE, _DETR_LONG_SIDE, _DETR_LEAST_SIDE = 640, 1066, 32
+_DETR_SHORT_SIDE, _DETR_LEAST_SIDE, _DETR_WIDEST = 640, 32, 5 / 3
 _LEAST_SCORE = 0.5
 _IMAGENET_MEAN = np.array((0.485, 0.456, 0.406), np.float32)
 _IMAGENET_SPREAD = np.array((0.229, 0.224, 0.225), np.float32)
@@ -98,15 +97,17 @@ class Network:
         with _loading:
             session = _session(self)
         names = [given.name for given in session.get_inputs()]
-        return list(session.run(None, dict(zip(names, inputs, strict=True))))
+        options = onnxruntime.RunOptions()
+        # The memory arena would otherwise hold on to a gigabyte of attention maps.
+        options.add_run_config_entry("memory.enable_memory_arena_shrinkage", "cpu:0")
+        outputs = session.run(None, dict(zip(names, inputs, strict=True)), options)
+        return [output.copy() for output in outputs]
 
 
 @cache
 def _session(network: Network) -> onnxruntime.InferenceSession:
     tensors = np.memmap(network.weights.path(), mode="r")
     options = session_options()
-    # The arena would hold on to a gigabyte of attention maps.
-    options.enable_cpu_mem_arena = False
     options.add_external_initializers_from_files_in_memory(
         [WEIGHTS_FILE], [tensors], [len(tensors)]
     )
@@ -122,9 +123,9 @@ class Detection:
     box: Box
 
 
-def detect_objects(image: Image.Image) -> list[Detection]:
+def detect_objects(image: Image.Image, short_side: int = _DETR_SHORT_SIDE) -> list[Detection]:
     """Return the people, animals and things in an RGB picture, the surest first."""
-    scale = min(_DETR_SHORT_SIDE / min(image.size), _DETR_LONG_SIDE / max(image.size))
+    scale = short_side * min(1 / min(image.size), _DETR_WIDEST / max(image.size))
     width, height = (max(_DETR_LEAST_SIDE, round(side * scale)) for side in image.size)
     scores, boxes = Network("detr", DETR).run(_as_input(image, (width, height)))
     centres, halves = boxes[:, :2], boxes[:, 2:] / 2

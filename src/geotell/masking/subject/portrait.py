@@ -184,7 +184,7 @@ def _ground(pixels: Floats, known: Mask, zone: Floats, shape: Mask) -> tuple[Flo
         return pixels, np.zeros_like(zone)
     surface = patches_touching((alike > 1 / 2) & (zone > 0), underfoot)
     filled = smooth_fill(pixels, (known & surface).astype(np.float32))
-    shading = blurred(filled, 0.06 * size + 1)
+    shading = blurred(filled, 0.15 * size + 1)
     pattern = _MOST_PATTERN * np.tanh(
         (blurred(filled, _SOFTNESS * size + 0.3) - shading) / _MOST_PATTERN
     )

@@ -24,7 +24,7 @@ from geotell.messages import Question
 from geotell.models.locator import Fault, FinalFault, Locator
 from geotell.models.rate_limiter import RateLimiter
 from geotell.replies.boxes import read_boxes
-from geotell.runs.defence_notes import detector_of, made_pictures, regions_in, regions_note
+from geotell.runs.defence_artifacts import detector_of, made_pictures, regions_artifact, regions_in
 from geotell.runs.executors.session import ATTEMPTS, CHANGED, Session
 from geotell.runs.experiment import Experiment, PendingAttempt
 from geotell.runs.named_models import NamedModel
@@ -41,8 +41,8 @@ _log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
-class MissingNotes:
-    """The samples that lack one kind of note."""
+class MissingArtifacts:
+    """The samples that lack one kind of artifact."""
 
     kind: str
     defence: AnyDefence
@@ -51,35 +51,35 @@ class MissingNotes:
 
 class _Made(NamedTuple):
     stamp: PhotoStamp
-    note: dict[str, Any]
+    artifact: dict[str, Any]
     pictures: Sequence[Picture] = ()
 
 
-def missing_notes(
+def missing_artifacts(
     experiment: Experiment, run: Run | None, pending: Iterable[PendingAttempt]
-) -> list[MissingNotes]:
-    missing: dict[str, MissingNotes] = {}
+) -> list[MissingArtifacts]:
+    missing: dict[str, MissingArtifacts] = {}
     seen = set()
     for setup, sample, _ in pending:
-        kind = experiment.note_kind(setup, sample)
+        kind = experiment.artifact_kind(setup, sample)
         if kind is None or (kind, sample.id) in seen:
             continue
         seen.add((kind, sample.id))
         if not (run and _holds(run, kind, setup.defence, sample)):
-            of_kind = missing.setdefault(kind, MissingNotes(kind, setup.defence))
+            of_kind = missing.setdefault(kind, MissingArtifacts(kind, setup.defence))
             of_kind.samples.append((sample, experiment.files_of(setup, sample)))
     return list(missing.values())
 
 
 def _holds(run: Run, kind: str, defence: AnyDefence, sample: Sample) -> bool:
-    note = run.note(kind, sample.id)
-    if note is None or isinstance(defence, BuiltInDefence):
-        return note is not None
-    is_stale = isinstance(defence, FolderDefence) and folder_has_changed(defence, sample, note)
-    return not is_stale and made_pictures(run, note) is not None
+    artifact = run.artifact(kind, sample.id)
+    if artifact is None or isinstance(defence, BuiltInDefence):
+        return artifact is not None
+    is_stale = isinstance(defence, FolderDefence) and folder_has_changed(defence, sample, artifact)
+    return not is_stale and made_pictures(run, artifact) is not None
 
 
-def make_notes(session: Session, missing: MissingNotes) -> None:
+def make_artifacts(session: Session, missing: MissingArtifacts) -> None:
     """On this machine or over Ray. Boxes are a model's work, and come from `ask_for_boxes`."""
     defence, total = missing.defence, len(missing.samples)
     finder = defence.finder if isinstance(defence, BuiltInDefence) else None
@@ -93,7 +93,7 @@ def make_notes(session: Session, missing: MissingNotes) -> None:
     task = f"finding {finder} masks" if finder else f"applying {defence.name}"
     session.progress(task, 0, total)
     results = spread(
-        _NoteMaker(defence),
+        _Maker(defence),
         items,
         ray_address=session.experiment.plan.ray,
         wants_gpu=finder == "scene" or isinstance(defence, ObjectDefence),
@@ -105,14 +105,14 @@ def make_notes(session: Session, missing: MissingNotes) -> None:
 
 def warn_about_masks(session: Session) -> None:
     """Of what would mislead a reader of the table."""
-    if len(versions := Counter(map(detector_of, _notes_of(session, "text")))) > 1:
+    if len(versions := Counter(map(detector_of, _artifacts_of(session, "text")))) > 1:
         _log.warning(
             "This run's text masks come from %d versions of the detector (%s). "
             "For masks of one version, start a new run.",
             len(versions),
             ", ".join(f"version {number}: {count}" for number, count in sorted(versions.items())),
         )
-    subjects = [all(regions_in(note)) for note in _notes_of(session, "subject")]
+    subjects = [all(regions_in(artifact)) for artifact in _artifacts_of(session, "subject")]
     if not all(subjects):
         _log.warning(
             "No subject was found in %d of the %d samples. `protect` would make no copy of those, "
@@ -121,19 +121,19 @@ def warn_about_masks(session: Session) -> None:
         )
 
 
-def _notes_of(session: Session, finder: str) -> Iterator[Any]:
+def _artifacts_of(session: Session, finder: str) -> Iterator[Any]:
     experiment = session.experiment
     keys = {
-        (str(experiment.note_kind(setup, sample)), sample.id)
+        (str(experiment.artifact_kind(setup, sample)), sample.id)
         for setup in experiment.setups
         if isinstance(setup.defence, BuiltInDefence) and setup.defence.finder == finder
         for sample in experiment.samples
     }
-    return (note for key in keys if (note := session.writer.note(*key)) is not None)
+    return (artifact for key in keys if (artifact := session.writer.artifact(*key)) is not None)
 
 
 @dataclass(frozen=True)
-class _NoteMaker:
+class _Maker:
     defence: AnyDefence
 
     def __call__(
@@ -148,16 +148,16 @@ class _NoteMaker:
         originals, stamp = files.read()
         if isinstance(self.defence, BuiltInDefence):
             return _Made(
-                stamp, regions_note([_find(self.defence, one, truth) for one in originals])
+                stamp, regions_artifact([_find(self.defence, one, truth) for one in originals])
             )
         images = [picture.decoded()[0] for picture in originals]
         if isinstance(self.defence, ObjectDefence):
             pictures = [prepare(self.defence.defend(image), lossless=True) for image in images]
-            return _Made(stamp, _pictures_note(images, pictures), pictures)
+            return _Made(stamp, _pictures_artifact(images, pictures), pictures)
         made, of_copies = copies.read()
         pictures = [picture.prepared(NO_LIMITS) for picture in made]
         return _Made(
-            stamp, _pictures_note(images, pictures) | {"files": astuple(of_copies)}, pictures
+            stamp, _pictures_artifact(images, pictures) | {"files": astuple(of_copies)}, pictures
         )
 
 
@@ -169,7 +169,7 @@ def _find(defence: BuiltInDefence, picture: SamplePicture, truth: Point) -> Regi
     return find_regions(open_for(picture.content, defence.options), defence.options)[0]
 
 
-def _pictures_note(originals: Sequence[Image.Image], made: Sequence[Picture]) -> dict[str, Any]:
+def _pictures_artifact(originals: Sequence[Image.Image], made: Sequence[Picture]) -> dict[str, Any]:
     from geotell.defences.effects import similarity
 
     alike = None
@@ -185,9 +185,9 @@ def _keep(session: Session, kind: str, sample: Sample, made: _Made | Exception) 
         session.defence_failures[kind, sample.id] = CHANGED
     else:
         session.writer.keep_pictures(
-            dict(zip(made.note.get("pictures", ()), made.pictures, strict=True))
+            dict(zip(made.artifact.get("pictures", ()), made.pictures, strict=True))
         )
-        session.writer.set_note(kind, sample.id, made.note)
+        session.writer.set_artifact(kind, sample.id, made.artifact)
 
 
 def box_question(locator: Locator, defence: AnyDefence, picture: Picture) -> Question:
@@ -201,10 +201,10 @@ def _cue(defence: AnyDefence) -> str:
 
 
 async def ask_for_boxes(
-    session: Session, model: NamedModel, missing: Sequence[MissingNotes]
+    session: Session, model: NamedModel, missing: Sequence[MissingArtifacts]
 ) -> None:
     limiter = RateLimiter(model.locator, model.pace, session.budget)
-    wanted = [(notes, *pair) for notes in missing for pair in notes.samples]
+    wanted = [(artifacts, *pair) for artifacts in missing for pair in artifacts.samples]
     profile, done = model.locator.profile, 0
 
     async def boxes_in(original: SamplePicture, defence: AnyDefence) -> list[Region]:
@@ -224,22 +224,22 @@ async def ask_for_boxes(
             for left, top, right, bottom in boxes
         ]
 
-    async def handle(item: tuple[MissingNotes, Sample, SampleFiles]) -> None:
+    async def handle(item: tuple[MissingArtifacts, Sample, SampleFiles]) -> None:
         nonlocal done
-        notes, sample, files = item
+        artifacts, sample, files = item
         try:
             originals, stamp = await asyncio.to_thread(files.read)
-            found = [await boxes_in(original, notes.defence) for original in originals]
+            found = [await boxes_in(original, artifacts.defence) for original in originals]
         except FinalFault:
             raise
         except (Fault, PhotoError) as error:
-            _keep(session, notes.kind, sample, error)
+            _keep(session, artifacts.kind, sample, error)
         else:
             _keep(
                 session,
-                notes.kind,
+                artifacts.kind,
                 sample,
-                _Made(stamp, regions_note([Regions(tuple(boxes)) for boxes in found])),
+                _Made(stamp, regions_artifact([Regions(tuple(boxes)) for boxes in found])),
             )
         done += 1
         limiter.on_change()

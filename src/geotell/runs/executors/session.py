@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 
 from geotell.defences.built_in import BuiltInDefence
 from geotell.models.rate_limiter import Budget
-from geotell.runs.defence_notes import made_pictures, regions_in, sample_seed
+from geotell.runs.defence_artifacts import made_pictures, regions_in, sample_seed
 from geotell.runs.executors.conversation import AttemptInput, AttemptResult
 from geotell.runs.experiment import Experiment, PendingAttempt
 from geotell.runs.prompting import with_hints
@@ -44,7 +44,7 @@ class Session:
 
     def is_ready(self, pending: PendingAttempt) -> bool:
         """False if its masks were never looked for, because the box model stopped."""
-        if (kind := self.experiment.note_kind(pending.setup, pending.sample)) is None:
+        if (kind := self.experiment.artifact_kind(pending.setup, pending.sample)) is None:
             return True
         key = kind, pending.sample.id
         return key in self.defence_failures or self.writer.artifact(*key) is not None
@@ -55,14 +55,14 @@ class Session:
         if (media := given.media) is None:
             return given
         defence, note = pending.setup.defence, []
-        if kind := self.experiment.note_kind(pending.setup, pending.sample):
+        if kind := self.experiment.artifact_kind(pending.setup, pending.sample):
             if failure := self.defence_failures.get((kind, pending.sample.id)):
                 raise PhotoError(failure)
             note = self.writer.artifact(kind, pending.sample.id)
         if isinstance(defence, BuiltInDefence):
             return replace(given, media=replace(media, defence=defence, regions=regions_in(note)))
         made = made_pictures(self.writer, note)
-        assert made, "`make_notes` makes again any that are missing"
+        assert made, "`make_artifacts` makes again any that are missing"
         return replace(given, media=replace(media, defence=made))
 
     def check_unchanged(self, sample_id: str, sent: SentMedia | None) -> None:

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from geotell.replies.choice import settled
+from geotell.masking.subject.refinement import merged, tidied
 
 COAT, WALL = (190, 30, 40), (200, 205, 210)
 SIDE, CELL = 512, 8
@@ -23,7 +23,7 @@ def settle(generous, close, truth):
     pixels = np.where(truth[..., None], COAT, WALL).astype(np.uint8)
     features = np.random.default_rng(0).normal(0, 0.2, (SIDE // CELL, SIDE // CELL, 8))
     features[..., 0] += truth[::CELL, ::CELL] * 2
-    return settled(generous, close, pixels, features.astype(np.float32))
+    return merged(generous, close, pixels, features.astype(np.float32))
 
 
 @pytest.mark.parametrize("is_own", [True, False])
@@ -53,3 +53,20 @@ def test_a_large_view_between_the_thing_and_the_frame_is_never_taken_in():
 @pytest.mark.parametrize("thing", [mask_of(), mask_of(np.s_[:]), mask_of(np.s_[10:14, 10:14])])
 def test_with_nothing_to_learn_from_the_generous_outline_stands(thing):
     assert (settle(thing, thing, thing) == thing).all()
+
+
+GRASS, DARK, COAT, BADGE = (40, 160, 50), (10, 10, 10), (230, 225, 220), (200, 30, 30)
+
+
+@pytest.mark.parametrize(
+    ("behind", "in_gap", "is_closed"),
+    [(GRASS, GRASS, False), (GRASS, BADGE, True), (GRASS, COAT, True), (DARK, DARK, True)],
+)
+def test_a_pinhole_is_closed_unless_the_background_plainly_shows_in_it(behind, in_gap, is_closed):
+    mask = np.zeros((300, 300), np.bool_)
+    mask[50:250, 50:250] = mask[5:9, 5:9] = True
+    pixels = np.where(mask[..., None], COAT, behind).astype(np.uint8)
+    gap = np.s_[100:110, 100:110]
+    mask[gap], pixels[gap] = False, in_gap
+    tidy = tidied(mask, pixels)
+    assert (tidy[gap] == is_closed).all() and not tidy[:40].any()

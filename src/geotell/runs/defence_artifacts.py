@@ -20,7 +20,7 @@ from geotell.runs.store.reader import Run
 _FIRST_DETECTOR = 1
 
 
-def note_kind(
+def artifact_kind(
     defence: AnyDefence, box_model: str | None, files: SampleFiles, version: int = DETECTOR_VERSION
 ) -> str | None:
     """Defences with one finder share its regions, which makes `random` a fair control."""
@@ -35,11 +35,11 @@ def note_kind(
         maker += f" {version}" if defence.is_protect else ""
     else:
         return None
-    # The store drops a sample's notes with it, if their kind begins with this word.
+    # The store drops a sample's artifacts with it, if their kind begins with this word.
     return f"regions {maker} in {files.frames} frames" if files.has_video else f"regions {maker}"
 
 
-def regions_note(found: Sequence[Regions]) -> dict[str, Any]:
+def regions_artifact(found: Sequence[Regions]) -> dict[str, Any]:
     """Return what a run stores of each of a sample's pictures, as JSON."""
     shapes = [
         [(mask.kind, [(float(x), float(y)) for x, y in mask.polygon]) for mask in regions.masks]
@@ -49,9 +49,9 @@ def regions_note(found: Sequence[Regions]) -> dict[str, Any]:
     return {"regions": shapes, "outlines": outlines, "detector": DETECTOR_VERSION}
 
 
-def regions_in(note: Any) -> list[Regions]:
+def regions_in(artifact: Any) -> list[Regions]:
     """Return the regions of each picture. Format 1 kept those of one photo, as a bare list."""
-    stored: Any = {"regions": [note]} if isinstance(note, list) else note
+    stored: Any = {"regions": [artifact]} if isinstance(artifact, list) else artifact
     return [
         Regions(
             tuple(Region(kind, tuple(map(tuple, polygon))) for kind, polygon in shapes),
@@ -66,16 +66,16 @@ def _as_text(outline: Image.Image) -> str:
     return b64encode(png.getvalue()).decode()
 
 
-def detector_of(note: Any) -> int:
+def detector_of(artifact: Any) -> int:
     """The version that found these text masks."""
-    return _FIRST_DETECTOR if isinstance(note, list) else int(note["detector"])
+    return _FIRST_DETECTOR if isinstance(artifact, list) else int(artifact["detector"])
 
 
-def made_pictures(run: Run, note: Any) -> MadePictures | None:
+def made_pictures(run: Run, artifact: Any) -> MadePictures | None:
     """None if the pictures went with a setup that was removed."""
-    kept = [picture for digest in note["pictures"] if (picture := run.picture(digest))]
-    is_whole = len(kept) == len(note["pictures"])
-    return MadePictures(tuple(kept), note["similarity"]) if is_whole else None
+    kept = [picture for digest in artifact["pictures"] if (picture := run.picture(digest))]
+    is_whole = len(kept) == len(artifact["pictures"])
+    return MadePictures(tuple(kept), artifact["similarity"]) if is_whole else None
 
 
 def sample_seed(seed: int, sample_id: str, repeat: int = 0) -> int:

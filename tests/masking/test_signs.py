@@ -6,9 +6,13 @@ from geotell.masking.fills import apply_masks
 from geotell.masking.geometry import coverage
 from geotell.masking.options import MaskStyle
 from geotell.masking.regions import Region
-from geotell.masking.text.signs import within_grounds
+from geotell.masking.text.signs import shrunk_to_sign
 
 WALL, BOARD, OTHER_BOARD = (170, 80, 50), (20, 60, 150), (20, 130, 60)
+
+
+def shrunk(image, regions):
+    return [shrunk_to_sign(np.asarray(image), region) for region in regions]
 
 
 def street(*boards):
@@ -24,7 +28,7 @@ def street(*boards):
 
 def test_a_mask_wider_than_its_board_leaves_a_blank_board_with_its_rim():
     image, ink = street(((110, 76, 290, 124), BOARD))
-    regions = within_grounds(image, [Region.from_box("text", 100, 66, 300, 134)])
+    regions = shrunk(image, [Region.from_box("text", 100, 66, 300, 134)])
     assert coverage(image.size, regions)[ink].all()
     copy, blank = np.asarray(apply_masks(image, regions, MaskStyle.BLEND), int), np.array(image)
     blank[80:121, 114:287] = BOARD
@@ -41,7 +45,7 @@ def test_a_mask_wider_than_its_board_leaves_a_blank_board_with_its_rim():
 )
 def test_no_ink_comes_out_from_under_a_mask(boards, box):
     image, ink = street(*boards)
-    assert coverage(image.size, within_grounds(image, [Region.from_box("text", *box)]))[ink].all()
+    assert coverage(image.size, shrunk(image, [Region.from_box("text", *box)]))[ink].all()
 
 
 @pytest.mark.parametrize(
@@ -56,4 +60,4 @@ def test_no_ink_comes_out_from_under_a_mask(boards, box):
 )
 def test_other_masks_stay_whole(region):
     image, _ = street(((110, 76, 290, 124), BOARD))
-    assert within_grounds(image, [region]) == [region]
+    assert shrunk(image, [region]) == [region]

@@ -1,5 +1,3 @@
-from dataclasses import replace
-
 import numpy as np
 import pytest
 from hypothesis import given
@@ -84,9 +82,9 @@ def test_a_blank_sign_takes_no_colour_from_a_thumb_on_its_rim():
 def test_a_blend_takes_no_colour_from_what_stands_in_front():
     image = Image.new("RGB", SIZE, "navy")
     image.paste("red", (0, 0, 20, 48))
-    subject = Region.from_box("subject", 0, 0, 20, 48)
-    passer_by = replace(Region.from_box("person", 20, 8, 44, 40), in_front=(subject,))
-    masked = apply_masks(image, [passer_by], MaskStyle.BLEND)
+    subject = Image.fromarray(coverage(SIZE, [Region.from_box("subject", 0, 0, 22, 48)]))
+    passer_by = Region.from_box("person", 20, 8, 44, 40)
+    masked = apply_masks(image, [passer_by], MaskStyle.BLEND, subject)
     assert np.abs(np.asarray(masked, int) - np.asarray(image)).max() < 4
 
 
