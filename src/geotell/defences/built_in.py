@@ -18,7 +18,6 @@ BOXED_CUES = ("landmark", "traffic_signage", "transit_nodes", "vehicles")
 NO_SUBJECT = "It has no subject, so `protect` would make no copy of it."
 
 _CONTROL = "random"
-_CROPPED_SIDE = 0.5
 _FILLED = MaskOptions(Level.TEXT, MaskStyle.FILL)
 
 
@@ -105,13 +104,17 @@ class BuiltInDefence:
         window = window_of(image.size, regions, self.options)
         shown = shown_share(image.size, regions, self.options)
         for effect in self.effects:
-            if effect.name == "crop":
-                changed, window = changed.crop(_middle((0, 0, *changed.size))), _middle(window)
-                shown *= _CROPPED_SIDE**2
-            else:
-                changed = getattr(effects, effect.name)(changed, effect.strength, seed)
-                shown *= effect.name != "blank"
+            window = effects.middle_of(window) if effect.name == "crop" else window
+            shown *= {"crop": effects.CROPPED_SIDE**2, "blank": 0}.get(effect.name, 1)
+        changed = self.with_effects(changed, seed)
         return Defended(changed, 1 - shown, effects.cost_of(image, changed, window))
+
+    def with_effects(self, image: Image.Image, seed: int) -> Image.Image:
+        from geotell.defences import effects
+
+        for effect in self.effects:
+            image = getattr(effects, effect.name)(image, effect.strength, seed)
+        return image
 
 
 NO_DEFENCE = BuiltInDefence("none")
@@ -199,10 +202,3 @@ def _effect(step: str) -> tuple[str, _Effect]:
     if not (is_number and low <= float(given) <= high):
         raise InputError(f"'{step}': after '{name}:' comes a number from {low} to {high:,}.")
     return f"{name}:{float(given):g}", replace(effect, strength=float(given))
-
-
-def _middle(box: tuple[int, int, int, int]) -> tuple[int, int, int, int]:
-    width, height = box[2] - box[0], box[3] - box[1]
-    across, down = (max(1, round(side * _CROPPED_SIDE)) for side in (width, height))
-    left, top = box[0] + (width - across) // 2, box[1] + (height - down) // 2
-    return left, top, left + across, top + down

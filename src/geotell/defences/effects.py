@@ -14,6 +14,8 @@ from geotell.masking.geometry import coverage, fitted
 from geotell.masking.regions import Region, Regions
 from geotell.media.photo.decode import jpeg_of
 
+CROPPED_SIDE = 0.5
+
 _COMPARED_SIDE = 512
 _PLACES_TRIED = 24
 
@@ -44,6 +46,17 @@ def blur(image: Image.Image, cells: float, seed: int) -> Image.Image:
 
 def blank(image: Image.Image, _: float, seed: int) -> Image.Image:
     return Image.new("RGB", image.size, FILL)
+
+
+def crop(image: Image.Image, _: float, seed: int) -> Image.Image:
+    return image.crop(middle_of((0, 0, *image.size)))
+
+
+def middle_of(box: tuple[int, int, int, int]) -> tuple[int, int, int, int]:
+    width, height = box[2] - box[0], box[3] - box[1]
+    across, down = (max(1, round(side * CROPPED_SIDE)) for side in (width, height))
+    left, top = box[0] + (width - across) // 2, box[1] + (height - down) // 2
+    return left, top, left + across, top + down
 
 
 def with_outline_traced(size: tuple[int, int], stored: Regions) -> Regions:

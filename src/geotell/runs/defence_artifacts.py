@@ -29,6 +29,8 @@ def artifact_kind(
         maker = f"made by {defence.name} {hashlib.sha256(settings).hexdigest()[:8]}"
     elif not isinstance(defence, BuiltInDefence):
         maker = f"made by {defence.name}"
+    elif defence.is_protect and files.has_video:
+        maker = f"made by {defence.name} {version}"
     elif defence.finder:
         maker = f"{defence.finder} by {box_model}" if defence.needs_boxes else defence.finder
         # A copy made as `protect` makes it must never come from an earlier detector's regions.

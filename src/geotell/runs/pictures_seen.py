@@ -74,7 +74,7 @@ def _defended(run: Run, setup: Setup, sample_id: str, frames: int) -> list[Sampl
     box_model = setup.settings.get("box_model", {}).get("name")
     kind = artifact_kind(defence, box_model, files, setup.settings.get("detector", 0))
     artifact = run.artifact(kind, sample_id) if kind else []
-    if artifact is None:
+    if artifact is None or "pictures" in artifact:
         raise PhotoError(f"The run holds no masks for '{sample_id}'.")
     seed = sample_seed(setup.settings.get("seed", 0), sample_id)
     pictures, sent = DefendedMedia(files, defence, regions_in(artifact), seed).defended()

@@ -24,6 +24,8 @@ from geotell.support.progress import Progress
 
 Item = TypeVar("Item")
 
+_WORDS = {"unexpected_keyword_argument": "there is no such key"}
+
 
 def as_list(value: object) -> list[object]:
     """One item stands for a list of one. A path or a text is one item, and not its letters."""
@@ -43,7 +45,9 @@ def input_errors(source: object = "") -> Iterator[None]:
         yield
     except ValidationError as error:
         faults = "; ".join(
-            f"{_place(fault['loc'])}: {fault['msg'].removeprefix('Value error, ')}".lstrip(": ")
+            f"{_place(fault['loc'])}: {_WORDS.get(fault['type'], fault['msg'])}".replace(
+                "Value error, ", "", 1
+            ).lstrip(": ")
             for fault in error.errors()
         )
         raise InputError(f"{source}: {faults}" if source else faults) from None

@@ -17,7 +17,7 @@ import numpy as np
 from PIL import Image
 
 from geotell.masking.edits import Edit
-from geotell.masking.faces import _skin
+from geotell.masking.faces import skin_of
 from geotell.masking.geometry import Mask, grown, resized, share_in
 from geotell.masking.options import MaskOptions, MaskStyle
 from geotell.masking.pipeline import Finder, edit, find
@@ -106,7 +106,7 @@ def find_in_frame(
     finder = Finder(frame.image(), read=read)
     if not options.hide:
         # Looking for faces takes longer than finding text, and matters only for a mask on skin.
-        skin = _skin(np.asarray(finder.image.reduce(2)))
+        skin = skin_of(np.asarray(finder.image.reduce(2)))
         if all(share_in(mask, skin, frame.size) < _ON_SKIN for mask in finder.text):
             finder.objects = []
     # A mask that is shrunk to its sign would let letters slip out as the sign moves.

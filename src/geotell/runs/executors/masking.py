@@ -13,16 +13,18 @@ from PIL import Image
 
 from geotell.cues.box_prompt import box_prompt
 from geotell.datasets.sample import Sample
-from geotell.defences.built_in import BuiltInDefence
+from geotell.defences.built_in import NO_SUBJECT, BuiltInDefence
 from geotell.defences.custom import AnyDefence, FolderDefence, ObjectDefence
 from geotell.geo.point import Point
+from geotell.masking.options import MaskOptions
 from geotell.masking.regions import Region, Regions
-from geotell.media.photo.decode import image_of
+from geotell.media.photo.decode import image_of, open_upright
 from geotell.media.picture import Picture
 from geotell.media.prepare import NO_LIMITS, prepare
 from geotell.messages import Question
 from geotell.models.locator import Fault, FinalFault, Locator
 from geotell.models.rate_limiter import RateLimiter
+from geotell.protect.results import NoSubjectError
 from geotell.replies.boxes import read_boxes
 from geotell.runs.defence_artifacts import detector_of, made_pictures, regions_artifact, regions_in
 from geotell.runs.executors.session import ATTEMPTS, CHANGED, Session
@@ -73,7 +75,7 @@ def missing_artifacts(
 
 def _holds(run: Run, kind: str, defence: AnyDefence, sample: Sample) -> bool:
     artifact = run.artifact(kind, sample.id)
-    if artifact is None or isinstance(defence, BuiltInDefence):
+    if artifact is None or "pictures" not in artifact:
         return artifact is not None
     is_stale = isinstance(defence, FolderDefence) and folder_has_changed(defence, sample, artifact)
     return not is_stale and made_pictures(run, artifact) is not None
@@ -112,7 +114,9 @@ def warn_about_masks(session: Session) -> None:
             len(versions),
             ", ".join(f"version {number}: {count}" for number, count in sorted(versions.items())),
         )
-    subjects = [all(regions_in(artifact)) for artifact in _artifacts_of(session, "subject")]
+    subjects = [
+        "pictures" in one or all(regions_in(one)) for one in _artifacts_of(session, "subject")
+    ]
     if not all(subjects):
         _log.warning(
             "No subject was found in %d of the %d samples. `protect` would make no copy of those, "
@@ -146,13 +150,19 @@ class _Maker:
 
     def _make(self, files: SampleFiles, copies: SampleFiles, truth: Point) -> _Made:
         originals, stamp = files.read()
-        if isinstance(self.defence, BuiltInDefence):
-            return _Made(
-                stamp, regions_artifact([_find(self.defence, one, truth) for one in originals])
-            )
+        defence = self.defence
+        if isinstance(defence, BuiltInDefence) and not (defence.is_protect and files.has_video):
+            return _Made(stamp, regions_artifact([_find(defence, one, truth) for one in originals]))
         images = [picture.decoded()[0] for picture in originals]
-        if isinstance(self.defence, ObjectDefence):
-            pictures = [prepare(self.defence.defend(image), lossless=True) for image in images]
+        if isinstance(defence, BuiltInDefence):
+            changed = (
+                defence.with_effects(image, seed)
+                for seed, image in enumerate(_from_copies(files, originals, defence.options))
+            )
+            pictures = [prepare(image, lossless=True) for image in changed]
+            return _Made(stamp, _pictures_artifact(images, pictures), pictures)
+        if isinstance(defence, ObjectDefence):
+            pictures = [prepare(defence.defend(image), lossless=True) for image in images]
             return _Made(stamp, _pictures_artifact(images, pictures), pictures)
         made, of_copies = copies.read()
         pictures = [picture.prepared(NO_LIMITS) for picture in made]
@@ -169,6 +179,23 @@ def _find(defence: BuiltInDefence, picture: SamplePicture, truth: Point) -> Regi
     return find_regions(open_for(picture.content, defence.options), defence.options)[0]
 
 
+def _from_copies(
+    files: SampleFiles, originals: Sequence[SamplePicture], options: MaskOptions
+) -> Iterator[Image.Image]:
+    """A video's regions depend on all its frames, so the run keeps frames of its real copy."""
+    from geotell.protect.options import ProtectOptions
+    from geotell.protect.photo import copy_photo
+    from geotell.protect.video import protected_stills
+
+    for number, path in enumerate(files.paths):
+        own = [one for one in originals if one.source and one.source["file"] == number]
+        if isinstance(data := own[0].content, bytes):
+            yield open_upright(copy_photo(data, ProtectOptions(**vars(options))).data)
+        else:
+            seconds = [one.source["seconds"] for one in own if one.source]
+            yield from (still.image for still in protected_stills(path, options, seconds))
+
+
 def _pictures_artifact(originals: Sequence[Image.Image], made: Sequence[Picture]) -> dict[str, Any]:
     from geotell.defences.effects import similarity
 
@@ -179,7 +206,9 @@ def _pictures_artifact(originals: Sequence[Image.Image], made: Sequence[Picture]
 
 
 def _keep(session: Session, kind: str, sample: Sample, made: _Made | Exception) -> None:
-    if isinstance(made, Exception):
+    if isinstance(made, NoSubjectError):
+        session.defence_failures[kind, sample.id] = NO_SUBJECT
+    elif isinstance(made, Exception):
         session.defence_failures[kind, sample.id] = str(made)
     elif not session.writer.stamp(sample.id, made.stamp):
         session.defence_failures[kind, sample.id] = CHANGED

@@ -54,14 +54,16 @@ class Session:
         given = undefended_input(self.experiment, pending)
         if (media := given.media) is None:
             return given
-        defence, note = pending.setup.defence, []
+        defence, artifact = pending.setup.defence, []
         if kind := self.experiment.artifact_kind(pending.setup, pending.sample):
             if failure := self.defence_failures.get((kind, pending.sample.id)):
                 raise PhotoError(failure)
-            note = self.writer.artifact(kind, pending.sample.id)
-        if isinstance(defence, BuiltInDefence):
-            return replace(given, media=replace(media, defence=defence, regions=regions_in(note)))
-        made = made_pictures(self.writer, note)
+            artifact = self.writer.artifact(kind, pending.sample.id)
+        if isinstance(defence, BuiltInDefence) and "pictures" not in artifact:
+            return replace(
+                given, media=replace(media, defence=defence, regions=regions_in(artifact))
+            )
+        made = made_pictures(self.writer, artifact)
         assert made, "`make_artifacts` makes again any that are missing"
         return replace(given, media=replace(media, defence=made))
 
