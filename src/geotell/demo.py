@@ -43,7 +43,7 @@ _FIGURE = (
     (_COAT, 4, ((-10, 72), (0, 77), (10, 72))),
 )
 """A waving visitor, as round strokes: a colour, a width and points."""
-_FIGURE_AT, _FIGURE_BOX, _ZOOM = (640, 205), "550,205,768,665", 2
+_FIGURE_AT, _FIGURE_BOX, _ZOOM = (140, 205), "50,205,268,665", 2
 
 _log = logging.getLogger(__name__)
 

@@ -13,6 +13,7 @@ from geotell.audit.auditing import audit, audit_photo
 from geotell.audit.metadata import file_findings
 from geotell.audit.words import position_in
 from geotell.masking import pipeline
+from geotell.masking.subject.models import Detection
 from geotell.media.photo.blocks import blocks_of
 from tests.support.carriers import LAT, LON, carriers, exiftool, gps, saved, xmp
 from tests.support.model_servers import Fail, ModelServer, Say
@@ -45,6 +46,24 @@ def points_in(path):
     return [
         (f.point.lat, f.point.lon) for f in file_findings(blocks_of(path.read_bytes())) if f.point
     ]
+
+
+def test_a_large_figure_is_a_subject_and_a_speck_is_not(no_text, monkeypatch):
+    for box, level in [((20, 5, 60, 60), "subject"), ((20, 5, 22, 9), "metadata")]:
+        found = [Detection("person", 0.99, box)]
+        monkeypatch.setattr(pipeline, "detect_objects", lambda image, found=found: found)
+        assert audit_photo(saved()).to_json()["advice"]["level"] == level
+
+
+def test_a_destination_is_not_taken_for_the_truth(no_text):
+    photo = audit_photo(saved(exif=gps(first_tag=19)))
+    assert photo.findings[0].point and photo.truth is None
+
+
+def test_the_page_is_for_its_owner_alone(geotell, tmp_path, no_text):
+    page = tmp_path / "a.html"
+    assert geotell("audit", write(tmp_path / "a.jpg", saved()), "--html", page).status == 0
+    assert page.stat().st_mode & 0o777 == 0o600 and "No level hides" in page.read_text()
 
 
 @pytest.mark.parametrize("name", carriers())

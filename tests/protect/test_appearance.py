@@ -9,7 +9,7 @@ from PIL import Image, ImageCms, ImageDraw, ImageFont, ImageSequence, PngImagePl
 
 import geotell as api
 from geotell.media.photo.decode import open_upright
-from geotell.protect.verify import check_clean
+from geotell.protect.copies import check_clean
 from tests.support.carriers import exif, noise, opened, saved, xmp
 
 SECRET = b"48.8584N 2.2945E"

@@ -9,10 +9,9 @@ from geotell.masking.options import Level, MaskStyle
 from geotell.masking.regions import Region, Regions
 from geotell.media.photo.colour_spaces import profile_for
 from geotell.media.photo.decode import open_photo, open_upright
-from geotell.protect.copies import make_copy
+from geotell.protect.copies import check_clean, check_opaque, make_copy
 from geotell.protect.options import ProtectOptions
 from geotell.protect.photo import copy_photo
-from geotell.protect.verify import check_clean, check_opaque
 from geotell.support.errors import PhotoError
 from tests.support.carriers import (
     QUARTERS,

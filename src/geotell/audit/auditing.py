@@ -1,5 +1,6 @@
 """Say what each photo or video gives away: in the file, in the picture, and to a model."""
 
+import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
@@ -37,6 +38,7 @@ if TYPE_CHECKING:
 _TASK = "auditing"
 _QUESTIONS_AT_ONCE = 8
 _MODEL_FRAMES = 4
+_DESTINATION = re.compile(r"GPS ?dest|target", re.IGNORECASE)
 _PLAIN_SUBJECT = 0.06
 """A person whose box takes this share of a picture is a subject, whatever their outline."""
 _RANK_OF_CLOSENESS = {
@@ -192,7 +194,7 @@ def ask_before_and_after(
     limits = locator.profile.limits
     if data is not None:
         blocks = every_block_of(data)
-        found = chain(file_findings(blocks), sidecar_findings(path))
+        found = chain(file_findings(blocks), _outside(path))
         truth = at or position_among(blocks) or _first_position(found)
         return ask_where(locator, [([prepare(one, limits)], truth) for one in (data, copy)])
     from geotell.audit.video import contents_findings
@@ -200,7 +202,7 @@ def ask_before_and_after(
     from geotell.media.video.frames import stills_at
 
     assert isinstance(copy, Path)
-    found = chain(contents_findings(read_contents(path)), sidecar_findings(path, is_video=True))
+    found = chain(contents_findings(read_contents(path)), _outside(path, is_video=True))
     truth = at or read_video_position(path) or _first_position(found)
     original = frames_for_model(path, limits)
     versions = original, stills_at(copy, [still.seconds for still in original])
@@ -224,10 +226,7 @@ def _examine_file(
     is_video: bool = False,
     progress: Progress = silent,
 ) -> _Examined:
-    # Only the folders that would be shared along with the file count.
-    names = [*path_below(path, folders).parent.parts]
-    names += (folder.resolve().name for folder in folders if path.is_relative_to(folder))
-    outside = [*sidecar_findings(path, is_video=is_video), *name_findings(path.name, names)]
+    outside = _outside(path, folders, is_video)
     audited = PhotoAudit(path, worst_first(outside))
     try:
         if not is_video:
@@ -246,6 +245,13 @@ def _examine_file(
         return audited, as_pictures(frames_for_model(path, limits), limits)
     except PhotoError as error:
         return replace(audited, error=str(error)), ()
+
+
+def _outside(path: Path, folders: Sequence[Path] = (), is_video: bool = False) -> list[Finding]:
+    # Only the folders that would be shared along with the file count.
+    names = [*path_below(path, folders).parent.parts]
+    names += (folder.resolve().name for folder in folders if path.is_relative_to(folder))
+    return [*sidecar_findings(path, is_video=is_video), *name_findings(path.name, names)]
 
 
 def _examine_photo(
@@ -285,9 +291,9 @@ def _has_subject(finder: Finder) -> bool:
 
 
 def _first_position(findings: Iterable[Finding]) -> Point | None:
-    """Return a position from a comment or a sidecar. A code in the picture may be of anywhere."""
-    points = (found.point for found in findings if not found.region and not found.ranks_as)
-    return next(filter(None, points), None)
+    """Return a position from a comment or a sidecar. A code or a destination may be anywhere."""
+    own = (found for found in findings if not (found.region or _DESTINATION.search(found.where)))
+    return next((found.point for found in own if found.point and not found.ranks_as), None)
 
 
 def _each_once(regions: Sequence[Region]) -> list[Region]:

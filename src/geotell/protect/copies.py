@@ -1,16 +1,24 @@
-"""Build a photo's copy from an allow-list of pixels and colours, and note what it loses."""
+"""Build a photo's copy from an allow-list, note what it loses, and read it again to check it."""
 
 import re
 from bisect import bisect
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from itertools import accumulate, chain, repeat
 
-from PIL import Image
+from PIL import Image, ImageChops
 
 from geotell.masking.options import Level
 from geotell.masking.regions import Region, Regions
-from geotell.media.photo.blocks import HEIF_GAIN_MAP, Block, Holds, blocks_of, jpeg_blocks
+from geotell.media.photo.blocks import (
+    HEIF_GAIN_MAP,
+    TIFF_LAYOUT_TAGS,
+    TIFF_TAGS,
+    Block,
+    Holds,
+    blocks_of,
+    jpeg_blocks,
+)
 from geotell.media.photo.decode import (
     Photo,
     check_size,
@@ -22,14 +30,14 @@ from geotell.media.photo.decode import (
 from geotell.media.photo.encode import WITHOUT_TAGS, copy_format, encode, encoding_error, fitted_to
 from geotell.media.photo.formats import Format, require_format
 from geotell.media.photo.jpeg import split_jpeg
-from geotell.media.photo.jpeg_slack import trim_jpeg
+from geotell.media.photo.jpeg_slack import TrimmedJpeg, trim_jpeg
 from geotell.media.photo.kept_tags import NO_TAGS, KeptTags, credit_in, panorama_in
 from geotell.media.photo.profiles import clean_profile
-from geotell.media.photo.slack import without_hidden_pixels
+from geotell.media.photo.slack import every_block_of, hides_pixels, without_hidden_pixels
 from geotell.media.photo.tags import orientation_in, read_directories
 from geotell.protect.options import ProtectOptions
 from geotell.protect.results import NO_SUBJECT, Copy, NoSubjectError
-from geotell.protect.verify import check_clean, check_opaque, check_same_scans
+from geotell.support.errors import PhotoError
 
 _GAIN_MAP = re.compile(rb"hdrgm:|hdr-gain-map|HDRGainMap|urn:iso:std:iso:ts:21496")
 _MOTION = re.compile(
@@ -41,6 +49,9 @@ _STEREO = re.compile(rb"[\0 ]\x02\0\x02|\x02\0\x02[\0 ]")
 _SEARCHED = (Holds.XMP, Holds.TRAILER, Holds.MAKER_DATA)
 _MULTI_PICTURE_ENTRIES = 0xB002
 _GIF_COLOURS = 256
+_BLOCK = 8
+_EXIF_NAME = b"Exif\0\0"
+_NEARLY_OPAQUE = 240
 
 
 def make_copy(
@@ -156,7 +167,7 @@ def _with_same_scans(data: bytes, options: ProtectOptions) -> Copy | None:
     blocks = jpeg_blocks(parts)
     tags = _tags_to_keep(blocks, options)
     written = trimmed.parts.stripped(jpeg_profile(parts, exif), tags.exif(), tags.xmp())
-    check_same_scans(written, tags, trimmed)
+    _check_same_scans(written, tags, trimmed)
     notes = [*_losses_in_file(blocks), *tags.in_words()]
     return Copy(written, Format.JPEG, (frame.width, frame.height), notes=notes)
 
@@ -226,6 +237,71 @@ def _shown_during(painted: Photo, copy: Photo) -> list[Photo]:
         end - frame.milliseconds / 2 for end, frame in zip(times, painted.frames, strict=True)
     )
     return [written[min(bisect(ends, middle), len(written) - 1)] for middle in middles]
+
+
+def check_clean(copy: bytes, tags: KeptTags = NO_TAGS, frames: int = 1) -> Photo:
+    """Raise a PhotoError unless the file decodes, and holds its picture and `tags` alone."""
+    _check_blocks(every_block_of(copy, sure=True), tags, frames)
+    photo = open_photo(copy, every_frame=True)
+    if any(map(hides_pixels, photo.frames)):
+        raise _still_held(["colour under transparent pixels"])
+    return photo
+
+
+def _check_same_scans(copy: bytes, tags: KeptTags, source: TrimmedJpeg) -> None:
+    """As `check_clean`, but scans that were just found to have no slack are not decoded again."""
+    parts = split_jpeg(copy)
+    if source.slack or parts.drawing() != source.parts.drawing():
+        check_clean(copy, tags)
+    else:
+        _check_blocks(jpeg_blocks(parts), tags, 1)
+
+
+def check_opaque(
+    copy: Photo, painted: Image.Image, regions: Sequence[Region], allowed_error: float
+) -> None:
+    """Raise a PhotoError unless the masks hold what was painted, within the encoder's error."""
+    from geotell.masking.geometry import coverage
+
+    covered = Image.fromarray(coverage(copy.pixels.size, regions))
+    brightness = copy.pixels.convert("L")
+    errors = Image.new("L", brightness.size)
+    errors.paste(ImageChops.difference(brightness, painted.convert("L")), mask=covered)
+    is_solid = _peak(errors.reduce(_BLOCK) if allowed_error else errors) <= allowed_error
+    if copy.alpha:
+        clearness = Image.new("L", brightness.size)
+        clearness.paste(ImageChops.invert(copy.alpha), mask=covered)
+        is_solid &= _peak(clearness) <= (255 - _NEARLY_OPAQUE if allowed_error else 0)
+    if not is_solid:
+        raise PhotoError("the copy failed its check, since a mask was not opaque")
+
+
+def _check_blocks(blocks: Iterable[Block], tags: KeptTags, frames: int) -> None:
+    if left := [block.where for block in blocks if not _is_allowed(block, tags, frames)]:
+        raise _still_held(left)
+
+
+def _is_allowed(block: Block, tags: KeptTags, frames: int) -> bool:
+    if block.holds is Holds.PROFILE:
+        return clean_profile(block.data) == block.data
+    if block.holds is Holds.XMP:
+        return block.data == tags.xmp()
+    if block.where == TIFF_TAGS:
+        main, *others = read_directories(block.data)
+        extra = main.tags.keys() - TIFF_LAYOUT_TAGS
+        found = {number: bytes(main.tags[number].data).rstrip(b"\0") for number in extra}
+        return not others and found == tags.tiff_tags()
+    if block.holds is Holds.EXIF:
+        return block.data.removeprefix(_EXIF_NAME) == tags.exif().removeprefix(_EXIF_NAME)
+    return block.holds is Holds.FRAMES and frames > 1
+
+
+def _still_held(things: Sequence[str]) -> PhotoError:
+    return PhotoError(f"the copy failed its check, since it still held: {', '.join(things)}")
+
+
+def _peak(levels: Image.Image) -> int:
+    return max(level for level, count in enumerate(levels.histogram()) if count)
 
 
 def _losses_in_file(blocks: Sequence[Block]) -> Iterator[str]:

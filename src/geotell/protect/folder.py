@@ -50,8 +50,9 @@ class _Entry:
     stamp: str
     """A hash of the copy's name, size and time, and so the proof that it is this very file."""
     is_nested: bool
-    original: tuple[str, str]
-    """Hashes of its path and of its content, so that it is known after a move or an edit."""
+    path: str
+    content: str
+    """Hashes of the original's, so that it is known after an edit or after a move."""
     key: str
     """A hash of all that decides the copy."""
     level: Level
@@ -81,7 +82,6 @@ class CopyFolder:
         self._kept = {path: out / path_below(path, folders).with_suffix("") for path in edits}
         self._stems = dict(self._kept)
         self._keys = {path: self._key(path) for path in edits}
-        self._identities: dict[Path, tuple[str, str]] = {}
         self._earlier: dict[Path, list[Path]] = defaultdict(list)
         self._removed: dict[Path, list[Path]] = defaultdict(list)
         self._waiting: list[Protected] = []
@@ -89,23 +89,20 @@ class CopyFolder:
         """The files that geotell wrote."""
         self._unknown: dict[Path, int] = {}
         """The size of each other file that has a copy's name."""
-        self._survey()
+        self._listing = self._survey()
 
     def plan(self, photos: Sequence[Path], videos: Sequence[Path]) -> tuple[list[Path], list[Path]]:
         """Return the photos and the videos that need a new copy. The rest have their results."""
-        copies_of: dict[str, list[Path]] = defaultdict(list)
-        own = {path: _digest(os.path.realpath(path)) for path in self._edits}
-        here = set(own.values())
+        here = {_digest(os.path.realpath(path)): path for path in self._edits}
+        elsewhere: dict[str, list[Path]] = defaultdict(list)
         for output, entry in self._known.items():
-            at, content = entry.original
-            copies_of[at if at in here else content].append(output)
+            path = here.get(entry.path)
+            (self._earlier[path] if path else elsewhere[entry.content]).append(output)
         for path in self._edits:
-            self._earlier[path] = copies_of[own[path]]
             if done := self._done(path):
                 self._list(done)
                 continue
-            self._identities[path] = own[path], (content := _content_of(path))
-            self._earlier[path] += copies_of.pop(content, ())
+            self._earlier[path] += elsewhere.pop(_content_of(path), ()) if elsewhere else ()
             if refusal := self._refusal(path, self._options.level):
                 self._list(refusal)
         missing = [[path for path in kind if path not in self.results] for kind in (photos, videos)]
@@ -139,18 +136,21 @@ class CopyFolder:
         """Return the originals that lie in the folder, and warn of whatever else it holds."""
         if self._unknown:
             raise self._unknown_error()
-        mine = {*(result.output for result in self.results.values())}
-        mine |= {output for outputs in self._earlier.values() for output in outputs}
-        found = find_photos([self._out], outside=self._scratch.parent)
-        rest = [*found.stills, *(other.path for other in found.others)]
-        rest = [path for path in rest if path not in mine]
-        reason = "it lies in the folder for the copies, and is not one of them: move it out"
-        originals = [path for path in rest if self._is_inside_input and path not in self._known]
-        if rest := sorted({*rest} - {*originals}):
+        mine = {result.output for result in self.results.values()}.union(*self._earlier.values())
+        if self._is_inside_input:
+            found = find_photos([self._out], outside=self._scratch.parent)
+            held = [*found.stills, *(other.path for other in found.others)]
+        else:
+            held = [path for path in self._listing if not path.name.startswith(".")]
+        rest = [path for path in held if path not in mine and os.path.lexists(path)]
+        originals = {path for path in rest if self._is_inside_input and path not in self._known}
+        if rest := [path for path in rest if path not in originals]:
             _log.warning("%s also holds %s, which this did not check.", self._out, _some(rest))
-        return [Protected(path, reason=reason) for path in originals]
+        reason = "it lies in the folder for the copies, and is not one of them: move it out"
+        return [Protected(path, reason=reason) for path in sorted(originals)]
 
-    def _survey(self) -> None:
+    def _survey(self) -> list[Path]:
+        """Return the files where a copy may lie, having noted the known and unknown ones."""
         entries = {}
         with suppress(OSError):
             for line in self._ledger().read_bytes().splitlines():
@@ -163,7 +163,8 @@ class CopyFolder:
         # Inside the input, a file under an original's name is listed as one more original.
         may_be_kept = self._options.keep_names or not self._is_inside_input
         kept = {str(stem).casefold() for stem in self._kept.values() if may_be_kept}
-        for path in sorted(path for folder in folders for path in folder.glob("*")):
+        listing = sorted({path for folder in folders for path in folder.glob("*")} - folders)
+        for path in listing:
             stem = str(path.with_suffix("")).casefold()
             if stamped := entries.get(self._stamp(path, path)):
                 self._known[path] = stamped
@@ -172,6 +173,7 @@ class CopyFolder:
                 or {stem, re.sub(r"-\d$", "", stem)} & kept
             ):
                 self._unknown[path] = path.lstat().st_size
+        return listing
 
     def _done(self, path: Path) -> Protected | None:
         """Return the result for an original whose one copy is still current."""
@@ -286,9 +288,8 @@ class CopyFolder:
         notes = [note.partition(", “")[0] for note in copy.notes]
         facts = replace(copy, content=b"", outline=None, regions=regions, notes=notes)
         made = _safeguards(self._options, copy, level), self._boxes(path)
-        entry = _Entry(
-            stamp, is_nested, self._identities[path], self._keys[path], level, *made, facts
-        )
+        original = _digest(os.path.realpath(path)), _content_of(path)
+        entry = _Entry(stamp, is_nested, *original, self._keys[path], level, *made, facts)
         with suppress(OSError), self._ledger().open("ab") as file:
             file.write(b"\n" + self._codec.dump_json(entry))
 
