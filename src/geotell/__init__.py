@@ -31,7 +31,8 @@ if TYPE_CHECKING:
     from geotell.models.registry import CustomLocator as CustomLocator
     from geotell.models.registry import MessageLocator as MessageLocator
     from geotell.protect.protecting import protect as protect
-    from geotell.protect.single import protect_bytes as protect_bytes
+    from geotell.protect.protecting import protect_bytes as protect_bytes
+    from geotell.protect.results import NoSubjectError as NoSubjectError
     from geotell.replies.reply import read_reply as read_reply
     from geotell.report.page import write_report as write_report
     from geotell.runs.estimate import estimate as estimate

@@ -27,6 +27,7 @@ from geotell.runs.store.database import temporary_database
 from geotell.runs.store.photos import stamp_of
 from geotell.runs.store.reader import Run, as_path
 from geotell.runs.store.records import LoggedCall
+from geotell.runs.store.writer import RunWriter
 from geotell.support.errors import InputError, PhotoError
 from geotell.support.files import replacing
 
@@ -219,8 +220,9 @@ def pack(
         TemporaryDirectory(".part", f".{out.name}.", out.parent) as scratch,
     ):
         (folder := Path(scratch, "pack")).mkdir()
-        run = Run(original.folder, db)
+        run = RunWriter(original.folder, db)
         _keep_only(db, [setup.name for setup in original.setups()], with_photos)
+        run.drop_unused_pictures()
         run.photos = original.photos
         _add_photos(run, folder if with_photos else None)
         _hide_paths(run)
@@ -313,7 +315,10 @@ def _write_pack(run: Run, folder: Path, with_photos: bool) -> int:
     for table in packs.INDEXED_TABLES:
         rows = run.db.execute(f"SELECT * FROM {table}")
         names = [column[0] for column in rows.description]
-        index[table] = [dict(zip(names, row, strict=True)) for row in rows]
+        index[table] = [
+            {n: json.loads(v) if n in packs.NESTED else v for n, v in zip(names, row, strict=True)}
+            for row in rows
+        ]
     (folder / packs.INDEX).write_text(json.dumps(index, indent=1))
 
     counts = attempts.group_by(

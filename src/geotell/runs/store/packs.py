@@ -14,8 +14,11 @@ PACK_FORMAT = 1
 INDEX = "run.json"
 ATTEMPTS, SAMPLES, PICTURES = "attempts.parquet", "samples.parquet", "pictures.parquet"
 INDEXED_TABLES = ("meta", "setups", "versions", "payments", "artifacts")
+NESTED = ("value", "settings")
+"""The columns of those tables that hold JSON."""
 GUESSED = {name: f"guessed_{name}" for name in ("continent", "country", "region", "city", "street")}
 """What exports and packs call the place names in a reply."""
+_NO_CELLS = ("key", "extra", "photo_digest", "photo_size", "photo_changed_ns")
 
 
 def is_pack(folder: Path) -> bool:
@@ -52,7 +55,7 @@ def _load(db: sqlite3.Connection, folder: Path) -> None:
         raise InputError(f"{folder} was packed by a newer geotell. Upgrade geotell to open it.")
     for table in INDEXED_TABLES:
         for row in index[table]:
-            _insert(db, table, row, [row])
+            _insert(db, table, row, [row | {n: json.dumps(row[n]) for n in NESTED if n in row}])
     if index["with_photos"]:
         source = str(folder.absolute() / SAMPLES)
         set_meta(db, "dataset", get_meta(db, "dataset") | {"source": source})
@@ -64,7 +67,7 @@ def _load(db: sqlite3.Connection, folder: Path) -> None:
         for row in samples.iter_rows(named=True)
     ]
     photos = pictures.select("id", photo_digest="sha256")
-    samples = samples.drop(name for name in own if name.startswith(("photo_", "key", "extra")))
+    samples = samples.drop(name for name in own if name in _NO_CELLS)
     samples = samples.with_row_index("key", 1).with_columns(
         extra=pl.Series(extras, dtype=pl.String)
     )

@@ -1,3 +1,0 @@
-"""The old home of `protect_bytes`."""
-
-from geotell.protect.protecting import protect_bytes as protect_bytes
