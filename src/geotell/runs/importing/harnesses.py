@@ -83,7 +83,7 @@ def _batch_row(line: Fields) -> Fields:
     """Read a result of the Chat Completions or the Responses API."""
     response = line["response"] or {}
     body, status = response.get("body") or {}, response.get("status_code", 200)
-    if (error := line["error"] or body.get("error")) or status != 200:
+    if (error := line["error"] or body.get("error")) or str(status) != "200":
         cause = error.get("message") or error.get("code") if isinstance(error, dict) else error
         cause = f"HTTP {status}: {cause}" if response else cause or "Unknown."
         return {"id": line["custom_id"], "reply": "", "error": cause}
