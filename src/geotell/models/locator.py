@@ -1,4 +1,4 @@
-"""What every locator offers, and how a user names one."""
+"""The interface of a locator, its faults, and how a user names a model."""
 
 import json
 import re
@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, Protocol, runtime_checkable
 
-from pydantic import NonNegativeFloat, PositiveInt
+from pydantic import NonNegativeFloat, PositiveFloat, PositiveInt
 
 from geotell.geo.gazetteer import City
 from geotell.geo.names import find_country
@@ -94,7 +94,7 @@ def _parts(name: str) -> tuple[set[str], list[str]]:
 
 
 def reply_naming(place: City | Point) -> Reply:
-    """JSON as the prompts ask for it, so that one parser reads every locator."""
+    """Answer in the JSON that the prompts ask for, so that one parser reads every locator."""
     point = place.position if isinstance(place, City) else place
     answer: dict[str, object] = {"latitude": point.lat, "longitude": point.lon}
     if isinstance(place, City):
@@ -130,8 +130,8 @@ class ModelChoice:
     price: Price | None = None
     max_side: PositiveInt | None = None
     max_bytes: PositiveInt | None = None
-    concurrency: int | None = None
-    rpm: float | None = None
+    concurrency: PositiveInt | None = None
+    rpm: PositiveFloat | None = None
 
 
 @dataclass(frozen=True)
@@ -180,11 +180,11 @@ class HostedLocator(Protocol):
         ...
 
     def cost_ceiling(self, question: Question) -> float | None:
-        """The most that the question can cost, or None without a price."""
+        """Return the most that the question can cost, or None without a price."""
         ...
 
     def cost_estimate(self, question: Question) -> float | None:
-        """What the question is likely to cost, or None without a price."""
+        """Return what the question is likely to cost, or None without a price."""
         ...
 
     async def close(self) -> None: ...

@@ -96,7 +96,7 @@ def sum_if_known(amounts: Sequence[Amount | None]) -> Amount | None:
 
 
 def require_price(locator: Locator) -> None:
-    """A cap means nothing for a model whose requests cannot be priced."""
+    """Refuse a model whose requests cannot be priced, since a cap would mean nothing."""
     profile = locator.profile
     if profile.destination is not None and profile.price is None:
         raise InputError(
@@ -147,7 +147,7 @@ class RateLimiter:
 
     @property
     def note(self) -> str:
-        """What a progress display should say beside the count."""
+        """Words for a progress display to put beside the count."""
         if self.stopped:
             return "stopped"
         if not self._retries:

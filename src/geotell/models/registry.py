@@ -1,17 +1,30 @@
-"""Turns a model's name into a locator, importing only what that model needs."""
+"""Turns a model's name, a baseline's name or a user's own object into a locator."""
 
 import inspect
 import json
 import logging
+import random
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import asdict, dataclass, replace
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Protocol, runtime_checkable
 
+from geotell.geo.gazetteer import City, cities
 from geotell.geo.point import Point
 from geotell.messages import Message, Question, Reply
-from geotell.models.locator import Fault, HostedLocator, LocalLocator, Locator, ModelChoice, Profile
+from geotell.models.hosted.catalogue import load_catalogue
+from geotell.models.hosted.locator import HostedModel
+from geotell.models.hosted.providers import split_name
+from geotell.models.locator import (
+    Fault,
+    HostedLocator,
+    LocalLocator,
+    Locator,
+    ModelChoice,
+    Profile,
+    reply_naming,
+)
 from geotell.support.errors import InputError
 from geotell.support.event_loops import run_async
 from geotell.support.progress import Progress, silent
@@ -20,6 +33,17 @@ if TYPE_CHECKING:
     from PIL.Image import Image
 
 Answer = str | Point | tuple[float, float] | None
+
+DEFAULT_LOCAL_REPO = "google/siglip2-base-patch16-224"
+FIRST_LOCAL_REPO = "google/siglip-base-patch16-224"
+"""What `local` was in version 0.1, and still is for the runs that began with it."""
+LARGE_LOCAL_REPO = "google/siglip2-large-patch16-256"
+_SELF_HOSTED = ("openai-compatible", "ollama")
+# Southern Germany: the middle of Europe, where public photo collections are densest.
+_CONSTANT_GUESS = Point(48.0, 10.0)
+_CITIES_DRAWN_FROM = 1000
+
+_log = logging.getLogger(__name__)
 
 
 @runtime_checkable
@@ -41,7 +65,7 @@ class MessageLocator(Protocol):
 
 
 @dataclass(frozen=True)
-class AdaptedLocator:
+class _AdaptedLocator:
     custom: CustomLocator | MessageLocator
 
     @property
@@ -80,21 +104,24 @@ def _as_text(answer: Answer) -> str:
     return json.dumps({"latitude": float(lat), "longitude": float(lon)})
 
 
-DEFAULT_LOCAL_REPO = "google/siglip2-base-patch16-224"
-FIRST_LOCAL_REPO = "google/siglip-base-patch16-224"
-"""What `local` was in version 0.1, and still is for the runs that began with it."""
-LARGE_LOCAL_REPO = "google/siglip2-large-patch16-256"
-_SELF_HOSTED = ("openai-compatible", "ollama")
-
 Model = str | ModelChoice | CustomLocator | MessageLocator | Locator
 
-_log = logging.getLogger(__name__)
+
+@dataclass(frozen=True)
+class _Baseline:
+    """Guesses without looking at the picture, so that a table shows its floor."""
+
+    profile: Profile
+    places: Sequence[City | Point]
+
+    def ask_many(self, questions: Sequence[Question]) -> list[Reply]:
+        return [reply_naming(random.Random(q.seed).choice(self.places)) for q in questions]
 
 
 def open_locator(
     model: Model, *, catalogue: Path | None = None, progress: Progress = silent
 ) -> Locator:
-    """Loads no weights and sends nothing."""
+    """Make the locator for a name or an object. This loads no weights and sends nothing."""
     if isinstance(model, str):
         model = ModelChoice(model)
     if isinstance(model, ModelChoice):
@@ -102,7 +129,7 @@ def open_locator(
     if isinstance(model, LocalLocator | HostedLocator):
         return model
     if isinstance(model, CustomLocator | MessageLocator):
-        return AdaptedLocator(model)
+        return _AdaptedLocator(model)
     raise InputError(f"{model!r} is neither a model's name nor an object with a locate method.")
 
 
@@ -112,8 +139,6 @@ def expand_groups(models: Iterable[Model], catalogue: Path | None) -> list[Model
     for model in models:
         choice = ModelChoice(model.strip()) if isinstance(model, str) else model
         if isinstance(choice, ModelChoice) and ":" not in choice.name and choice.name != "local":
-            from geotell.models.hosted.catalogue import load_catalogue
-
             members = load_catalogue(catalogue).group(choice.name) or [choice.name]
             expanded += [replace(choice, name=member) for member in members]
         else:
@@ -132,9 +157,6 @@ def with_base_url(
     }
     if not hosted:
         return list(models)
-    from geotell.models.hosted.catalogue import load_catalogue
-    from geotell.models.hosted.providers import split_name
-
     listed = load_catalogue(catalogue)
     accounts = {
         index: (split_name(m.name)[0].name, m.api_key_env or listed.entry(m.name).api_key_env)
@@ -194,11 +216,15 @@ def _open_named(choice: ModelChoice, catalogue: Path | None, progress: Progress)
 
         return GenerativeLocator(rest, choice.options, choice.max_side)
     if kind == "baseline":
-        from geotell.models.baselines import open_baseline
-
-        return open_baseline(rest)
-
-    from geotell.models.hosted.catalogue import load_catalogue
-    from geotell.models.hosted.locator import HostedModel
-
+        return _open_baseline(choice.name)
     return HostedModel(choice, load_catalogue(catalogue))
+
+
+def _open_baseline(name: str) -> LocalLocator:
+    blind = partial(Profile, name, reads_prompt=False, sees_picture=False)
+    if name == "baseline:constant":
+        return _Baseline(blind(asdict(_CONSTANT_GUESS)), [_CONSTANT_GUESS])
+    if name == "baseline:random-city":
+        largest = cities(min_population=100_000)[:_CITIES_DRAWN_FROM]
+        return _Baseline(blind({"cities": _CITIES_DRAWN_FROM}), largest)
+    raise InputError(f"There is no '{name}'. Choose baseline:constant or baseline:random-city.")

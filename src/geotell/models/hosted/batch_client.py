@@ -2,7 +2,7 @@
 
 import json
 import logging
-from collections.abc import AsyncIterator, Callable, Iterator, Mapping, Sequence
+from collections.abc import AsyncIterator, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
@@ -11,12 +11,7 @@ from typing import Any
 from pydantic import ValidationError
 from pydantic_ai import exceptions as errors
 from pydantic_ai.models._batch_codec import BatchJobError
-from pydantic_ai.models.batch import (
-    Batch,
-    BatchRequest,
-    BatchResult,
-    EncodedBatchRequest,
-)
+from pydantic_ai.models.batch import Batch, BatchRequest, BatchResult, EncodedBatchRequest
 
 from geotell.messages import Prompt, Question, Reply
 from geotell.models.hosted import faults
@@ -62,19 +57,19 @@ class UnknownJob(FinalFault):
 class BatchClient:
     def __init__(self, connection: Connection) -> None:
         self._connection = connection
-        self._model = connection.model
+        self._model: Any = connection.model
+        self._wire = connection.target.provider.wire
         self.most_requests = self._model.batch_max_requests or 1
         self.most_bytes = min(self._model.batch_max_bytes or MOST_BYTES, MOST_BYTES)
 
-    async def encode(self, request_id: str, question: Question) -> EncodedBatchRequest:
+    async def encode(self, request_id: str, question: Question) -> tuple[EncodedBatchRequest, int]:
+        """Return the request, and the bytes that it takes up in a job."""
         with self._as_faults():
-            return await self._model.batch_encode(self._request(request_id, question))
-
-    def size(self, request: EncodedBatchRequest) -> int:
-        return self._model.batch_request_size(request)
+            request = await self._model.batch_encode(self._request(request_id, question))
+        return request, self._model.batch_request_size(request)
 
     async def submit(self, requests: Sequence[EncodedBatchRequest]) -> tuple[str, str | None]:
-        """The job's id, and the name of its uploaded file."""
+        """Make a job. Return its id, and the name of its uploaded file."""
         try:
             job = await self._model.batch_create(requests)
         except Exception as error:
@@ -89,13 +84,12 @@ class BatchClient:
         return job.id, _input_file(job)
 
     async def delete(self, input_file: str) -> None:
-        """The service would otherwise keep the photos in it, OpenAI for 30 days."""
-        model: Any = self._model
+        """Delete an uploaded file, whose photos the service would keep, OpenAI for 30 days."""
         try:
-            if self._connection.target.provider.wire is Wire.GEMINI:
-                await model.client.aio.files.delete(name=input_file)
+            if self._wire is Wire.GEMINI:
+                await self._model.client.aio.files.delete(name=input_file)
             else:
-                await model.client.files.delete(input_file)
+                await self._model.client.files.delete(input_file)
         except Exception as error:
             # pydantic-ai has already deleted that of a job which this process both made and read.
             if getattr(error, "status_code", getattr(error, "code", None)) not in (403, 404):
@@ -105,12 +99,12 @@ class BatchClient:
                 )
 
     async def collect(self, job_id: str, size: int) -> Ended | None:
-        """None while the job is still running."""
+        """Return the job's results, or None while it is running."""
         known = Batch(
             id=job_id,
             model_name=self._model.model_name,
             provider_name=self._model.system,
-            group=(await self.encode("any", _ANY_QUESTION)).group,
+            group=(await self.encode("any", _ANY_QUESTION))[0].group,
             status="in_progress",
             created_at=datetime.now(UTC),
             request_count=size,
@@ -139,15 +133,14 @@ class BatchClient:
         return Ended(answers, lacking, len(answers) < job.request_count, _input_file(job))
 
     async def jobs_since(self, moment: float, size: int) -> list[str]:
-        """The account's jobs, made after `moment`, that may be this model's and of this size."""
+        """List the account's jobs, made after `moment`, that may be this model's and of this size."""
         found = []
-        listing = _LISTINGS[self._connection.target.provider.wire]
         try:
-            async for job in listing(self._model):
-                if job.created < moment:
+            async for job_id, created, count, model in _listed(self._wire, self._model.client):
+                if created < moment:
                     break
-                if job.size in (0, size) and job.model in ("", self._model.model_name):
-                    found.append(job.id)
+                if count in (0, size) and model in ("", self._model.model_name):
+                    found.append(job_id)
         except Exception as error:
             cause = faults.quoted(str(error), self._connection.target)
             raise RetryableFault(f"The batch jobs cannot be listed: {cause}") from None
@@ -201,37 +194,17 @@ def _input_file(job: Batch) -> str | None:
     return details.get("input_file_id") or details.get("input_file")
 
 
-@dataclass(frozen=True)
-class _Listed:
-    """A size of 0 or an empty model is one that the service does not give."""
-
-    id: str
-    created: float
-    size: int = 0
-    model: str = ""
-
-
-async def _openai_jobs(model: Any) -> AsyncIterator[_Listed]:
-    async for job in model.client.batches.list():
-        yield _Listed(job.id, job.created_at, job.request_counts.total if job.request_counts else 0)
-
-
-async def _anthropic_jobs(model: Any) -> AsyncIterator[_Listed]:
-    async for job in model.client.messages.batches.list():
-        size = sum(job.request_counts.model_dump().values())
-        yield _Listed(job.id, job.created_at.timestamp(), size)
-
-
-async def _gemini_jobs(model: Any) -> AsyncIterator[_Listed]:
-    jobs = [job async for job in await model.client.aio.batches.list()]
-    for job in sorted(jobs, key=lambda job: job.create_time, reverse=True):
-        name = (job.model or "").removeprefix("models/")
-        yield _Listed(job.name, job.create_time.timestamp(), model=name)
-
-
-# Each yields the newest job first.
-_LISTINGS: dict[Wire, Callable[[Any], AsyncIterator[_Listed]]] = {
-    Wire.RESPONSES: _openai_jobs,
-    Wire.ANTHROPIC: _anthropic_jobs,
-    Wire.GEMINI: _gemini_jobs,
-}
+async def _listed(wire: Wire, client: Any) -> AsyncIterator[tuple[str, float, int, str]]:
+    """Yield each job's id, time, size and model, newest first. 0 or "" is one that is not given."""
+    if wire is Wire.RESPONSES:
+        async for job in client.batches.list():
+            yield job.id, job.created_at, job.request_counts.total if job.request_counts else 0, ""
+    elif wire is Wire.ANTHROPIC:
+        async for job in client.messages.batches.list():
+            size = sum(job.request_counts.model_dump().values())
+            yield job.id, job.created_at.timestamp(), size, ""
+    else:
+        jobs = [job async for job in await client.aio.batches.list()]
+        for job in sorted(jobs, key=lambda job: job.create_time, reverse=True):
+            model = (job.model or "").removeprefix("models/")
+            yield job.name, job.create_time.timestamp(), 0, model

@@ -4,6 +4,7 @@ import json
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any
 
 from pydantic_ai import exceptions as errors
@@ -21,31 +22,21 @@ _STATUS_OF_CODE = {"rate_limit_exceeded": 429, "rate_limit_error": 429, "overloa
 # A gateway gave up waiting, and the model behind it may have finished.
 BILLABLE_STATUSES = frozenset({502, 504, 520, 524})
 
+_MODERATION_CODE = r"data_?inspection_?failed|SensitiveContentDetected|content_policy_violation"
+_MODERATION = (
+    rf"{_MODERATION_CODE}|content[ _]filter|moderation|input was flagged"
+    r'|flagged as potentially violating|"flagged_input"|"reasons": \['
+)
 # Local servers and gateways give a 500 for errors that are the request's fault.
-_STATUS_BEHIND_A_500 = tuple(
-    (re.compile(pattern, re.IGNORECASE), status)
-    for pattern, status in (
-        (r"authentication_?error|invalid_api_key|incorrect api key", 401),
-        (r"permission_?(denied_?)?error", 403),
-        (r"not_?found_?error", 404),
-        (
-            r"invalid_request_error|BadRequestError|Algo\.InvalidParameter|<400>|unsupported_param"
-            r"|context[ _](length|size|window)|input is too large|image: unknown format"
-            r"|(failed|unable) to (load|decode|process) (input )?image|failed to process inputs",
-            400,
-        ),
-    )
-)
-
-_MODERATION_CODE = re.compile(
-    r"data_?inspection_?failed|SensitiveContentDetected|content_policy_violation", re.IGNORECASE
-)
-_MODERATION = re.compile(
-    rf"{_MODERATION_CODE.pattern}|content[ _]filter"
-    r"|moderation|input was flagged|flagged as potentially violating"
-    r'|"flagged_input"|"reasons": \[',
-    re.IGNORECASE,
-)
+_STATUS_BEHIND_A_500 = {
+    401: r"authentication_?error|invalid_api_key|incorrect api key",
+    403: r"permission_?(denied_?)?error",
+    404: r"not_?found_?error",
+    400: r"invalid_request_error|BadRequestError|Algo\.InvalidParameter|<400>|unsupported_param"
+    r"|context[ _](length|size|window)|input is too large|image: unknown format"
+    r"|(failed|unable) to (load|decode|process) (input )?image|failed to process inputs"
+    rf"|{_MODERATION_CODE}",
+}
 
 _KEY = "The key was not accepted. Check {key_variable}"
 _ACCESS = "The account may not use this model. Check its access and {key_variable}"
@@ -54,41 +45,27 @@ _CREDIT = "The account is out of credit or quota. Top it up or raise its limit"
 _DAILY = "The daily quota is used up. Wait until it is renewed"
 _OPTION = "The service will not take this model's options. Change them"
 _ADDRESS = "The server sends requests elsewhere. Check the base URL ({base_url})"
+_PROFILE = "Name its inference profile: put us., eu. or apac. before the id"
+_STREAM = "The model only streams. Set its option stream = true"
+_BLIND = "The model takes no pictures. Choose one that does (llama.cpp needs --mmproj)"
+_LOAD = "The server cannot load this model. Choose a smaller one, or upgrade the server"
 
-_FINAL_WORDS = tuple(
-    (re.compile(pattern, re.IGNORECASE), advice)
-    for pattern, advice in (
-        (r'"quotaId": "[^"]*PerDay|free-models-per-day|(tokens|requests) per day', _DAILY),
-        (
-            r"billing_not_active|spend_limit|Arrearage|AccountOverdue|FreeTierOnly"
-            r"|SetLimitExceeded|credit balance is too low|prepayment credits",
-            _CREDIT,
-        ),
-        (r"API_KEY_INVALID|API key (not valid|expired)", _KEY),
-        (r"ModelNotOpen|location is not supported", _ACCESS),
-        (
-            r"model identifier is invalid|not a valid model|invalid model name|model_not_found"
-            r"|is pinned to",
-            _MODEL,
-        ),
-        (
-            r"on-demand throughput",
-            "Name its inference profile: put us., eu. or apac. before the id",
-        ),
-        (r"only supports? stream mode", "The model only streams. Set its option stream = true"),
-        (
-            r"image input is not supported|not a multimodal model|not support (image|vision)"
-            r"|missing data required for image input",
-            "The model takes no pictures. Choose one that does (llama.cpp needs --mmproj)",
-        ),
-        (
-            r"requires more (system )?memory|unable to load model|error loading model"
-            r"|unknown model architecture|not supported by your version",
-            "The server cannot load this model. Choose a smaller one, or upgrade the server",
-        ),
-        (r"requires --jinja|does not support (thinking|tools)", _OPTION),
-    )
-)
+_FINAL_WORDS = {
+    _DAILY: r'"quotaId": "[^"]*PerDay|free-models-per-day|(tokens|requests) per day',
+    _CREDIT: r"billing_not_active|spend_limit|Arrearage|AccountOverdue|FreeTierOnly"
+    r"|SetLimitExceeded|credit balance is too low|prepayment credits",
+    _KEY: r"API_KEY_INVALID|API key (not valid|expired)",
+    _ACCESS: r"ModelNotOpen|location is not supported",
+    _MODEL: r"model identifier is invalid|not a valid model|invalid model name|model_not_found"
+    r"|is pinned to",
+    _PROFILE: r"on-demand throughput",
+    _STREAM: r"only supports? stream mode",
+    _BLIND: r"image input is not supported|not a multimodal model|not support (image|vision)"
+    r"|missing data required for image input",
+    _LOAD: r"requires more (system )?memory|unable to load model|error loading model"
+    r"|unknown model architecture|not supported by your version",
+    _OPTION: r"requires --jinja|does not support (thinking|tools)",
+}
 _FINAL_STATUSES = {401: _KEY, 402: _CREDIT, 403: _ACCESS, 404: _MODEL, 405: _MODEL}
 _REJECTED_OPTION = re.compile(
     r"unsupported_(parameter|value)|unknown_parameter|Unexpected fields|budget_tokens"
@@ -115,13 +92,16 @@ class Failure:
     """It came in the body of an HTTP 200, so the work may have been billed."""
     out_of_quota: bool = False
 
-    @property
+    @cached_property
     def words(self) -> str:
         try:
             body = json.dumps(self.body, default=str)
         except (RecursionError, ValueError):
             body = ""
         return f"{self.code or ''} {self.message[:_MOST_SEARCHED]} {body[:_MOST_SEARCHED]}"
+
+    def says(self, pattern: str) -> bool:
+        return bool(re.search(pattern, self.words, re.IGNORECASE))
 
     @property
     def wait(self) -> float | None:
@@ -195,12 +175,14 @@ def billed(failure: Failure, target: Target) -> float | None:
 
 def judge(failure: Failure, target: Target) -> Reply | Fault:
     """A moderation error is a refused reply. Any other is a fault of one of three kinds."""
-    status, words = _true_status(failure), failure.words
-    quote = _describe(failure, target)
-    if status < 500 and status != 429 and _MODERATION.search(words):
+    status = _true_status(failure)
+    source = "error in the reply" if failure.inside_success else f"HTTP {failure.status}"
+    code = f" {failure.code}" if failure.code and failure.code != str(failure.status) else ""
+    quote = quoted(f"{source}{code}: {failure.message}", target)
+    if status < 500 and status != 429 and failure.says(_MODERATION):
         cost = None if failure.inside_success else target.prices.cost(0, 0)
         return Reply(quote, stop=Stop.REFUSED, cost=cost)
-    if status == 400 and "reasoning.summary" in words:
+    if status == 400 and "reasoning.summary" in failure.words:
         return SummaryDenied(quote)
     if advice := _final_advice(failure, status, target):
         advice = advice.format(key_variable=target.key_variable, base_url=target.base_url)
@@ -211,12 +193,6 @@ def judge(failure: Failure, target: Target) -> Reply | Fault:
         retry = status in _RETRYABLE_STATUSES or status >= 500
     retry = {"true": True, "false": False}.get(failure.headers.get("x-should-retry", ""), retry)
     return RetryableFault(quote, failure.wait) if retry else Fault(quote)
-
-
-def _describe(failure: Failure, target: Target) -> str:
-    source = "error in the reply" if failure.inside_success else f"HTTP {failure.status}"
-    code = f" {failure.code}" if failure.code and failure.code != str(failure.status) else ""
-    return quoted(f"{source}{code}: {failure.message}", target)
 
 
 def quoted(text: str, target: Target) -> str:
@@ -231,21 +207,18 @@ def _true_status(failure: Failure) -> int:
     code = str(_innermost(failure.body).get("code"))
     if re.fullmatch(r"4[0-9][0-9]", code):
         return int(code)
-    words = failure.words
-    named = (status for pattern, status in _STATUS_BEHIND_A_500 if pattern.search(words))
-    return next(named, 400 if _MODERATION_CODE.search(words) else 500)
+    return next((n for n, pattern in _STATUS_BEHIND_A_500.items() if failure.says(pattern)), 500)
 
 
 def _final_advice(failure: Failure, status: int, target: Target) -> str | None:
-    words = failure.words
-    for pattern, advice in _FINAL_WORDS:
-        if pattern.search(words):
+    for advice, pattern in _FINAL_WORDS.items():
+        if failure.says(pattern):
             return advice
     if failure.out_of_quota and not (
         status == 429 and failure.code in target.provider.retryable_codes
     ):
         return _CREDIT
-    if status in (400, 422) and _REJECTED_OPTION.search(words):
+    if status in (400, 422) and _REJECTED_OPTION.search(failure.words):
         return _OPTION
     return _ADDRESS if 300 <= status < 400 else _FINAL_STATUSES.get(status)
 

@@ -16,6 +16,7 @@ from geotell.support.errors import InputError
 
 Effort = Literal["minimal", "low", "medium", "high", "xhigh", "max"]
 
+BATCH_SHARE_OF_PRICE = 0.5
 LEAST_CLAUDE_BUDGET = 1024
 MOST_TOKENS = 10**9
 """Far past what any model reads or writes in one request."""
@@ -25,7 +26,6 @@ _RESERVED_FIELDS = frozenset(
 )
 _COMMON_OPTIONS = frozenset({"max_tokens", "temperature", "top_p", "thinking", "timeout"})
 _CHAT_OPTIONS = frozenset({"detail", "extra_body", "seed", "stream"})
-BATCH_SHARE_OF_PRICE = 0.5
 
 
 class Wire(StrEnum):

@@ -11,7 +11,6 @@ from math import inf
 from typing import Any, TypeVar
 
 from pydantic_ai.models.batch import EncodedBatchRequest
-from tenacity import AsyncRetrying, retry_if_exception_type, retry_if_result, stop_after_attempt
 
 from geotell.datasets.sample import Sample
 from geotell.messages import Reply, Transcript
@@ -23,7 +22,7 @@ from geotell.models.hosted.batch_client import (
     UnknownJob,
 )
 from geotell.models.hosted.faults import SummaryDenied
-from geotell.models.hosted.locator import HostedModel, require_batch_api
+from geotell.models.hosted.locator import require_batch_api
 from geotell.models.hosted.providers import BATCH_SHARE_OF_PRICE
 from geotell.models.locator import Fault, FinalFault, OtherModel, RetryableFault
 from geotell.models.rate_limiter import charge
@@ -52,29 +51,24 @@ _FETCHES_OF_SHORT_RESULTS = 4
 async def ask_in_batches(
     session: Session, model: NamedModel, attempts: Sequence[PendingAttempt]
 ) -> None:
-    locator = require_batch_api(model.locator)
     try:
-        await _BatchExecutor(session, model, locator, attempts).run()
+        await _BatchExecutor(session, model, attempts).run()
     except FinalFault as fault:
         session.stop(model.name, str(fault))
     finally:
-        await locator.close()
+        await require_batch_api(model.locator).close()
 
 
 class _BatchExecutor:
     def __init__(
-        self,
-        session: Session,
-        model: NamedModel,
-        locator: HostedModel,
-        attempts: Sequence[PendingAttempt],
+        self, session: Session, model: NamedModel, attempts: Sequence[PendingAttempt]
     ) -> None:
         self._session = session
         self._writer = session.writer
         self._budget = session.budget
         self._model = model
-        self._locator = locator
-        self._client = BatchClient(locator.connection())
+        self._locator = require_batch_api(model.locator)
+        self._client = BatchClient(self._locator.connection())
         self._samples = {sample.id: sample for sample in session.experiment.dataset.samples}
         self._total = len(attempts)
         self._wanted = {attempt.key: attempt for attempt in attempts}
@@ -83,7 +77,7 @@ class _BatchExecutor:
         self._running: dict[str, int] = {}
         """The size of each order that is being followed, by its token."""
         self._most_running = inf
-        self._is_proven = not locator.target.entry.is_retired
+        self._is_proven = not self._locator.target.entry.is_retired
         """Another model may answer for a retired one, so a job of one request goes first."""
         self._lost_submissions = 0
         self._retries = 0
@@ -194,9 +188,9 @@ class _BatchExecutor:
                 self._session.store([(pending, AttemptResult(error=str(error)))])
                 del self._wanted[pending.key]
                 continue
-            request = await self._client.encode(order.request_id(len(lines)), talk.question)
+            request, size = await self._client.encode(order.request_id(len(lines)), talk.question)
             ceiling = (self._locator.cost_ceiling(talk.question) or 0.0) * BATCH_SHARE_OF_PRICE
-            bytes_left -= self._client.size(request)
+            bytes_left -= size
             dollars_left -= ceiling
             if lines and (bytes_left < 0 or dollars_left < 0):
                 self._unsent.appendleft(pending)
@@ -275,15 +269,14 @@ class _BatchExecutor:
         return [job_id for job_id in found if job_id not in known]
 
     async def _fetch(self, order: Order, job_id: str) -> Ended | None:
-        """None while the job runs. Results that arrive short are fetched again."""
+        """Return None while the job runs. Results that arrive short are fetched again."""
         collect = partial(self._retried, partial(self._client.collect, job_id, len(order.lines)))
         try:
-            ended: Ended | None = await AsyncRetrying(
-                retry=retry_if_result(lambda ended: ended is not None and ended.is_short),
-                stop=stop_after_attempt(_FETCHES_OF_SHORT_RESULTS),
-                wait=lambda state: _pause(state.attempt_number - 1),
-                retry_error_callback=lambda state: state.outcome and state.outcome.result(),
-            )(collect)
+            ended = await collect()
+            for tries in range(_FETCHES_OF_SHORT_RESULTS - 1):
+                if ended and ended.is_short:
+                    await asyncio.sleep(_pause(tries))
+                    ended = await collect()
         except UnknownJob:
             if order.job_id and time.time() - order.placed < _RESULTS_KEPT_SECONDS:
                 raise
@@ -336,19 +329,14 @@ class _BatchExecutor:
         return stored
 
     async def _retried(self, call: Callable[[], Awaitable[Result]]) -> Result:
-        return await AsyncRetrying(
-            retry=retry_if_exception_type(RetryableFault),
-            stop=stop_after_attempt(self._model.pace.retries + 1),
-            wait=lambda state: _wait_after(
-                state.outcome and state.outcome.exception(), state.attempt_number - 1
-            ),
-            before_sleep=lambda _: self._count_retry(),
-            reraise=True,
-        )(call)
-
-    def _count_retry(self) -> None:
-        self._retries += 1
-        self._report()
+        for tries in range(self._model.pace.retries):
+            try:
+                return await call()
+            except RetryableFault as fault:
+                self._retries += 1
+                self._report()
+                await asyncio.sleep(max(fault.retry_after or 0.0, _pause(tries)))
+        return await call()
 
     def _send_again(self, lines: Sequence[OrderLine]) -> None:
         again = [self._wanted[line.key] for line in lines if line.key in self._wanted]
@@ -384,10 +372,6 @@ def _attempt(line: OrderLine, sample: Sample, answer: Reply | Fault) -> Attempt:
         repeat=line.repeat,
         transcript=transcript,
     )
-
-
-def _wait_after(fault: object, earlier_failures: int) -> float:
-    return max(getattr(fault, "retry_after", None) or 0.0, _pause(earlier_failures))
 
 
 def _pause(earlier_tries: int) -> float:
