@@ -2,7 +2,7 @@
 
 import asyncio
 from base64 import b64encode
-from pathlib import Path
+from functools import cache
 
 from inspect_ai import Task, task
 from inspect_ai.dataset import MemoryDataset, Sample
@@ -19,16 +19,21 @@ from geotell.models.hosted.providers import PROVIDERS
 from geotell.models.prompts import DEFAULT_PROMPT, load_prompt
 from geotell.models.registry import open_locator
 from geotell.replies.reply import read_reply
-from geotell.runs.hints import hint_columns, with_hints
+from geotell.runs.prompting import hint_columns, with_hints
 from geotell.runs.sample_media import DEFAULT_FRAMES, DefendedMedia, SampleFiles
 
 _STOPS = {"content_filter": Stop.REFUSED, "max_tokens": Stop.TRUNCATED}
 
 
 @task
-def geolocation(dataset: str, prompt: str = DEFAULT_PROMPT, frames: int = DEFAULT_FRAMES) -> Task:
+def geolocation(
+    dataset: str,
+    split: str | None = None,
+    prompt: str = DEFAULT_PROMPT,
+    frames: int = DEFAULT_FRAMES,
+) -> Task:
     """Ask where each sample of a dataset was taken, as `geotell run` does."""
-    opened, words = open_dataset(Path(dataset)), load_prompt(prompt)
+    opened, words = open_dataset(dataset, split=split), load_prompt(prompt)
     hints = hint_columns(words, opened.samples)
     samples, media = [], {}
     for sample in opened.samples:
@@ -76,5 +81,6 @@ def geo_score() -> Scorer:
     return score
 
 
+@cache
 def _limits(api: str, model_id: str) -> ImageLimits:
     return open_locator(f"{api}:{model_id}").profile.limits if api in PROVIDERS else ImageLimits()

@@ -29,5 +29,5 @@ def test_a_random_city_is_a_real_one_that_depends_on_the_seed_alone():
 
 
 def test_an_unknown_baseline_is_told_the_known_ones():
-    with pytest.raises(InputError, match="baseline:constant, baseline:random-city"):
+    with pytest.raises(InputError, match="baseline:constant or baseline:random-city"):
         open_locator("baseline:random")

@@ -35,8 +35,6 @@ if TYPE_CHECKING:
 Answer = str | Point | tuple[float, float] | None
 
 DEFAULT_LOCAL_REPO = "google/siglip2-base-patch16-224"
-FIRST_LOCAL_REPO = "google/siglip-base-patch16-224"
-"""What `local` was in version 0.1, and still is for the runs that began with it."""
 LARGE_LOCAL_REPO = "google/siglip2-large-patch16-256"
 _SELF_HOSTED = ("openai-compatible", "ollama")
 # Southern Germany: the middle of Europe, where public photo collections are densest.

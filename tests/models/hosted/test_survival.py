@@ -128,7 +128,7 @@ def test_soak(server, command, geotell, tmp_path, monkeypatch):
     assert 0.17 < service.mishaps / server.count < 0.23
 
 
-def test_ctrl_c_leaves_at_once_and_keeps_what_came(server, command, geotell, tmp_path):
+def test_a_second_ctrl_c_leaves_at_once_and_keeps_what_came(server, command, geotell, tmp_path):
     """Each model answers 12 photos and then hangs. Bedrock's requests hang on threads."""
     size, answered, folder = 30, 12, tmp_path / "run"
     arguments = command(size, "openai:gpt-6.2-sol", BEDROCK)
@@ -149,6 +149,8 @@ def test_ctrl_c_leaves_at_once_and_keeps_what_came(server, command, geotell, tmp
         for _ in range(2 * AT_A_TIME):
             assert hanging.acquire(timeout=PATIENCE)
         second, scores = geotell(*arguments), geotell("score", folder, "--json")
+        process.send_signal(signal.SIGINT)
+        assert any("Interrupt again" in line for line in process.stderr)
         process.send_signal(signal.SIGINT)
         _, said = process.communicate(timeout=60)
     finally:

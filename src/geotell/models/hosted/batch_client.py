@@ -133,7 +133,7 @@ class BatchClient:
         return Ended(answers, lacking, len(answers) < job.request_count, _input_file(job))
 
     async def jobs_since(self, moment: float, size: int) -> list[str]:
-        """List the account's jobs, made after `moment`, that may be this model's and of this size."""
+        """List the jobs, made after `moment`, that may be this model's and of this size."""
         found = []
         try:
             async for job_id, created, count, model in _listed(self._wire, self._model.client):

@@ -82,8 +82,7 @@ def _add_chunk(whole: dict[str, Any], chunk: Any) -> None:
 
 def _continued(items: list[dict[str, Any]], new: dict[str, Any]) -> dict[str, Any]:
     """Find the choice, tool call or thought that a chunk continues, or begin one."""
-    old: dict[str, Any]
-    for old in reversed(items):
+    for old in items[::-1]:
         is_alike = all(not new.get(key) or new[key] == old.get(key) for key in ("id", "type"))
         if is_alike and count(new.get("index")) == count(old.get("index")):
             return old
