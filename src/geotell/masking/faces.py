@@ -36,6 +36,8 @@ _LEAST_HEAD = 0.3
 _HEAD_REACH, _FACE_REACH = 1.4, 2.2
 _ON_IT = 0.5
 _GREY = 16
+_AS_WIDE = 0.8
+"""A line of text that is this share as high as the body under it is wide is that body."""
 _SHORTEST_WORD = 2.5
 """In heights of a line."""
 
@@ -95,11 +97,19 @@ class People:
         on_skin, on_head = self._share(mask, self._skin), self._share(core, self._heads) >= _ON_IT
         # The head's estimate can take in a collar, so a long shape must also lie on skin.
         on_face = on_head and (is_short or on_skin >= _ON_IT / 2 or self._is_grey)
-        if not (on_face or (is_short and on_skin >= _ON_IT)):
+        if not (on_face or (is_short and on_skin >= _ON_IT) or self._is_silhouette(mask)):
             return False
         # Glasses read as "00", and a pair of eyes has read as "25".
         letters = {c for c in (read_text(pixels, line) or "").lower() if c.isalnum()}
         return len(letters) < (4 if on_head and on_skin >= _ON_IT and is_short else 2)
+
+    def _is_silhouette(self, mask: Region) -> bool:
+        """Against a plain sky, a head or a whole figure looks like one letter."""
+        letters = self._on_grid(text_core(mask))
+        if self._share(text_core(mask), self.bodies) < _ON_IT / 2:
+            return False
+        depth = cv2.distanceTransform(self.bodies.view(np.uint8), cv2.DIST_L2, 3)[letters].max()
+        return bool(line_of(mask).height * self._segmenter.zoom >= _AS_WIDE * 2 * depth)
 
     def _off_limits(self, mask: Region) -> Mask:
         """Text behind someone leaves their head alone. No margin lies on a face."""
@@ -108,7 +118,9 @@ class People:
         letters = self._on_grid(text_core(mask))
         if self._share(text_core(mask), self.bodies) < _ON_IT:
             return self._heads | self.bodies & ~letters
-        return closed(self._skin & self._heads, 6) & ~grown(letters, 1)
+        face, line = closed(self._skin & self._heads, 6), line_of(mask)
+        # A word on a tan cap is on "skin" too. A face is never the shape of a word.
+        return face & ~grown(letters, 1) if line.length >= _SHORTEST_WORD * line.height else face
 
     def _clipped(self, mask: Region, off_limits: Mask) -> Iterator[Region]:
         covered = self._on_grid(mask)

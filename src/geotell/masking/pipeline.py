@@ -29,7 +29,6 @@ from geotell.masking.fills import apply_masks
 from geotell.masking.geometry import (
     Mask,
     Pixels,
-    bounds_of,
     coverage,
     fitted,
     grown,
@@ -39,10 +38,9 @@ from geotell.masking.geometry import (
     resized,
     share_in,
     union,
-    within,
 )
 from geotell.masking.options import Backdrop, Hidden, Level, MaskOptions, MaskStyle, NamedBackdrop
-from geotell.masking.regions import Box, Region, Regions, is_same_box, with_margin
+from geotell.masking.regions import Box, Region, Regions, is_same_box
 from geotell.masking.subject import group as rules
 from geotell.masking.subject.matting import matte
 from geotell.masking.subject.mending import Mend, mended, thing_for
@@ -53,7 +51,14 @@ from geotell.masking.subject.models import (
     Segmenter,
     detect_objects,
 )
-from geotell.masking.subject.portrait import WORKING_SIDE, Window, compose, crop_window, ground_zone
+from geotell.masking.subject.portrait import (
+    WORKING_SIDE,
+    Window,
+    compose,
+    crop_window,
+    ground_zone,
+    isolated,
+)
 from geotell.masking.text.detection import detect
 from geotell.media.photo.decode import Photo, open_upright
 from geotell.support.errors import InputError, PhotoError
@@ -117,16 +122,11 @@ class Finder:
             return []
         key = np.packbits(kept).tobytes()
         if key not in self._kept_text:
-            zoom = max(self.image.size) / max(kept.shape)
-            near = with_margin(tuple(edge * zoom for edge in bounds_of(kept)), 0.03)
-            window = within(near, self.image.size)
-            shows = Image.fromarray(kept).resize(self.image.size).crop(window)
-            part = Image.composite(
-                self.image.crop(window), Image.new("RGB", shows.size, "grey"), shows
-            )
+            part, window = isolated(self.image, kept)
             # A sign that is kept is a thing that someone holds, so only its text goes.
-            found = (mask for mask in detect(part, read=self._read) if mask.kind != "sign")
-            moved = (mask.moved(*window[:2]) for mask in found)
+            # On clothes, a faint trace that does not read is a fold or a pattern.
+            found = detect(part, read=self._read, faint=False)
+            moved = (mask.moved(*window[:2]) for mask in found if mask.kind != "sign")
             self._kept_text[key] = [m for m in moved if _share(m, kept, self) > _SHOWS]
         return self._fitted(self._kept_text[key], options, self.segmenter)[0]
 

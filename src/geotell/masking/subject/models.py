@@ -40,7 +40,7 @@ _IMAGENET_SPREAD = np.array((0.229, 0.224, 0.225), np.float32)
 _BOX_LABELS, _POINT_LABELS = (2, 3), (1,)
 _OVERSHOOT, _LEAST_OVERSHOOT = 0.08, 12
 """How far a thing may reach out of its box: a share of the box, and pixels of a mask."""
-_SURE, _EDGE, _MAYBE, _PERHAPS = 8.0, -0.25, -1.5, -2.5
+_SURE, _EDGE, _MAYBE, _PERHAPS = 8.0, -0.25, -0.9, -2.5
 _BEYOND_DISPUTE = 1.5
 """Logits. What the whole thing holds so surely stays, whatever the other answers say."""
 _NARROW = 24
@@ -161,7 +161,7 @@ class Segmenter:
     def all_in_box(self, box: Box) -> Mask:
         """Return the thing with all that may be part of it, such as a bench's thin legs."""
         logits, _ = self._decode(box, _BOX_LABELS)
-        likely = self._enlarged(logits.clip(-_SURE, _SURE).mean(axis=0)) > _MAYBE
+        likely = self._enlarged(np.median(logits, axis=0)) > _MAYBE
         return patches_touching(likely & self.box_mask(box), self.in_box(box))
 
     def at_point(self, x: float, y: float) -> Mask:

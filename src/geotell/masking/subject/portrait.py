@@ -22,9 +22,10 @@ from geotell.masking.geometry import (
     resized,
     smooth_fill,
     stretched,
+    within,
 )
 from geotell.masking.options import Backdrop, MaskOptions, MaskStyle, NamedBackdrop
-from geotell.masking.regions import Region
+from geotell.masking.regions import Region, with_margin
 
 Window = tuple[int, int, int, int]
 
@@ -34,7 +35,7 @@ _LIGHT_SIDE = 384
 """The same for the ground, shadows and backdrops, which hold no fine detail."""
 _SOFT_CELLS = (4, 3)
 """Along the longer and the shorter side. With 8 or more, a strong model names famous sights."""
-_GRAIN = 3
+_GRAIN, _FADE = 3, 36
 _FRINGE = 0.0016
 """How far into a cut-out the old background's light reaches, as a share of the longer side."""
 
@@ -50,7 +51,7 @@ _GROUND_BEHIND, _GROUND_BEFORE, _GROUND_ASIDE = 0.22, 0.6, 1.3
 """Where the ground has faded away, in sizes of the figure from its feet."""
 _SAME_SURFACE, _OTHER_SURFACE = 14, 30
 """Distances in Lab from the colour under the feet."""
-_LEAST_ALIKE = 0.65
+_LEAST_ALIKE, _UNBROKEN = 0.65, (0.65, 0.9)
 _SOFTNESS = 0.005
 """The least blur of the ground, as a share of the figure's size."""
 _MOST_PATTERN = 22
@@ -85,6 +86,22 @@ def compose(
         portrait = draw_backdrop(options.backdrop, subject, shows)
     portrait.paste(subject, mask=shows)
     return portrait
+
+
+def isolated(image: Image.Image, kept: Mask) -> tuple[Image.Image, Window]:
+    """Return the part of a picture round a mask, with nothing of what lies outside the mask.
+
+    The kept colours fade outwards, since a text detector takes a silhouette for one huge letter.
+    """
+    small = resized(np.asarray(image), kept.shape[::-1])
+    near = stretched(blurred(grown(kept, _FADE).astype(np.float32), _FADE / 3), 0.05, 0.95)
+    mean = small[kept].mean(axis=0)
+    surround = mean + near[..., None] * (smooth_fill(small, kept.astype(np.float32)) - mean)
+    zoom = max(image.size) / max(kept.shape)
+    window = within(with_margin(tuple(np.multiply(bounds_of(kept), zoom)), 0.03), image.size)
+    shows = Image.fromarray(kept).resize(image.size).crop(window)
+    outside = as_image(surround, image.size).crop(window)
+    return Image.composite(image.crop(window), outside, shows), window
 
 
 def crop_window(opacity: Image.Image) -> Window:
@@ -188,7 +205,9 @@ def _ground(pixels: Floats, known: Mask, zone: Floats, shape: Mask) -> tuple[Flo
     pattern = _MOST_PATTERN * np.tanh(
         (blurred(filled, _SOFTNESS * size + 0.3) - shading) / _MOST_PATTERN
     )
-    share = zone * stretched(blurred(surface.astype(np.float32), 0.05 * size + 1), 0.1, 0.8)
+    share = zone * stretched(blurred(surface.astype(np.float32), 0.08 * size + 1), 0.1, 0.8)
+    # A surface that other things break up may be roofs or a skyline, so it gives only its colour.
+    pattern *= stretched(surface[known & (zone > 1 / 2)].mean(dtype=np.float32), *_UNBROKEN)
     return shading + pattern * zone[..., None], share
 
 

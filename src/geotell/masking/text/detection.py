@@ -90,7 +90,7 @@ _MARGIN = 1.3
 _SMALLEST_SIGN_LETTER = 24
 
 
-def detect(image: Image.Image, *, read: bool = False) -> list[Region]:
+def detect(image: Image.Image, *, read: bool = False, faint: bool = True) -> list[Region]:
     """Regions of kind `text`, `code` and `sign`, with margins. Any thread may call it.
 
     With `read`, a region holds what it says where that can be made out. The regions are the same
@@ -100,7 +100,7 @@ def detect(image: Image.Image, *, read: bool = False) -> list[Region]:
     codes = find_codes(pixels)
     regions = [_region("code", code.outline, code.text if read else None) for code in codes]
     wholes = [code.outline for code in codes]
-    for detections in _group(find_lines(pixels)):
+    for detections in _group(find_lines(pixels, faint)):
         first = detections[0]
         outline = widened(hull([_with_margin(line) for line in detections]), 0)
         if first.clear or not _lies_within(outline, wholes):

@@ -79,8 +79,11 @@ class TextLine:
         return Polygon(self.corners(margin))
 
 
-def find_lines(pixels: Pixels) -> list[TextLine]:
-    """Return every detection of a line, the surest first. Most are detected several times."""
+def find_lines(pixels: Pixels, faint_too: bool = True) -> list[TextLine]:
+    """Return every detection of a line, the surest first. Most are detected several times.
+
+    Without `faint_too`, a faint trace counts only if it reads as a word.
+    """
     size = pixels.shape[1], pixels.shape[0]
     maps = [text_evidence(view) for view in _views(pixels)]
     clear = [line for evidence in maps for line in _lines_in(evidence, _CLEAR, size)]
@@ -91,7 +94,7 @@ def find_lines(pixels: Pixels) -> list[TextLine]:
     faint += (line for contour in _FAINT for line in _lines_in(agreed, contour, size))
     faintest = list(_lines_in(agreed, _FAINTEST, size))
     faintest += (line for one in maps[:2] for line in _lines_in(one, _FAINT_IN_ONE_VIEW, size))
-    lines += _faint_text(faint, faintest, lines, pixels)
+    lines += _faint_text(faint, faintest, lines if faint_too else [], pixels)
     traces = [line for evidence in maps for line in _lines_in(evidence, _LONE_LETTER, size)]
     return [*lines, *_lone_letters(traces, lines, pixels)]
 
