@@ -50,7 +50,16 @@ def measure(quick: bool) -> list[Row]:
         out = Path(scratch) / "out"
         photos = [Path(scratch) / f"{number}.jpg" for number in range(1 if quick else 4)]
         labels = [_make_photo(path, number) for number, path in enumerate(photos)]
-        command = [*GEOTELL, "protect", "--keep-names", "--style", "fill", "--out"]
+        command = [
+            *GEOTELL,
+            "protect",
+            "--level",
+            "text",
+            "--keep-names",
+            "--style",
+            "fill",
+            "--out",
+        ]
         ours = timed([*command, out, *photos])
         peer = timed([sys.executable, "-c", PEER, *photos])
         alone = ours if quick else timed([*command, out / "one", photos[0]])

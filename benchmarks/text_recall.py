@@ -10,9 +10,9 @@ from statistics import mean
 import numpy as np
 
 from benchmarks.harness import SHARED_DATA, Row
+from geotell.masking.pipeline import Finder, find
+from geotell.masking.options import Level, MaskOptions
 from geotell.masking.geometry import coverage
-from geotell.masking.text.detection import detect_for_blending
-from geotell.masking.text.signs import within_rims
 from geotell.media.photo.decode import open_upright
 from tests.support import scene_text
 
@@ -35,7 +35,7 @@ def measure(quick: bool) -> list[Row]:
 def masked_in(path: Path) -> np.ndarray:
     """By the default style. The others' masks hold these."""
     image = open_upright(path)
-    return coverage(image.size, within_rims(detect_for_blending(image)))
+    return coverage(image.size, find(Finder(image), MaskOptions(Level.TEXT)).masks)
 
 
 def hidden_row(name: str, photos: list) -> Row:
@@ -57,7 +57,7 @@ def no_writing_row(paths: list[Path]) -> Row:
     shares = [float(masked_in(path).mean()) for path in paths]
     touched = np.count_nonzero(shares)
     return Row(
-        f"Masks on {len(shares)} photos with no writing",
+        f"Masks on {len(shares)} photos with no text",
         f"{touched} get any, and the most lost is {max(shares):.1%}",
         target=f"{MOST_TOUCHED:.0%} of them, and {MOST_LOST:.0%} lost",
         met=touched <= MOST_TOUCHED * len(shares) and max(shares) <= MOST_LOST,

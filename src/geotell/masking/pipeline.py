@@ -70,8 +70,6 @@ _SHOWS = 0.25
 """The share of a line of text that must be kept for it to need a mask."""
 _VISIBLE_GROUND = 0.3
 _FAINT = 32
-_TEXT_CONTEXT = 40
-"""In pixels of a mask, as `_SOFT_EDGE` is."""
 _MOST_NOTES = 3
 
 
@@ -129,6 +127,15 @@ class Finder:
             moved = (mask.moved(*window[:2]) for mask in found if mask.kind != "sign")
             self._kept_text[key] = [m for m in moved if _share(m, kept, self) > _SHOWS]
         return self._fitted(self._kept_text[key], options, self.segmenter)[0]
+
+    def text_touching(self, added: Mask, kept: Mask, options: MaskOptions) -> list[Region]:
+        """Return the masks that a part needs when an edit adds it to what is kept.
+
+        They come from one search of the whole picture, which keeps each later edit quick.
+        """
+        near = [m for m in self.text if m.kind != "sign" and _share(m, added, self)]
+        shown = [mask for mask in near if _share(mask, kept, self) > _SHOWS]
+        return self._fitted(shown, options, self.segmenter)[0] if shown else []
 
     def _fitted(
         self, masks: list[Region], options: MaskOptions, segmenter: Segmenter
@@ -286,12 +293,10 @@ def _mended(finder: Finder, regions: Regions, change: Mend, options: MaskOptions
     if not outline.getbbox():
         return Regions()
     masks, searched = list(regions.masks), _searched(finder, outline)
-    # Only what is new is searched, which keeps an edit quick. Whole lines must be in view.
     grid = finder.segmenter.grid
     added = searched & ~grown(_searched(finder, before), _SOFT_EDGE)
     if (added := added | mask_of(outline, grid) & ~mask_of(before, grid)).any():
-        found = finder.text_in(searched & grown(added, _TEXT_CONTEXT), options)
-        masks += (mask for mask in found if _share(mask, added, finder) > 0)
+        masks += finder.text_touching(added, searched, options)
     return Regions(_showing(finder, masks, outline, options), outline, regions.notes)
 
 

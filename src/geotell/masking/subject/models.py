@@ -20,6 +20,7 @@ import onnxruntime
 from numpy.typing import NDArray
 from PIL import Image
 
+from geotell.masking.geometry import grown
 from geotell.masking.geometry import Floats, Mask, closed, fitted, patches_touching, union
 from geotell.masking.regions import Box
 from geotell.masking.subject.refinement import merged, tidied
@@ -162,7 +163,16 @@ class Segmenter:
         """Return the thing with all that may be part of it, such as a bench's thin legs."""
         logits, _ = self._decode(box, _BOX_LABELS)
         likely = self._enlarged(np.median(logits, axis=0)) > _MAYBE
-        return patches_touching(likely & self.box_mask(box), self.in_box(box))
+        left, top, right, bottom = box
+        thing, floor = (
+            self.in_box(box),
+            self.box_mask((left, (top + 9 * bottom) / 10, right, bottom)),
+        )
+        more = patches_touching(likely & self.box_mask(box), thing) & ~thing
+        # What hangs under a seat and ends above the floor is the scene behind it.
+        is_under = ~np.logical_or.accumulate(thing[::-1])[::-1]
+        legs = patches_touching(more & is_under & ~grown(thing, 3), floor)
+        return thing | more & (~is_under | grown(legs, 4))
 
     def at_point(self, x: float, y: float) -> Mask:
         logits, scores = self._decode((x, y), _POINT_LABELS)
