@@ -1,6 +1,7 @@
 """What the benchmarks share: a row of results, and the timing of a whole process."""
 
 import json
+import os
 import subprocess
 import sys
 import tempfile
@@ -10,6 +11,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 SHARED_DATA = Path(__file__).resolve().parents[2] / "shared" / "data"
+RELEASE = "a668431"
+"""Version 0.2, which some targets are set against."""
 GEOTELL = (sys.executable, "-m", "geotell")
 
 # A child starts with its parent's peak memory, so a small process stands between the two.
@@ -60,3 +63,13 @@ def timed(
             output = (finished.stdout + finished.stderr)[-2000:]
             raise RuntimeError(f"{command[0]} ended with status {finished.returncode}:\n{output}")
         return Timing(*json.loads(report.read_text()))
+
+
+def released(folder: Path) -> dict[str, str]:
+    """Unpack the earlier release's source, and return an environment in which it is imported."""
+    root = Path(__file__).resolve().parents[1]
+    tar = subprocess.run(
+        ["git", "-C", root, "archive", RELEASE, "src"], capture_output=True, check=True
+    )
+    subprocess.run(["tar", "-x", "-C", folder], input=tar.stdout, check=True)
+    return os.environ | {"PYTHONPATH": str(folder / "src")}

@@ -10,9 +10,9 @@ from statistics import mean
 import numpy as np
 
 from benchmarks.harness import SHARED_DATA, Row
-from geotell.masking.pipeline import Finder, find
-from geotell.masking.options import Level, MaskOptions
 from geotell.masking.geometry import coverage
+from geotell.masking.options import Level, MaskOptions
+from geotell.masking.pipeline import Finder, find
 from geotell.media.photo.decode import open_upright
 from tests.support import scene_text
 

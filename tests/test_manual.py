@@ -2,11 +2,13 @@
 
 import os
 import re
+import shutil
 import subprocess
 import sys
 from pathlib import Path
 
 import pytest
+from filelock import FileLock
 from PIL import Image
 
 from docs import write_commands
@@ -32,18 +34,33 @@ def carry_out(language, code, folder):
     return finished.stdout
 
 
-def test_the_demo_and_then_every_example(local, tmp_path):
-    printed = carry_out("sh", "geotell demo", tmp_path)
+@pytest.fixture(scope="session")
+def demo(local, tmp_path_factory, worker_id):
+    """The folder in which the demo ran, once for all workers."""
+    base = tmp_path_factory.getbasetemp()
+    folder = (base if worker_id == "master" else base.parent) / "demo"
+    folder.mkdir(exist_ok=True)
+    with FileLock(folder / "lock"):
+        if not (folder / "printed").exists():
+            (folder / "printed").write_text(carry_out("sh", "geotell demo", folder))
+    return folder
+
+
+def test_the_demo(demo):
+    printed, made = (demo / "printed").read_text(), demo / "demo-output"
     assert "drawn, not photographed" in printed
     assert re.search(r"^local +12 ", printed, re.MULTILINE) and "baseline:constant" in printed
-    made = tmp_path / "demo-output"
     assert "<title>" in (made / "report.html").read_text()
     assert Image.open(made / "before-and-after.jpg").width > 1000
 
+
+@pytest.mark.parametrize(
+    "page", [page for page in PAGES if EXAMPLE.search(page.read_text())], ids=lambda page: page.name
+)
+def test_the_examples_of_a_page_run_by_themselves(page, demo, tmp_path):
+    shutil.copytree(demo / "demo-output", tmp_path / "demo-output")
     (tmp_path / "examples").symlink_to(ROOT / "examples")
-    examples = [found for page in PAGES for found in EXAMPLE.findall(page.read_text())]
-    assert len(examples) > 5
-    for language, code in examples:
+    for language, code in EXAMPLE.findall(page.read_text()):
         carry_out(language, code, tmp_path)
 
 

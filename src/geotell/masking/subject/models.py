@@ -20,8 +20,7 @@ import onnxruntime
 from numpy.typing import NDArray
 from PIL import Image
 
-from geotell.masking.geometry import grown
-from geotell.masking.geometry import Floats, Mask, closed, fitted, patches_touching, union
+from geotell.masking.geometry import Floats, Mask, closed, fitted, grown, patches_touching, union
 from geotell.masking.regions import Box
 from geotell.masking.subject.refinement import merged, tidied
 from geotell.masking.text.ocr import session_options
