@@ -18,7 +18,8 @@ def measure(quick: bool) -> list[Row]:
     film = Film(photos[:: 8 if quick else 1], (1280, 720), rate=24, frames_a_shot=48)
     by_word = defaultdict(list)
     with tempfile.TemporaryDirectory() as scratch:
-        (file,) = protect(film.write(Path(scratch) / "in.mp4"), Path(scratch) / "out", style="fill")
+        clip = film.write(Path(scratch) / "in.mp4")
+        (file,) = protect(clip, Path(scratch) / "out", level="text", style="fill")
         for covered, words in zip(filled(file.output), film.words(), strict=True):
             for word, is_hidden in hidden_words(covered, words).items():
                 by_word[word].append(is_hidden)
@@ -28,7 +29,7 @@ def measure(quick: bool) -> list[Row]:
         Row(
             f"Labelled words in {len(film.photos)} shots of 2 s, frame by frame",
             f"{hidden:,} of {shown:,} hidden ({hidden / shown:.1%}), "
-            f"{file.result.copy.masked_share:.1%} masked",
+            f"{file.copy.masked_share:.1%} masked",
             target="95%",
             met=hidden / shown >= 0.95,
         ),

@@ -106,6 +106,14 @@ def test_a_kept_thing_is_followed_for_its_time(looks, tmp_path):
     ]
 
 
+def test_a_thing_that_cannot_be_followed_is_named(looks, tmp_path):
+    clip = filmed(tmp_path / "a.mp4", {0, 1}, count=6, thing=True)
+    boxes = [parse_box("198,48,242,92", "keep"), parse_box("28,18,82,127", "remove")]
+    copy, frames = copied(clip, backdrop="lime", boxes=boxes)
+    assert not is_near(frames, RED).any() and is_near(frames[-1], BLUE).any()
+    assert [note[:19] for note in copy.notes if "was lost" in note] == ["the thing to remove"]
+
+
 def test_someone_whom_the_detector_misses_for_a_moment_stays(looks, monkeypatch, tmp_path):
     detect = subject.detect_objects
     monkeypatch.setattr(subject, "detect_objects", lambda *a: detect(*a) * (len(looks) != 2))

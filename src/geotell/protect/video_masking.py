@@ -75,6 +75,7 @@ class VideoMasker:
         self._boxes += (box for edit, box in boxes.items() if edit.action is Action.ADD)
         self._cut_outs: deque[tuple[Plane, Image.Image]] = deque()
         """The opacity and the backdrop of each frame that is waiting for its masks."""
+        self._subject = SubjectTracker(options, edits)
         self._empty: list[tuple[float, float]] = []
         self._painted: list[_Painted] = []
 
@@ -124,6 +125,11 @@ class VideoMasker:
         if self._empty:
             times = ", ".join(f"{clock(start)}–{clock(end)}" for start, end in self._empty)
             yield f"it shows the backdrop alone where no person or pet was found: {times}"
+        for edit, seconds in self._subject.lost.items():
+            yield (
+                f"the thing to {edit.action} in the box {edit} was lost by {clock(seconds)}; "
+                "if it comes back, give another box for it, with @START-"
+            )
         for edit in filter(self._unused_drops.__contains__, self._drops):
             yield f"there was no mask to drop in the box {edit}"
 
@@ -146,7 +152,7 @@ class VideoMasker:
     def _tracked(self, frames: Iterator[ClipFrame]) -> Iterator[TrackedFrame]:
         options = self.options
         if options.level is Level.SUBJECT:
-            cut_outs = map(self._queued, SubjectTracker(options, self.edits).cut_outs(frames))
+            cut_outs = map(self._queued, self._subject.cut_outs(frames))
             return follow(cut_outs, _text_on, is_key=lambda cut_out: cut_out.masks is not None)
         if options.level is Level.METADATA and not options.hide:
             return (TrackedFrame(frame.seconds, []) for frame in frames)

@@ -113,9 +113,14 @@ class _Frame:
 
 
 class SubjectTracker:
+    """A box to keep or remove names a thing at its start time, which is then followed."""
+
     def __init__(self, options: MaskOptions, edits: Sequence[BoxEdit]) -> None:
         self.options = options
         self._waiting = [one for one in edits if one.action in (Action.KEEP, Action.REMOVE)]
+        self._followed = list(self._waiting)
+        self.lost: dict[BoxEdit, float] = {}
+        """The boxes whose things could not be followed for all of their time, and from when."""
         self._flow = cv2.DISOpticalFlow.create(cv2.DISOPTICAL_FLOW_PRESET_MEDIUM)
         # At full size and by plain brightness, it follows thin limbs better.
         self._flow.setFinestScale(0)
@@ -136,6 +141,10 @@ class SubjectTracker:
                 self._segment(stretch[-1], self._members_carried(stretch))
                 self._fill(stretch)
             last = stretch[-1]
+            held, seconds = [member.edit for member in last.members], last.source.seconds
+            for one in self._followed:
+                if applies_at(one, seconds) and one not in held:
+                    self.lost.setdefault(one, seconds)
             if is_new_shot:
                 self._draw_backdrop(last)
             for frame in stretch if is_new_shot else stretch[1:]:
@@ -253,9 +262,8 @@ class _CloseUp(Finder):
             and box_area(one.box) >= _SMALLEST_SUBJECT * area
         )
         self.has_candidates = bool(seeds)
-        near = [
-            one for one in objects if any(overlap_area(one.box, with_margin(s, 0.3)) for s in seeds)
-        ]
+        reaches = [with_margin(seed, 0.3) for seed in seeds]
+        near = [one for one in objects if any(overlap_area(one.box, box) for box in reaches)]
         edges = np.array([*seeds, *(one.box for one in near)] or [(0, 0, *image.size)])
         around = (*edges[:, :2].min(axis=0), *edges[:, 2:].max(axis=0))
         self.window = within(with_margin(around, 0.08), image.size)
@@ -310,11 +318,8 @@ class _CloseUp(Finder):
             for one in self.objects
             if (member.edit or one.label == member.label) and overlap_area(one.box, box)
         ]
-        best, least = (
-            max(alike, key=overlap, default=None),
-            _SAME_OUTLINE if member.edit else _SAME_THING,
-        )
-        if best and overlap(best) >= least:
+        best = max(alike, key=overlap, default=None)
+        if best and overlap(best) >= (_SAME_OUTLINE if member.edit else _SAME_THING):
             return best
         bare = Detection(member.label, 0, box)
         return bare if member.misses < _MOST_MISSES and overlap(bare) >= _SAME_OUTLINE else None
@@ -345,26 +350,17 @@ def _merged(
         assert key.opacity is not None
         fine = (resized(path, size) + 0.5) * np.divide(size, small, dtype=np.float32) - 0.5
         opacities.append(_warped(key.opacity, fine) / np.float32(255))
-        change = cv2.absdiff(_warped(key.pixels, path), frame.pixels)
-        errors.append(
-            blurred(
-                cv2.max(cv2.max(*cv2.split(change)[:2]), change[..., 2].copy()).astype(np.float32),
-                1,
-            )
-        )
-    # The side that better foretells a pixel's colour decides it, and else the nearer side.
-    share = stretched(
-        errors[0] - errors[1] + (2 * progress - 1) * _SAME_COLOUR, -_SAME_COLOUR, _SAME_COLOUR
-    )
+        red, green, blue = cv2.split(cv2.absdiff(_warped(key.pixels, path), frame.pixels))
+        errors.append(blurred(cv2.max(cv2.max(red, green), blue) / np.float32(_SAME_COLOUR), 1))
     first, second = (resized(opacity, small) > 0.5 for opacity in opacities)
-    is_lost = np.minimum(*errors) > 2 * _SAME_COLOUR
-    doubt = stretched(np.minimum(*errors), 1.5 * _SAME_COLOUR, 3 * _SAME_COLOUR) * grown(
-        ~(first & second), _EDGE
-    )
+    # The side that better foretells a pixel's colour decides it, and else the nearer side.
+    share = stretched(errors[0] - errors[1] + 2 * progress - 1, -1, 1)
     opacity = opacities[0] + (opacities[1] - opacities[0]) * resized(share, size)
-    opacity *= 1 - resized(doubt.astype(np.float32), size)
+    # Near the outline, a pixel that neither side foretells may be background.
+    error = np.minimum(*errors)
+    opacity *= 1 - resized(stretched(error, 1.5, 3) * grown(~(first & second), _EDGE), size)
     opacity = stretched(blurred(opacity, 0.7 * size[0] / small[0]), 0.35, 0.85)
-    disputed = (first ^ second) | (is_lost & (first | second))
+    disputed = (first ^ second) | ((error > 2) & (first | second))
     thick = cv2.erode(disputed.view(np.uint8), np.ones((_EDGE, _EDGE), np.uint8))
     return (opacity * 255).astype(np.uint8), float(thick.sum() / max(1, (first | second).sum()))
 
