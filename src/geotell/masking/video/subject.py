@@ -39,7 +39,7 @@ from geotell.media.video.frames import ClipFrame
 
 _KEY_SECONDS, _KEY_FRAMES = 0.5, 16
 """The longest stretch between two key frames."""
-_FLOW_SIDE, _OUTLINE_SIDE = 640, 1280
+_DETECTOR_SIDE, _FLOW_SIDE, _OUTLINE_SIDE = 400, 640, 1280
 _DISAGREEMENT = 0.012
 """The share of the subject in dispute above which a stretch of `_KEY_FRAMES` is halved."""
 _SAME_COLOUR = 16.0
@@ -251,7 +251,7 @@ class _CloseUp(Finder):
         expected: Sequence[_Member],
         boxes: dict[BoxEdit, Box],
     ) -> None:
-        objects, area = detect_objects(image), box_area((0, 0, *image.size))
+        objects, area = detect_objects(image, _DETECTOR_SIDE), box_area((0, 0, *image.size))
         self._zoom, self._flow_size = image.width / flow_size[0], flow_size
         seeds = [*boxes.values(), *(self._box_of(member) for member in expected)]
         seeds += (

@@ -21,7 +21,8 @@ from geotell.masking.faces import skin_of
 from geotell.masking.geometry import Mask, grown, resized, share_in
 from geotell.masking.options import MaskOptions, MaskStyle
 from geotell.masking.pipeline import Finder, edit, find
-from geotell.masking.regions import Region
+from geotell.masking.regions import Region, overlap_area
+from geotell.masking.subject.models import detect_objects
 from geotell.masking.text.ocr import text_evidence
 from geotell.masking.video.motion import (
     ALIKE,
@@ -61,7 +62,7 @@ _LEAST_CHANGE, _LEAST_TEXT = 12, 30
 _SURE_OF_TEXT = -0.2
 """A log10 probability."""
 _MOST_ALARMS = 2
-_ON_SKIN = 0.5
+_ON_SKIN, _DETECTOR_SIDE = 0.4, 256
 
 
 class FrameSource(Protocol):
@@ -107,8 +108,9 @@ def find_in_frame(
     if not options.hide:
         # Looking for faces takes longer than finding text, and matters only for a mask on skin.
         skin = skin_of(np.asarray(finder.image.reduce(2)))
-        if all(share_in(mask, skin, frame.size) < _ON_SKIN for mask in finder.text):
-            finder.objects = []
+        boxes = [mask.box for mask in finder.text if share_in(mask, skin, frame.size) > _ON_SKIN]
+        objects = detect_objects(finder.image, _DETECTOR_SIDE) if boxes else []
+        finder.objects = [one for one in objects if any(overlap_area(one.box, b) for b in boxes)]
     # A mask that is shrunk to its sign would let letters slip out as the sign moves.
     options = replace(options, style=MaskStyle.FILL)
     return edit(finder, find(finder, options), edits, options).masks
