@@ -56,7 +56,6 @@ class Coding:
     """Those that draw the picture, with only the tables that a scan uses."""
     scans: list[Scan]
     unused_tables: bytes
-    is_progressive: bool
 
 
 def read_coding(parts: Jpeg) -> Coding:
@@ -72,7 +71,7 @@ def read_coding(parts: Jpeg) -> Coding:
         raise UnaccountedBytes from error
     _require(all((number, 0) in reader.bits_left for number in reader.sampling))
     if len(reader.used) == len(reader.tables):
-        return Coding(segments, reader.scans, b"", reader.is_progressive)
+        return Coding(segments, reader.scans, b"")
     kept = (
         segment._replace(payload=b"".join(t for at, _, t in sorted(reader.used) if at == index))
         if segment.marker in jpeg.TABLE_MARKERS
@@ -80,7 +79,7 @@ def read_coding(parts: Jpeg) -> Coding:
         for index, segment in enumerate(segments)
     )
     unused = b"".join(table[-1] for table in reader.tables if table not in reader.used)
-    return Coding([s for s in kept if s.payload], reader.scans, unused, reader.is_progressive)
+    return Coding([s for s in kept if s.payload], reader.scans, unused)
 
 
 def joined(pieces: list[bytes]) -> bytes:

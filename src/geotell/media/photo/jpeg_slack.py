@@ -1,129 +1,27 @@
-"""Parts the bytes that draw a JPEG's picture from those that a decoder passes over.
+"""Separate the bytes that draw a JPEG's picture from those that a decoder passes over.
 
-libjpeg does not tell how much it read. But once it has run out of data, it draws the rest of the
-restart interval in exact mid-grey. So it is given a trial file in which each interval
-
-- opens with a few units of our own that raise the brightness, so that all that is decoded is white;
-- has its data cut short;
-- and has room for one more unit, which comes out grey only if the bytes that were cut were needed.
+libjpeg does not tell how much it read, but it warns when it runs out of data. So each restart
+interval of each scan is decoded as a small picture of its own, with its end cut off. Pillow hides
+that warning, and simplejpeg raises it.
 """
 
 import struct
+from bisect import bisect_left
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import lru_cache
-from math import ceil, isqrt
-
-from PIL import Image
+from math import ceil, gcd
 
 from geotell.media.photo import jpeg
 from geotell.media.photo.decode import check_tables
 from geotell.media.photo.jpeg import Segment
-from geotell.media.photo.jpeg_progressive import progressive_lengths
-from geotell.media.photo.jpeg_scans import (
-    Coding,
-    ScanComponent,
-    UnaccountedBytes,
-    joined,
-    read_coding,
-)
+from geotell.media.photo.jpeg_scans import Scan, UnaccountedBytes, joined, read_coding
 from geotell.support.errors import PhotoError
 
-# Eight units of the same length fill whole bytes. Each adds 320 eighths of a level.
-_OPENING_UNITS = 8
-_RISE_BITS, _RISE, _FALL = 9, f"{320:09b}", f"{511 - 320:09b}"
-_END_OF_BLOCK = 0
-_STEPS_OF_ONE = b"".join(bytes([slot, *[1] * 64]) for slot in range(4))
-_LONGEST_INTERVAL = 2**16 - 1
-_GREY = 128
-_BLOCK = 8
-_STORED_MODES = {1: "L", 3: "YCbCr", 4: "CMYK"}
-
-
-def _sequential_lengths(coding: Coding) -> list[int]:
-    """How many bytes of each piece of the one scan draw the picture."""
-    (scan,) = coding.scans
-    too_few, enough = [0] * len(scan.pieces), [len(piece) for piece in scan.pieces]
-    step = 1
-    # Nearly every file needs its last byte, and takes one round.
-    while True:
-        trial = [max(b - step, (a + b) // 2) for a, b in zip(too_few, enough, strict=True)]
-        pieces = [p[:length].rstrip(b"\xff") for p, length in zip(scan.pieces, trial, strict=True)]
-        for index, ran_out in enumerate(_runs_out(coding, pieces)):
-            (too_few if ran_out else enough)[index] = trial[index]
-        if all(high - low <= 1 for low, high in zip(too_few, enough, strict=True)):
-            return enough
-        step *= 4
-
-
-def _runs_out(coding: Coding, pieces: list[bytes]) -> list[bool]:
-    (scan,) = coding.scans
-    stride = _OPENING_UNITS + scan.interval + 1
-    total = scan.units + (_OPENING_UNITS + 1) * len(pieces)
-    if len(pieces) > 1 and stride > _LONGEST_INTERVAL:
-        raise UnaccountedBytes
-    columns = isqrt(total)
-    across = max(channel.across for channel in scan.channels)
-    down = max(channel.down for channel in scan.channels)
-    image = _drawn(coding, pieces, (columns * across, ceil(total / columns) * down), stride)
-    ends = (min(stride * number, total) - 1 for number in range(1, len(pieces) + 1))
-    return [
-        image.getpixel((end % columns * across, end // columns * down)) == _GREY for end in ends
-    ]
-
-
-def _drawn(coding: Coding, pieces: list[bytes], size: tuple[int, int], stride: int) -> Image.Image:
-    """The trial file's first channel, at one pixel for each block."""
-    channels = tuple(coding.scans[0].channels)
-    tables, opening = _opening(channels)
-    frame = next(segment for segment in coding.segments if segment.marker in jpeg.HUFFMAN_FRAMES)
-    scan = next(segment for segment in coding.segments if segment.marker == jpeg.START_OF_SCAN)
-    sides = struct.pack(">HH", size[1] * _BLOCK, size[0] * _BLOCK)
-    trial = [
-        Segment(jpeg.QUANTISATION, _STEPS_OF_ONE),
-        Segment(frame.marker, frame.payload[:1] + sides + frame.payload[5:]),
-        Segment(jpeg.HUFFMAN, tables),
-        Segment(jpeg.RESTART_INTERVAL, (stride if len(pieces) > 1 else 0).to_bytes(2)),
-        Segment(scan.marker, scan.payload, joined([opening + piece for piece in pieces])),
-    ]
-    try:
-        stored = _STORED_MODES[len(channels)]
-        mode = "CMYK" if stored == "CMYK" else "L"
-        image = Image.frombytes(mode, size, jpeg.file_of(trial), "jpeg", mode, stored, _BLOCK)
-    except (KeyError, OSError, ValueError) as error:
-        raise UnaccountedBytes from error
-    return image if mode == "L" else image.getchannel(0)
-
-
-@lru_cache(maxsize=16)
-def _opening(channels: tuple[ScanComponent, ...]) -> tuple[bytes, bytes]:
-    """The Huffman tables with the two codes that the opening units need, and those units."""
-    tables: dict[int, bytes] = {}
-    early, late = "", ""
-    for channel in channels:
-        dc, rise = _with_code(channel.dc_table, _RISE_BITS)
-        ac, end = _with_code(channel.ac_table, _END_OF_BLOCK)
-        tables |= {dc[0]: dc, ac[0]: ac}
-        # A channel's further blocks give back in the last four units what they add in the first.
-        further = channel.across * channel.down - 1
-        early += (rise + _RISE + end) * (1 + further)
-        late += rise + _RISE + end + (rise + _FALL + end) * further
-    bits = (early * 4) + (late * 4)
-    coded = int(bits, 2).to_bytes(len(bits) // 8).replace(b"\xff", b"\xff\0")
-    return b"".join(tables.values()), coded
-
-
-def _with_code(table: bytes, symbol: int) -> tuple[bytes, str]:
-    """The symbol's code as binary digits. A table that lacks it gets it after its longest code."""
-    counts, symbols = list(table[1:17]), table[17:]
-    if symbol not in symbols:
-        longest = len(table[1:17].rstrip(b"\0"))
-        if longest == len(counts):
-            raise UnaccountedBytes
-        counts[longest], symbols = 1, symbols + bytes([symbol])
-    code, index, length = 0, symbols.index(symbol), 0
-    while index >= counts[length]:
-        code, index, length = 2 * (code + counts[length]), index - counts[length], length + 1
-    return bytes([table[0], *counts]) + symbols, f"{code + index:0{length + 1}b}"
+_SEQUENTIAL_FRAME = 0xC1
+_ANY_STEPS = Segment(jpeg.QUANTISATION, bytes([0, *[1] * 64]))
+# One code of one bit, which says that a block's mean is that of the block before.
+_FLAT_MEANS = Segment(jpeg.HUFFMAN, bytes([0, 1, *[0] * 15, 0]))
+_MOST_INTERVALS = 50_000
 
 
 @dataclass(frozen=True, slots=True)
@@ -136,24 +34,78 @@ class TrimmedJpeg:
 
 
 def trim_jpeg(parts: jpeg.Jpeg) -> TrimmedJpeg | None:
-    """None unless the file is sound, and every byte of its coded data can be accounted for."""
+    """Return None unless the file is sound, and every byte of its coded data is accounted for."""
+    trimmed: list[Scan] = []
+    slack: list[bytes] = []
     try:
         coding = read_coding(parts)
-        if coding.is_progressive:
-            check_tables(parts)
-        found = (
-            progressive_lengths(coding) if coding.is_progressive else [_sequential_lengths(coding)]
-        )
-        scans = iter(list(zip(coding.scans, found, strict=True)))
+        check_tables(parts)
+        if sum(len(scan.pieces) for scan in coding.scans) > _MOST_INTERVALS:
+            return None
+        for scan in coding.scans:
+            used = [_used(scan, number, trimmed) for number in range(len(scan.pieces))]
+            slack += [*map(bytes.removeprefix, scan.pieces, used), scan.surplus]
+            trimmed.append(replace(scan, pieces=used))
     except (UnaccountedBytes, PhotoError):
         return None
     kept = [segment for segment in parts.segments if segment.marker not in jpeg.DRAWING_MARKERS]
-    slack: list[bytes] = []
     for segment in coding.segments:
-        if segment.marker == jpeg.START_OF_SCAN:
-            scan, lengths = next(scans)
-            cuts = list(zip(scan.pieces, lengths, strict=True))
-            segment = segment._replace(scan=joined([piece[:length] for piece, length in cuts]))
-            slack += [*(piece[length:] for piece, length in cuts), scan.surplus]
-        kept.append(segment)
+        is_scan = segment.marker == jpeg.START_OF_SCAN
+        kept.append(segment._replace(scan=joined(trimmed.pop(0).pieces)) if is_scan else segment)
     return TrimmedJpeg(replace(parts, segments=kept), b"".join(slack), coding.unused_tables)
+
+
+def _used(scan: Scan, number: int, earlier: Sequence[Scan]) -> bytes:
+    """Return the bytes of one restart interval that draw the picture."""
+    piece, units = scan.pieces[number], min(scan.interval, scan.units - number * scan.interval)
+    if scan.refines and not scan.first:
+        # Such a scan holds one bit for each block. A zero follows each 0xFF.
+        size = ceil(units * sum(one.across * one.down for one in scan.channels) / 8)
+        return piece[: size + piece.replace(b"\xff\0", b"\xff").count(b"\xff", 0, size)]
+    before = list(_trial_start(scan, number, units, earlier))
+    # Some phones leave a sequential scan's range of coefficients empty.
+    header = scan.header[:-3] + bytes([scan.first, scan.last, scan.header[-1]])
+
+    def is_enough(length: int) -> bool:
+        import simplejpeg
+
+        cut = Segment(jpeg.START_OF_SCAN, header, piece[:length].rstrip(b"\xff"))
+        colours = "CMYK" if len(scan.channels) == 4 else "GRAY"
+        try:
+            simplejpeg.decode_jpeg(jpeg.file_of([*before, cut]), colours, min_height=1, min_width=1)
+        except ValueError as error:
+            if "premature end of data segment" in str(error):
+                return False
+            if "extraneous bytes" not in str(error):
+                raise UnaccountedBytes from error
+        return True
+
+    # Nearly every interval needs its last byte.
+    if not is_enough(len(piece) - 1):
+        return piece
+    return piece[: bisect_left(range(len(piece)), True, key=is_enough)]
+
+
+def _trial_start(scan: Scan, number: int, units: int, earlier: Sequence[Scan]) -> Iterator[Segment]:
+    """Yield what a picture of one interval needs before that interval can be decoded."""
+    columns, channels = gcd(units, scan.columns), scan.channels
+    height = 8 * units // columns * max(one.down for one in channels)
+    width = 8 * columns * max(one.across for one in channels)
+    if max(height, width) >= 2**16:
+        raise UnaccountedBytes
+    frame = struct.pack(">BHHB", 8, height, width, len(channels))
+    frame += b"".join(bytes([one.number, 16 * one.across + one.down, 0]) for one in channels)
+    yield _ANY_STEPS
+    yield Segment(
+        _SEQUENTIAL_FRAME if scan.last - scan.first == 63 else jpeg.PROGRESSIVE_FRAME, frame
+    )
+    if scan.first:
+        means = bytes([1, channels[0].number, 0, 0, 0, 0])
+        yield from (_FLAT_MEANS, Segment(jpeg.START_OF_SCAN, means, bytes(ceil(units / 8))))
+    for other in earlier if scan.refines else ():
+        if other.first and other.channels[0].number == channels[0].number:
+            if other.interval != scan.interval:
+                raise UnaccountedBytes
+            yield Segment(jpeg.HUFFMAN, other.channels[0].ac_table)
+            yield Segment(jpeg.START_OF_SCAN, other.header, other.pieces[number])
+    yield Segment(jpeg.HUFFMAN, b"".join(one.dc_table + one.ac_table for one in channels))
