@@ -7,7 +7,9 @@ import time
 from collections.abc import Awaitable, Callable, Iterable, Sequence
 from contextlib import suppress
 from functools import partial
-from typing import TypeVar
+from typing import Annotated, TypeVar
+
+from pydantic import Field, PositiveFloat
 
 from geotell.messages import Question, Reply
 from geotell.models.locator import (
@@ -25,8 +27,6 @@ from geotell.support.event_loops import run_async, together
 Amount = TypeVar("Amount", int, float)
 Item = TypeVar("Item")
 
-MOST_CONCURRENCY = 1000
-MOST_RETRIES = 100
 FIRST_WAIT_SECONDS = 1.0
 LONGEST_BACK_OFF_SECONDS = 60.0
 LONGEST_OBEYED_WAIT_SECONDS = 900.0
@@ -109,17 +109,9 @@ def require_price(locator: Locator) -> None:
 class Pace:
     """How hard a service may be pressed."""
 
-    concurrency: int = 8
-    rpm: float | None = None
-    retries: int = 6
-
-    def __post_init__(self) -> None:
-        if not 1 <= self.concurrency <= MOST_CONCURRENCY:
-            raise InputError(f"--concurrency must be from 1 to {MOST_CONCURRENCY}.")
-        if self.rpm is not None and not self.rpm > 0:
-            raise InputError("--rpm must be above 0.")
-        if not 0 <= self.retries <= MOST_RETRIES:
-            raise InputError(f"--retries must be from 0 to {MOST_RETRIES}.")
+    concurrency: Annotated[int, Field(ge=1, le=1000)] = 8
+    rpm: PositiveFloat | None = None
+    retries: Annotated[int, Field(ge=0, le=100)] = 6
 
 
 class RateLimiter:

@@ -2,8 +2,7 @@
 
 import json
 import logging
-from collections.abc import AsyncIterator, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import AsyncIterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from typing import Any
@@ -64,8 +63,10 @@ class BatchClient:
 
     async def encode(self, request_id: str, question: Question) -> tuple[EncodedBatchRequest, int]:
         """Return the request, and the bytes that it takes up in a job."""
-        with self._as_faults():
+        try:
             request = await self._model.batch_encode(self._request(request_id, question))
+        except Exception as error:
+            raise self._fault(error) from None
         return request, self._model.batch_request_size(request)
 
     async def submit(self, requests: Sequence[EncodedBatchRequest]) -> tuple[str, str | None]:
@@ -109,25 +110,26 @@ class BatchClient:
             created_at=datetime.now(UTC),
             request_count=size,
         )
-        with self._as_faults():
-            try:
-                job = await self._model.batch_status(known)
-                if job.status != "ended":
-                    return None
-                failures = (job.provider_details or {}).get("errors", ())
-                if full := [failure for failure in failures if failure.get("code") == _QUEUE_FULL]:
-                    cause = faults.quoted(str(full[0].get("message")), self._connection.target)
+        try:
+            job = await self._model.batch_status(known)
+            if job.status != "ended":
+                return None
+            for failure in (job.provider_details or {}).get("errors", ()):
+                if failure.get("code") == _QUEUE_FULL:
+                    cause = faults.quoted(str(failure.get("message")), self._connection.target)
                     return Ended({}, QueueFull(cause), input_file=_input_file(job))
-                results = await self._model.batch_results(job)
-            except (ValidationError, json.JSONDecodeError, UnicodeDecodeError):
-                raise RetryableFault("The batch job's results arrived cut off.") from None
-            except BatchJobError as error:
-                return Ended({}, self._fault(error))
-            except errors.ModelNotFoundError:
-                raise UnknownJob(
-                    f"The service does not know the batch job {job_id}. "
-                    "Use a key of the account that submitted it."
-                ) from None
+            results = await self._model.batch_results(job)
+        except (ValidationError, json.JSONDecodeError):
+            raise RetryableFault("The batch job's results arrived cut off.") from None
+        except BatchJobError as error:
+            return Ended({}, self._fault(error))
+        except errors.ModelNotFoundError:
+            raise UnknownJob(
+                f"The service does not know the batch job {job_id}. "
+                "Use a key of the account that submitted it."
+            ) from None
+        except Exception as error:
+            raise self._fault(error) from None
         answers = {result.custom_id: self._decode(result) for result in results}
         lacking = Fault("The batch job's results lack this request.")
         return Ended(answers, lacking, len(answers) < job.request_count, _input_file(job))
@@ -166,15 +168,6 @@ class BatchClient:
         answer = connection.concluded(answer, exchange)
         connection.gives_up_summaries(answer)
         return amended(answer, cost=answer.cost and answer.cost * BATCH_SHARE_OF_PRICE)
-
-    @contextmanager
-    def _as_faults(self) -> Iterator[None]:
-        try:
-            yield
-        except Fault:
-            raise
-        except Exception as error:
-            raise self._fault(error) from None
 
     def _fault(self, error: Exception) -> Fault:
         answer = self._connection.explain(error)

@@ -46,7 +46,7 @@ class Connection:
         return model_settings(self.target, self._options, self.model.profile)
 
     async def ask(self, question: Question, ceiling: float | None) -> Reply | Fault:
-        """`ceiling` is what a request counts as if it may be billed and does not say how much."""
+        """Send a question. A fault that may have been billed for an unknown sum costs `ceiling`."""
         with_summary = self._options.reasoning_summary
         answer = await self._send(question, ceiling)
         if with_summary and self.gives_up_summaries(answer):

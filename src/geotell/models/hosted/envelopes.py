@@ -20,14 +20,10 @@ _STREAMED_TEXTS = frozenset(
 )
 
 
-class CutStream(Exception):
-    """The stream ended before the reply did. The argument is what had arrived."""
-
-
-def parsed(text: str) -> Any:
-    """Read JSON, or join a stream of chat events into one completion. None if it is neither."""
+def parsed(text: str) -> tuple[Any, bool]:
+    """Read JSON, or join chat events into one completion. The flag marks a stream cut short."""
     with suppress(ValueError):
-        return json.loads(text, strict=False)
+        return json.loads(text, strict=False), False
     events, completion = _EVENT.findall(text), dict[str, Any]()
     for event in events:
         with suppress(ValueError):
@@ -35,9 +31,8 @@ def parsed(text: str) -> Any:
     for choice in _objects(completion.get("choices")):
         choice["message"] = choice.pop("delta", None)
     is_over = any(choice.get("finish_reason") for choice in _objects(completion.get("choices")))
-    if events and not (is_over or completion.get("error") or events[-1].strip() == "[DONE]"):
-        raise CutStream(completion)
-    return completion or None
+    is_cut = bool(events) and not (is_over or "error" in completion or "[DONE]" in events[-1])
+    return completion, is_cut
 
 
 def tidied(body: Any, wire: Wire) -> Any:

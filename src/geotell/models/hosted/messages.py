@@ -11,7 +11,6 @@ from pydantic_ai.messages import (
     SystemPromptPart,
     TextPart,
     ThinkingPart,
-    ToolCallPart,
     ToolReturnPart,
     UserContent,
     UserPromptPart,
@@ -61,7 +60,14 @@ def to_messages(question: Question, detail: str | None) -> list[ModelMessage]:
         elif message.role == "tool":
             asked += [result(part) for part in message.parts if isinstance(part, ToolResult)]
         else:
-            messages += [ModelRequest(asked), _response(message)]
+            # A reply in a tool loop goes back as it came. Any other is an example's answer.
+            native = message.native
+            said = (
+                native
+                if isinstance(native, ModelResponse)
+                else ModelResponse([TextPart(message.text)])
+            )
+            messages += [ModelRequest(asked), said]
             asked = []
     return [*messages, ModelRequest(asked)]
 
@@ -83,7 +89,7 @@ def to_reply(response: ModelResponse, target: Target) -> Reply | Fault:
     text = "".join(part.content for part in response.parts if isinstance(part, TextPart))
     thoughts = [_thought(part) for part in response.parts if isinstance(part, ThinkingPart)]
     reasoning = "\n\n".join(filter(None, thoughts))
-    calls = [part for part in response.parts if isinstance(part, ToolCallPart)]
+    calls = [ToolCall(c.tool_call_id, c.tool_name, c.args_as_dict()) for c in response.tool_calls]
     stop = _STOPS.get(response.finish_reason or "", Stop.COMPLETE)
     if stop is Stop.REFUSED:
         cause = next(filter(None, map(details.get, _CAUSES_OF_A_BLOCK)), "content_filter")
@@ -113,7 +119,7 @@ def to_reply(response: ModelResponse, target: Target) -> Reply | Fault:
         output_tokens=usage.output_tokens if counted else None,
         cost=cost,
         # A reply that was cut off or blocked may end in half a call.
-        tool_calls=tuple(map(_tool_call, calls)) if stop is Stop.COMPLETE else (),
+        tool_calls=tuple(calls) if stop is Stop.COMPLETE else (),
         native=response if calls else None,
     )
 
@@ -132,18 +138,3 @@ def _closing_json(reasoning: str) -> tuple[str, str]:
         if not depth:
             return whole[:start].rstrip().removesuffix("```json").rstrip(), whole[start:]
     return reasoning, ""
-
-
-def _tool_call(part: ToolCallPart) -> ToolCall:
-    return ToolCall(part.tool_call_id, part.tool_name, part.args_as_dict())
-
-
-def _response(message: Message) -> ModelResponse:
-    if isinstance(message.native, ModelResponse):
-        return message.native
-    calls = [
-        ToolCallPart(part.name, dict(part.arguments), part.id)
-        for part in message.parts
-        if isinstance(part, ToolCall)
-    ]
-    return ModelResponse([TextPart(message.text), *calls] if message.text else calls)

@@ -9,7 +9,7 @@ from typing import Any
 
 import httpx2
 
-from geotell.models.hosted.envelopes import CutStream, parsed, tidied
+from geotell.models.hosted.envelopes import parsed, tidied
 from geotell.models.hosted.faults import Failure, failure_in
 from geotell.models.hosted.target import Target
 from geotell.models.locator import Fault, RetryableFault
@@ -45,23 +45,16 @@ class Exchange:
             self.verdict = Failure(f"to {headers.get('location')}", status)
         if not 200 <= status < 300:
             return bytes(self.received)
-        content = self.keep()
-        self.verdict = self.verdict or failure_in(content, headers)
-        return json.dumps(tidied(content, self.target.provider.wire)).encode()
-
-    def keep(self) -> Any:
-        """Set `body`, and return its content. A badly set up proxy may echo the key in either."""
+        # A proxy that is set up wrongly may echo the key.
         as_sent = self.target.without_whole_keys(self.received.decode(errors="surrogateescape"))
         self.body = as_sent.encode(errors="surrogateescape")
-        try:
-            content = parsed(self.received.decode("utf-8-sig", "replace"))
-        except CutStream as cut:
-            (content,), self.verdict = cut.args, RetryableFault("the stream was cut off")
-        clean = self._without_keys(content)
-        if clean != content:
+        content, is_cut = parsed(self.received.decode("utf-8-sig", "replace"))
+        if (clean := self._without_keys(content)) != content:
             # The key may have been escaped, or spread over the events of a stream.
             self.body = json.dumps(clean).encode()
-        return clean
+        cut = RetryableFault("the stream was cut off") if is_cut else None
+        self.verdict = self.verdict or cut or failure_in(clean, headers)
+        return json.dumps(tidied(clean, self.target.provider.wire)).encode()
 
     def _without_keys(self, value: Any) -> Any:
         match value:
