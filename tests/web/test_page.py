@@ -168,7 +168,7 @@ def test_an_ambiguous_town_gives_choices_and_a_town_is_no_street(street_page):
     page = street_page("text")
     page.fill("#at", "Cambridge")
     expect(page.locator("#ask")).to_be_disabled()
-    page.locator("#at-choices").get_by_text("Massachusetts").click()
+    page.locator("#at-choices").get_by_text("Cambridge, Mass").click()
     expect(page.locator("#at-note")).to_contain_text("Cambridge, Massachusetts")
     page.fill("#at", "Reykjavik")
     page.click("#ask")

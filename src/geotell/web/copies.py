@@ -3,7 +3,7 @@
 import re
 import threading
 from base64 import b64encode
-from dataclasses import replace
+from dataclasses import asdict, replace
 from functools import cached_property, lru_cache
 from io import BytesIO
 
@@ -11,7 +11,7 @@ from PIL import Image
 
 from geotell.masking.edits import Action, BoxEdit
 from geotell.masking.options import Backdrop, Level, MaskOptions
-from geotell.masking.pipeline import Finder, edit, finders_of, paint, read_backdrop, window_of
+from geotell.masking.pipeline import edit, finders_of, paint, read_backdrop, window_of
 from geotell.masking.regions import Region, Regions
 from geotell.masking.subject.mending import things_to_choose
 from geotell.media.capacity import room_for
@@ -43,9 +43,10 @@ _PHOTOS_REMEMBERED, _STEPS_REMEMBERED = 3, 40
 class _Editor:
     """One decoded photo, what the models said of it, and its regions after each gesture."""
 
-    def __init__(self, photo: Photo) -> None:
-        self.photo = photo
-        self.finders: list[Finder] = list(finders_of(photo))
+    def __init__(self, file: OpenFile, photo: Photo) -> None:
+        self.photo, self.finders = photo, list(finders_of(photo))
+        if file.detected:
+            self.finders[0].text, self.finders[0].objects = file.detected
         self._steps: dict[tuple[object, ...], list[Regions]] = {}
         self._lock = threading.Lock()
 
@@ -98,7 +99,7 @@ class Copier:
         options, editor = self._options(settings), self._editor(file, settings)
         found = editor.found(settings, options, progress)
         masks = dict.fromkeys(mask for frame in found for mask in frame.masks)
-        result: Json = {"masks": [{"kind": m.kind, "polygon": m.polygon} for m in masks]}
+        result: Json = {"masks": [asdict(mask) for mask in masks]}
         regions, small = editor.masked(found, settings, options)[0], editor.small
         if options.level is Level.SUBJECT:
             things = things_to_choose(editor.finders[0].objects)
@@ -171,7 +172,7 @@ class Copier:
         of = file.key, settings.level is Level.SUBJECT
         with self._opening:
             if (editor := self._editors.pop(of, None)) is None:
-                editor = _Editor(open_for(file.content, MaskOptions(level=settings.level)))
+                editor = _Editor(file, open_for(file.content, MaskOptions(level=settings.level)))
             self._editors = dict([*self._editors.items(), (of, editor)][-_PHOTOS_REMEMBERED:])
         return editor
 

@@ -17,8 +17,11 @@ from geotell.audit.auditing import PhotoAudit, audit_photo
 from geotell.audit.findings import Kind, worst_first
 from geotell.audit.sidecars import name_findings
 from geotell.geo.point import Point
+from geotell.masking.pipeline import finders_of
+from geotell.masking.regions import Region
+from geotell.masking.subject.models import Detection
 from geotell.media.capacity import room_for
-from geotell.media.photo.decode import thumbnail_jpeg
+from geotell.media.photo.decode import open_photo, thumbnail_jpeg
 from geotell.support.errors import InputError, PhotoError
 from geotell.support.progress import Progress
 from geotell.web.jobs import Json
@@ -63,6 +66,8 @@ class OpenFile:
     """A photo is held in memory, and a video on disk."""
     audit: PhotoAudit
     preview: bytes
+    detected: tuple[list[Region], list[Detection]] | None = None
+    """The text and the objects that the audit found in a photo's first frame."""
     label: str = ""
     """Its name, numbered if an earlier file had the same one."""
     stem: str = ""
@@ -144,11 +149,17 @@ class OpenFiles:
         progress("Looking for positions, text and codes", 0, None)
         self.require_room(len(data))
         with room_for(data):
-            audit = audit_photo(data, name)
+            photo = open_photo(data, every_frame=True)
+            finders = list(finders_of(photo, read=True))
+            audit = audit_photo(data, name, finders=finders)
             if audit.error:
                 raise PhotoError(audit.error)
-            preview = thumbnail_jpeg(data, PREVIEW_SIDE)
-        return self._add(OpenFile(data, audit, preview), "photo", progress)
+            preview = thumbnail_jpeg(finders[0].image, PREVIEW_SIDE)
+        file = OpenFile(data, audit, preview)
+        # Over transparency, reading the text changes which masks are found.
+        if not photo.alpha:
+            file.detected = finders[0].text, finders[0].objects
+        return self._add(file, "photo", progress)
 
     async def receive_video(self, chunks: AsyncIterator[bytes], size: int) -> ScratchFile:
         if 2 * size > shutil.disk_usage(self.folder).free:

@@ -32,7 +32,7 @@ function derive(file) {
 
   // The last draft stays on the screen while the next is made, unless it is of another level.
   const last = file.results.draft?.body.level === settings.level ? file.results.draft : undefined;
-  const found = (last?.value.masks ?? []).map(({ kind, polygon }) => ({ id: `${polygon}`, kind, found: polygon, polygon }));
+  const found = (last?.value.masks ?? []).map((mask) => ({ ...mask, id: `${mask.polygon}`, found: mask.polygon }));
   const masks = [...found.filter(({ id }) => !changed.has(id)), ...changed.values()].filter(({ polygon }) => polygon);
   const failed = [steps.draft, steps.copy].find((one) => one?.failure);
   return {

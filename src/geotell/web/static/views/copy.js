@@ -11,7 +11,8 @@ const SCENE_SHOWS = "The scene still shows the place. A person or an AI model ma
 const STILL_TELLS = "What is kept can still tell the place: clothes, a uniform, a menu or a reflection.";
 const NO_SUBJECT = "No person or pet was found in it, so its scene cannot be hidden, and there is no copy.";
 const NOTHING_KEPT = "Nothing is kept, so there is no copy.";
-const CHOICES = "Choose Keep and click what the photo is of. Or choose another level above, which leaves the scene.";
+const KEEP_SOMETHING = "Choose Keep, and click what the photo is of.";
+const OTHER_LEVELS = "You can choose another level above, which leaves the scene.";
 
 const percent = (share) => (share < 0.005 ? "under 1%" : `${Math.round(share * 100)}%`);
 
@@ -20,6 +21,7 @@ export function drawCopy(file, plan) {
   for (const radio of $("levels").elements) radio.checked = radio.value === level;
   show($("subject-options"), level === "subject");
   $("backdrop").value = backdrop;
+  $("backdrop").querySelector("[value=transparent]").disabled = Boolean(file.seconds);
   $("backdrop-colour").value = colour;
   show($("backdrop-colour"), backdrop === "colour");
   show($("backdrop-change"), backdrop === "picture");
@@ -31,17 +33,18 @@ export function drawCopy(file, plan) {
   $("mute").checked = !plan.settings.sound;
   show($("apply-to-all"), openFiles().length > 1);
   const warnings = level === "subject" ? [] : [["warning", SCENE_SHOWS]];
-  redraw($("checks"), [...warnings, ...copyLines(plan)], (lines) =>
+  redraw($("checks"), [...warnings, ...copyLines(file, plan)], (lines) =>
     lines.map(([mood, words]) => html("li", { class: mood }, html("span", {}, words))),
   );
   show($("try-again"), plan.failed);
 }
 
-function copyLines({ copy, settings, failed, hasNoSubject }) {
-  if (hasNoSubject) return [["bad", settings.gestures.length ? NOTHING_KEPT : NO_SUBJECT], ["note", CHOICES]];
+function copyLines({ seconds }, { copy, settings, failed, hasNoSubject }) {
+  const isSlow = seconds && settings.level === "subject";
+  if (hasNoSubject) return [["bad", settings.gestures.length ? NOTHING_KEPT : NO_SUBJECT], ["note", `${KEEP_SOMETHING} ${OTHER_LEVELS}`]];
   if (failed?.failure.isCancelled) return [["bad", "There is no copy, since you cancelled it."]];
-  if (failed) return [["bad", `There is no copy. ${sentence(failed.failure.message)}`]];
-  if (!copy) return [["note", "The copy is being made."]];
+  if (failed) return [["bad", `There is no copy. ${sentence(failed.failure.message)}`], ...(isSlow ? [["note", OTHER_LEVELS]] : [])];
+  if (!copy) return [["note", `The copy is being made.${isSlow ? " At this level, each frame takes about a second." : ""}`]];
   const { maskCount, maskedShare, keptShare } = copy;
   return [
     keptShare && ["good", `${sentence(percent(keptShare)).slice(0, -1)} of the picture is kept, and the scene is gone.`],

@@ -8,6 +8,7 @@ import { drawMap } from "./map.js";
 const KINDS = {
   coordinates: ["high", "Its exact position"],
   place_name: ["high", "The name of a place"],
+  scene: ["medium", "Its scene", "Buildings and landscape can tell a person or an AI model the place."],
   embedded_video: ["medium", "A video hidden in the file", "It shows the moments round the photo, unmasked, and may have sound."],
   embedded_image: ["medium", "Another picture hidden in the file", "It may show what was cropped out or painted over."],
   code: ["medium", "A QR code or bar code"],
@@ -21,19 +22,22 @@ const KINDS = {
   metadata: ["low", "Other details", "Such as the camera, the date or the editing program."],
 };
 const MOST_QUOTES = 12;
-const NOTHING = "Nothing in the file, and no text in the picture. The scene may still tell the place.";
+// Every picture has it, though `audit` lists it only when a model has placed it.
+const SCENE = { kind: "scene" };
 
 const kindOf = (finding) => (finding.minor ? "metadata" : finding.kind);
 const wordsFor = (finding) => KINDS[kindOf(finding)] ?? ["medium", finding.label];
 
+function withScene(findings) {
+  const worse = findings.filter((finding) => wordsFor(finding)[0] === "high");
+  return [...worse, SCENE, ...findings.filter((finding) => !worse.includes(finding))];
+}
+
 // The severity and heading of the worst finding.
-export const headline = ({ findings }) => (findings.length ? wordsFor(findings[0]) : ["low", "Nothing found"]);
+export const headline = ({ findings }) => wordsFor(withScene(findings)[0]);
 
 export function drawFindings({ key, findings, position }) {
-  redraw($("findings"), key, () => {
-    const groups = [...Map.groupBy(findings, kindOf).values()].map(group);
-    return groups.length ? groups : [html("p", {}, NOTHING)];
-  });
+  redraw($("findings"), key, () => [...Map.groupBy(withScene(findings), kindOf).values()].map(group));
   const stored = findings.filter(({ box }) => !box);
   show($("technical"), stored.length);
   redraw($("technical-list"), key, () => stored.map(({ where, detail }) => html("li", {}, html("strong", {}, `${where}: `), detail)));

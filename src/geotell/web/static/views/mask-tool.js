@@ -4,7 +4,7 @@ import { putMask, selectedMask } from "../actions.js";
 import { planOf } from "../plan.js";
 import { boxOf, cornersOf, distanceTo, fitted, moved, withCornerMoved } from "../shapes.js";
 import { currentFile, state, update } from "../store.js";
-import { $, drawEach, show, svg } from "./dom.js";
+import { $, drawEach, redraw, show, svg } from "./dom.js";
 import { turnOf, wayOf } from "./keys.js";
 
 const NAMES = { text: "Mask over text", sign: "Mask over a sign", code: "Mask over a code" };
@@ -16,6 +16,7 @@ let dragged = null;
 
 const allMasks = () => planOf(currentFile()).masks;
 const newMask = (box) => ({ id: crypto.randomUUID(), polygon: cornersOf(box) });
+const nameOf = ({ kind, text }) => (text ? `Mask over “${text}”` : (NAMES[kind] ?? "Your mask"));
 const select = (mask) => update({ selectedId: mask?.id ?? null });
 
 export function addMaskInMiddle() {
@@ -84,8 +85,7 @@ export function drawMasks({ size }, plan, isInUse) {
     shape.setAttribute("points", polygon.join(" "));
     shape.setAttribute("class", id === chosen?.id ? "mask selected" : "mask");
   });
-  const name = chosen ? `${NAMES[chosen.kind] ?? "Your mask"}, ${masks.indexOf(chosen) + 1} of ${masks.length}` : "";
-  if ($("mask-name").textContent !== name) $("mask-name").textContent = name;
+  redraw($("mask-name"), chosen && `${nameOf(chosen)}, ${masks.indexOf(chosen) + 1} of ${masks.length}`, (name) => [name]);
   $("spotlight").setAttribute("points", state.spotlight ? cornersOf(state.spotlight).join(" ") : "");
   $("frame").classList.toggle("revealing", Boolean(dragged ?? state.spotlight));
   $("delete-mask").disabled = !chosen;
