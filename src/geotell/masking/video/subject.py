@@ -63,7 +63,7 @@ class CutOut:
     opacity: Pixels
     backdrop: Image.Image
     masks: Sequence[Region] | None
-    """The text on the subject, if this is a key frame."""
+    """The text on the subject, if this frame was searched for it."""
 
     @property
     def seconds(self) -> float:
@@ -179,7 +179,8 @@ class SubjectTracker:
         # A short stretch gains less from another key frame.
         if disputed > _DISAGREEMENT * (_KEY_FRAMES / (len(stretch) - 1)) ** (2 / 3):
             members = _moved(ends[0].members, forwards[middle])
-            self._segment(stretch[middle], members + _moved(ends[1].members, backwards[middle]))
+            members += _moved(ends[1].members, backwards[middle])
+            self._segment(stretch[middle], members, with_text=False)
             self._fill(stretch[: middle + 1])
             self._fill(stretch[middle:])
             return
@@ -203,7 +204,7 @@ class SubjectTracker:
         *_, path = self._paths(stretch)
         return _moved(stretch[0].members, path)
 
-    def _segment(self, frame: _Frame, expected: Sequence[_Member]) -> None:
+    def _segment(self, frame: _Frame, expected: Sequence[_Member], with_text: bool = True) -> None:
         """Find and edit a key frame's regions as a photo's, keeping its neighbours' group."""
         image, seconds = frame.source.image(), frame.source.seconds
         due = [one for one in self._waiting if seconds >= (one.seconds or (0, inf))[0]]
@@ -211,6 +212,7 @@ class SubjectTracker:
         expected = [m for m in expected if not m.edit or applies_at(m.edit, seconds)]
         boxes = {one: one.checked_box_in(image.size) for one in due}
         finder = _CloseUp(image, frame.grey.shape[::-1], expected, boxes)
+        finder.with_text = with_text
         size = fitted(image.size, min(_OUTLINE_SIDE, max(image.size)))
         opacity, regions = Image.new("L", size), Regions()
         if finder.has_candidates:
@@ -221,7 +223,8 @@ class SubjectTracker:
             left, top, right, bottom = (round(e * size[0] / image.width) for e in finder.window)
             opacity.paste(regions.outline.resize((right - left, bottom - top)), (left, top))
         frame.opacity, frame.members = np.asarray(opacity), finder.members
-        frame.masks = [mask.moved(*finder.window[:2]) for mask in regions.masks]
+        if with_text:
+            frame.masks = [mask.moved(*finder.window[:2]) for mask in regions.masks]
 
     def _draw_backdrop(self, frame: _Frame) -> None:
         """Draw one picture for a shot. Averages that followed a pan would add up to the scene."""
@@ -243,6 +246,8 @@ class SubjectTracker:
 
 class _CloseUp(Finder):
     """The part of a key frame that holds the group, on which SAM's quick size is sharp enough."""
+
+    with_text = True
 
     def __init__(
         self,
@@ -292,6 +297,9 @@ class _CloseUp(Finder):
                 for one, mask in group.items()
             )
         return self._group
+
+    def text_in(self, kept: Mask, options: MaskOptions) -> list[Region]:
+        return super().text_in(kept, options) if self.with_text else []
 
     def edits(self) -> list[BoxEdit]:
         """Return the user's boxes, each moved to where its thing is now."""
