@@ -17,9 +17,7 @@ from tests.support.clips import write_clip
 from tests.support.people import people_photos
 from tests.support.subject_clips import Shot, kept_and_shown
 
-SIZE, RATE, FRAMES_A_SHOT = (640, 360), 24, 13
-MARGIN = 2
-"""The labels are polygons, so pixels this near to their outline are not scored."""
+SIZE, RATE, FRAMES_A_SHOT = (480, 270), 24, 13
 
 
 def shots(count: int) -> list[Shot]:
@@ -38,7 +36,7 @@ def measure(quick: bool) -> list[Row]:
         (file,) = protect(clip, Path(scratch) / "out", backdrop="lime")
         with av.open(str(file.output)) as copy:
             frames = zip(copy.decode(video=0), filmed, strict=True)
-            shares = [kept_and_shown(frame.to_image(), *pair, MARGIN) for frame, pair in frames]
+            shares = [kept_and_shown(frame.to_image(), *pair) for frame, pair in frames]
     kept, shown = np.transpose(shares)
     return [
         Row(

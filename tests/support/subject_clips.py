@@ -7,7 +7,7 @@ import cv2
 import numpy as np
 from PIL import Image
 
-from tests.support.people import BACKGROUND, SUBJECT, labelled
+from tests.support.people import BACKGROUND, SUBJECT
 
 KEY_COLOUR = (0, 255, 0)
 """Of `--backdrop lime`."""
@@ -51,11 +51,11 @@ class Shot:
             yield Image.composite(person, scene, opacity), truth
 
 
-def kept_and_shown(copy, original, truth, margin=0):
+def kept_and_shown(copy, original, truth):
     """The shares of the subject and of the background that show in a frame of a copy."""
     copy, original = np.asarray(copy, float), np.asarray(original, float)
     # The opacity that best explains the pixel as a mix of the original and the backdrop.
     towards = original - KEY_COLOUR
     opacity = ((copy - KEY_COLOUR) * towards).sum(axis=2) / (np.square(towards).sum(axis=2) + 1)
     shows = opacity > 0.5
-    return tuple(shows[labelled(truth, kind, margin) > 0].mean() for kind in (SUBJECT, BACKGROUND))
+    return tuple(shows[truth == kind].mean() for kind in (SUBJECT, BACKGROUND))

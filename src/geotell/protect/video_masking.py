@@ -153,7 +153,7 @@ class VideoMasker:
         options = self.options
         if options.level is Level.SUBJECT:
             cut_outs = map(self._queued, self._subject.cut_outs(frames))
-            return follow(cut_outs, _text_on, is_key=lambda cut_out: cut_out.masks is not None)
+            return follow(cut_outs, CutOut.text, is_key=lambda cut_out: cut_out.masks is not None)
         if options.level is Level.METADATA and not options.hide:
             return (TrackedFrame(frame.seconds, []) for frame in frames)
 
@@ -233,13 +233,6 @@ class VideoMasker:
             inside = resized(errors, (width, height)) * painted.covered
             if cv2.blur(inside, (4, 4)).max() > _ENCODERS_ERROR:
                 raise failed_check(f"a mask is not as it was painted at {clock(frame.seconds)}")
-
-
-def _text_on(cut_out: CutOut) -> Sequence[Region]:
-    if cut_out.masks is not None:
-        return cut_out.masks
-    found = find_in_frame(cut_out, MaskOptions(level=Level.TEXT))
-    return [mask for mask in found if mask.kind != "sign"]
 
 
 def _paint_planes(

@@ -34,6 +34,7 @@ from geotell.masking.subject.group import PETS, SURE, Group
 from geotell.masking.subject.mending import thing_for
 from geotell.masking.subject.models import QUICK_SIDE, Detection, Segmenter, detect_objects
 from geotell.masking.subject.portrait import cell_colours, draw_backdrop, soft_backdrop
+from geotell.masking.text.detection import line_of
 from geotell.masking.video.motion import ChangeFinder, Grey
 from geotell.media.video.frames import ClipFrame
 
@@ -53,6 +54,8 @@ _MOST_MISSES = 4
 _FAR_OFF = 0.25
 """A share of the largest member's size, below which someone has left the group."""
 _SHORTEST_SHOT_SECONDS, _OTHER_COLOURS = 1.0, 20
+_UNSHRUNK = MaskOptions(style=MaskStyle.FILL)
+"""A mask that is shrunk to its sign would let letters slip out as the sign moves."""
 
 
 @dataclass(frozen=True)
@@ -73,13 +76,17 @@ class CutOut:
     def size(self) -> tuple[int, int]:
         return self.frame.size
 
-    def image(self) -> Image.Image:
-        opacity = Image.fromarray(self.opacity).resize(self.size)
-        return Image.composite(self.frame.image(), Image.new("RGB", self.size, "grey"), opacity)
-
     def grey(self, longest_side: int) -> Grey:
+        """The scene is blurred, and not blanked, since a silhouette passes for a letter."""
         grey = self.frame.grey(longest_side)
-        return np.where(resized(self.opacity, grey.shape[::-1]) > 127, grey, np.uint8(128))
+        scene = cv2.blur(grey, (max(grey.shape) // 20 + 1,) * 2)
+        return np.where(resized(self.opacity, grey.shape[::-1]) > 127, grey, scene)
+
+    def text(self) -> Sequence[Region]:
+        if self.masks is not None:
+            return self.masks
+        finder = _QuickFinder(self.frame.image())
+        return finder.text_in(resized(self.opacity, finder.segmenter.grid) > 127, _UNSHRUNK)
 
 
 @dataclass(frozen=True)
@@ -177,7 +184,7 @@ class SubjectTracker:
         ends = stretch[0], stretch[-1]
         _, disputed = _merged(stretch[middle], ends, (forwards[middle], backwards[middle]))
         # A short stretch gains less from another key frame.
-        if disputed > _DISAGREEMENT * (_KEY_FRAMES / (len(stretch) - 1)) ** (2 / 3):
+        if disputed > _DISAGREEMENT * (_KEY_FRAMES / (len(stretch) - 1)) ** 0.8:
             members = _moved(ends[0].members, forwards[middle])
             members += _moved(ends[1].members, backwards[middle])
             self._segment(stretch[middle], members, with_text=False)
@@ -216,8 +223,7 @@ class SubjectTracker:
         size = fitted(image.size, min(_OUTLINE_SIDE, max(image.size)))
         opacity, regions = Image.new("L", size), Regions()
         if finder.has_candidates:
-            # A mask that is shrunk to its sign would let letters slip out as the sign moves.
-            options = replace(self.options, backdrop=NamedBackdrop.STUDIO, style=MaskStyle.FILL)
+            options = replace(self.options, backdrop=NamedBackdrop.STUDIO)
             regions = edit(finder, find(finder, options), finder.edits(), options)
         if regions.outline:
             left, top, right, bottom = (round(e * size[0] / image.width) for e in finder.window)
@@ -244,10 +250,24 @@ class SubjectTracker:
             self._backdrop = Image.fromarray(resized(levels, size).round().astype(np.uint8))
 
 
-class _CloseUp(Finder):
-    """The part of a key frame that holds the group, on which SAM's quick size is sharp enough."""
-
+class _QuickFinder(Finder):
     with_text = True
+
+    def __init__(self, image: Image.Image) -> None:
+        super().__init__(image, read=True)
+        self.segmenter = Segmenter(self.image, QUICK_SIDE)
+
+    def text_in(self, kept: Mask, options: MaskOptions) -> list[Region]:
+        """Leave out short shapes that do not read. Over many frames, every fold looks like one."""
+        return [
+            mask
+            for mask in (super().text_in(kept, _UNSHRUNK) if self.with_text else ())
+            if mask.kind == "code" or mask.text or not line_of(mask).is_one_letter_long
+        ]
+
+
+class _CloseUp(_QuickFinder):
+    """The part of a key frame that holds the group, on which SAM's quick size is sharp enough."""
 
     def __init__(
         self,
@@ -273,7 +293,6 @@ class _CloseUp(Finder):
         around = (*edges[:, :2].min(axis=0), *edges[:, 2:].max(axis=0))
         self.window = within(with_margin(around, 0.08), image.size)
         super().__init__(image.crop(self.window))
-        self.segmenter = Segmenter(self.image, QUICK_SIDE)
         self.objects = [replace(one, box=self._inside(one.box)) for one in near]
         self._expected, self._boxes = expected, boxes
         self.members: list[_Member] = []
@@ -297,9 +316,6 @@ class _CloseUp(Finder):
                 for one, mask in group.items()
             )
         return self._group
-
-    def text_in(self, kept: Mask, options: MaskOptions) -> list[Region]:
-        return super().text_in(kept, options) if self.with_text else []
 
     def edits(self) -> list[BoxEdit]:
         """Return the user's boxes, each moved to where its thing is now."""

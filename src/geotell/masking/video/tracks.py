@@ -14,7 +14,6 @@ from typing import Any, Protocol, TypeVar
 
 import cv2
 import numpy as np
-from PIL import Image
 
 from geotell.masking.edits import Edit
 from geotell.masking.faces import skin_of
@@ -41,6 +40,7 @@ from geotell.masking.video.motion import (
     looks_the_same,
     take_patch,
 )
+from geotell.media.video.frames import ClipFrame
 
 LOOK_EVERY_SECONDS = 0.5
 
@@ -71,7 +71,6 @@ class FrameSource(Protocol):
     @property
     def size(self) -> tuple[int, int]: ...
     def grey(self, longest_side: int) -> Grey: ...
-    def image(self) -> Image.Image: ...
 
 
 Frame = TypeVar("Frame", bound=FrameSource)
@@ -101,7 +100,7 @@ class TrackedFrame:
 
 
 def find_in_frame(
-    frame: FrameSource, options: MaskOptions, edits: Sequence[Edit] = (), *, read: bool = False
+    frame: ClipFrame, options: MaskOptions, edits: Sequence[Edit] = (), *, read: bool = False
 ) -> Sequence[Region]:
     """Find and edit a key frame's masks, as a photo's."""
     finder = Finder(frame.image(), read=read)
