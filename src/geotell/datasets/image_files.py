@@ -118,7 +118,11 @@ def reading(archive: Path) -> Iterator[None]:
 def tar_members(archive: Path) -> Iterator[tuple[tarfile.TarFile, tarfile.TarInfo]]:
     """Only the headers are read. Links are passed over."""
     with reading(archive), archive.open("rb", 0) as file, tarfile.TarFile(fileobj=file) as tar:
-        yield from ((tar, header) for header in tar if header.isfile())
+        while header := tar.next():
+            # The library would keep every header.
+            tar.members.clear()  # type: ignore[attr-defined]
+            if header.isfile():
+                yield tar, header
 
 
 def parquet_block(archive: Path, column: int, block: int) -> list[bytes | None]:
@@ -184,10 +188,11 @@ class ImageIndex:
 
     def __init__(self, images: Iterable[tuple[str, str]], names: Iterable[str]) -> None:
         """`images` pairs each one's relative name with its address. `names` are the table's."""
-        self._named = {_parts(name) for name in names}
-        self._by_stem: dict[str, list[tuple[str, str]]] = defaultdict(list)
+        self._by_stem: dict[str, list[tuple[str, str]]] = {}
         for image in images:
-            self._by_stem[_stem(_parts(image[0])[-1])].append(image)
+            self._by_stem.setdefault(_stem(_parts(image[0])[-1]), []).append(image)
+        # A bare id is no image's whole name.
+        self._named = {_parts(name) for name in names if self._by_stem and is_media_name(name)}
 
     def find(self, name: str) -> str | None:
         """The address of the one image whose path ends as `name` does, in any letter case.

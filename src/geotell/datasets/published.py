@@ -23,6 +23,7 @@ from geotell.datasets.image_files import (
     is_media_name,
     label_of,
     parquet_block,
+    reading,
     tar_members,
 )
 from geotell.datasets.manifests import dataset_in, samples_in, with_own_pictures
@@ -160,29 +161,36 @@ def _parquet_shard(path: Path, column: str, columns: _Columns) -> _Shard:
 
 def _tar_shard(path: Path, wanted: str | None, columns: _Columns) -> _Shard:
     """In a WebDataset, the members whose names agree up to the first dot are one sample."""
-    fields: dict[str, dict[str, Any]] = defaultdict(dict)
-    pictures: dict[str, dict[str, str]] = defaultdict(dict)
+    fields: dict[str, bytes] = {}
+    pictures: dict[str, list[str]] = defaultdict(list)
     for tar, header in tar_members(path):
         name = label_of(header.name)
-        stem, _, kind = name.partition(".")
-        key = header.name.removeprefix("./").rpartition("/")[0] + "/" + stem
+        stem = name.partition(".")[0]
+        key = f"{header.name.removeprefix('./').rpartition('/')[0]}/{stem}".lstrip("/")
         if stem and is_media_name(name) and count_media(name)[0]:
-            pictures[key][kind.lower()] = f"{path.name}/{header.offset}/{name}"
-        elif stem and kind.lower().endswith("json") and header.size <= _MOST_FIELD_BYTES:
-            try:
-                fields[key] |= json.load(tar.extractfile(header))  # type: ignore[arg-type]
-            except (ValueError, TypeError, RecursionError, OSError) as error:
-                raise InputError(f"{path}: {name} is not a JSON object ({error}).") from None
+            pictures[key].append(f"{path.name}/{header.offset}/{name}")
+        elif stem and name.lower().endswith(".json") and header.size <= _MOST_FIELD_BYTES:
+            if key in fields and name != f"{stem}.json":
+                continue
+            with reading(path):
+                fields[key] = tar.extractfile(header).read()  # type: ignore[union-attr]
+
+    def parsed(key: str) -> Any:
+        try:
+            return json.loads(fields.pop(key))
+        except (ValueError, RecursionError) as error:
+            raise InputError(f"{path}: {key}.json is not valid JSON ({error}).") from None
+
     if lacking := fields.keys() ^ pictures.keys():
         log.warning("%s: left out %d samples that lack a photo or a .json", path, len(lacking))
     keys = [key for key in pictures if key in fields]
-    table = Table(path, *object_records(path, enumerate(map(fields.pop, keys), 1)), columns)
-    files = [_tar_pictures(pictures[key], wanted, path) for key in keys]
-    return _Shard(table, [key.lstrip("/") for key in keys], files)
+    table = Table(path, *object_records(path, enumerate(map(parsed, keys), 1)), columns)
+    return _Shard(table, keys, [_tar_pictures(pictures.pop(key), wanted, path) for key in keys])
 
 
-def _tar_pictures(by_kind: Mapping[str, str], wanted: str | None, path: Path) -> str:
+def _tar_pictures(files: Sequence[str], wanted: str | None, path: Path) -> str:
     """Beside `a.jpg`, `a.depth.png` is an annotation. Without it, each picture is a view."""
+    by_kind = {label_of(file).partition(".")[2].lower(): file for file in files}
     if wanted:
         return by_kind[_picture_column(list(by_kind), wanted, path)]
     plain = sorted(kind for kind in by_kind if "." not in kind)
