@@ -26,7 +26,7 @@ def test_the_page_opens_with_a_summary(visit, tmp_path):
     assert page.locator("#summary li").all_inner_texts() == [
         "2 give away an exact position",
         "1 gives away an unknown amount: not examined in full",
-        "1 gives away writing, codes or other metadata",
+        "1 gives away text, codes or other metadata",
         "1 gives away nothing but the scene itself",
     ]
     page.click("#summary >> text=c.jpg")
