@@ -48,7 +48,7 @@ def _summary(result: "Audit") -> Iterator[str]:
     tallies = [f"{kind.label.lower()} in {kinds[kind]:,}" for kind in Kind if kinds[kind]]
     yield f"{counted(len(photos), 'file')}: {', '.join(tallies) or 'nothing found'}."
     if len(photos) > 1 and (bare := sum(photo.has_subject is False for photo in photos)):
-        yield f"No level hides the place in {bare:,} of them, which have no person or pet to keep."
+        yield f"No level hides the place in {counted(bare, 'file')} with no person or pet."
     if unfinished := sum(photo.error is not None for photo in photos):
         yield f"{counted(unfinished, 'file')} could not be examined in full."
     if result.passed_over:
