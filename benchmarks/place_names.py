@@ -17,5 +17,5 @@ def measure(quick: bool) -> list[Row]:
         for photo, finding in seen
         if finding.kind == "place_name"
     ]
-    summary = f"{len(names)} in {lines} lines of writing"
+    summary = f"{len(names)} in {lines} lines of text"
     return [Row(f"Place names read in {len(photos)} photos", summary), *names]

@@ -92,8 +92,9 @@ class PhotoAudit:
         level, what = (Level.TEXT, "text and metadata") if has_text else (Level.METADATA,) * 2
         return Advice(
             level,
-            "No level hides this place, since there is no person or pet to keep. If the place "
-            f"matters, do not share it. --level {level} removes only its {what}.",
+            "No level hides this place, since no person or pet was found to keep. If the place "
+            "matters, do not share it, or keep one thing in it with --keep-box. "
+            f"--level {level} removes only its {what}.",
         )
 
     def to_json(self) -> dict[str, Any]:

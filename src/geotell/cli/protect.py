@@ -26,7 +26,7 @@ _CHOICES = (
     "  add --otherwise text or --otherwise metadata, for a copy whose scene still shows the place."
 )
 _STILL_SHOWS = {
-    "metadata": "still shows the place, with its signs: only the metadata was removed",
+    "metadata": "still shows the place, and so do its signs",
     "text": "still shows the place: a model can often tell it without any text",
 }
 _LOOK = {

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 from PIL.Image import Resampling
 
-from geotell.masking.edits import Edit
+from geotell.masking.edits import Action, Edit, OutlineEdit
 from geotell.masking.options import Level, MaskOptions
 from geotell.masking.regions import Regions
 from geotell.media.capacity import room_for
@@ -25,10 +25,8 @@ def copy_photo(data: bytes, options: ProtectOptions, edits: Sequence[Edit] = ())
         if options.level is Level.METADATA and not (edits or options.hide):
             return make_copy(data, (), options)
         photo = open_for(data, options)
-        copy = make_copy(data, find_regions(photo, options, edits), options, photo)
-    if options.save_mask and copy.outline:
-        return replace(copy, outline=copy.outline.resize(photo.pixels.size, Resampling.BICUBIC))
-    return copy
+        find = _find_as_saved if options.save_mask else find_regions
+        return make_copy(data, find(photo, options, edits), options, photo)
 
 
 def open_for(data: bytes, options: MaskOptions) -> Photo:
@@ -52,3 +50,17 @@ def find_regions(
     if not regions.outline or edits:
         return [regions]
     return [replace(regions, notes=(*left_out_notes(finder, regions.outline), *regions.notes))]
+
+
+def _find_as_saved(photo: Photo, options: MaskOptions, edits: Sequence[Edit]) -> list[Regions]:
+    """Find the regions again from the full-size outline, so that its file gives this very copy."""
+    from geotell.masking.pipeline import finders_of
+
+    finders = list(finders_of(photo))
+    (found,) = find_regions(photo, options, edits, finders)
+    if not found.outline:
+        return [found]
+    saved = OutlineEdit(found.outline.resize(photo.pixels.size, Resampling.BICUBIC))
+    rest = [edit for edit in edits if getattr(edit, "action", None) in (Action.ADD, Action.DROP)]
+    (again,) = find_regions(photo, options, [saved, *rest], finders)
+    return [replace(again, notes=found.notes)]
