@@ -30,7 +30,7 @@ def test_a_released_run_opens_whole(geotell, tmp_path, version):
     for then, now in zip(released, records(tmp_path / "now.jsonl"), strict=True):
         assert scenario.as_exported_now(then).items() <= now.items()
     setups = json.loads(geotell("score", tmp_path, "--json").out)["setups"]
-    assert sum(setup["n"] for setup in setups) == len(released)
+    assert sum(sum(setup["outcomes"].values()) for setup in setups) == len(released)
     assert geotell("cues", tmp_path).status == geotell("reparse", tmp_path).status == 0
     assert geotell("report", tmp_path, "--out", tmp_path / "report.html").status == 0
 

@@ -40,8 +40,10 @@ def test_a_run_is_read_whole_and_left_as_it_was(root):
     assert holds(list(exported(root).values()), rows_in(root / "mixed.jsonl"))
     then = json.loads((root / "mixed.json").read_text())
     now = json.loads(scenario.command("score", root / "mixed", "--json")[1])
-    for name in ("name", "n", "outcomes", "geoscore_mean", "within_km", "cost", "tool_calls"):
-        assert holds([row[name] for row in now["setups"]], [row[name] for row in then["setups"]])
+    for old, new in zip(then["setups"], now["setups"], strict=True):
+        # That version counted an error as a miss.
+        scores = () if old["outcomes"]["error"] else ("n", "geoscore_mean", "within_km")
+        assert holds(new, {name: old[name] for name in ("name", "outcomes", "cost", *scores)})
     assert len(now["comparisons"]) == len(then["comparisons"])
     assert scenario.command("report", root / "mixed", "--out", root / "page.html")[0] == 0
     assert "data:image/jpeg" in (root / "page.html").read_text("utf-8")

@@ -20,7 +20,7 @@ from geotell.runs import resuming
 from geotell.runs.defence_artifacts import artifact_kind
 from geotell.runs.named_models import NamedModel, open_named
 from geotell.runs.plan import Plan
-from geotell.runs.prompting import ShotPool, hint_columns
+from geotell.runs.prompting import ExamplePool, hint_columns
 from geotell.runs.sample_media import SampleFiles
 from geotell.runs.setups import OpenSetup, SetupMaker
 from geotell.runs.store.batch_orders import refuse_to_pay_twice
@@ -49,7 +49,7 @@ class Experiment:
     samples: Sequence[Sample]
     setups: Sequence[OpenSetup]
     box_model: NamedModel | None
-    shot_pool: ShotPool | None
+    example_pool: ExamplePool | None
 
     @cached_property
     def by_name(self) -> dict[str, OpenSetup]:
@@ -137,7 +137,7 @@ def open_experiment(plan: Plan, progress: Progress = silent) -> Experiment:
     dataset = open_dataset(plan.dataset, split=plan.split, columns=plan.columns)
     pool = None
     if plan.shots_from is not None:
-        pool = ShotPool(open_dataset(plan.shots_from), plan.seed)
+        pool = ExamplePool(open_dataset(plan.shots_from), plan.seed)
     samples = dataset.samples
     if plan.limit is not None and plan.limit < len(samples):
         # A larger limit keeps the samples of a smaller one, so a pilot is not paid for twice.

@@ -1,4 +1,4 @@
-"""Adds to a prompt: hints from the sample's row, and few-shot examples ("shots") from elsewhere.
+"""Adds to a prompt: hints from the sample's row, and few-example examples ("shots") from elsewhere.
 
 A hint that gives the truth away is refused, and no example lies near the sample.
 """
@@ -135,7 +135,7 @@ def _is_a_town_nearby(sample: Sample, cell: str) -> bool:
 
 
 @dataclass(frozen=True)
-class Shot:
+class Example:
     files: SampleFiles
     words: str
     answer: str
@@ -153,7 +153,7 @@ class Shot:
         )
 
 
-class ShotPool:
+class ExamplePool:
     """Every sample takes the first examples, in one seeded order, that are far enough from it."""
 
     def __init__(self, dataset: Dataset, seed: int) -> None:
@@ -161,7 +161,7 @@ class ShotPool:
         self._paths: dict[str, Path] = {}
         self._ordered = sorted(
             dataset.samples,
-            key=lambda shot: hashlib.sha256(ascii((seed, shot.id)).encode()).digest(),
+            key=lambda example: hashlib.sha256(ascii((seed, example.id)).encode()).digest(),
         )
         places = [(s.id, round(s.position.lat, 3), round(s.position.lon, 3)) for s in self._ordered]
         self.settings = {
@@ -173,20 +173,24 @@ class ShotPool:
         self, dataset: Dataset, samples: Sequence[Sample], count: int, hints: Iterable[str]
     ) -> None:
         """Raises `InputError` unless every sample can have its examples."""
-        used = {shot.id: shot for sample in samples for shot in self.choose(sample, dataset, count)}
-        for shot in used.values():
-            if not file_of(path := self.dataset.path_of(shot)):
+        used = {
+            example.id: example
+            for sample in samples
+            for example in self.choose(sample, dataset, count)
+        }
+        for example in used.values():
+            if not file_of(path := self.dataset.path_of(example)):
                 raise InputError(f"--shots-from: the example {path} does not exist.")
-            if lacking := [heading for heading in hints if heading not in shot.extra]:
+            if lacking := [heading for heading in hints if heading not in example.extra]:
                 raise InputError(f"--shots-from lacks the prompt's column '{lacking[0]}'.")
 
     def choose(self, sample: Sample, of: Dataset, count: int) -> list[Sample]:
         own = {path.resolve() for path in of.paths_of(sample)}
         usable = (
-            shot
-            for shot in self._ordered
-            if distance_km(shot.position, sample.position) > _APART_KM
-            and self._real_path(shot) not in own
+            example
+            for example in self._ordered
+            if distance_km(example.position, sample.position) > _APART_KM
+            and self._real_path(example) not in own
         )
         chosen = list(islice(usable, count))
         if len(chosen) < count:
@@ -196,21 +200,21 @@ class ShotPool:
             )
         return chosen
 
-    def _real_path(self, shot: Sample) -> Path:
-        if shot.id not in self._paths:
-            self._paths[shot.id] = self.dataset.path_of(shot).resolve()
-        return self._paths[shot.id]
+    def _real_path(self, example: Sample) -> Path:
+        if example.id not in self._paths:
+            self._paths[example.id] = self.dataset.path_of(example).resolve()
+        return self._paths[example.id]
 
-    def shot(self, example: Sample, prompt: Prompt, hints: Mapping[str, str]) -> Shot:
-        place = {"city": example.city, "country": example.country}
+    def example(self, sample: Sample, prompt: Prompt, hints: Mapping[str, str]) -> Example:
+        place = {"city": sample.city, "country": sample.country}
         answer = {
-            "latitude": round(example.position.lat, 4),
-            "longitude": round(example.position.lon, 4),
+            "latitude": round(sample.position.lat, 4),
+            "longitude": round(sample.position.lon, 4),
             **{field: name for field, name in place.items() if name},
         }
-        files = SampleFiles((self.dataset.path_of(example),), frames=1)
-        words = with_hints(prompt, hints, example).user
-        return Shot(files, words, json.dumps(answer, ensure_ascii=False))
+        files = SampleFiles((self.dataset.path_of(sample),), frames=1)
+        words = with_hints(prompt, hints, sample).user
+        return Example(files, words, json.dumps(answer, ensure_ascii=False))
 
 
 @lru_cache(maxsize=64)

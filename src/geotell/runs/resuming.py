@@ -50,10 +50,10 @@ def check_hints_unchanged(run: Run, setup: OpenSetup, samples: Sequence[Sample])
                 )
 
 
-def folder_has_changed(defence: FolderDefence, sample: Sample, note: Any) -> bool:
+def folder_has_changed(defence: FolderDefence, sample: Sample, artifact: Any) -> bool:
     """A picture that is gone has not changed: the run keeps its copy."""
     try:
-        paths, (digest, *quick) = defence.paths_of(sample), note["files"]
+        paths, (digest, *quick) = defence.paths_of(sample), artifact["files"]
         return list(quick_stamp(paths)) != quick and stamp_of(paths).digest != str(digest)
     except (PhotoError, OSError):
         return False
@@ -67,8 +67,8 @@ def check_folder_unchanged(
     # Another model's attempts on these pictures count too.
     users = [old.name for old in run.setups() if old.defence == defence.name]
     for sample in _answered(run, users, samples):
-        note = run.artifact(str(kind_of(sample)), sample.id)
-        if note and folder_has_changed(defence, sample, note):
+        artifact = run.artifact(str(kind_of(sample)), sample.id)
+        if artifact and folder_has_changed(defence, sample, artifact):
             raise InputError(
                 f"The picture of '{sample.id}' in {defence.folder} changed after {run.folder} "
                 "used it. Restore it, or give the folder a new name so that it gets its own row."

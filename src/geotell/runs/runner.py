@@ -40,7 +40,7 @@ from geotell.tools import check_imagery
 _log = logging.getLogger(__name__)
 
 
-def warn_about_training(setups: Sequence[OpenSetup], samples: Sequence[Sample]) -> None:
+def _warn_about_training(setups: Sequence[OpenSetup], samples: Sequence[Sample]) -> None:
     for model in dict.fromkeys(setup.model for setup in setups):
         record: TrainingRecord | None = getattr(model.locator, "training", None)
         if record is None:
@@ -92,7 +92,7 @@ def run(plan: Plan, progress: Progress = silent) -> RunResult:
     ended = threading.Event()
     experiment = open_experiment(plan, _until(ended, progress))
     _check_keys(experiment.all_models)
-    warn_about_training(experiment.setups, experiment.samples)
+    _warn_about_training(experiment.setups, experiment.samples)
     if plan.ray is not None:
         require_extra("ray", "--ray", "ray")
     if plan.imagery is not None:
@@ -122,11 +122,11 @@ def run(plan: Plan, progress: Progress = silent) -> RunResult:
         session = Session(experiment, writer, budget, progress)
         pending = experiment.pending(writer, samples)
         missing = missing_artifacts(experiment, writer, pending)
-        for notes in missing:
-            if not needs_boxes(notes.defence):
-                make_artifacts(session, notes)
+        for wanted in missing:
+            if not needs_boxes(wanted.defence):
+                make_artifacts(session, wanted)
         warn_about_masks(session)
-        boxes = [notes for notes in missing if needs_boxes(notes.defence)]
+        boxes = [wanted for wanted in missing if needs_boxes(wanted.defence)]
         run_async(_ask(session, boxes, pending, ended))
         return _result(session)
 

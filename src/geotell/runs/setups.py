@@ -17,7 +17,7 @@ from geotell.messages import Prompt
 from geotell.models.prompts import DEFAULT_PROMPT, load_prompt
 from geotell.runs.named_models import NamedModel
 from geotell.runs.plan import Plan
-from geotell.runs.prompting import ShotPool
+from geotell.runs.prompting import ExamplePool
 from geotell.runs.sample_media import DEFAULT_FRAMES
 from geotell.runs.store.records import Setup
 from geotell.support.errors import InputError
@@ -55,7 +55,7 @@ class SetupMaker:
     plan: Plan
     samples: Sequence[Sample]
     box_model: NamedModel | None
-    shot_pool: ShotPool | None
+    example_pool: ExamplePool | None
 
     def setups_of(self, models: Sequence[NamedModel]) -> list[OpenSetup]:
         plan = self.plan
@@ -153,8 +153,8 @@ class SetupMaker:
         name = " ".join([model.name, *(part for part, applies in parts.items() if applies)])
         record = Setup(name, model.model, prompt.name, defence.name, ",".join(tools))
         settings = self._settings(model, prompt, defence, tools)
-        if shots and self.shot_pool:
-            settings["examples"] = self.shot_pool.settings
+        if shots and self.example_pool:
+            settings["examples"] = self.example_pool.settings
         record = replace(record, settings=settings, locator=model.name, shots=shots, frames=frames)
         return OpenSetup(record, model, prompt, defence, tools, profile.limits, {})
 

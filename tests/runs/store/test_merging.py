@@ -42,7 +42,7 @@ def test_format_1_merges_with_its_labels_masks_and_photos(exported, out, tmp_pat
     then = exported(root / "mixed") + exported(root / "custom")
     assert exported() == then and spent(out) == pytest.approx(spent(root / "mixed"))
     with geotell.Run.open(out) as run:
-        assert len(run.note_names("regions text")) == 4 and run.photo_path("drawn-02")
+        assert len(run.artifact_names("regions text")) == 4 and run.photo_path("drawn-02")
 
 
 def test_two_classifiers_labels_are_not_mixed(exported, out, tmp_path, caplog):

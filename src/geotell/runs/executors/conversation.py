@@ -23,7 +23,7 @@ from geotell.messages import (
     Turn,
 )
 from geotell.models.rate_limiter import sum_if_known
-from geotell.runs.prompting import Shot
+from geotell.runs.prompting import Example
 from geotell.runs.sample_media import DefendedMedia
 from geotell.runs.store.records import LoggedCall, SentMedia
 from geotell.tools import MOST_ROUNDS, ImagerySource, Toolbox, ToolPicture, specs_of
@@ -36,7 +36,7 @@ class AttemptInput:
     prompt: Prompt
     media: DefendedMedia | None
     limits: ImageLimits
-    shots: Sequence[Shot] = ()
+    examples: Sequence[Example] = ()
     tools: Sequence[str] = ()
     imagery: ImagerySource | None = None
     seed: int = 0
@@ -58,10 +58,10 @@ class Conversation:
     def __init__(self, given: AttemptInput) -> None:
         self.sent: SentMedia | None
         pictures, self.sent = (
-            given.media.prepare(given.limits, len(given.shots)) if given.media else ([], None)
+            given.media.prepare(given.limits, len(given.examples)) if given.media else ([], None)
         )
-        limits = given.limits.among(len(pictures) + len(given.shots))
-        examples = tuple(message for shot in given.shots for message in shot.messages(limits))
+        limits = given.limits.among(len(pictures) + len(given.examples))
+        examples = tuple(message for one in given.examples for message in one.messages(limits))
         tools = specs_of(given.tools, len(pictures))
         self.question = Question(given.prompt, tuple(pictures), tools, (), given.seed, examples)
         # Methods would make a reference cycle, which keeps the pictures alive.

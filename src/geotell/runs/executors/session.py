@@ -34,7 +34,7 @@ class Session:
     stopped: dict[str, str] = field(default_factory=dict)
     """Why each model that stopped early did so."""
     defence_failures: dict[tuple[str, str], str] = field(default_factory=dict)
-    """Why masks or pictures could not be made, by their note's kind and the sample's id."""
+    """Why masks or pictures could not be made, by their artifact's kind and the sample's id."""
     _served: dict[str, set[str]] = field(default_factory=dict)
     _warned: set[tuple[str, str]] = field(default_factory=set)
 
@@ -99,7 +99,7 @@ class Session:
             self._warn(
                 (setup.name, "altered"),
                 f"{setup.name}: the picture of '{attempt.sample.id}' was {attempt.shown.altered}, "
-                f"so it did not reach the model pixel for pixel. The model's limits forced that. "
+                "so it did not reach the model pixel for pixel. The model's limits forced that. "
                 "`geotell export` lists each such change under `altered`.",
             )
         if attempt.error or not (served := attempt.reply and attempt.reply.served_model):
@@ -130,10 +130,10 @@ def undefended_input(experiment: Experiment, pending: PendingAttempt) -> Attempt
     media = DefendedMedia(
         files, seed=sample_seed(seed, sample.id), first_only=not profile.sees_several
     )
-    shots = []
-    if (pool := experiment.shot_pool) and setup.record.shots:
-        examples = pool.choose(sample, experiment.dataset, setup.record.shots)
-        shots = [pool.shot(example, setup.prompt, setup.hints) for example in examples]
+    examples = []
+    if (pool := experiment.example_pool) and setup.record.shots:
+        chosen = pool.choose(sample, experiment.dataset, setup.record.shots)
+        examples = [pool.example(each, setup.prompt, setup.hints) for each in chosen]
     imagery = None
     if "imagery" in setup.tools:
         imagery = ImagerySource(str(experiment.plan.imagery), sample)
@@ -141,7 +141,7 @@ def undefended_input(experiment: Experiment, pending: PendingAttempt) -> Attempt
         with_hints(setup.prompt, setup.hints, sample),
         media if profile.sees_picture or sample.file is not None else None,
         setup.limits,
-        shots,
+        examples,
         setup.tools,
         imagery,
         sample_seed(seed, sample.id, repeat),

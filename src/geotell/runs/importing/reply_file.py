@@ -266,7 +266,7 @@ class ReplyFile:
         with suppress(ValueError):
             if (repeat := self._amounts["repeat"].read(row) or 0) < _MOST_REPEATS:
                 return int(repeat)
-        self._note_fault(row, "the repeat is no number from 0", "count as repeat 0")
+        self._count_fault(row, "the repeat is no number from 0", "count as repeat 0")
         return 0
 
     def guess(self, row: Row) -> Point | None:
@@ -328,7 +328,7 @@ class ReplyFile:
         for result, count in self._faults.items():
             _log.warning("%s. Such cells (%d) %s.", self._first_faults[result], count, result)
 
-    def _note_fault(self, row: Row, cause: object, result: str) -> None:
+    def _count_fault(self, row: Row, cause: object, result: str) -> None:
         self._faults[result] += 1
         self._first_faults.setdefault(result, f"{self.table.where(row)}: {cause}")
 
@@ -341,7 +341,7 @@ class ReplyFile:
             elif self._distances:
                 self._distances.read(row)
         except ValueError as error:
-            self._note_fault(row, error, "count as no_answer")
+            self._count_fault(row, error, "count as no_answer")
         return None, Reading(Outcome(outcome) if outcome in _STOPS else Outcome.NO_ANSWER)
 
     def _cause(self, row: Row) -> str | None:
@@ -379,7 +379,7 @@ class ReplyFile:
                 if value is not None and value > MOST_TOKENS:
                     raise ValueError(f"'{amounts.column.heading}' is too large to be true")
             except ValueError as error:
-                self._note_fault(row, error, "are left unknown")
+                self._count_fault(row, error, "are left unknown")
             else:
                 if value is not None:
                     found[name] = int(value) if amounts.whole else value
@@ -401,5 +401,5 @@ class ReplyFile:
         try:
             return _TOOL_LOG.validate_json(cell) if cell else []
         except ValueError:
-            self._note_fault(row, "the tool log cannot be read", "are left unknown")
+            self._count_fault(row, "the tool log cannot be read", "are left unknown")
             return []

@@ -138,6 +138,9 @@ def import_replies(
     samples = {sample.id: sample for group in groups for sample, _ in group.rows.values()}
 
     with writing(out, create=True) as writer:
+        needed = samples.keys() | writer.photo_digests().keys()
+        truth = truth.for_run([s for s in truth.samples if s.id in needed], writer.folder)
+        samples = {sample.id: sample for sample in truth.samples if sample.id in samples}
         lost = check_same_dataset(writer, truth)
         for group in groups:
             group.setup = _as_stored(writer, group.setup)

@@ -307,8 +307,6 @@ class Run:
         rows = self.db.execute("SELECT name FROM artifacts WHERE kind = ?", (kind,))
         return {name for (name,) in rows}
 
-    note, note_names = artifact, artifact_names
-
     def photo_digests(self) -> dict[str, str | None]:
         """The SHA-256 of each sample's file, by id. None until the file has been used."""
         return dict(self.db.execute("SELECT id, photo_digest FROM samples").fetchall())

@@ -342,8 +342,6 @@ class RunWriter(Run):
                 row = (kind, name, json.dumps(value))
                 self.db.execute("INSERT INTO artifacts VALUES (?, ?, ?)", row)
 
-    set_note = set_artifact
-
     def start_labelling(self, classifier: str) -> None:
         """Clear the labels, so that two classifiers' are never mixed."""
         with self.db:
