@@ -34,7 +34,7 @@ _HUES, _SATURATIONS = (-12, 34), (0.15, 0.7)
 _LEAST_HEAD = 0.3
 """A head's radius, as a share of that of the widest part of its body."""
 _HEAD_REACH, _FACE_REACH = 1.4, 2.2
-_ON_IT = 0.5
+_ON_IT, _ALL_SKIN = 0.5, 0.8
 _GREY = 16
 _AS_WIDE = 0.8
 """A line of text that is this share as high as the body under it is wide is that body."""
@@ -97,7 +97,7 @@ class People:
         on_skin, on_head = self._share(mask, self._skin), self._share(core, self._heads) >= _ON_IT
         # The head's estimate can take in a collar, so a long shape must also lie on skin.
         on_face = on_head and (is_short or on_skin >= _ON_IT / 2 or self._is_grey)
-        if not (on_face or (is_short and on_skin >= _ON_IT) or self._is_silhouette(mask)):
+        if not (on_face or (is_short and on_skin >= _ALL_SKIN) or self._is_silhouette(mask)):
             return False
         # Glasses read as "00", and a pair of eyes has read as "25".
         letters = {c for c in (read_text(pixels, line) or "").lower() if c.isalnum()}

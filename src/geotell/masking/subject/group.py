@@ -43,6 +43,7 @@ _LEAST_CONTACT = {
     **dict.fromkeys((*_CARRIED, *_ANIMALS, _TABLE), 0.02),
     **dict.fromkeys((*_SEATS, *_RIDDEN), 0.1),
     **dict.fromkeys(_ON_TABLES, 0.4),
+    **dict.fromkeys(("wine glass", "cake", "pizza", "fork", "knife", "spoon"), 0.12),
 }
 """What may join the group, and the share of the shorter rim along which the two must touch.
 
@@ -97,8 +98,9 @@ def find_group(
 def outline_of(group: Group, segmenter: Segmenter) -> Mask:
     """Return one mask of the whole group, with no seams between its members."""
     tops = [_table_top(mask, group) for found, mask in group.items() if found.label == _TABLE]
-    seats = [segmenter.all_in_box(found.box) for found in group if found.label in _SEATS]
-    whole = segmenter.refined([found.box for found in group], *tops, *seats)
+    seats = [segmenter.seat_in_box(found.box) for found in group if found.label in _SEATS]
+    whole = segmenter.refined([found.box for found in group], *tops)
+    whole = union([whole, *seats])
     # A foot that shows beyond a table would float by itself.
     main_parts = union(large_patches(mask, _MAIN_PART) for mask in group.values())
     return patches_touching(whole, main_parts)

@@ -20,7 +20,7 @@ import onnxruntime
 from numpy.typing import NDArray
 from PIL import Image
 
-from geotell.masking.geometry import Floats, Mask, closed, fitted, grown, patches_touching, union
+from geotell.masking.geometry import Floats, Mask, closed, fitted, patches_touching, union
 from geotell.masking.regions import Box
 from geotell.masking.subject.refinement import merged, tidied
 from geotell.masking.text.ocr import session_options
@@ -44,6 +44,7 @@ _SURE, _EDGE, _MAYBE, _PERHAPS = 8.0, -0.25, -0.9, -2.5
 _BEYOND_DISPUTE = 1.5
 """Logits. What the whole thing holds so surely stays, whatever the other answers say."""
 _NARROW = 24
+_MOST_ADDED = 0.05
 _NEARLY_WHOLE = 0.8
 _SCORE_STEP = 0.05
 
@@ -158,20 +159,16 @@ class Segmenter:
         """Return the thing that best fills the box. In doubt, this takes in too much."""
         return self._answers_for(box)[0]
 
-    def all_in_box(self, box: Box) -> Mask:
-        """Return the thing with all that may be part of it, such as a bench's thin legs."""
+    def seat_in_box(self, box: Box) -> Mask:
+        """Return a seat with the parts that SAM is unsure of, such as thin legs."""
         logits, _ = self._decode(box, _BOX_LABELS)
         likely = self._enlarged(np.median(logits, axis=0)) > _MAYBE
-        left, top, right, bottom = box
-        thing, floor = (
-            self.in_box(box),
-            self.box_mask((left, (top + 9 * bottom) / 10, right, bottom)),
-        )
-        more = patches_touching(likely & self.box_mask(box), thing) & ~thing
-        # What hangs under a seat and ends above the floor is the scene behind it.
-        is_under = ~np.logical_or.accumulate(thing[::-1])[::-1]
-        legs = patches_touching(more & is_under & ~grown(thing, 3), floor)
-        return thing | more & (~is_under | grown(legs, 4))
+        thing, (left, top, right, bottom) = self.in_box(box), box
+        more = likely & self.box_mask(box)
+        # Legs stand at the ends of a seat. Between them is the scene behind it.
+        end = (right - left) / 5
+        more &= ~self.box_mask((left + end, (top + 2 * bottom) / 3, right - end, bottom))
+        return patches_touching(more, thing) & ((more & ~thing).mean() < _MOST_ADDED)
 
     def at_point(self, x: float, y: float) -> Mask:
         logits, scores = self._decode((x, y), _POINT_LABELS)

@@ -95,6 +95,8 @@ def find_lines(pixels: Pixels, faint_too: bool = True) -> list[TextLine]:
     faintest = list(_lines_in(agreed, _FAINTEST, size))
     faintest += (line for one in maps[:2] for line in _lines_in(one, _FAINT_IN_ONE_VIEW, size))
     lines += _faint_text(faint, faintest, lines if faint_too else [], pixels)
+    if not faint_too:
+        return lines
     traces = [line for evidence in maps for line in _lines_in(evidence, _LONE_LETTER, size)]
     return [*lines, *_lone_letters(traces, lines, pixels)]
 
