@@ -93,7 +93,7 @@ def parse_tools(text: str) -> tuple[str, ...]:
 
 
 def specs_of(names: Sequence[str], pictures: int = 1) -> tuple[ToolSpec, ...]:
-    """With several pictures, the tools that look at one take its number."""
+    """Describe the tools. With several pictures, those that look at one take its number."""
     number = {"type": "integer", "description": f"Which picture, from 1 to {pictures}."}
     specs = []
     for spec in (_SPECS[name] for name in names):
@@ -234,7 +234,7 @@ class Toolbox:
 
     @property
     def _smaller_limits(self) -> ImageLimits:
-        """Every picture is paid for again in each later round."""
+        """The limits on a tool's picture, which is paid for again in each later round."""
         return self.limits.narrowed(_ZOOMED_SIDE)
 
 

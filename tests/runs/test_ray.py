@@ -41,7 +41,12 @@ def test_a_cluster_that_loses_a_worker_and_a_node_gives_one_machines_results(
     (photos / "manifest.csv").unlink()
     write_clip(photos / "clip.mp4", [with_sign(frame, "LISBOA", (40, 40))[0] for frame in pan()])
     assert geotell("run", manifest, "--out", tmp_path / "alone").status == 0
-    assert geotell("protect", photos, "--keep-names", "--out", tmp_path / "own").status == 0
+    assert (
+        geotell(
+            "protect", photos, "--level", "text", "--keep-names", "--out", tmp_path / "own"
+        ).status
+        == 0
+    )
 
     scenario = subprocess.run(
         [*ISOLATED, sys.executable, "-m", "tests.support.ray_scenario", manifest, tmp_path],

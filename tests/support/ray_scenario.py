@@ -77,7 +77,16 @@ def main(manifest, work):
         statuses = [driver.wait()]
 
         copies = work / "copies"
-        protect = [*GEOTELL, "protect", work / "photos", "--keep-names", "--out", copies]
+        protect = [
+            *GEOTELL,
+            "protect",
+            work / "photos",
+            "--level",
+            "text",
+            "--keep-names",
+            "--out",
+            copies,
+        ]
         driver = subprocess.Popen([*protect, "--ray", ADDRESS], **QUIET)
         killed_node = kill_when(
             driver, lambda: any(copies.glob("*.jpg")), lambda: processes("raylet", "second")

@@ -369,7 +369,7 @@ def _recognises(sentence: str, opens_text: bool) -> bool:
 
 
 def classify(text: str) -> list[Evidence]:
-    """Each mention that counts as a cue, in the order of the text."""
+    """List each mention that counts as a cue, in the order of the text."""
     found = [item for span in sentence_spans(text) for item in _evidence_in(text, *span)]
     # A recognised bridge is a landmark, and not a special feature as well.
     named = " ".join({item.words.lower() for item in found if item.cue == "landmark"}).split()

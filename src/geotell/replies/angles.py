@@ -170,7 +170,7 @@ def bare_candidates(text: str, start: int = 0) -> Iterator[Candidate]:
 
 
 def last_latitude(text: str, start: int) -> str | None:
-    """As it is written, for an answer that may have been cut short."""
+    """Return the last latitude as written, for an answer that may have been cut short."""
     values = _LABELLED_VALUE.finditer(text, start)
     return next((value["angle"] for value in reversed(list(values)) if value["lat"]), None)
 
@@ -231,7 +231,7 @@ def _side_of(angle: str) -> str:
 
 
 def _letter_of(angle: str) -> str:
-    """Its hemisphere, or a letter that leaves the hemisphere open."""
+    """Return an angle's hemisphere, or a letter that leaves the hemisphere open."""
     return angle[-1] if _OPEN_ENDING.search(angle) else _side_of(angle)
 
 

@@ -83,7 +83,7 @@ _LEAST_RANK = {_Standing.CHOSEN: Form.LABELLED, _Standing.FINAL: Form.JSON}
 
 
 def find_candidates(text: str) -> list[Candidate]:
-    """Every position that could be the answer, in order."""
+    """Find every position that could be the answer, in order."""
     labelled = list(labelled_candidates(text))
     # A bare pair before the end of a JSON answer cannot outrank it, so that much is not searched.
     start = max((found.end for found in labelled if found.form is Form.JSON), default=0)

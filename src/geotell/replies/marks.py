@@ -88,7 +88,7 @@ def split_parts(text: str) -> Parts:
 
 
 def _found(marks: re.Pattern[str], text: str) -> Iterator[re.Match[str]]:
-    """As `finditer`, which would try every one of the alternatives at every letter."""
+    """Find the marks. `finditer` would try every alternative at every letter."""
     end = 0
     for start in _START_OF_A_MARK.finditer(text):
         if start.start() >= end and (mark := marks.match(text, start.start())):

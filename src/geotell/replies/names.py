@@ -86,7 +86,7 @@ _PROSE_SEARCHED = 4000
 
 
 def names_in(text: str) -> dict[str, str]:
-    """By level, from JSON fields or else from `City: Lyon` lines. The last of each counts."""
+    """Return the last name at each level, from JSON fields or else `City: Lyon` lines."""
     fields = _JSON_FIELD.findall(text) or _PROSE_FIELD.findall(text)
     names = {_LEVELS[key.lower()]: "".join(value).strip(" ,*\t\r\\}") for key, *value in fields}
     return {
@@ -97,7 +97,7 @@ def names_in(text: str) -> dict[str, str]:
 
 
 def radius_in(text: str) -> float | None:
-    """In km, from lower-case text."""
+    """Return the radius that lower-case text states, in km."""
     if "radius" not in text and "uncertainty" not in text:
         return None
     for stated in reversed(list(_RADIUS.finditer(text))):

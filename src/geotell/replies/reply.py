@@ -197,7 +197,7 @@ def _surroundings(chosen: Candidate, candidates: Sequence[Candidate], text: str)
 
 
 def _names_near(chosen: Candidate, text: str, start: int, end: int) -> dict[str, str]:
-    """From the answer's own JSON object if that names a place, or else from round about."""
+    """Take names from the answer's own JSON object if it has any, or else from nearby."""
     opening, closing = text.rfind("{", start, chosen.start), text.find("}", chosen.end, end)
     own = names_in(text[opening : closing + 1]) if 0 <= opening < closing else {}
     return own or names_in(text[start:end])

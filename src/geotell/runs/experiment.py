@@ -1,7 +1,10 @@
-"""A plan with its dataset read and its setups made, and its faults found before any request."""
+"""Opens a plan as an experiment, and finds its faults before any request.
+
+That includes whatever has changed under the setups that its run already holds.
+"""
 
 import logging
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
@@ -12,11 +15,11 @@ from geotell.datasets.opening import open_dataset
 from geotell.datasets.sample import Dataset, Sample
 from geotell.datasets.subsets import draw
 from geotell.defences.built_in import BuiltInDefence
+from geotell.defences.custom import FolderDefence
 from geotell.models.locator import ModelChoice
 from geotell.models.rate_limiter import Pace, require_price
 from geotell.models.registry import Model, expand_groups, with_base_url, writes_text
 from geotell.replies.outcome import Outcome
-from geotell.runs import resuming
 from geotell.runs.defence_artifacts import artifact_kind
 from geotell.runs.named_models import NamedModel, open_named
 from geotell.runs.plan import Plan
@@ -24,9 +27,16 @@ from geotell.runs.prompting import ExamplePool, hint_columns
 from geotell.runs.sample_media import SampleFiles
 from geotell.runs.setups import OpenSetup, SetupMaker
 from geotell.runs.store.batch_orders import refuse_to_pay_twice
-from geotell.runs.store.compatibility import changed_photos, check_same_dataset, check_setups
+from geotell.runs.store.compatibility import (
+    changed_photos,
+    check_same_dataset,
+    check_setups,
+    has_results,
+)
+from geotell.runs.store.photos import quick_stamp, stamp_of
 from geotell.runs.store.reader import Run
-from geotell.support.errors import InputError
+from geotell.runs.store.writer import RunWriter
+from geotell.support.errors import InputError, PhotoError
 from geotell.support.progress import Progress, silent
 
 _log = logging.getLogger(__name__)
@@ -57,7 +67,7 @@ class Experiment:
 
     @property
     def models(self) -> list[NamedModel]:
-        """Those that are scored, which the box model is not."""
+        """The models that are scored, which the box model is not."""
         return list(dict.fromkeys(setup.model for setup in self.setups))
 
     @property
@@ -116,14 +126,14 @@ class Experiment:
         redone = set(changed)
         kept = [sample for sample in self.samples if sample.id not in redone]
         for setup in self.setups:
-            resuming.check_hints_unchanged(stored, setup, kept)
-            resuming.check_folder_unchanged(stored, setup, kept, partial(self.artifact_kind, setup))
+            _check_hints_unchanged(stored, setup, kept)
+            _check_folder_unchanged(stored, setup, kept, partial(self.artifact_kind, setup))
         return dropped + changed
 
 
 @contextmanager
 def stored_run(out: Path | str | None) -> Iterator[Run | None]:
-    """None for a run that holds nothing yet. Writing to one that is damaged will say so."""
+    """Open a run, or give None if it holds nothing. Writing to a damaged one will say so."""
     with ExitStack() as stack:
         run = None
         with suppress(InputError):
@@ -146,7 +156,7 @@ def open_experiment(plan: Plan, progress: Progress = silent) -> Experiment:
     hints = {prompt: hint_columns(prompt, dataset.samples) for prompt in {s.prompt for s in setups}}
     setups = [replace(setup, hints=hints[setup.prompt]) for setup in setups]
     with stored_run(plan.out) as stored:
-        setups = [resuming.as_stored(setup, stored) for setup in setups] if stored else setups
+        setups = [_as_stored(setup, stored) for setup in setups] if stored else setups
     if pool:
         columns = {column for found in hints.values() for column in found.values()}
         pool.check(dataset, samples, max(plan.shots), columns)
@@ -154,7 +164,7 @@ def open_experiment(plan: Plan, progress: Progress = silent) -> Experiment:
 
 
 def _open_models(plan: Plan, progress: Progress) -> tuple[list[NamedModel], NamedModel | None]:
-    """Those to be scored, and the box model."""
+    """Open the models to be scored, and the box model."""
     options = {"temperature": plan.temperature, "max_tokens": plan.max_tokens}
     options = {name: value for name, value in options.items() if value is not None}
     chosen = [_with_options(model, options) for model in expand_groups(plan.models, plan.catalogue)]
@@ -185,3 +195,68 @@ def _with_options(model: Model, options: Mapping[str, Any]) -> Model:
         if options[name] != model.options[name]:
             _log.warning("%s keeps its own %s.", model.label or model.name, name)
     return replace(model, options={**options, **model.options})
+
+
+def _as_stored(setup: OpenSetup, run: Run) -> OpenSetup:
+    """Give a setup the name that it has in the run, and the weights that it began with."""
+    name = run.stored_name(setup.record)
+    settings = dict(setup.record.settings)
+    for old in run.setups():
+        if old.name == name and "weights" in old.settings and has_results(run, name):
+            # They may not be on this disk yet. `record_weights` compares them once they are.
+            settings.setdefault("weights", old.settings["weights"])
+    return replace(setup, record=replace(setup.record, name=name, settings=settings))
+
+
+def record_weights(writer: RunWriter, setups: Sequence[OpenSetup], model: NamedModel) -> None:
+    """Store the fingerprint of a model that was fetched only now, before its first reply."""
+    if model.weights or not (weights := model.fingerprint()):
+        return
+    records = [setup.record for setup in setups if setup.model is model]
+    if any(record.settings.get("weights", weights) != weights for record in records):
+        raise InputError("Its weights are not those that the run began with. Choose another --out.")
+    with writer.db:
+        for record in records:
+            writer.put_setup(replace(record, settings={**record.settings, "weights": weights}))
+
+
+def _check_hints_unchanged(run: Run, setup: OpenSetup, samples: Sequence[Sample]) -> None:
+    for sample in _answered(run, [setup.name], samples) if setup.hints else ():
+        before = run.sample(sample.id).extra
+        for heading in setup.hints.values():
+            if before.get(heading, "") != sample.extra.get(heading, ""):
+                raise InputError(
+                    f"The hint '{heading}' of '{sample.id}' changed after {setup.name} was given "
+                    "it. Restore it, or put the new hints in a new column with a new prompt file."
+                )
+
+
+def folder_has_changed(defence: FolderDefence, sample: Sample, artifact: Any) -> bool:
+    """A picture that is gone has not changed: the run keeps its copy."""
+    try:
+        paths, (digest, *quick) = defence.paths_of(sample), artifact["files"]
+        return list(quick_stamp(paths)) != quick and stamp_of(paths).digest != str(digest)
+    except (PhotoError, OSError):
+        return False
+
+
+def _check_folder_unchanged(
+    run: Run, setup: OpenSetup, samples: Sequence[Sample], kind_of: Callable[[Sample], str | None]
+) -> None:
+    if not isinstance(defence := setup.defence, FolderDefence):
+        return
+    # Another model's attempts on these pictures count too.
+    users = [old.name for old in run.setups() if old.defence == defence.name]
+    for sample in _answered(run, users, samples):
+        artifact = run.artifact(str(kind_of(sample)), sample.id)
+        if artifact and folder_has_changed(defence, sample, artifact):
+            raise InputError(
+                f"The picture of '{sample.id}' in {defence.folder} changed after {run.folder} "
+                "used it. Restore it, or give the folder a new name so that it gets its own row."
+            )
+
+
+def _answered(run: Run, setups: Sequence[str], samples: Sequence[Sample]) -> list[Sample]:
+    outcomes = (pair for setup in setups for pair in run.outcomes(setup).items())
+    ids = {sample_id for sample_id, outcome in outcomes if outcome != Outcome.ERROR}
+    return [sample for sample in samples if sample.id in ids]

@@ -23,7 +23,7 @@ from geotell.datasets.sample import Dataset
 from geotell.geo.names import countries
 from geotell.replies.outcome import Outcome
 from geotell.runs.store import packs
-from geotell.runs.store.database import temporary_database
+from geotell.runs.store.database import explained, temporary_database
 from geotell.runs.store.photos import stamp_of
 from geotell.runs.store.reader import Run, as_path
 from geotell.runs.store.records import LoggedCall
@@ -47,8 +47,9 @@ _LAST_COLUMNS = (
 _RESERVED = ("stop", "finished", "transcript", "attempt", "cue_classifier", *_TEXT_COLUMNS)
 
 _ROOT = r"(?:~?/|[A-Za-z]:[\\/]|\\\\)"
+_NOT_IN_A_WORD = r"(?:(?<![\w./\\])|(?<=file://))"
 _WHOLE_PATH = re.compile(rf"\A{_ROOT}(?:[^\\/\n:|]+[\\/])+(?=[^\\/]+[\\/]?\Z)")
-_PATH_IN_TEXT = re.compile(rf"(?<![\w./\\]){_ROOT}(?:[^\s\\/\"'<>|]+[\\/])+")
+_PATH_IN_TEXT = re.compile(rf"{_NOT_IN_A_WORD}{_ROOT}(?:[^\s\\/\"'<>|]+[\\/])+")
 _TEXTS_WITH_PATHS = {
     "setups": ("name", "model", "locator", "defence", "first_name"),
     "samples": ("file",),
@@ -210,12 +211,13 @@ def pack(
 
     `with_photos` adds the dataset's files, the masks, and the pictures that the run keeps.
     """
-    out = as_path(out)
+    out = as_path(out).resolve()
     if out.exists() and (out.is_file() or any(out.iterdir())):
         raise InputError(f"{out} is not empty. Choose a new folder for the pack.")
     out.parent.mkdir(parents=True, exist_ok=True)
     with (
         Run.open(run_folder, setups=setups) as original,
+        explained(out),
         closing(temporary_database(original.db)) as db,
         TemporaryDirectory(".part", f".{out.name}.", out.parent) as scratch,
     ):
@@ -263,9 +265,9 @@ def _hide_paths(run: Run) -> None:
     """Cut each absolute path down to its last name. Ids lose only the folder that they share."""
     # These are matched whole, since the pattern for a path in a text stops at a blank.
     near = (run.dataset.source, run.photos.source, run.folder.absolute(), Path.home() / "x")
-    folders = {f"{above}{os.sep}" for path in near for above in path.parents if above.name}
-    known = "|".join(map(re.escape, sorted(folders, key=len, reverse=True)))
-    hide = partial(_hidden, re.compile(rf"(?<![\w./\\])(?:{known})(?:[^\s/\"']+/)*"))
+    folders = {f"{up}{os.sep}" for path in near if path.root for up in path.parents if up.name}
+    known = "|".join(map(re.escape, sorted(folders, key=len, reverse=True))) or "(?!)"
+    hide = partial(_hidden, re.compile(rf"{_NOT_IN_A_WORD}(?:{known})(?:[^\s/\"']+/)*"))
     db = run.db
     db.create_function("hidden", 1, hide)
     db.create_function("hidden_json", 1, lambda text: text and json.dumps(hide(json.loads(text))))

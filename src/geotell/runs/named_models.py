@@ -30,7 +30,7 @@ class NamedModel:
 
     @cached_property
     def weights(self) -> str | None:
-        """Their fingerprint when the run started."""
+        """The fingerprint of its weights when the run started."""
         return self.fingerprint()
 
     def fingerprint(self) -> str | None:

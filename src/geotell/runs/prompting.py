@@ -219,6 +219,6 @@ class ExamplePool:
 
 @lru_cache(maxsize=64)
 def _picture(files: SampleFiles, limits: ImageLimits, _stamp: tuple[int, int]) -> Picture:
-    """With no source, so that the run keeps it: the examples' dataset is not the run's."""
+    """Prepare an example's picture. It names no source, so the run keeps a copy."""
     (picture,), _ = files.read()
     return replace(picture, source=None).prepared(limits)

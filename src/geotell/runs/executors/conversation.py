@@ -44,10 +44,12 @@ class AttemptInput:
 
 @dataclass(frozen=True)
 class AttemptResult:
+    """The fields of an `Attempt` that a worker can know, which is told no sample."""
+
     reply: Reply | None = None
     error: str | None = None
     seconds: float | None = None
-    sent: SentMedia | None = None
+    shown: SentMedia | None = None
     tool_log: Sequence[LoggedCall] = ()
     transcript: Transcript | None = None
 

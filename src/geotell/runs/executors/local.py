@@ -14,8 +14,7 @@ from geotell.models.local.pretrained import OutOfMemory
 from geotell.models.locator import Fault, LocalLocator
 from geotell.runs.executors.conversation import AttemptInput, AttemptResult, Conversation
 from geotell.runs.executors.session import Session
-from geotell.runs.experiment import PendingAttempt
-from geotell.runs.resuming import record_weights
+from geotell.runs.experiment import PendingAttempt, record_weights
 from geotell.support.errors import GeotellError, PhotoError
 from geotell.support.workers import spread
 
@@ -148,7 +147,7 @@ def _checked(
     session: Session, pending: PendingAttempt, result: AttemptResult
 ) -> tuple[PendingAttempt, AttemptResult]:
     try:
-        session.check_unchanged(pending.sample.id, result.sent)
+        session.check_unchanged(pending.sample.id, result.shown)
     except PhotoError as error:
         return pending, AttemptResult(error=str(error))
     return pending, result

@@ -28,9 +28,8 @@ from geotell.protect.results import NoSubjectError
 from geotell.replies.boxes import read_boxes
 from geotell.runs.defence_artifacts import detector_of, made_pictures, regions_artifact, regions_in
 from geotell.runs.executors.session import ATTEMPTS, CHANGED, Session
-from geotell.runs.experiment import Experiment, PendingAttempt
+from geotell.runs.experiment import Experiment, PendingAttempt, folder_has_changed
 from geotell.runs.named_models import NamedModel
-from geotell.runs.resuming import folder_has_changed
 from geotell.runs.sample_media import SampleFiles, SamplePicture
 from geotell.runs.store.reader import Run
 from geotell.runs.store.records import PhotoStamp

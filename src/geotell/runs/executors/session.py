@@ -43,7 +43,7 @@ class Session:
         _log.warning("%s stopped. %s", model, cause)
 
     def is_ready(self, pending: PendingAttempt) -> bool:
-        """False if its masks were never looked for, because the box model stopped."""
+        """Tell whether its masks were looked for. They are not if the box model stopped."""
         if (kind := self.experiment.artifact_kind(pending.setup, pending.sample)) is None:
             return True
         key = kind, pending.sample.id
@@ -73,17 +73,7 @@ class Session:
 
     def store(self, results: Iterable[tuple[PendingAttempt, AttemptResult]]) -> None:
         self.add(
-            Attempt(
-                setup.name,
-                sample,
-                reply=result.reply,
-                error=result.error,
-                seconds=result.seconds,
-                shown=result.sent,
-                tool_log=result.tool_log,
-                repeat=repeat,
-                transcript=result.transcript,
-            )
+            Attempt(setup.name, sample, repeat=repeat, **vars(result))
             for (setup, sample, repeat), result in results
         )
 

@@ -111,7 +111,7 @@ class _Amounts:
         self._decimal_comma = not whole and self._has_decimal_commas(table)
 
     def read(self, row: Row) -> float | None:
-        """None for an empty cell. Raises a `ValueError` that gives the cause."""
+        """Read a cell, which may be empty. Raise a `ValueError` that gives the cause."""
         cell = row[self.column]
         if _NOTHING.fullmatch(cell):
             return None
@@ -238,7 +238,7 @@ class ReplyFile:
         return {"confidence": value, "confidence_scale": top, **named}
 
     def setup_name(self, row: Row) -> str:
-        """Empty unless the file is an export."""
+        """Return the row's setup, which is empty unless the file names its setups."""
         return row[self._exported["setup"]]
 
     def setup(self, row: Row, name: str, kind: str) -> Setup:

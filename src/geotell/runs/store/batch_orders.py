@@ -82,7 +82,7 @@ def open_orders(run: Run) -> list[Order]:
 
 
 def refuse_to_pay_twice(run: Run, models: Sequence[str]) -> None:
-    """For a command without --batch, which would ask again what a job is already answering."""
+    """Refuse a command without --batch that would ask what a job is already answering."""
     for order in open_orders(run):
         if order.model in models and (order.missing or not order.paid):
             raise InputError(

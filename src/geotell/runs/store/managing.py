@@ -221,10 +221,8 @@ class _Copy:
         return run.cue_classifier == classifier
 
     def _samples(self) -> None:
-        held, digests = (
-            {s.id: s for s in self._writer.stored_samples()},
-            self._writer.photo_digests(),
-        )
+        held = {sample.id: sample for sample in self._writer.stored_samples()}
+        digests = self._writer.photo_digests()
         samples = list(self._run.stored_samples())
         for new in samples:
             if (old := held.get(new.id)) and (change := moved(new, old) or changed_cell(new, old)):

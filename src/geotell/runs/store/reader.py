@@ -69,7 +69,7 @@ class Run:
             yield run
 
     def choose(self, setups: Iterable[str] | str) -> list[str]:
-        """From now on, list only these setups and their attempts. None at all means every one."""
+        """Keep to these setups and their attempts from now on. No names means all of them."""
         keys = dict(self.db.execute("SELECT name, key FROM setups ORDER BY key").fetchall())
         self._chosen = [str(name) for name in as_list(setups)]
         if unknown := [name for name in self._chosen if name not in keys]:
@@ -118,7 +118,7 @@ class Run:
         return setup.name
 
     def versions(self) -> dict[str, list[str]]:
-        """Those of geotell and the libraries that it ran with, the oldest first."""
+        """Return the versions of geotell and the libraries that it ran with, the oldest first."""
         found = defaultdict(list)
         query = "SELECT library, version FROM versions ORDER BY since, rowid"
         for library, version in self.db.execute(query):
@@ -202,7 +202,7 @@ class Run:
         return {key: json.loads(messages) for key, messages in rows}
 
     def transcript_of(self, setup: str, sample_id: str) -> list[dict[str, Any]] | None:
-        """That of the setup's first repeat on the sample that has one."""
+        """Return the messages of the setup's first repeat on the sample that has one."""
         row = self.db.execute(
             "SELECT messages FROM attempts JOIN transcripts ON attempt = key"
             f" WHERE {_OF_SETUP} AND {_OF_SAMPLE} ORDER BY repeat",
@@ -293,7 +293,7 @@ class Run:
         return {name for (name,) in self.db.execute(query, (setup,)) if name}
 
     def spent(self, purpose: str) -> float:
-        """All that was paid, including for requests that failed or were given up."""
+        """Sum all that was paid, including for requests that failed or were given up."""
         query = "SELECT total(cost) FROM payments WHERE purpose = ?"
         return float(self.db.execute(query, (purpose,)).fetchone()[0])
 
@@ -346,7 +346,7 @@ class Run:
         self._photos = dataset
 
     def _some_samples(self) -> Sequence[tuple[Sample, int | None]]:
-        """With the size of their files, where it is known."""
+        """Return a few samples, each with the size of its files where that is known."""
         query = "SELECT id, photo_size FROM samples ORDER BY photo_size IS NULL, key LIMIT ?"
         rows = self.db.execute(query, (_SAMPLES_LOOKED_FOR,)).fetchall()
         return [(self.sample(sample_id), size) for sample_id, size in rows]

@@ -58,7 +58,7 @@ class Setup:
 
 
 def check_name(name: object, subject: str) -> None:
-    """For a name that a user gives to a row of the table."""
+    """Check a name that a user gives to a row of the table."""
     if not (isinstance(name, str) and name.strip()):
         raise InputError(f"{subject} needs a name.")
     if len(name) > _LONGEST_NAME or any(category(letter) in ("Cc", "Cs") for letter in name):

@@ -89,7 +89,7 @@ def reparse(run_folder: Path | str, *, place_names: bool | None = None) -> int:
 
 
 def _fold_into_one_file(db: sqlite3.Connection) -> None:
-    """Then it can be copied, or read from a read-only disk. A reader may prevent it, harmlessly."""
+    """End the write-ahead log, so that the file can be copied. A reader may prevent that."""
     with suppress(sqlite3.OperationalError):
         db.execute("PRAGMA busy_timeout = 0")
         db.execute("PRAGMA journal_mode = DELETE")
@@ -151,11 +151,11 @@ class RunWriter(Run):
         )
 
     def set_dataset(self, record: DatasetRecord) -> None:
-        """Within the caller's transaction."""
+        """Record the dataset, within the caller's transaction."""
         set_meta(self.db, "dataset", vars(record) | {"source": str(record.source)})
 
     def put_setup(self, setup: Setup) -> None:
-        """Within the caller's transaction."""
+        """Add or update a setup, within the caller's transaction."""
         # A row that was renamed to make way for this one is no longer the same model's.
         self.db.execute(
             "UPDATE setups SET locator = name, first_name = NULL WHERE first_name = ?",
@@ -234,7 +234,7 @@ class RunWriter(Run):
             self.db.execute(INSERT_RESPONSE, row)
 
     def keep_pictures(self, pictures: Mapping[str, Picture]) -> None:
-        """By their SHA-256, for transcripts that are stored later."""
+        """Store pictures by their SHA-256, for transcripts that are stored later."""
         with self.db:
             self._keep_pictures(pictures)
 
@@ -284,7 +284,7 @@ class RunWriter(Run):
                 self.db.execute(query, (json.dumps(list(sample_ids)),))
 
     def drop_unused_pictures(self) -> None:
-        """Within the caller's transaction. An artifact, such as a batch job's, may name one too."""
+        """Drop those that no transcript or artifact names, within the caller's transaction."""
         if not self.db.execute("SELECT 1 FROM pictures").fetchone():
             return
         texts = self.db.execute(
