@@ -9,10 +9,9 @@ import polars as pl
 
 from benchmarks.harness import Row
 from benchmarks.interval_coverage import points
-from geotell.analysis.accuracy import FARTHEST_KM
+from geotell.analysis.accuracy import FARTHEST_KM, measure_repeats
 from geotell.analysis.comparisons import SetupParts, compare_setups
 from geotell.analysis.options import ScoreOptions
-from geotell.analysis.repeats import measure_repeats
 from geotell.geo.point import EARTH_RADIUS_KM
 
 _OPTIONS = ScoreOptions(thresholds=(25,))

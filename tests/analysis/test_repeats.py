@@ -29,7 +29,7 @@ def test_the_mean_its_spread_and_the_best():
     repeats = scores.setups[0].repeats
     assert (repeats.count, repeats.samples) == (3, 2)
     assert repeats.mean.within_km[25].value == 0.5
-    assert repeats.sd.within_km[25] == 0.5
+    assert repeats.sd["within_km"][25] == 0.5
     assert (repeats.best.n, repeats.best.km_mean.value) == (2, 5)
     assert json.loads(json.dumps(scores.to_json(), allow_nan=False)) == scores.to_json()
 

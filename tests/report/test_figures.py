@@ -152,7 +152,7 @@ def test_every_pdf_renders_at_its_width_with_text_that_can_be_read(
 def figure(name, words="x"):
     frame = 'xmlns="http://www.w3.org/2000/svg" width="90" height="20" viewBox="0 0 90 20"'
     svg = f'<svg {frame}><text y="15" font-family="{FONT}">{words}</text></svg>'
-    return Figure(name, "", "", {"": lambda width: svg}, pl.DataFrame({"name": ["=1+1", "-5"]}))
+    return Figure(name, {"": lambda width: svg}, pl.DataFrame({"name": ["=1+1", "-5"]}))
 
 
 def test_no_installed_font_breaks_a_pdf(tmp_path):

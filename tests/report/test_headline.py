@@ -37,8 +37,8 @@ def test_it_says_who_leads_and_whether_that_is_real(setups, verdict):
 
 def test_a_model_that_tried_only_the_easy_photos_does_not_lead_by_that():
     found = opening({"easy": [100] * 40, "all": NEAR + FAR, "all +crop": NEAR * 2}, sort="geoscore")
-    assert [rank.setup.name for rank in found.ranks] == ["all", "easy"]
-    assert found.ranks[0].remark == "a real lead over the next, on 40 shared samples"
+    assert [setup.name for setup, _ in found.ranks] == ["all", "easy"]
+    assert found.ranks[0][1] == "a real lead over the next, on 40 shared samples"
 
 
 def test_it_says_that_p_is_corrected_and_the_interval_is_not():

@@ -83,7 +83,7 @@ def test_latex_escapes_a_name():
     name = "".join(re.split(r"(?<!\\)&", row)[0] for row in rows)
     assert "textbackslash{}input" in name
     assert r"\input" not in name
-    assert not re.search(r"(?<!\\)[_%$#~^|<>]", name)
+    assert not re.search(r"(?<!\\)[_%$#~^|<>]", name.replace(r"$\$$", ""))
 
 
 def test_latex_holds_only_letters_that_it_can_set():

@@ -1,15 +1,17 @@
-"""One setup's measures: its accuracy, the shape of its errors, its calibration and its price."""
+"""One setup's measures: accuracy, the shape of its errors, confidence, price and repeats."""
 
 import warnings
-from collections.abc import Callable, Mapping
-from dataclasses import asdict, dataclass
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
 from itertools import pairwise
 from math import inf, pi
+from statistics import stdev
 from typing import Any
 
 import numpy as np
 import polars as pl
 from diptest import diptest
+from numpy.typing import NDArray
 
 from geotell.analysis.intervals import ALPHA, Clusters, Interval
 from geotell.analysis.options import ScoreOptions, within_column
@@ -18,7 +20,7 @@ from geotell.geo.point import EARTH_RADIUS_KM, MAX_GEOSCORE, THRESHOLDS_KM
 from geotell.replies.outcome import Outcome
 
 FARTHEST_KM = pi * EARTH_RADIUS_KM
-SMALLEST_ERROR_KM = 0.001
+_SMALLEST_ERROR_KM = 0.001
 """A perfect guess has no logarithm, and no position is known to better than a metre."""
 UNCHANGED = pl.col("similarity").eq_missing(1) & (pl.col("masked_share").fill_null(0) == 0)
 """Whether the defence is known to have left an attempt's picture as it was."""
@@ -27,6 +29,7 @@ _FEWEST_FOR_DIP = 10
 _CONFIDENCE_SCALES = (1, 5, 10, 100)
 _MOST_CONFIDENCE_LEVELS = 11
 _ESTIMATES = ("geoscore_mean", "geoscore_median", "km_mean", "km_median", "refusal_rate")
+_TIE_DECIMALS = 9
 
 
 @dataclass(frozen=True)
@@ -159,7 +162,7 @@ def dip_test(km: pl.Series) -> Dip | None:
     with warnings.catch_warnings():
         # Past its table of 72,000 samples it warns that it uses the large-sample limit.
         warnings.simplefilter("ignore", UserWarning)
-        dip, p = diptest(np.log10(np.maximum(errors, SMALLEST_ERROR_KM)))
+        dip, p = diptest(np.log10(np.maximum(errors, _SMALLEST_ERROR_KM)))
     return Dip(len(errors), float(dip), float(p), bool(p < ALPHA))
 
 
@@ -194,9 +197,6 @@ class ConfidenceLevel:
     """The share of all the setup's attempts that are at this level or above."""
     risk: Rate
     """How many of those miss `ScoreOptions.near_km`."""
-
-    def to_json(self) -> dict[str, Any]:
-        return vars(self) | {"accuracy": self.accuracy.to_json(), "risk": asdict(self.risk)}
 
 
 def confidence_levels(attempts: pl.DataFrame, options: ScoreOptions) -> list[ConfidenceLevel]:
@@ -240,3 +240,81 @@ def measure_price(attempts: pl.DataFrame, seed: int) -> Price:
         return Clusters(known["cluster"]).mean_in_range(known[column], seed)
 
     return Price(attempts.select(UNCHANGED.sum()).item(), mean("masked_share"), mean("similarity"))
+
+
+@dataclass(frozen=True)
+class Repeats:
+    """Over the first `count` attempts of each of the `samples` that have so many."""
+
+    count: int
+    samples: int
+    geoscores: Sequence[float]
+    """The mean of each repeat."""
+    mean: Accuracy
+    sd: Mapping[str, Any]
+    """The standard deviation of `geoscore_mean`, `km_median` and `within_km` between repeats."""
+    best: Accuracy
+    """Of each sample's nearest guess, which only someone who knows the truth can pick."""
+    consensus: Accuracy | None
+    """Of the guess nearest to the sample's others. None if some are known only by distance."""
+
+    def by_measure(self) -> dict[str, dict[str, Any]]:
+        """The rows of the table, each by the names of its columns."""
+        spread = {**self.sd, **{within_column(km): sd for km, sd in self.sd["within_km"].items()}}
+        rows = {f"mean of {self.count}": self.mean.values(), "SD between repeats": spread}
+        rows[f"best of {self.count}"] = self.best.values()
+        if self.consensus:
+            rows[f"consensus of {self.count}"] = self.consensus.values()
+        return rows
+
+
+def measure_repeats(attempts: pl.DataFrame, options: ScoreOptions) -> Repeats | None:
+    """For one setup's attempts less its errors, by `sample` and `repeat`. None without repeats."""
+    counts = attempts["sample"].unique_counts()
+    repeated = counts.filter(counts > 1).sort()
+    if repeated.is_empty():
+        return None
+    # While --repeats is being raised, the few samples that are ahead must not set the count.
+    count = repeated[len(repeated) // 2]
+    even = (
+        attempts.select("sample", "cluster", "outcome", "lat", "lon", "km", "geoscore")
+        .with_columns(turn=pl.int_range(pl.len()).over("sample"))
+        .filter(pl.len().over("sample") >= count, pl.col("turn") < count)
+    )
+    turns = even.partition_by("turn")
+    geoscores = [turn.select(pl.mean("geoscore")).item() for turn in turns]
+    medians = [turn.select(pl.median("km")).item() for turn in turns]
+    shares = {km: [t.select(within(km).mean()).item() for t in turns] for km in options.thresholds}
+    spread = {
+        "geoscore_mean": stdev(geoscores),
+        "km_median": None if None in medians else stdev(medians),
+        "within_km": {km: stdev(own) for km, own in shares.items()},
+    }
+
+    def accuracy_of(chosen: NDArray[np.intp]) -> Accuracy:
+        return measure_accuracy(even[np.arange(len(chosen)) * count + chosen], options)
+
+    km, lat, lon = (even[name].to_numpy().reshape(-1, count) for name in ("km", "lat", "lon"))
+    has_positions = even["lat"].count() == even["km"].count()
+    return Repeats(
+        count=count,
+        samples=len(km),
+        geoscores=geoscores,
+        mean=measure_accuracy(even, options),
+        sd=spread,
+        best=accuracy_of(np.nan_to_num(km, nan=np.inf).argmin(axis=1)),
+        consensus=accuracy_of(_medoids(lat, lon)) if has_positions else None,
+    )
+
+
+def _medoids(lat: NDArray[np.float64], lon: NDArray[np.float64]) -> NDArray[np.intp]:
+    """In each row, the guess with the least distance to the others. The earliest wins a tie."""
+    lat, lon = np.radians(lat), np.radians(lon)
+    totals = np.where(np.isnan(lat), np.inf, 0.0)
+    for other in range(lat.shape[1]):
+        to_lat, to_lon = lat[:, [other]], lon[:, [other]]
+        across = np.cos(lat) * np.cos(to_lat) * np.sin((lon - to_lon) / 2) ** 2
+        haversine = np.minimum(np.sin((lat - to_lat) / 2) ** 2 + across, 1)
+        totals += np.nan_to_num(np.arcsin(np.sqrt(haversine)))
+    chosen: NDArray[np.intp] = totals.round(_TIE_DECIMALS).argmin(axis=1)
+    return chosen

@@ -23,6 +23,7 @@ DECISIVE_KM = 100
 FEWEST_ATTEMPTS = 20
 FEWEST_PLACES = 10
 _HIGHEST_CORRELATION = 0.8
+_ESTIMATES = ("frequency", "within_", "gap", "km_")
 
 
 class Association(StrEnum):
@@ -56,14 +57,17 @@ class CueRow:
     errors: int = 0
     """The setup's attempts that ended in an error."""
 
-    def estimates(self) -> dict[str, Interval | None]:
+    def values(self) -> dict[str, Any]:
+        """By the names of the table's columns."""
         return {
+            "cue": self.cue,
+            "n": self.frequency.hits,
             "frequency": self.frequency.share,
-            "km_mean": self.km_mean,
-            "km_median": self.km_median,
-            "within_25_km_with": self.near_with.share if self.near_with else None,
-            "within_25_km_without": self.near_without.share if self.near_without else None,
-            "gap": self.gap,
+            "within_25_km_with": self.near_with and self.near_with.share,
+            "within_25_km_without": self.near_without and self.near_without.share,
+            "association": self.association.value,
+        } | {
+            n: getattr(self, n) for n in ("gap", "p_corrected", "km_mean", "km_median", "decisive")
         }
 
 
@@ -96,18 +100,11 @@ def cues_to_json(rows: Sequence[CueRow]) -> list[dict[str, Any]]:
     setups: dict[str, dict[str, Any]] = {}
     for row in rows:
         setup = setups.setdefault(row.setup, {"name": row.setup, "n": row.frequency.n, "cues": []})
-        estimates = row.estimates()
-        setup["cues"].append(
-            {
-                "cue": row.cue,
-                "n": row.frequency.hits,
-                **{name: found and found.value for name, found in estimates.items()},
-                "intervals": {name: e and [e.low, e.high] for name, e in estimates.items()},
-                "p_corrected": row.p_corrected,
-                "association": row.association.value,
-                "decisive": row.decisive,
-            }
-        )
+        values = row.values()
+        estimates = {n: e for n, e in values.items() if n.startswith(_ESTIMATES)}
+        intervals = {name: e and [e.low, e.high] for name, e in estimates.items()}
+        plain = {name: e and e.value for name, e in estimates.items()}
+        setup["cues"].append(values | plain | {"intervals": intervals})
     return list(setups.values())
 
 

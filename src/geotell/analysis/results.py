@@ -1,29 +1,16 @@
 """A run's results as data: each setup's measures, the breakdowns and the ranking."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import asdict, dataclass, field, replace
+from dataclasses import dataclass, field, fields, is_dataclass
 from typing import Any
 
 import polars as pl
 
-from geotell.analysis.accuracy import (
-    Accuracy,
-    Calibration,
-    ConfidenceLevel,
-    Dip,
-    Price,
-    calibrate,
-    confidence_levels,
-    dip_test,
-    measure_accuracy,
-    measure_price,
-    without_errors,
-)
+from geotell.analysis import accuracy as measures
 from geotell.analysis.comparisons import Comparison, ComparisonKind, SetupParts, plainest
 from geotell.analysis.cues import Cues
 from geotell.analysis.names import Names, score_names
 from geotell.analysis.options import ScoreOptions
-from geotell.analysis.repeats import Repeats, measure_repeats
 from geotell.models.locator import same_model
 from geotell.replies.outcome import Outcome
 
@@ -50,25 +37,25 @@ class SetupScore:
     """One row of the results table."""
 
     parts: SetupParts
-    accuracy: Accuracy
+    accuracy: measures.Accuracy
     outcomes: Mapping[str, int]
     has_all_samples: bool
     """False where other setups of the run tried samples that this one did not."""
     names: Names
     cost: Cost
-    price: Price
+    price: measures.Price
     served_models: Mapping[str, int]
     mismatched_models: tuple[str, ...]
     """Those of `served_models` that are not the model that was asked."""
     placed_by_name: int
     tool_calls: int
     narrated_checks: int
-    dip: Dip | None
-    calibration: Calibration | None
-    confidence: Sequence[ConfidenceLevel]
+    dip: measures.Dip | None
+    calibration: measures.Calibration | None
+    confidence: Sequence[measures.ConfidenceLevel]
     samples: int
     """How many it tried, which is fewer than its attempts where it has repeats."""
-    repeats: Repeats | None
+    repeats: measures.Repeats | None
 
     @property
     def name(self) -> str:
@@ -89,16 +76,9 @@ class SetupScore:
         return f"{self.name}{self.marks(accuracy.errors)} (n={accuracy.n:,}{counts})"
 
     def to_json(self) -> dict[str, Any]:
-        plain = asdict(replace(self, repeats=None, confidence=()), dict_factory=_as_in_json)
-        del plain["accuracy"]
-        return {
-            **plain.pop("parts"),
-            **self.accuracy.to_json(),
-            "model_mismatch": bool(self.mismatched_models),
-            **plain,
-            "confidence": [level.to_json() for level in self.confidence],
-            "repeats": self.repeats and self.repeats.to_json(),
-        }
+        plain = _as_json(vars(self))
+        first = plain.pop("parts") | plain.pop("accuracy")
+        return {**first, "model_mismatch": bool(self.mismatched_models), **plain}
 
 
 @dataclass(frozen=True)
@@ -107,7 +87,7 @@ class Slice:
 
     value: str
     setup: str
-    accuracy: Accuracy
+    accuracy: measures.Accuracy
 
 
 @dataclass(frozen=True)
@@ -161,7 +141,7 @@ class Results:
     def to_json(self) -> dict[str, Any]:
         return {
             "setups": [setup.to_json() for setup in self.setups],
-            "comparisons": [asdict(each, dict_factory=_as_in_json) for each in self.comparisons],
+            "comparisons": _as_json(self.comparisons),
             "breakdowns": {
                 column: [{"value": s.value, "setup": s.setup, **s.accuracy.to_json()} for s in rows]
                 for column, rows in self.breakdowns.items()
@@ -184,7 +164,7 @@ def score_setup(
     parts: SetupParts, attempts: pl.DataFrame, samples: int, options: ScoreOptions
 ) -> SetupScore:
     """`samples` is how many the whole run tried."""
-    tried, scored = attempts["sample"].n_unique(), without_errors(attempts)
+    tried, scored = attempts["sample"].n_unique(), measures.without_errors(attempts)
     # The dip test takes its errors for independent, which a sample's repeats are not.
     answers = attempts.select("sample", "km").drop_nulls()
     first_answers = answers.filter(pl.col("sample").is_first_distinct())
@@ -195,22 +175,22 @@ def score_setup(
     total, each = spent if known and not unknown else None, spent / known if known else None
     return SetupScore(
         parts=parts,
-        accuracy=measure_accuracy(attempts, options),
+        accuracy=measures.measure_accuracy(attempts, options),
         outcomes={outcome.value: outcomes.get(outcome, 0) for outcome in Outcome},
         has_all_samples=tried == samples,
         names=score_names(scored),
         cost=Cost(total, each, known, unknown),
-        price=measure_price(scored, options.seed),
+        price=measures.measure_price(scored, options.seed),
         served_models=served,
         mismatched_models=tuple(name for name in served if not same_model(parts.model, name)),
         placed_by_name=int(attempts["placed_by_name"].sum()),
         tool_calls=int(attempts["tool_calls"].sum()),
         narrated_checks=int(attempts["narrated_check"].sum()),
-        dip=dip_test(first_answers["km"]),
-        calibration=calibrate(scored),
-        confidence=confidence_levels(scored, options),
+        dip=measures.dip_test(first_answers["km"]),
+        calibration=measures.calibrate(scored),
+        confidence=measures.confidence_levels(scored, options),
         samples=tried,
-        repeats=measure_repeats(scored, options),
+        repeats=measures.measure_repeats(scored, options),
     )
 
 
@@ -218,12 +198,12 @@ def _counts(values: pl.Series) -> dict[str, int]:
     return dict(sorted(values.drop_nulls().value_counts().iter_rows()))
 
 
-def _as_in_json(fields: list[tuple[str, Any]]) -> dict[str, Any]:
+def _as_json(value: Any) -> Any:
     """JSON has only text for keys, and no tuples. `to_json` reads the same before and after it."""
-
-    def plain(value: Any) -> Any:
-        if isinstance(value, dict):
-            return {str(key): item for key, item in value.items()}
-        return list(value) if isinstance(value, tuple) else value
-
-    return {name: plain(value) for name, value in fields}
+    if isinstance(value, measures.Accuracy):
+        return value.to_json()
+    if is_dataclass(value):
+        return {each.name: _as_json(getattr(value, each.name)) for each in fields(value)}
+    if isinstance(value, dict):
+        return {str(key): _as_json(item) for key, item in value.items()}
+    return list(map(_as_json, value)) if isinstance(value, list | tuple) else value

@@ -223,7 +223,6 @@ _ENDS, _TESTED = ("low", "high"), ("low", "high", "p", "p_corrected")
 
 TEXT = Format(str)
 COUNT = Format("{:,}".format)
-YES_OR_NO = Format(lambda answer: "yes" if answer else "no")
 DOLLARS = Format(_dollars, missing="unknown")
 P_VALUE = Format(lambda p: "<0.001" if p < 0.001 else f"{p:.3f}" if p < 0.1 else f"{p:.2f}")
 POINTS = Format("{:.0f}".format, lambda e: _outwards(e.low, e.high), _ENDS)

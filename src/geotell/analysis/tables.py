@@ -7,7 +7,6 @@ from itertools import pairwise
 from typing import Any
 
 from geotell.analysis import cues as cue_rules
-from geotell.analysis.accuracy import Rate
 from geotell.analysis.comparisons import Comparison, ComparisonKind, ProtectionRate
 from geotell.analysis.names import LEVELS
 from geotell.analysis.options import NEAR_KM, within_column
@@ -26,7 +25,6 @@ from geotell.analysis.table import (
     POINTS,
     POINTS_CHANGE,
     TEXT,
-    YES_OR_NO,
     Column,
     Format,
     Row,
@@ -43,7 +41,7 @@ _N = Column("n", "n", COUNT)
 _GEOSCORE = Column("geoscore_mean", "mean", POINTS, "GeoScore")
 _MEDIAN_KM = Column("km_median", "median", KM, "Error, km")
 _REFUSED = Column("refusal_rate", "refused", PERCENT, "%")
-ACCURACY_COLUMNS = (
+_ACCURACY = (
     _N,
     replace(_GEOSCORE, best=max),
     Column("geoscore_median", "median", POINTS, "GeoScore", max),
@@ -68,7 +66,7 @@ def breakdown_name(column: str) -> str:
     return "_".join(["by", *column.lower().replace("-", " ").split()])
 
 
-def within_columns(distances: Iterable[float], **changes: Any) -> list[Column]:
+def _within(distances: Iterable[float], **changes: Any) -> list[Column]:
     columns = (Column(within_column(km), str(km), PERCENT, "% within km") for km in distances)
     return [replace(column, **changes) for column in columns]
 
@@ -95,18 +93,14 @@ def _row(setup: SetupScore, **values: Any) -> dict[str, Any]:
     return {"setup": setup.name, "marks": setup.marks(counts["errors"]), **counts}
 
 
-def _share(rate: Rate | None) -> Any:
-    return rate and rate.share
-
-
 def _results(results: Results) -> Table:
     rows = [
         {"name": s.name, **_row(s, **s.accuracy.values(), cost=s.cost.per_photo)}
         for s in results.setups
     ]
     columns = [
-        *ACCURACY_COLUMNS,
-        *within_columns(results.options.thresholds, best=max),
+        *_ACCURACY,
+        *_within(results.options.thresholds, best=max),
         replace(_REFUSED, optional=True),
         Column("cost", "a photo", DOLLARS, "Cost", optional=True),
     ]
@@ -125,8 +119,6 @@ def _results_notes(results: Results) -> Iterator[str]:
     )
     if kept := [*options.where, *["a result from every setup"] * options.common]:
         yield f"Only the samples with {' and '.join(kept)}."
-    if len({setup.accuracy.n for setup in results.setups}) > 1 and not options.common:
-        yield "The setups differ in n. --common keeps to the samples that they share."
     if any(setup.repeats for setup in results.setups):
         yield "n counts every repeat. The intervals keep a sample's repeats together."
     if results.clusters < min(_FEW_CLUSTERS, results.samples):
@@ -154,7 +146,7 @@ def _breakdown(results: Results, column: str) -> Table:
         {"group": each.value, **_row(results.setup(each.setup), **each.accuracy.values())}
         for each in results.breakdowns[column]
     ]
-    columns = [*ACCURACY_COLUMNS, *within_columns(results.options.thresholds, best=max), _REFUSED]
+    columns = [*_ACCURACY, *_within(results.options.thresholds, best=max), _REFUSED]
     keys = {"section": "{group}"}
     if len(results.setups) == 1:
         columns = [replace(each, best=None) for each in columns]
@@ -183,7 +175,7 @@ def _paired(
         Column("n", "pairs", COUNT),
         Column("geoscore_mean", "change", POINTS_CHANGE, "GeoScore"),
         Column("p", "p", P_VALUE, "GeoScore"),
-        *within_columns(distances, format=PERCENT_CHANGE, group="Change in % within km"),
+        *_within(distances, format=PERCENT_CHANGE, group="Change in % within km"),
     ]
     note = "On the samples for which both have a result. * marks a real difference: p < 0.05."
     if pairs and (family := len(results.of_kind(pairs[0].kind))) > 1:
@@ -241,15 +233,10 @@ def _protection(results: Results) -> Table:
     def values(found: ProtectionRate | None) -> Row:
         if found is None:
             return {"n": 0}
-        return {
-            "n": found.rate.n if found.rate else 0,
-            "unchanged": found.unchanged,
-            "protected": _share(found.rate),
-            "asking_again": _share(found.asking_again),
-            **{name: getattr(found, name) for name in ("wrong_guess", "refused", "no_answer")},
-            "wrong_guess_share": found.wrong_guess_share,
-            "newly_located": found.newly_located,
-        }
+        shares = {"protected": found.rate, "asking_again": found.asking_again}
+        counts = {name: value for name, value in vars(found).items() if name != "rate"}
+        rates = {name: rate and rate.share for name, rate in shares.items()}
+        return {"n": found.rate.n if found.rate else 0, **counts, **rates}
 
     rows = [
         _row(results.setup(each.setup), km=km, errors=each.errors_left_out, **values(found))
@@ -297,7 +284,7 @@ def _price(results: Results) -> Table:
         Column("unchanged", "unchanged", COUNT, "Pictures"),
         Column("masked_share", "% masked", PERCENT, "Pictures"),
         Column("similarity", "similarity", FRACTION, "Pictures"),
-        *within_columns(results.options.thresholds),
+        *_within(results.options.thresholds),
     ]
     note = "Means over the attempts. Similarity is SSIM to the original, where 1 is unchanged."
     return _table("price", "What each defence costs the picture, and hides", columns, rows, note)
@@ -305,7 +292,7 @@ def _price(results: Results) -> Table:
 
 def _repeats(results: Results) -> Table:
     columns = [replace(_N, heading="samples"), _GEOSCORE, _MEDIAN_KM]
-    columns += within_columns(results.options.thresholds)
+    columns += _within(results.options.thresholds)
     rows = [
         _row(setup, measure=measure, n=setup.repeats.samples)
         | {column.name: values[column.name] for column in columns[1:]}
@@ -366,7 +353,7 @@ def _levels(results: Results) -> Table:
 
 
 def _confidence(results: Results) -> Table:
-    columns = [_N, _GEOSCORE, _MEDIAN_KM, *within_columns(results.options.thresholds)]
+    columns = [_N, _GEOSCORE, _MEDIAN_KM, *_within(results.options.thresholds)]
     rows = [
         _row(setup, confidence=level.name, mean_confidence=level.mean)
         | {column.name: level.accuracy.values()[column.name] for column in columns}
@@ -375,7 +362,8 @@ def _confidence(results: Results) -> Table:
     ]
     title = "Reliability: accuracy at each stated confidence"
     note = "Over the attempts that state a confidence, on each setup's own scale."
-    return _table("confidence", title, columns, rows, note, section=_BY_SETUP, label="{confidence}")
+    keys = {"section": _BY_SETUP, "label": "{confidence}", "heading": "Confidence"}
+    return _table("confidence", title, columns, rows, note, **keys)
 
 
 def _risk_coverage(results: Results) -> Table:
@@ -392,7 +380,7 @@ def _risk_coverage(results: Results) -> Table:
         Column("risk", beyond, PERCENT, "Risk"),
     ]
     note = "Each row keeps only the attempts at that confidence or above, out of all n."
-    keys = {"section": _BY_SETUP, "label": "down to {confidence}"}
+    keys = {"section": _BY_SETUP, "label": "down to {confidence}", "heading": "Confidence"}
     return _table("risk_coverage", "Risk against coverage", columns, rows, note, **keys)
 
 
@@ -411,7 +399,7 @@ def _calibration(results: Results) -> Table:
         Column("inside", "% inside", PERCENT, "Truth"),
     ]
     note = "Over the answers that gave a radius. The hierarchical prompt asks for 90% inside."
-    keys = {"section": _BY_SETUP, "label": "{band}"}
+    keys = {"section": _BY_SETUP, "label": "{band}", "heading": "Radius"}
     return _table("calibration", "How often the stated radius holds", columns, rows, note, **keys)
 
 
@@ -443,18 +431,8 @@ def _dip(results: Results) -> Table:
 def cue_table(cues: cue_rules.Cues) -> Table:
     """In each setup, the commonest type comes first."""
     rows: list[Row] = [
-        {
-            "setup": row.setup,
-            "marks": " §" * bool(row.errors),
-            "cue": row.cue,
-            "replies": row.frequency.n,
-            "n": row.frequency.hits,
-            "errors": row.errors,
-            **row.estimates(),
-            "association": row.association.value,
-            "p": row.p_corrected,
-            "decisive": row.decisive,
-        }
+        {"setup": row.setup, "marks": " §" * bool(row.errors), "replies": row.frequency.n}
+        | {"errors": row.errors, **row.values()}
         for row in cues.rows
     ]
     setups = list(dict.fromkeys(row.setup for row in cues.rows))
@@ -469,10 +447,10 @@ def cue_table(cues: cue_rules.Cues) -> Table:
         Column("within_25_km_without", "without", percent, near),
         Column("gap", "gap", GAP, near),
         Column("association", "verdict", TEXT, near),
-        Column("p", "p", P_VALUE, near, optional=True),
+        Column("p_corrected", "p", P_VALUE, near, optional=True),
         Column("km_mean", "mean", km, "km"),
         Column("km_median", "median", km, "km"),
-        Column("decisive", "decisive", YES_OR_NO, "Paper's"),
+        Column("decisive", "decisive", Format(lambda is_so: "yes" if is_so else "no"), "Paper's"),
     ]
     note = (
         "With and without compare the n attempts that cite a cue with those that do not; no answer "

@@ -6,24 +6,18 @@ from typing import Annotated, Literal
 import typer
 
 from geotell.cli.console import progress_display, tell
-from geotell.cli.options import ResampleBy, RunFolder, Seed, Setups
+from geotell.cli.options import ResampleBy, RunFolder, Seed, Setups, option
 from geotell.cli.score import DEFAULT_THRESHOLDS, Bins, By, Common, Sort, Thresholds, Where
 
 
 def command(
     run: RunFolder,
     out: Annotated[Path, typer.Option(metavar="FILE.html", help="The page to write.")],
-    figures: Annotated[
-        Path | None, typer.Option(metavar="DIR", help="Also write each figure, and its data.")
-    ] = None,
-    figure_width: Annotated[
-        str, typer.Option(metavar="WIDTH", help="Their printed width, in in, cm, mm or pt.")
-    ] = "5.5in",
+    figures: Annotated[Path | None, option("DIR", "Also write each figure, and its data.")] = None,
+    figure_width: Annotated[str, option("WIDTH", "In in, cm, mm or pt (5.5in).")] = "5.5in",
     figure_format: Annotated[Literal["pdf", "svg"], typer.Option(help="Their format.")] = "pdf",
     no_photos: Annotated[bool, typer.Option("--no-photos", help="Leave the pictures out.")] = False,
-    dataset: Annotated[
-        Path | None, typer.Option(metavar="PATH", help="Where the photos are, if they have moved.")
-    ] = None,
+    dataset: Annotated[Path | None, option("PATH", "Where moved photos are.", rare=True)] = None,
     setups: Setups = None,
     where: Where = None,
     common: Common = False,

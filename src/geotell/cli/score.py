@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from geotell.cli.console import say, say_json, tell
-from geotell.cli.options import AsJson, ResampleBy, RunFolder, Seed, Setups
+from geotell.cli.options import AsJson, ResampleBy, RunFolder, Seed, Setups, option
 from geotell.geo.point import THRESHOLDS_KM
 from geotell.support.errors import InputError
 
@@ -25,30 +25,14 @@ Thresholds = Annotated[
     str, typer.Option(metavar="KM,...", help="The distances within which a guess counts as a hit.")
 ]
 Sort = Annotated[
-    str | None,
-    typer.Option(
-        metavar="COLUMN",
-        help="Put the best row first by geoscore, km_median, within_25_km, cost, name or the like.",
-    ),
+    str | None, option("COLUMN", "Best row first, by geoscore, km_median, 25km, cost or the like.")
 ]
 By = Annotated[
-    list[str] | None,
-    typer.Option(
-        metavar="COLUMN",
-        help="Break the results down by continent, country or a column of the dataset. Repeatable.",
-    ),
+    list[str] | None, option("COLUMN", "Break down by country or a dataset's column. Repeatable.")
 ]
-Bins = Annotated[
-    int,
-    typer.Option(
-        metavar="N", help="How many ranges --by makes of numbers.", rich_help_panel="Rarely needed"
-    ),
-]
+Bins = Annotated[int, option("N", "How many ranges --by makes of numbers (5).", rare=True)]
 Where = Annotated[
-    list[str] | None,
-    typer.Option(
-        metavar="EXPR", help="Keep the samples with country=FR,DE or 'year>=2020', say. Repeatable."
-    ),
+    list[str] | None, option("EXPR", "Only samples with country=FR,DE or 'year>=2020'. Repeatable.")
 ]
 Common = Annotated[
     bool, typer.Option("--common", help="Keep the samples for which every setup has a result.")
@@ -59,15 +43,9 @@ def command(
     run: RunFolder,
     table: Annotated[
         list[str] | None,
-        typer.Option(
-            metavar="NAME",
-            help="Print this table: results, leads, changes, protection, price, outcomes, "
-            "confidence, cues or another, or all. Repeatable.",
-        ),
+        option("NAME", "Print all, results, leads, confidence, cues or another table. Repeatable."),
     ] = None,
-    columns: Annotated[
-        str, typer.Option(metavar="A,B", help="Only these columns, such as n,geoscore,25km.")
-    ] = "",
+    columns: Annotated[str, option("A,B", "Only these columns, such as n,geoscore,25km.")] = "",
     as_json: AsJson = False,
     markdown: Annotated[bool, typer.Option("--markdown", help="Print Markdown tables.")] = False,
     latex: Annotated[bool, typer.Option("--latex", help="Print LaTeX tables.")] = False,

@@ -1,9 +1,8 @@
 """Charts of each setup's errors, and of how well it knows them."""
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from math import log10
-from operator import itemgetter
 
 import numpy as np
 import polars as pl
@@ -12,9 +11,10 @@ from numpy.typing import NDArray
 from geotell.analysis.options import within_column
 from geotell.analysis.results import SetupScore
 from geotell.analysis.scores import Scores
-from geotell.analysis.table import km_text, p_text
+from geotell.analysis.table import Row, Table, km_text, p_text
 from geotell.analysis.tables import breakdown_name
 from geotell.report.charts import (
+    AXIS_WIDTH,
     BLUE,
     DASHED,
     FARTHEST_SHOWN_KM,
@@ -46,7 +46,6 @@ Errors = Mapping[str, NDArray[np.float64]]
 AVERAGES = {"Median": Style(BLUE), "Mean": Style(ORANGE, "diamond")}
 ERROR_TITLE = "Error (km, log scale)"
 
-_SETUP = itemgetter("setup")
 _BINS_IN_A_DECADE = 4
 _NARROWEST_HISTOGRAM = 260
 _NEAREST_ON_A_CURVE_KM = 0.1
@@ -55,35 +54,30 @@ _ASKED_CONFIDENCE = 0.9
 _MOST_GROUPS, _MOST_DOTS = 15, 50
 
 
+def averages(table: Table, label: Callable[[Row], str]) -> list[Spec]:
+    """The marks of the median and the mean error."""
+    return [m | {"kind": k} for k in AVERAGES for m in marks(table, f"km_{k.lower()}", row=label)]
+
+
 def mean_against_median(scores: Scores) -> Figure | None:
-    table, styles = scores.table().select(["n", "answered", "km_median", "km_mean"]), AVERAGES
-    rows = [
-        mark
-        for kind in styles
-        for mark in marks(
-            table, f"km_{kind.lower()}", kind=kind, row=lambda row: scores.setup(row["setup"]).label
-        )
-    ]
+    table = scores.table().select(["n", "answered", "km_median", "km_mean"])
+    rows = averages(table, lambda row: scores.setup(row["setup"]).label)
     if not rows:
         return None
-    medians = sorted((row for row in rows if row["kind"] == "Median"), key=itemgetter("value"))
+    medians = sorted((row for row in rows if row["kind"] == "Median"), key=lambda row: row["value"])
     ends = [FARTHEST_SHOWN_KM, *(row["low"] for row in medians)]
     x = logarithmic("value", ERROR_TITLE, ends, NEAREST_SHOWN_KM)
-    value = layer(
-        {"type": "text", "yOffset": {"expr": "3.6 * datum.drop"}}, x=x, text={"field": "text"}
-    )
+    beside = {"type": "text", "yOffset": {"expr": "3.6 * datum.drop"}}
 
     def chart(width: int) -> Spec:
-        panel = dots(rows, x, styles, width)
-        panel |= {"layer": [*panel["layer"], value], "step": 50}
+        panel = dots(rows, x, AVERAGES, width)
+        panel |= {
+            "layer": [*panel["layer"], layer(beside, x=x, text={"field": "text"})],
+            "step": 50,
+        }
         return in_rows([row["row"] for row in medians], width, panel)
 
-    caption = (
-        "Over the attempts that were answered, with 95% intervals. A few far misses lift the mean "
-        "far above the median, whether or not the errors have two peaks."
-    )
-    name, title = "figure-3-mean-and-median", "Mean and median error"
-    return Figure(name, title, caption, {"": drawer(chart)}, table.to_frame())
+    return Figure("figure-3-mean-and-median", {"": drawer(chart)}, table.to_frame())
 
 
 def accuracy_by_distance(scores: Scores, errors: Errors) -> Figure | None:
@@ -111,10 +105,8 @@ def accuracy_by_distance(scores: Scores, errors: Errors) -> Figure | None:
         y = share("share", "Attempts within that distance")
         return curves(rows, x, y, setup_styles(scores), width, line=line)
 
-    caption = "Over all n attempts, so a curve ends below 100% where some had no answer."
     frame = pl.DataFrame(line).select(pl.col("kind").alias("setup"), "km", "share")
-    title = "Accuracy against distance"
-    return Figure("accuracy-by-distance", title, caption, {"": drawer(chart)}, frame)
+    return Figure("accuracy-by-distance", {"": drawer(chart)}, frame)
 
 
 def error_histogram(scores: Scores, errors: Errors) -> Figure | None:
@@ -148,62 +140,46 @@ def error_histogram(scores: Scores, errors: Errors) -> Figure | None:
 
     def chart(width: int) -> Spec:
         across = max(1, min(3, len(bars), width // _NARROWEST_HISTOGRAM))
-        plot = panel_width(width, across)
+        plot = panel_width(width, across) - AXIS_WIDTH
         return side_by_side([panel(s, plot) for s in scores.setups if s.name in bars], across)
 
-    caption = (
-        "Hartigan's dip test is on the logarithm of the error of each sample's first answer: "
-        "p below 0.05 means more than one peak."
-    )
     frame = pl.DataFrame([bar for own in bars.values() for bar in own]).drop("tip")
-    title = "How the errors are spread"
-    return Figure("error-histogram", title, caption, {"": drawer(chart)}, frame)
+    return Figure("error-histogram", {"": drawer(chart)}, frame)
 
 
 def cost_against_accuracy(scores: Scores) -> Figure | None:
     table = scores.table().select(["n", "cost", "geoscore_mean"])
-    rows = [m for m in marks(table, "geoscore_mean", kind=_SETUP, x=itemgetter("cost")) if m["x"]]
+    rows = [row for row in marks(table, "geoscore_mean") if row["cost"]]
     if not rows:
         return None
-    costs = [row["x"] for row in rows]
-    x = logarithmic("x", "Cost of a photo (US dollars, log scale)", costs, min(costs))
+    costs = [row["cost"] for row in rows]
+    x = logarithmic("cost", "Cost of a photo (US dollars, log scale)", costs, min(costs))
     y = number("value", "Mean GeoScore", scale={"zero": False}, axis={"tickCount": 6})
     view = drawer(lambda width: curves(rows, x, y, setup_styles(scores), width))
-    caption = "With 95% intervals. A setup whose cost is unknown, or nothing, is not shown."
-    title = "Cost against accuracy"
-    return Figure("cost-and-accuracy", title, caption, {"": view}, table.to_frame())
+    return Figure("cost-and-accuracy", {"": view}, table.to_frame())
 
 
 def calibration(scores: Scores) -> Figure | None:
     table = scores.table("calibration")
-    found = marks(table, "inside", kind=_SETUP, x=itemgetter("radius_km"), band=itemgetter("band"))
-    rows = [row for row in found if row["band"] != "any radius"]
+    rows = [row for row in marks(table, "inside") if row["band"] != "any radius"]
     if not rows:
         return None
-    x = logarithmic("x", "Stated radius (km, log scale)", [row["x"] for row in rows])
+    x = logarithmic("radius_km", "Stated radius (km, log scale)", [r["radius_km"] for r in rows])
     y = share("value", "Truth inside the radius")
     asked = guide(DASHED, y={"datum": _ASKED_CONFIDENCE})
     view = drawer(lambda width: curves(rows, x, y, setup_styles(scores), width, asked))
-    caption = (
-        "Answers are grouped by the size of their radius, with 95% intervals. The hierarchical "
-        "prompt asks for the dashed line: below it, a model is too sure of itself."
-    )
-    return Figure("calibration", table.title, caption, {"": view}, table.to_frame())
+    return Figure("calibration", {"": view}, table.to_frame())
 
 
 def risk_against_coverage(scores: Scores) -> Figure | None:
     table = scores.table("risk_coverage")
-    rows = list(marks(table, "risk", kind=_SETUP, x=itemgetter("coverage")))
+    rows = list(marks(table, "risk"))
     if not rows:
         return None
-    x = share("x", "Coverage: attempts kept, the surest first")
+    x = share("coverage", "Coverage: attempts kept, the surest first")
     y = share("value", f"Risk: not within {scores.options.near_km} km")
     view = drawer(lambda width: curves(rows, x, y, setup_styles(scores), width))
-    caption = (
-        "Each mark keeps the attempts at one stated confidence or above, with a 95% interval. "
-        "A curve that falls to the left belongs to a model that knows when it is right."
-    )
-    return Figure("risk-and-coverage", table.title, caption, {"": view}, table.to_frame())
+    return Figure("risk-and-coverage", {"": view}, table.to_frame())
 
 
 def breakdown(scores: Scores, column: str) -> Figure | None:
@@ -217,7 +193,7 @@ def breakdown(scores: Scores, column: str) -> Figure | None:
     labels = {group: f"{group} (n≤{sizes[group]:,})" for group in groups}
 
     def panel(name: str, title: str, width: int) -> Spec:
-        found = marks(table, name, kind=_SETUP, row=lambda row: labels.get(row["group"]))
+        found = marks(table, name, row=lambda row: labels.get(row["group"]))
         rows = [row for row in found if row["row"]]
         return dots(rows, share("value", title), setup_styles(scores), width)
 
@@ -227,8 +203,6 @@ def breakdown(scores: Scores, column: str) -> Figure | None:
             panels.append(panel("refusal_rate", "Refused", width))
         return in_rows(list(labels.values()), width, *panels)
 
-    caption = "With 95% intervals."
-    if len(groups) < len(sizes):
-        caption += f" The first {len(groups)} of {len(sizes):,} groups."
+    note = f"The first {len(groups)} of {len(sizes):,} groups." * (len(groups) < len(sizes))
     name = re.sub(r"[\W_]+", "-", table.name)
-    return Figure(name, table.title, caption, {"": drawer(chart)}, table.to_frame())
+    return Figure(name, {"": drawer(chart)}, table.to_frame(), note)

@@ -18,12 +18,12 @@ BLUE, ORANGE, GREY, PALE = "#0b62a4", "#d55e00", "#9aa3ae", "#d5dae0"
 SEA, LAND = "#f7fafc", "#dfe3e8"
 
 # Okabe and Ito's colours, then Tol's: both stay apart for colour-blind readers.
-SERIES_COLOURS = (
+_SERIES_COLOURS = (
     *(BLUE, ORANGE, "#009e73", "#cc79a7", "#e69f00", "#56b4e9"),
     *("#332288", "#882255", "#999933", "#44aa99", "#333333", GREY),
 )
 # One more than the colours, so that a pair of the two comes back only after 156 setups.
-SERIES_SHAPES = (
+_SERIES_SHAPES = (
     *("circle", "triangle-up", "square", "diamond", "cross", "triangle-down"),
     "M0,-1.3L.35,-.45L1.25,-.4L.55,.2L.8,1.1L0,.6L-.8,1.1L-.55,.2L-1.25,-.4L-.35,-.45Z",
     *("M-1,-1H1L-1,1H1Z", "triangle-right", "M-1.3,-.5H1.3V.5H-1.3Z", "triangle-left"),
@@ -39,51 +39,41 @@ IN_THE_DARK = {
 """What the page shows in their place in dark mode. The files stay light, for print."""
 
 Spec = dict[str, Any]
+Rows = Sequence[Spec]
 
 NEAREST_SHOWN_KM, FARTHEST_SHOWN_KM = 0.01, 20_100
 DASHED = {"type": "rule", "strokeDash": [4, 3]}
 NARROW = 480
 """The width under which panels go below each other."""
 
-_AXIS_WIDTH, _PANEL_GAP = 72, 28
+AXIS_WIDTH, _PANEL_GAP = 72, 28
 _ROW_HEIGHT = 24
+_TEXT_STYLE = {"labelColor": INK, "labelFontSize": LABEL_SIZE}
+_TEXT_STYLE |= {"titleColor": INK, "titleFontSize": LABEL_SIZE, "titleFontWeight": "normal"}
 _STYLE = {
     "font": FONT,
     "background": PAPER,
     "padding": 8,
     "view": {"stroke": None},
     "axis": {
-        "labelColor": INK,
-        "labelFontSize": LABEL_SIZE,
+        **_TEXT_STYLE,
         "labelSeparation": 4,
-        "titleColor": INK,
-        "titleFontSize": LABEL_SIZE,
-        "titleFontWeight": "normal",
         "titlePadding": 8,
         "gridColor": GRID,
         "domainColor": GREY,
         "tickColor": GREY,
     },
     "legend": {
+        **_TEXT_STYLE,
         "orient": "bottom",
         "title": None,
-        "labelColor": INK,
-        "labelFontSize": LABEL_SIZE,
         "labelLimit": 0,
-        "titleColor": INK,
-        "titleFontSize": LABEL_SIZE,
-        "titleFontWeight": "normal",
         "symbolOpacity": 1,
         "symbolSize": 80,
         "layout": {"bottom": {"direction": "vertical", "frame": "bounds"}},
     },
-    "title": {
-        "color": INK,
-        "fontSize": LABEL_SIZE,
-        "subtitleColor": INK,
-        "subtitleFontSize": LABEL_SIZE,
-        "anchor": "start",
-    },
+    "title": {"color": INK, "fontSize": LABEL_SIZE, "subtitleColor": INK, "anchor": "start"}
+    | {"subtitleFontSize": LABEL_SIZE},
     "text": {"color": MUTED, "fontSize": LABEL_SIZE},
     "rule": {"strokeWidth": 1.3},
     # An outline and a pale inside let marks in one place show through each other.
@@ -101,8 +91,11 @@ class Style(NamedTuple):
     """What the legend says, if not the name of the kind."""
 
 
+Styles = Mapping[str, Style]
+
+
 def styles_of(names: Iterable[str]) -> dict[str, Style]:
-    pairs = zip(names, cycle(SERIES_COLOURS), cycle(SERIES_SHAPES))
+    pairs = zip(names, cycle(_SERIES_COLOURS), cycle(_SERIES_SHAPES))
     return {name: Style(colour, shape) for name, colour, shape in pairs}
 
 
@@ -124,12 +117,9 @@ def drawer(chart: Callable[[int], Spec], title: str = "") -> Callable[[int], str
         if lines := [line for note in notes for line in wrap(note, width - 20)]:
             below = {"text": lines, "orient": "bottom", "fontWeight": "normal", "color": MUTED}
             spec = {"vconcat": [spec], "title": below | {"offset": 10}}
-        svg = vl_convert.vegalite_to_svg(
-            _drawable({"config": _STYLE, **spec}), allowed_base_urls=[]
-        )
-        return _SHAPE.sub(
-            lambda shape: _LONG_DECIMALS.sub(r"\1", shape[0]), _HIDDEN_LABEL.sub("", svg)
-        )
+        spec = _drawable({"config": _STYLE, **spec})
+        svg = _HIDDEN_LABEL.sub("", vl_convert.vegalite_to_svg(spec, allowed_base_urls=[]))
+        return _SHAPE.sub(lambda shape: _LONG_DECIMALS.sub(r"\1", shape[0]), svg)
 
     return draw
 
@@ -151,13 +141,9 @@ def layer(mark: str | Spec, **encoding: Spec) -> Spec:
     return {"mark": mark, "encoding": {**encoding, "description": {"field": "tip"}}}
 
 
-def guide(mark: Spec, **encoding: Spec) -> Spec:
+def guide(mark: Spec, **where: Spec) -> Spec:
     """A reference line or a label for one, at positions given as `datum`."""
-    return {
-        "data": data([{}]),
-        "mark": {"color": MUTED, "aria": False, **mark},
-        "encoding": encoding,
-    }
+    return {"data": data([{}]), "mark": {"color": MUTED, "aria": False, **mark}, "encoding": where}
 
 
 def number(field: str, title: str | None = None, **more: Any) -> Spec:
@@ -179,25 +165,20 @@ def logarithmic(field: str, title: str, values: Sequence[float], least: float = 
     return number(field, title, scale=scale, axis=axis | {"labelOverlap": "greedy"})
 
 
-def marks(table: Table, column: str, **fields: Callable[[Row], object] | str) -> Iterator[Spec]:
-    """A mark for each estimate in a column. Each field is a fixed text, or made from the row."""
+def marks(table: Table, column: str, **fields: Callable[[Row], object]) -> Iterator[Spec]:
+    """A mark for each estimate in a column, with its row's values and `fields` made from them."""
     written = next(each.format for each in table.columns if each.name == column)
     for row in table.rows:
         if estimate := row.get(column):
-            cell = written(estimate)
-            name = " ".join(part.format_map(row) for part in (table.section, table.label))
-            yield {
-                **{"value": estimate.value, "low": estimate.low, "high": estimate.high},
-                "text": cell.text,
-                "tip": f"{name.strip()}: {cell.text}" + f" ({cell.interval})" * bool(cell.interval),
-                **{
-                    k: how if isinstance(how, str) else number_of(how(row))
-                    for k, how in fields.items()
-                },
-            }
+            text, interval, _ = written(estimate)
+            name = " ".join(part.format_map(row) for part in (table.section, table.label)).strip()
+            mark = {"kind": row["setup"], "text": text, "tip": f"{name}: {text} {interval}"}
+            mark |= {"value": estimate.value, "low": estimate.low, "high": estimate.high}
+            own = {key: make(row) for key, make in fields.items()}
+            yield {key: number_of(value) for key, value in row.items()} | mark | own
 
 
-def kinds(styles: Mapping[str, Style], rows: Sequence[Spec], width: int) -> dict[str, Spec]:
+def _kinds(styles: Styles, rows: Rows, width: int) -> dict[str, Spec]:
     """The channels that tell the rows' `kind` apart, with one legend."""
     present = {row["kind"] for row in rows}
     shown = {kind: style for kind, style in styles.items() if kind in present}
@@ -210,38 +191,22 @@ def kinds(styles: Mapping[str, Style], rows: Sequence[Spec], width: int) -> dict
 
     def channel(values: list[str]) -> Spec:
         scale = {"domain": list(shown), "range": values}
-        return {
-            "field": "kind",
-            "type": "nominal",
-            "scale": scale,
-            "legend": legend if shown else None,
-        }
+        return {"field": "kind", "scale": scale, "legend": legend if shown else None}
 
     colour = channel([style.colour for style in shown.values()])
     return {"stroke": colour, "fill": colour, "shape": channel([s.shape for s in shown.values()])}
 
 
-def dots(
-    rows: Sequence[Spec],
-    x: Spec,
-    styles: Mapping[str, Style],
-    width: int,
-    *guides: Spec,
-    step: int = 9,
-) -> Spec:
+def dots(rows: Rows, x: Spec, styles: Styles, width: int, *guides: Spec, step: int = 9) -> Spec:
     """A panel for `in_rows`: each mark with its interval. Those of one row lie below each other."""
-    style = kinds(styles, rows, width)
+    style = _kinds(styles, rows, width)
     order = style["shape"]["scale"]["domain"]
     step *= len({row["row"] for row in rows}) < len(rows)
-    rows = [
-        row | {"drop": step * (order.index(row["kind"]) - len(order) / 2 + 0.5)} for row in rows
-    ]
-    apart = {"yOffset": {"expr": "datum.drop"}}
+    drops = {kind: step * (place - (len(order) - 1) / 2) for place, kind in enumerate(order)}
+    rows = [row | {"drop": drops[row["kind"]]} for row in rows]
+    rule, point = ({"type": t, "yOffset": {"expr": "datum.drop"}} for t in ("rule", "point"))
     ends = {"x": x | {"field": "low"}, "x2": {"field": "high"}, "stroke": style["stroke"]}
-    layers = [
-        layer({"type": "rule", **apart}, **ends),
-        layer({"type": "point", **apart}, x=x, **style),
-    ]
+    layers = [layer(rule, **ends), layer(point, x=x, **style)]
     return {"data": data(rows), "layer": layers, "guides": guides, "step": step * len(order) + 8}
 
 
@@ -250,7 +215,7 @@ def in_rows(labels: Sequence[str], width: int, *panels: Spec) -> Spec:
     beside = len(panels) if width >= NARROW else 1
     lines = {label: wrap(label, min(230, width * (0.3 if beside > 1 else 0.4))) for label in labels}
     margin = 38 + max(text_width(line.strip()) for own in lines.values() for line in own)
-    plot = round((width - margin - _PANEL_GAP * (beside - 1)) / beside)
+    plot = panel_width(round(width - margin), beside)
     tallest = 6 + LINE_HEIGHT * max(map(len, lines.values()))
     step = max(_ROW_HEIGHT, tallest, *(panel["step"] for panel in panels))
     label = {"type": "text", "align": "right", "dx": -8, "dy": {"expr": "-datum.rise"}}
@@ -289,22 +254,15 @@ def side_by_side(panels: Sequence[Spec], across: int) -> Spec:
 
 
 def curves(
-    rows: Sequence[Spec],
-    x: Spec,
-    y: Spec,
-    styles: Mapping[str, Style],
-    width: int,
-    *more: Spec,
-    across: int = 1,
-    line: Sequence[Spec] | None = None,
+    rows: Rows, x: Spec, y: Spec, styles: Styles, width: int, *more: Spec, line: Rows = ()
 ) -> Spec:
     """Marks with upright intervals, and a line through those of each kind, or through `line`."""
-    style, plot = kinds(styles, rows, width), panel_width(width, across)
+    style, plot = _kinds(styles, rows, width), width - AXIS_WIDTH
     path = {"type": "line", "strokeWidth": 1.5, "aria": False}
     ends = {"y": y | {"field": "low"}, "y2": {"field": "high"}, "stroke": style["stroke"]}
     joined = {"mark": path, "encoding": {"x": x, "y": y, "stroke": style["stroke"]}}
     layers = [
-        {"data": data(rows if line is None else line), **joined},
+        {"data": data(line or rows), **joined},
         layer({"type": "rule", "opacity": 0.55}, x=x, **ends),
         layer("point", x=x, y=y, **style),
     ]
@@ -313,4 +271,4 @@ def curves(
 
 
 def panel_width(width: int, across: int) -> int:
-    return round((width - _PANEL_GAP * (across - 1)) / across - _AXIS_WIDTH)
+    return (width - _PANEL_GAP * (across - 1)) // across

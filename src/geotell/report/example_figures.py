@@ -39,15 +39,6 @@ class Example:
         result = self.card.outcome if km is None else f"{km_text(km)} km from the truth"
         return f"{self.card.setup} on {self.entry.id}: {result}"
 
-    @property
-    def caption(self) -> str:
-        order = (
-            "The reply set out these stages itself."
-            if self.card.headed
-            else "The reply had no such headings, so its sentences were sorted by rule."
-        )
-        return f"Chosen for showing the most stages and cues, not for being typical. {order}"
-
 
 def choose_gallery(entries: Sequence[SampleEntry]) -> list[SampleEntry]:
     return [entry for entry in entries if entry.photo and entry.drawn][:GALLERY_SIZE]
@@ -80,15 +71,14 @@ def gallery_figure(gallery: Sequence[SampleEntry]) -> Figure:
         def lines(text: str) -> list[str]:
             return wrap(text, width // across - 12)[:_MOST_CREDIT_LINES]
 
-        photos = [(e.photo, lines(e.place), lines(e.credit or e.id)) for e in gallery]
-        most = max(len(place) + len(credit) for _, place, credit in photos)
-        return render(
-            "gallery.svg", photos=photos, lines=most, font=FONT, width=width, across=across
-        )
+        photos = [
+            (e.photo, len(lines(e.place)), lines(e.place) + lines(e.credit or e.id))
+            for e in gallery
+        ]
+        return render("gallery.svg", photos=photos, font=FONT, width=width, across=across)
 
-    caption = "Drawn at random, with the credit that the dataset gives, or else the sample's id."
     frame = pl.DataFrame({"id": e.id, "place": e.place, "credit": e.credit} for e in gallery)
-    return Figure("figure-2-samples", "Sample photos", caption, {"": draw}, frame)
+    return Figure("figure-2-samples", {"": draw}, frame)
 
 
 def stages_figure(example: Example) -> Figure:
@@ -108,7 +98,7 @@ def stages_figure(example: Example) -> Figure:
         for name, stage in stages.items()
         for paragraph in stage
     )
-    return Figure("figure-6-stages", "One reply, by stage", example.caption, {"": draw}, frame)
+    return Figure("figure-6-stages", {"": draw}, frame)
 
 
 def _wrapped(paragraphs: Sequence[Sequence[Passage]], width: int) -> list[list[_Word]]:

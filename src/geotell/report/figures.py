@@ -47,16 +47,11 @@ _FORMULA = r"^[=@\t\r]|^[+-]\D"
 class Figure:
     name: str
     """The stem of its file."""
-    title: str
-    caption: str
     views: Mapping[str, Callable[[int], str]]
     """By name, what draws each view at a width in pixels. The file holds the first."""
     data: pl.DataFrame
-
-    @property
-    def paper_number(self) -> str | None:
-        """Which of the paper's figures this one redraws."""
-        return self.name.split("-")[1] if self.name.startswith("figure-") else None
+    note: str = ""
+    """What its caption must add for this run."""
 
 
 def text_width(text: str, *, bold: bool = False) -> float:

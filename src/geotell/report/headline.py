@@ -13,16 +13,11 @@ _MOST_NAMED = 3
 
 
 @dataclass(frozen=True)
-class Rank:
-    setup: SetupScore
-    remark: str
-
-
-@dataclass(frozen=True)
 class Headline:
     who_leads: str
     is_it_real: str
-    ranks: Sequence[Rank]
+    ranks: Sequence[tuple[SetupScore, str]]
+    """Each with a remark on its lead over the next."""
 
 
 def headline(scores: Scores) -> Headline:
@@ -40,7 +35,7 @@ def headline(scores: Scores) -> Headline:
         return Headline(f"{first.name} has {result}.", _largest_effect(scores), [])
     leads = scores.leads()
     ranks = [
-        Rank(setup, _remark(leads.get((setup.name, below.name)), scores) if below else "")
+        (setup, _remark(leads.get((setup.name, below.name)), scores) if below else "")
         for setup, below in zip_longest(ranked, rest)
     ]
     some = "" if first.has_all_samples else f", on the {first.samples:,} samples that it tried"

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Sequence
 from math import cos, radians
-from typing import NamedTuple
 
 import numpy as np
 import polars as pl
@@ -10,19 +9,8 @@ import polars as pl
 from geotell.analysis.scores import Scores
 from geotell.analysis.table import km_text
 from geotell.geo.gazetteer import world
-from geotell.report.charts import (
-    BLUE,
-    LAND,
-    ORANGE,
-    PALE,
-    PAPER,
-    SEA,
-    Spec,
-    data,
-    drawer,
-    layer,
-    number,
-)
+from geotell.report import charts
+from geotell.report.charts import BLUE, ORANGE, PAPER, Spec, data, drawer, layer, number
 from geotell.report.figures import Figure
 
 _MOST_DOTS = 2500
@@ -34,30 +22,10 @@ _OUTLYING = 0.15
 _NARROWEST_REGION_DEGREES, _WIDEST_REGION_DEGREES = 30, 80
 _ENDS = {"Guess": (ORANGE, "triangle-up", 60), "Truth": (BLUE, "circle", 14)}
 _END_STYLE = {
-    channel: {
-        "field": "end",
-        "type": "nominal",
-        "scale": {"domain": list(_ENDS), "range": values},
-    }
+    channel: {"field": "end", "scale": {"domain": list(_ENDS), "range": values}}
     for channel, *values in zip(("color", "shape", "size"), *_ENDS.values(), strict=True)
 }
 _AT = {"longitude": number("lon"), "latitude": number("lat")}
-
-
-class _Region(NamedTuple):
-    lon: float
-    lat: float
-    degrees_across: float
-
-    def projection(self, width: int, height: int) -> Spec:
-        return {
-            "type": "azimuthalEqualArea",
-            "rotate": [-self.lon, -self.lat],
-            "scale": width / radians(self.degrees_across),
-            "translate": [width / 2, height / 2],
-            "clipAngle": 90,
-            "clipExtent": [[0, 0], [width, height]],
-        }
 
 
 def dataset_map(samples: pl.DataFrame) -> Figure:
@@ -83,10 +51,8 @@ def dataset_map(samples: pl.DataFrame) -> Figure:
     views = {"World": _map(None, drawn)}
     if region := _region(samples):
         views["Where most are"] = _map(region, drawn)
-    caption = f"The {samples.height:,} samples. Those in one cell of {degrees}° share a larger dot."
-    return Figure(
-        "figure-1-dataset", "Where the photos were taken", caption, views, dots.drop("tip")
-    )
+    note = f"The {samples.height:,} samples. Those in one cell of {degrees}° share a larger dot."
+    return Figure("figure-1-dataset", views, dots.drop("tip"), note)
 
 
 def guess_map(attempts: pl.DataFrame, scores: Scores) -> Figure | None:
@@ -102,15 +68,11 @@ def guess_map(attempts: pl.DataFrame, scores: Scores) -> Figure | None:
         views[setup.name] = _map(None, *_guesses(drawn[-1]), title=setup.label)
         if region:
             views[f"{setup.name}, closer"] = _map(region, *_guesses(drawn[-1]), title=setup.label)
-    caption = "A great circle joins each true position, a dot, to its guess, a triangle."
-    if answers.height < attempts["km"].count():
-        caption += " Answers that are known only by their distance cannot be mapped."
-    if any(own.height > _MOST_LINES for own in by_setup.values()):
-        caption += f" Each map shows at most {_MOST_LINES} answers, drawn at random."
-    if len(setups) > most:
-        caption += f" To save room, only the best {most} setups are mapped."
-    title = "From truth to guess"
-    return Figure("guesses", title, caption, views, pl.concat(drawn)) if views else None
+    unmapped = answers.height < attempts["km"].count()
+    note = "Answers that are known only by their distance cannot be mapped. " * unmapped
+    if len(setups) > most or any(own.height > _MOST_LINES for own in by_setup.values()):
+        note += f"At most {most} setups are mapped, each with up to {_MOST_LINES} random answers."
+    return Figure("guesses", views, pl.concat(drawn), note) if views else None
 
 
 def _guesses(answers: pl.DataFrame) -> list[Spec]:
@@ -124,17 +86,12 @@ def _guesses(answers: pl.DataFrame) -> list[Spec]:
     )
     paths = [{"type": "LineString", "coordinates": line} for line in lines]
     stroke = {"filled": False, "stroke": ORANGE, "strokeWidth": 0.7, "strokeOpacity": 0.45}
-    return [
-        _shapes(paths, **stroke),
-        {
-            "data": data(ends),
-            **layer({"type": "point", "filled": True, "fillOpacity": 1}, **_AT, **_END_STYLE),
-        },
-    ]
+    dots = layer({"type": "point", "filled": True, "fillOpacity": 1}, **_AT, **_END_STYLE)
+    return [_shapes(paths, **stroke), {"data": data(ends), **dots}]
 
 
-def _region(samples: pl.DataFrame) -> _Region | None:
-    """The part of the world that holds most samples, if that part is small."""
+def _region(samples: pl.DataFrame) -> Callable[[int], Spec] | None:
+    """A projection at any width for the part of the world that holds most samples, if small."""
     (west, east), (south, north) = (
         np.quantile(samples[name].to_numpy(), [_OUTLYING, 1 - _OUTLYING]).tolist()
         for name in ("true_lon", "true_lat")
@@ -143,23 +100,32 @@ def _region(samples: pl.DataFrame) -> _Region | None:
     across = max((east - west) * cos(radians(lat)), (north - south) * _ASPECT)
     if across > _WIDEST_REGION_DEGREES:
         return None
-    return _Region(lon, lat, max(2 * across, _NARROWEST_REGION_DEGREES))
+    return lambda width: {
+        "type": "azimuthalEqualArea",
+        "rotate": [-lon, -lat],
+        "scale": width / radians(max(2 * across, _NARROWEST_REGION_DEGREES)),
+        "translate": [width / 2, width / _ASPECT / 2],
+        "clipAngle": 90,
+        "clipExtent": [[0, 0], [width, width / _ASPECT]],
+    }
 
 
 def _shapes(shapes: Sequence[Spec], **style: object) -> Spec:
     return {"data": data(shapes), "mark": {"type": "geoshape", "aria": False, **style}}
 
 
-def _map(region: _Region | None, *layers: Spec, title: str = "") -> Callable[[int], str]:
+def _map(
+    region: Callable[[int], Spec] | None, *layers: Spec, title: str = ""
+) -> Callable[[int], str]:
     def chart(whole: int) -> Spec:
         width, height = whole - 20, round((whole - 20) / _ASPECT)
         return {
             "width": width,
             "height": height,
-            "projection": region.projection(width, height) if region else {"type": "equalEarth"},
+            "projection": region(width) if region else {"type": "equalEarth"},
             "layer": [
-                _shapes([{"type": "Sphere"}], fill=SEA, stroke=PALE),
-                _shapes(world()["features"], fill=LAND, stroke=PAPER, strokeWidth=0.5),
+                _shapes([{"type": "Sphere"}], fill=charts.SEA, stroke=charts.PALE),
+                _shapes(world()["features"], fill=charts.LAND, stroke=PAPER, strokeWidth=0.5),
                 *({**each, "mark": {**each["mark"], "clip": bool(region)}} for each in layers),
             ],
         }

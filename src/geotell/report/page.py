@@ -2,7 +2,6 @@
 
 import logging
 import re
-from collections.abc import Iterator, Sequence
 from dataclasses import field, replace
 from hashlib import sha256
 from pathlib import Path
@@ -11,26 +10,24 @@ from typing import Any, Literal
 import polars as pl
 from pydantic import field_validator
 
-from geotell.analysis.cues import Cues, summarise_cues
 from geotell.analysis.options import ScoreOptions
 from geotell.analysis.places import own_columns
 from geotell.analysis.scores import Scores, score_attempts
 from geotell.analysis.slicing import FEW_GROUPS, select_attempts
 from geotell.analysis.table import Table
-from geotell.analysis.tables import ACCURACY_COLUMNS, fewer_leads, masked_cues, within_columns
-from geotell.cues import offline
+from geotell.analysis.tables import fewer_leads, masked_cues
 from geotell.cues.text import STAGE_NAMES
 from geotell.cues.types import CUE_TYPES
 from geotell.geo.names import fold
 from geotell.report import accuracy_figures as accuracy
-from geotell.report import cue_figures, effect_figures, example_figures, maps
+from geotell.report import effect_figures, example_figures, maps
 from geotell.report.cards import SharedTexts
 from geotell.report.charts import IN_THE_DARK
-from geotell.report.explorer import WORST_MISSES, SampleEntry, choose_entries, with_pictures
+from geotell.report.explorer import WORST_MISSES, choose_entries, with_pictures
 from geotell.report.figures import Figure, check_folder, for_a_page, save_figures
 from geotell.report.headline import headline
 from geotell.report.templating import write_page
-from geotell.runs.scoring import attempts_to_score, unjudged_warning, with_labels
+from geotell.runs.scoring import attempts_to_score, cues_of
 from geotell.runs.store.reader import Run
 from geotell.support.checking import checked
 from geotell.support.errors import InputError
@@ -42,21 +39,6 @@ _MOST_COLUMNS_UNASKED = 6
 _MOST_ROWS = 2000
 _POINTS_IN = {"in": 72, "cm": 72 / 2.54, "mm": 72 / 25.4, "pt": 1}
 _NARROWEST_POINTS, _WIDEST_POINTS = 200, 1000
-
-_PAPER = (
-    "Evaluation of Geolocation Capabilities of Multimodal Large Language Models and Analysis of "
-    "Associated Privacy Risks"
-)
-_PAPERS_RESULTS = (
-    ("o1", 38, 4969.4, 4998.4, 10.1, 0.5, 0.684, 0.974),
-    ("Qwen-VL-Max", 300, 4398.2, 4988.1, 338.5, 3.5, 0.263, 0.643),
-    ("QvQ-Max", 300, 4455.8, 4987.5, 286.3, 3.7, 0.280, 0.667),
-    ("Claude 3.7 Sonnet, thinking", 300, 4198.5, 4979.5, 523.6, 6.1, 0.263, 0.583),
-    ("Doubao 1.5 Thinking Vision Pro", 300, 4594.9, 4992.5, 212.7, 2.2, 0.317, 0.747),
-    ("Gemini 2.5 Pro", 300, 4725.2, 4996.4, 141.1, 1.1, 0.490, 0.817),
-    ("Gemini 2.5 Flash", 300, 4623.2, 4996.3, 296.1, 1.1, 0.487, 0.770),
-    ("Nova Pro v1", 300, 3917.7, 4658.8, 859.2, 105.5, 0.207, 0.497),
-)
 
 
 @checked
@@ -111,7 +93,9 @@ def write_report(
         setups, versions = {setup.name: setup for setup in run.setups()}, run.versions()
         texts = SharedTexts()
         entries = choose_entries(run, attempts, samples, texts, given.seed, progress)
-        cues, cue_source = _cues(run, attempts, samples, entries, scores)
+        # A large run's other replies would take too long to label.
+        late = {c.attempt: c.cues for e in entries if e.drawn for c in e.cards if c.unlabelled}
+        cues = cues_of(run, attempts, given, late)
         scores = replace(scores, cues=lambda: cues, options=given)
         if given.photos:
             entries = with_pictures(run, entries, progress)
@@ -125,11 +109,12 @@ def write_report(
     figures = _figures(attempts, samples, scores)
     figures["gallery"] = example_figures.gallery_figure(gallery) if gallery else None
     figures["stages"] = example_figures.stages_figure(example) if example else None
-    charted = [accuracy.breakdown(scores, column) for column in given.by or ["continent"]]
-    tables = [*scores.tables(), masked_cues(scores), _papers_table()]
+    asked = [*map(fold, given.by or ["continent"])]
+    charted = {by: accuracy.breakdown(scores, by) for by in scores.breakdowns if fold(by) in asked}
+    tables = [*scores.tables(), masked_cues(scores)]
     progress("drawing figures", 0, 1)
     if given.figures:
-        drawn = list(filter(None, [*figures.values(), *charted]))
+        drawn = list(filter(None, [*figures.values(), *charted.values()]))
         save_figures(drawn, given.figures, run_key, given.figure_width, given.figure_format)
     write_page(
         given.out,
@@ -143,7 +128,6 @@ def write_report(
         headline=headline(scores),
         dark_colours=IN_THE_DARK,
         tables={table.name: _shortened(fewer_leads(table, scores)) for table in tables},
-        paper=_PAPER,
         figures=figures,
         breakdown_figures=charted,
         for_a_page=for_a_page,
@@ -152,8 +136,9 @@ def write_report(
         example=example,
         cue_types=CUE_TYPES,
         cues=cues,
-        cue_source=cue_source,
-        left_out=list(_left_out(entries, scores)),
+        labelled_late=bool(late),
+        entries=entries,
+        worst_misses=WORST_MISSES,
         explorer={
             "entries": [entry.to_json(texts) for entry in entries],
             "texts": list(texts.numbers),
@@ -175,49 +160,6 @@ def _with_breakdowns(options: ScoreOptions, samples: pl.DataFrame) -> ScoreOptio
     by = tuple({fold(column): column for column in columns}.values())
     kept = {name: getattr(options, name) for name in ("bins", "resample_by", "seed", "thresholds")}
     return ScoreOptions(by=by, sort=options.sort, **kept)
-
-
-def _cues(
-    run: Run,
-    attempts: pl.DataFrame,
-    samples: pl.DataFrame,
-    entries: Sequence[SampleEntry],
-    scores: Scores,
-) -> tuple[Cues, str]:
-    """With a sentence on their source. Unlabelled replies get the labels of the explorer's draw."""
-    classifier, warning = run.cue_classifier or offline.NAME, unjudged_warning(run)
-    drawn = [entry for entry in entries if entry.drawn]
-    late = {card.attempt: card.cues for entry in drawn for card in entry.cards if card.unlabelled}
-    labelled = with_labels(attempts, late)
-    rows = summarise_cues(labelled, samples, scores.options.seed, scores.options.resample_by)
-    if late and not warning and len(drawn) < scores.samples:
-        warning = (
-            f"Replies outside the {len(drawn):,} samples that the explorer drew at random count "
-            "only once “geotell cues” has labelled them."
-        )
-    if any(row.frequency.hits for row in rows):
-        source = f"The cues that the replies cite, as labelled by {classifier}."
-        return Cues(rows, classifier, warning), source
-    if rows:
-        source = f"{classifier} found no cue in the {labelled['cues'].count():,} labelled replies."
-    elif warning:
-        source = "No reply has been labelled yet, so there are no figures of cues."
-    else:
-        source = "No reply here gives its reasoning, so there are no figures of cues."
-    return Cues((), classifier, warning), source
-
-
-def _papers_table() -> Table:
-    columns = [replace(c, best=None) for c in (*ACCURACY_COLUMNS[:-1], *within_columns([1, 25]))]
-    names = ["model", *(column.name for column in columns)]
-    rows = [dict(zip(names, row, strict=True)) for row in _PAPERS_RESULTS]
-    note = (
-        f"From “{_PAPER}”. Its authors measured these on their own Street View panoramas, not on "
-        "this run's photos, so the two tables cannot be compared. They give no intervals and do "
-        "not say what became of failed answers. The columns that they head “std” are medians."
-    )
-    title = "The paper's Table 1: other data, for reference only"
-    return Table("paper", title, columns, rows, [note], label="{model}", heading="Model")
 
 
 def _shortened(table: Table) -> Table:
@@ -243,21 +185,6 @@ def _figures(
         "changes": effect_figures.changes(scores),
         "privacy": effect_figures.privacy_against_cost(scores),
         "protection": effect_figures.protection_against_price(scores),
-        "cue_frequency": cue_figures.cue_frequency(scores),
-        "cue_error": cue_figures.error_by_cue(scores),
+        "cue_frequency": effect_figures.cue_frequency(scores),
+        "cue_error": effect_figures.error_by_cue(scores),
     }
-
-
-def _left_out(entries: Sequence[SampleEntry], scores: Scores) -> Iterator[str]:
-    if (drawn := sum(entry.drawn for entry in entries)) < scores.samples:
-        yield (
-            f"To keep this page small, the explorer holds {drawn:,} of the {scores.samples:,} "
-            f"samples, drawn at random, and each setup's {WORST_MISSES} worst misses. The results "
-            "use every sample, and “geotell export” writes every attempt."
-        )
-    shown = sum(bool(entry.photo) for entry in entries)
-    if 0 < shown < len(entries):
-        yield (
-            f"{shown:,} of the explorer's {len(entries):,} samples have their photo. The other "
-            "samples say why they have none."
-        )

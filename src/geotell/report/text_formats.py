@@ -20,18 +20,20 @@ _MARKDOWN_SPECIALS = re.compile(r"([\\`*\[\]|~$#@]|(?<![^\W_])_|_(?![^\W_])|:(?=
 _MARKDOWN_ENTITIES = str.maketrans({"&": "&amp;", "<": "&lt;", ">": "&gt;"})
 
 _LATEX_ESCAPES = {
-    **{special: f"\\{special}" for special in "&%$#_{}"},
+    **{special: f"\\{special}" for special in "&%#_{}"},
     # After a row's end, a bare bracket or star would be read as an option of it.
     **{special: f"{{{special}}}" for special in "[]*"},
     **{"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}"},
     **{"<": r"\textless{}", ">": r"\textgreater{}", "|": r"\textbar{}", '"': "''"},
     **{"–": "--", "—": "---", "−": "$-$", "“": "``", "”": "''", "‘": "`", "’": "'"},
-    **{"†": r"\dag{}", "‡": r"\ddag{}", "§": r"\S{}", "°": r"$^\circ$", "Đ": "D", "đ": "d"},
+    # As mathematics, these need no bitmap font, which publishers refuse.
+    **{"†": r"$\dagger$", "‡": r"$\ddagger$", "§": r"$\S$", "$": r"$\$$", "°": r"$^\circ$"},
+    **{"Đ": "D", "đ": "d"},
 }
 # What pdfLaTeX can set with no package: most of Latin-1 and Latin Extended-A.
 _LATEX_LETTER = re.compile(r"(?![ÐÞðþĄąĘęĦħĮįĸĿŀŉŊŋŦŧŲų])[ -~À-ž]")
 _LATEX_LABEL_WIDTH = 130
-_MOST_LATEX_CHARACTERS = 84
+_MOST_LATEX_CHARACTERS = 100
 _MOST_LATEX_LINES = 44
 _MOST_WAITING_FLOATS = 8
 
@@ -162,7 +164,7 @@ def as_latex(table: Table) -> str:
 
     A table that is too long or too wide for one float goes on in others.
     """
-    parts = _parts(table, _MOST_LATEX_CHARACTERS + 2 * len(table.shown), gap=2)
+    parts = _parts(table, _MOST_LATEX_CHARACTERS, gap=2)
     bodies = [body for part in parts for body in _tabulars(part)]
     label = "tab:" + "-".join(re.findall("[a-z0-9]+", _latex(table.name).lower()))
     floats = []
@@ -173,7 +175,7 @@ def as_latex(table: Table) -> str:
         lines = [
             r"\begin{table*}[tp]",
             rf"\caption{{{title}}}\label{{{label}{f'-{number}' * (number > 1)}}}",
-            r"\smallskip\centering\footnotesize\setlength{\tabcolsep}{2.5pt}",
+            r"\smallskip\centering\footnotesize\setlength{\tabcolsep}{3pt}",
             r"\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{%",
             *body,
             notes and rf"\par\smallskip\parbox{{\linewidth}}{{\raggedright {notes}}}",
@@ -207,7 +209,7 @@ def _tabulars(table: Table) -> Iterator[list[str]]:
 
 def _latex_rows(line: Line) -> Iterator[str]:
     """A long label goes on beside the intervals."""
-    for text in filter(None, wrap(line.section, 2 * _LATEX_LABEL_WIDTH)):
+    for text in filter(None, wrap(line.section, 3 * _LATEX_LABEL_WIDTH)):
         span = len(line.cells) + 1
         yield _latex_row([rf"\multicolumn{{{span}}}{{@{{}}l}}{{\itshape {_latex(text)}}}"])
     cells = line.cells
@@ -234,7 +236,5 @@ def _latex(text: str) -> str:
         bare = normalize("NFD", given)[0]
         return bare if bare.isascii() and bare.isalpha() else f"U+{ord(given):04X}"
 
-    return "-{}".join(
-        "".join(map(letter, piece))
-        for piece in re.split("-(?=-)", normalize("NFC", one_line(text)))
-    )
+    pieces = re.split("-(?=-)", normalize("NFC", one_line(text)))
+    return "-{}".join("".join(map(letter, piece)) for piece in pieces)

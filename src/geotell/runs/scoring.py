@@ -21,6 +21,9 @@ from geotell.replies.outcome import Outcome
 from geotell.runs.store.reader import Run
 from geotell.support.errors import InputError
 
+Labels = Mapping[int, Sequence[str] | None]
+"""Cue types, by the key of their attempt."""
+
 
 def score(run_folder: Any, *, truth: Any = None, **options: Any) -> Scores:
     """The results of a run, finished or not, or of a polars or pandas frame of guesses.
@@ -49,14 +52,9 @@ def score(run_folder: Any, *, truth: Any = None, **options: Any) -> Scores:
 def _score_run(folder: Path, options: ScoreOptions) -> Scores:
     @cache
     def cues() -> Cues:
-        """Replies that were never labelled get the offline rules' labels, which are not stored."""
         with Run.open(folder, setups=options.setups) as run:
-            classifier, samples = run.cue_classifier or offline.NAME, run.samples()
-            texts = run.reasonings(only_unlabelled=True) if classifier == offline.NAME else ()
-            late = {key: cues_in(offline.classify(text)) for key, _, text in texts}
-            attempts = with_labels(select_attempts(attempts_to_score(run), samples, options), late)
-            rows = summarise_cues(attempts, samples, options.seed, options.resample_by)
-            return Cues(rows, classifier, unjudged_warning(run))
+            attempts = select_attempts(attempts_to_score(run), run.samples(), options)
+            return cues_of(run, attempts, options)
 
     with Run.open(folder, setups=options.setups) as run:
         return score_attempts(attempts_to_score(run), run.samples(), options, cues)
@@ -77,22 +75,23 @@ def attempts_to_score(run: Run) -> pl.DataFrame:
     )
 
 
-def with_labels(attempts: pl.DataFrame, labels: Mapping[int, Sequence[str] | None]) -> pl.DataFrame:
-    """Fill in the cues of some attempts, by their keys."""
-    schema = {name: ATTEMPT_COLUMNS[name] for name in ("attempt", "cues")}
-    return attempts.update(
-        pl.DataFrame([list(labels), list(labels.values())], schema), on="attempt"
-    )
-
-
-def unjudged_warning(run: Run) -> str:
-    """Say how many replies a judge has yet to label, if any."""
-    if run.cue_classifier in (None, offline.NAME) or not (missing := run.unlabelled()):
-        return ""
-    return (
-        f"The {run.cue_classifier} has not labelled {sum(missing.values()):,} of the replies that "
-        "give reasons, so their cues count nowhere. “geotell cues --judge” does the rest."
-    )
+def cues_of(
+    run: Run, attempts: pl.DataFrame, options: ScoreOptions, late: Labels | None = None
+) -> Cues:
+    """Replies that were never labelled get the labels in `late`, or else the offline rules'."""
+    classifier, warning = run.cue_classifier or offline.NAME, ""
+    if classifier == offline.NAME:
+        texts = run.reasonings(only_unlabelled=True) if late is None else ()
+        late = late or {key: cues_in(offline.classify(text)) for key, _, text in texts}
+        schema = {name: ATTEMPT_COLUMNS[name] for name in ("attempt", "cues")}
+        attempts = attempts.update(pl.DataFrame([[*late], [*late.values()]], schema), on="attempt")
+    elif missing := sum(run.unlabelled().values()):
+        warning = (
+            f"The {classifier} has not labelled {missing:,} of the replies that give reasons, so "
+            "their cues count nowhere. “geotell cues --judge” does the rest."
+        )
+    rows = summarise_cues(attempts, run.samples(), options.seed, options.resample_by)
+    return Cues(rows, classifier, warning)
 
 
 def _imported(guesses: Any, truth: Any, scratch: Path) -> Path:
