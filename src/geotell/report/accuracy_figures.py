@@ -195,7 +195,7 @@ def breakdown(scores: Scores, column: str) -> Figure | None:
     def panel(name: str, title: str, width: int) -> Spec:
         found = marks(table, name, row=lambda row: labels.get(row["group"]))
         rows = [row for row in found if row["row"]]
-        return dots(rows, share("value", title), setup_styles(scores), width)
+        return dots(rows, share("value", title), setup_styles(scores), width * 4 // 5)
 
     def chart(width: int) -> Spec:
         panels = [panel(within_column(km), f"Within {km} km", width)]
@@ -203,6 +203,6 @@ def breakdown(scores: Scores, column: str) -> Figure | None:
             panels.append(panel("refusal_rate", "Refused", width))
         return in_rows(list(labels.values()), width, *panels)
 
-    note = f"The first {len(groups)} of {len(sizes):,} groups." * (len(groups) < len(sizes))
+    title = f"The first {len(groups)} of {len(sizes):,} groups" * (len(groups) < len(sizes))
     name = re.sub(r"[\W_]+", "-", table.name)
-    return Figure(name, {"": drawer(chart)}, table.to_frame(), note)
+    return Figure(name, {"": drawer(chart, title)}, table.to_frame())

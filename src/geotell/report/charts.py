@@ -76,8 +76,8 @@ _STYLE = {
     | {"subtitleFontSize": LABEL_SIZE},
     "text": {"color": MUTED, "fontSize": LABEL_SIZE},
     "rule": {"strokeWidth": 1.3},
-    # An outline and a pale inside let marks in one place show through each other.
-    "point": {"opacity": 1, "size": 55, "fillOpacity": 0.45, "strokeWidth": 1.3},
+    # Marks are outlines, so that those in one place show through each other.
+    "point": {"opacity": 1, "size": 55, "strokeWidth": 1.6},
 }
 _LONG_DECIMALS = re.compile(r"(\.\d\d)\d+")
 _HIDDEN_LABEL = re.compile(r'<text [^>]* opacity="0">[^<]*</text>')
@@ -106,17 +106,18 @@ def setup_styles(results: Results) -> dict[str, Style]:
 
 
 def drawer(chart: Callable[[int], Spec], title: str = "") -> Callable[[int], str]:
-    """Make a view of a figure. Under it goes the meaning of each mark that its labels carry."""
+    """Make a view of a figure, with the meaning of each mark that its labels carry."""
 
     def draw(width: int) -> str:
         spec = chart(width)
-        if title:
-            spec = {"vconcat": [spec], "title": {"text": wrap(title, width - 20, bold=True)}}
-        words = json.dumps(spec, ensure_ascii=False)
+        words = title + json.dumps(spec, ensure_ascii=False)
         notes = [f"{mark} {meaning}" for mark, meaning in MARKS.items() if mark in words]
-        if lines := [line for note in notes for line in wrap(note, width - 20)]:
-            below = {"text": lines, "orient": "bottom", "fontWeight": "normal", "color": MUTED}
-            spec = {"vconcat": [spec], "title": below | {"offset": 10}}
+        lines = [line for note in notes for line in wrap(note, width - 20)]
+        if title:
+            spec["title"] = {"text": wrap(title, width - 20, bold=True), "subtitle": lines or ""}
+        elif lines:
+            below = {"orient": "bottom", "fontWeight": "normal", "color": MUTED, "offset": 10}
+            spec["title"] = {"text": lines, **below}
         spec = _drawable({"config": _STYLE, **spec})
         svg = _HIDDEN_LABEL.sub("", vl_convert.vegalite_to_svg(spec, allowed_base_urls=[]))
         return _SHAPE.sub(lambda shape: _LONG_DECIMALS.sub(r"\1", shape[0]), svg)
@@ -194,7 +195,7 @@ def _kinds(styles: Styles, rows: Rows, width: int) -> dict[str, Spec]:
         return {"field": "kind", "scale": scale, "legend": legend if shown else None}
 
     colour = channel([style.colour for style in shown.values()])
-    return {"stroke": colour, "fill": colour, "shape": channel([s.shape for s in shown.values()])}
+    return {"stroke": colour, "shape": channel([style.shape for style in shown.values()])}
 
 
 def dots(rows: Rows, x: Spec, styles: Styles, width: int, *guides: Spec, step: int = 9) -> Spec:
@@ -237,7 +238,8 @@ def in_rows(labels: Sequence[str], width: int, *panels: Spec) -> Spec:
         inner = {"data": panel["data"], "encoding": {"y": y}, "layer": _titled(layers, plot)}
         return {"width": plot, "height": step * len(labels), "layer": [*panel["guides"], inner]}
 
-    return side_by_side([plotted(*each) for each in enumerate(panels)], beside)
+    plots = [plotted(*each) for each in enumerate(panels)]
+    return side_by_side(plots, beside) if len(plots) > 1 else plots[0]
 
 
 def _titled(value: Any, width: int) -> Any:

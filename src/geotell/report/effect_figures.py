@@ -121,7 +121,8 @@ def _sweep(table: Table, km: float, width: int) -> Spec:
     y = share("value", f"Still located within {km} km", min(1, _most(rows, "high")))
     beside = {"type": "text", "align": "left", "dx": 5, "dy": -8}
     strengths = layer(beside, x=number("x"), y=number("value"), text={"field": "strength"})
-    return curves(rows, x, y, styles, width, strengths, line=[*starts, *rows])
+    blind = [guide(DASHED, y={"datum": row["value"]}) for row in rows if row["kind"] == "blank"]
+    return curves(rows, x, y, styles, width, strengths, *blind, line=[*starts, *rows])
 
 
 def protection_against_price(scores: Scores) -> Figure | None:
@@ -232,4 +233,4 @@ def _cue_panels(table: Table, width: int) -> Spec:
         width,
         dots(gaps, gap, _ASSOCIATIONS, width // 2, guide({"type": "rule"}, x={"datum": 0})),
         dots(averages(table, _cue_label), km, AVERAGES, width // 2, *decisive, step=7),
-    ) | {"resolve": {"scale": dict.fromkeys(("stroke", "fill", "shape"), "independent")}}
+    ) | {"resolve": {"scale": dict.fromkeys(("stroke", "shape"), "independent")}}

@@ -32,7 +32,7 @@ _WIDTHS = {
 }
 _USUAL_WIDTH, _FULL_WIDTH = 556, 1000
 
-_PIECES = re.compile(r"[^ :/_-]+[ :/_-]*|[ :/_-]+")
+_PIECES = re.compile(r"-?[^ :/_-]+[:/_-]* *|[ :/_-]")
 _TEXT = re.compile(r"<text ([^>]*)>(.*?)</text>", re.DOTALL)
 _LINE = re.compile(r"<tspan[^>]*>(.*?)</tspan>", re.DOTALL)
 _FRAME = re.compile(r'width="([\d.]+)" height="([\d.]+)" viewBox="[^"]*"')
@@ -142,7 +142,12 @@ def _printed(figure: Figure, points: float, suffix: str) -> bytes:
         size = f'width="{points:.2f}{unit}" height="{height * points / width:.2f}{unit}"'
         return f'{size} viewBox="{(drawn - width) / 2} 0 {width} {height}"'
 
-    svg = _FRAME.sub(framed, next(iter(figure.views.values()))(pixels), count=1)
+    # Labels and legends can make a drawing wider than was asked, and its text too small.
+    for share in (1, 0.9, 0.8, 0.7):
+        svg = next(iter(figure.views.values()))(round(share * pixels))
+        if float(_FRAME.findall(svg)[0][0]) <= 1.03 * pixels:
+            break
+    svg = _FRAME.sub(framed, svg, count=1)
     if suffix == "svg":
         return svg.encode()
     return vl_convert.svg_to_pdf(re.sub(r"[^\0-~]", lambda found: _embeddable(found[0]), svg))
@@ -157,7 +162,7 @@ def _embeddable(letter: str) -> str:
     frame = f'xmlns="http://www.w3.org/2000/svg" width="9" height="9" font-family="{FONT}"'
     try:
         vl_convert.svg_to_pdf(f"<svg {frame}>{texts}</svg>")
-    except ValueError:
+    except RuntimeError:
         return "□"
     return letter
 

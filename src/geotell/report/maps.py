@@ -86,7 +86,7 @@ def _guesses(answers: pl.DataFrame) -> list[Spec]:
     )
     paths = [{"type": "LineString", "coordinates": line} for line in lines]
     stroke = {"filled": False, "stroke": ORANGE, "strokeWidth": 0.7, "strokeOpacity": 0.45}
-    dots = layer({"type": "point", "filled": True, "fillOpacity": 1}, **_AT, **_END_STYLE)
+    dots = layer({"type": "point", "filled": True}, **_AT, **_END_STYLE)
     return [_shapes(paths, **stroke), {"data": data(ends), **dots}]
 
 
