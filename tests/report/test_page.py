@@ -182,7 +182,7 @@ def test_a_baseline_of_distances_stands_beside_a_model(geotell, imported, visit,
     run = imported("id,km", "0,12", "1,300", model="people")
     assert geotell("report", run, "--out", tmp_path / "page.html").status == 0
     page = visit(tmp_path / "page.html")
-    expect(page.locator("#ranking .name")).to_have_text(["people", "model"])
+    expect(page.locator("#ranking .name > :first-child")).to_have_text(["people", "model"])
     expect(page.locator("#guesses")).to_contain_text("known only by their distance")
     assert column(page, 3) == ["0.00", "12.0", "300.0", "4297"]
 
