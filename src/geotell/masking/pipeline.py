@@ -134,7 +134,7 @@ class Finder:
         They come from one search of the whole picture, which keeps each later edit quick.
         """
         near = [m for m in self.text if m.kind != "sign" and _share(m, added, self)]
-        shown = [mask for mask in near if _share(mask, kept, self) > _SHOWS]
+        shown = [mask for mask in near if _share(mask, kept, self) > 1 / 2]
         return self._fitted(shown, options, self.segmenter)[0] if shown else []
 
     def _fitted(

@@ -168,7 +168,9 @@ class Segmenter:
         # Legs stand at the ends of a seat. Between them is the scene behind it.
         end = (right - left) / 5
         more &= ~self.box_mask((left + end, (top + 2 * bottom) / 3, right - end, bottom))
-        return patches_touching(more, thing) & ((more & ~thing).mean() < _MOST_ADDED)
+        return (
+            patches_touching(more, thing) if (more & ~thing).mean() < _MOST_ADDED else more & thing
+        )
 
     def at_point(self, x: float, y: float) -> Mask:
         logits, scores = self._decode((x, y), _POINT_LABELS)
