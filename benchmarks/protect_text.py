@@ -62,7 +62,7 @@ def measure(quick: bool) -> list[Row]:
         ]
         ours = timed([*command, out, *photos])
         peer = timed([sys.executable, "-c", PEER, *photos])
-        alone = ours if quick else timed([*command, out / "one", photos[0]])
+        alone = ours if quick else timed([*command, out.with_name("one"), photos[0]])
         our_masks = [_filled(out / photo.name) for photo in photos]
         peer_masks = [_boxed(photo) for photo in photos]
 
