@@ -28,7 +28,7 @@ REPLY = Say(
 @pytest.fixture
 def no_text(monkeypatch):
     """These pictures hold none, and the detector takes most of the time."""
-    monkeypatch.setattr(pipeline, "detect", lambda image, read: [])
+    monkeypatch.setattr(pipeline, "detect", lambda image, **_: [])
 
 
 @pytest.fixture(autouse=True)

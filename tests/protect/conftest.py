@@ -15,5 +15,5 @@ def cache(tmp_path_factory, monkeypatch):
 @pytest.fixture
 def nothing_found(monkeypatch):
     """For pictures that hold no text and nobody, since the detectors take most of the time."""
-    monkeypatch.setattr(pipeline, "detect", lambda image, read: [])
+    monkeypatch.setattr(pipeline, "detect", lambda image, **_: [])
     monkeypatch.setattr(pipeline, "detect_objects", lambda image: [])

@@ -9,8 +9,8 @@ import typer
 
 from geotell.audit.findings import Finding, Kind, without_repeats
 from geotell.cli.console import progress_display, say, say_json, tell
-from geotell.cli.options import AsJson, BaseUrl, Catalogue
-from geotell.cli.own_photos import At, Paths, Yes, caution_about, counted, model_and_truth
+from geotell.cli.options import AsJson, BaseUrl, Catalogue, option
+from geotell.cli.own_photos import MODEL, At, Paths, Yes, caution_about, counted, model_and_truth
 from geotell.support.errors import InputError
 
 if TYPE_CHECKING:
@@ -90,31 +90,16 @@ def _fold(findings: list[Finding], is_video: bool) -> tuple[set[Finding], list[s
 
 def command(
     paths: Paths,
-    model: Annotated[
-        str | None,
-        typer.Option(
-            "--model", "-m", metavar="MODEL", help="Also ask this model where each photo was taken."
-        ),
-    ] = None,
+    model: Annotated[str | None, option("MODEL", "Ask it to place each file.", *MODEL)] = None,
     at: At = None,
     html: Annotated[
-        Path | None,
-        typer.Option(
-            metavar="FILE",
-            help="Write a page of the photos with their findings drawn on. "
-            "With -m local or clip:REPO it has heat maps.",
-        ),
+        Path | None, option("FILE", "Write a page of the photos with their findings drawn on.")
     ] = None,
     fail_on: Annotated[
         list[str] | None,
-        typer.Option(
-            metavar="KIND",
-            help=f"Exit with 1 on a finding of this kind: any, {', '.join(Kind)}. Repeatable.",
-        ),
+        option("KIND", f"Exit with 1 on such a finding: any, {', '.join(Kind)}. Repeatable."),
     ] = None,
-    show_all: Annotated[
-        bool, typer.Option("--all", help="List every finding, the doubtful and the routine too.")
-    ] = False,
+    show_all: Annotated[bool, option("", "List the minor findings too.", "--all")] = False,
     yes: Yes = False,
     as_json: AsJson = False,
     base_url: BaseUrl = None,
@@ -127,8 +112,7 @@ def command(
     from geotell.audit.auditing import audit
 
     with progress_display() as progress:
-        what = "the pixels"
-        locator, truth = model_and_truth(paths, what, model, at, yes, base_url, catalogue, progress)
+        locator, truth = model_and_truth(paths, model, at, yes, base_url, catalogue, progress)
         result = audit(paths, model=locator, at=truth, progress=progress)
     if as_json:
         say_json(result.to_json())

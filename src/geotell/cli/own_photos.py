@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from geotell.cli.console import tell
+from geotell.cli.options import option
 from geotell.support.errors import GeotellError, InputError
 from geotell.support.progress import Progress
 
@@ -15,19 +16,16 @@ if TYPE_CHECKING:
     from geotell.audit.guesses import Truth
     from geotell.models.locator import Locator
 
+MODEL = "--model", "-m"
 Paths = Annotated[
     list[Path], typer.Argument(metavar="PATH...", help="Photos and videos, or folders of them.")
 ]
-At = Annotated[
-    str | None,
-    typer.Option(metavar="PLACE", help="To score -m against: LAT,LON, a map link or a town."),
-]
+At = Annotated[str | None, option("PLACE", "To score -m against: LAT,LON, a map link or a town.")]
 Yes = Annotated[bool, typer.Option("--yes", "-y", help="Send to a hosted model without asking.")]
 
 
 def model_and_truth(
     paths: list[Path],
-    what: str,
     model: str | None,
     at: str | None,
     yes: bool,
@@ -35,7 +33,7 @@ def model_and_truth(
     catalogue: Path | None,
     progress: Progress,
 ) -> "tuple[Locator | None, Truth | None]":
-    """Read `--at` and load `-m`. For a hosted model, the user must agree to sending `what`."""
+    """Read `--at` and load `-m`. For a hosted model, the user must agree to sending."""
     if model is None and at is None:
         return None, None
     from geotell.audit.guesses import load_model, read_truth
@@ -54,11 +52,11 @@ def model_and_truth(
     choice = ModelChoice(model, base_url=base_url)
     locator = load_model(open_locator(choice, catalogue=catalogue, progress=progress))
     if host := locator.profile.destination:
-        _agree_to_send(f"{host} ({locator.profile.name})", paths, what, yes)
+        _agree_to_send(f"{host} ({locator.profile.name})", paths, yes)
     return locator, truth
 
 
-def _agree_to_send(host: str, paths: list[Path], what: str, yes: bool) -> None:
+def _agree_to_send(host: str, paths: list[Path], yes: bool) -> None:
     from geotell.media.finding import Found, find_photos
 
     is_piped = paths == [Path("-")]
@@ -69,7 +67,7 @@ def _agree_to_send(host: str, paths: list[Path], what: str, yes: bool) -> None:
     sent += [f"a few frames from {counted(len(found.videos), 'video')}"] if found.videos else []
     photos = " and ".join(sent)
     tell(
-        f"This sends {what} of {photos} to {host}, with no metadata or file names. "
+        f"This sends the unmasked pixels of {photos} to {host}, with no metadata or file names. "
         "The service may keep them, and may charge for them."
     )
     if yes:

@@ -2,14 +2,15 @@
 
 import sys
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import fields, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import typer
 
 from geotell.cli.console import progress_display, say, say_json, tell
-from geotell.cli.options import RARELY_NEEDED, AsJson, BaseUrl, Catalogue
-from geotell.cli.own_photos import At, Paths, Yes, caution_about, counted, model_and_truth
+from geotell.cli.options import AsJson, BaseUrl, Catalogue, option
+from geotell.cli.own_photos import MODEL, At, Paths, Yes, caution_about, counted, model_and_truth
 from geotell.support.errors import InputError
 
 if TYPE_CHECKING:
@@ -18,7 +19,6 @@ if TYPE_CHECKING:
 
 _STREAM = Path("-")
 _BOX = "LEFT,TOP,RIGHT,BOTTOM"
-_MENDING = "To mend a copy"
 _CHOICES = (
     "Where no subject was found, you can:\n"
     "  leave the file out of what you share;\n"
@@ -36,104 +36,82 @@ _LOOK = {
 }
 
 
-def _option(metavar: str | None, text: str, panel: str | None = None, *names: str) -> Any:
-    return typer.Option(*names, metavar=metavar, help=text, rich_help_panel=panel)
-
-
-def _flag(name: str, text: str, panel: str | None = None) -> Any:
-    return _option(None, text, panel, name)
+def _mending(metavar: str, text: str) -> Any:
+    return typer.Option(metavar=metavar, help=text, rich_help_panel="To mend a copy")
 
 
 def command(
+    context: typer.Context,
     paths: Paths,
-    out: Annotated[Path | None, _option("DIR", "The folder for the copies.")] = None,
+    out: Annotated[Path | None, option("DIR", "The folder for the copies.")] = None,
     to: Annotated[
         Path | None,
-        _option("FILE", "In place of --out: one copy, in the format of its ending. - is a pipe."),
+        option("FILE", "In place of --out: one copy, in the format of its ending. - is a pipe."),
     ] = None,
     level: Annotated[
         Literal["subject", "text", "metadata"],
-        _option(
-            None,
-            "subject keeps the people and pets, and removes the scene. The others leave the "
-            "scene: text masks text, signs and codes, and metadata leaves the picture alone.",
+        typer.Option(
+            help="subject keeps the people and pets, and removes the scene. The others leave the "
+            "scene: text masks text, signs and codes, and metadata leaves the picture alone."
         ),
     ] = "subject",
     otherwise: Annotated[
         Literal["text", "metadata"] | None,
-        _option(None, "Copy a file with no subject at this level. Its scene then stays."),
+        typer.Option(help="Copy a file with no subject at this level. Its scene then stays."),
     ] = None,
     backdrop: Annotated[
         str | None,
-        _option("soft|studio|transparent|COLOUR|FILE", "What replaces the scene.  [default: soft]"),
+        option("soft|studio|transparent|COLOUR|FILE", "What replaces the scene.  [default: soft]"),
     ] = None,
-    no_crop: Annotated[bool, _flag("--no-crop", "Keep the frame, and not just the group.")] = False,
+    crop: Annotated[bool, typer.Option(help="Crop a photo to its subject.")] = True,
     hide: Annotated[
-        list[str] | None, _option("people,vehicles", "Also hide passers-by or vehicles.")
+        list[str] | None, option("people,vehicles", "Also hide passers-by or vehicles.")
     ] = None,
     keep_sound: Annotated[
-        bool, _flag("--keep-sound", "Keep a video's sound at the subject level.")
+        bool, option("", "Keep a video's sound at the subject level.", "--keep-sound")
     ] = False,
-    mute: Annotated[bool, _flag("--mute", "Drop a video's sound at the other levels too.")] = False,
-    max_side: Annotated[int | None, _option("PX", "Shrink photos to this longer side.")] = None,
+    mute: Annotated[bool, option("", "Drop the sound at the other levels too.", "--mute")] = False,
+    max_side: Annotated[int | None, option("PX", "Shrink photos to this longer side.")] = None,
     overwrite: Annotated[
-        bool, _flag("--overwrite", "Replace a copy that hides more, or a file that you name.")
+        bool, option("", "Replace a copy that hides more, or a file that you name.", "--overwrite")
     ] = False,
-    model: Annotated[
-        str | None, _option("MODEL", "Ask this model before and after.", None, "--model", "-m")
-    ] = None,
+    model: Annotated[str | None, option("MODEL", "Ask it before and after.", *MODEL)] = None,
     at: At = None,
     as_json: AsJson = False,
     keep_box: Annotated[
         list[str] | None,
-        _option(
+        _mending(
             _BOX,
             "Keep the thing in this box. A box is in pixels of the original, or has % after each "
             "number, and in a video may end in @START-END. Each kind is repeatable.",
-            _MENDING,
         ),
     ] = None,
-    remove_box: Annotated[
-        list[str] | None, _option(_BOX, "Remove the thing in this box.", _MENDING)
-    ] = None,
-    add_box: Annotated[list[str] | None, _option(_BOX, "Paint over this box.", _MENDING)] = None,
-    drop_box: Annotated[
-        list[str] | None, _option(_BOX, "Drop the masks that lie mostly in this box.", _MENDING)
-    ] = None,
-    boxes: Annotated[
-        Path | None,
-        _option("FILE", "A table of boxes: file, action, left, top, right, bottom.", _MENDING),
-    ] = None,
-    save_mask: Annotated[
-        Path | None, _option("FILE", "Save the subject's outline as a PNG, to edit.", _MENDING)
-    ] = None,
-    mask: Annotated[
-        Path | None, _option("FILE", "Keep what is white in this picture.", _MENDING)
-    ] = None,
+    remove_box: Annotated[list[str] | None, _mending(_BOX, "Remove the thing in this box.")] = None,
+    add_box: Annotated[list[str] | None, _mending(_BOX, "Paint over this box.")] = None,
+    drop_box: Annotated[list[str] | None, _mending(_BOX, "Drop the masks in this box.")] = None,
+    boxes: Annotated[Path | None, _mending("FILE", "A table of files, actions and boxes.")] = None,
+    save_mask: Annotated[Path | None, _mending("FILE", "Save the outline as a PNG.")] = None,
+    mask: Annotated[Path | None, _mending("FILE", "Keep what is white in this picture.")] = None,
     style: Annotated[
         Literal["blend", "fill", "blur", "pixelate"],
-        _option(None, "Of the masks. fill is grey. The last two can be reversed.", RARELY_NEEDED),
+        option("STYLE", "blend (default), fill, or the reversible blur or pixelate.", rare=True),
     ] = "blend",
     keep_names: Annotated[
-        bool, _flag("--keep-names", "Keep file and folder names.", RARELY_NEEDED)
+        bool, option("", "Keep file and folder names.", "--keep-names", rare=True)
     ] = False,
     keep_credit: Annotated[
-        bool, _flag("--keep-credit", "Keep a photo's author and copyright.", RARELY_NEEDED)
+        bool, option("", "Keep a photo's author and copyright.", "--keep-credit", rare=True)
     ] = False,
     record: Annotated[
-        Path | None, _option("FILE", "List each original with its copy, as CSV.", RARELY_NEEDED)
+        Path | None, option("FILE", "List each original with its copy, as CSV.", rare=True)
     ] = None,
-    ray: Annotated[
-        str | None, _option("ADDRESS", "Do the work on this Ray cluster.", RARELY_NEEDED)
-    ] = None,
+    ray: Annotated[str | None, option("ADDRESS", "Work on this Ray cluster.", rare=True)] = None,
     yes: Yes = False,
     base_url: BaseUrl = None,
     catalogue: Catalogue = None,
 ) -> None:
     """Make copies of photos and videos that hide the place."""
     _check_destination(paths, out, to, record, as_json)
-    from dataclasses import replace
-
     from geotell.masking.edits import parse_box, read_box_file
     from geotell.protect.options import ProtectOptions
     from geotell.protect.protecting import protect_files, protect_to
@@ -141,28 +119,14 @@ def command(
     edits = read_box_file(boxes) if boxes else []
     typed = {"add": add_box, "drop": drop_box, "keep": keep_box, "remove": remove_box}
     edits += (parse_box(box, action) for action in typed for box in typed[action] or ())
-    as_typed: dict[str, Any] = {"level": level, "style": style, "hide": hide or ()}
-    as_typed |= {"backdrop": backdrop, "mask": mask}
-    options = ProtectOptions(
-        **as_typed,
-        crop=not no_crop,
-        otherwise=otherwise,
-        boxes=tuple(edits),
-        save_mask=save_mask,
-        mute=mute,
-        keep_sound=keep_sound,
-        max_side=max_side,
-        keep_credit=keep_credit,
-        keep_names=keep_names,
-        overwrite=overwrite,
-        record=record,
-        ray=ray,
-    )
+    # Each option has the name of its field.
+    given = {field.name: context.params.get(field.name) for field in fields(ProtectOptions)}
+    given |= {"boxes": edits, "hide": hide or (), "at": None}
+    options = ProtectOptions(**given)
     if not options.style.is_opaque:
         tell(f"warning: --style {style} can be reversed, and the words read. Use blend or fill.")
     with progress_display() as progress:
-        what = "the pixels, before and after,"
-        checker, truth = model_and_truth(paths, what, model, at, yes, base_url, catalogue, progress)
+        checker, truth = model_and_truth(paths, model, at, yes, base_url, catalogue, progress)
         options = replace(options, checker=checker, at=truth)
         if out:
             results = protect_files(paths, out, options, progress)

@@ -23,7 +23,7 @@ from pydantic import ConfigDict, TypeAdapter
 
 from geotell import __version__
 from geotell.masking import DETECTOR_VERSION
-from geotell.masking.edits import Action, BoxEdit, Edit
+from geotell.masking.edits import Action, BoxEdit
 from geotell.masking.options import Level
 from geotell.masking.regions import Region, box_area, overlap_area
 from geotell.media.finding import find_photos, is_media_name, path_below
@@ -70,10 +70,11 @@ class CopyFolder:
         scratch: Path,
         given: Sequence[Path],
         options: ProtectOptions,
-        edits: Mapping[Path, Sequence[Edit]],
+        edits: Mapping[Path, Sequence[BoxEdit]],
     ) -> None:
         self.results: dict[Path, Protected] = {}
-        self._out, self._scratch, self._options, self._edits = out, scratch, options, edits
+        self._out, self._scratch, self._options = out, scratch, options
+        self._edits = {path: [replace(box, photo=None) for box in edits[path]] for path in edits}
         self._record = options.record and _Record(options.record)
         self._settings = _settings_of(options)
         self._codec = TypeAdapter(_Entry)
@@ -87,8 +88,8 @@ class CopyFolder:
         self._waiting: list[Protected] = []
         self._known: dict[Path, _Entry] = {}
         """The files that geotell wrote."""
-        self._unknown: dict[Path, int] = {}
-        """The size of each other file that has a copy's name."""
+        self._unknown: dict[Path, None] = {}
+        """The other files that have a copy's name."""
         self._listing = self._survey()
 
     def plan(self, photos: Sequence[Path], videos: Sequence[Path]) -> tuple[list[Path], list[Path]]:
@@ -119,18 +120,20 @@ class CopyFolder:
 
     def add(self, result: Protected) -> None:
         """Put a new copy in the place of the earlier ones, or remove those if there is none."""
-        if result.copy and self._unknown:
-            result = self._recognised(result)
-        self._waiting.append(result)
-        # Nothing changes until each unknown file has proved to be the same as a new copy.
-        if self._unknown and sum(not one.output for one in self._waiting) > _MOST_WAITING:
-            raise self._unknown_error()
+        twin = result.copy and self._twin(result.path, result.copy)
+        # Nothing is written until each unknown file has proved to be a current copy.
+        if result.copy and self._unknown and not twin:
+            self._waiting.append(result)
+            if len(self._waiting) > _MOST_WAITING:
+                raise self._unknown_error()
+            return
+        try:
+            result = self._written(result, twin) if result.copy else self._without_copy(result)
+        except OSError as error:
+            result = self._without_copy(Protected.failed(result.path, error))
+        self._list(result)
         while self._waiting and not self._unknown:
-            result = self._waiting.pop(0)
-            try:
-                self._list(self._settled(result))
-            except OSError as error:
-                self._list(self._without_copy(Protected.failed(result.path, error)))
+            self.add(self._waiting.pop(0))
 
     def finish(self) -> list[Protected]:
         """Return the originals that lie in the folder, and warn of whatever else it holds."""
@@ -172,7 +175,7 @@ class CopyFolder:
                 (path.parent == self._out and _NEUTRAL.fullmatch(path.stem))
                 or {stem, re.sub(r"-\d$", "", stem)} & kept
             ):
-                self._unknown[path] = path.lstat().st_size
+                self._unknown[path] = None
         return listing
 
     def _done(self, path: Path) -> Protected | None:
@@ -198,7 +201,7 @@ class CopyFolder:
             return
         if _RANK(level) < _RANK(entry.level):
             yield f"at --level {entry.level}"
-        is_same_level, boxes = level is entry.level, self._boxes(path)
+        is_same_level, boxes = level is entry.level, self._edits[path]
         for safeguard in set(entry.safeguards) - set(_safeguards(self._options, entry.copy, level)):
             if is_same_level or not safeguard.startswith("--hide"):
                 yield f"with {safeguard}"
@@ -221,40 +224,36 @@ class CopyFolder:
             held = (old.stem for old in self._earlier[path] if _NEUTRAL.fullmatch(old.stem))
             self._stems[path] = self._out / (next(held, None) or next(free))
 
-    def _suits(self, output: Path, original: Path, copy: Copy) -> bool:
-        stem = re.escape(self._kept[original].name) + r"(-\d+)?"
-        is_named_so = re.fullmatch(stem if self._options.keep_names else _NEUTRAL, output.stem)
-        return bool(is_named_so) and output.suffix.lower() in copy.suffixes
+    def _twin(self, original: Path, copy: Copy) -> Path | None:
+        """Return a file that is this very copy. It need not be known, as after a lost cache."""
+        name = re.escape(self._kept[original].name) + r"(-\d+)?"
+        for old in (*self._earlier[original], *self._unknown):
+            suits = re.fullmatch(name if self._options.keep_names else _NEUTRAL, old.stem)
+            if suits and old.suffix.lower() in copy.suffixes and holds(old, copy.content):
+                self._unknown.pop(old, None)
+                return old
+        return None
 
-    def _recognised(self, result: Protected) -> Protected:
-        """Take an unknown file for this copy if it has the same bytes, as after a lost cache."""
-        assert result.copy
-        new = result.copy.written_in(self._scratch)
-        size = new.stat().st_size
-        for output in [output for output in self._unknown if self._unknown[output] == size]:
-            if self._suits(output, result.path, result.copy) and has_same_bytes(output, new):
-                del self._unknown[output]
-                new.unlink()
-                return replace(result, made_earlier=True).moved_to(output)
-        return result
-
-    def _settled(self, result: Protected) -> Protected:
-        path, copy = result.path, result.copy
-        if copy is None or result.level is None:
-            return self._without_copy(result)
-        if refusal := self._refusal(path, result.level):
+    def _written(self, result: Protected, twin: Path | None) -> Protected:
+        path, copy, level = result.path, result.copy, result.level
+        assert copy and level
+        if refusal := self._refusal(path, level):
             return refusal
-        new, twin = copy.written_in(self._scratch), result.output
-        for old in self._earlier[path]:
-            if not twin and self._suits(old, path, copy) and has_same_bytes(old, new):
-                twin = old
+        new = twin or copy.written_in(self._scratch)
         self._remove(path, lambda old: old != twin)
         output = twin or self._free_name(path, copy)
+        # What a mask says, and a note's quotation, are the original's words.
+        regions = [Region.from_box(region.kind, *region.box) for region in copy.regions]
+        notes = [note.partition(", “")[0] for note in copy.notes]
+        facts = replace(copy, content=b"", outline=None, regions=regions, notes=notes)
+        where = self._stamp(output, new), output.parent != self._out
+        original = _digest(os.path.realpath(path)), _content_of(path)
+        how = self._keys[path], level, _safeguards(self._options, copy, level), self._edits[path]
         # The ledger is first, so that a kill leaves no copy that it does not know.
-        self._note(result, self._stamp(output, twin or new), output.parent != self._out)
-        if not twin:
-            output.parent.mkdir(parents=True, exist_ok=True)
-            new.replace(output)
+        with suppress(OSError), self._ledger().open("ab") as file:
+            file.write(b"\n" + self._codec.dump_json(_Entry(*where, *original, *how, facts)))
+        output.parent.mkdir(parents=True, exist_ok=True)
+        new.replace(output)
         return replace(result, made_earlier=bool(twin)).moved_to(output)
 
     def _without_copy(self, result: Protected) -> Protected:
@@ -280,32 +279,16 @@ class CopyFolder:
         names = (f"{stem.name}{f'-{number}' * (number > 1)}{suffix}" for number in count(1))
         return next(path for path in map(stem.with_name, names) if not os.path.lexists(path))
 
-    def _note(self, result: Protected, stamp: str, is_nested: bool) -> None:
-        path, copy, level = result.path, result.copy, result.level
-        assert copy and level
-        # What a mask says, and a note's quotation, are the original's words.
-        regions = [Region.from_box(region.kind, *region.box) for region in copy.regions]
-        notes = [note.partition(", “")[0] for note in copy.notes]
-        facts = replace(copy, content=b"", outline=None, regions=regions, notes=notes)
-        made = _safeguards(self._options, copy, level), self._boxes(path)
-        original = _digest(os.path.realpath(path)), _content_of(path)
-        entry = _Entry(stamp, is_nested, *original, self._keys[path], level, *made, facts)
-        with suppress(OSError), self._ledger().open("ab") as file:
-            file.write(b"\n" + self._codec.dump_json(entry))
-
     def _list(self, result: Protected) -> None:
         self.results[result.path] = replace(result, removed=self._removed[result.path])
         if self._record and result.output:
             self._record.add(result.path, result.output)
 
-    def _boxes(self, path: Path) -> list[BoxEdit]:
-        return [replace(e, photo=None) for e in self._edits[path] if isinstance(e, BoxEdit)]
-
     def _key(self, original: Path) -> str:
         stat = original.stat()
         changes = stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns
         kept = self._options.keep_names and self._kept[original].relative_to(self._out)
-        return _digest(self._settings, changes, kept, self._boxes(original))
+        return _digest(self._settings, changes, kept, self._edits[original])
 
     def _stamp(self, output: Path, file: Path) -> str:
         """Return the stamp that `file` has once it is at `output`, or nothing if it is gone."""
@@ -332,10 +315,9 @@ class _Record:
     def __init__(self, path: Path) -> None:
         self._path = path
         text = path.read_bytes().decode("utf-8-sig", "surrogateescape") if path.exists() else ""
-        try:
+        rows: list[list[str]] = [[]]
+        with suppress(csv.Error):
             rows = [row[:2] for row in csv.reader(io.StringIO(text, newline="")) if any(row)]
-        except csv.Error:
-            rows = [[]]
         if rows and [heading.strip().lower() for heading in rows[0]] != _RECORD_HEADINGS:
             raise InputError(
                 f"{path} is not a record as geotell wrote it: a comma-separated UTF-8 table that "
@@ -368,9 +350,13 @@ def is_within(path: Path, folder: Path) -> bool:
     return Path(os.path.realpath(path)).is_relative_to(os.path.realpath(folder))
 
 
-def has_same_bytes(file: Path, new: Path) -> bool:
-    filecmp.clear_cache()
-    return file.is_file() and not file.is_symlink() and filecmp.cmp(file, new, shallow=False)
+def holds(file: Path, content: bytes | Path) -> bool:
+    """Return whether a file, and not a link, has these bytes or those of another file."""
+    if file.is_symlink() or not file.is_file():
+        return False
+    if isinstance(content, Path):
+        return filecmp.cmp(file, content, shallow=False)
+    return file.stat().st_size == len(content) and file.read_bytes() == content
 
 
 def _safeguards(options: ProtectOptions, copy: Copy, level: Level) -> list[str]:

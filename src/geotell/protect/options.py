@@ -4,7 +4,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import BeforeValidator, InstanceOf, model_validator
+from pydantic import AfterValidator, BeforeValidator, InstanceOf, model_validator
 
 from geotell.masking.edits import Action, BoxEdit, OutlineEdit, read_outline
 from geotell.masking.options import Backdrop, Level, MaskOptions, NamedBackdrop
@@ -56,7 +56,7 @@ class ProtectOptions(MaskOptions):
     boxes: OneOrMany[InstanceOf[BoxEdit]] = ()
     mask: Annotated[InstanceOf[OutlineEdit] | None, BeforeValidator(_mask)] = None
     """One photo's outline, or its file, in place of the one that would be found."""
-    save_mask: Path | None = None
+    save_mask: Annotated[Path, AfterValidator(Path.absolute)] | None = None
     mute: bool = False
     keep_sound: bool = False
     max_side: int | None = None
@@ -95,6 +95,8 @@ class ProtectOptions(MaskOptions):
             raise InputError(f"{self.format} has no transparency. Use png, webp, avif or tif.")
         if self.mute and self.keep_sound:
             raise InputError("--mute drops the sound and --keep-sound keeps it. Give one of them.")
+        if self.save_mask and self.save_mask.suffix.lower() != ".png":
+            raise InputError("--save-mask takes the name of a file that ends in .png.")
         actions = {box.action for box in self.boxes}
         for_a_subject = {
             "--backdrop": self.backdrop is not NamedBackdrop.SOFT,

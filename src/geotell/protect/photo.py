@@ -21,6 +21,7 @@ if TYPE_CHECKING:
 
 def copy_photo(data: bytes, options: ProtectOptions, edits: Sequence[Edit] = ()) -> Copy:
     """Make a checked copy of an image file's bytes, or raise a `PhotoError`."""
+    edits = [options.mask, *edits] if options.mask else edits
     with room_for(data):
         if options.level is Level.METADATA and not (edits or options.hide):
             return make_copy(data, (), options)

@@ -12,17 +12,17 @@ from itertools import chain
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, BinaryIO
 
-from geotell.masking.edits import Action, BoxEdit, Edit, edits_by_photo
+from geotell.masking.edits import Action, BoxEdit, edits_by_photo
 from geotell.masking.options import Level
 from geotell.media.capacity import worker_count
 from geotell.media.finding import OtherKind, as_paths, find_photos, other_kind
 from geotell.media.photo.formats import MAX_FILE_BYTES, read_photo
 from geotell.media.video.formats import VIDEO_SUFFIXES, container_of
 from geotell.models.locator import Fault, LocalLocator
-from geotell.protect.folder import CopyFolder, has_same_bytes, is_within
+from geotell.protect.folder import CopyFolder, holds, is_within
 from geotell.protect.options import ProtectOptions, format_named
 from geotell.protect.photo import copy_photo
-from geotell.protect.results import Copy, NoSubjectError, Protected
+from geotell.protect.results import NoSubjectError, Protected
 from geotell.support.errors import InputError, PhotoError
 from geotell.support.files import replacing, scratch_folder
 from geotell.support.progress import Progress, silent
@@ -38,10 +38,10 @@ _TASK = "protecting"
 
 @dataclass(frozen=True)
 class Job:
-    """One original, and the user's edits to it."""
+    """One original, and the user's boxes for it."""
 
     path: Path
-    edits: Sequence[Edit] = ()
+    edits: Sequence[BoxEdit] = ()
     data: bytes | None = field(default=None, repr=False)
     """A photo that is in memory, and not at `path`."""
     video_target: Path | None = None
@@ -76,9 +76,7 @@ def protect_bytes(
     Raises `PhotoError` if there can be no copy. Several threads may call it at once.
     """
     settings = _options(options, model)
-    _check_mask_files(settings, [STREAM], [])
-    job = Job(STREAM, _edits(settings, [STREAM])[STREAM], _bytes_of(photo))
-    return _with_mask_saved(run_job(job, settings), settings)
+    return run_job(Job(STREAM, _edits(settings, [STREAM])[STREAM], _bytes_of(photo)), settings)
 
 
 def protect_files(
@@ -95,8 +93,7 @@ def protect_files(
     for name, side_file in (("record", options.record), ("mask", options.save_mask)):
         if side_file and is_within(side_file, out):
             raise InputError(f"The {name} is private, so it cannot go among the copies in {out}.")
-    _check_mask_files(options, found.stills, found.videos)
-    edits = _edits(options, originals)
+    edits = _edits(options, found.stills, found.videos)
     with _writing_in(out, alone=True) as scratch:
         folder = CopyFolder(out, scratch, given, options, edits)
         photos, videos = folder.plan(found.stills, found.videos)
@@ -116,7 +113,7 @@ def protect_files(
             for batch, threads in ((jobs, 1 if is_heavy else worker_count()), (clips, 1))
             if batch
         ):
-            folder.add(_with_mask_saved(replace(result, path=as_given[result.path]), options))
+            folder.add(replace(result, path=as_given[result.path]))
             progress(_TASK, len(folder.results), len(originals))
         left_alone = folder.finish()
     others = [
@@ -140,16 +137,14 @@ def protect_to(
         problem = "is a folder. For many files, use --out" if source.exists() else "does not exist"
         raise InputError(f"{source} {problem}.")
     is_video = isinstance(source, Path) and other_kind(source) is OtherKind.VIDEO
-    _check_mask_files(options, [] if is_video else [path], [])
+    edits = _edits(options, *(([], [path]) if is_video else ([path], [])))[path]
     try:
-        data = None if isinstance(source, Path) else _bytes_of(source)
-        job = Job(path, _edits(options, [path])[path], data)
+        job = Job(path, edits, None if isinstance(source, Path) else _bytes_of(source))
         if isinstance(target, Path):
             return _to_file(job, is_video, target, options, progress)
         if is_video:
             raise InputError("A video cannot go to standard output. Name a file after --to.")
-        result = _with_mask_saved(run_job(job, options), options)
-        target.write(result.data)
+        target.write((result := run_job(job, options)).data)
         target.flush()
     except (PhotoError, Fault, OSError) as error:
         return Protected.failed(path, error)
@@ -161,7 +156,13 @@ def run_job(job: Job, options: ProtectOptions, progress: Progress = silent) -> P
     if job.video_target is None and job.data is None:
         job = replace(job, data=read_photo(job.path))
     try:
-        copy = _copy(job, options, progress)
+        if job.video_target:
+            from geotell.protect.video import protect_video
+
+            target, edits = job.video_target, job.edits
+            copy = protect_video(job.path, target, options, edits=edits, progress=progress)
+        else:
+            copy = copy_photo(job.data or b"", options, job.edits)
     except NoSubjectError:
         if (fallback := options.fallback()) is None:
             raise
@@ -169,9 +170,13 @@ def run_job(job: Job, options: ProtectOptions, progress: Progress = silent) -> P
         edits = [
             replace(edit, action=Action.ADD) if edit.action is Action.REMOVE else edit
             for edit in job.edits
-            if isinstance(edit, BoxEdit) and (options.hide or edit.action is not Action.KEEP)
+            if options.hide or edit.action is not Action.KEEP
         ]
         return run_job(replace(job, edits=edits), fallback, progress)
+    if options.save_mask and copy.outline:
+        with replacing(options.save_mask) as scratch:
+            copy.outline.save(scratch, "PNG")
+            _check_free(options.save_mask, scratch, options)
     if options.checker is None:
         return Protected(job.path, copy, options.level)
     from geotell.audit.auditing import ask_before_and_after
@@ -189,30 +194,18 @@ def _try_job(job: Job, options: ProtectOptions, progress: Progress) -> Protected
         return Protected.failed(job.path, error)
 
 
-def _copy(job: Job, options: ProtectOptions, progress: Progress) -> Copy:
-    if job.video_target is None:
-        assert job.data is not None
-        return copy_photo(job.data, options, job.edits)
-    from geotell.protect.video import protect_video
-
-    boxes = [edit for edit in job.edits if isinstance(edit, BoxEdit)]
-    return protect_video(job.path, job.video_target, options, edits=boxes, progress=progress)
-
-
 def _to_file(
     job: Job, is_video: bool, target: Path, options: ProtectOptions, progress: Progress
 ) -> Protected:
     if target.exists() and not target.is_file():
         raise InputError(f"--to takes a file's name or -, not {target}. For a folder, use --out.")
-    if _is_same_file(target, job.path):
-        raise InputError(f"{target} is the original, which geotell never changes.")
+    _check_not_original(target, job.path)
     if options.save_mask and is_within(options.save_mask, target):
         raise InputError("The copy and the mask need two names.")
     if is_video:
         from geotell.protect.video import copy_format
 
-        boxes = [edit for edit in job.edits if isinstance(edit, BoxEdit)]
-        _check_suffix(target, VIDEO_SUFFIXES[copy_format(job.path, options, boxes)])
+        _check_suffix(target, VIDEO_SUFFIXES[copy_format(job.path, options, job.edits)])
     elif target.suffix:
         options = replace(options, format=format_named(target.suffix))
     with _writing_in(target.parent) as scratch:
@@ -222,7 +215,6 @@ def _to_file(
         _check_suffix(target, result.copy.suffixes)
         finished = result.copy.written_in(scratch)
         _check_free(target, finished, options)
-        _with_mask_saved(result, options)
         finished.replace(target)
     return result.moved_to(target)
 
@@ -255,40 +247,23 @@ def _options(
     return replace(options, checker=load_model(model, progress))
 
 
-def _edits(options: ProtectOptions, originals: Sequence[Path]) -> dict[Path, list[Edit]]:
-    """Return each original's edits: the mask file first, and the boxes to remove last."""
-    boxes = sorted(options.boxes, key=lambda box: box.action is Action.REMOVE)
-    own = edits_by_photo(boxes, originals)
-    first = [options.mask] if options.mask else []
-    return {path: [*first, *own.get(path, ())] for path in originals}
-
-
-def _check_mask_files(
-    options: ProtectOptions, photos: Sequence[Path], videos: Sequence[Path]
-) -> None:
+def _edits(
+    options: ProtectOptions, photos: Sequence[Path], videos: Sequence[Path] = ()
+) -> dict[Path, list[BoxEdit]]:
+    """Return each original's boxes, those to remove last, having checked the mask files."""
     # On another photo, a mask would keep a piece of the scene.
     if (options.mask or options.save_mask) and (videos or len(photos) != 1):
         raise InputError("--mask and --save-mask are for one photo at a time, and not for videos.")
-    if (path := options.save_mask) is None:
-        return
-    if _is_same_file(path, photos[0]):
-        raise InputError(f"{path} is the original, which geotell never changes.")
-    if path.suffix.lower() != ".png" or path.is_dir():
-        raise InputError(f"--save-mask takes the name of a file that ends in .png, not {path}.")
-
-
-def _with_mask_saved(result: Protected, options: ProtectOptions) -> Protected:
-    if options.save_mask and result.copy and result.copy.outline:
-        with replacing(options.save_mask) as scratch:
-            result.copy.outline.save(scratch, "PNG")
-            _check_free(options.save_mask, scratch, options)
-    return result
+    if options.save_mask:
+        _check_not_original(options.save_mask, photos[0])
+    boxes = sorted(options.boxes, key=lambda box: box.action is Action.REMOVE)
+    return {path: [] for path in (*photos, *videos)} | edits_by_photo(boxes, [*photos, *videos])
 
 
 def _check_free(target: Path, new: Path, options: ProtectOptions) -> None:
     # An empty file, as programs make for a temporary name, holds nothing to lose.
     is_free = not os.path.lexists(target) or (target.exists() and not target.stat().st_size)
-    if not (options.overwrite or is_free or has_same_bytes(target, new)):
+    if not (options.overwrite or is_free or holds(target, new)):
         raise InputError(f"{target} exists. Choose another name, or add --overwrite.")
 
 
@@ -297,8 +272,9 @@ def _check_suffix(target: Path, suffixes: Sequence[str]) -> None:
         raise InputError(f"The name of this copy must end in {suffixes[0]}, unlike {target}.")
 
 
-def _is_same_file(first: Path, second: Path) -> bool:
-    return first.exists() and second.exists() and first.samefile(second)
+def _check_not_original(target: Path, original: Path) -> None:
+    if target.exists() and original.exists() and target.samefile(original):
+        raise InputError(f"{target} is the original, which geotell never changes.")
 
 
 def _bytes_of(photo: bytes | bytearray | memoryview | BinaryIO) -> bytes:
