@@ -199,7 +199,7 @@ def test_the_metadata_level_imports_no_heavy_library(photos, out):
         [*command, "--out", out], capture_output=True, text=True, check=True
     ).stderr
     imported = {line.rpartition("|")[2].strip() for line in log.splitlines()}
-    assert "PIL" in imported and not imported & {"numpy", "onnxruntime", "polars", "pydantic_ai"}
+    assert "PIL" in imported and not imported & {"cv2", "onnxruntime", "polars", "pydantic_ai"}
 
 
 def test_the_work_can_be_sent_to_another_machine(photos, out, monkeypatch):

@@ -90,7 +90,7 @@ def _fold(findings: list[Finding], is_video: bool) -> tuple[set[Finding], list[s
 
 def command(
     paths: Paths,
-    model: Annotated[str | None, option("MODEL", "Ask it to place each file.", *MODEL)] = None,
+    model: Annotated[str | None, option("MODEL", "A model to guess each place.", *MODEL)] = None,
     at: At = None,
     html: Annotated[
         Path | None, option("FILE", "Write a page of the photos with their findings drawn on.")

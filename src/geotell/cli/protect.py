@@ -75,7 +75,7 @@ def command(
     overwrite: Annotated[
         bool, option("", "Replace a copy that hides more, or a file that you name.", "--overwrite")
     ] = False,
-    model: Annotated[str | None, option("MODEL", "Ask it before and after.", *MODEL)] = None,
+    model: Annotated[str | None, option("MODEL", "A model to test copies on.", *MODEL)] = None,
     at: At = None,
     as_json: AsJson = False,
     keep_box: Annotated[
@@ -120,7 +120,7 @@ def command(
     typed = {"add": add_box, "drop": drop_box, "keep": keep_box, "remove": remove_box}
     edits += (parse_box(box, action) for action in typed for box in typed[action] or ())
     # Each option has the name of its field.
-    given = {field.name: context.params.get(field.name) for field in fields(ProtectOptions)}
+    given: dict[str, Any] = {f.name: context.params.get(f.name) for f in fields(ProtectOptions)}
     given |= {"boxes": edits, "hide": hide or (), "at": None}
     options = ProtectOptions(**given)
     if not options.style.is_opaque:

@@ -120,7 +120,7 @@ class CopyFolder:
 
     def add(self, result: Protected) -> None:
         """Put a new copy in the place of the earlier ones, or remove those if there is none."""
-        twin = result.copy and self._twin(result.path, result.copy)
+        twin = self._twin(result.path, result.copy) if result.copy else None
         # Nothing is written until each unknown file has proved to be a current copy.
         if result.copy and self._unknown and not twin:
             self._waiting.append(result)
@@ -246,12 +246,20 @@ class CopyFolder:
         regions = [Region.from_box(region.kind, *region.box) for region in copy.regions]
         notes = [note.partition(", “")[0] for note in copy.notes]
         facts = replace(copy, content=b"", outline=None, regions=regions, notes=notes)
-        where = self._stamp(output, new), output.parent != self._out
-        original = _digest(os.path.realpath(path)), _content_of(path)
-        how = self._keys[path], level, _safeguards(self._options, copy, level), self._edits[path]
+        entry = _Entry(
+            self._stamp(output, new),
+            output.parent != self._out,
+            _digest(os.path.realpath(path)),
+            _content_of(path),
+            self._keys[path],
+            level,
+            _safeguards(self._options, copy, level),
+            self._edits[path],
+            facts,
+        )
         # The ledger is first, so that a kill leaves no copy that it does not know.
         with suppress(OSError), self._ledger().open("ab") as file:
-            file.write(b"\n" + self._codec.dump_json(_Entry(*where, *original, *how, facts)))
+            file.write(b"\n" + self._codec.dump_json(entry))
         output.parent.mkdir(parents=True, exist_ok=True)
         new.replace(output)
         return replace(result, made_earlier=bool(twin)).moved_to(output)
