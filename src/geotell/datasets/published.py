@@ -14,8 +14,6 @@ from itertools import chain
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from PIL import Image, ImageOps
-
 from geotell.datasets.image_files import (
     ARCHIVE_SUFFIXES,
     ImageIndex,
@@ -265,6 +263,8 @@ def open_rows(rows: Any, columns: _Columns, bad_rows: list[str] | None) -> Datas
 
 
 def _is_picture(cell: object) -> bool:
+    from PIL import Image
+
     if isinstance(cell, bytes):
         return format_of(cell) is not None
     return isinstance(cell, Image.Image) or (isinstance(cell, Mapping) and "bytes" in cell)
@@ -272,6 +272,8 @@ def _is_picture(cell: object) -> bool:
 
 def _save(picture: Any, path: Path) -> None:
     """Write nothing for an empty or unreadable cell, which then counts as a missing file."""
+    from PIL import Image, ImageOps
+
     if isinstance(picture, Mapping):
         picture = picture.get("bytes") or picture.get("path")
     with suppress(OSError, TypeError), replacing(path) as scratch:
