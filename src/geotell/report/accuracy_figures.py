@@ -174,7 +174,7 @@ def calibration(scores: Scores) -> Figure | None:
 def risk_against_coverage(scores: Scores) -> Figure | None:
     table = scores.table("risk_coverage")
     rows = list(marks(table, "risk"))
-    if not rows:
+    if all(len(setup.confidence) < 2 for setup in scores.setups):
         return None
     x = share("coverage", "Coverage: attempts kept, the surest first")
     y = share("value", f"Risk: not within {scores.options.near_km} km")
@@ -184,13 +184,13 @@ def risk_against_coverage(scores: Scores) -> Figure | None:
 
 def breakdown(scores: Scores, column: str) -> Figure | None:
     table, km = scores.table(breakdown_name(column)), scores.options.near_km
-    sizes: dict[str, int] = {}
+    sizes: dict[str, set[int]] = {}
     for row in table.rows:
-        sizes[row["group"]] = max(sizes.get(row["group"], 0), row["n"])
+        sizes.setdefault(row["group"], set()).add(row["n"])
     if len(sizes) < 2:
         return None
     groups = list(sizes)[: max(2, min(_MOST_GROUPS, _MOST_DOTS // len(scores.setups)))]
-    labels = {group: f"{group} (n≤{sizes[group]:,})" for group in groups}
+    labels = {g: f"{g} (n{'≤' if len(sizes[g]) > 1 else '='}{max(sizes[g]):,})" for g in groups}
 
     def panel(name: str, title: str, width: int) -> Spec:
         found = marks(table, name, row=lambda row: labels.get(row["group"]))

@@ -39,6 +39,8 @@ _FRAME = re.compile(r'width="([\d.]+)" height="([\d.]+)" viewBox="[^"]*"')
 
 _PRINTED_POINTS = 8.25
 """The size of a saved figure's text. It stays over 7 pt in a figure that is shrunk by a seventh."""
+# Models write these, and a line that holds one would be set in another font.
+_PLAIN_SIGNS = str.maketrans("\u2010\u2011\u2012\u2009\u202f", "---  ")
 _RECORD = ".geotell-figures.json"
 _FORMULA = r"^[=@\t\r]|^[+-]\D"
 
@@ -147,7 +149,7 @@ def _printed(figure: Figure, points: float, suffix: str) -> bytes:
         svg = next(iter(figure.views.values()))(round(share * pixels))
         if float(_FRAME.findall(svg)[0][0]) <= 1.03 * pixels:
             break
-    svg = _FRAME.sub(framed, svg, count=1)
+    svg = _FRAME.sub(framed, svg, count=1).translate(_PLAIN_SIGNS)
     if suffix == "svg":
         return svg.encode()
     return vl_convert.svg_to_pdf(re.sub(r"[^\0-~]", lambda found: _embeddable(found[0]), svg))
