@@ -32,7 +32,7 @@ def stand_ins(monkeypatch):
     def open_model(model, progress):
         return TowerSpotter(Profile(model)) if isinstance(model, str) else load_model(model)
 
-    def detect(image, read=False):
+    def detect(image, **_):
         return [Region.from_box("code", *SIGN)] if image.size == SIZE else []
 
     monkeypatch.setattr(models, "load_model", open_model)

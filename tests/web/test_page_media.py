@@ -9,6 +9,7 @@ from PIL import Image, ImageStat
 from playwright.sync_api import expect
 
 from geotell.audit.video import audit_video
+from tests.protect.test_video_subject import filmed, looks  # noqa: F401
 from tests.support import carriers
 from tests.support.clips import LOCATION, beep_after_first_frame, read_frames, write_clip
 from tests.support.page import (
@@ -72,6 +73,21 @@ def test_a_video_is_audited_masked_played_and_forgotten(serve, visit, tmp_path):
 
     folder = folder_named_in(page)
     assert videos_in(folder)
+
+
+def test_a_video_starts_at_the_subject_level(looks, serve, visit, geotell, tmp_path):  # noqa: F811
+    clip = filmed(tmp_path / "a.mp4", count=4, sound="aac")
+    page = visit(serve())
+    choose(page, **{"a.mp4": clip.read_bytes(), "b.mp4": clip.read_bytes()})
+    expect(page.locator("#mute")).to_be_checked()
+    assert geotell("protect", clip, "--to", tmp_path / "cli.mp4").status == 0
+    assert download(page, tmp_path).read_bytes() == (tmp_path / "cli.mp4").read_bytes()
+    page.uncheck("#mute")
+    assert beep_after_first_frame(download(page, tmp_path))
+    expect(page.locator("#checks")).to_contain_text("The sound was kept")
+    expect(page.locator("#checks")).not_to_contain_text("--")
+    show_file(page, "b.mp4")
+    expect(page.locator("#mute")).to_be_checked()
 
 
 def test_a_video_that_cannot_be_played_or_read(stand_ins, serve, visit, tmp_path):

@@ -41,7 +41,8 @@ STATIC = "/static"
 _CODE = Path(__file__).parent / "static"
 _MAX_JSON_BYTES = 5 * 10**6
 _ZIP_PART_BYTES = 2**20
-_AUDITS_AT_ONCE = 2
+_JOBS_AT_ONCE = 2
+"""Of audits, and of drafts. Each may run a network that takes a gigabyte."""
 
 
 def create_app(models: Models, folder: Path) -> Starlette:
@@ -73,7 +74,8 @@ def create_app(models: Models, folder: Path) -> Starlette:
 class _Routes:
     def __init__(self, models: Models, files: OpenFiles) -> None:
         self._models, self._files, self._copier = models, files, Copier(files)
-        self._audits = threading.Semaphore(_AUDITS_AT_ONCE)
+        self._audits = threading.Semaphore(_JOBS_AT_ONCE)
+        self._drafts = threading.Semaphore(_JOBS_AT_ONCE)
 
     def state(self, request: Request) -> Response:
         offered = [locator.profile for locator in self._models.offered.values()]
@@ -125,7 +127,7 @@ class _Routes:
 
     async def draft(self, request: Request) -> Response:
         settings, file = await _parsed(request, Settings), self._file(request)
-        return self._job(file, partial(self._copier.draft, file, settings), None)
+        return self._job(file, partial(self._copier.draft, file, settings), self._drafts)
 
     async def copy(self, request: Request) -> Response:
         settings, file = await _parsed(request, Settings), self._file(request)

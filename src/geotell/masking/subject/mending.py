@@ -81,9 +81,7 @@ def thing_for(change: BoxEdit | Click, objects: Sequence[Detection], segmenter: 
     elif clicked := thing_at(*change.point, known, segmenter):
         box = clicked
     else:
-        thing = segmenter.at_point(*change.point)
-        thing = patches_touching(thing, grown(_spot(change, segmenter), _SLIVER))
-        return _without_others(thing, None, objects, segmenter)
+        return _part_at(change, objects, segmenter)
     if not any(one.label in ("person", *PETS) and is_same_box(one.box, box) for one in objects):
         return _without_others(thing_in(box, objects, segmenter), None, objects, segmenter)
     # Nothing is taken off for a seat: its mask often covers the legs of those who sit on it.
@@ -94,11 +92,15 @@ def thing_for(change: BoxEdit | Click, objects: Sequence[Detection], segmenter: 
 def _to_keep(
     change: BoxEdit | Click, kept: Mask, objects: Sequence[Detection], segmenter: Segmenter
 ) -> Mask:
-    """The thing named. A click in a small gap within what is kept also fills that gap."""
+    """The thing named, or the part that it lacks. A click in a small gap also fills that gap."""
     thing = thing_for(change, objects, segmenter)
     if isinstance(change, BoxEdit):
         return thing
-    gap = patches_touching(~kept, _spot(change, segmenter))
+    spot = _spot(change, segmenter)
+    is_body = any((body & spot).any() for body in _bodies_near(spot, objects, segmenter).values())
+    if not is_body and (thing & kept).sum() > thing.sum() / 2:
+        thing = _part_at(change, objects, segmenter)
+    gap = patches_touching(~kept, spot)
     is_open = gap[(0, -1), :].any() or gap[:, (0, -1)].any()
     return thing if is_open or gap.sum() > _LOOSE * kept.sum() else thing | gap
 
@@ -158,6 +160,13 @@ def _bodies_near(
         if overlap_area(found.box, near)
     }
     return {box: body for box, body in bodies.items() if body.any()}
+
+
+def _part_at(click: Click, objects: Sequence[Detection], segmenter: Segmenter) -> Mask:
+    """What the segmenter sees under a click, without asking the detector."""
+    near = grown(_spot(click, segmenter), _SLIVER)
+    part = patches_touching(segmenter.at_point(*click.point), near)
+    return _without_others(part, None, objects, segmenter)
 
 
 def _spot(click: Click, segmenter: Segmenter) -> Mask:

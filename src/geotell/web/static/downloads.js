@@ -6,8 +6,6 @@ import { dismiss, notify, openFiles, reportingTo, state, update } from "./store.
 import { backdropArrived } from "./uploads.js";
 
 const SUBJECT = "Download";
-// An order names a file only by its random key, so the browser may keep it over a reload.
-const STORED = "orders";
 
 const itemOf = (file) => ({ key: file.key, isVideo: Boolean(file.seconds), settings: planOf(file).settings });
 
@@ -17,7 +15,7 @@ export const download = (file) => place({ items: [itemOf(file)], isZip: false })
 export const downloadAll = () => place({ items: openFiles().map(itemOf), isZip: true }, state.arriving.filter(({ isDone }) => !isDone));
 
 export function resumeDownloads() {
-  for (const wanted of JSON.parse(sessionStorage.getItem(STORED) ?? "[]")) place(wanted);
+  for (const wanted of history.state ?? []) place(wanted);
 }
 
 export const cancelDownload = (order) => end(order);
@@ -79,7 +77,8 @@ let isLeaving = false;
 addEventListener("pagehide", () => (isLeaving = true));
 addEventListener("pageshow", () => (isLeaving = false));
 
+// The tab's history carries them over a reload. An order names a file only by its random key.
 function setOrders(orders) {
-  if (!isLeaving) sessionStorage.setItem(STORED, JSON.stringify(orders.map(({ wanted }) => wanted)));
+  if (!isLeaving) history.replaceState(orders.map(({ wanted }) => wanted), "");
   update({ orders });
 }

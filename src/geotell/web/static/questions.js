@@ -22,7 +22,9 @@ export async function ask(file, model) {
   update({ questions: [...state.questions, question] });
   const answer = await follow(address(`/copies/${copy.key}/guesses`), body, reportingTo(question)).then(
     (guesses) => ({ version, guesses }),
-    ({ name, message }) => ({ version, message: name === "AbortError" ? "You cancelled it." : message }),
+    ({ name, message, status }) => ({ version, status, message: name === "AbortError" ? "You cancelled it." : message }),
   );
-  updateFile(file.key, () => ({ answer }), { questions: state.questions.filter((other) => other !== question) });
+  // A refusal means that another tab has replaced the copy, so it is made again.
+  const answered = ({ results }) => ({ answer, results: answer.status ? { ...results, copy: undefined } : results });
+  updateFile(file.key, answered, { questions: state.questions.filter((other) => other !== question) });
 }

@@ -10,7 +10,13 @@ import { headline } from "./findings.js";
 
 export function drawStrip() {
   const items = openFiles().map((file) => ({ id: file.key, file }));
-  drawEach($("strip"), items, thumbnail, (tab, { id }) => tab.setAttribute("aria-current", id === state.currentKey));
+  drawEach($("strip"), items, thumbnail, markIfCurrent);
+}
+
+function markIfCurrent(tab, { id }) {
+  const isCurrent = id === state.currentKey;
+  if (isCurrent && tab.ariaCurrent !== "true") tab.scrollIntoView({ block: "nearest", inline: "nearest" });
+  tab.ariaCurrent = isCurrent;
 }
 
 function thumbnail({ file }) {
