@@ -8,16 +8,9 @@ from typing import Annotated, Any
 
 import typer
 
+from geotell.cli import options
 from geotell.cli.console import progress_display, say, say_json, tell
-from geotell.cli.options import (
-    RARELY_NEEDED,
-    AsJson,
-    DatasetColumns,
-    RunFolder,
-    Setups,
-    Split,
-    option,
-)
+from geotell.cli.options import AsJson, DatasetColumns, RunFolder, Setups, Split, option
 from geotell.tables.columns import parse_column_options
 
 _SMALL_MODEL = "hf:HuggingFaceTB/SmolVLM-256M-Instruct"
@@ -25,7 +18,7 @@ _SMALL_MODEL = "hf:HuggingFaceTB/SmolVLM-256M-Instruct"
 command = typer.Typer(
     help="Train a locator from a run or a dataset.", no_args_is_help=True, rich_markup_mode=None
 )
-_rare = partial(typer.Option, rich_help_panel=RARELY_NEEDED)
+_rare = partial(typer.Option, rich_help_panel=options.RARELY_NEEDED)
 
 _Dataset = Annotated[str, typer.Argument(metavar="DATASET", help="The photos to train on.")]
 _Out = Annotated[Path, option("FOLDER", "A new folder, or one to resume.")]
@@ -51,11 +44,9 @@ def examples(
     within_km: Annotated[float, typer.Option(help="Keep answers this near the truth.")] = 25,
     dataset: Annotated[str | None, option("PATH", "Keep to its ids, and take its photos.")] = None,
     split: Split = None,
-    setup: Setups = None,
+    setups: Setups = None,
     prompt: Annotated[str | None, option("NAME|FILE", "In place of each attempt's own.")] = None,
-    answers_only: Annotated[
-        bool, option("", "Drop reasoning and tools.", "--answers-only")
-    ] = False,
+    answers_only: Annotated[bool, option("", "Keep no reasoning.", "--answers-only")] = False,
     per_photo: Annotated[int | None, option("N", "Keep each photo's N nearest attempts.")] = None,
     verl: Annotated[bool, option("", "Also write verl's files.", "--verl")] = False,
     as_json: AsJson = False,
@@ -63,17 +54,9 @@ def examples(
     """Turn a run's near attempts into examples to learn."""
     from geotell.training.examples import ExamplesPlan, write_examples
 
+    kept: dict[str, Any] = {"answers_only": answers_only, "per_photo": per_photo, "verl": verl}
     plan = ExamplesPlan(
-        run,
-        out,
-        within_km,
-        dataset,
-        tuple(setup or ()),
-        prompt,
-        answers_only,
-        per_photo,
-        verl,
-        split,
+        run, out, within_km, dataset, tuple(setups or ()), prompt, split=split, **kept
     )
     with progress_display() as progress:
         summary = write_examples(plan, progress)
@@ -146,9 +129,7 @@ def rl(
 def head(
     dataset: _Dataset,
     out: _Out,
-    model: Annotated[
-        str, typer.Option("--model", "-m", help="Or local:large, clip:REPO.")
-    ] = "local",
+    model: Annotated[str, typer.Option("--model", "-m", help="A CLIP-like model.")] = "local",
     split: Split = None,
     apart_km: Annotated[float, _rare(help="The gap between the folds of cross-validation.")] = 25,
     embeddings: Annotated[Path | None, _rare(help="Their cache file. Default: in --out.")] = None,
@@ -176,26 +157,21 @@ def head(
     _say_how_to_run(out)
 
 
-def _tune(
-    method: str, column: list[str] | None, dry_run: bool, as_json: bool, **given: Any
-) -> None:
+def _tune(kind: str, column: list[str] | None, dry_run: bool, as_json: bool, **given: Any) -> None:
     from geotell.training import plans, tuning
 
     given |= {"report_to": given["report_to"] or (), "columns": parse_column_options(column or ())}
-    plan = plans.RlPlan(**given) if method == "rl" else plans.SftPlan(**given)
+    plan = plans.RlPlan(**given) if kind == "rl" else plans.SftPlan(**given)
+    job = tuning.open_job(plan)
     if dry_run:
-        estimate = tuning.estimate_training(plan)
+        estimate = job.estimate()
         say_json(asdict(estimate) | {"fits": estimate.fits}) if as_json else say(estimate.summary())
         if plan.check_memory and not estimate.fits:
             tell(estimate.refusal())
             raise typer.Exit(1)
         return
     with progress_display() as progress:
-        trained = (
-            tuning.train_rl(plan, progress)
-            if isinstance(plan, plans.RlPlan)
-            else tuning.train_sft(plan, progress)
-        )
+        trained = job.run(progress)
     # Under a launcher, only the first process speaks.
     if os.environ.get("RANK", "0") != "0":
         return
@@ -214,7 +190,6 @@ def _tune(
 
 def _say_how_to_run(folder: Path) -> None:
     from geotell.models.local.trained import read_record
-    from geotell.training.folder import run_options
 
     if record := read_record(folder):
-        say(f"Score it on other places: geotell run TEST {run_options(folder, record)} --out RUN")
+        say(f"Score it on other places: geotell run TEST {record.run_options(folder)} --out RUN")

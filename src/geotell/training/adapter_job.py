@@ -9,7 +9,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import nullcontext
 from dataclasses import asdict, dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from math import ceil, isfinite
 from pathlib import Path
 from statistics import fmean
@@ -18,6 +18,7 @@ from typing import Any
 import torch
 import transformers
 from accelerate import PartialState
+from peft import LoraConfig
 from PIL import Image
 
 from geotell.datasets.opening import open_dataset
@@ -121,8 +122,6 @@ class AdapterJob(ABC):
         batches = ceil(count / generative.default_batch_size())
         scoring = Work(count, count * tokens, written=batches * self.data.max_tokens)
         works = [(self.work_of_step(), steps - done), (scoring, EVALUATIONS * (1 - done / steps))]
-        patch = 3 * getattr(self._shape.config.vision_config, "patch_size", 16) ** 2
-        patches = self._longest_inputs["pixel_values"].numel() // patch
         return TrainingEstimate(
             examples=len(self.data.rows),
             steps=steps,
@@ -131,9 +130,9 @@ class AdapterJob(ABC):
             longest_tokens=tokens,
             device=pretrained.best_device().type,
             processes=self.processes,
-            memory_needed=self._bytes_needed(recomputes=self._recomputes),
-            memory=estimates.bytes_for_a_process(),
-            seconds=round(estimates.seconds_needed(self._shape, patches, works)),
+            memory_needed=self._memory.needed,
+            memory=self._memory.available,
+            seconds=round(estimates.seconds_needed(self._shape, self._longest_inputs, works)),
         )
 
     def run(self, progress: Progress) -> TrainedAdapter:
@@ -145,16 +144,14 @@ class AdapterJob(ABC):
             return self._result()
         if self.plan.check_memory and not estimate.fits:
             raise InputError(estimate.refusal())
-        with (
-            folder.claimed() if state.is_main_process else nullcontext(),
-            pretrained.quiet_transformers(),
-        ):
+        claim = folder.claimed() if state.is_main_process else nullcontext()
+        with claim, pretrained.quiet_transformers():
             trainer = self._open_trainer(progress)
-            checkpoint = folder.last_checkpoint()
-            if checkpoint and state.is_main_process:
-                _log.info("Resuming after step %d.", estimate.steps_done)
+            done = estimate.steps_done
+            if done and state.is_main_process:
+                _log.info("Resuming after step %d.", done)
             try:
-                trainer.train(resume_from_checkpoint=checkpoint and str(checkpoint))
+                trainer.train(str(folder.checkpoints / f"checkpoint-{done}") if done else None)
             except torch.OutOfMemoryError:
                 raise GeotellError("The memory ran out. Lower --max-side.") from None
             if state.is_main_process:
@@ -163,15 +160,13 @@ class AdapterJob(ABC):
         return self._result()
 
     def _open_trainer(self, progress: Progress) -> Any:
-        from peft import LoraConfig
-
         plan, model = self.plan, generative.load_chat_model(self.repo, trainable=True)
         if self.remembers_pictures:
             _remember_pictures(model)
-        adapter = None
+        lora = None
         if base_of(self.repo) == self.repo:
             layers = list(estimates.text_layers(model))
-            adapter = LoraConfig(r=self.rank, lora_alpha=2 * self.rank, target_modules=layers)
+            lora = LoraConfig(r=self.rank, lora_alpha=2 * self.rank, target_modules=layers)
         arguments = {
             "output_dir": str(self._folder.checkpoints),
             "max_steps": self._steps,
@@ -180,7 +175,7 @@ class AdapterJob(ABC):
             "use_cpu": self.on_cpu,
             "bf16": model.dtype == torch.bfloat16,
             "fp16": model.dtype == torch.float16,
-            "activation_checkpointing": self._recomputes,
+            "activation_checkpointing": self._memory.recomputes,
             "pad_to_multiple_of": None,
             "dataloader_pin_memory": False,
             "logging_steps": 1,
@@ -190,9 +185,7 @@ class AdapterJob(ABC):
             "disable_tqdm": True,
             "report_to": [name for name in plan.report_to if name != "none"],
         }
-        trainer = self.trainer(
-            model, arguments, processing_class=self.processor, peft_config=adapter
-        )
+        trainer = self.trainer(model, arguments, processing_class=self.processor, peft_config=lora)
         trainer.remove_callback(transformers.PrinterCallback)
 
         def evaluate() -> None:
@@ -207,8 +200,7 @@ class AdapterJob(ABC):
         trainer.accelerator.unwrap_model(trainer.model).save_pretrained(folder)
         self.processor.save_pretrained(folder)
         history = trainer.state.log_history
-        files.write_curves(folder, curves := files.curves_in(history))
-        values = curves.to_series(1).drop_nulls()
+        values = files.write_curves(folder, history)
         # One step is mostly noise.
         quarter = max(1, len(values) // 4)
         start, end = (round(fmean(part), 4) for part in (values[:quarter], values[-quarter:]))
@@ -260,9 +252,8 @@ class AdapterJob(ABC):
     def _evaluator(self) -> Evaluator | None:
         if self.plan.eval is None:
             return None
-        dataset = open_dataset(
-            self.plan.eval, split=self.plan.eval_split, columns=self.plan.columns
-        )
+        plan = self.plan
+        dataset = open_dataset(plan.eval, split=plan.eval_split, columns=plan.columns)
         return Evaluator(
             dataset, self._positions, lambda paths: Question(self.data.prompt, self.pictures(paths))
         )
@@ -293,31 +284,22 @@ class AdapterJob(ABC):
 
     @cached_property
     def _shape(self) -> Any:
+        """The model with every shape and no weights."""
         config = pretrained.load_config(base_of(self.repo))
-        with pretrained.quiet_transformers():
-            return estimates.empty_model(config)
+        with pretrained.quiet_transformers(), torch.device("meta"):
+            return transformers.AutoModelForImageTextToText.from_config(config)
 
     @cached_property
     def _longest_inputs(self) -> Any:
         rows = sorted(self.data.rows, key=lambda row: len(str(row)))[-_ROWS_MEASURED:]
         rows.append(max(self.data.rows, key=lambda row: len(row["images"])))
-        inputs = (
-            self.processor(
-                text=[self.text_of(row)], images=self.images(row["images"]), return_tensors="pt"
-            )
-            for row in rows
-        )
+        process = partial(self.processor, return_tensors="pt")
+        inputs = (process(text=[self.text_of(r)], images=self.images(r["images"])) for r in rows)
         return max(inputs, key=lambda one: one["input_ids"].shape[1])
 
     @cached_property
-    def _recomputes(self) -> bool:
-        """Whether to do each layer's work twice, which saves memory and takes a third longer."""
-        return self._bytes_needed(recomputes=False) > estimates.bytes_for_a_process() / 2
-
-    def _bytes_needed(self, *, recomputes: bool) -> int:
-        return estimates.bytes_needed(
-            self._shape, self.rank, self.work_of_step().held, recomputes=recomputes
-        )
+    def _memory(self) -> estimates.Memory:
+        return estimates.memory_for(self._shape, self.rank, self.work_of_step().held)
 
 
 class _Watcher(transformers.TrainerCallback):  # type: ignore[misc]
@@ -352,7 +334,7 @@ class _Watcher(transformers.TrainerCallback):  # type: ignore[misc]
         if state.is_world_process_zero:
             self._folder.mark_whole(state.global_step)
             if state.global_step < state.max_steps:
-                files.write_curves(self._folder.path, files.curves_in(state.log_history))
+                files.write_curves(self._folder.path, state.log_history)
 
 
 def _repo_of(model: str) -> str:
@@ -370,9 +352,7 @@ def _repo_of(model: str) -> str:
 def _rank_of(repo: str, asked: int | None) -> int:
     if base_of(repo) == repo:
         return asked or _USUAL_RANK
-    rank = int(
-        json.loads((Path(repo) / pretrained.ADAPTER_CONFIG).read_bytes()).get("r", _USUAL_RANK)
-    )
+    rank: int = LoraConfig.from_pretrained(repo).r
     if asked not in (None, rank):
         raise InputError(f"{repo} is an adapter of rank {rank}, which training cannot change.")
     return rank

@@ -9,7 +9,6 @@ from typing import Any, NamedTuple
 import numpy as np
 import psutil
 import torch
-import transformers
 
 from geotell.models.local.pretrained import best_device, cpu_dtype
 
@@ -19,8 +18,8 @@ _BYTES_FOR_A_TRAINED_WEIGHT = 16
 _BYTES_FOR_A_LOGIT = 12
 _LOGIT_TILE = 4096, 32768
 """The most tokens, and words of the vocabulary, whose logits TRL holds at a time."""
-_KEPT_FOR_A_TOKEN_IN_A_LAYER = 130
-"""Bytes for each hidden unit, with LoRA's float32 inputs counted."""
+_BYTES_FOR_A_UNIT = 130
+"""For each hidden unit of each token in each layer, with LoRA's float32 inputs counted."""
 _CONTAINER_LIMITS = ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes")
 _BEYOND_PRODUCTS = 1.5
 """A pass takes this many times as long as its matrix products."""
@@ -40,10 +39,13 @@ class Work(NamedTuple):
     """The most tokens that are trained on at a time."""
 
 
-def empty_model(config: Any) -> Any:
-    """Build a model with every shape and no weights."""
-    with torch.device("meta"):
-        return transformers.AutoModelForImageTextToText.from_config(config)
+class Memory(NamedTuple):
+    """Bytes for one process."""
+
+    needed: int
+    available: int
+    recomputes: bool
+    """Whether to do each layer's work twice, which saves memory and takes a third longer."""
 
 
 def text_layers(model: Any) -> dict[str, Any]:
@@ -56,20 +58,21 @@ def text_layers(model: Any) -> dict[str, Any]:
     }
 
 
-def bytes_needed(model: Any, rank: int, tokens: int, *, recomputes: bool) -> int:
-    """For one process that holds `tokens` at a time."""
+def memory_for(model: Any, rank: int, tokens: int) -> Memory:
+    """Work out the memory of a process that holds `tokens` at a time."""
     text = model.config.get_text_config()
     weights = count_weights(model) * _dtype_of(model).itemsize
     trained = rank * sum(sum(layer.weight.shape) for layer in text_layers(model).values())
-    layers = text.num_hidden_layers
-    kept = _KEPT_FOR_A_TOKEN_IN_A_LAYER
-    a_token = text.hidden_size * (kept + 4 * layers if recomputes else kept * layers)
-    logits = min(tokens, _LOGIT_TILE[0]) * min(text.vocab_size, _LOGIT_TILE[1])
-    working = tokens * a_token + logits * _BYTES_FOR_A_LOGIT
-    return int(_PROGRAM_BYTES + weights + trained * _BYTES_FOR_A_TRAINED_WEIGHT + working)
+    logits = min(tokens, _LOGIT_TILE[0]) * min(text.vocab_size, _LOGIT_TILE[1]) * _BYTES_FOR_A_LOGIT
+    fixed = _PROGRAM_BYTES + weights + trained * _BYTES_FOR_A_TRAINED_WEIGHT + logits
+    units, layers, kept = tokens * text.hidden_size, text.num_hidden_layers, _BYTES_FOR_A_UNIT
+    plain, available = int(fixed + units * kept * layers), _bytes_for_a_process()
+    if plain <= available / 2:
+        return Memory(plain, available, recomputes=False)
+    return Memory(int(fixed + units * (kept + 4 * layers)), available, recomputes=True)
 
 
-def seconds_needed(model: Any, patches: int, works: list[tuple[Work, float]]) -> float:
+def seconds_needed(model: Any, inputs: Any, works: list[tuple[Work, float]]) -> float:
     """Scale the time of two matrix products on this device. Each work is done so many times."""
     weight = torch.ones(4096, 4096, device=best_device(), dtype=_dtype_of(model))
 
@@ -79,7 +82,9 @@ def seconds_needed(model: Any, patches: int, works: list[tuple[Work, float]]) ->
 
     total = Work(*sum(np.multiply(work, times) for work, times in works))
     text = count_weights(model.get_decoder())
-    vision = count_weights(model.get_encoder(modality="image"))
+    vision = count_weights(model.base_model) - text
+    side = getattr(getattr(model.config, "vision_config", None), "patch_size", 16)
+    patches = inputs["pixel_values"].numel() / (3 * side**2) if "pixel_values" in inputs else 0
     # With the weights frozen, a backward pass costs about as much as a forward one.
     passes = text * (total.read + 2 * total.trained) + vision * patches * total.pictures
     calls = _SECONDS_TO_CALL_A_LAYER * model.config.get_text_config().num_hidden_layers
@@ -95,7 +100,7 @@ def _dtype_of(model: Any) -> Any:
     return cpu_dtype() if best_device().type == "cpu" else model.config.dtype or torch.float32
 
 
-def bytes_for_a_process() -> int:
+def _bytes_for_a_process() -> int:
     """A GPU's memory, or an even share of the machine's."""
     if best_device().type not in ("cpu", "mps"):
         return int(torch.accelerator.get_memory_info()[1])

@@ -9,10 +9,11 @@ import os
 import sqlite3
 from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager
-from dataclasses import asdict, dataclass, replace
+from dataclasses import dataclass, replace
+from functools import partial
 from itertools import product
 from pathlib import Path
-from typing import Annotated, NamedTuple
+from typing import Annotated, Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -27,11 +28,7 @@ from geotell.media.prepare import NO_LIMITS
 from geotell.models.local.atlas import Atlas, save_places
 from geotell.models.local.contrastive import HEAD_FILE, ContrastiveLocator
 from geotell.models.local.pretrained import weights_fingerprint
-from geotell.models.local.trained import (
-    TrainingRecord,
-    TrainingStage,
-    read_record,
-)
+from geotell.models.local.trained import TrainingRecord, TrainingStage, read_record
 from geotell.models.locator import ModelChoice
 from geotell.models.registry import is_hosted, open_locator
 from geotell.runs.sample_media import SampleFiles
@@ -70,17 +67,11 @@ class _HeadFit:
     log_prior: Matrix
     strength: _Strength | None
     """None if zero-shot was better, and the weights are those."""
-    zero_shot: float
-    with_head: float
-    gain_error: float
+    scores: dict[str, float]
 
 
 def _fit_head(
-    atlas: Atlas,
-    vectors: Matrix,
-    points: Sequence[Point],
-    folds: Sequence[Fold],
-    progress: Progress,
+    atlas: Atlas, vectors: Matrix, points: list[Point], folds: Sequence[Fold], progress: Progress
 ) -> _HeadFit:
     km = np.array([atlas.km_from(point) for point in points], dtype=np.float32)
     zero_shot = vectors @ atlas.weights.T + atlas.log_prior
@@ -105,14 +96,15 @@ def _fit_head(
         chosen = max(scores, key=lambda strength: scores[strength][fold.train].sum())
         fair[fold.test] = scores[chosen][fold.test]
     error = float((fair - plain).std(ddof=1) / np.sqrt(len(plain)))
-    measured = float(plain.mean()), float(fair.mean()), error
+    means = {"zero_shot": plain.mean(), "with_head": fair.mean(), "gain_error": error}
+    measured = {name: round(float(value), 1) for name, value in means.items()}
     if fair.mean() <= plain.mean():
-        return _HeadFit(atlas.weights, atlas.log_prior, None, *measured)
+        return _HeadFit(atlas.weights, atlas.log_prior, None, measured)
     best = max(scores, key=lambda strength: scores[strength].sum())
     slopes, offsets = _ridge(vectors, km, best.penalty)
     offsets = best.weight * offsets + best.correction * _surprise(nearness, zero_shot, km)
     weights = atlas.weights + best.weight * slopes
-    return _HeadFit(weights, atlas.log_prior + offsets, best, *measured)
+    return _HeadFit(weights, atlas.log_prior + offsets, best, measured)
 
 
 def _surprise(nearness: Matrix, zero_shot: Matrix, km: Matrix) -> Matrix:
@@ -143,57 +135,43 @@ def _geoscores(atlas: Atlas, logits: Matrix, km: Matrix) -> NDArray[np.float64]:
     return np.array([geoscore(float(away)) for away in km[np.arange(len(km)), guesses]])
 
 
-@dataclass(frozen=True)
-class _Embedder:
-    """The embedding of one sample. It holds no weights, so a Ray worker can take it."""
-
-    locator: ContrastiveLocator
-
-    def __call__(self, job: tuple[str, tuple[Path, ...]]) -> tuple[str, Matrix | str]:
-        digest, paths = job
-        try:
-            pictures = [picture.prepared(NO_LIMITS) for picture in SampleFiles(paths).read()[0]]
-            return digest, self.locator.prepare_embedding([pictures])()[0].mean(axis=0)
-        except PhotoError as error:
-            return digest, str(error)
+def _embed(locator: ContrastiveLocator, job: tuple[str, SampleFiles]) -> tuple[str, Matrix | str]:
+    """Embed the sample of this digest, or say why it cannot be."""
+    digest, files = job
+    try:
+        pictures = [picture.prepared(NO_LIMITS) for picture in files.read()[0]]
+        return digest, locator.prepare_embedding([pictures])()[0].mean(axis=0)
+    except PhotoError as error:
+        return digest, str(error)
 
 
 def _embed_dataset(
-    dataset: Dataset,
-    locator: ContrastiveLocator,
-    kept_in: Path,
-    ray: str | None,
-    progress: Progress,
+    dataset: Dataset, locator: ContrastiveLocator, cache: Path, ray: str | None, progress: Progress
 ) -> tuple[list[Sample], Matrix]:
     """Return the samples that can be read, and an embedding for each."""
     digests: dict[str, str] = {}
     faults: dict[str, str] = {}
-    jobs: dict[str, tuple[Path, ...]] = {}
+    jobs: dict[str, SampleFiles] = {}
     for sample in dataset.samples:
         paths = tuple(dataset.paths_of(sample))
         try:
             digests[sample.id] = stamp_of(paths).digest
-            jobs[digests[sample.id]] = paths
+            jobs[digests[sample.id]] = SampleFiles(paths)
         except (PhotoError, OSError) as error:
             faults[sample.id] = str(error)
     # With nothing to embed, this fails before the model is loaded.
     if not jobs:
         without_faulty(dataset, faults)
 
-    with _opened(kept_in) as db:
+    with _opened(cache) as db:
         encoder, _ = locator.load()
         model = json.dumps([encoder.fingerprint, locator.profile.identity["method"]])
         rows = db.execute("SELECT photo, vector FROM embeddings WHERE model = ?", (model,))
         vectors = {photo: np.frombuffer(data, "<f4") for photo, data in rows if photo in jobs}
         broken: dict[str, str] = {}
-        lacking = [job for job in jobs.items() if job[0] not in vectors]
-        for digest, made in spread(
-            _Embedder(locator),
-            lacking,
-            threads=(os.cpu_count() or 1) + 1,
-            ray_address=ray,
-            wants_gpu=True,
-        ):
+        new = [job for job in jobs.items() if job[0] not in vectors]
+        embed, threads = partial(_embed, locator), (os.cpu_count() or 1) + 1
+        for digest, made in spread(embed, new, threads=threads, ray_address=ray, wants_gpu=True):
             if isinstance(made, str):
                 broken[digest] = made
             else:
@@ -274,20 +252,13 @@ def train_head(plan: HeadPlan, progress: CheckedProgress = silent) -> TrainedHea
             for place, log_prior in zip(atlas.places, fit.log_prior, strict=True)
         ]
         save_places(out / HEAD_FILE, places, fit.weights / encoder.scale)
-        trained = TrainedHead(
-            out,
-            len(samples),
-            round(fit.zero_shot, 1),
-            round(fit.with_head, 1),
-            round(fit.gain_error, 1),
-            uses_head=fit.strength is not None,
-        )
+        results: dict[str, Any] = fit.scores | {"uses_head": fit.strength is not None}
         settings = {"model": plan.model, "apart_km": plan.apart_km, "seed": plan.seed}
         stage = TrainingStage(
             method="head",
             data={"dataset": dataset.source.name, "samples": len(samples)},
             settings=settings | (fit.strength._asdict() if fit.strength else {}),
-            results={k: v for k, v in asdict(trained).items() if k not in ("folder", "samples")},
+            results=results,
             versions=versions_of("numpy"),
         )
         folder = Path(locator.repo).expanduser()
@@ -295,10 +266,10 @@ def train_head(plan: HeadPlan, progress: CheckedProgress = silent) -> TrainedHea
             base=str(folder.resolve()) if folder.is_dir() else locator.repo,
             base_weights=weights_fingerprint(locator.repo),
             stages=[stage],
-            positions=[(point.lat, point.lon) for point in points if trained.uses_head],
+            positions=[(point.lat, point.lon) for point in points if fit.strength],
         )
         write_card(out, record)
-    return trained
+    return TrainedHead(out, len(samples), **results)
 
 
 def _open_base(model: str, progress: Progress) -> ContrastiveLocator:

@@ -3,6 +3,7 @@
 import logging
 from collections import Counter
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from functools import cached_property
 from math import isfinite
 from pathlib import Path
@@ -58,19 +59,10 @@ class SftJob(AdapterJob):
         asked = Counter(row["prompt"][0]["content"][-1].get("text", "") for row in rows)
         rendered = [self._rendered(row) for row in rows]
         longest = max((row["completion"] for row in rendered), key=len)
-        max_tokens = max(
-            _SHORT_REPLY_TOKENS, len(self.processor.tokenizer.encode(longest)) * 3 // 2
-        )
-        prompt = Prompt("examples", asked.most_common(1)[0][0])
-        return TrainingData(
-            rendered,
-            description,
-            summary.positions,
-            summary.prompts,
-            prompt,
-            max_tokens,
-            {"method": "sft"},
-        )
+        most = max(_SHORT_REPLY_TOKENS, len(self.processor.tokenizer.encode(longest)) * 3 // 2)
+        prompt, settings = Prompt("examples", asked.most_common(1)[0][0]), {"method": "sft"}
+        positions, names = summary.positions, summary.prompts
+        return TrainingData(rendered, description, positions, names, prompt, most, settings)
 
     def text_of(self, row: Row) -> str:
         return str(row["prompt"] + row["completion"])
@@ -122,10 +114,7 @@ class RlJob(AdapterJob):
         if len(samples) < (fewest := self.batch * self.processes):
             raise InputError(f"A step takes {fewest} photos, and there are {len(samples)}.")
         truths = [(sample.position.lat, sample.position.lon) for sample in samples]
-        rows = [
-            {"images": dataset.paths_of(sample), "truth": truth}
-            for sample, truth in zip(samples, truths, strict=True)
-        ]
+        rows = [{"images": dataset.paths_of(s), "truth": truths[n]} for n, s in enumerate(samples)]
         description = {"dataset": dataset.source.name, "samples": len(samples)}
         fitting = self.earlier.max_tokens if self.earlier and prompt.name == learned else None
         is_short = self.on_cpu and prompt.name == "direct"
@@ -158,9 +147,7 @@ class RlJob(AdapterJob):
 
     def trainer(self, model: Any, arguments: dict[str, Any], **common: Any) -> Any:
         # A sampled placeholder would have no picture to stand for, and end the job.
-        placeholders = [
-            getattr(model.config, f"{kind}_token_id", None) for kind in ("image", "video")
-        ]
+        ids = [getattr(model.config, f"{kind}_token_id", None) for kind in ("image", "video")]
         config = trl.GRPOConfig(
             **arguments,
             per_device_train_batch_size=self.generations,
@@ -169,7 +156,7 @@ class RlJob(AdapterJob):
             max_completion_length=self.data.max_tokens,
             temperature=self.plan.temperature,
             lr_scheduler_type="constant",
-            generation_kwargs={"suppress_tokens": [n for n in placeholders if n is not None]},
+            generation_kwargs={"suppress_tokens": [n for n in ids if n is not None]},
         )
         rewards = list(map(_for_trl, self.plan.rewards, _names(self.plan.rewards)))
         rows = _dataset(self, self._chat)
@@ -211,11 +198,9 @@ def _for_trl(reward: Reward, name: str) -> Callable[..., list[float]]:
     def of_batch(completions: Sequence[Any], truth: Sequence[Any], **_: Any) -> list[float]:
         replies = [messages[-1].get("content") or "" for messages in completions]
         values = [reward(reply, Point(*at)) for reply, at in zip(replies, truth, strict=True)]
-        try:
+        with suppress(TypeError):
             if all(map(isfinite, values)):
                 return list(map(float, values))
-        except TypeError:
-            pass
         raise InputError(f"The reward {name} must return a number, and gave {values!r:.100}.")
 
     of_batch.__name__ = name

@@ -14,23 +14,23 @@ if TYPE_CHECKING:
 @checks_arguments
 def train_sft(plan: SftPlan, progress: CheckedProgress = silent) -> TrainedAdapter:
     """Fit a LoRA adapter to examples, or resume doing so."""
-    return _job(plan).run(progress)
+    return open_job(plan).run(progress)
 
 
 @checks_arguments
 def train_rl(plan: RlPlan, progress: CheckedProgress = silent) -> TrainedAdapter:
     """Run GRPO on pairs of picture and position, or resume doing so."""
-    return _job(plan).run(progress)
+    return open_job(plan).run(progress)
 
 
 def estimate_training(plan: SftPlan | RlPlan) -> TrainingEstimate:
     """Estimate the steps, memory and time of a job. It loads no weights and writes nothing."""
     if not isinstance(plan, SftPlan | RlPlan):
         raise InputError(f"An SftPlan or an RlPlan was expected, not {type(plan).__name__}.")
-    return _job(plan).estimate()
+    return open_job(plan).estimate()
 
 
-def _job(plan: SftPlan | RlPlan) -> "AdapterJob":
+def open_job(plan: SftPlan | RlPlan) -> "AdapterJob":
     require_extra(
         "train", "Training a language model", "trl", "peft", "datasets", "torch", "psutil"
     )

@@ -7,8 +7,8 @@ from geotell.geo.gazetteer import cities, find_cities
 from geotell.models.local import atlas as places
 from geotell.models.local.atlas import (
     Atlas,
-    cached_places,
     choose_places,
+    open_places,
     read_places,
     shipped_file,
 )
@@ -26,7 +26,9 @@ def encoder(tmp_path_factory):
 def opened(encoder):
     """The vectors of the places, and each count of texts that the progress bar was given."""
     counts = []
-    _, vectors = cached_places(encoder, lambda task, done, total: counts.append((done, total)))
+    _, vectors = open_places(
+        "tiny", encoder, lambda task, done, total: counts.append((done, total))
+    )
     return vectors, counts
 
 
@@ -84,7 +86,7 @@ def test_an_interrupted_first_use_leaves_nothing_half_made(encoder, small_world)
             raise KeyboardInterrupt
 
     with pytest.raises(KeyboardInterrupt):
-        cached_places(encoder, interrupt)
+        open_places("tiny", encoder, interrupt)
     assert not list(small_world.glob("*.npz"))
     assert opened(encoder)[1]
 

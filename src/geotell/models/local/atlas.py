@@ -2,7 +2,6 @@
 
 import hashlib
 import json
-import logging
 from collections.abc import Sequence
 from contextlib import closing, suppress
 from dataclasses import asdict, dataclass, replace
@@ -17,6 +16,8 @@ from numpy.typing import NDArray
 from geotell.geo.gazetteer import EDITION, City, cities, name_counts
 from geotell.geo.names import countries, us_states
 from geotell.geo.point import EARTH_RADIUS_KM, GEOSCORE_SCALE_KM, Point
+from geotell.models.local.pretrained import PINNED
+from geotell.support.errors import InputError
 from geotell.support.files import cache_folder, replacing
 from geotell.support.progress import Progress
 
@@ -33,8 +34,6 @@ AREA_PROMPTS = (
     "a landscape in {area}.",
 )
 CONFIDENCE_KM = 200
-
-_log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True, slots=True)
@@ -149,13 +148,14 @@ def shipped_file(repo: str) -> Path:
     return Path(__file__).with_name("data") / f"{repo.rpartition('/')[2]}.npz"
 
 
-def cached_places(encoder: "Encoder", progress: Progress) -> EmbeddedPlaces:
-    """Read them from the cache. One process fills it, and any others wait for that one."""
+def open_places(repo: str, encoder: "Encoder", progress: Progress) -> EmbeddedPlaces:
+    """Read the shipped or the cached vectors. One process fills the cache, while others wait."""
+    if repo in PINNED:
+        if found := read_places(shipped_file(repo)):
+            return found
+        raise InputError(f"{shipped_file(repo)} is damaged. Install geotell again.")
     key = json.dumps([encoder.fingerprint, describe_places()])
     path = cache_folder() / f"places-{hashlib.sha256(key.encode()).hexdigest()[:16]}.npz"
-    if found := read_places(path):
-        return found
-    _log.info("This model's place vectors are not in the cache yet.")
     with FileLock(path.with_suffix(".lock")):
         if not (found := read_places(path)):
             save_places(path, *(found := embed_places(encoder, progress)))

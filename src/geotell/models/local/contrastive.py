@@ -16,14 +16,8 @@ from PIL import Image
 from geotell.media.photo.decode import image_of
 from geotell.media.picture import Picture
 from geotell.messages import Question, Reply
-from geotell.models.local.atlas import (
-    Atlas,
-    cached_places,
-    describe_places,
-    read_places,
-    shipped_file,
-)
-from geotell.models.local.pretrained import PINNED, best_device, once, require_local_extra
+from geotell.models.local.atlas import Atlas, describe_places, open_places, read_places
+from geotell.models.local.pretrained import best_device, once, require_local_extra
 from geotell.models.local.trained import TrainingRecord, check_base_weights
 from geotell.models.locator import Fault, Profile, reply_naming
 from geotell.support.errors import InputError
@@ -160,20 +154,8 @@ def short_side_needed(width: int, height: int, side: int) -> int:
 
 def views_of(image: Image.Image, side: int, full_size: tuple[int, int]) -> list[Image.Image]:
     """The views of a photo of `full_size`, cut from `image`, which may be a smaller copy of it."""
-    width, height = full_size
-    return [
-        image.resize(
-            (side, side),
-            Image.Resampling.BICUBIC,
-            (
-                left / width * image.width,
-                top / height * image.height,
-                right / width * image.width,
-                bottom / height * image.height,
-            ),
-        )
-        for left, top, right, bottom in view_boxes(width, height)
-    ]
+    boxes = np.divide(view_boxes(*full_size), full_size * 2) * (image.size * 2)
+    return [image.resize((side, side), Image.Resampling.BICUBIC, tuple(box)) for box in boxes]
 
 
 def _reply(atlas: Atlas, views: "Vectors") -> Reply:
@@ -190,10 +172,7 @@ def _load_encoder(repo: str) -> "Encoder":
 
 
 def _load_atlas(repo: str, encoder: "Encoder", progress: Progress, sharpness: float = 1) -> Atlas:
-    found = read_places(shipped_file(repo)) if repo in PINNED else cached_places(encoder, progress)
-    if found is None:
-        raise InputError(f"{shipped_file(repo)} is damaged. Install geotell again.")
-    return Atlas(*found, encoder.scale * sharpness)
+    return Atlas(*open_places(repo, encoder, progress), encoder.scale * sharpness)
 
 
 _load_local_atlas = partial(_load_atlas, sharpness=_LOCAL_SHARPNESS)

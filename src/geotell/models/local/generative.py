@@ -15,19 +15,11 @@ from typing import Annotated, Any
 
 from pydantic import Field
 
+from geotell.media.photo.decode import image_of
 from geotell.media.picture import ImageLimits, Picture
 from geotell.messages import Message, Prompt, Question, Reply, Stop, ToolCall, ToolResult, ToolSpec
-from geotell.models.local.pretrained import (
-    ADAPTER_CONFIG,
-    GENERATIVE,
-    as_fault,
-    best_device,
-    cpu_dtype,
-    load_model,
-    load_processor,
-    once,
-    require_local_extra,
-)
+from geotell.models.local import pretrained
+from geotell.models.local.pretrained import ADAPTER_CONFIG, as_fault, best_device, load_processor
 from geotell.models.local.trained import check_base_weights, read_record
 from geotell.models.locator import Profile
 from geotell.replies.boxes import BOX_FORMATS
@@ -81,8 +73,8 @@ def load_chat_model(repo: str, *, trainable: bool = False) -> Any:
     base = base_of(repo)
     if base != repo:
         require_extra("train", f"The adapter '{repo}'", "peft")
-    dtype = cpu_dtype() if best_device().type == "cpu" else "auto"
-    model = load_model(base, GENERATIVE.model_class, dtype)
+    dtype = pretrained.cpu_dtype() if best_device().type == "cpu" else "auto"
+    model = pretrained.load_model(base, pretrained.GENERATIVE.model_class, dtype)
     if base == repo:
         return model
     from peft import PeftModel
@@ -110,7 +102,7 @@ class GenerativeLocator:
         self, repo: str, options: Mapping[str, Any] | None = None, max_side: int | None = None
     ) -> None:
         name = f"hf:{repo}"
-        require_local_extra(name)
+        pretrained.require_local_extra(name)
         self.repo = repo
         self.training = read_record(repo)
         if self.training and self.training.stages[-1].method == "head":
@@ -138,7 +130,7 @@ class GenerativeLocator:
         return self.prepare(questions)()
 
     def prepare(self, questions: Sequence[Question]) -> Callable[[], list[Reply]]:
-        return Writer(*once(_load, self.repo), self.options).prepare(questions)
+        return Writer(*pretrained.once(_load, self.repo), self.options).prepare(questions)
 
 
 @dataclass(frozen=True)
@@ -151,8 +143,6 @@ class Writer:
 
     def prepare(self, questions: Sequence[Question]) -> Callable[[], list[Reply]]:
         """Decode and tokenize the questions, and return the call that runs the model on them."""
-        from geotell.media.photo.decode import image_of
-
         with as_fault():
             texts, pictures = zip(*(_render(self.processor, q) for q in questions), strict=True)
             start = self.processor.tokenizer.bos_token
@@ -255,9 +245,7 @@ def chat_of(messages: Iterable[Message]) -> list[dict[str, Any]]:
             chat.append(_from_user(message.pictures(), f"{lead}{message.text}".strip()))
             lead = ""
         else:
-            chat += (
-                _from_assistant(message) if message.role == "assistant" else _from_tools(message)
-            )
+            chat += _from_tools(message) if message.role == "tool" else [_from_assistant(message)]
     return chat
 
 
@@ -265,14 +253,14 @@ def _from_user(pictures: Iterable[Picture], words: str) -> dict[str, Any]:
     return {"role": "user", "content": [*({"type": "image"} for _ in pictures), *_text(words)]}
 
 
-def _from_assistant(message: Message) -> list[dict[str, Any]]:
+def _from_assistant(message: Message) -> dict[str, Any]:
     calls = [
         {"id": c.id, "type": "function", "function": {"name": c.name, "arguments": {**c.arguments}}}
         for c in message.parts
         if isinstance(c, ToolCall)
     ]
     said = {"role": "assistant", "content": _text(message.text)}
-    return [said | {"tool_calls": calls} if calls else said]
+    return said | {"tool_calls": calls} if calls else said
 
 
 def _from_tools(message: Message) -> list[dict[str, Any]]:

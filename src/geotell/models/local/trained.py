@@ -1,6 +1,7 @@
 """The record in a folder from `geotell train`. Reading it loads no model."""
 
 import json
+import shlex
 from collections.abc import Iterable
 from pathlib import Path
 from typing import Annotated, Any, Literal
@@ -10,7 +11,6 @@ from pydantic import AfterValidator, BaseModel, ConfigDict
 from geotell.models.local.pretrained import weights_fingerprint
 from geotell.support.checking import input_errors
 from geotell.support.errors import InputError
-from geotell.support.files import replacing
 
 RECORD_FILE = "training.json"
 FORMAT_VERSION = 1
@@ -53,9 +53,11 @@ class TrainingRecord(BaseModel):
     max_tokens: int | None = None
     """Enough for the replies that it learned."""
 
-    def write(self, folder: Path) -> None:
-        with replacing(folder / RECORD_FILE) as scratch:
-            scratch.write_text(self.model_dump_json() + "\n", "utf-8")
+    def run_options(self, folder: Path | str) -> str:
+        """The options that `geotell run` needs for this model."""
+        kind = "clip" if self.stages[-1].method == "head" else "hf"
+        prompt = ["--prompt", self.prompts[0]] if self.prompts else []
+        return shlex.join(["-m", f"{kind}:{folder}", *prompt])
 
 
 def read_record(repo: str | Path) -> TrainingRecord | None:
