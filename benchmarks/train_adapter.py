@@ -27,7 +27,7 @@ def measure(quick: bool) -> list[Row]:
                 epochs=0.5 if quick else 3,
                 batch=8,
                 learning_rate=5e-4,
-                max_side=256,
+                max_side=320,
             )
         )
         minutes = (time.monotonic() - began) / 60

@@ -13,7 +13,7 @@ from functools import cached_property, partial
 from math import ceil, isfinite
 from pathlib import Path
 from statistics import fmean
-from typing import Any
+from typing import Any, cast
 
 import torch
 import transformers
@@ -73,6 +73,12 @@ class AdapterJob(ABC):
         self.on_cpu = pretrained.best_device().type == "cpu"
         self.processes = int(os.environ.get("WORLD_SIZE", "1"))
         self.batch = plan.batch or (2 if isinstance(plan, RlPlan) and self.on_cpu else 4)
+        config = pretrained.load_config(base_of(self.repo))
+        self.remembers_pictures = self.on_cpu and config.model_type in ("idefics3", "smolvlm")
+        with pretrained.quiet_transformers(), torch.device("meta"):
+            self._shape = transformers.AutoModelForImageTextToText.from_config(config)
+        self.processor = generative.load_chat_processor(self.repo)
+        _limit_pictures(self.processor, config, self.max_side)
 
     @property
     @abstractmethod
@@ -88,16 +94,6 @@ class AdapterJob(ABC):
     @abstractmethod
     def trainer(self, model: Any, arguments: dict[str, Any], **common: Any) -> Any: ...
 
-    @cached_property
-    def processor(self) -> Any:
-        processor = generative.load_chat_processor(self.repo)
-        _limit_pictures(processor, self._shape.config, self.max_side)
-        return processor
-
-    @property
-    def remembers_pictures(self) -> bool:
-        return self.on_cpu and self._shape.config.model_type in ("idefics3", "smolvlm")
-
     def pictures(self, paths: Sequence[Path]) -> list[Picture]:
         """Prepare a sample's pictures as a run does."""
         found, _ = SampleFiles(tuple(paths)).read()
@@ -106,7 +102,7 @@ class AdapterJob(ABC):
     def images(self, paths: Sequence[Path]) -> list[Image.Image]:
         return list(map(image_of, self.pictures(paths)))
 
-    @cached_property
+    @property
     def longest_tokens(self) -> int:
         return int(self._longest_inputs["input_ids"].shape[1])
 
@@ -116,8 +112,9 @@ class AdapterJob(ABC):
         installed = transformers.integrations.get_available_reporting_integrations()
         if missing := set(self.plan.report_to) - {*installed, "none"}:
             raise InputError(f"--report-to: no tracker named '{min(missing)}' is installed.")
-        steps, tokens = self._steps, self.longest_tokens
-        done = steps if self._folder.is_finished else self._folder.steps_done()
+        per_epoch = ceil(len(self.data.rows) / (self.batch * self.processes))
+        steps, tokens = self.plan.steps or ceil(self.plan.epochs * per_epoch), self.longest_tokens
+        done = steps if self._folder.result() else self._folder.steps_done()
         count = len(self._evaluator.samples) / self.processes if self._evaluator else 0
         batches = ceil(count / generative.default_batch_size())
         scoring = Work(count, count * tokens, written=batches * self.data.max_tokens)
@@ -139,14 +136,14 @@ class AdapterJob(ABC):
         # This also gives each process its own GPU, before anything is put on one.
         state = PartialState(cpu=self.on_cpu)
         estimate, folder = self.estimate(), self._folder
-        if folder.is_finished:
+        if finished := folder.result():
             _log.info("%s is trained already.", folder.path)
-            return self._result()
+            return finished
         if self.plan.check_memory and not estimate.fits:
             raise InputError(estimate.refusal())
         claim = folder.claimed() if state.is_main_process else nullcontext()
         with claim, pretrained.quiet_transformers():
-            trainer = self._open_trainer(progress)
+            trainer = self._open_trainer(estimate.steps, progress)
             done = estimate.steps_done
             if done and state.is_main_process:
                 _log.info("Resuming after step %d.", done)
@@ -157,9 +154,9 @@ class AdapterJob(ABC):
             if state.is_main_process:
                 self._save(trainer)
             state.wait_for_everyone()
-        return self._result()
+        return cast(TrainedAdapter, folder.result())
 
-    def _open_trainer(self, progress: Progress) -> Any:
+    def _open_trainer(self, steps: int, progress: Progress) -> Any:
         plan, model = self.plan, generative.load_chat_model(self.repo, trainable=True)
         if self.remembers_pictures:
             _remember_pictures(model)
@@ -169,15 +166,15 @@ class AdapterJob(ABC):
             lora = LoraConfig(r=self.rank, lora_alpha=2 * self.rank, target_modules=layers)
         arguments = {
             "output_dir": str(self._folder.checkpoints),
-            "max_steps": self._steps,
+            "max_steps": steps,
             "learning_rate": plan.learning_rate,
             "seed": plan.seed,
             "use_cpu": self.on_cpu,
             "bf16": model.dtype == torch.bfloat16,
             "fp16": model.dtype == torch.float16,
             "activation_checkpointing": self._memory.recomputes,
-            "pad_to_multiple_of": None,
             "dataloader_pin_memory": False,
+            "pad_to_multiple_of": None,
             "logging_steps": 1,
             "logging_nan_inf_filter": False,
             "save_steps": plan.save_every,
@@ -234,16 +231,6 @@ class AdapterJob(ABC):
         self._folder.drop_checkpoints()
         pretrained.unload(str(self.plan.out))
 
-    def _result(self) -> TrainedAdapter:
-        record = read_record(self._folder.path)
-        assert record
-        return TrainedAdapter(self._folder.path, **record.stages[-1].results)
-
-    @property
-    def _steps(self) -> int:
-        steps_an_epoch = ceil(len(self.data.rows) / (self.batch * self.processes))
-        return self.plan.steps or ceil(self.plan.epochs * steps_an_epoch)
-
     @property
     def _positions(self) -> list[Position]:
         return [*(self.earlier.positions if self.earlier else ()), *self.data.positions]
@@ -283,13 +270,6 @@ class AdapterJob(ABC):
         return files.JobFolder(self.plan.out, self._settings)
 
     @cached_property
-    def _shape(self) -> Any:
-        """The model with every shape and no weights."""
-        config = pretrained.load_config(base_of(self.repo))
-        with pretrained.quiet_transformers(), torch.device("meta"):
-            return transformers.AutoModelForImageTextToText.from_config(config)
-
-    @cached_property
     def _longest_inputs(self) -> Any:
         rows = sorted(self.data.rows, key=lambda row: len(str(row)))[-_ROWS_MEASURED:]
         rows.append(max(self.data.rows, key=lambda row: len(row["images"])))
@@ -302,11 +282,11 @@ class AdapterJob(ABC):
         return estimates.memory_for(self._shape, self.rank, self.work_of_step().held)
 
 
+@dataclass
 class _Watcher(transformers.TrainerCallback):  # type: ignore[misc]
-    def __init__(
-        self, folder: files.JobFolder, progress: Progress, evaluate: Callable[[], None]
-    ) -> None:
-        self._folder, self._progress, self._evaluate = folder, progress, evaluate
+    _folder: files.JobFolder
+    _progress: Progress
+    _evaluate: Callable[[], None]
 
     def on_train_begin(self, args: Any, state: Any, control: Any, **_: Any) -> None:
         if state.is_world_process_zero:

@@ -10,9 +10,7 @@ import shutil
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass
-from functools import cached_property
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Annotated, Any
 
 import polars as pl
@@ -24,7 +22,7 @@ from geotell.datasets.opening import open_dataset
 from geotell.datasets.sample import Dataset, Sample
 from geotell.geo.point import Point, distance_km
 from geotell.media.picture import ImageLimits, Picture
-from geotell.messages import Message, Part, Prompt, Text, ToolCall, ToolResult, ToolSpec
+from geotell.messages import Message, Part, Prompt, Question, Text, ToolCall, ToolResult, ToolSpec
 from geotell.models.local.generative import chat_of
 from geotell.models.local.trained import Position, read_versioned
 from geotell.models.locator import ModelChoice
@@ -35,6 +33,7 @@ from geotell.runs.store.reader import Run
 from geotell.runs.store.records import Details, Setup
 from geotell.support.checking import CheckedProgress, OneOrMany, checked, checks_arguments
 from geotell.support.errors import InputError, PhotoError
+from geotell.support.files import scratch_folder
 from geotell.support.progress import Progress, silent
 from geotell.tools import specs_of
 from geotell.training.inputs import EXAMPLES_FILE, SUMMARY_FILE, ExamplesSummary, Row
@@ -47,6 +46,23 @@ _SAME_PLACE_KM = 1.0
 _COARSE_FROM_KM = 25
 
 _log = logging.getLogger(__name__)
+
+
+@checked
+class ExamplesPlan:
+    """Which attempts of a run become examples. The fields are the options of `train examples`."""
+
+    run: Path | str
+    out: Path | str
+    within_km: Annotated[float, Field(ge=0)] = 25.0
+    dataset: Path | str | None = None
+    """Keeps to the samples that it has, by id, and takes their photos from it."""
+    setups: OneOrMany[str] = ()
+    prompt: str | Path | None = None
+    answers_only: bool = False
+    per_photo: Annotated[int, Field(ge=1)] | None = None
+    verl: bool = False
+    split: str | None = None
 
 
 class _LeftOut(Exception):
@@ -68,26 +84,21 @@ class _Demonstration:
                 row = {"prompt": chat_of(before), "completion": chat_of([message]), "tools": tools}
                 yield row, [picture for earlier in before for picture in earlier.pictures()]
 
-    def digest(self) -> str:
-        digest = hashlib.sha256(repr(chat_of(self.messages)).encode())
-        for message in self.messages:
-            for picture in message.pictures():
-                digest.update(picture.data)
-        return digest.hexdigest()
+    def content(self) -> tuple[object, ...]:
+        pictures = (picture.data for message in self.messages for picture in message.pictures())
+        return repr(chat_of(self.messages)), *map(hash, pictures)
 
 
 class _Demonstrator:
-    """A maker of demonstrations. `prompt` replaces the one that each attempt was given."""
-
-    def __init__(self, run: Run, prompt: Prompt | None, answers_only: bool, decimals: int) -> None:
-        self._run = run
+    def __init__(self, run: Run, plan: ExamplesPlan) -> None:
+        self._run, self._answers_only = run, plan.answers_only
         self._setups = {setup.name: setup for setup in run.setups()}
-        self._prompt = prompt or (PROMPTS["direct"] if answers_only else None)
-        self._answers_only = answers_only
-        self._decimals = decimals
+        prompt = plan.prompt or ("direct" if plan.answers_only else None)
+        self._prompt = load_prompt(prompt) if prompt else None
+        self._decimals = 2 if plan.within_km >= _COARSE_FROM_KM else 4
 
     def of(self, attempt: Row) -> _Demonstration:
-        """Raises `_LeftOut`."""
+        """Turn an attempt into the conversation to learn, or raise `_LeftOut`."""
         key, setup = attempt["attempt"], self._setups[attempt["setup"]]
         details = self._run.details([key])[key]
         stored = self._run.transcripts([key]).get(key, [])
@@ -102,16 +113,9 @@ class _Demonstrator:
         prompt = self._prompt or _prompt_of(setup, stored, asked)
         pictures = tuple(messages[0].pictures())
         offered = setup.tools.split(",") if setup.tools and not self._answers_only else []
-        return _Demonstration(
-            prompt.name,
-            [
-                *([Message("system", (Text(prompt.system),))] if prompt.system else []),
-                Message("user", (*pictures, Text(prompt.user))),
-                *messages[1:],
-                Message("assistant", (Text(said),)),
-            ],
-            specs_of(offered, len(pictures)),
-        )
+        opening = Question(prompt, pictures).messages
+        shown = [*opening, *messages[1:], Message("assistant", (Text(said),))]
+        return _Demonstration(prompt.name, shown, specs_of(offered, len(pictures)))
 
     def _final_words(self, attempt: Row, details: Details, own: Sequence[Row]) -> str:
         point = Point(attempt["lat"], attempt["lon"])
@@ -180,60 +184,26 @@ def _part(stored: Mapping[str, Any], pictures: Mapping[str, Picture]) -> Part:
     return ToolResult(call, stored["text"], shown)
 
 
-@checked
-class ExamplesPlan:
-    """Which attempts of a run become examples. The fields are the options of `train examples`."""
-
-    run: Path | str
-    out: Path | str
-    within_km: Annotated[float, Field(ge=0)] = 25.0
-    dataset: Path | str | None = None
-    """Keeps to the samples that it has, by id, and takes their photos from it."""
-    setups: OneOrMany[str] = ()
-    prompt: str | Path | None = None
-    answers_only: bool = False
-    per_photo: Annotated[int, Field(ge=1)] | None = None
-    verl: bool = False
-    split: str | None = None
-
-
-class _PhotosById(Dataset):
-    """Finds the photos of a run's samples in another table, whose paths are spelt otherwise."""
-
-    @cached_property
-    def by_id(self) -> dict[str, Sample]:
-        return {sample.id: sample for sample in self.samples}
-
-    def paths_of(self, sample: Sample) -> list[Path]:
-        return super().paths_of(self.by_id[sample.id])
-
-
 @checks_arguments
 def write_examples(plan: ExamplesPlan, progress: CheckedProgress = silent) -> ExamplesSummary:
     """Write a folder for `train_sft`, in place of any examples that it held."""
     out = Path(plan.out).expanduser()
     if out.exists() and any(out.iterdir()) and not read_versioned(out / SUMMARY_FILE):
         raise InputError(f"{out} holds other files than examples. Choose another --out.")
-    out.parent.mkdir(parents=True, exist_ok=True)
-    with (
-        Run.open(plan.run, setups=plan.setups) as run,
-        TemporaryDirectory(prefix=f".{out.name}.", dir=out.parent) as scratch,
-    ):
-        summary = _write(run, plan, Path(scratch), progress)
+    with Run.open(plan.run, setups=plan.setups) as run, scratch_folder(out.parent) as scratch:
+        summary = _write(run, plan, scratch, progress)
         _warn_about_terms([setup for setup in run.setups() if setup.name in summary.attempts])
         out.mkdir(exist_ok=True)
         shutil.rmtree(out / _IMAGES_FOLDER, ignore_errors=True)
         for name in ("verl.parquet", "verl.sh", "verl_reward.py"):
             (out / name).unlink(missing_ok=True)
-        for made in Path(scratch).iterdir():
+        for made in scratch.iterdir():
             shutil.move(made, out / made.name)
     return summary
 
 
 def _write(run: Run, plan: ExamplesPlan, folder: Path, progress: Progress) -> ExamplesSummary:
-    left_out: Counter[str] = Counter()
-    kept: Counter[str] = Counter()
-    prompts: Counter[str] = Counter()
+    left_out, kept, prompts = Counter[str](), Counter[str](), Counter[str]()
     places: list[Position] = []
     questions: dict[str, tuple[Row, Position]] = {}
     count = 0
@@ -254,7 +224,8 @@ def _write(run: Run, plan: ExamplesPlan, folder: Path, progress: Progress) -> Ex
             if plan.verl:
                 questions[json.dumps([rows[0]["prompt"], rows[0]["images"]])] = rows[0], truth
     if not count:
-        raise InputError(f"No attempt makes an example. {_reasons(left_out)}")
+        reasons = "; ".join(f"{number:,}: {reason}" for reason, number in left_out.items())
+        raise InputError(f"No attempt makes an example. Left out: {reasons or 'none'}.")
     if plan.verl:
         _write_verl(folder, list(questions.values()))
     summary = ExamplesSummary(
@@ -274,14 +245,9 @@ def _demonstrations(
     run: Run, plan: ExamplesPlan, left_out: Counter[str], progress: Progress
 ) -> Iterator[tuple[Row, _Demonstration]]:
     """Yield them photo by photo, the nearest attempt first."""
-    demonstrator = _Demonstrator(
-        run,
-        None if plan.prompt is None else load_prompt(plan.prompt),
-        plan.answers_only,
-        decimals=2 if plan.within_km >= _COARSE_FROM_KM else 4,
-    )
+    demonstrator = _Demonstrator(run, plan)
     attempts = _near_attempts(run, plan, left_out).sort("id", "km", "attempt")
-    sample_id, seen = None, set[str]()
+    sample_id, seen = None, set[object]()
     for done, attempt in enumerate(attempts.iter_rows(named=True), start=1):
         progress("Making examples", done, attempts.height)
         if attempt["id"] != sample_id:
@@ -290,12 +256,12 @@ def _demonstrations(
             if len(seen) == plan.per_photo:
                 raise _LeftOut("nearer attempts filled --per-photo")
             shown = demonstrator.of(attempt)
-            if (digest := shown.digest()) in seen:
+            if (content := shown.content()) in seen:
                 raise _LeftOut("the same as another example")
         except _LeftOut as reason:
             left_out[str(reason)] += 1
         else:
-            seen.add(digest)
+            seen.add(content)
             yield attempt, shown
 
 
@@ -307,10 +273,8 @@ def _near_attempts(run: Run, plan: ExamplesPlan, left_out: Counter[str]) -> pl.D
         "a distance but no coordinates": pl.col("lat").is_not_null(),
     }
     if plan.dataset is not None:
-        given = open_dataset(plan.dataset, split=plan.split)
-        run.photos = photos = _PhotosById(given.source, given.samples)
-        _check_same_places(run, photos.by_id, plan.dataset)
-        needs = {f"not in {plan.dataset}": pl.col("id").is_in(list(photos.by_id)), **needs}
+        ids = _take_photos_from(open_dataset(plan.dataset, split=plan.split), run)
+        needs = {f"not in {plan.dataset}": pl.col("id").is_in(ids), **needs}
     for reason, need in needs.items():
         before, attempts = attempts.height, attempts.filter(need)
         if before > attempts.height:
@@ -318,11 +282,20 @@ def _near_attempts(run: Run, plan: ExamplesPlan, left_out: Counter[str]) -> pl.D
     return attempts
 
 
-def _check_same_places(run: Run, samples: Mapping[str, Sample], name: object) -> None:
-    """Ids such as 1.jpg recur between datasets, and a wrong join would teach wrong answers."""
+def _take_photos_from(given: Dataset, run: Run) -> list[str]:
+    """Make the run find its photos in another dataset, by id, and return that one's ids."""
+    by_id = {sample.id: sample for sample in given.samples}
+    # Ids such as 1.jpg recur between datasets, and a wrong join would teach wrong answers.
     for id_, lat, lon in run.samples().select("id", "true_lat", "true_lon").iter_rows():
-        if id_ in samples and distance_km(samples[id_].position, Point(lat, lon)) > _SAME_PLACE_KM:
-            raise InputError(f"{name} is not the run's dataset: its '{id_}' is at another place.")
+        if id_ in by_id and distance_km(by_id[id_].position, Point(lat, lon)) > _SAME_PLACE_KM:
+            raise InputError(f"{given.source} is another dataset: its '{id_}' is at another place.")
+
+    class ById(Dataset):
+        def paths_of(self, sample: Sample) -> list[Path]:
+            return given.paths_of(by_id[sample.id])
+
+    run.photos = ById(given.source, given.samples)
+    return list(by_id)
 
 
 def _saved(folder: Path, picture: Picture) -> str:
@@ -357,11 +330,6 @@ def _write_verl(folder: Path, asked: Sequence[tuple[Row, Position]]) -> None:
     pl.DataFrame(rows).write_parquet(folder / "verl.parquet", row_group_size=256)
     for template in _VERL_TEMPLATES.glob("verl*.txt"):
         shutil.copyfile(template, folder / template.stem)
-
-
-def _reasons(left_out: Mapping[str, Any]) -> str:
-    listed = "; ".join(f"{count:,}: {reason}" for reason, count in left_out.items())
-    return f"Left out: {listed}." if listed else "The run has none."
 
 
 def _warn_about_terms(setups: Sequence[Setup]) -> None:

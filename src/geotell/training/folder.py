@@ -17,10 +17,11 @@ from filelock import FileLock, Timeout
 from jinja2 import Template
 
 from geotell import __version__
-from geotell.models.local.trained import FORMAT_VERSION, RECORD_FILE, TrainingRecord, read_versioned
+from geotell.models.local import trained
+from geotell.models.local.trained import FORMAT_VERSION, TrainingRecord, read_record, read_versioned
 from geotell.support.errors import InputError
 from geotell.support.files import replacing
-from geotell.training.plans import Evaluation
+from geotell.training.plans import Evaluation, TrainedAdapter
 
 EVAL_CURVE = "eval_geoscore"
 _JOB_FILE = "job.json"
@@ -34,9 +35,10 @@ class JobFolder:
         self.checkpoints = self.path / "checkpoints"
         self._settings: dict[str, Any] = json.loads(json.dumps(settings))
 
-    @property
-    def is_finished(self) -> bool:
-        return read_versioned(self.path / RECORD_FILE) is not None
+    def result(self) -> TrainedAdapter | None:
+        """None until the job has finished."""
+        record = read_record(self.path)
+        return record and TrainedAdapter(self.path, **record.stages[-1].results)
 
     def check(self) -> None:
         """Refuse a folder of other files, or of a job that has saved work with other settings."""
@@ -44,7 +46,7 @@ class JobFolder:
         if begun is None:
             if self.path.exists() and any(f.name[0] != "." for f in self.path.iterdir()):
                 raise InputError(f"{self.path} holds other files. Choose another --out.")
-        elif self.is_finished or self.steps_done():
+        elif self.result() or self.steps_done():
             before = begun.get("settings", {})
             if changed := [name for name, now in self._settings.items() if before.get(name) != now]:
                 raise InputError(
@@ -138,6 +140,6 @@ def write_card(folder: Path, record: TrainingRecord) -> None:
     card = Template(source, trim_blocks=True).render(
         helpers, name=folder.resolve().name, record=record
     )
-    for name, text in (("README.md", card), (RECORD_FILE, record.model_dump_json())):
+    for name, text in (("README.md", card), (trained.RECORD_FILE, record.model_dump_json())):
         with replacing(folder / name) as scratch:
             scratch.write_text(text.strip() + "\n", "utf-8")

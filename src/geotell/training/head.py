@@ -59,8 +59,7 @@ class _Strength(NamedTuple):
     correction: float
 
 
-@dataclass(frozen=True)
-class _HeadFit:
+class _HeadFit(NamedTuple):
     """A fitted head, and mean GeoScores with each sample in the fold that left its place out."""
 
     weights: Matrix
@@ -132,7 +131,7 @@ def _ridge(vectors: Matrix, km: Matrix, penalty: float) -> tuple[Matrix, Matrix]
 
 def _geoscores(atlas: Atlas, logits: Matrix, km: Matrix) -> NDArray[np.float64]:
     guesses = (_beliefs(logits) @ atlas.payoff).argmax(axis=1)
-    return np.array([geoscore(float(away)) for away in km[np.arange(len(km)), guesses]])
+    return np.asarray(geoscore(km[np.arange(len(km)), guesses]), np.float64)
 
 
 def _embed(locator: ContrastiveLocator, job: tuple[str, SampleFiles]) -> tuple[str, Matrix | str]:
@@ -162,7 +161,6 @@ def _embed_dataset(
     # With nothing to embed, this fails before the model is loaded.
     if not jobs:
         without_faulty(dataset, faults)
-
     with _opened(cache) as db:
         encoder, _ = locator.load()
         model = json.dumps([encoder.fingerprint, locator.profile.identity["method"]])
@@ -247,10 +245,8 @@ def train_head(plan: HeadPlan, progress: CheckedProgress = silent) -> TrainedHea
         points = [sample.position for sample in samples]
         folds = folds_by_place(samples, _FOLDS, plan.apart_km, plan.seed)
         fit = _fit_head(atlas, vectors, points, folds, progress)
-        places = [
-            replace(place, log_prior=float(log_prior))
-            for place, log_prior in zip(atlas.places, fit.log_prior, strict=True)
-        ]
+        priors = zip(atlas.places, fit.log_prior.tolist(), strict=True)
+        places = [replace(place, log_prior=log_prior) for place, log_prior in priors]
         save_places(out / HEAD_FILE, places, fit.weights / encoder.scale)
         results: dict[str, Any] = fit.scores | {"uses_head": fit.strength is not None}
         settings = {"model": plan.model, "apart_km": plan.apart_km, "seed": plan.seed}

@@ -130,7 +130,7 @@ class RlJob(AdapterJob):
         }
         return TrainingData(rows, description, truths, [prompt.name], prompt, max_tokens, settings)
 
-    @cached_property
+    @property
     def generations(self) -> int:
         return self.plan.generations or (4 if self.on_cpu else 8)
 

@@ -31,9 +31,7 @@ def estimate_training(plan: SftPlan | RlPlan) -> TrainingEstimate:
 
 
 def open_job(plan: SftPlan | RlPlan) -> "AdapterJob":
-    require_extra(
-        "train", "Training a language model", "trl", "peft", "datasets", "torch", "psutil"
-    )
+    require_extra("train", "Training", "trl", "peft", "datasets", "torch", "psutil")
     from geotell.training.trainers import RlJob, SftJob
 
     return RlJob(plan) if isinstance(plan, RlPlan) else SftJob(plan)

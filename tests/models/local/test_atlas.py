@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 from geotell.geo.gazetteer import cities, find_cities
+from geotell.geo.point import distance_km
 from geotell.models.local import atlas as places
 from geotell.models.local.atlas import (
     Atlas,
@@ -61,14 +62,13 @@ def test_the_shipped_places_are_current_reach_every_country_and_keep_apart():
     assert {city.country for city in chosen} == {city.country for city in cities()}
     italian = [city for city in chosen if city.country == "IT"]
     assert "Venice" in [city.name for city in italian]
-    directions = places.unit_vectors([city.position for city in italian])
-    km = places.distances_km(directions, directions)
+    km = np.array([[distance_km(a.position, b.position) for a in italian] for b in italian])
     assert km[np.triu_indices(len(italian), 1)].min() >= places.SPACING_KM
 
 
 def test_places_are_embedded_once_and_with_a_progress_bar(encoder, small_world):
     first, counts = opened(encoder)
-    assert (counts[0], counts[-1]) == ((0, 16), (16, 16))
+    assert (counts[0], counts[-1]) == ((0, None), (16, 16))
     again, counts = opened(encoder)
     assert counts == []
     assert np.array_equal(first, again)
@@ -77,7 +77,7 @@ def test_places_are_embedded_once_and_with_a_progress_bar(encoder, small_world):
 def test_of_several_that_ask_at_once_only_one_embeds(encoder, small_world):
     with ThreadPoolExecutor(3) as pool:
         results = list(pool.map(opened, [encoder] * 3))
-    assert sum(bool(counts) for _, counts in results) == 1
+    assert sum((16, 16) in counts for _, counts in results) == 1
 
 
 def test_an_interrupted_first_use_leaves_nothing_half_made(encoder, small_world):

@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 
 from geotell.geo.gazetteer import EDITION, City, cities, name_counts
 from geotell.geo.names import countries, us_states
-from geotell.geo.point import EARTH_RADIUS_KM, GEOSCORE_SCALE_KM, Point
+from geotell.geo.point import GEOSCORE_SCALE_KM, Point, distance_km
 from geotell.models.local.pretrained import PINNED
 from geotell.support.errors import InputError
 from geotell.support.files import cache_folder, replacing
@@ -34,6 +34,7 @@ AREA_PROMPTS = (
     "a landscape in {area}.",
 )
 CONFIDENCE_KM = 200
+_TASK = "Embedding place names (first use only)"
 
 
 @dataclass(frozen=True, slots=True)
@@ -56,8 +57,8 @@ class Atlas:
         self.places = places
         self.weights = vectors * np.float32(scale)
         self.log_prior = np.array([place.log_prior for place in places], dtype=np.float32)
-        self._directions = unit_vectors([place.city.position for place in places])
-        km = distances_km(self._directions, self._directions)
+        self._positions = _positions_of(places)
+        km = distance_km(self._positions[:, None], self._positions)
         self.payoff = np.exp(-km / GEOSCORE_SCALE_KM).astype(np.float32)
         """For a guess of one place when the truth is another."""
 
@@ -75,7 +76,7 @@ class Atlas:
         return self.places[int(self.expected_scores(belief).argmax())].city
 
     def km_from(self, point: Point) -> NDArray[np.float64]:
-        return np.asarray(distances_km(unit_vectors([point]), self._directions)[0])
+        return np.asarray(distance_km(point, self._positions))
 
     def confidence(self, belief: NDArray[np.float64], guess: City) -> float:
         """The probability that the photo was taken within `CONFIDENCE_KM` of the guess."""
@@ -109,7 +110,7 @@ def choose_places() -> list[Place]:
         return Place(city, area, log(names) + POPULATION_EXPONENT * log(1 + city.population))
 
     ranked = sorted(map(place_of, cities()), key=lambda place: -place.log_prior)
-    directions = unit_vectors([place.city.position for place in ranked])
+    positions = _positions_of(ranked)
     codes = np.array([place.city.country for place in ranked])
     crowded = np.zeros(len(ranked), dtype=np.bool_)
     chosen: list[Place] = []
@@ -119,7 +120,7 @@ def choose_places() -> list[Place]:
             chosen.append(place)
             covered.add(place.city.country)
             compatriots = np.flatnonzero(codes == place.city.country)
-            km = distances_km(directions[[index]], directions[compatriots])[0]
+            km = distance_km(place.city.position, positions[compatriots])
             crowded[compatriots[km < SPACING_KM]] = True
     return chosen
 
@@ -130,13 +131,11 @@ def embed_places(encoder: "Encoder", progress: Progress) -> EmbeddedPlaces:
     towns = [CITY_PROMPT.format(city=place.city.name, area=place.area) for place in places]
     areas = [[prompt.format(area=place.area) for prompt in AREA_PROMPTS] for place in places]
     texts = list(dict.fromkeys([*towns, *(text for area in areas for text in area)]))
-    task = "Embedding place names (first use only)"
-    progress(task, 0, len(texts))
     rows: list[NDArray[np.float32]] = []
     with closing(encoder.embed_texts(texts)) as batches:
         for batch in batches:
             rows.extend(batch)
-            progress(task, len(rows), len(texts))
+            progress(_TASK, len(rows), len(texts))
     vector_of = dict(zip(texts, rows, strict=True))
     wide = np.array([sum(vector_of[text] for text in area) for area in areas])
     wide /= np.linalg.norm(wide, axis=1, keepdims=True)
@@ -156,6 +155,9 @@ def open_places(repo: str, encoder: "Encoder", progress: Progress) -> EmbeddedPl
         raise InputError(f"{shipped_file(repo)} is damaged. Install geotell again.")
     key = json.dumps([encoder.fingerprint, describe_places()])
     path = cache_folder() / f"places-{hashlib.sha256(key.encode()).hexdigest()[:16]}.npz"
+    if found := read_places(path):
+        return found
+    progress(_TASK, 0, None)
     with FileLock(path.with_suffix(".lock")):
         if not (found := read_places(path)):
             save_places(path, *(found := embed_places(encoder, progress)))
@@ -181,12 +183,5 @@ def _place(city: dict[str, Any], area: str, log_prior: float) -> Place:
     return Place(replace(City(**city), position=Point(**city["position"])), area, log_prior)
 
 
-def distances_km(starts: NDArray[np.float64], ends: NDArray[np.float64]) -> NDArray[np.float64]:
-    """A row for each start and a column for each end, all given as unit vectors."""
-    cosines = np.einsum("sd,ed->se", starts, ends)
-    return np.asarray(EARTH_RADIUS_KM * np.arccos(np.clip(cosines, -1, 1)))
-
-
-def unit_vectors(points: Sequence[Point]) -> NDArray[np.float64]:
-    lat, lon = np.radians([(point.lat, point.lon) for point in points]).T
-    return np.stack([np.cos(lat) * np.cos(lon), np.cos(lat) * np.sin(lon), np.sin(lat)], axis=1)
+def _positions_of(places: Sequence[Place]) -> NDArray[np.float64]:
+    return np.array([(place.city.position.lat, place.city.position.lon) for place in places])

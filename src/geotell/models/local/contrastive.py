@@ -55,9 +55,9 @@ class ContrastiveLocator:
             identity["sharpness"] = _LOCAL_SHARPNESS
         self.profile = Profile(name, identity, reads_prompt=False)
 
-    def __reduce__(self) -> tuple[Any, ...]:
+    def __getstate__(self) -> dict[str, Any]:
         # A progress display stays in its own process.
-        return ContrastiveLocator, (self.repo, self.profile.name)
+        return vars(self) | {"_progress": silent}
 
     def load(self) -> tuple["Encoder", Atlas]:
         """Load the model and its places, which all locators of this repo in a process share."""
@@ -113,9 +113,6 @@ class HeadLocator(ContrastiveLocator):
         self._digest = hashlib.sha256(self._file.read_bytes()).hexdigest()[:16]
         identity = {"repo": record.base, "method": _METHOD_VERSION, "head": self._digest}
         self.profile = replace(self.profile, identity=identity)
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        return HeadLocator, (str(self._file.parent), self.training, self.profile.name)
 
     def load(self) -> tuple["Encoder", Atlas]:
         encoder = once(_load_encoder, self.repo)

@@ -14,14 +14,13 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 from PIL import Image
+from torch.nn import functional
 
 from geotell.models.local import pretrained
 from geotell.models.local.pretrained import CONTRASTIVE, PINNED, load_model, load_part
 
 Vectors = NDArray[np.float32]
 
-_TEXTS_AT_ONCE_ON_CPU = 8
-_TEXTS_AT_ONCE_ON_GPU = 256
 _USUAL_SCALE = 100.0
 _USUAL_SIDE = 256
 _FUSED_ACTIVATIONS = {"gelu": "none", "gelu_pytorch_tanh": "tanh"}
@@ -44,7 +43,7 @@ class Encoder:
         else:
             processor = pretrained.load_processor(repo, CONTRASTIVE)
             self._image_processor, self._tokenizer = processor.image_processor, processor.tokenizer
-            self.model = load_model(repo, CONTRASTIVE.model_class, dtype)
+            self.model = load_model(repo, CONTRASTIVE, dtype)
             self._image_features = self.model.get_image_features
             log_scale = getattr(self.model, "logit_scale", None)
             self.scale = _USUAL_SCALE if log_scale is None else float(log_scale.float().exp())
@@ -58,7 +57,7 @@ class Encoder:
 
     def embed_texts(self, texts: Sequence[str]) -> Generator[Vectors, None, None]:
         """Yield a batch at a time, in order. Closing it drops the batches not yet begun."""
-        size = _TEXTS_AT_ONCE_ON_CPU if self._on_cpu else _TEXTS_AT_ONCE_ON_GPU
+        size = 8 if self._on_cpu else 256
         batches = [texts[start : start + size] for start in range(0, len(texts), size)]
         yield from self.pool.map(self._embed_texts, batches)
 
@@ -113,9 +112,7 @@ class _PackedLinear(torch.nn.Module):  # type: ignore[misc]
         inputs = inputs.to(self.linear.weight.dtype)
         if inputs.requires_grad:  # The packed form has no gradient.
             outputs = self.linear(inputs)
-            if self.gelu is None:
-                return outputs
-            return torch.nn.functional.gelu(outputs, approximate=self.gelu)
+            return functional.gelu(outputs, approximate=self.gelu) if self.gelu else outputs
         if self.packed is None:
             self.packed = torch.ops.mkldnn._reorder_linear_weight(self.linear.weight.data)
         return torch.ops.mkldnn._linear_pointwise(
@@ -142,7 +139,7 @@ def _pack_linear_layers(model: Any, dtype: Any) -> None:
 
 
 def _unit(features: Any) -> Any:
-    return torch.nn.functional.normalize(features.pooler_output.float(), dim=-1)
+    return functional.normalize(features.pooler_output.float(), dim=-1)
 
 
 def _single_threaded_workers(count: int) -> ThreadPoolExecutor:

@@ -74,7 +74,7 @@ def load_chat_model(repo: str, *, trainable: bool = False) -> Any:
     if base != repo:
         require_extra("train", f"The adapter '{repo}'", "peft")
     dtype = pretrained.cpu_dtype() if best_device().type == "cpu" else "auto"
-    model = pretrained.load_model(base, pretrained.GENERATIVE.model_class, dtype)
+    model = pretrained.load_model(base, pretrained.GENERATIVE, dtype)
     if base == repo:
         return model
     from peft import PeftModel
@@ -130,7 +130,9 @@ class GenerativeLocator:
         return self.prepare(questions)()
 
     def prepare(self, questions: Sequence[Question]) -> Callable[[], list[Reply]]:
-        return Writer(*pretrained.once(_load, self.repo), self.options).prepare(questions)
+        processor = pretrained.once(load_chat_processor, self.repo)
+        model = pretrained.once(load_chat_model, self.repo)
+        return Writer(model, processor, self.options).prepare(questions)
 
 
 @dataclass(frozen=True)
@@ -213,14 +215,8 @@ def _sampler(seeds: Sequence[int], temperature: float) -> Callable[[Any, Any], A
     return add_noise
 
 
-def _load(repo: str) -> tuple[Any, Any]:
-    processor = load_chat_processor(repo)
-    return load_chat_model(repo), processor
-
-
 def template_takes_tools(processor: Any) -> bool:
-    has_template = bool(getattr(processor, "chat_template", None))
-    return has_template and _PROBE.tools[0].name in _render(processor, _PROBE)[0]
+    return _PROBE.tools[0].name in _render(processor, _PROBE)[0]
 
 
 def _render(processor: Any, question: Question) -> tuple[str, list[Picture]]:

@@ -32,34 +32,19 @@ class Pinned(NamedTuple):
     """What it multiplies a similarity by, which its vision half does not store."""
 
 
-class ModelKind(NamedTuple):
-    """A family of models, by the names that transformers gives its class and its table."""
-
-    model_class: str
-    mapping: str
-    prefix: str
-    description: str
-
-
 ADAPTER_CONFIG = "adapter_config.json"
 PINNED = {
     "google/siglip2-base-patch16-224": Pinned(
         "75de2d55ec2d0b4efc50b3e9ad70dba96a7b2fa2", 1.5, 112.6689
     ),
 }
-CONTRASTIVE = ModelKind(
-    "AutoModelForZeroShotImageClassification",
-    "MODEL_FOR_ZERO_SHOT_IMAGE_CLASSIFICATION_MAPPING",
-    "clip",
-    "a CLIP-like model that matches pictures with texts",
-)
-GENERATIVE = ModelKind(
-    "AutoModelForImageTextToText",
-    "MODEL_FOR_IMAGE_TEXT_TO_TEXT_MAPPING",
-    "hf",
-    "a model that writes text about a picture",
-)
+CONTRASTIVE = "AutoModelForZeroShotImageClassification"
+GENERATIVE = "AutoModelForImageTextToText"
 
+_KINDS = {
+    CONTRASTIVE: ("clip:", "a CLIP-like model that matches pictures with texts"),
+    GENERATIVE: ("hf:", "a model that writes text about a picture"),
+}
 _HUB_NAME = re.compile(r"(\w[\w.-]*/)?\w[\w.-]*")
 
 _log = logging.getLogger(__name__)
@@ -121,24 +106,20 @@ def load_model(repo: str, class_name: str, dtype: object) -> Any:
     return _from_disk_or_hub(repo, load, announce=True)
 
 
-def load_config(repo: str, wanted: ModelKind = GENERATIVE) -> Any:
+def load_config(repo: str, wanted: str = GENERATIVE) -> Any:
     """Load the configuration, and refuse a model of another kind."""
     import transformers
 
     config = load_part("AutoConfig", repo)
-    kinds = [
-        k for k in (CONTRASTIVE, GENERATIVE) if type(config) in getattr(transformers, k.mapping)
-    ]
+    kinds = [kind for kind in _KINDS if type(config) in getattr(transformers, kind)._model_mapping]
     if wanted not in kinds:
-        hint = f" Name it as {kinds[0].prefix}:{repo}." if kinds else ""
-        raise InputError(
-            f"'{repo}' is of the type {config.model_type}, and {wanted.prefix}: "
-            f"takes {wanted.description}.{hint}"
-        )
+        (prefix, takes), kind = _KINDS[wanted], config.model_type
+        hint = f" Name it as {_KINDS[kinds[0]][0]}{repo}." if kinds else ""
+        raise InputError(f"'{repo}' is of the type {kind}, and {prefix} takes {takes}.{hint}")
     return config
 
 
-def load_processor(repo: str, kind: ModelKind = GENERATIVE) -> Any:
+def load_processor(repo: str, kind: str = GENERATIVE) -> Any:
     """Load the tokenizer and the image processor, which need no weights."""
     if not (Path(repo).expanduser() / ADAPTER_CONFIG).is_file():
         load_config(repo, kind)
@@ -215,7 +196,13 @@ def _load_processor(repo: str, **source: object) -> Any:
     try:
         processor = load()
     except ImportError:
-        processor = load(video_processor=_unused_video_processor())
+        # Its video half needs torchvision, and is never called: videos come as pictures.
+        from transformers.processing_utils import transformers_module
+        from transformers.video_processing_utils import VideoProcessorMixin
+
+        # A processor looks this class up by name, and without torchvision the name is not listed.
+        transformers_module.VideoProcessorMixin = VideoProcessorMixin
+        processor = load(video_processor=VideoProcessorMixin(fps=None, num_frames=None))
         # The tokenizer is handed every option too, and could not be saved with this one.
         processor.tokenizer.init_kwargs.pop("video_processor", None)
     # Given no vocabulary, transformers makes up a tokenizer that knows only its special tokens.
@@ -223,16 +210,6 @@ def _load_processor(repo: str, **source: object) -> Any:
     if tokenizer is None or len(tokenizer) <= len(tokenizer.all_special_ids) + 1:
         raise OSError("Its tokenizer or its image processor is missing.")
     return processor
-
-
-def _unused_video_processor() -> Any:
-    """Stand in for one that needs torchvision. Videos come as pictures, so it is never called."""
-    from transformers.processing_utils import transformers_module
-    from transformers.video_processing_utils import VideoProcessorMixin
-
-    # A processor looks this class up by name, and without torchvision the name is not listed.
-    transformers_module.VideoProcessorMixin = VideoProcessorMixin
-    return VideoProcessorMixin(fps=None, num_frames=None)
 
 
 def _cause(repo: str, error: Exception) -> str:

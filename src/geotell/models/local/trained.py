@@ -61,7 +61,7 @@ class TrainingRecord(BaseModel):
 
 
 def read_record(repo: str | Path) -> TrainingRecord | None:
-    """None for a hub name, and for a folder that geotell did not train."""
+    """Read a folder's record. None for a hub name, and for a folder that geotell did not train."""
     fields = read_versioned(Path(repo).expanduser() / RECORD_FILE)
     with input_errors(Path(repo) / RECORD_FILE):
         return None if fields is None else TrainingRecord.model_validate(fields)

@@ -44,7 +44,7 @@ class _Answerer:
         prepare = getattr(self.locator, "prepare", None)
         threads = (os.cpu_count() or 1) if prepare else 1
         opened = sorted(spread(_open, inputs.items(), threads=threads))
-        failed = {n: talk for n, talk in opened if isinstance(talk, AttemptResult)}
+        failed = {n: AttemptResult(error=str(e)) for n, e in opened if isinstance(e, PhotoError)}
         talks = {n: talk for n, talk in opened if isinstance(talk, Conversation)}
         ask = None
         with suppress(Fault, PhotoError):  # `_finish` meets it again, and finds whose it is.
@@ -89,14 +89,12 @@ class _Answerer:
         return results | self._finish(going_on)
 
 
-def _open(item: tuple[int, AttemptInput | PhotoError]) -> tuple[int, Conversation | AttemptResult]:
+def _open(item: tuple[int, AttemptInput | PhotoError]) -> tuple[int, Conversation | PhotoError]:
     number, given = item
     try:
-        if isinstance(given, PhotoError):
-            raise given
-        return number, Conversation(given)
+        return number, given if isinstance(given, PhotoError) else Conversation(given)
     except PhotoError as error:
-        return number, AttemptResult(error=str(error))
+        return number, error
 
 
 async def ask_local(
