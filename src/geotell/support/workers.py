@@ -2,10 +2,12 @@
 
 import logging
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import FIRST_COMPLETED, ThreadPoolExecutor, wait
+from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 from contextlib import contextmanager
+from contextvars import copy_context
 from functools import lru_cache
 from itertools import islice
+from threading import Thread
 from typing import Any, TypeVar
 
 from geotell.support.errors import GeotellError, InputError, require_extra
@@ -34,6 +36,23 @@ def spread(
     if ray_address is not None:
         return _spread_over_ray(work, items, ray_address, wants_gpu=wants_gpu)
     return map(work, items) if threads == 1 else _spread_over_threads(work, items, threads)
+
+
+def interruptibly(work: Callable[[], Result], check: Callable[[], None]) -> Result:
+    """Do blocking work on a thread that is left behind as soon as `check` raises."""
+    outcome: Future[Result] = Future()
+
+    def run() -> None:
+        try:
+            outcome.set_result(work())
+        except Exception as error:
+            outcome.set_exception(error)
+
+    # Python would wait for a pool's threads before it exits.
+    Thread(target=copy_context().run, args=(run,), daemon=True).start()
+    while not wait([outcome], timeout=0.1).done:
+        check()
+    return outcome.result()
 
 
 def _spread_over_threads(
