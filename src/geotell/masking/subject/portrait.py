@@ -51,7 +51,7 @@ _GROUND_BEHIND, _GROUND_BEFORE, _GROUND_ASIDE = 0.22, 0.6, 1.3
 """Where the ground has faded away, in sizes of the figure from its feet."""
 _SAME_SURFACE, _OTHER_SURFACE = 14, 30
 """Distances in Lab from the colour under the feet."""
-_LEAST_ALIKE, _UNBROKEN = 0.65, (0.65, 0.9)
+_LEAST_ALIKE, _UNBROKEN, _RUGGED = 0.65, (0.65, 0.9), (0.16, 0.1)
 _SOFTNESS = 0.005
 """The least blur of the ground, as a share of the figure's size."""
 _MOST_PATTERN = 22
@@ -206,8 +206,11 @@ def _ground(pixels: Floats, known: Mask, zone: Floats, shape: Mask) -> tuple[Flo
         (blurred(filled, _SOFTNESS * size + 0.3) - shading) / _MOST_PATTERN
     )
     share = zone * stretched(blurred(surface.astype(np.float32), 0.08 * size + 1), 0.1, 0.8)
-    # A surface that other things break up may be roofs or a skyline, so it gives only its colour.
-    pattern *= stretched(surface[known & (zone > 1 / 2)].mean(dtype=np.float32), *_UNBROKEN)
+    # A broken or rugged surface may be roofs, rocks or a skyline, so it gives only its colour.
+    near = known & (zone > 1 / 2)
+    contrast = np.abs(pattern[near]).mean() / (shading[near].mean() + _MOST_PATTERN)
+    pattern *= stretched(surface[near].mean(dtype=np.float32), *_UNBROKEN)
+    pattern *= stretched(contrast, *_RUGGED)
     return shading + pattern * zone[..., None], share
 
 

@@ -87,7 +87,7 @@ def _with_whole_bars(grey: Pixels, outline: Corners, side: float) -> Polygon:
 
 
 _MARGIN = 1.3
-_SMALLEST_SIGN_LETTER = 24
+_SMALLEST_SIGN_LETTER, _SIGN_DETECTIONS = 24, 2
 
 
 def detect(image: Image.Image, *, read: bool = False, faint: bool = True) -> list[Region]:
@@ -108,7 +108,9 @@ def detect(image: Image.Image, *, read: bool = False, faint: bool = True) -> lis
         is_badge = first.is_one_letter_long and first.height < _SMALLEST_SIGN_LETTER
         if first.clear and not is_badge and not _lies_within(first.outline(), wholes):
             face = find_face(pixels, first)
-            if face is not None and not _lies_within(face, [outline]):
+            # A plain wall or sky round a chance pattern would cost much of the picture.
+            is_sure = len(detections) > _SIGN_DETECTIONS or bool(face and _read(pixels, detections))
+            if face is not None and is_sure and not _lies_within(face, [outline]):
                 wholes.append(face)
                 regions.append(_region("sign", face))
     return sorted(regions, key=lambda region: region.box[1])

@@ -35,7 +35,7 @@ _LEAST_ZOOM, _MOST_ZOOM = 0.72, 2.0
 _COARSEST_SIDE = 200
 _CONTRAST_CELL, _CONTRAST_LIMIT = 128, 4
 _SPINE_TO_LINE = 1.6
-_HUGE_SHARE, _LEAST_SEEN_AGAIN = 0.05, 0.4
+_LARGE_SHARE, _HUGE_SHARE, _LEAST_SEEN_AGAIN = 0.01, 0.05, 0.4
 _CONFIDENT_READING, _SURE_READING, _CERTAIN_READING = 0.7, 0.8, 0.9
 _SHORTEST_WORD = 1.25
 """In heights of a line."""
@@ -116,7 +116,9 @@ def _reading(pixels: Pixels, line: TextLine) -> tuple[str, float]:
 
 
 def _confirmed(clear: list[TextLine], pixels: Pixels) -> list[TextLine]:
-    """At just one size, a window, an eye or a flower can look like a letter or two."""
+    """At just one size, a window, an eye or a flower can look like a letter or two, and a
+    railing or a row of waves like a long line, whose mask would cost much of the picture."""
+    large = _LARGE_SHARE * pixels.shape[0] * pixels.shape[1]
     outlines = [line.outline() for line in clear]
     tree = STRtree(outlines)
 
@@ -132,7 +134,9 @@ def _confirmed(clear: list[TextLine], pixels: Pixels) -> list[TextLine]:
     return [
         line
         for line, outline in zip(clear, outlines, strict=True)
-        if not line.is_one_letter_long or is_seen_again(outline) or reads(line)
+        if (not line.is_one_letter_long and line.area < large)
+        or is_seen_again(outline)
+        or reads(line)
     ]
 
 
