@@ -4,7 +4,8 @@ import secrets
 import shutil
 import threading
 import weakref
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from io import BytesIO
 from itertools import count
@@ -37,11 +38,19 @@ def _new_key() -> str:
 
 
 class ScratchFile:
-    """A video on disk, under a random name. It is deleted as soon as nothing refers to it."""
+    """A video on disk, under a random name. It goes, at the latest, when nothing refers to it."""
 
     def __init__(self, folder: Path) -> None:
         self.path = folder / _new_key()
         self.delete = weakref.finalize(self, self.path.unlink, missing_ok=True)
+
+    @contextmanager
+    def deleted_on_failure(self) -> Iterator[None]:
+        try:
+            yield
+        except BaseException:
+            self.delete()
+            raise
 
 
 @dataclass(frozen=True)
@@ -117,9 +126,13 @@ class OpenFiles:
 
     def forget(self, key: str) -> None:
         with self._lock:
-            self._files.pop(key, None)
+            file = self._files.pop(key, None)
             if not self._files:
                 self.backdrops.clear()
+        # Work that is still ending may refer to them.
+        for held in (file, *file.copies.values()) if file else ():
+            if isinstance(held.content, ScratchFile):
+                held.content.delete()
 
     def copy(self, key: str) -> tuple[OpenFile, PageCopy]:
         for file in self.all():
@@ -165,27 +178,24 @@ class OpenFiles:
         if 2 * size > shutil.disk_usage(self.folder).free:
             raise InputError(f"the disk of {self.folder} has no room for it and its copy")
         video = ScratchFile(self.folder)
-        try:
+        with video.deleted_on_failure():
             async with await anyio.open_file(video.path, "wb") as file:
                 async for chunk in chunks:
                     await file.write(chunk)
-        except BaseException:
-            video.delete()
-            raise
         return video
 
     def add_video(self, video: ScratchFile, name: str, progress: Progress) -> Json:
         from geotell.audit.video import audit_video
 
-        found = audit_video(video.path, progress=progress)
-        if found.error:
-            video.delete()
-            raise PhotoError(found.error)
-        findings = worst_first([*found.findings, *name_findings(name)])
-        audit = PhotoAudit(
-            Path(name), findings, found.size, truth=found.position, seconds=found.seconds
-        )
-        return self._add(OpenFile(video, audit, middle_frame(video, audit)), "video", progress)
+        with video.deleted_on_failure():
+            found = audit_video(video.path, progress=progress)
+            if found.error:
+                raise PhotoError(found.error)
+            findings = worst_first([*found.findings, *name_findings(name)])
+            audit = PhotoAudit(
+                Path(name), findings, found.size, truth=found.position, seconds=found.seconds
+            )
+            return self._add(OpenFile(video, audit, middle_frame(video, audit)), "video", progress)
 
     def _add(self, file: OpenFile, kind: str, progress: Progress) -> Json:
         progress("Done", 1, 1)  # Cancelled work ends here.
