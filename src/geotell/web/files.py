@@ -130,9 +130,9 @@ class OpenFiles:
             if not self._files:
                 self.backdrops.clear()
         # Work that is still ending may refer to them.
-        for held in (file, *file.copies.values()) if file else ():
-            if isinstance(held.content, ScratchFile):
-                held.content.delete()
+        for content in [file.content, *(c.content for c in file.copies.values())] if file else []:
+            if isinstance(content, ScratchFile):
+                content.delete()
 
     def copy(self, key: str) -> tuple[OpenFile, PageCopy]:
         for file in self.all():
