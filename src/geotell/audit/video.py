@@ -290,7 +290,7 @@ def _in_track(track: ExtraTrack) -> Iterator[Finding]:
 
 
 def _subtitle_text(sample: bytes) -> str:
-    """Empty for subtitles that are pictures."""
+    """Return the subtitles' words, or nothing if they are pictures."""
     text = sample.decode(errors="replace")
     if sum(character < "\t" or character == "�" for character in text) > 0.4 * len(text):
         return ""

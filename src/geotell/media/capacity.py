@@ -15,7 +15,7 @@ _large_picture_lock = Lock()
 
 
 def worker_count() -> int:
-    """One for each core that this process may use, as far as memory allows."""
+    """Count the cores that this process may use, as far as memory allows."""
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
     limits = [cores or 1]
     with suppress(AttributeError, ValueError, OSError):

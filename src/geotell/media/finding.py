@@ -28,7 +28,7 @@ class OtherFile:
 
 @dataclass(frozen=True)
 class Found:
-    """Both lists are in the order of the paths given, and by name within a folder."""
+    """The files that a walk found, in the order of the paths given, and then by name."""
 
     stills: list[Path]
     others: list[OtherFile]
@@ -54,7 +54,7 @@ _HOUSEKEEPING = {".DS_Store", "Thumbs.db", "desktop.ini", ".git", "__MACOSX", "@
 
 
 def as_paths(paths: Path | str | Iterable[Path | str]) -> list[Path]:
-    """One path stands for a list of one."""
+    """Turn one path, or several, into a list."""
     try:
         return [Path(paths)] if isinstance(paths, str | os.PathLike) else list(map(Path, paths))
     except TypeError:
@@ -62,7 +62,7 @@ def as_paths(paths: Path | str | Iterable[Path | str]) -> list[Path]:
 
 
 def find_photos(paths: Iterable[Path], *, outside: Path | None = None) -> Found:
-    """Each file once, following links. A walk does not enter the folder `outside`."""
+    """List each file once, following links. The walk does not enter the folder `outside`."""
     found = Found([], [])
     seen: set[Path] = set()
     barred = outside.resolve() if outside else None
@@ -83,7 +83,7 @@ def is_media_name(path: Path) -> bool:
 
 
 def other_kind(path: Path) -> OtherKind | None:
-    """None for a still image, which is known by its suffix or, failing that, by its bytes."""
+    """Say what a file is, or return None for a still image, by its suffix or else its bytes."""
     suffix = path.suffix.lower()
     try:
         if not path.is_file():

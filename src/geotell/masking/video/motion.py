@@ -239,7 +239,7 @@ def carry(patches: Sequence[Patch], before: Grey, after: Grey, camera: Move) -> 
 
 
 def _fit(starts: Points, ends: Points, camera: Move) -> tuple[Points, Points]:
-    """For each row, the move that most of its corners agree on. With too few, the camera's."""
+    """Return for each row the move that most of its corners agree on, or else the camera's."""
     half = _CORNERS // 2
     with np.errstate(all="ignore"):
         from_pairs = (ends[:, :half] - ends[:, half:]) / (starts[:, :half] - starts[:, half:])
@@ -263,7 +263,7 @@ def _fit(starts: Points, ends: Points, camera: Move) -> tuple[Points, Points]:
 
 
 def _likeness(grey: Grey, samples: Points, levels: NDArray[np.float32]) -> NDArray[np.float64]:
-    """NaN for a patch that is all but out of view."""
+    """Correlate each patch with its first appearance. One that is nearly out of view is NaN."""
     counted = _in_view(samples, grey, 0)
     count = counted.sum(axis=-1, keepdims=True)
     now, then = (

@@ -41,6 +41,7 @@ from geotell.media.video.frames import ClipFrame
 _KEY_SECONDS, _KEY_FRAMES = 0.5, 16
 """The longest stretch between two key frames."""
 _DETECTOR_SIDE, _FLOW_SIDE, _OUTLINE_SIDE = 400, 640, 1280
+_LEAST_SIDE = 32
 _DISAGREEMENT = 0.012
 """The share of the subject in dispute above which a stretch of `_KEY_FRAMES` is halved."""
 _SAME_COLOUR = 16.0
@@ -112,7 +113,8 @@ class _Frame:
     @cached_property
     def pixels(self) -> Pixels:
         size = self.source.size
-        return np.asarray(self.source.image(fitted(size, min(_FLOW_SIDE, max(*size, 160)))))
+        width, height = fitted(size, min(_FLOW_SIDE, max(size)))
+        return np.asarray(self.source.image((max(width, _LEAST_SIDE), max(height, _LEAST_SIDE))))
 
     @cached_property
     def grey(self) -> Grey:
@@ -227,7 +229,9 @@ class SubjectTracker:
             regions = edit(finder, find(finder, options), finder.edits(), options)
         if regions.outline:
             left, top, right, bottom = (round(e * size[0] / image.width) for e in finder.window)
-            opacity.paste(regions.outline.resize((right - left, bottom - top)), (left, top))
+            opacity.paste(
+                regions.outline.resize((right - left or 1, bottom - top or 1)), (left, top)
+            )
         frame.opacity, frame.members = np.asarray(opacity), finder.members
         if with_text:
             frame.masks = [mask.moved(*finder.window[:2]) for mask in regions.masks]

@@ -347,7 +347,7 @@ def _text_among(changed: Mask, frame: FrameSource) -> Mask:
 
 
 def _bridge(held: _Held, moments: Sequence[_Moment]) -> None:
-    """Where following failed, joins two sightings of one thing by a straight path.
+    """Join two detections of one thing by a straight path, where tracking failed.
 
     `moments` run back from the frame where `held` was found to the one looked at before it.
     """
@@ -381,7 +381,7 @@ def _replaces(new: _Held, old: _Held) -> bool:
 
 
 def _covers(outer: Points, inner: Points) -> bool:
-    """Nearly, since a region has a margin, and not by being far larger."""
+    """Return whether one outline nearly covers another, without being far larger."""
     if (area := _area(inner)) * _LOOSEST_FIT < _area(outer) or _shared_area(
         outer, inner
     ) < 0.7 * area:

@@ -128,7 +128,7 @@ def blocks_of(data: bytes) -> list[Block]:
 
 
 def jpeg_blocks(parts: jpeg.Jpeg) -> list[Block]:
-    """`blocks_of`, for a JPEG that is split already."""
+    """List the blocks of a JPEG that is already split."""
     return [inner for block in _in_jpeg(parts) for inner in _opened(block)]
 
 
@@ -141,7 +141,7 @@ def exif_of(data: bytes) -> list[Directory]:
 
 
 def tiff_spans(data: bytes) -> Iterator[tuple[int, int]]:
-    """Where a TIFF's header, directories, values and pixels start and end."""
+    """Find where a TIFF's header, directories, values and pixels start and end."""
     yield 0, 16 if b"+" in data[2:4] else 8
     for directory in read_directories(data):
         tags = directory.tags

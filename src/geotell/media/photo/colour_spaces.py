@@ -47,7 +47,7 @@ def _sampled(light: Callable[[float], float]) -> Curve:
 SRGB_CURVE = _sampled(lambda x: x / 12.92 if x <= 0.04045 else ((x + 0.055) / 1.055) ** 2.4)
 
 
-def gamma_curve(gamma: float) -> Curve:
+def _gamma_curve(gamma: float) -> Curve:
     return _sampled(lambda signal: signal**gamma)
 
 
@@ -65,20 +65,20 @@ class ColourSpace:
         return _farthest(self.corners, SRGB_CORNERS) <= _SAME_CORNER
 
     def profile(self) -> bytes | None:
-        """None for sRGB, for a gamma of 2.2, which viewers take for it, and for absurd numbers."""
+        """Build an ICC profile. sRGB, a gamma of 2.2 and absurd numbers get none."""
         if self.has_srgb_corners and _farthest(self.curve, SRGB_CURVE) <= _SAME_LIGHT:
             return None
         return _profile(tuple(self.corners), self.curve, self.name)
 
 
 ADOBE_RGB = ColourSpace(
-    (*_D65, 0.64, 0.33, 0.21, 0.71, 0.15, 0.06), gamma_curve(563 / 256), "Adobe RGB (1998)"
+    (*_D65, 0.64, 0.33, 0.21, 0.71, 0.15, 0.06), _gamma_curve(563 / 256), "Adobe RGB (1998)"
 )
 
 
-def coded_space(primaries: int, transfer: int) -> ColourSpace:
-    """From the code points that HEIC, AVIF, PNG and video give."""
-    curve = gamma_curve(_CODED_GAMMAS[transfer]) if transfer in _CODED_GAMMAS else SRGB_CURVE
+def _coded_space(primaries: int, transfer: int) -> ColourSpace:
+    """Build a colour space from the code points that HEIC, AVIF, PNG and video give."""
+    curve = _gamma_curve(_CODED_GAMMAS[transfer]) if transfer in _CODED_GAMMAS else SRGB_CURVE
     if transfer in _HDR_CURVES:
         curve = _sampled(lambda signal: _roll_off(_HDR_CURVES[transfer](signal)))
     corners, name = _CODED_CORNERS.get(primaries, SRGB_CORNERS), _CODED_NAMES.get(primaries)
@@ -87,7 +87,7 @@ def coded_space(primaries: int, transfer: int) -> ColourSpace:
 
 def profile_for(primaries: int, transfer: int) -> bytes | None:
     """Stands in for two code points. None is sRGB."""
-    return coded_space(primaries, transfer).profile()
+    return _coded_space(primaries, transfer).profile()
 
 
 @lru_cache(maxsize=16)
@@ -145,14 +145,14 @@ _BMP_COLOUR, _BMP_HEADER_WITH_COLOUR = 70, 108
 
 
 def stated_space(data: bytes, format_: Format, has_profile: bool) -> ColourSpace | None:
-    """None if the file's profile holds, or it says nothing."""
+    """Return the colour space that a file states, or None if it has none but its profile."""
     with suppress(struct.error, ZeroDivisionError):
         if format_ is Format.PNG and (space := _in_png(data, has_profile)):
             return space
         if has_profile:
             return None
         if format_ in (Format.AVIF, Format.HEIC) and (codes := read_heif(data).colour(b"nclx")):
-            return coded_space(*struct.unpack_from(">HH", codes))
+            return _coded_space(*struct.unpack_from(">HH", codes))
         return _in_bmp(data) if format_ is Format.BMP else space_in_exif(exif_of(data))
     return None
 
@@ -185,10 +185,10 @@ def bmp_profile(data: bytes) -> bytes | None:
 
 
 def _in_png(data: bytes, has_profile: bool) -> ColourSpace | None:
-    """In the order of precedence that PNG lays down."""
+    """Read a PNG's colour chunks, in the order of precedence that the format lays down."""
     chunks = dict(png_chunks(data[: data.find(b"IDAT") + 4]))
     if b"cICP" in chunks:
-        return coded_space(*struct.unpack_from("BB", chunks[b"cICP"]))
+        return _coded_space(*struct.unpack_from("BB", chunks[b"cICP"]))
     if has_profile or not chunks.keys() & {b"sRGB", b"gAMA", b"cHRM"}:
         return None
     if b"sRGB" in chunks:
@@ -213,7 +213,7 @@ def _in_bmp(data: bytes) -> ColourSpace | None:
 
 
 def _curve(gamma: float | None) -> tuple[float, ...]:
-    return gamma_curve(gamma) if gamma and 0.1 < gamma < 10 else SRGB_CURVE
+    return _gamma_curve(gamma) if gamma and 0.1 < gamma < 10 else SRGB_CURVE
 
 
 def _numbers(directory: Directory, tag: int, most: int) -> list[float]:

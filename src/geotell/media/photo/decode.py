@@ -81,7 +81,7 @@ class Photo:
         return [replace(self, later_frames=()), *self.later_frames]
 
     def as_seen(self, ground: tuple[int, int, int] = BACKDROP) -> Image.Image:
-        """In sRGB, over a plain ground where it is transparent."""
+        """Return the picture in sRGB, over a plain colour where it is transparent."""
         image = _to_srgb(self.pixels, self.profile)
         if self.alpha:
             return Image.composite(image, Image.new("RGB", image.size, ground), self.alpha)
@@ -144,7 +144,7 @@ def check_size(width: int, height: int) -> None:
 
 
 def pixel_count(data: bytes) -> int:
-    """From the header alone. 0 if that cannot be read, or is over the limit."""
+    """Count the pixels from the header. Return 0 if it is unreadable, or over the limit."""
     with suppress(Exception):
         if (format_ := require_format(data)) is not Format.JPEG:
             return prod(_header(data, format_).size)
@@ -207,7 +207,7 @@ class _Stream(BytesIO):
 
 
 def _header(data: bytes, format_: Format) -> Any:
-    """`Image.open` would apply Pillow's limit on pixels, which is lower than `check_size`'s."""
+    """Open a file's header. `Image.open` would apply Pillow's lower limit on pixels."""
     module, name = _DECODERS[format_]
     file: ImageFile.ImageFile = getattr(import_module(module), name)(_Stream(data))
     check_size(*file.size)
@@ -361,7 +361,7 @@ def _to_srgb(image: Image.Image, profile: bytes | None) -> Image.Image:
 
 @lru_cache(maxsize=16)
 def _transform(profile: bytes, mode: str) -> ImageCms.ImageCmsTransform | None:
-    """None where the profile is sRGB already, or cannot be used."""
+    """Build a conversion to sRGB, or return None if the profile is sRGB or unusable."""
     with suppress(ImageCms.PyCMSError, OSError):
         transform = ImageCms.buildTransform(
             BytesIO(profile),

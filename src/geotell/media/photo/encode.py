@@ -34,7 +34,7 @@ def copy_format(photo: Photo) -> Format:
 
 
 def fitted_to(photo: Photo, target: Format) -> Photo:
-    """With no more frames, transparency or gamut than `target` can hold."""
+    """Reduce a photo to the frames, transparency and gamut that `target` can hold."""
     frames = photo.frames if target in _ANIMATED else photo.frames[:1]
     if target is not photo.format and Format.GIF in (target, photo.format):
         # A GIF counts its repeats, and the other formats their plays.

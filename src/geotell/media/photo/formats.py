@@ -50,7 +50,7 @@ _BRANDS = {
 
 
 def format_of(data: bytes) -> Format | None:
-    """None for anything but a still image. The first `HEAD_BYTES` are enough."""
+    """Tell a still image's format from its first `HEAD_BYTES`. Anything else gives None."""
     for found, signatures in _SIGNATURES.items():
         if data.startswith(signatures):
             return found

@@ -175,7 +175,7 @@ def _cut(coded: bytes, count: int) -> tuple[list[bytes], bytes]:
 
 @lru_cache(maxsize=64)
 def _tables_in(marker: int, payload: bytes) -> list[tuple[int, bytes]]:
-    """Each table with the slot that it fills."""
+    """List a segment's tables, each with the slot that it fills."""
     if marker == jpeg.RESTART_INTERVAL:
         _require(len(payload) == 2)
         return [(0, payload)]

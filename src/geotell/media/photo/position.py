@@ -43,7 +43,7 @@ def system_of(directory: Directory) -> str:
 
 
 def _keys(directory: Directory) -> dict[float, float]:
-    """Each entry is a key, a place, a count and a value. Place 0 means the entry itself."""
+    """Read GeoTIFF's keys. An entry is a key, a location (0 for inline), a count and a value."""
     numbers = _numbers(directory, _KEYS)
     entries = zip(*[iter(numbers[4:])] * 4, strict=False)
     return {key: value for key, place, _, value in entries if place == 0}
@@ -68,7 +68,7 @@ class StoredPosition:
 
 
 def read_position(source: Path | bytes) -> Point | None:
-    """Where the photo was taken, from EXIF or XMP. The (0, 0) of a camera with no fix is None."""
+    """Read where a photo was taken, from EXIF or XMP. A camera's (0, 0) for no fix is None."""
     return position_among(blocks_of(read_photo(source)))
 
 

@@ -71,7 +71,7 @@ def words_in(profile: bytes) -> bytes:
 
 
 def build_profile(kind: bytes, name: str, colour_tags: dict[bytes, bytes]) -> bytes:
-    """`kind` is the header's version, device class, colour space and connection space."""
+    """Build an ICC profile. `kind` is its version, class, colour space and connection space."""
     if kind[0] >= 4:
         text = name.encode("utf-16-be")
         description = struct.pack(">4s4xII4sII", b"mluc", 1, 12, b"enUS", len(text), 28) + text
@@ -98,7 +98,7 @@ def fixed(*values: float) -> bytes:
 
 
 def _table_of(profile: bytes) -> dict[bytes, tuple[int, int]]:
-    """Where each tag starts, and its size."""
+    """Read where each tag starts, and its size."""
     room = (len(profile) - _HEADER - 4) // 12
     count = max(0, min(int.from_bytes(profile[_HEADER : _HEADER + 4]), room, _MAX_TAGS))
     table = struct.iter_unpack(">4sII", profile[_HEADER + 4 : _HEADER + 4 + 12 * count])
@@ -106,7 +106,7 @@ def _table_of(profile: bytes) -> dict[bytes, tuple[int, int]]:
 
 
 def _numbers_in(profile: bytes) -> Iterator[tuple[bytes, int, list[_Span]]]:
-    """Each sound colour tag, where it starts, and which of its bytes mean something."""
+    """Find each valid colour tag, where it starts, and which of its bytes mean something."""
     types = _TYPES_BY_SPACE.get(profile[16:20], {})
     for tag, (start, size) in _table_of(profile).items():
         data = profile[start : start + size]

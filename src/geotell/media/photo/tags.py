@@ -91,7 +91,7 @@ def read_directories(data: bytes) -> list[Directory]:
 
 
 def orientation_in(directories: Sequence[Directory]) -> int:
-    """From 1, upright, to 8."""
+    """Return the EXIF orientation, from 1, which is upright, to 8."""
     value = directories[0].number(ORIENTATION) if directories else None
     return int(value) if value and 1 <= value <= 8 else 1
 
@@ -133,7 +133,7 @@ _APPLICATION_RECORD = 2
 
 
 def read_iptc(data: bytes) -> Iterator[tuple[int, str]]:
-    """Each field's number, with its text."""
+    """Read each IPTC field's number and text."""
     position = 0
     while data.startswith(b"\x1c", position) and position + 5 <= len(data):
         record, number, start = data[position + 1], data[position + 2], position + 5

@@ -174,7 +174,7 @@ class Clip:
         return max(0.0, float(stamp * self.time_base) - self.start)
 
     def packets(self, streams: Sequence[Stream]) -> Iterator["av.Packet[Any]"]:
-        """In the file's order. Where recordings were joined, time is made to run on."""
+        """Yield packets in the file's order. Where recordings were joined, time runs on."""
         for stream in self.file.streams:
             stream.discard = Discard.default if stream in streams else Discard.all
         ends: dict[int, int] = {}
@@ -241,7 +241,7 @@ def false_length(stated: float | None, seconds: float) -> str | None:
 
 
 def clock(seconds: float) -> str:
-    """`0:07.5`, or `1:02:07.5`."""
+    """Write a time as `0:07.5` or `1:02:07.5`."""
     minutes, tenths = divmod(round(seconds * 10), 600)
     start = f"{minutes // 60}:{minutes % 60:02}" if minutes >= 60 else minutes
     return f"{start}:{tenths / 10:04.1f}"

@@ -49,7 +49,7 @@ class Route:
 
 @dataclass
 class ExtraTrack:
-    """One that is neither the picture nor the sound."""
+    """A track that is neither the picture nor the sound."""
 
     where: str
     kind: str
@@ -71,7 +71,7 @@ class Contents:
 
     @property
     def position(self) -> Point | None:
-        """As the header states it, or else where a route starts."""
+        """The position that the header states, or else the start of a route."""
         stated = (label.point for label in reversed(self.labels))
         points = [*stated, position_among(self.blocks), *(r.start for r in self.routes.values())]
         return next((point for point in points if point and not point.is_placeholder), None)
@@ -102,7 +102,7 @@ def read_contents(path: Path | str) -> Contents:
 
 
 def read_video_position(path: Path | str) -> Point | None:
-    """Where the video was taken, from its header, its tracks or the subtitles beside it.
+    """Read where a video was taken, from its header, its tracks or the subtitles beside it.
 
     Raises a PhotoError if the file is no video.
     """

@@ -32,7 +32,7 @@ _DEEPEST_GPMF = 4
 
 
 def fixes_in(data: bytes, kind: str = "") -> list[Point]:
-    """`kind` is the four-letter code of the track that holds the bytes, if one does."""
+    """Read the positions in some bytes. `kind` is the four-letter code of their track, if any."""
     with suppress(struct.error, ZeroDivisionError):
         return _points(_READERS.get(kind, _in_anything)(data))
     return []
@@ -130,7 +130,7 @@ def _in_rtmd(data: bytes) -> Pairs:
 
 
 def _in_djmd(data: bytes) -> Pairs:
-    """Each model nests it elsewhere, but it is always a message of a unit and two doubles."""
+    """Read DJI's protobuf. Each model nests a unit and two doubles at another depth."""
     for unit, *numbers in _DJI.findall(data):
         lat, lon = struct.unpack("<2d", b"".join(numbers))
         is_in_degrees = unit == b"\1" or abs(lat) > 1.6 or abs(lon) > 3.2

@@ -48,7 +48,7 @@ _FIRST_QUICKTIME_BOXES = (b"moov", b"mdat", b"wide", b"free", b"skip", b"pnot")
 
 
 def is_video(path: Path | str) -> bool:
-    """By its bytes. A file that is neither video nor photo by those goes by its suffix."""
+    """Tell a video by its bytes or, if they are neither a video's nor a photo's, its suffix."""
     path, head = Path(path), b""
     with suppress(OSError):
         if not path.is_file():
@@ -62,7 +62,7 @@ def is_video(path: Path | str) -> bool:
 
 
 def container_of(head: bytes) -> Container | None:
-    """`head` is the file's first `HEAD_BYTES`."""
+    """Tell a video's container from the file's first `HEAD_BYTES`."""
     if format_of(head):
         return None
     if head[4:8] == b"ftyp":
@@ -81,7 +81,7 @@ def container_of(head: bytes) -> Container | None:
 
 
 def transport_packet_size(head: bytes) -> int | None:
-    """Each packet begins with `G`. Camcorders put four bytes of time before it."""
+    """Return 188, or 192 where a camcorder puts a time before each packet's opening `G`."""
     sizes = (size for size in (188, 192) if head[size - 188 :: size].startswith(b"GGGG"))
     return next(sizes, None) if b"\0" in head else None
 

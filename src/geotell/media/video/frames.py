@@ -140,7 +140,7 @@ class ClipFrame:
         return self.display.convert(self.stored, (width, height), "gray")[0]
 
     def image(self, size: tuple[int, int] | None = None) -> Image.Image:
-        """In sRGB. HLG is made to be watchable as it is, so only its colours are converted."""
+        """Return the frame in sRGB. HLG is watchable as it is, so only its colours change."""
         image = Image.fromarray(self.display.convert(self.stored, size or self.size, "rgb24")[0])
         if self.stored.color_primaries in _WIDE_PRIMARIES:
             transfer = PQ if self.stored.color_trc == PQ else SRGB
@@ -305,7 +305,7 @@ def stills_at(path: Path | str, times: Iterable[float]) -> list[Still]:
 def frames_at(
     path: Path | str, timeline: Timeline, times: Iterable[float]
 ) -> Generator[ClipFrame, None, None]:
-    """For each of the rising times, the first frame not before it, or else the last frame."""
+    """Yield for each of the rising times the first frame not before it, or else the last frame."""
     with open_clip(path) as clip:
         frames, frame = decode(clip), None
         for seconds in times:
@@ -322,7 +322,7 @@ def frames_at(
 
 
 def _candidates(times: list[float]) -> list[float]:
-    """From the middle half, so that the frames of neighbouring parts stay apart."""
+    """Choose a few times from the middle half, so that neighbouring parts' frames stay apart."""
     inner = times[len(times) // 4 : len(times) - len(times) // 4]
     near = [seconds for seconds in inner if abs(seconds - inner[len(inner) // 2]) <= _REACH_SECONDS]
     return near[:: -(-len(near) // _CANDIDATES) or 1]

@@ -98,7 +98,7 @@ def is_cut_off(data: mmap, container: Container) -> bool:
 
 
 def end_of_packets(data: mmap) -> int:
-    """Of a transport stream, whose every packet has a `G` at the same place."""
+    """Find the end of a transport stream, whose every packet has a `G` at the same place."""
     size = transport_packet_size(data[:1000]) or 188
     marks = data[size - 188 :: size][: len(data) // size]
     return size * (len(marks) - len(marks.lstrip(b"G")))

@@ -135,7 +135,7 @@ def _sifted(packet: "av.Packet[Any]", sieve: Sieve) -> "av.Packet[Any] | None":
 
 
 def _check_plays(copy: Path, packets: int, sounds: int) -> tuple[int, int]:
-    """Gives the upright size."""
+    """Check that the copy has its tracks and frames, and return its upright size."""
     with open_clip(copy) as clip:
         if len(clip.sounds) != sounds:
             raise failed_check("its sound is missing")

@@ -91,7 +91,7 @@ class Sieve:
         return self.codec in _WITHOUT_USER_DATA or self._packet_reader() is not None
 
     def header(self, extradata: bytes) -> bytes:
-        """Must come first, since it says how the packets are laid out."""
+        """Clean the track's header. Call this first, since it says how packets are laid out."""
         if self.codec in _SYNTAXES and extradata[:1] == b"\1":
             if len(extradata) < (7 if self.codec == "h264" else 23):
                 raise PhotoError("the video is damaged: its picture's header is cut short")
@@ -107,7 +107,7 @@ class Sieve:
         return bytes(self.packet(extradata))
 
     def packet(self, data: Bytes) -> Bytes:
-        """`data` itself if there is nothing to take out."""
+        """Clean a packet. Return `data` itself if there is nothing to take out."""
         read = self._packet_reader()
         return read(data) if read and data else data
 
@@ -154,7 +154,7 @@ class Sieve:
         return b"".join(part for unit in kept if unit for part in (b"\0\0\0\1", unit))
 
     def _unit(self, unit: bytes) -> bytes:
-        """Empty if none of it stays."""
+        """Return what stays of one NAL unit, which may be nothing."""
         syntax = _SYNTAXES[self.codec]
         kind = syntax.kind_of(unit[0]) if unit else None
         if kind in syntax.sei:
