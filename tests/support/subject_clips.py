@@ -47,7 +47,8 @@ class Shot:
                     (figure * 255, move),
                 )
             )
-            truth = np.where(np.asarray(opacity) > 127, SUBJECT, BACKGROUND).astype(np.uint8)
+            # Where a tie or a bag was, the figure has a hole, which is not scored.
+            truth = cv2.warpAffine(self.labels, move, self.size, flags=cv2.INTER_NEAREST)
             yield Image.composite(person, scene, opacity), truth
 
 

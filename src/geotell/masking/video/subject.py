@@ -52,6 +52,7 @@ _SMALLEST_SUBJECT = 0.01
 _SAME_THING, _SAME_OUTLINE = 0.3, 0.65
 """The overlap with a carried mask that a detection needs, and that a bare segment needs."""
 _MOST_MISSES = 4
+_LIVING = ("person", *PETS)
 _FAR_OFF = 0.25
 """A share of the largest member's size, below which someone has left the group."""
 _SHORTEST_SHOT_SECONDS, _OTHER_COLOURS = 1.0, 20
@@ -148,6 +149,10 @@ class SubjectTracker:
                 self._segment(stretch[0], [])
             if len(stretch) > 1:
                 self._segment(stretch[-1], self._members_carried(stretch))
+                if is_new_shot and len(stretch[-1].members) > len(stretch[0].members):
+                    self._segment(
+                        stretch[0], stretch[0].members + self._members_carried(stretch[::-1])
+                    )
                 self._fill(stretch)
             last = stretch[-1]
             held, seconds = [member.edit for member in last.members], last.source.seconds
@@ -189,7 +194,7 @@ class SubjectTracker:
         if disputed > _DISAGREEMENT * (_KEY_FRAMES / (len(stretch) - 1)) ** 0.8:
             members = _moved(ends[0].members, forwards[middle])
             members += _moved(ends[1].members, backwards[middle])
-            self._segment(stretch[middle], members, with_text=False)
+            self._segment(stretch[middle], members, is_regular=False)
             self._fill(stretch[: middle + 1])
             self._fill(stretch[middle:])
             return
@@ -213,7 +218,7 @@ class SubjectTracker:
         *_, path = self._paths(stretch)
         return _moved(stretch[0].members, path)
 
-    def _segment(self, frame: _Frame, expected: Sequence[_Member], with_text: bool = True) -> None:
+    def _segment(self, frame: _Frame, expected: Sequence[_Member], is_regular: bool = True) -> None:
         """Find and edit a key frame's regions as a photo's, keeping its neighbours' group."""
         image, seconds = frame.source.image(), frame.source.seconds
         due = [one for one in self._waiting if seconds >= (one.seconds or (0, inf))[0]]
@@ -221,7 +226,7 @@ class SubjectTracker:
         expected = [m for m in expected if not m.edit or applies_at(m.edit, seconds)]
         boxes = {one: one.checked_box_in(image.size) for one in due}
         finder = _CloseUp(image, frame.grey.shape[::-1], expected, boxes)
-        finder.with_text = with_text
+        finder.is_regular = is_regular
         size = fitted(image.size, min(_OUTLINE_SIDE, max(image.size)))
         opacity, regions = Image.new("L", size), Regions()
         if finder.has_candidates:
@@ -233,7 +238,7 @@ class SubjectTracker:
                 regions.outline.resize((right - left or 1, bottom - top or 1)), (left, top)
             )
         frame.opacity, frame.members = np.asarray(opacity), finder.members
-        if with_text:
+        if is_regular:
             frame.masks = [mask.moved(*finder.window[:2]) for mask in regions.masks]
 
     def _draw_backdrop(self, frame: _Frame) -> None:
@@ -255,7 +260,8 @@ class SubjectTracker:
 
 
 class _QuickFinder(Finder):
-    with_text = True
+    is_regular = True
+    """False between the regular key frames, where no text and no new member is looked for."""
 
     def __init__(self, image: Image.Image) -> None:
         super().__init__(image, read=True)
@@ -265,7 +271,7 @@ class _QuickFinder(Finder):
         """Leave out short shapes that do not read. Over many frames, every fold looks like one."""
         return [
             mask
-            for mask in (super().text_in(kept, _UNSHRUNK) if self.with_text else ())
+            for mask in (super().text_in(kept, _UNSHRUNK) if self.is_regular else ())
             if mask.kind == "code" or mask.text or not line_of(mask).is_one_letter_long
         ]
 
@@ -286,7 +292,7 @@ class _CloseUp(_QuickFinder):
         seeds += (
             one.box
             for one in objects
-            if one.label in ("person", *PETS)
+            if one.label in _LIVING
             and one.score >= SURE
             and box_area(one.box) >= _SMALLEST_SUBJECT * area
         )
@@ -305,7 +311,13 @@ class _CloseUp(_QuickFinder):
     def group(self, options: MaskOptions) -> Group:
         """Return a photo's group, and those who were in it a moment ago and are still there."""
         if self._group is None:
-            self._group = group = dict(super().group(options))
+            # Over many frames, some part of the scene is sure to pass for a kite or a bag.
+            chosen = super().group(options) if self.is_regular else {}
+            self._group = group = {
+                one: mask
+                for one, mask in chosen.items()
+                if one.score >= SURE or one.label in _LIVING
+            }
             misses = {}
             for member in (member for member in self._expected if not member.edit):
                 if (one := self._found_again(member)) and one not in group:
@@ -313,7 +325,7 @@ class _CloseUp(_QuickFinder):
                     is_new = not any(other[mask].mean() > 0.8 for other in group.values())
                     if is_new and (one.label != "person" or _size(one) >= _FAR_OFF * largest):
                         group[one], misses[one] = mask, 0 if one.score else member.misses + 1
-            if not any(one.label in ("person", *PETS) for one in group):
+            if not any(one.label in _LIVING for one in group):
                 group.clear()
             self.members += (
                 _Member(one.label, self._on_flow(mask), misses.get(one, 0))
