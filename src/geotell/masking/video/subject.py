@@ -275,6 +275,9 @@ class _QuickFinder(Finder):
             if mask.kind == "code" or mask.text or not line_of(mask).is_one_letter_long
         ]
 
+    def text_touching(self, added: Mask, kept: Mask, options: MaskOptions) -> list[Region]:
+        return self.text_in(added, options)
+
 
 class _CloseUp(_QuickFinder):
     """The part of a key frame that holds the group, on which SAM's quick size is sharp enough."""
