@@ -4,7 +4,7 @@ import hashlib
 import logging
 import os
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from enum import StrEnum
 from functools import cache
@@ -17,13 +17,8 @@ from geotell.datasets.neighbours import USUAL_APART_KM, Neighbours, positions_of
 from geotell.datasets.opening import DatasetSource, open_dataset
 from geotell.datasets.sample import Dataset, Sample
 from geotell.datasets.subsets import countries_of
-from geotell.geo.gazetteer import (
-    cities,
-    countries_at,
-    countries_containing,
-    find_cities,
-    nearest_city,
-)
+from geotell.geo import gazetteer
+from geotell.geo.gazetteer import countries_at, countries_containing, find_cities, nearest_city
 from geotell.geo.names import find_country
 from geotell.geo.point import Point, destination, distance_km
 from geotell.media.photo.decode import open_upright
@@ -39,7 +34,7 @@ _CITY_KM = 50
 # The outlines also lack small islands.
 _ISLAND_KM = 400
 _ANTARCTIC = -60
-_all_cities = cache(cities)
+_all_cities = cache(gazetteer.cities)
 _log = logging.getLogger(__name__)
 
 
@@ -66,7 +61,7 @@ class Problem:
 
 @dataclass(frozen=True)
 class DatasetCheck:
-    """Counts are in falling order. Countries are ISO codes."""
+    """A dataset's problems and coverage. Counts are in falling order, and countries are codes."""
 
     samples: int
     left_out: Mapping[str, int]
@@ -82,7 +77,7 @@ class _Marks(NamedTuple):
 
 
 _Files = Sequence[tuple[str, _Marks | Problem]]
-"""Each file of a dataset, after its sample's id."""
+"""For each file of a dataset, its sample's id and what came of reading it."""
 
 
 @checks_arguments
@@ -117,11 +112,9 @@ def check_dataset(
         name = str(against) if isinstance(against, str | Path) else "the other dataset"
         others = _read_files(other, progress, f"Reading {name}") if images else []
         problems += _gravest_of_each(
-            [
-                *_shared_files(files, others, name),
-                *_shared_origins(samples, other, name),
-                *_near_positions(samples, other, name, apart_km),
-            ]
+            *_shared_files(files, others, name),
+            *_shared_origins(samples, other, name),
+            *_near_positions(samples, other, name, apart_km),
         )
     doubted = {problem.id for problem in problems if problem.kind is ProblemKind.WRONG_COUNTRY}
     codes = [
@@ -239,7 +232,9 @@ def _image_problems(files: _Files) -> Iterator[Problem]:
     for id_, file in files:
         if isinstance(file, Problem):
             yield file
-        elif (original := copies.original_of(id_, file.look)) not in (None, id_):
+        elif (original := copies.find(file.look)) is None:
+            copies.keep(id_, file.look)
+        elif original != id_:
             yield Problem(ProblemKind.DUPLICATE, id_, f"looks the same as {original}")
 
 
@@ -279,7 +274,7 @@ def _near_positions(
             yield Problem(ProblemKind.NEAR_POSITION, sample.id, detail)
 
 
-def _gravest_of_each(problems: Iterable[Problem]) -> list[Problem]:
+def _gravest_of_each(*problems: Problem) -> list[Problem]:
     gravest: dict[str | None, Problem] = {}
     for problem in sorted(problems, key=_rank):
         gravest.setdefault(problem.id, problem)

@@ -33,13 +33,8 @@ class CopyFinder:
     def __init__(self) -> None:
         self._seen: dict[tuple[int, int], list[tuple[int, str]]] = defaultdict(list)
 
-    def original_of(self, name: str, mark: int) -> str | None:
-        """The name of an earlier picture that looks the same. If none does, this one is kept."""
-        if (original := self.find(mark)) is None:
-            self.keep(name, mark)
-        return original
-
     def find(self, mark: int) -> str | None:
+        """The name of a kept picture that looks the same."""
         seen = (entry for band in _bands(mark) for entry in self._seen.get(band, ()))
         return next((name for other, name in seen if look_alike(mark, other)), None)
 

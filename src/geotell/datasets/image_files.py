@@ -21,7 +21,7 @@ from zipfile import BadZipFile, ZipFile
 
 from geotell.media.photo.formats import MAX_FILE_BYTES, read_photo
 from geotell.support.errors import PhotoError
-from geotell.tables.formats import PARQUET_SUFFIXES
+from geotell.tables.formats import PARQUET_SUFFIXES, parquet_scan
 
 ARCHIVE_SUFFIXES = (".zip", ".tar")
 _SUFFIXES = frozenset(
@@ -116,7 +116,7 @@ def reading(archive: Path) -> Iterator[None]:
 
 
 def tar_members(archive: Path) -> Iterator[tuple[tarfile.TarFile, tarfile.TarInfo]]:
-    """Only the headers are read. Links are passed over."""
+    """List a tar's files, reading only their headers. Links are passed over."""
     with reading(archive), archive.open("rb", 0) as file, tarfile.TarFile(fileobj=file) as tar:
         while header := tar.next():
             # The library would keep every header.
@@ -135,13 +135,11 @@ def parquet_block(archive: Path, column: int, block: int) -> list[bytes | None]:
 def _parquet_block(archive: Path, column: int, block: int, _: object) -> list[bytes | None]:
     import polars as pl
 
-    scan = pl.scan_parquet(archive, glob=False).select(pl.nth(column))
-    try:
-        cells = scan.slice(block * _PARQUET_ROWS_AT_ONCE, _PARQUET_ROWS_AT_ONCE).collect()[:, 0]
+    with parquet_scan(archive, PhotoError) as scan:
+        rows = scan.slice(block * _PARQUET_ROWS_AT_ONCE, _PARQUET_ROWS_AT_ONCE)
+        cells: pl.Series = rows.select(pl.nth(column)).collect().to_series()
         cells = cells.struct.field("bytes") if cells.dtype == pl.Struct else cells
         return cells.cast(pl.Binary).to_list()
-    except pl.exceptions.PolarsError as error:
-        raise PhotoError(f"{archive} cannot be read as Parquet: {error}") from None
 
 
 @lru_cache(maxsize=128)
@@ -150,7 +148,7 @@ def _opened_zip(archive: Path, _: object) -> ZipFile:
 
 
 def _version(archive: Path) -> object:
-    """Keeps a cache from serving a file that has since been replaced."""
+    """A part of a cache's key that changes when the file is replaced."""
     stat = archive.stat()
     return stat.st_ino, stat.st_size, stat.st_ctime_ns
 
@@ -163,7 +161,7 @@ def _check_member(path: Path, name: str, size: int) -> None:
 
 
 def images_beside(table: Path) -> Iterator[tuple[str, str]]:
-    """Each image in or below the table's folder, twice over, as `ImageIndex` takes them."""
+    """Each image in or below the table's folder: its name, which is its address too."""
     return ((name, name) for name in _files_beside(table) if is_media_name(name))
 
 

@@ -75,7 +75,7 @@ def read_manifest_table(path: Path, columns: Mapping[str, str] | None = None) ->
 
 
 def dataset_in(table: Table, bad_rows: list[str] | None = None) -> Dataset:
-    """Stops at a bad coordinate or a repeated id, unless `bad_rows` is there to collect them."""
+    """Read a table's samples. A bad position or id raises, unless `bad_rows` collects them."""
     require_position(table)
     if not (table.find(ID) or table.find(FILE)):
         raise table.missing(FILE)
@@ -88,7 +88,7 @@ def dataset_in(table: Table, bad_rows: list[str] | None = None) -> Dataset:
 def samples_in(
     table: Table, bad_rows: list[str] | None, pictures: Sequence[tuple[str, str]] = ()
 ) -> list[Sample]:
-    """`pictures` gives each row a file, after an id to use if it has none."""
+    """Read each row as a sample. For a shard, `pictures` has each row's fallback id and file."""
     id_, file, city, country = map(table.find, (ID, FILE, CITY, COUNTRY))
     position = _position_columns(table)
     others = _other_columns(table, [id_, file, city, country, *position.columns])
@@ -120,7 +120,7 @@ def settings_path(manifest: Path) -> Path:
 
 
 def read_settings(manifest: Path) -> dict[str, Any]:
-    """Empty for a manifest that geotell did not write."""
+    """Read the settings beside a manifest. There are none unless geotell wrote it."""
     path = settings_path(manifest)
     if not path.is_file():
         return {}
@@ -183,7 +183,7 @@ def with_own_pictures(
 
 
 def _copy(path: Path, folder: Path) -> str:
-    """Return the copy's name. No file is replaced, since an earlier manifest may name it."""
+    """Copy a file and return its new name. It replaces none, which another manifest may name."""
     photo = None if is_video(path) else read_picture(path)
     copy = folder / label_of(path.name)
     with path.open("rb") if photo is None else BytesIO(photo) as content:
@@ -199,7 +199,7 @@ def _copy(path: Path, folder: Path) -> str:
 
 
 def _inert(cell: object) -> object:
-    """An author's name comes from a stranger, and must not run as a spreadsheet formula."""
+    """Keep a stranger's text, such as an author's name, from running as a spreadsheet formula."""
     return f"'{cell}" if isinstance(cell, str) and _FORMULA.match(cell) else cell
 
 

@@ -42,28 +42,8 @@ class NearbyPicture:
     """For the log, not for the model."""
 
 
-@dataclass(frozen=True, slots=True)
-class _Identity:
-    """What is known of where a picture came from. Empty text is unknown."""
-
-    position: Point
-    names: frozenset[str]
-    source: str
-    sequence: str
-    author: str
-
-    def may_reveal(self, sample: "_Identity") -> bool:
-        km = distance_km(self.position, sample.position)
-        if self.names & sample.names or km <= _SAME_SPOT_KM:
-            return True
-        if self.sequence and self.sequence == sample.sequence:
-            return True
-        if self.sequence and sample.sequence and self.source == sample.source:
-            return False
-        return km <= _SAME_OUTING_KM or bool(self.author and self.author == sample.author)
-
-
-_Candidate = tuple[_Identity, Callable[[], Image.Image], str]
+_Candidate = tuple[Sample, Callable[[], Image.Image], str]
+"""A picture that might be shown, a function that loads it, and its credit."""
 
 
 def pictures_near(
@@ -74,9 +54,9 @@ def pictures_near(
     own_images: Sequence[Image.Image],
     limit: int,
 ) -> list[NearbyPicture]:
-    """Nearest first, from `panoramax`, `mapillary` or a dataset.
+    """Find pictures in `panoramax`, `mapillary` or a dataset, nearest first.
 
-    Never `exclude` itself, a copy of its image, or a picture of its sequence.
+    They never include `exclude` itself, a copy of its image, or a picture of its sequence.
     """
     own = list(map(fingerprints.fingerprint, own_images))
     if source == SourceName.GOOGLE:
@@ -91,9 +71,8 @@ def pictures_near(
 def _harmless(
     candidates: Iterable[_Candidate], sample: Sample, own: Sequence[int]
 ) -> Iterator[NearbyPicture]:
-    secret = _identity(sample)
-    for identity, load, credit in candidates:
-        if identity.may_reveal(secret):
+    for candidate, load, credit in candidates:
+        if _may_reveal(candidate, sample):
             continue
         with suppress(Gone, PhotoError):
             image = load()
@@ -107,10 +86,10 @@ def _at_service(service: Source, name: SourceName, point: Point) -> Iterator[_Ca
         return render(capture, service.download(capture))
 
     for capture in service.near(point, SERVICES[name].search_metres, flat=True):
-        names = frozenset([capture.id])
-        identity = _Identity(capture.position, names, name, capture.sequence, capture.author)
+        origin = {"source": name.value, "source_id": capture.id}
+        extra = origin | {"sequence": capture.sequence, "author": capture.author}
         credit = ", ".join(filter(None, (f"{name} {capture.id}", capture.author, capture.licence)))
-        yield identity, partial(load, capture), credit
+        yield Sample(capture.id, capture.position, extra=extra), partial(load, capture), credit
 
 
 def _in_dataset(source: str | Path | Dataset, point: Point) -> Iterator[_Candidate]:
@@ -123,9 +102,8 @@ def _in_dataset(source: str | Path | Dataset, point: Point) -> Iterator[_Candida
     in_band = (s for s in dataset.samples if abs(s.position.lat - point.lat) <= reach)
     for km, _, sample in sorted((distance_km(point, s.position), s.id, s) for s in in_band):
         if km <= _DATASET_SEARCH_KM:
-            identity = _identity(sample)
-            credit = ", ".join(filter(None, (sample.id, identity.author)))
-            yield identity, partial(load, sample), credit
+            credit = ", ".join(filter(None, (sample.id, _cell(sample, _AUTHOR_HEADINGS))))
+            yield sample, partial(load, sample), credit
 
 
 @lru_cache(maxsize=1)
@@ -133,13 +111,21 @@ def _opened(source: str, _relative_to: Path) -> Dataset:
     return open_dataset(source)
 
 
-def _identity(sample: Sample) -> _Identity:
-    cells = {heading_key(heading): cell for heading, cell in sample.extra.items()}
-    sequence, author = (
-        next(filter(None, map(cells.get, headings)), "")
-        for headings in (_SEQUENCE_HEADINGS, _AUTHOR_HEADINGS)
-    )
-    source, source_id = sample.origin
+def _may_reveal(candidate: Sample, secret: Sample) -> bool:
+    """Tell whether a picture may be the secret one, or have been taken on the same outing."""
+    km, both = distance_km(candidate.position, secret.position), (candidate, secret)
     # OSV-5M names each file by its Mapillary id.
-    names = frozenset([source_id or Path(sample.id).stem])
-    return _Identity(sample.position, names, source, sequence, author)
+    name, secret_name = (sample.origin[1] or Path(sample.id).stem for sample in both)
+    sequence, secret_sequence = (_cell(sample, _SEQUENCE_HEADINGS) for sample in both)
+    author, secret_author = (_cell(sample, _AUTHOR_HEADINGS) for sample in both)
+    if name == secret_name or km <= _SAME_SPOT_KM or (sequence and sequence == secret_sequence):
+        return True
+    if sequence and secret_sequence and candidate.origin[0] == secret.origin[0]:
+        return False
+    return km <= _SAME_OUTING_KM or bool(author and author == secret_author)
+
+
+def _cell(sample: Sample, headings: Sequence[str]) -> str:
+    """The first of these columns that is filled, or ""."""
+    cells = {heading_key(heading): cell for heading, cell in sample.extra.items()}
+    return next(filter(None, map(cells.get, headings)), "")

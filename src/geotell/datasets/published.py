@@ -31,7 +31,7 @@ from geotell.support.errors import GeotellError, InputError, PhotoError
 from geotell.support.files import replacing
 from geotell.support.workers import spread
 from geotell.tables.columns import FILE, heading_key
-from geotell.tables.formats import PARQUET_SUFFIXES, object_records, parquet_records, parquet_schema
+from geotell.tables.formats import PARQUET_SUFFIXES, object_records, parquet_records, parquet_scan
 from geotell.tables.reader import Table
 
 log = logging.getLogger(__name__)
@@ -102,17 +102,18 @@ def open_shards(paths: Sequence[Path], columns: _Columns, bad_rows: list[str] | 
     """Read the positions in one folder's tars or Parquet files, and leave the pictures there."""
     folder, others = paths[0].parent.resolve(), dict(columns or {})
     wanted = others.pop(FILE.name, None)
-    log.info("reading the positions in %s", paths[0] if len(paths) == 1 else folder)
+    source = paths[0] if len(paths) == 1 else folder
+    log.info("reading the positions in %s", source)
     if paths[0].suffix.lower() == ".tar":
         shards = [_tar_shard(path, wanted, others) for path in paths]
     else:
         column = _picture_column(_picture_columns(paths[0]), wanted, paths[0])
         shards = [_parquet_shard(path, column, others) for path in paths]
-    return Dataset(folder, _samples(shards, bad_rows, paths[0] if len(paths) == 1 else folder))
+    return Dataset(folder, _samples(shards, bad_rows, source))
 
 
 def _samples(shards: Sequence[_Shard], bad_rows: list[str] | None, source: object) -> list[Sample]:
-    """A row without an id takes its picture's name if all of those differ, or else its number."""
+    """Read samples. One without an id takes its picture's name, or its number if names repeat."""
     names = [name for shard in shards for name in shard.names]
     are_ids = all(names) and len(set(names)) == len(names)
     samples = []
@@ -136,7 +137,8 @@ def _picture_column(found: Sequence[str], wanted: str | None, source: object) ->
 
 
 def _columns_of_bytes(path: Path) -> dict[str, int]:
-    kinds = enumerate(parquet_schema(path).items())
+    with parquet_scan(path) as scan:
+        kinds = enumerate(scan.collect_schema().items())
     return {name: index for index, (name, kind) in kinds if _HOLDS_BYTES.match(str(kind))}
 
 
@@ -158,7 +160,7 @@ def _parquet_shard(path: Path, column: str, columns: _Columns) -> _Shard:
 
 
 def _tar_shard(path: Path, wanted: str | None, columns: _Columns) -> _Shard:
-    """In a WebDataset, the members whose names agree up to the first dot are one sample."""
+    """Read a WebDataset tar. Members whose names agree up to the first dot are one sample."""
     fields: dict[str, bytes] = {}
     pictures: dict[str, list[str]] = defaultdict(list)
     for tar, header in tar_members(path):
@@ -187,7 +189,7 @@ def _tar_shard(path: Path, wanted: str | None, columns: _Columns) -> _Shard:
 
 
 def _tar_pictures(files: Sequence[str], wanted: str | None, path: Path) -> str:
-    """Beside `a.jpg`, `a.depth.png` is an annotation. Without it, each picture is a view."""
+    """Choose a sample's `a.jpg` over `a.depth.png`. With no such plain name, take every view."""
     by_kind = {label_of(file).partition(".")[2].lower(): file for file in files}
     if wanted:
         return by_kind[_picture_column(list(by_kind), wanted, path)]
@@ -271,7 +273,7 @@ def _is_picture(cell: object) -> bool:
 
 
 def _save(picture: Any, path: Path) -> None:
-    """Write nothing for an empty or unreadable cell, which then counts as a missing file."""
+    """Write a cell's picture to `path`. An empty or unreadable cell leaves the file missing."""
     from PIL import Image, ImageOps
 
     if isinstance(picture, Mapping):

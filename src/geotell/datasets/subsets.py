@@ -21,8 +21,7 @@ from geotell.datasets.manifests import (
 from geotell.datasets.neighbours import USUAL_APART_KM, Indices, Neighbours, Positions, positions_of
 from geotell.datasets.opening import DatasetSource, open_dataset
 from geotell.datasets.sample import Dataset, Sample
-from geotell.geo.gazetteer import countries_at
-from geotell.geo.names import find_country
+from geotell.geo.gazetteer import countries_named_or_at
 from geotell.support.checking import AsGiven, checks_arguments
 from geotell.support.errors import InputError
 
@@ -50,7 +49,7 @@ def sample_dataset(
 
 
 def _check_replaceable(out: Path, dataset: Dataset, kind: str) -> None:
-    """A command replaces only a file of the kind that it writes itself."""
+    """Refuse to replace any file but an earlier `kind`, which is "subset" or "split"."""
     if out.exists() and (out.samefile(dataset.source) or kind not in read_settings(out)):
         raise InputError(f"{out} exists and is not a {kind} to replace. Choose another --out.")
 
@@ -58,7 +57,7 @@ def _check_replaceable(out: Path, dataset: Dataset, kind: str) -> None:
 def _write_subset(
     out: Path, dataset: Dataset, samples: Sequence[Sample], settings: Mapping[str, object]
 ) -> list[Sample]:
-    """Returns the samples as they were written, with their files relative to `out`."""
+    """Write a manifest and its settings. Return the samples with files relative to `out`."""
     moved = with_own_pictures(dataset, samples, out.parent, label_of(f"{out.stem}-images"))
     write_settings(out, {**dataset.settings, **settings})
     write_manifest(out, moved)
@@ -66,13 +65,12 @@ def _write_subset(
 
 
 def draw(samples: Sequence[Sample], n: int, seed: int, *, stratify: bool = False) -> list[Sample]:
-    """Ranks samples by a hash of the seed and the id, so the order of the rows plays no part.
+    """Draw `n` samples by a hash of the seed and the id, so the order of the rows plays no part.
 
     With `stratify`, each country keeps its share, to the nearest sample.
     """
     if not 1 <= n <= len(samples):
         raise InputError(f"cannot draw {n} from a dataset of {len(samples)} samples")
-
     rank = partial(_rank, seed)
     groups: dict[str, list[str]] = defaultdict(list)
     names = countries_of(samples) if stratify else [""] * len(samples)
@@ -89,10 +87,7 @@ def draw(samples: Sequence[Sample], n: int, seed: int, *, stratify: bool = False
 
 def countries_of(samples: Sequence[Sample]) -> list[str]:
     """The ISO code of the country that the table gives, or else of the one at the position."""
-    stated = [find_country(sample.country or "") for sample in samples]
-    points = [s.position for s, country in zip(samples, stated, strict=True) if not country]
-    located = iter(countries_at([p.lat for p in points], [p.lon for p in points]))
-    return [country.code if country else next(located) for country in stated]
+    return countries_named_or_at([s.country for s in samples], [s.position for s in samples])
 
 
 @dataclass(frozen=True)
@@ -139,11 +134,11 @@ def split_dataset(
 
 
 def split_by_place(samples: Sequence[Sample], test: float, apart_km: float, seed: int) -> Split:
-    """The order of the rows plays no part."""
+    """Hold out whole groups of nearby samples. The order of the rows plays no part."""
     ranked = sorted(samples, key=lambda sample: _rank(seed, sample.id))
     positions = positions_of(sample.position for sample in ranked)
     wanted = test * len(ranked)
-    groups = nearby_groups(positions, apart_km, min(wanted, len(ranked) - wanted) / 2)
+    groups = _nearby_groups(positions, apart_km, min(wanted, len(ranked) - wanted) / 2)
     # Large groups tend to be found first, so they are put in a new order.
     groups.sort(key=lambda group: _rank(seed, f"group of {min(ranked[i].id for i in group)}"))
     chosen: list[Indices] = []
@@ -168,9 +163,9 @@ def split_by_place(samples: Sequence[Sample], test: float, apart_km: float, seed
 
 
 def folds_by_place(samples: Sequence[Sample], count: int, apart_km: float, seed: int) -> list[Fold]:
-    """For cross-validation. Each sample is tested in one fold."""
+    """Make folds for cross-validation. Each sample is tested in one of them."""
     positions = positions_of(sample.position for sample in samples)
-    groups = nearby_groups(positions, apart_km, len(samples) / count / 2)
+    groups = _nearby_groups(positions, apart_km, len(samples) / count / 2)
     if len(groups) < count:
         raise InputError(
             f"Cross-validation needs {count} places over {apart_km:g} km apart, and the samples "
@@ -187,8 +182,8 @@ def folds_by_place(samples: Sequence[Sample], count: int, apart_km: float, seed:
     ]
 
 
-def nearby_groups(positions: Positions, km: float, enough: float) -> list[Indices]:
-    """Each group is a chain of positions within `km` of the next.
+def _nearby_groups(positions: Positions, km: float, enough: float) -> list[Indices]:
+    """Group positions into chains, in which each is within `km` of the next.
 
     One chain can span a continent, so a group stops growing once it has `enough` members.
     """

@@ -5,7 +5,7 @@ import lzma
 import re
 import sqlite3
 import threading
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing
 from dataclasses import dataclass
 from difflib import SequenceMatcher
@@ -39,6 +39,7 @@ _SCHEMA = """
 _FIELDS = "id, cities.name, country, lat, lon, population, region, part_of"
 # A city's own name counts for more than another city's old or foreign one.
 WEIGHT_OF_MAIN_NAME = 20
+_LIKELIEST = f"ORDER BY population * max(1, is_main * {WEIGHT_OF_MAIN_NAME}) DESC, rank"
 _POINTS_AT_ONCE = 64
 
 _MOST_WORDS = 5
@@ -90,10 +91,8 @@ class City:
 
 
 def cities(min_population: int = 0) -> list[City]:
-    """Most populous first, with boroughs left out."""
-    where = "population >= ? AND part_of IS NULL"
-    rows = _query(f"SELECT {_FIELDS} FROM cities WHERE {where} ORDER BY rank", min_population)
-    return [_city(row) for row in rows]
+    """The cities of at least this size, most populous first. Boroughs are left out."""
+    return _select("WHERE population >= ? AND part_of IS NULL ORDER BY rank", min_population)
 
 
 def find_cities(name: str, country: str | None = None) -> list[City]:
@@ -107,11 +106,8 @@ def find_cities(name: str, country: str | None = None) -> list[City]:
 
 def largest_cities(country: str, region: str | None = None) -> list[City]:
     """The ten most populous in a country, or in one of its regions. Both are given by code."""
-    where = "country = ? AND region = coalesce(?, region) AND part_of IS NULL"
-    rows = _query(
-        f"SELECT {_FIELDS} FROM cities WHERE {where} ORDER BY rank LIMIT 10", country, region
-    )
-    return [_city(row) for row in rows]
+    where = "WHERE country = ? AND region = coalesce(?, region) AND part_of IS NULL"
+    return _select(f"{where} ORDER BY rank LIMIT 10", country, region)
 
 
 def same_city(a: str, b: str, country: str | None = None) -> bool:
@@ -123,7 +119,7 @@ def same_city(a: str, b: str, country: str | None = None) -> bool:
 
 
 def nearest_city(point: Point) -> City:
-    """In a district or a suburb, this is the city that people elsewhere would know it by."""
+    """The city nearest to a point. A district or a suburb gives the city that it is known by."""
     (rank,) = _nearest_ranks([point.lat], [point.lon])
     return _ranked(_query("SELECT named_after FROM cities WHERE rank = ?", rank)[0][0])
 
@@ -143,6 +139,14 @@ def countries_at(lats: "ArrayLike", lons: "ArrayLike") -> list[str]:
     for index, rank in zip(at_sea, _nearest_ranks(lat[at_sea], lon[at_sea]), strict=True):
         codes[index] = _ranked(rank).country
     return codes
+
+
+def countries_named_or_at(names: Iterable[str | None], points: Sequence[Point]) -> list[str]:
+    """The ISO code of each named country. Where the name is unknown, that of the point."""
+    named = [find_country(name or "") for name in names]
+    rest = [point for point, country in zip(points, named, strict=True) if not country]
+    located = iter(countries_at([p.lat for p in rest], [p.lon for p in rest]))
+    return [country.code if country else next(located) for country in named]
 
 
 def world() -> dict[str, Any]:
@@ -180,13 +184,8 @@ def _find_cities(name: str, country: str) -> Sequence[City]:
     qualifiers = [part.strip() for part in name.split(",")[1:]]
     within = find_country(country)
     for spelling in _spellings(name):
-        rows = _query(
-            f"SELECT {_FIELDS} FROM names JOIN cities USING (rank) WHERE names.name = ? "
-            f"ORDER BY population * (CASE WHEN is_main THEN {WEIGHT_OF_MAIN_NAME} ELSE 1 END) "
-            "DESC, rank",
-            spelling,
-        )
-        found = [city for city in map(_city, rows) if not within or city.country == within.code]
+        named = _select(f"JOIN names USING (rank) WHERE names.name = ? {_LIKELIEST}", spelling)
+        found = [city for city in named if not within or city.country == within.code]
         if found:
             return sorted(found, key=lambda city: not any(map(city.lies_in, qualifiers)))
     return ()
@@ -199,6 +198,10 @@ def _spellings(name: str) -> list[str]:
     return [spelling for spelling in dict.fromkeys((fold(name), head, bare)) if spelling]
 
 
+def _select(clauses: str, *values: object) -> list[City]:
+    return [_city(row) for row in _query(f"SELECT {_FIELDS} FROM cities {clauses}", *values)]
+
+
 def _city(row: Sequence[Any]) -> City:
     id_, name, country, lat, lon, population, region, parent = row
     part_of = None if parent is None else _ranked(parent)
@@ -207,7 +210,7 @@ def _city(row: Sequence[Any]) -> City:
 
 @lru_cache(maxsize=4096)
 def _ranked(rank: int) -> City:
-    return _city(_query(f"SELECT {_FIELDS} FROM cities WHERE rank = ?", rank)[0])
+    return _select("WHERE rank = ?", rank)[0]
 
 
 def _nearest_ranks(lats: "ArrayLike", lons: "ArrayLike") -> list[int]:
@@ -270,8 +273,11 @@ def _place(name: str) -> str | None:
 
 
 def _is_in_use(other_name: str, city: str) -> bool:
-    """The gazetteer also lists nicknames and names of long ago. Those are mostly brands and
-    people today, as Kirin is for Jilin, so a name in Latin letters must resemble the city's own."""
+    """Tell whether a city's other name still means that city.
+
+    The list holds nicknames and old names that are now brands or people, as Kirin is for Jilin.
+    So a name in Latin letters must resemble the city's own.
+    """
     if not other_name.isascii() or other_name in _UNLIKE_BUT_IN_USE or " " in other_name:
         return True
     own = fold(city)
@@ -302,7 +308,7 @@ def _everyday_words() -> frozenset[str]:
 
 
 def _query(sql: str, *values: object) -> list[Any]:
-    """Safe from any thread. The first call on a machine builds the index, in a few seconds."""
+    """Run SQL, from any thread. The first call on a machine builds the index, in seconds."""
     with _lock:
         return _connection().execute(sql, values).fetchall()
 

@@ -1,8 +1,9 @@
 """What a column can stand for, and the headings that people give it."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from geotell.support.errors import InputError
 
@@ -12,32 +13,28 @@ _NOT_A_LETTER = re.compile(r"[\W_]+")
 
 @dataclass(frozen=True, slots=True)
 class Role:
-    """`name` is what the user writes in `--column NAME=HEADING`."""
+    """What a column stands for. The user writes its `name` in `--column NAME=HEADING`."""
 
     name: str
     headings: tuple[tuple[str, ...], ...]
     """Groups of `heading_key`s. An earlier group wins; two columns of one group are ambiguous."""
 
 
-@dataclass(frozen=True, slots=True)
-class PositionRoles:
-    """A position is in two columns, or in one."""
+class PositionRoles(NamedTuple):
+    """The roles of a position, which is in two columns or in one."""
 
     lat: Role
     lon: Role
     both: Role
 
-    def __iter__(self) -> Iterator[Role]:
-        return iter((self.lat, self.lon, self.both))
-
 
 def heading_key(heading: str) -> str:
-    """`GPS Latitude (°)` gives `gpslatitude`."""
+    """The form in which headings are compared: `GPS Latitude (°)` gives `gpslatitude`."""
     return _NOT_A_LETTER.sub("", _UNIT.sub("", heading).casefold())
 
 
 def role(name: str, *groups: str) -> Role:
-    """Each group is a list of headings with blanks between them, the preferred group first."""
+    """Make a role from groups of headings with blanks between them, the preferred group first."""
     return Role(name, tuple(tuple(map(heading_key, group.split())) for group in groups))
 
 

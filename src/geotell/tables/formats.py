@@ -5,7 +5,7 @@ import json
 import re
 import zlib
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from itertools import islice
 from pathlib import Path
 from typing import IO, Any
@@ -49,7 +49,7 @@ def text_lines(path: Path) -> Iterator[str]:
 
 
 def delimited_records(path: Path, fit: Fit) -> Iterator[Record]:
-    """The delimiter is the one that brings out the most known headings."""
+    """Read CSV or TSV, with the delimiter that brings out the most known headings."""
     csv.field_size_limit(_LONGEST_CELL)
     top = [line[:_LONGEST_HEADER] for line in islice(text_lines(path), ROWS_ABOVE_HEADER)]
 
@@ -71,7 +71,7 @@ def delimited_records(path: Path, fit: Fit) -> Iterator[Record]:
 
 
 def sheet_records(path: Path, fit: Fit) -> Iterable[Record]:
-    """The first of the sheets that have the most known headings."""
+    """Read the sheet that has the most known headings, or the first of several such."""
     import fastexcel
 
     _check_extent(path)
@@ -92,8 +92,8 @@ def sheet_records(path: Path, fit: Fit) -> Iterable[Record]:
 
 
 def _check_extent(path: Path) -> None:
-    """The library keeps every cell of the rectangle from a sheet's first value to its last."""
-    # The library has the words for a file that is damaged, or of another format.
+    """Refuse a sheet that would fill the memory: the library keeps its empty cells too."""
+    # The library itself reports a file that is damaged, or of another format.
     with suppress(BadZipFile, zlib.error, EOFError, RuntimeError), ZipFile(path) as book:
         if sum(part.file_size for part in book.infolist()) > _MOST_UNPACKED_BYTES:
             raise InputError(f"{path} unpacks to over 4 GB. Save the table as CSV or Parquet.")
@@ -105,7 +105,10 @@ def _check_extent(path: Path) -> None:
 
 def _check_sheet(path: Path, sheet: IO[bytes]) -> None:
     filled, last_row, last_column = 0, 0, b""
-    for chunk in _chunks(sheet):
+    chunk = b""
+    while more := sheet.read(_CHUNK_BYTES):
+        # Chunks overlap, so that no cell is cut in two.
+        chunk = chunk[-500:] + more
         if cells := _FILLED_CELL.findall(chunk):
             columns, rows = map(set, zip(*cells, strict=True))
             last_column = max(last_column, *columns, key=_column_number)
@@ -120,29 +123,23 @@ def _check_sheet(path: Path, sheet: IO[bytes]) -> None:
         )
 
 
-def _chunks(sheet: IO[bytes]) -> Iterator[bytes]:
-    """They overlap, so that no cell is cut in two."""
-    tail = b""
-    while chunk := sheet.read(_CHUNK_BYTES):
-        yield tail + chunk
-        tail = chunk[-500:]
-
-
 def _column_number(letters: bytes) -> int:
     return sum((letter - 64) * 26**place for place, letter in enumerate(letters.upper()[::-1]))
 
 
-def parquet_schema(path: Path) -> dict[str, Any]:
+@contextmanager
+def parquet_scan(path: Path, fault: type[InputError] = InputError) -> Iterator[Any]:
+    """Open a Parquet file lazily. A failure to read it within the block is raised as `fault`."""
     import polars as pl
 
     try:
-        return dict(pl.scan_parquet(path, glob=False).collect_schema())
+        yield pl.scan_parquet(path, glob=False)
     except pl.exceptions.PolarsError as error:
-        raise InputError(f"{path} cannot be read as Parquet: {error}") from None
+        raise fault(f"{path} cannot be read as Parquet: {error}") from None
 
 
 def parquet_records(path: Path) -> tuple[list[str], Iterable[Record]]:
-    """A struct's fields become `outer.inner` columns. Columns of bytes are left unread."""
+    """Read every column but those of bytes. A struct's fields become `outer.inner` columns."""
     import polars as pl
 
     def as_text(column: pl.Expr, name: str, kind: Any) -> Iterator[pl.Expr]:
@@ -155,19 +152,11 @@ def parquet_records(path: Path) -> tuple[list[str], Iterable[Record]]:
         elif not kind.is_nested() and kind not in (pl.Binary, pl.Duration):
             yield column.cast(pl.String).alias(name)
 
-    try:
-        scan = pl.scan_parquet(path, glob=False)
+    with parquet_scan(path) as scan:
         kinds = enumerate(scan.collect_schema().items())
         columns = [text for i, (name, kind) in kinds for text in as_text(pl.nth(i), name, kind)]
         frame = scan.select(columns).fill_null("").collect()
-    except pl.exceptions.PolarsError as error:
-        raise InputError(f"{path} cannot be read as Parquet: {error}") from None
     return frame.columns, enumerate(frame.iter_rows(), start=1)
-
-
-def json_records(path: Path) -> tuple[list[str], Iterable[Record]]:
-    """Reads JSON Lines, or a JSON list of objects, alone or inside an object."""
-    return object_records(path, _json_objects(path))
 
 
 def object_records(
@@ -195,7 +184,8 @@ def object_records(
     return headings, records()
 
 
-def _json_objects(path: Path) -> Iterator[tuple[int, Any]]:
+def json_objects(path: Path) -> Iterator[tuple[int, Any]]:
+    """Read JSON Lines, or a JSON list of objects, alone or inside an object."""
     text = "".join(text_lines(path))
     decoder = json.JSONDecoder()
     end, start, line = 0, 0, 1

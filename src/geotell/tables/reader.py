@@ -110,8 +110,7 @@ class Table:
 
     def require(self, role: Role) -> Column:
         """As `find`, but a missing column is an `InputError`."""
-        column = self.find(role)
-        if column is None:
+        if (column := self.find(role)) is None:
             raise self.missing(role)
         return column
 
@@ -159,7 +158,7 @@ def read_table(
 
     suffix = path.suffix.lower()
     if suffix in formats.JSON_SUFFIXES:
-        headings, records = formats.json_records(path)
+        headings, records = formats.object_records(path, formats.json_objects(path))
     elif suffix in formats.PARQUET_SUFFIXES:
         headings, records = formats.parquet_records(path)
     elif suffix in formats.SHEET_SUFFIXES:
@@ -176,10 +175,10 @@ def read_table(
 class PositionColumns:
     """Latitude and longitude, or one column that holds both."""
 
-    columns: tuple[Column] | tuple[Column, Column]
+    columns: tuple[Column, ...]
 
     def read(self, row: Row) -> Point:
-        """Raises a `ValueError` that gives the cause."""
+        """Read a row's position, or raise a `ValueError` that gives the cause."""
         if len(self.columns) == 2:
             lat, lon = self.columns
             return Point(parse_latitude(row[lat]), parse_longitude(row[lon]))
@@ -192,9 +191,7 @@ class PositionColumns:
         return not any(row[column] for column in self.columns)
 
     def swapped(self) -> "PositionColumns":
-        if len(self.columns) == 2:
-            return PositionColumns((self.columns[1], self.columns[0]))
-        return self
+        return PositionColumns(self.columns[::-1])
 
     def fits(self, rows: Iterable[Row]) -> bool:
         """Whether every row has a position in these columns."""
@@ -205,7 +202,7 @@ class PositionColumns:
 
 
 def find_position(table: Table, roles: PositionRoles = TRUTH) -> PositionColumns | None:
-    """None if the table has no position. Half of one is an `InputError`."""
+    """Find the position's columns, if any. A lone latitude or longitude is an `InputError`."""
     if roles.both.name in table.chosen:
         return PositionColumns((table.require(roles.both),))
     lat, lon = table.find(roles.lat), table.find(roles.lon)
@@ -220,8 +217,7 @@ def find_position(table: Table, roles: PositionRoles = TRUTH) -> PositionColumns
 
 def require_position(table: Table, roles: PositionRoles = TRUTH) -> PositionColumns:
     """As `find_position`, but a table without one is an `InputError`."""
-    position = find_position(table, roles)
-    if position is None:
+    if (position := find_position(table, roles)) is None:
         raise table.missing(roles.lat)
     return position
 

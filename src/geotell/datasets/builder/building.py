@@ -17,7 +17,7 @@ from filelock import FileLock, Timeout
 from geotell.datasets.builder.fetching import provenance, save_picture, source_digest
 from geotell.datasets.builder.plan import BuildPlan, Recipe, SearchPoint, plan_build
 from geotell.datasets.imagery.base import Capture, Gone, ServiceFault, Source, Withheld
-from geotell.datasets.imagery.services import Access, open_source
+from geotell.datasets.imagery.services import USUAL_ACCESS, Access, open_source
 from geotell.datasets.manifests import read_settings, write_manifest, write_settings
 from geotell.datasets.sample import Sample
 from geotell.geo.point import Point
@@ -33,7 +33,6 @@ Item = TypeVar("Item")
 WITHHELD_FOR_GOOD_SECONDS = 3600
 _JOURNAL = "build.journal"
 _SPARE_CANDIDATES = 4
-_USUAL_ACCESS = Access()
 
 
 class Loss(StrEnum):
@@ -46,19 +45,14 @@ class Loss(StrEnum):
     UNFINISHED = "not finished; run the command again"
 
 
-@dataclass(frozen=True, slots=True)
-class _Saved:
-    capture_id: str
-    source_sha256: str
-
-
 class _Journal:
     """What a build has done, in an append-only JSON Lines file. Any thread may write to it."""
 
     def __init__(self, path: Path) -> None:
-        # By search point.
+        # By search point: the captures near it, the id of the one saved, and its digest.
         self.found: dict[str, list[Capture]] = {}
-        self.saved: dict[str, _Saved] = {}
+        self.saved: dict[str, str] = {}
+        self.digests: dict[str, str] = {}
         # By capture.
         self.unusable: dict[str, Loss] = {}
         self.withheld_since: dict[str, float] = {}
@@ -82,7 +76,8 @@ class _Journal:
                 for fields in entry["found"]
             ]
         elif "saved" in entry:
-            self.saved[entry["target"]] = _Saved(**entry["saved"])
+            self.digests[entry["target"]] = entry["saved"]["source_sha256"]
+            self.saved[entry["target"]] = entry["saved"]["capture_id"]
         elif "withheld" in entry:
             self.withheld_since.setdefault(entry["capture"], entry["withheld"])
         else:
@@ -114,7 +109,7 @@ class Built:
 def build_dataset(
     out: Path | str,
     recipe: Recipe,
-    access: Access = _USUAL_ACCESS,
+    access: Access = USUAL_ACCESS,
     progress: CheckedProgress = silent,
 ) -> Built:
     """Builds a dataset in the folder `out`, or does what an earlier call left undone."""
@@ -174,7 +169,7 @@ class _Build:
         self._each("Searching", self._search_at, targets, len(self._plan.targets) - len(targets))
 
     def download(self) -> None:
-        """Goes round again for the points whose picture turned out to be unusable."""
+        """Download each point's picture, and the next nearest where one proves unusable."""
         while todo := [
             (target, capture)
             for target, capture in self._assignment()
@@ -185,7 +180,7 @@ class _Build:
     def write_manifest(self) -> None:
         samples = []
         for target, capture in self._pictures():
-            digest = self._journal.saved[target.id].source_sha256
+            digest = self._journal.digests[target.id]
             extra = provenance(self._plan.source, capture, self._plan.recipe.crop_bottom, digest)
             place = target.city.name, target.city.country
             samples.append(Sample(target.id, capture.position, _file(target), *place, extra))
@@ -243,22 +238,22 @@ class _Build:
             else:
                 self._postponed.add(target.id)
         else:
-            saved = _Saved(capture.id, source_digest(files))
-            self._journal.add(target=target.id, saved=asdict(saved))
+            saved = {"capture_id": capture.id, "source_sha256": source_digest(files)}
+            self._journal.add(target=target.id, saved=saved)
 
     def _is_withheld_for_good(self, capture: Capture) -> bool:
         self._journal.add(capture=capture.id, withheld=(now := time.time()))
         return now - self._journal.withheld_since[capture.id] >= WITHHELD_FOR_GOOD_SECONDS
 
     def _assignment(self) -> list[tuple[SearchPoint, Capture]]:
-        """Points choose in their own order, so the result does not depend on who answered first."""
+        """Give each point a capture, in the points' order, so that no race decides the result."""
         journal = self._journal
-        taken = {saved.capture_id for saved in journal.saved.values()} | set(journal.unusable)
+        taken = {*journal.saved.values(), *journal.unusable}
         pairs = []
         for target in self._plan.targets:
             saved, found = journal.saved.get(target.id), journal.found.get(target.id, ())
-            if saved and saved.capture_id not in journal.unusable:
-                capture = next((c for c in found if c.id == saved.capture_id), None)
+            if saved and saved not in journal.unusable:
+                capture = next((c for c in found if c.id == saved), None)
             else:
                 capture = next((c for c in found if c.id not in taken), None)
             if capture:
@@ -270,8 +265,7 @@ class _Build:
         return [pair for pair in self._assignment() if self._has_picture(*pair)]
 
     def _has_picture(self, target: SearchPoint, capture: Capture) -> bool:
-        saved = self._journal.saved.get(target.id)
-        is_saved = saved is not None and saved.capture_id == capture.id
+        is_saved = self._journal.saved.get(target.id) == capture.id
         return is_saved and (self._out / _file(target)).is_file()
 
     def _loss(self, target: SearchPoint) -> Loss:

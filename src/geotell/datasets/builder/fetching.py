@@ -3,7 +3,7 @@
 import hashlib
 import os
 from collections.abc import Mapping, Sequence
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from dataclasses import dataclass, replace
 from enum import StrEnum
 from math import isfinite
@@ -12,7 +12,7 @@ from typing import Any
 
 from geotell.datasets.image_files import file_of
 from geotell.datasets.imagery.base import Capture, Gone, ServiceFault, Source, SourceName
-from geotell.datasets.imagery.services import Access, open_source
+from geotell.datasets.imagery.services import USUAL_ACCESS, Access, open_source
 from geotell.datasets.imagery.views import render
 from geotell.datasets.opening import open_dataset
 from geotell.datasets.sample import Dataset, Sample
@@ -28,16 +28,16 @@ _JPEG_QUALITY = 92
 # Services refine their positions by a few metres from time to time.
 _MOVED_METRES = 25
 _JPEG = (".jpg", ".jpeg")
-_USUAL_ACCESS = Access()
+_ANGLES = ("heading", "pitch", "roll")
 
 
 def source_digest(files: Sequence[bytes]) -> str:
-    """Of the bytes as the service sent them, which no version of an image library changes."""
+    """Hash the bytes as the service sent them, which no version of an image library changes."""
     return hashlib.sha256(b"".join(files)).hexdigest()
 
 
 def save_picture(path: Path, capture: Capture, files: Sequence[bytes], crop_bottom: int) -> None:
-    """Always encodes afresh, because a service's files may hold their position."""
+    """Save a picture, always encoded afresh, because a service's files may hold its position."""
     jpeg = jpeg_of(render(capture, files, crop_bottom), _JPEG_QUALITY)
     with replacing(path) as scratch:
         scratch.write_bytes(jpeg)
@@ -93,7 +93,7 @@ class _Wanted:
 @checks_arguments
 def fetch_images(
     manifest: Path | str,
-    access: Access = _USUAL_ACCESS,
+    access: Access = USUAL_ACCESS,
     *,
     keep_changed: bool = False,
     columns: Mapping[str, str] | None = None,
@@ -136,23 +136,12 @@ def _wanted(dataset: Dataset, sample: Sample) -> _Wanted:
             f"not '{sample.file or sample.id}'"
         )
     crop = extra.get("crop_bottom") or "0"
-    try:
-        angles = {name: _angle(extra.get(name, "")) for name in ("heading", "pitch", "roll")}
-        if not crop.isdecimal():
-            raise ValueError
-        crop_bottom = int(crop)
-    except ValueError:
-        raise InputError(
-            f"{where}: heading, pitch, roll or crop_bottom is not a usable number"
-        ) from None
-    as_built = {"is_panorama": extra.get("layout") == "strip", **angles}
-    return _Wanted(sample, path, SourceName(source), source_id, as_built, crop_bottom)
-
-
-def _angle(cell: str) -> float:
-    if not isfinite(degrees := float(cell.replace(",", ".") or 0)):
-        raise ValueError
-    return degrees
+    with suppress(ValueError):
+        angles = {name: float(extra.get(name, "").replace(",", ".") or 0) for name in _ANGLES}
+        if crop.isdecimal() and all(map(isfinite, angles.values())):
+            as_built = {"is_panorama": extra.get("layout") == "strip", **angles}
+            return _Wanted(sample, path, SourceName(source), source_id, as_built, int(crop))
+    raise InputError(f"{where}: heading, pitch, roll or crop_bottom is not a usable number")
 
 
 def _fetch(source: Source, item: _Wanted, keep_changed: bool) -> Fetched:
@@ -160,7 +149,7 @@ def _fetch(source: Source, item: _Wanted, keep_changed: bool) -> Fetched:
     try:
         capture = source.by_id(item.source_id)
         files = source.download(capture)
-        change = _change(sample, distance_km(capture.position, sample.position) * 1000, files)
+        change = _change(sample, capture, files)
         if keep_changed or not change:
             save_picture(item.path, replace(capture, **item.as_built), files, item.crop_bottom)
     except Gone as error:
@@ -170,9 +159,9 @@ def _fetch(source: Source, item: _Wanted, keep_changed: bool) -> Fetched:
     return Fetched(sample.id, State.CHANGED if change else State.FETCHED, change)
 
 
-def _change(sample: Sample, metres_moved: float, files: Sequence[bytes]) -> str:
-    if metres_moved > _MOVED_METRES:
-        return f"the service now puts the camera {metres_moved:.0f} m away"
+def _change(sample: Sample, capture: Capture, files: Sequence[bytes]) -> str:
+    if (metres := distance_km(capture.position, sample.position) * 1000) > _MOVED_METRES:
+        return f"the service now puts the camera {metres:.0f} m away"
     if sample.extra.get("source_sha256", "") not in ("", source_digest(files)):
         return "the service now sends a different image"
     return ""

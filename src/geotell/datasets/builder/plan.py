@@ -5,7 +5,7 @@ import random
 import re
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -15,7 +15,7 @@ from geotell.datasets.imagery.base import SourceName
 from geotell.datasets.imagery.services import SERVICES
 from geotell.datasets.imagery.views import HEADINGS, VIEW_SIDE
 from geotell.geo import gazetteer
-from geotell.geo.gazetteer import City, countries_at
+from geotell.geo.gazetteer import City, countries_named_or_at
 from geotell.geo.names import find_country
 from geotell.geo.point import Point, point_in_disc
 from geotell.support.checking import as_list, checked
@@ -34,63 +34,6 @@ MOST_POINTS = 1_000_000
 LONGEST_SEARCH_METRES = 2000
 
 _Count = Annotated[int, Field(ge=1, le=MOST_POINTS)]
-
-
-def read_cities(path: Path, columns: Mapping[str, str] | None = None) -> list[City]:
-    """Any table of names and positions, most populous first, or else in its own order."""
-    table = read_table(path, [_NAME, *TRUTH, _COUNTRY, _POPULATION], columns=columns)
-    name, position = table.require(_NAME), require_position(table)
-    country, population = table.find(_COUNTRY), table.find(_POPULATION)
-    cities = []
-    for row in table:
-        known = find_country(row[country])
-        point, people = position_in(table, row, position), _population(table, row, population)
-        cities.append(City(row[name], known.code if known else "", point, people))
-    unplaced = [index for index, city in enumerate(cities) if not city.country]
-    points = [cities[index].position for index in unplaced]
-    codes = countries_at([p.lat for p in points], [p.lon for p in points])
-    for index, code in zip(unplaced, codes, strict=True):
-        cities[index] = replace(cities[index], country=code)
-    distinct = {(city.name, city.position): city for city in cities}
-    return sorted(distinct.values(), key=lambda city: -city.population)
-
-
-def choose_cities(
-    cities: Iterable[City], top: int, countries: Sequence[str] = (), per_country: int | None = None
-) -> list[City]:
-    """The first `top` that pass the filter and the cap. `countries` holds ISO codes."""
-    chosen: list[City] = []
-    taken: Counter[str] = Counter()
-    for city in cities:
-        if (not countries or city.country in countries) and taken[city.country] != per_country:
-            taken[city.country] += 1
-            chosen.append(city)
-    if not chosen:
-        raise InputError("no city is left to build a dataset in")
-    return chosen[:top]
-
-
-def country_codes(names: Iterable[str]) -> list[str]:
-    """Each name is a country, or several with commas between them."""
-    codes = set()
-    for name in names:
-        for part in [name] if find_country(name) else name.split(","):
-            if (country := find_country(part)) is None:
-                raise InputError(f"'{part.strip()}' is not a country that geotell knows")
-            codes.add(country.code)
-    return sorted(codes)
-
-
-def _population(table: Table, row: Row, column: Column | None) -> int:
-    """People come whole, so three digits after a comma or a point are thousands."""
-    text = row[column]
-    if text.lower() in _UNKNOWN:
-        return 0
-    if grouped := _GROUPED.fullmatch(text):
-        text = text.replace(grouped[1], "")
-    if not _PLAIN.fullmatch(text):
-        raise InputError(f"{table.where(row)}: population '{text}' is not a number.")
-    return round(float(text.replace(",", ".")))
 
 
 @checked
@@ -139,12 +82,12 @@ class BuildPlan:
 
     @property
     def download_requests(self) -> int:
-        """If every point has a picture."""
+        """The requests for images, if every point has a picture."""
         return len(self.targets) * SERVICES[self.source].requests_a_picture
 
     @property
     def dollars(self) -> float:
-        """At list price, if every point has a picture. Searches are free."""
+        """The cost at list price, if every point has a picture. Searches are free."""
         return len(self.targets) * SERVICES[self.source].dollars_a_picture
 
     def settings(self) -> dict[str, Any]:
@@ -157,7 +100,7 @@ class BuildPlan:
             "source": self.source.value,
             "cities": Path(recipe.cities).name if recipe.cities else "GeoNames",
             "top": recipe.top,
-            "countries": country_codes(recipe.countries),
+            "countries": _country_codes(recipe.countries),
             "per_country": recipe.per_country,
             "cities_chosen": len(self.cities),
             "cities_sha256": hashlib.sha256(ascii(places).encode()).hexdigest(),
@@ -176,11 +119,7 @@ def plan_build(recipe: Recipe) -> BuildPlan:
     """Chooses the cities and draws the points. Nothing is sent or written."""
     if recipe.flat and recipe.source is SourceName.GOOGLE:
         raise InputError("--flat is for Panoramax and Mapillary; Google has only panoramas")
-    codes = country_codes(recipe.countries)
-    listed = (
-        read_cities(Path(recipe.cities), recipe.columns) if recipe.cities else gazetteer.cities()
-    )
-    cities = choose_cities(listed, recipe.top, codes, recipe.per_country)
+    cities = _choose_cities(recipe)
     if len(cities) * recipe.points > MOST_POINTS:
         raise InputError(f"a build has at most {MOST_POINTS:,} points")
     targets = []
@@ -191,3 +130,55 @@ def plan_build(recipe: Recipe) -> BuildPlan:
             point = point_in_disc(city.position, recipe.radius_km, chance)
             targets.append(SearchPoint(f"c{rank:04d}-p{number}", city, point))
     return BuildPlan(recipe, cities, targets)
+
+
+def read_cities(path: Path, columns: Mapping[str, str] | None = None) -> list[City]:
+    """Read a table of names and positions. Where it gives populations, the largest come first."""
+    table = read_table(path, [_NAME, *TRUTH, _COUNTRY, _POPULATION], columns=columns)
+    name, position = table.require(_NAME), require_position(table)
+    country, population = table.find(_COUNTRY), table.find(_POPULATION)
+    points = [position_in(table, row, position) for row in table]
+    codes = countries_named_or_at([row[country] for row in table], points)
+    cities = [
+        City(row[name], code, point, _population(table, row, population))
+        for row, code, point in zip(table, codes, points, strict=True)
+    ]
+    distinct = {(city.name, city.position): city for city in cities}
+    return sorted(distinct.values(), key=lambda city: -city.population)
+
+
+def _choose_cities(recipe: Recipe) -> list[City]:
+    """The first `top` that lie in the wanted countries and are within each country's cap."""
+    wanted, file = _country_codes(recipe.countries), recipe.cities
+    chosen: list[City] = []
+    taken: Counter[str] = Counter()
+    for city in read_cities(Path(file), recipe.columns) if file else gazetteer.cities():
+        if (not wanted or city.country in wanted) and taken[city.country] != recipe.per_country:
+            taken[city.country] += 1
+            chosen.append(city)
+    if not chosen:
+        raise InputError("no city is left to build a dataset in")
+    return chosen[: recipe.top]
+
+
+def _country_codes(names: Iterable[str]) -> list[str]:
+    """Turn names into ISO codes. One name may hold several countries, with commas between."""
+    codes = set()
+    for name in names:
+        for part in [name] if find_country(name) else name.split(","):
+            if (country := find_country(part)) is None:
+                raise InputError(f"'{part.strip()}' is not a country that geotell knows")
+            codes.add(country.code)
+    return sorted(codes)
+
+
+def _population(table: Table, row: Row, column: Column | None) -> int:
+    """Read a whole number of people, so three digits after a comma or a point are thousands."""
+    text = row[column]
+    if text.lower() in _UNKNOWN:
+        return 0
+    if grouped := _GROUPED.fullmatch(text):
+        text = text.replace(grouped[1], "")
+    if not _PLAIN.fullmatch(text):
+        raise InputError(f"{table.where(row)}: population '{text}' is not a number.")
+    return round(float(text.replace(",", ".")))

@@ -20,7 +20,7 @@ class ServiceFault(GeotellError):
 
 
 class Withheld(ServiceFault):
-    """A 403 or a page came for an image. A firewall does that for a while, and a host for good."""
+    """A 403 or a web page came in place of an image. It may be a passing block, or a final one."""
 
 
 class Gone(GeotellError):
@@ -43,7 +43,7 @@ class Capture:
     date: str = ""
     page: str = ""
     image_url: str = ""
-    """Only where the address lasts."""
+    """Empty where a service's addresses expire."""
     pitch: float = 0.0
     """Degrees by which a panorama's centre looks up."""
     roll: float = 0.0
@@ -51,13 +51,13 @@ class Capture:
 
 
 class Source(Protocol):
-    """Safe to call from several threads."""
+    """A service that has street pictures. Its methods can be called from several threads."""
 
     def near(self, point: Point, metres: int, *, flat: bool) -> list[Capture]:
         """Panoramas, and flat photos too if asked for, nearest first."""
 
     def by_id(self, id_: str) -> Capture:
-        """Raises `Gone` if there is no such picture."""
+        """Look up one picture, or raise `Gone`."""
 
     def download(self, capture: Capture) -> list[bytes]:
         """One image file, or the four views where the service renders them itself."""
@@ -66,7 +66,7 @@ class Source(Protocol):
 def nearest_first(
     captures: Iterable[Capture], point: Point, metres: int, *, flat: bool
 ) -> list[Capture]:
-    """A search box has corners, and a service may ignore a filter, so both are checked here."""
+    """Keep the wanted kind within `metres`, since a box has corners and filters may be ignored."""
     wanted = {capture.id: capture for capture in captures if flat or capture.is_panorama}
     ranked = sorted((distance_km(point, capture.position), id_) for id_, capture in wanted.items())
     return [wanted[id_] for km, id_ in ranked if km * 1000 <= metres]

@@ -60,9 +60,12 @@ class Access:
     has_google_permission: bool = False
 
 
+USUAL_ACCESS = Access()
+
+
 @contextmanager
 def open_source(name: SourceName, access: Access) -> Iterator[Source]:
-    """Checks the permission, the address and the key, but sends nothing."""
+    """Open a source, once its permission, address and key are checked. This sends nothing."""
     if name is SourceName.GOOGLE and not access.has_google_permission:
         raise InputError(
             f"{GOOGLE_TERMS} If Google has given you permission, say so with "

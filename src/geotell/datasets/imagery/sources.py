@@ -18,7 +18,7 @@ import numpy as np
 from geotell.datasets.imagery.base import Capture, Gone, ServiceFault, nearest_first
 from geotell.datasets.imagery.client import Client, Throttled
 from geotell.datasets.imagery.views import HEADINGS, VIEW_SIDE
-from geotell.geo.point import Box, Point, boxes_round
+from geotell.geo.point import Point, boxes_round
 from geotell.media.photo.decode import open_upright
 from geotell.support.errors import GeotellError, InputError
 
@@ -45,6 +45,10 @@ _JPEG_NOISE = 3
 _ABOUT_THE_KEY = re.compile(rb"rejected your request|API key|signature|billing", re.IGNORECASE)
 
 
+def _bboxes(point: Point, metres: float) -> list[str]:
+    return [",".join(f"{edge:.6f}" for edge in box) for box in boxes_round(point, metres / 1000)]
+
+
 def _captures(items: list[Any], read: Callable[[Any], Capture]) -> list[Capture]:
     captures = []
     for item in items:
@@ -59,19 +63,14 @@ class _BadParameter(GeotellError):
 
 
 class Panoramax:
-    """Its STAC search, on the federated catalogue or on one instance."""
+    """Panoramax's STAC search, on the federated catalogue or on one instance."""
 
     def __init__(self, client: Client, base_url: str) -> None:
         self._client, self._base_url = client, base_url
         self._takes_filter = True
 
     def near(self, point: Point, metres: int, *, flat: bool) -> list[Capture]:
-        found: list[Capture] = []
-        for box in boxes_round(point, metres / 1000):
-            bbox = ",".join(f"{edge:.6f}" for edge in box)
-            found += (
-                self._search(bbox=bbox, limit=_PANORAMAX_LIMIT) if flat else self._panoramas(bbox)
-            )
+        found = [each for bbox in _bboxes(point, metres) for each in self._in_box(bbox, flat)]
         return nearest_first(found, point, metres, flat=flat)
 
     def by_id(self, id_: str) -> Capture:
@@ -84,7 +83,9 @@ class Panoramax:
     def download(self, capture: Capture) -> list[bytes]:
         return [self._client.image(capture.image_url)]
 
-    def _panoramas(self, bbox: str) -> list[Capture]:
+    def _in_box(self, bbox: str, flat: bool) -> list[Capture]:
+        if flat:
+            return self._search(bbox=bbox, limit=_PANORAMAX_LIMIT)
         if self._takes_filter:
             try:
                 return self._search(bbox=bbox, limit=_PANORAMAX_LIMIT, filter="field_of_view=360")
@@ -102,9 +103,8 @@ class Panoramax:
         features = self._client.json_object(response).get("features")
         if not isinstance(features, list):
             raise ServiceFault(self._client.describe(response))
-        return _captures(
-            features, partial(_from_panoramax, site=self._base_url.removesuffix("/api"))
-        )
+        site = self._base_url.removesuffix("/api")
+        return _captures(features, partial(_from_panoramax, site=site))
 
 
 def _angle(properties: dict[str, Any], name: str) -> float | None:
@@ -148,19 +148,19 @@ class _TooMuch(GeotellError):
 
 
 class Mapillary:
-    """Its Graph API, version 4."""
+    """Mapillary's Graph API, version 4."""
 
     def __init__(self, client: Client, base_url: str, token: str) -> None:
         self._client, self._base_url = client, base_url
         self._headers = {"Authorization": f"OAuth {token}"}
 
     def near(self, point: Point, metres: int, *, flat: bool) -> list[Capture]:
-        """Shrinks the box while it holds too much: a full page is cut off, and in no order."""
+        """Search, and shrink the box while the page is full: the nearest may have been cut off."""
         found: list[Capture] = []
         reach = float(metres)
         while True:
             with suppress(_TooMuch):
-                pages = [self._search(box, flat) for box in boxes_round(point, reach / 1000)]
+                pages = [self._search(bbox, flat) for bbox in _bboxes(point, reach)]
                 found += (capture for page in pages for capture in _captures(page, _from_mapillary))
                 if all(len(page) < _FULL_PAGE for page in pages):
                     break
@@ -181,8 +181,7 @@ class Mapillary:
         urls = self._entity(capture.id, ",".join(_IMAGE_FIELDS))
         return [self._client.image(next(filter(None, map(urls.get, _IMAGE_FIELDS)), ""))]
 
-    def _search(self, box: Box, flat: bool) -> list[Any]:
-        bbox = ",".join(f"{edge:.6f}" for edge in box)
+    def _search(self, bbox: str, flat: bool) -> list[Any]:
         params = {"bbox": bbox, "fields": _FIELDS, "limit": _FULL_PAGE}
         try:
             body = self._get("images", params if flat else params | {"is_pano": "true"})
@@ -250,7 +249,7 @@ def signature(path_and_query: str, secret: str) -> str:
 
 
 def is_placeholder(image: bytes) -> bool:
-    """The grey "no imagery" picture, which comes with HTTP 200."""
+    """Tell whether this is Google's grey "no imagery" picture, which comes with HTTP 200."""
     pixels = np.asarray(open_upright(image, at_least=64), dtype=np.int16)
     is_grey = (np.abs(pixels - _PLACEHOLDER_GREY) <= _JPEG_NOISE).all(axis=2)
     return bool(is_grey.mean() >= _PLACEHOLDER_SHARE)
