@@ -50,7 +50,7 @@ def test_one_long_road_is_cut_with_a_gap():
 
 def test_split_writes_two_manifests_and_replaces_only_its_own(geotell, write, tmp_path):
     for number in range(10):
-        write(f"photos/{number}.jpg", b"")
+        write(f"photos/{number}.jpg", jpeg(scenery(number)))
     rows = "".join(f"{number}.jpg,{number},5,n{number}\n" for number in range(10))
     manifest = write("photos/m.csv", "file,lat,lon,note\n" + rows)
     for _ in range(2):
