@@ -71,7 +71,7 @@ PROMPTS = {
 
 
 def load_prompt(name_or_path: str | Path) -> Prompt:
-    """A built-in prompt, a text file sent as it is, or a TOML file with `user` and `system`."""
+    """Load a built-in prompt, a plain text file, or a TOML file with `user` and `system`."""
     if isinstance(name_or_path, str) and name_or_path in PROMPTS:
         return PROMPTS[name_or_path]
     path = Path(name_or_path).expanduser()

@@ -42,7 +42,7 @@ class Ended:
 
 
 class SubmissionLost(Fault):
-    """No answer said that the job was refused, so it may exist."""
+    """Submitting a job failed without a clear refusal, so the job may exist."""
 
 
 class QueueFull(Fault):

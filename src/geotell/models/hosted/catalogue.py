@@ -29,8 +29,8 @@ from geotell.support.errors import InputError
 if TYPE_CHECKING:
     from genai_prices.types import ModelInfo
 
-CATALOGUE_VARIABLE = "GEOTELL_CATALOGUE"
-CACHE_WRITE_SURCHARGE = 0.25
+_VARIABLE = "GEOTELL_CATALOGUE"
+_CACHE_WRITE_SURCHARGE = 0.25
 """Newer OpenAI models cache a prompt unasked, and charge this much more for writing it."""
 _SHIPPED = Path(__file__).with_name("catalogue.toml")
 
@@ -99,7 +99,7 @@ class Prices:
         """Price a request. `cached` counts the tokens of `read` put in a cache, and found there."""
         day = day or today()
         if own := self._own(day):
-            return own.of(read + round(cached[0] * CACHE_WRITE_SURCHARGE), written)
+            return own.of(read + round(cached[0] * _CACHE_WRITE_SURCHARGE), written)
         if self._listed is None:
             return None
         from genai_prices import Usage
@@ -152,13 +152,12 @@ class Catalogue:
 
     def entry(self, name: str) -> CatalogueEntry:
         provider, model_id = split_name(name)
-        prefix = f"{provider.name}:"
-        sharing = (
-            entry
-            for listed, entry in self.models.items()
-            if listed.startswith(prefix) and model_id in entry.aliases
-        )
-        return self.models.get(prefix + model_id) or next(sharing, CatalogueEntry())
+        if own := self.models.get(f"{provider.name}:{model_id}"):
+            return own
+        for listed, entry in self.models.items():
+            if listed.startswith(f"{provider.name}:") and model_id in entry.aliases:
+                return entry
+        return CatalogueEntry()
 
 
 _CATALOGUE = TypeAdapter(Catalogue)
@@ -167,7 +166,7 @@ _CATALOGUE = TypeAdapter(Catalogue)
 def load_catalogue(extra: Path | None = None) -> Catalogue:
     """Read the shipped catalogue, and then `extra` or the file that GEOTELL_CATALOGUE names."""
     catalogue = _extended(Catalogue(), _SHIPPED)
-    own = extra or os.environ.get(CATALOGUE_VARIABLE)
+    own = extra or os.environ.get(_VARIABLE)
     return _extended(catalogue, Path(own).expanduser()) if own else catalogue
 
 

@@ -13,8 +13,7 @@ from geotell.messages import Question, Reply
 from geotell.models.hosted import faults
 from geotell.models.hosted.catalogue import CatalogueEntry, Prices
 from geotell.models.hosted.messages import to_messages, to_parameters, to_reply
-from geotell.models.hosted.sdks import open_model
-from geotell.models.hosted.settings import model_settings, shortfall
+from geotell.models.hosted.sdks import model_settings, open_model, shortfall
 from geotell.models.hosted.target import Target
 from geotell.models.hosted.transport import Exchange, HttpClient, current_exchange
 from geotell.models.locator import Fault, FinalFault, OtherModel, RetryableFault, same_model

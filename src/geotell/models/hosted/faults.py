@@ -105,7 +105,7 @@ class Failure:
 
     @property
     def wait(self) -> float | None:
-        """pydantic-ai reads every form of `Retry-After` but a fraction, and only on an error."""
+        """The seconds to wait. pydantic-ai misses fractions, and `Retry-After` on an HTTP 200."""
         stated = self.headers.get("retry-after", "")
         if self.retry_after is None and re.fullmatch(r"[0-9]*\.?[0-9]+", stated):
             return float(stated)
@@ -174,7 +174,7 @@ def billed(failure: Failure, target: Target) -> float | None:
 
 
 def judge(failure: Failure, target: Target) -> Reply | Fault:
-    """A moderation error is a refused reply. Any other is a fault of one of three kinds."""
+    """Turn a moderation error into a refused reply, and any other into the right kind of fault."""
     status = _true_status(failure)
     source = "error in the reply" if failure.inside_success else f"HTTP {failure.status}"
     code = f" {failure.code}" if failure.code and failure.code != str(failure.status) else ""

@@ -299,7 +299,7 @@ def read_options(name: str, provider: Provider, chosen: Mapping[str, Any]) -> Mo
 
 
 def variable_name(text: str | None) -> str | None:
-    """Raises `ValueError` for what may be a key, so that no later message quotes it."""
+    """Tidy a variable's name. What may be a key is a `ValueError`, so no message quotes it."""
     name = (text or "").strip().removeprefix("$")
     if name and name not in os.environ and not re.fullmatch(r"[A-Z_][A-Z_0-9]*", name):
         raise ValueError("give the name of a variable, such as MY_API_KEY, and not the key itself")

@@ -144,7 +144,7 @@ class Target:
         return _STARRED_KEY.sub("[key]", text)
 
     def without_whole_keys(self, text: str) -> str:
-        """Take keys out of a model's words, but for a stand-in such as `none` or `1234`."""
+        """Take keys out of a model's words. A dummy key such as `none` or `1234` stays."""
         for secret in self._secrets():
             if len(secret) >= _SHORTEST_REAL_KEY or secret.startswith("sk-"):
                 text = text.replace(secret, "[key]")

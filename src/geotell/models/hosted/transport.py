@@ -27,7 +27,7 @@ class Exchange:
     target: Target
     received: bytearray = field(default_factory=bytearray)
     body: bytes | None = None
-    """That of an HTTP 200, as it arrived but for any key."""
+    """The body of an HTTP 200 as it arrived, with any key taken out."""
     verdict: Failure | Fault | None = None
     """What went wrong, where the SDK would not notice or would not say."""
 
@@ -101,7 +101,7 @@ class HttpClient(httpx2.AsyncClient):
         return httpx2.Response(status, headers=headers, content=content, request=request)
 
     def send_for_botocore(self, send: Callable[[Any], Any], request: Any) -> Any:
-        """Do the same round botocore's own client, which reads a whole body unless it streams."""
+        """Hand botocore's response to the exchange too, streamed so that its size is limited."""
         from botocore.exceptions import ConnectionClosedError
         from urllib3.exceptions import HTTPError
 
