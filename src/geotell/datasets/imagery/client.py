@@ -5,23 +5,17 @@ import re
 import threading
 import time
 from collections.abc import Callable, Mapping
-from concurrent.futures import Future, wait
-from contextlib import suppress
+from contextlib import closing, suppress
 from email.utils import parsedate_to_datetime
 from typing import Any, NoReturn, TypeVar, cast
 
 import httpx2
-from tenacity import (
-    RetryCallState,
-    Retrying,
-    retry_if_exception_type,
-    wait_chain,
-    wait_random,
-)
+from tenacity import RetryCallState, Retrying, retry_if_exception_type, wait_chain, wait_random
 
 from geotell import __version__
 from geotell.datasets.imagery.base import Gone, ServiceFault, Withheld
 from geotell.support.errors import GeotellError
+from geotell.support.workers import interruptibly
 
 # Panoramax lets a search run for 30 seconds.
 FIRST_BYTE_SECONDS = 45.0
@@ -29,7 +23,6 @@ BODY_SECONDS = 10.0
 """A body has this long, and as much more as it earns at the slowest rate."""
 SLOWEST_BYTES_A_SECOND = 10_000
 MOST_BYTES = 100_000_000
-_CHECK_SECONDS = 0.1
 RETRY_SECONDS = (0.5, 1.0, 2.0, 4.0, 8.0)
 _LONGEST_WAIT_SECONDS = 120
 _FAILURES_IN_A_ROW = 8
@@ -45,60 +38,12 @@ class _Overlong(ServiceFault):
     """A reply took too long or was too large, so each further try is costly."""
 
 
-class _Download:
-    """The library times each read and not the whole, so a thread reads and the caller waits."""
-
-    def __init__(self, http: httpx2.Client, request: httpx2.Request) -> None:
-        self._http, self._request = http, request
-        self._deadline = time.monotonic() + FIRST_BYTE_SECONDS
-        self._outcome: Future[httpx2.Response] = Future()
-        self._is_wanted = True
-
-    def response(self, stopped: threading.Event) -> httpx2.Response:
-        threading.Thread(target=self._work, daemon=True).start()
-        try:
-            while not wait([self._outcome], _CHECK_SECONDS).done:
-                if stopped.is_set():
-                    raise GeotellError("the job was stopped")
-                if time.monotonic() > self._deadline:
-                    raise _Overlong(f"{self._request.url.host} answers too slowly")
-        finally:
-            self._is_wanted = False
-        return self._outcome.result()
-
-    def _work(self) -> None:
-        try:
-            self._outcome.set_result(self._read())
-        except Exception as error:
-            self._outcome.set_exception(error)
-
-    def _read(self) -> httpx2.Response:
-        response = self._http.send(self._request, stream=True)
-        self._deadline = time.monotonic() + BODY_SECONDS
-        body = bytearray()
-        try:
-            for chunk in response.iter_bytes():
-                body += chunk
-                self._deadline += len(chunk) / SLOWEST_BYTES_A_SECOND
-                if len(body) > MOST_BYTES or not self._is_wanted:
-                    raise _Overlong(f"{response.url.host} sends over {MOST_BYTES // 10**6} MB")
-        finally:
-            response.close()
-        response.headers.pop("content-encoding", None)
-        return httpx2.Response(
-            response.status_code,
-            headers=response.headers,
-            content=bytes(body),
-            request=response.request,
-        )
-
-
 class Throttled(ServiceFault):
     """The service asks for fewer requests, so every thread waits."""
 
 
 def _hide_keys(record: logging.LogRecord) -> bool:
-    """Google takes its key in the address, and the HTTP library logs each address."""
+    """Take Google's key out of the addresses that the HTTP library logs."""
     record.msg, record.args = _SECRET_PARAMETER.sub(r"\1=...", record.getMessage()), ()
     return True
 
@@ -107,7 +52,7 @@ logging.getLogger("httpx2").addFilter(_hide_keys)
 
 
 class Client:
-    """Shared by the threads of one job."""
+    """An HTTP client that the threads of one job share."""
 
     def __init__(self, rpm: float, secrets: tuple[str, ...] = ()) -> None:
         self._http = httpx2.Client(
@@ -123,7 +68,7 @@ class Client:
         self._failures = 0
 
     def close(self) -> None:
-        """Also ends the waits of other threads."""
+        """Close the connections, and end the waits of other threads."""
         self._closed.set()
         self._http.close()
 
@@ -160,7 +105,7 @@ class Client:
         return result
 
     def image(self, url: str) -> bytes:
-        """No key is sent: images are often on another host."""
+        """Download an image. No key is sent, since images are often on another host."""
 
         def read(response: httpx2.Response) -> bytes:
             if response.status_code in (404, 410):
@@ -181,7 +126,7 @@ class Client:
         return response.content
 
     def json_object(self, response: httpx2.Response) -> dict[str, Any]:
-        """Anything else is a gateway's error page or a reply that was cut off."""
+        """Read a JSON object. Anything else is a gateway's error page, or was cut off."""
         with suppress(ValueError, RecursionError):
             if isinstance(body := response.json(), dict):
                 return body
@@ -201,13 +146,44 @@ class Client:
     ) -> httpx2.Response:
         try:
             request = self._http.build_request("GET", url, params=params, headers=headers)
-            return _Download(self._http, request).response(self._closed)
+            return self._download(request)
         except (httpx2.HTTPError, httpx2.InvalidURL) as error:
             cause = self._quote(f"{type(error).__name__}: {error}")
             raise ServiceFault(f"no reply from {url.partition('?')[0]} ({cause})") from None
 
+    def _download(self, request: httpx2.Request) -> httpx2.Response:
+        """The library times each read and not the whole, so a thread reads while this one waits."""
+        deadline = time.monotonic() + FIRST_BYTE_SECONDS
+        is_abandoned = False
+
+        def read() -> httpx2.Response:
+            nonlocal deadline
+            body = bytearray()
+            with closing(self._http.send(request, stream=True)) as got:
+                deadline = time.monotonic() + BODY_SECONDS
+                for chunk in got.iter_bytes():
+                    body += chunk
+                    deadline += len(chunk) / SLOWEST_BYTES_A_SECOND
+                    if len(body) > MOST_BYTES or is_abandoned:
+                        raise _Overlong(f"{got.url.host} sends over {MOST_BYTES // 10**6} MB")
+            got.headers.pop("content-encoding", None)
+            return httpx2.Response(
+                got.status_code, headers=got.headers, content=bytes(body), request=got.request
+            )
+
+        def check() -> None:
+            if self._closed.is_set():
+                raise GeotellError("the job was stopped")
+            if time.monotonic() > deadline:
+                raise _Overlong(f"{request.url.host} answers too slowly")
+
+        try:
+            return interruptibly(read, check)
+        finally:
+            is_abandoned = True
+
     def _obey(self, fault: ServiceFault, seconds: float) -> None:
-        """Pauses every thread."""
+        """Pause every thread for as long as the service asks."""
         if seconds > _LONGEST_WAIT_SECONDS:
             raise GeotellError(f"the service asks for a pause of {seconds:.0f} s. {fault}")
         self._paused_until = max(self._paused_until, time.monotonic() + seconds)

@@ -5,12 +5,9 @@ needed is imported.
 """
 
 import re
-from collections.abc import Callable, Mapping
-from concurrent.futures import Future, wait
-from contextvars import copy_context
+from collections.abc import Mapping
 from dataclasses import replace
 from functools import partial
-from threading import Thread
 from typing import Any
 
 import httpx2
@@ -20,6 +17,7 @@ from pydantic_ai.models import Model
 from geotell.models.hosted.providers import LEAST_CLAUDE_BUDGET, ModelOptions, Wire, largest_budget
 from geotell.models.hosted.target import Target
 from geotell.models.hosted.transport import CONNECT_SECONDS, HttpClient
+from geotell.support.workers import interruptibly
 
 Settings = dict[str, Any]
 Traits = Mapping[str, Any]
@@ -285,7 +283,9 @@ def _converse_model(target: Target, http: HttpClient) -> Model:
         )
     session = client._endpoint.http_session
     session.send = partial(http.send_for_botocore, session.send)
-    client.converse = partial(_until_closed, http, client.converse)
+    # boto3 cannot be interrupted, and after Ctrl-C Python would wait for its threads to end.
+    converse = client.converse
+    client.converse = lambda **request: interruptibly(partial(converse, **request), http.check_open)
     # boto3 blocks, so each request holds a thread, and AnyIO allows 40 unless told. The
     # limiter belongs to the running loop, which `run_async` made for this run alone.
     anyio.to_thread.current_default_thread_limiter().total_tokens = _MOST_BEDROCK_REQUESTS
@@ -304,23 +304,6 @@ def _converse_settings(target: Target, options: ModelOptions, traits: Traits) ->
     elif options.thinking and is_claude and not traits.get("bedrock_supports_adaptive_thinking"):
         fields["thinking"] = _claude_budget(options)
     return settings | {"bedrock_additional_model_requests_fields": fields | options.extra_body}
-
-
-def _until_closed(http: HttpClient, call: Callable[..., Any], **request: Any) -> Any:
-    """boto3 cannot be interrupted, and after Ctrl-C Python would wait for its threads to end."""
-    outcome: Future[Any] = Future()
-
-    def work() -> None:
-        try:
-            outcome.set_result(call(**request))
-        except Exception as error:
-            outcome.set_exception(error)
-
-    Thread(target=copy_context().run, args=(work,), daemon=True).start()
-    while not wait([outcome], timeout=0.2).done:
-        if http.is_closed:
-            raise ConnectionAbortedError
-    return outcome.result()
 
 
 _WIRES = {

@@ -80,6 +80,10 @@ class HttpClient(httpx2.AsyncClient):
         )
         self.was_answered = False
 
+    def check_open(self) -> None:
+        if self.is_closed:
+            raise ConnectionAbortedError
+
     async def send(self, request: httpx2.Request, **options: Any) -> httpx2.Response:
         # A redirect would send the photo to a host that the user did not name.
         options |= {"stream": True, "follow_redirects": False}
