@@ -36,6 +36,8 @@ _LEAST_HEAD = 0.3
 _HEAD_REACH, _FACE_REACH = 1.4, 2.2
 _ON_IT, _ALL_SKIN = 0.5, 0.8
 _GREY = 16
+_EAR = 6
+"""In pixels of a mask. A rough outline can miss this much of a head."""
 _AS_WIDE = 0.8
 """A line of text that is this share as high as the body under it is wide is that body."""
 _SHORTEST_WORD = 2.5
@@ -64,6 +66,7 @@ class People:
         heads = [body if label in PETS else _head(body, skin) for label, body in bodies]
         self._heads = union([nothing, *heads])
         self._skin = skin & self.bodies
+        self._near = grown(self.bodies, _EAR) if near else nothing
         self._is_grey = bool(near) and np.ptp(segmenter.pixels, axis=2).max() < _GREY
 
     def spared_from(self, masks: Sequence[Region], pixels: Pixels, shrink: bool) -> list[Region]:
@@ -77,7 +80,7 @@ class People:
             if mask in features or (mask.kind == "sign" and self._is_false(mask, masks, features)):
                 continue
             shape = shrunk_to_sign(pixels, mask) if shrink else mask
-            if shape and mask.kind != "code" and self._share(shape, self.bodies):
+            if shape and mask.kind != "code" and self._share(shape, self._near):
                 kept += self._clipped(shape, self._off_limits(mask))
             elif shape:
                 kept.append(shape)
@@ -112,15 +115,16 @@ class People:
         return bool(line_of(mask).height * self._segmenter.zoom >= _AS_WIDE * 2 * depth)
 
     def _off_limits(self, mask: Region) -> Mask:
-        """Text behind someone leaves their head alone. No margin lies on a face."""
+        """Text behind someone leaves their head alone. Text on them stays within their outline."""
         if mask.kind == "sign":
-            return self.bodies
+            return self.bodies | grown(self._heads, _EAR)
         letters = self._on_grid(text_core(mask))
         if self._share(text_core(mask), self.bodies) < _ON_IT:
-            return self._heads | self.bodies & ~letters
+            return grown(self._heads, _EAR) | self.bodies & ~letters
         face, line = closed(self._skin & self._heads, 6), line_of(mask)
         # A word on a tan cap is on "skin" too. A face is never the shape of a word.
-        return face & ~grown(letters, 1) if line.length >= _SHORTEST_WORD * line.height else face
+        face &= ~grown(letters, 1) if line.length >= _SHORTEST_WORD * line.height else face
+        return face | (self._heads | ~self.bodies) & ~letters
 
     def _clipped(self, mask: Region, off_limits: Mask) -> Iterator[Region]:
         covered = self._on_grid(mask)

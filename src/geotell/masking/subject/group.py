@@ -24,7 +24,8 @@ from geotell.masking.subject.refinement import large_patches
 
 PETS = ("dog", "cat")
 _ANIMALS = ("bird", "horse", "sheep", "cow", "elephant", "bear", "zebra", "giraffe")
-_SEATS = ("bench", "chair", "couch", "bed")
+_UPHOLSTERED = ("chair", "couch", "bed")
+_SEATS = ("bench", *_UPHOLSTERED)
 _TABLE = "dining table"
 _THROWN = ("frisbee", "sports ball")
 _RIDDEN = ("bicycle", "motorcycle")
@@ -57,7 +58,7 @@ _TOUCHING = 5
 _SMALLEST_SUBJECT = 0.01
 """A share of the picture."""
 _LIKE_LENGTH, _LEAST_LENGTH = 0.45, 0.2
-_LIKE_WIDTH, _TOUCHING_WIDTH, _BLURRED_WIDTH = 0.27, 0.36, 0.7
+_LIKE_WIDTH, _TOUCHING_WIDTH, _BLURRED_WIDTH = 0.25, 0.36, 0.7
 """Shares of the main subject's size. Anyone smaller is far off, and part of the scene."""
 _SEAT_LEVEL, _TABLE_LEVEL = 0.7, 0.85
 """How far down someone their furniture must reach. What ends higher up stands behind them."""
@@ -69,6 +70,7 @@ _MOST_PEOPLE, _STEPS = 60, 3
 _IN_PLAY, _SPECK = 0.5, 0.03
 """Shares of a subject's size: how far off a ball may be, and how small."""
 _MAIN_PART = 0.25
+_MOST_ADDED = 0.05
 _SMALLEST_SEGMENTED = 0.004
 """A share of the picture. SAM misses parts of anything smaller, so its whole box is hidden."""
 
@@ -98,7 +100,7 @@ def find_group(
 def outline_of(group: Group, segmenter: Segmenter) -> Mask:
     """Return one mask of the whole group, with no seams between its members."""
     tops = [_table_top(mask, group) for found, mask in group.items() if found.label == _TABLE]
-    seats = [segmenter.seat_in_box(found.box) for found in group if found.label in _SEATS]
+    seats = [_upholstery(found.box, segmenter) for found in group if found.label in _UPHOLSTERED]
     whole = segmenter.refined([found.box for found in group], *tops)
     whole = union([whole, *seats])
     # A foot that shows beyond a table would float by itself.
@@ -288,6 +290,13 @@ def _in_play(group: Group, objects: Sequence[Detection], segmenter: Segmenter) -
             for one in group
         )
     }
+
+
+def _upholstery(box: Box, segmenter: Segmenter) -> Mask:
+    """SAM is unsure of the back and the cushion beside a sitter."""
+    seat = segmenter.in_box(box)
+    whole = segmenter.possibly_in_box(box) & _hull(seat)
+    return whole if (whole & ~seat).mean() < _MOST_ADDED else seat
 
 
 def _table_top(table: Mask, group: Group) -> Mask:

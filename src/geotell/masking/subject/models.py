@@ -20,7 +20,7 @@ import onnxruntime
 from numpy.typing import NDArray
 from PIL import Image
 
-from geotell.masking.geometry import Floats, Mask, closed, fitted, patches_touching, union
+from geotell.masking.geometry import Floats, Mask, closed, fitted, union
 from geotell.masking.regions import Box
 from geotell.masking.subject.refinement import merged, tidied
 from geotell.masking.text.ocr import session_options
@@ -40,11 +40,10 @@ _IMAGENET_SPREAD = np.array((0.229, 0.224, 0.225), np.float32)
 _BOX_LABELS, _POINT_LABELS = (2, 3), (1,)
 _OVERSHOOT, _LEAST_OVERSHOOT = 0.08, 12
 """How far a thing may reach out of its box: a share of the box, and pixels of a mask."""
-_SURE, _EDGE, _MAYBE, _PERHAPS = 8.0, -0.25, -0.9, -2.5
+_SURE, _EDGE, _PERHAPS = 8.0, -0.25, -2.5
 _BEYOND_DISPUTE = 1.5
 """Logits. What the whole thing holds so surely stays, whatever the other answers say."""
 _NARROW = 24
-_MOST_ADDED = 0.05
 _NEARLY_WHOLE = 0.8
 _SCORE_STEP = 0.05
 
@@ -159,18 +158,10 @@ class Segmenter:
         """Return the thing that best fills the box. In doubt, this takes in too much."""
         return self._answers_for(box)[0]
 
-    def seat_in_box(self, box: Box) -> Mask:
-        """Return a seat with the parts that SAM is unsure of, such as thin legs."""
+    def possibly_in_box(self, box: Box) -> Mask:
+        """Return every pixel that SAM does not rule out as part of the thing."""
         logits, _ = self._decode(box, _BOX_LABELS)
-        likely = self._enlarged(np.median(logits, axis=0)) > _MAYBE
-        thing, (left, top, right, bottom) = self.in_box(box), box
-        more = likely & self.box_mask(box)
-        # Legs stand at the ends of a seat. Between them is the scene behind it.
-        end = (right - left) / 5
-        more &= ~self.box_mask((left + end, (top + 2 * bottom) / 3, right - end, bottom))
-        return (
-            patches_touching(more, thing) if (more & ~thing).mean() < _MOST_ADDED else more & thing
-        )
+        return self._enlarged(np.median(logits, axis=0)) > _PERHAPS
 
     def at_point(self, x: float, y: float) -> Mask:
         logits, scores = self._decode((x, y), _POINT_LABELS)

@@ -1,6 +1,7 @@
 """Compose a portrait: the cut-out, the ground under it and a backdrop, cropped to the subject."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from itertools import pairwise
 
 import cv2
@@ -233,7 +234,8 @@ def _foreground(
     own = smooth_fill(resized(np.asarray(image), working), stretched(inner, 0.7, 1) ** 2 * is_clear)
     purity = ImageChops.darker(as_image(255 * stretched(inner, 0.55, 0.98), image.size), opacity)
     extended = Image.composite(image, as_image(own, image.size), purity)
-    return apply_masks(extended, masks, style)
+    # Cloth and icing look better blank, as a sign does, than with lines drawn across them.
+    return apply_masks(extended, [replace(mask, kind="sign") for mask in masks], style)
 
 
 def _figures(shape: Mask) -> list[tuple[Mask, float]]:
@@ -251,7 +253,7 @@ def _soles(figure: Mask, size: float) -> tuple[np.ndarray, np.ndarray]:
     """The columns and rows at which a figure stands. There are none if the frame cuts it off."""
     columns = np.flatnonzero(figure.any(axis=0))
     lowest = len(figure) - 1 - figure[::-1, columns].argmax(axis=0)
-    if (lowest == len(figure) - 1).mean() > 0.2:
+    if (lowest == len(figure) - 1).mean() > 0.35:
         return columns[:0], lowest[:0]
     corners = cv2.convexHull(np.column_stack([columns, lowest]).astype(np.int32))[:, 0]
     chord = np.interp(corners[:, 0], columns[[0, -1]], lowest[[0, -1]])
