@@ -3,6 +3,7 @@ import json
 import pytest
 from PIL import Image
 
+from geotell.datasets.image_files import count_media
 from geotell.datasets.opening import open_dataset
 from geotell.geo.point import Point
 from geotell.support.errors import InputError
@@ -111,3 +112,11 @@ def test_im2gps_headings_that_fit_either_way_are_doubted_until_named(write, capl
     assert named.samples[0].position == Point(48.8, 2.3) and not caplog.text
     assert open_dataset(table).samples[0].position == Point(2.3, 48.8)
     assert "--column lat=LON" in caplog.text
+
+
+@pytest.mark.parametrize(("name", "counts"), [("a.jfif", (1, 0)), ("a.MPG", (0, 1))])
+def test_every_kind_of_file_that_geotell_reads_is_found_by_its_id(name, counts, write):
+    path = write(f"images/{name}", b"content")
+    dataset = open_dataset(write("m.csv", "id,lat,lon\na,1,2\n"))
+    assert dataset.path_of(dataset.samples[0]) == path
+    assert count_media(name) == counts

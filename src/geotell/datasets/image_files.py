@@ -16,20 +16,18 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from functools import lru_cache
+from itertools import chain
 from pathlib import Path
 from zipfile import BadZipFile, ZipFile
 
-from geotell.media.photo.formats import MAX_FILE_BYTES, read_photo
+from geotell.media.photo.formats import MAX_FILE_BYTES, SUFFIXES, read_photo
+from geotell.media.video.formats import VIDEO_SUFFIXES
 from geotell.support.errors import PhotoError
 from geotell.tables.formats import PARQUET_SUFFIXES, parquet_scan
 
 ARCHIVE_SUFFIXES = (".zip", ".tar")
-_SUFFIXES = frozenset(
-    (".jpg", ".jpeg", ".png", ".webp", ".heic", ".heif", ".avif", ".tif", ".tiff", ".bmp", ".gif")
-)
-VIDEO_SUFFIXES = frozenset(
-    (".mp4", ".mov", ".m4v", ".3gp", ".mkv", ".webm", ".avi", ".mts", ".m2ts")
-)
+_VIDEO_SUFFIXES = tuple(chain(*VIDEO_SUFFIXES.values()))
+_MEDIA_SUFFIXES = frozenset(chain(*SUFFIXES.values(), _VIDEO_SUFFIXES))
 # A comma or a line break parts two names only where the first has ended in its extension.
 _BETWEEN_NAMES = re.compile(r"\s*[|;]\s*|(?:(?<=\.\w{3})|(?<=\.\w{4}))\s*[,\n]\s*")
 # Other folders are searched one level down, since a table may lie in a home folder.
@@ -55,7 +53,7 @@ def names_in(cell: str) -> list[str]:
 def count_media(cell: str) -> tuple[int, int]:
     """How many photos and how many videos a cell names, going by their extensions."""
     names = names_in(cell)
-    videos = sum(f".{name.rpartition('.')[2].lower()}" in VIDEO_SUFFIXES for name in names)
+    videos = sum(map(_is_video_name, names))
     return len(names) - videos, videos
 
 
@@ -213,7 +211,7 @@ class ImageIndex:
                 matches[abs(len(found) - len(wanted))].append(address)
         closest = matches[min(matches)] if matches else []
         # A name without its extension means a Live Photo's still, and not its video.
-        closest = [name for name in closest if Path(name).suffix.lower() in _SUFFIXES] or closest
+        closest = [name for name in closest if not _is_video_name(name)] or closest
         return closest[0] if len(closest) == 1 else None
 
 
@@ -238,4 +236,8 @@ def _parts(name: str) -> tuple[str, ...]:
 
 def _stem(name: str) -> str:
     stem, dot, suffix = name.rpartition(".")
-    return stem if dot + suffix in _SUFFIXES or dot + suffix in VIDEO_SUFFIXES else name
+    return stem if dot + suffix in _MEDIA_SUFFIXES else name
+
+
+def _is_video_name(name: str) -> bool:
+    return name.lower().endswith(_VIDEO_SUFFIXES)

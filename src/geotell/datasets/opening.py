@@ -118,7 +118,7 @@ class _Opener:
         return _geotagged_files(folder)
 
     def _table_of_samples(self, path: Path) -> Table | None:
-        """None for a file that only shares a benchmark's name."""
+        """Read a file with a benchmark's name, or return None if it is no table of samples."""
         try:
             table = read_manifest_table(path, self.columns)
         except InputError:
@@ -129,7 +129,7 @@ class _Opener:
         return table if (table.find(ID) or table.find(FILE)) and find_position(table) else None
 
     def _only_dataset(self, tables: list[Path]) -> Dataset | None:
-        """A folder of photos may hold tables about anything, so only a flawless one is taken."""
+        """Open the one table that has no fault: a folder of photos may hold tables of anything."""
         found = []
         for table in tables:
             try:
@@ -163,7 +163,7 @@ def _split_of(file: Path, root: Path) -> str:
 
 
 def _one_split(files: list[Path], root: Path) -> list[Path]:
-    """Splits are never mixed, and neither are two configurations of one split."""
+    """Return the files, unless they mix splits, or two configurations of one split."""
     if len(splits := {_split_of(file, root) for file in files} - {""}) > 1:
         published.choose_split(splits, None, root)
     if len(folders := sorted({str(file.parent) for file in files})) > 1:
@@ -172,7 +172,7 @@ def _one_split(files: list[Path], root: Path) -> list[Path]:
 
 
 def _rows_of_split(dataset: Dataset, split: str | None, is_named: bool = False) -> Dataset:
-    """One table may hold every split, told apart by a column or by the files' folders.
+    """Keep one split's rows, which a `split` column or their files' folders name.
 
     `is_named` says that the dataset's path names the split, so its rows need not.
     """

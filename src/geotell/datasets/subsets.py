@@ -5,7 +5,6 @@ from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
-from math import inf
 from pathlib import Path
 from typing import NamedTuple
 
@@ -120,7 +119,7 @@ def split_dataset(
     """
     if not 0 < test < 1:
         raise InputError(f"--test is a share between 0 and 1, such as 0.2, and not {test:g}.")
-    if not 0 <= apart_km < inf:
+    if apart_km < 0:
         raise InputError(f"--apart-km is a distance of 0 or more, and not {apart_km:g}.")
     dataset = open_dataset(path, split=split, columns=columns)
     files = {part: Path(out).expanduser() / f"{part}.csv" for part in ("train", "test")}

@@ -156,7 +156,7 @@ class Profile:
 
 @runtime_checkable
 class LocalLocator(Protocol):
-    """Answers in this process. It can be pickled, and loads its weights on first use."""
+    """A locator that runs in this process. It can be pickled, and loads weights on first use."""
 
     @property
     def profile(self) -> Profile: ...
@@ -166,26 +166,22 @@ class LocalLocator(Protocol):
 
 @runtime_checkable
 class HostedLocator(Protocol):
-    """Answers over HTTP, with one request a call. A `RateLimiter` does the retrying."""
+    """A locator behind HTTP, which sends one request a call. A `RateLimiter` does the retrying."""
 
     @property
     def profile(self) -> Profile: ...
 
     def check(self) -> None:
         """Raises `InputError` if a key or an address is missing. Sends nothing."""
-        ...
 
     async def ask(self, question: Question) -> Reply:
-        """Raises a `Fault`. A moderation error is no fault: it is a reply that was refused."""
-        ...
+        """Return the reply, or raise a `Fault`. A moderation error is a refused reply."""
 
     def cost_ceiling(self, question: Question) -> float | None:
         """Return the most that the question can cost, or None without a price."""
-        ...
 
     def cost_estimate(self, question: Question) -> float | None:
         """Return what the question is likely to cost, or None without a price."""
-        ...
 
     async def close(self) -> None: ...
 

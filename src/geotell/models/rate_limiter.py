@@ -40,7 +40,7 @@ _log = logging.getLogger(__name__)
 
 
 class Budget:
-    """Each request sets aside the most that it can cost, and gives back what it did not use."""
+    """A cap on spending. Each request sets aside the most that it can cost until it is paid."""
 
     def __init__(
         self,

@@ -50,7 +50,6 @@ class CustomLocator(Protocol):
 
     def locate(self, image: "Image", prompt: str) -> Answer:
         """Return a reply's text, a latitude and longitude, or None for no answer."""
-        ...
 
 
 @runtime_checkable
@@ -59,7 +58,6 @@ class MessageLocator(Protocol):
 
     def respond(self, messages: Sequence[Message]) -> Answer:
         """Answer the last message, as `CustomLocator.locate` would."""
-        ...
 
 
 @dataclass(frozen=True)
