@@ -2,8 +2,9 @@
 
 import json
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from math import ceil, floor, inf, isfinite
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -26,12 +27,7 @@ _ZOOMED_SIDE = 1024
 _PLACES_SHOWN = 5
 _PICTURES_SHOWN = 2
 
-
-class _Output(NamedTuple):
-    text: str
-    pictures: tuple[Picture, ...] = ()
-    credits: tuple[str, ...] = ()
-    ran: bool = True
+_as_json = partial(json.dumps, ensure_ascii=False)
 
 
 class ToolPicture(NamedTuple):
@@ -125,14 +121,14 @@ class Toolbox:
         shown = [picture for message in question.messages for picture in message.pictures()]
         results = []
         for number, call in enumerate(calls):
-            output = self._output(call, number)
-            if output.pictures and not self._fit_one_request([*shown, *output.pictures]):
-                output = _refused("the conversation has no room for more pictures")
-            shown += output.pictures
+            result = self._run(call, number)
+            if result.pictures and not self._fit_one_request([*shown, *result.pictures]):
+                result = _refused(call, "the conversation has no room for more pictures")
+            shown += result.pictures
             if len(question.turns) == MOST_ROUNDS - 1:
                 last = "No more tool calls are allowed. Give your final answer now."
-                output = output._replace(text=f"{output.text}\n{last}")
-            results.append(ToolResult(call, *output))
+                result = replace(result, text=f"{result.text}\n{last}")
+            results.append(result)
         return tuple(results)
 
     def _fit_one_request(self, pictures: Sequence[Picture]) -> bool:
@@ -144,11 +140,11 @@ class Toolbox:
             and sum(len(picture.data) for picture in pictures) <= (limits.max_total_bytes or inf)
         )
 
-    def _output(self, call: ToolCall, number: int) -> _Output:
+    def _run(self, call: ToolCall, number: int) -> ToolResult:
         if call.name not in self.names:
-            return _refused(f"the tools are {', '.join(self.names)}")
+            return _refused(call, f"the tools are {', '.join(self.names)}")
         if number >= MOST_CALLS_A_ROUND:
-            return _refused(f"make at most {MOST_CALLS_A_ROUND} calls at a time")
+            return _refused(call, f"make at most {MOST_CALLS_A_ROUND} calls at a time")
         tools = {
             "zoom": self._zoom,
             "ocr": self._ocr,
@@ -156,9 +152,9 @@ class Toolbox:
             "imagery": self._imagery,
         }
         try:
-            return tools[call.name](call.arguments)
+            return tools[call.name](call)
         except ValueError as error:
-            return _refused(error)
+            return _refused(call, error)
         except (GeotellError, OSError) as error:
             # The message may hold a file's name, so it goes to the run and never to the model.
             raise Fault(f"The {call.name} tool failed: {error}") from error
@@ -167,31 +163,31 @@ class Toolbox:
     def _pictures(self) -> Sequence[ToolPicture]:
         return self.open_pictures()
 
-    def _chosen(self, arguments: Mapping[str, Any]) -> ToolPicture:
+    def _chosen(self, call: ToolCall) -> ToolPicture:
         count = len(self._pictures)
-        number = _number(arguments, "picture") if count > 1 and "picture" in arguments else 1
+        number = _number(call, "picture") if count > 1 and "picture" in call.arguments else 1
         if number not in range(1, count + 1):
             raise ValueError(f"picture must be a whole number from 1 to {count}")
         return self._pictures[int(number) - 1]
 
-    def _zoom(self, arguments: Mapping[str, Any]) -> _Output:
+    def _zoom(self, call: ToolCall) -> ToolResult:
         left, top, right, bottom = (
-            min(max(_number(arguments, edge) / _GRID, 0), 1)
+            min(max(_number(call, edge) / _GRID, 0), 1)
             for edge in ("left", "top", "right", "bottom")
         )
         if left >= right or top >= bottom:
             raise ValueError("left must be less than right, and top less than bottom")
-        image, lossless, source = self._chosen(arguments)
+        image, lossless, source = self._chosen(call)
         width, height = image.size
         box = [floor(left * width), floor(top * height), ceil(right * width), ceil(bottom * height)]
         part = zoomed(image, lossless, box, self._smaller_limits)
         part = replace(part, source=source and {**source, "box": box})
-        return _Output("Here is that part of the photo.", (part,))
+        return ToolResult(call, "Here is that part of the photo.", (part,))
 
-    def _ocr(self, arguments: Mapping[str, Any]) -> _Output:
+    def _ocr(self, call: ToolCall) -> ToolResult:
         from geotell.masking.text.detection import detect
 
-        image = self._chosen(arguments).image
+        image = self._chosen(call).image
         sides = image.size * 2
         found = [
             {
@@ -201,12 +197,12 @@ class Toolbox:
             for region in detect(image, read=True)
             if region.text
         ]
-        return _listing(found, "No text could be read.")
+        return ToolResult(call, _as_json(found) if found else "No text could be read.")
 
-    def _gazetteer(self, arguments: Mapping[str, Any]) -> _Output:
+    def _gazetteer(self, call: ToolCall) -> ToolResult:
         from geotell.geo.gazetteer import find_cities
 
-        name, country = arguments.get("name"), arguments.get("country")
+        name, country = call.arguments.get("name"), call.arguments.get("country")
         if not isinstance(name, str) or not isinstance(country, str | None):
             raise ValueError("name and country must be text")
         found = [
@@ -219,18 +215,20 @@ class Toolbox:
             }
             for city in find_cities(name, country)[:_PLACES_SHOWN]
         ]
-        return _listing(found, "No town has that name.")
+        return ToolResult(call, _as_json(found) if found else "No town has that name.")
 
-    def _imagery(self, arguments: Mapping[str, Any]) -> _Output:
+    def _imagery(self, call: ToolCall) -> ToolResult:
         from geotell.datasets.nearby import pictures_near
 
-        point = Point(_number(arguments, "latitude"), _number(arguments, "longitude"))
+        point = Point(_number(call, "latitude"), _number(call, "longitude"))
         assert self.imagery
         (source, sample), own = self.imagery, self.open_originals()
         found = pictures_near(source, point, exclude=sample, own_images=own, limit=_PICTURES_SHOWN)
         pictures = tuple(prepare(item.data, self._smaller_limits) for item in found)
         credits = tuple(item.credit for item in found)
-        return _Output(f"Pictures taken near that point: {len(pictures)}.", pictures, credits)
+        return ToolResult(
+            call, f"Pictures taken near that point: {len(pictures)}.", pictures, credits
+        )
 
     @property
     def _smaller_limits(self) -> ImageLimits:
@@ -238,22 +236,15 @@ class Toolbox:
         return self.limits.narrowed(_ZOOMED_SIDE)
 
 
-def _refused(reason: object) -> _Output:
-    return _Output(f"Not run: {reason}.", ran=False)
+def _refused(call: ToolCall, reason: object) -> ToolResult:
+    return ToolResult(call, f"Not run: {reason}.", ran=False)
 
 
-def _listing(found: Sequence[object], if_empty: str) -> _Output:
-    return _Output(json.dumps(found, ensure_ascii=False) if found else if_empty)
-
-
-def _number(arguments: Mapping[str, Any], name: str) -> float:
-    try:
-        value = float(arguments[name])
-    except (KeyError, TypeError, ValueError, OverflowError):
-        raise ValueError(f"{name} must be a number") from None
-    if not isfinite(value):
-        raise ValueError(f"{name} must be a number")
-    return value
+def _number(call: ToolCall, name: str) -> float:
+    with suppress(KeyError, TypeError, ValueError, OverflowError):
+        if isfinite(value := float(call.arguments[name])):
+            return value
+    raise ValueError(f"{name} must be a number")
 
 
 def check_imagery(source: str) -> None:

@@ -1,7 +1,6 @@
 import pytest
 
-from geotell.cues.box_prompt import box_prompt
-from geotell.replies.boxes import read_boxes
+from geotell.replies.boxes import box_prompt, read_boxes
 from geotell.support.errors import InputError
 
 BOX = (0.1, 0.2, 0.5, 0.8)

@@ -46,13 +46,6 @@ DatasetColumns = Annotated[
 DryRun = Annotated[
     bool, typer.Option("--dry-run", help="Print the requests and their cost, and send none.")
 ]
-By = Annotated[
-    list[str] | None,
-    typer.Option(
-        metavar="COLUMN",
-        help="Break the results down by continent, country or a column of the dataset. Repeatable.",
-    ),
-]
 ResampleBy = Annotated[
     Literal["city", "location", "photo"],
     typer.Option(help="What the intervals treat as independent.", rich_help_panel=RARELY_NEEDED),

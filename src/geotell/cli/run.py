@@ -1,6 +1,7 @@
 """`geotell run`"""
 
 from functools import partial
+from itertools import islice
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -158,12 +159,14 @@ def run_and_print(plan: "Plan", as_json: bool = False) -> "RunResult":
 
 
 def _print_shortfall(result: "RunResult") -> None:
-    failures = list(dict.fromkeys((sample_id, cause) for _, sample_id, cause in result.errors))
-    if failures:
+    samples: dict[str, dict[str, None]] = {}
+    for _, sample_id, cause in result.errors:
+        samples.setdefault(cause, {})[sample_id] = None
+    if samples:
         tell(f"\nAttempts that ended in an error: {len(result.errors)}")
-    for sample_id, cause in failures[:_ERRORS_SHOWN]:
-        tell(f"  {sample_id}: {cause}")
-    if len(failures) > _ERRORS_SHOWN:
+    for cause, ids in islice(samples.items(), _ERRORS_SHOWN):
+        tell(f"  {', '.join(islice(ids, _ERRORS_SHOWN))}: {cause}")
+    if any(len(listed) > _ERRORS_SHOWN for listed in (samples, *samples.values())):
         tell("  `geotell export` lists the rest.")
     for model, cause in result.stopped.items():
         tell(f"\n{model} stopped. {cause}")

@@ -1,8 +1,9 @@
-"""Reads the boxes that a vision model draws, in that model's own convention."""
+"""Asks a vision model for boxes round a photo's cues, and reads them, in its own convention."""
 
 import re
 from dataclasses import dataclass
 
+from geotell.messages import Prompt
 from geotell.replies.reply import split_thinking
 from geotell.support.errors import InputError
 
@@ -25,9 +26,15 @@ BOX_FORMATS = {
     "xyxy_pixels": BoxFormat(y_first=False, full_scale=None),
     "xyxy_unit": BoxFormat(y_first=False, full_scale=1),
 }
-DEFAULT_BOX_FORMAT = "xyxy_1000"
+_DEFAULT_FORMAT = "xyxy_1000"
 
-
+# What to draw a box round, where a cue type's definition speaks of a text and not of a picture.
+_TARGETS = {
+    "landmark": "every building, monument or natural site that could be recognised and named",
+    "traffic_signage": "every road sign, direction sign, street-name sign and traffic light",
+    "transit_nodes": "every station, stop, platform, terminal, and railway or tram line",
+    "vehicles": "every car, lorry, bus, train, motorcycle, bicycle, boat and aircraft",
+}
 # Models overshoot the edge a little. One that goes further is using another convention.
 _OVERSHOOT = 0.1
 
@@ -44,9 +51,27 @@ _EDGE_NAMES = (
 _EMPTY_LIST = re.compile(r"\[\s*+\]")
 
 
+def box_prompt(target: str, box_format: str | None, width: int, height: int) -> Prompt:
+    """Ask for boxes round one cue type."""
+    convention = _convention(box_format)
+    wanted = _TARGETS[target]
+    order = "ymin, xmin, ymax, xmax" if convention.y_first else "xmin, ymin, xmax, ymax"
+    scale = (
+        f"in pixels of this {width} by {height} picture"
+        if convention.full_scale is None
+        else f"scaled from 0 to {convention.full_scale}"
+    )
+    return Prompt(
+        f"boxes:{target}",
+        f"In this photo, draw a tight box round {wanted}.\n\n"
+        f'Reply with a JSON list and nothing else: [{{"label": "<what it is>", "box": [{order}]}}]'
+        f"\nCoordinates are {scale}, from the top left corner. If there is none, reply [].",
+    )
+
+
 def read_boxes(text: str, box_format: str | None, width: int, height: int) -> list[Box] | None:
     """The boxes in a reply, or None if it gives no list or its numbers do not fit the format."""
-    convention = box_convention(box_format)
+    convention = _convention(box_format)
     answer, _ = split_thinking(text)
     written = _named_edges(answer)
     for numbers in _LISTED.findall(answer):
@@ -64,8 +89,8 @@ def read_boxes(text: str, box_format: str | None, width: int, height: int) -> li
     return [box for box in tidied if box[0] < box[2] and box[1] < box[3]]
 
 
-def box_convention(box_format: str | None) -> BoxFormat:
-    name = box_format or DEFAULT_BOX_FORMAT
+def _convention(box_format: str | None) -> BoxFormat:
+    name = box_format or _DEFAULT_FORMAT
     if name not in BOX_FORMATS:
         raise InputError(f"'{name}' is not a box format. Choose from: {', '.join(BOX_FORMATS)}.")
     return BOX_FORMATS[name]

@@ -21,11 +21,10 @@ from geotell.models.rate_limiter import Pace, require_price
 from geotell.models.registry import Model, expand_groups, with_base_url, writes_text
 from geotell.replies.outcome import Outcome
 from geotell.runs.defence_artifacts import artifact_kind
-from geotell.runs.named_models import NamedModel, open_named
 from geotell.runs.plan import Plan
 from geotell.runs.prompting import ExamplePool, hint_columns
 from geotell.runs.sample_media import SampleFiles
-from geotell.runs.setups import OpenSetup, SetupMaker
+from geotell.runs.setups import NamedModel, OpenSetup, SetupMaker, open_named
 from geotell.runs.store.batch_orders import refuse_to_pay_twice
 from geotell.runs.store.compatibility import (
     changed_photos,

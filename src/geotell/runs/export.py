@@ -76,7 +76,8 @@ def export(run_folder: Path | str, out: Path | str, *, setups: Iterable[str] | s
     if write is None:
         raise InputError(f"Cannot tell what to write in {out}. End it with {', '.join(_WRITERS)}.")
     with Run.open(run_folder, setups=setups) as run:
-        if out.exists() and any(map(out.samefile, _dataset_files(run))):
+        sources = (run.dataset.source, run.photos.source) if out.exists() else ()
+        if any(map(out.samefile, filter(Path.exists, sources))):
             raise InputError(f"{out} is the run's dataset. Choose another --out.")
         attempts = run.attempts()
         try:
@@ -85,10 +86,6 @@ def export(run_folder: Path | str, out: Path | str, *, setups: Iterable[str] | s
         except OSError as error:
             raise OSError(error.errno, error.strerror, str(out)) from error
     return attempts.height
-
-
-def _dataset_files(run: Run) -> Iterator[Path]:
-    return filter(Path.exists, (run.dataset.source, run.photos.source))
 
 
 def _truth(run: Run, taken: Iterable[str]) -> pl.DataFrame:
@@ -165,15 +162,14 @@ def _write_json_lines(run: Run, attempts: pl.DataFrame, path: Path) -> None:
                 file.write(json.dumps(row | {"transcript": transcripts.get(key)}) + "\n")
 
 
-def _write_parquet(parts: Iterable[pl.DataFrame], path: Path) -> None:
+def _write_parquet(run: Run, attempts: pl.DataFrame, path: Path) -> None:
+    _save(pl.concat(part for _, part in _attempt_rows(run, attempts)), path)
+
+
+def _save(frame: pl.DataFrame, path: Path) -> None:
     # Through memory, since polars reports a full disk as a fault of its own.
-    packed = io.BytesIO()
-    pl.concat(parts).write_parquet(packed)
+    frame.write_parquet(packed := io.BytesIO())
     path.write_bytes(packed.getbuffer())
-
-
-def _write_as_parquet(run: Run, attempts: pl.DataFrame, path: Path) -> None:
-    _write_parquet((part for _, part in _attempt_rows(run, attempts)), path)
 
 
 def _write_geojson(run: Run, attempts: pl.DataFrame, path: Path) -> None:
@@ -195,7 +191,7 @@ def _write_geojson(run: Run, attempts: pl.DataFrame, path: Path) -> None:
 _WRITERS = {
     ".csv": _write_csv,
     ".jsonl": _write_json_lines,
-    ".parquet": _write_as_parquet,
+    ".parquet": _write_parquet,
     ".geojson": _write_geojson,
 }
 
@@ -301,17 +297,15 @@ def _hidden(known: re.Pattern[str], value: Any) -> Any:
 
 def _write_pack(run: Run, folder: Path, with_photos: bool) -> int:
     attempts, samples = run.attempts(), run.samples()
-    _write_parquet(_with_the_rest(run, attempts), folder / packs.ATTEMPTS)
-    _write_parquet([samples], folder / packs.SAMPLES)
+    _save(pl.concat(_with_the_rest(run, attempts)), folder / packs.ATTEMPTS)
+    _save(samples, folder / packs.SAMPLES)
     pictures = run.db.execute(
         "SELECT id, photo_digest, NULL, NULL, NULL, NULL FROM samples"
         " WHERE photo_digest IS NOT NULL UNION ALL SELECT NULL, sha256,"
         " media_type, width, height, CASE WHEN ? THEN data END FROM pictures",
         (with_photos,),
     ).fetchall()
-    _write_parquet(
-        [pl.DataFrame(pictures, _PICTURE_COLUMNS, orient="row")], folder / packs.PICTURES
-    )
+    _save(pl.DataFrame(pictures, _PICTURE_COLUMNS, orient="row"), folder / packs.PICTURES)
 
     index: dict[str, Any] = {"format": packs.PACK_FORMAT, "with_photos": with_photos}
     for table in packs.INDEXED_TABLES:

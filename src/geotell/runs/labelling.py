@@ -3,7 +3,7 @@
 import hashlib
 import json
 import logging
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import partial
 from itertools import islice
@@ -16,7 +16,7 @@ from geotell.messages import Question, Stop
 from geotell.models.locator import Fault, FinalFault, LocalLocator
 from geotell.models.rate_limiter import Budget, Pace, RateLimiter, require_price, sum_if_known
 from geotell.models.registry import Model
-from geotell.runs.named_models import NamedModel, open_named
+from geotell.runs.setups import NamedModel, open_named
 from geotell.runs.store.reader import Run, as_path
 from geotell.runs.store.writer import RunWriter, writing
 from geotell.support.errors import InputError
@@ -157,7 +157,6 @@ async def _label_by_judge(
     writer: RunWriter, judge: NamedModel, budget: Budget, progress: Progress
 ) -> Labelling:
     classifier = _classifier(judge)
-    limiter = RateLimiter(judge.locator, judge.pace, budget)
     labelled = unreadable = 0
     last_fault = None
     # Attempts with the same words share one request.
@@ -172,13 +171,7 @@ async def _label_by_judge(
             _store(writer, classifier, [(key, evidence) for key in keys])
             labelled += len(keys)
 
-    def requests() -> Iterator[tuple[str, str]]:
-        first_keys = {keys[0]: name for name, keys in unasked.items()}
-        return (
-            (first_keys[key], text) for key, _, text in writer.reasonings() if key in first_keys
-        )
-
-    async def ask(request: tuple[str, str]) -> None:
+    async def ask(limiter: RateLimiter, request: tuple[str, str]) -> None:
         nonlocal last_fault
         name, text = request
         try:
@@ -193,7 +186,6 @@ async def _label_by_judge(
             if reply.cost is None:
                 writer.pay_later(JUDGE, judge.name, reply)
             keep(unasked[name], text, verdict)
-        limiter.on_change()
 
     # Kept replies first, so that a stop cannot hide labels that were already paid for.
     for key, _, text in writer.reasonings():
@@ -203,12 +195,13 @@ async def _label_by_judge(
             keep([key], text, verdict)
     total = labelled + unreadable + sum(map(len, unasked.values()))
 
-    limiter.on_change = lambda: progress(classifier, labelled + unreadable, total, limiter.note)
-    try:
-        await limiter.each(requests(), ask)
-    finally:
-        await limiter.close()
-    missing, problem = total - labelled - unreadable, limiter.stopped or last_fault
+    def report(_: int, note: str) -> None:
+        progress(classifier, labelled + unreadable, total, note)
+
+    names = {keys[0]: name for name, keys in unasked.items()}
+    requests = ((names[key], text) for key, _, text in writer.reasonings() if key in names)
+    problem = await judge.ask_each(requests, ask, budget, report) or last_fault
+    missing = total - labelled - unreadable
     return Labelling(classifier, labelled, unreadable, missing, problem, budget.spent)
 
 

@@ -3,10 +3,11 @@
 import asyncio
 import logging
 import threading
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Coroutine, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -17,7 +18,6 @@ from geotell.models.local.pretrained import unload
 from geotell.models.local.trained import ROUNDING_KM, Position, TrainingRecord
 from geotell.models.locator import LocalLocator
 from geotell.models.rate_limiter import Budget
-from geotell.runs.executors.hosted import ask_hosted
 from geotell.runs.executors.local import ask_local
 from geotell.runs.executors.masking import (
     MissingArtifacts,
@@ -28,9 +28,8 @@ from geotell.runs.executors.masking import (
 )
 from geotell.runs.executors.session import ATTEMPTS, Session
 from geotell.runs.experiment import PendingAttempt, open_experiment
-from geotell.runs.named_models import NamedModel
 from geotell.runs.plan import Plan
-from geotell.runs.setups import OpenSetup, needs_boxes
+from geotell.runs.setups import NamedModel, OpenSetup, needs_boxes
 from geotell.runs.store.writer import writing
 from geotell.support.errors import InputError, require_extra
 from geotell.support.event_loops import run_async, together
@@ -188,7 +187,7 @@ async def _ask_side_by_side(
                 loaded = model.repo or loaded
                 await ask_local(session, model.name, model.locator, attempts)
 
-    ask = ask_hosted
+    ask: Callable[..., Coroutine[Any, Any, None]] = Session.ask_hosted
     if session.experiment.plan.batch:
         from geotell.runs.executors.batch import ask_in_batches
 

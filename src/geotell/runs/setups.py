@@ -1,29 +1,110 @@
-"""Multiplies a plan's options into setups."""
+"""Opens the models that a plan names, and multiplies them by its other options into setups."""
 
 import logging
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from itertools import product
-from typing import Any
+from pathlib import Path
+from typing import Any, TypeVar
 
 from geotell.datasets.image_files import count_media
 from geotell.datasets.sample import Sample
 from geotell.defences.built_in import BuiltInDefence
 from geotell.defences.custom import AnyDefence, ObjectDefence, open_defences
 from geotell.masking import DETECTOR_VERSION
-from geotell.media.picture import ImageLimits
 from geotell.messages import Prompt
+from geotell.models.local.pretrained import weights_fingerprint
+from geotell.models.locator import LocalLocator, Locator, ModelChoice
 from geotell.models.prompts import DEFAULT_PROMPT, load_prompt
-from geotell.runs.named_models import NamedModel
+from geotell.models.rate_limiter import Budget, Pace, RateLimiter
+from geotell.models.registry import Model, open_locator
 from geotell.runs.plan import Plan
 from geotell.runs.prompting import ExamplePool
 from geotell.runs.sample_media import DEFAULT_FRAMES
 from geotell.runs.store.records import Setup
 from geotell.support.errors import InputError
+from geotell.support.progress import Progress
 from geotell.tools import MOST_ROUNDS, parse_tools
 
+Item = TypeVar("Item")
+
 _log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True, eq=False)
+class NamedModel:
+    name: str
+    """What the table calls it."""
+    model: str
+    locator: Locator
+    pace: Pace
+
+    @property
+    def is_local(self) -> bool:
+        return isinstance(self.locator, LocalLocator)
+
+    @property
+    def repo(self) -> str | None:
+        """The hub name or folder of its weights, if geotell loads them."""
+        return getattr(self.locator, "repo", None)
+
+    @cached_property
+    def weights(self) -> str | None:
+        """The fingerprint of its weights when the run started."""
+        return self.fingerprint()
+
+    def fingerprint(self) -> str | None:
+        return weights_fingerprint(self.repo) if self.repo else None
+
+    def calls_tools(self) -> bool:
+        return not self.is_local or bool(getattr(self.locator, "takes_tools", False))
+
+    def check(self) -> None:
+        """Raises `InputError` if a key or an address is missing."""
+        if not isinstance(self.locator, LocalLocator):
+            self.locator.check()
+
+    async def ask_each(
+        self,
+        items: Iterable[Item],
+        handle: Callable[[RateLimiter, Item], Awaitable[None]],
+        budget: Budget,
+        report: Callable[[int, str], None],
+    ) -> str | None:
+        """Handle the items at the model's pace, and return why it stopped early, if it did.
+
+        `report` is given the number handled and a note on any retries.
+        """
+        limiter, done = RateLimiter(self.locator, self.pace, budget), 0
+
+        async def counted(item: Item) -> None:
+            nonlocal done
+            await handle(limiter, item)
+            done += 1
+            limiter.on_change()
+
+        limiter.on_change = lambda: report(done, limiter.note)
+        try:
+            await limiter.each(items, counted)
+        finally:
+            await limiter.close()
+        return limiter.stopped
+
+
+def open_named(
+    model: Model, pace: Pace, base_url: str | None, catalogue: Path | None, progress: Progress
+) -> NamedModel:
+    """A model's own pace and address come before those that are given for all."""
+    choice = ModelChoice(model) if isinstance(model, str) else model
+    if isinstance(choice, ModelChoice):
+        choice = replace(choice, base_url=choice.base_url or base_url)
+        pace = Pace(choice.concurrency or pace.concurrency, choice.rpm or pace.rpm, pace.retries)
+    locator = open_locator(choice, catalogue=catalogue, progress=progress)
+    if isinstance(choice, ModelChoice) and choice.label:
+        return NamedModel(choice.label, choice.name, locator, pace)
+    return NamedModel(locator.profile.name, locator.profile.name, locator, pace)
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,7 +116,6 @@ class OpenSetup:
     prompt: Prompt
     defence: AnyDefence
     tools: tuple[str, ...]
-    limits: ImageLimits
     hints: Mapping[str, str]
     """The dataset's column for each field of the prompt."""
 
@@ -79,7 +159,8 @@ class SetupMaker:
             )
         for setup in setups:
             most = max(photos + videos * setup.frames for photos, videos in contents)
-            if (limit := setup.limits.max_pictures) and most + setup.record.shots > limit:
+            limit = setup.model.locator.profile.limits.max_pictures
+            if limit and most + setup.record.shots > limit:
                 raise InputError(
                     f"{setup.name} would be sent {most + setup.record.shots} pictures in one "
                     f"request, and takes {limit} at most."
@@ -93,9 +174,8 @@ class SetupMaker:
         self, defences: Sequence[AnyDefence], tool_sets: Sequence[tuple[str, ...]]
     ) -> None:
         plan, box_model = self.plan, self.box_model
-        if (
-            boxed := [defence.name for defence in defences if needs_boxes(defence)]
-        ) and not box_model:
+        boxed = [defence.name for defence in defences if needs_boxes(defence)]
+        if boxed and not box_model:
             raise InputError(
                 f"--defence {boxed[0]} masks the boxes that a vision model draws. "
                 "Name one with --box-model."
@@ -121,9 +201,7 @@ class SetupMaker:
         """A model gets no setup for an option that cannot reach it."""
         profile = model.locator.profile
         shots = list(dict.fromkeys(self.plan.shots))
-        frames: list[int | None] = [
-            *dict.fromkeys(self.plan.frames if profile.sees_several else ())
-        ]
+        frames = list[int | None](dict.fromkeys(self.plan.frames if profile.sees_several else ()))
         if any(tool_sets) and not model.calls_tools():
             _log.warning("%s cannot call tools, so it runs without them.", model.name)
             tool_sets = [()]
@@ -142,7 +220,6 @@ class SetupMaker:
         shots: int,
         frames: int | None,
     ) -> OpenSetup:
-        profile = model.locator.profile
         parts = {
             f"+{defence.name}": defence.name != "none",
             f"[{prompt.name}]": prompt.name not in ("", DEFAULT_PROMPT),
@@ -151,23 +228,20 @@ class SetupMaker:
             f"({frames} frame{'s' * (frames != 1)})": frames,
         }
         name = " ".join([model.name, *(part for part, applies in parts.items() if applies)])
-        record = Setup(name, model.model, prompt.name, defence.name, ",".join(tools))
         settings = self._settings(model, prompt, defence, tools)
         if shots and self.example_pool:
             settings["examples"] = self.example_pool.settings
-        record = replace(record, settings=settings, locator=model.name, shots=shots, frames=frames)
-        return OpenSetup(record, model, prompt, defence, tools, profile.limits, {})
+        chosen = (prompt.name, defence.name, ",".join(tools))
+        record = Setup(name, model.model, *chosen, settings, model.name, shots, frames)
+        return OpenSetup(record, model, prompt, defence, tools, {})
 
     def _settings(
         self, model: NamedModel, prompt: Prompt, defence: AnyDefence, tools: tuple[str, ...]
     ) -> dict[str, Any]:
         profile, box_model = model.locator.profile, self.box_model
         limits = {"max_side": profile.limits.max_side, "max_bytes": profile.limits.max_bytes}
-        settings: dict[str, Any] = {
-            "locator": dict(profile.identity),
-            "limits": limits,
-            "lossless": True,
-        }
+        settings: dict[str, Any] = {"locator": dict(profile.identity), "limits": limits}
+        settings["lossless"] = True  # Tells these setups from those that 0.1 began.
         if prompt.name:
             settings["prompt"] = {"system": prompt.system, "user": prompt.user}
         is_random = isinstance(defence, BuiltInDefence) and defence.is_random

@@ -26,10 +26,10 @@ from geotell.models.hosted.locator import require_batch_api
 from geotell.models.hosted.providers import BATCH_SHARE_OF_PRICE
 from geotell.models.locator import Fault, FinalFault, OtherModel, RetryableFault
 from geotell.models.rate_limiter import charge
-from geotell.runs.executors.conversation import AttemptResult, Conversation, transcript_of
+from geotell.runs.executors.conversation import AttemptResult, transcript_of
 from geotell.runs.executors.session import Session
 from geotell.runs.experiment import PendingAttempt
-from geotell.runs.named_models import NamedModel
+from geotell.runs.setups import NamedModel
 from geotell.runs.store.batch_orders import Order, OrderLine, open_orders
 from geotell.runs.store.records import Attempt
 from geotell.support.errors import PhotoError
@@ -181,8 +181,7 @@ class _BatchExecutor:
         while self._unsent and len(lines) < min(self._client.most_requests, self._queue_room()):
             setup, sample, repeat = pending = self._unsent.popleft()
             try:
-                talk = await asyncio.to_thread(Conversation, self._session.input_for(pending))
-                self._session.check_unchanged(sample.id, talk.sent)
+                talk = await self._session.start(pending)
                 self._locator.check_size(talk.question)
             except (PhotoError, Fault) as error:
                 self._session.store([(pending, AttemptResult(error=str(error)))])

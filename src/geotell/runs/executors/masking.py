@@ -6,12 +6,12 @@ import logging
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import astuple, dataclass, field
+from functools import partial
 from statistics import fmean
 from typing import Any, NamedTuple
 
 from PIL import Image
 
-from geotell.cues.box_prompt import box_prompt
 from geotell.datasets.sample import Sample
 from geotell.defences.built_in import NO_SUBJECT, BuiltInDefence
 from geotell.defences.custom import AnyDefence, FolderDefence, ObjectDefence
@@ -25,18 +25,16 @@ from geotell.messages import Question
 from geotell.models.locator import Fault, FinalFault, Locator
 from geotell.models.rate_limiter import RateLimiter
 from geotell.protect.results import NoSubjectError
-from geotell.replies.boxes import read_boxes
+from geotell.replies.boxes import box_prompt, read_boxes
 from geotell.runs.defence_artifacts import detector_of, made_pictures, regions_artifact, regions_in
 from geotell.runs.executors.session import ATTEMPTS, CHANGED, Session
 from geotell.runs.experiment import Experiment, PendingAttempt, folder_has_changed
-from geotell.runs.named_models import NamedModel
 from geotell.runs.sample_media import SampleFiles, SamplePicture
+from geotell.runs.setups import NamedModel
 from geotell.runs.store.reader import Run
 from geotell.runs.store.records import PhotoStamp
 from geotell.support.errors import PhotoError
 from geotell.support.workers import spread
-
-_DEFAULT_BOX_FORMAT = "xyxy_1000"
 
 _log = logging.getLogger(__name__)
 
@@ -94,7 +92,7 @@ def make_artifacts(session: Session, missing: MissingArtifacts) -> None:
     task = f"finding {finder} masks" if finder else f"applying {defence.name}"
     session.progress(task, 0, total)
     results = spread(
-        _Maker(defence),
+        partial(_try_to_make, defence),
         items,
         ray_address=session.experiment.plan.ray,
         wants_gpu=finder == "scene" or isinstance(defence, ObjectDefence),
@@ -135,39 +133,36 @@ def _artifacts_of(session: Session, finder: str) -> Iterator[Any]:
     return (artifact for key in keys if (artifact := session.writer.artifact(*key)) is not None)
 
 
-@dataclass(frozen=True)
-class _Maker:
-    defence: AnyDefence
+def _try_to_make(
+    defence: AnyDefence, item: tuple[int, SampleFiles, SampleFiles, Point]
+) -> tuple[int, _Made | PhotoError]:
+    try:
+        return item[0], _make(defence, *item[1:])
+    except PhotoError as error:
+        return item[0], error
 
-    def __call__(
-        self, item: tuple[int, SampleFiles, SampleFiles, Point]
-    ) -> tuple[int, _Made | PhotoError]:
-        try:
-            return item[0], self._make(*item[1:])
-        except PhotoError as error:
-            return item[0], error
 
-    def _make(self, files: SampleFiles, copies: SampleFiles, truth: Point) -> _Made:
-        originals, stamp = files.read()
-        defence = self.defence
-        if isinstance(defence, BuiltInDefence) and not (defence.is_protect and files.has_video):
-            return _Made(stamp, regions_artifact([_find(defence, one, truth) for one in originals]))
-        images = [picture.decoded()[0] for picture in originals]
-        if isinstance(defence, BuiltInDefence):
-            changed = (
-                defence.with_effects(image, seed)
-                for seed, image in enumerate(_from_copies(files, originals, defence.options))
-            )
-            pictures = [prepare(image, lossless=True) for image in changed]
-            return _Made(stamp, _pictures_artifact(images, pictures), pictures)
-        if isinstance(defence, ObjectDefence):
-            pictures = [prepare(defence.defend(image), lossless=True) for image in images]
-            return _Made(stamp, _pictures_artifact(images, pictures), pictures)
-        made, of_copies = copies.read()
-        pictures = [picture.prepared(NO_LIMITS) for picture in made]
-        return _Made(
-            stamp, _pictures_artifact(images, pictures) | {"files": astuple(of_copies)}, pictures
-        )
+def _make(defence: AnyDefence, files: SampleFiles, copies: SampleFiles, truth: Point) -> _Made:
+    from geotell.defences.effects import similarity
+
+    originals, stamp = files.read()
+    if isinstance(defence, BuiltInDefence) and not (defence.is_protect and files.has_video):
+        return _Made(stamp, regions_artifact([_find(defence, one, truth) for one in originals]))
+    images = [picture.decoded()[0] for picture in originals]
+    artifact: dict[str, Any] = {"similarity": None}
+    if isinstance(defence, BuiltInDefence):
+        stills = enumerate(_from_copies(files, originals, defence.options))
+        made = [prepare(defence.with_effects(one, seed), lossless=True) for seed, one in stills]
+    elif isinstance(defence, ObjectDefence):
+        made = [prepare(defence.defend(image), lossless=True) for image in images]
+    else:
+        given, of_copies = copies.read()
+        made = [picture.prepared(NO_LIMITS) for picture in given]
+        artifact["files"] = astuple(of_copies)
+    if len(images) == len(made):
+        artifact["similarity"] = fmean(map(similarity, images, map(image_of, made)))
+    artifact["pictures"] = [hashlib.sha256(one.data).hexdigest() for one in made]
+    return _Made(stamp, artifact, made)
 
 
 def _find(defence: BuiltInDefence, picture: SamplePicture, truth: Point) -> Regions:
@@ -195,15 +190,6 @@ def _from_copies(
             yield from (still.image for still in protected_stills(path, options, seconds))
 
 
-def _pictures_artifact(originals: Sequence[Image.Image], made: Sequence[Picture]) -> dict[str, Any]:
-    from geotell.defences.effects import similarity
-
-    alike = None
-    if len(originals) == len(made):
-        alike = fmean(map(similarity, originals, map(image_of, made)))
-    return {"pictures": [hashlib.sha256(one.data).hexdigest() for one in made], "similarity": alike}
-
-
 def _keep(session: Session, kind: str, sample: Sample, made: _Made | Exception) -> None:
     if isinstance(made, NoSubjectError):
         session.defence_failures[kind, sample.id] = NO_SUBJECT
@@ -212,14 +198,13 @@ def _keep(session: Session, kind: str, sample: Sample, made: _Made | Exception) 
     elif not session.writer.stamp(sample.id, made.stamp):
         session.defence_failures[kind, sample.id] = CHANGED
     else:
-        session.writer.keep_pictures(
-            dict(zip(made.artifact.get("pictures", ()), made.pictures, strict=True))
-        )
+        digests = made.artifact.get("pictures", ())
+        session.writer.keep_pictures(dict(zip(digests, made.pictures, strict=True)))
         session.writer.set_artifact(kind, sample.id, made.artifact)
 
 
 def box_question(locator: Locator, defence: AnyDefence, picture: Picture) -> Question:
-    box_format = locator.profile.box_format or _DEFAULT_BOX_FORMAT
+    box_format = locator.profile.box_format
     return Question(box_prompt(_cue(defence), box_format, picture.width, picture.height), picture)
 
 
@@ -231,52 +216,35 @@ def _cue(defence: AnyDefence) -> str:
 async def ask_for_boxes(
     session: Session, model: NamedModel, missing: Sequence[MissingArtifacts]
 ) -> None:
-    limiter = RateLimiter(model.locator, model.pace, session.budget)
     wanted = [(artifacts, *pair) for artifacts in missing for pair in artifacts.samples]
-    profile, done = model.locator.profile, 0
+    profile = model.locator.profile
 
-    async def boxes_in(original: SamplePicture, defence: AnyDefence) -> list[Region]:
+    async def boxes_in(
+        limiter: RateLimiter, original: SamplePicture, defence: AnyDefence
+    ) -> Regions:
         width, height = (await asyncio.to_thread(original.decoded))[0].size
         picture = await asyncio.to_thread(original.prepared, profile.limits)
         reply, _ = await limiter.ask(box_question(model.locator, defence, picture))
         if reply.cost is None:
             session.writer.pay_later(ATTEMPTS, model.name, reply)
-        box_format = profile.box_format or _DEFAULT_BOX_FORMAT
-        boxes = read_boxes(reply.text, box_format, picture.width, picture.height)
+        boxes = read_boxes(reply.text, profile.box_format, picture.width, picture.height)
         if boxes is None:
             raise Fault(f"{profile.name} drew no boxes that can be read: {reply.text[:80]!r}")
-        return [
-            Region.from_box(
-                _cue(defence), left * width, top * height, right * width, bottom * height
-            )
-            for left, top, right, bottom in boxes
-        ]
+        pixels = [(x1 * width, y1 * height, x2 * width, y2 * height) for x1, y1, x2, y2 in boxes]
+        return Regions(tuple(Region.from_box(_cue(defence), *box) for box in pixels))
 
-    async def handle(item: tuple[MissingArtifacts, Sample, SampleFiles]) -> None:
-        nonlocal done
+    async def handle(
+        limiter: RateLimiter, item: tuple[MissingArtifacts, Sample, SampleFiles]
+    ) -> None:
         artifacts, sample, files = item
         try:
             originals, stamp = await asyncio.to_thread(files.read)
-            found = [await boxes_in(original, artifacts.defence) for original in originals]
+            found = [await boxes_in(limiter, one, artifacts.defence) for one in originals]
         except FinalFault:
             raise
         except (Fault, PhotoError) as error:
             _keep(session, artifacts.kind, sample, error)
         else:
-            _keep(
-                session,
-                artifacts.kind,
-                sample,
-                _Made(stamp, regions_artifact([Regions(tuple(boxes)) for boxes in found])),
-            )
-        done += 1
-        limiter.on_change()
+            _keep(session, artifacts.kind, sample, _Made(stamp, regions_artifact(found)))
 
-    task = f"boxes from {model.name}"
-    limiter.on_change = lambda: session.progress(task, done, len(wanted), limiter.note)
-    try:
-        await limiter.each(wanted, handle)
-    finally:
-        await limiter.close()
-    if limiter.stopped:
-        session.stop(task, limiter.stopped)
+    await session.ask_each(f"boxes from {model.name}", model, wanted, handle)

@@ -1,17 +1,20 @@
-"""What the executors of one `geotell run` share."""
+"""One `geotell run` under way: makes its questions, asks hosted models, and stores the results."""
 
+import asyncio
 import logging
-from collections.abc import Iterable
+from collections.abc import Awaitable, Callable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial
 
 from geotell.defences.built_in import BuiltInDefence
-from geotell.models.rate_limiter import Budget
+from geotell.models.locator import Fault, FinalFault, OtherModel
+from geotell.models.rate_limiter import Budget, RateLimiter
 from geotell.runs.defence_artifacts import made_pictures, regions_in, sample_seed
-from geotell.runs.executors.conversation import AttemptInput, AttemptResult
+from geotell.runs.executors.conversation import AttemptInput, AttemptResult, Conversation
 from geotell.runs.experiment import Experiment, PendingAttempt
 from geotell.runs.prompting import with_hints
 from geotell.runs.sample_media import DefendedMedia
-from geotell.runs.setups import OpenSetup
+from geotell.runs.setups import Item, NamedModel, OpenSetup
 from geotell.runs.store.records import Attempt, SentMedia
 from geotell.runs.store.writer import RunWriter
 from geotell.support.errors import PhotoError
@@ -42,6 +45,48 @@ class Session:
         self.stopped[model] = cause
         _log.warning("%s stopped. %s", model, cause)
 
+    async def ask_each(
+        self,
+        task: str,
+        model: NamedModel,
+        items: Sequence[Item],
+        handle: Callable[[RateLimiter, Item], Awaitable[None]],
+    ) -> None:
+        def report(done: int, note: str) -> None:
+            self.progress(task, done, len(items), note)
+
+        if cause := await model.ask_each(items, handle, self.budget, report):
+            self.stop(task, cause)
+
+    async def ask_hosted(self, model: NamedModel, attempts: Sequence[PendingAttempt]) -> None:
+        self.progress(model.name, 0, len(attempts), "")
+        await self.ask_each(model.name, model, attempts, self._attempt)
+
+    async def _attempt(self, limiter: RateLimiter, pending: PendingAttempt) -> None:
+        """Ask, and run any tools. A `FinalFault` leaves the sample untried rather than failed."""
+        try:
+            talk = await self.start(pending)
+        except PhotoError as unusable:
+            return self.store([(pending, AttemptResult(error=str(unusable)))])
+        keep_body, error = partial(self.writer.keep_response, *pending.key), None
+        try:
+            while talk.hear(*await limiter.ask(talk.question, keep_body)):
+                await asyncio.to_thread(talk.run_tools)
+        except OtherModel as fault:
+            talk.hear(fault.reply, 0.0)
+            error = str(fault)
+        except FinalFault:
+            raise
+        except Fault as fault:
+            error = str(fault)
+        return self.store([(pending, talk.result(error))])
+
+    async def start(self, pending: PendingAttempt) -> Conversation:
+        """Make an attempt's first question. Raises `PhotoError`."""
+        talk = await asyncio.to_thread(Conversation, self.input_for(pending))
+        self.check_unchanged(pending.sample.id, talk.sent)
+        return talk
+
     def is_ready(self, pending: PendingAttempt) -> bool:
         """Tell whether its masks were looked for. They are not if the box model stopped."""
         if (kind := self.experiment.artifact_kind(pending.setup, pending.sample)) is None:
@@ -60,12 +105,12 @@ class Session:
                 raise PhotoError(failure)
             artifact = self.writer.artifact(kind, pending.sample.id)
         if isinstance(defence, BuiltInDefence) and "pictures" not in artifact:
-            return replace(
-                given, media=replace(media, defence=defence, regions=regions_in(artifact))
-            )
-        made = made_pictures(self.writer, artifact)
-        assert made, "`make_artifacts` makes again any that are missing"
-        return replace(given, media=replace(media, defence=made))
+            media = replace(media, defence=defence, regions=regions_in(artifact))
+        else:
+            made = made_pictures(self.writer, artifact)
+            assert made, "`make_artifacts` makes again any that are missing"
+            media = replace(media, defence=made)
+        return replace(given, media=media)
 
     def check_unchanged(self, sample_id: str, sent: SentMedia | None) -> None:
         if sent and not self.writer.stamp(sample_id, sent.stamp):
@@ -130,7 +175,7 @@ def undefended_input(experiment: Experiment, pending: PendingAttempt) -> Attempt
     return AttemptInput(
         with_hints(setup.prompt, setup.hints, sample),
         media if profile.sees_picture or sample.file is not None else None,
-        setup.limits,
+        profile.limits,
         examples,
         setup.tools,
         imagery,

@@ -156,7 +156,7 @@ def import_replies(
         writer.forget(lost)
         if place_names and not writer.meta("place_names"):
             writer.reparse(place_names=True)
-        writer.add_imported(truth, [*samples.values()], [g.setup for g in groups], attempts())
+        writer.register(truth, [*samples.values()], [g.setup for g in groups], imported=attempts())
         unused, errors = _count_unanswered(writer, file, groups)
     file.warn_of_faults()
     held = sum(len(group.rows) for group in groups) - len(new)

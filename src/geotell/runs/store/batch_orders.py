@@ -6,9 +6,11 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass, field
 from typing import Any
 
+from pydantic import TypeAdapter
+
 from geotell.replies.outcome import Outcome
 from geotell.runs.store.reader import Run
-from geotell.runs.store.records import PhotoStamp, SentMedia
+from geotell.runs.store.records import SentMedia
 from geotell.runs.store.writer import RunWriter
 from geotell.support.errors import InputError
 
@@ -69,16 +71,12 @@ class Order:
         writer.set_artifact(_KIND, self.token, None)
 
 
+_ORDER = TypeAdapter(Order)
+
+
 def open_orders(run: Run) -> list[Order]:
-    orders = []
-    for token in sorted(run.artifact_names(_KIND)):
-        stored = run.artifact(_KIND, token)
-        lines = []
-        for line in stored["lines"]:
-            shown = SentMedia(**line["shown"] | {"stamp": PhotoStamp(**line["shown"]["stamp"])})
-            lines.append(OrderLine(**line | {"shown": shown}))
-        orders.append(Order(**stored | {"lines": lines}))
-    return orders
+    tokens = sorted(run.artifact_names(_KIND))
+    return [_ORDER.validate_python(run.artifact(_KIND, token)) for token in tokens]
 
 
 def refuse_to_pay_twice(run: Run, models: Sequence[str]) -> None:

@@ -9,7 +9,7 @@ from geotell.datasets.image_files import file_of
 from geotell.datasets.sample import Dataset, Sample
 from geotell.runs.store.batch_orders import open_orders
 from geotell.runs.store.photos import quick_stamp, stamp_of
-from geotell.runs.store.reader import Run
+from geotell.runs.store.reader import OF_SETUP, Run
 from geotell.runs.store.records import Setup
 from geotell.support.errors import InputError
 
@@ -77,10 +77,8 @@ def check_setups(run: Run, setups: Sequence[Setup]) -> None:
     """A setup that has no results yet may change: that is how a wrong option is mended."""
     stored = {setup.name: setup for setup in run.setups()}
     for setup in setups:
-        old = stored.get(setup.name)
-        if old is None or not has_results(run, setup.name):
-            continue
-        if changes := old.differences(setup):
+        changes = stored.get(setup.name, setup).differences(setup)
+        if changes and has_results(run, setup.name):
             how = f"with other settings (changed: {', '.join(changes)})"
             if "lossless" in changes:
                 how = "by geotell 0.1, which sent other pictures. They still score and export"
@@ -92,10 +90,7 @@ def check_setups(run: Run, setups: Sequence[Setup]) -> None:
 
 
 def has_results(run: Run, setup: str) -> bool:
-    query = (
-        "SELECT 1 FROM attempts WHERE setup = (SELECT key FROM setups WHERE name = ?)"
-        " AND outcome != 'error'"
-    )
+    query = f"SELECT 1 FROM attempts WHERE {OF_SETUP} AND outcome != 'error'"
     ordered = (line.setup for order in open_orders(run) for line in order.lines)
     return run.db.execute(query, (setup,)).fetchone() is not None or setup in ordered
 

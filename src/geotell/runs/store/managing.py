@@ -10,8 +10,8 @@ from typing import Any
 
 from geotell.runs.store.batch_orders import open_orders
 from geotell.runs.store.compatibility import changed_cell, moved
-from geotell.runs.store.database import FILE_NAME, set_meta
-from geotell.runs.store.reader import Run, as_path
+from geotell.runs.store.database import FILE_NAME, insert, set_meta
+from geotell.runs.store.reader import OF_SETUP, Run, as_path
 from geotell.runs.store.records import Setup, check_name
 from geotell.runs.store.rows import MEASURED_COLUMNS, READ_COLUMNS
 from geotell.runs.store.writer import INSERT_RESPONSE, RunWriter, writing
@@ -87,9 +87,7 @@ def remove_setups(
             )
         rows = [(name,) for name in names]
         with writer.db:
-            writer.db.executemany(
-                "DELETE FROM attempts WHERE setup = (SELECT key FROM setups WHERE name = ?)", rows
-            )
+            writer.db.executemany(f"DELETE FROM attempts WHERE {OF_SETUP}", rows)
             writer.db.executemany("DELETE FROM setups WHERE name = ?", rows)
             writer.drop_unused_pictures()
     return sum(summary.attempts for summary in summaries)
@@ -108,8 +106,7 @@ def _summaries(run: Run) -> list[SetupSummary]:
     # Models on this machine record a cost of 0. An import is paid for only if it says so.
     query = (
         "SELECT count(*), total(outcome = 'error'), count(DISTINCT repeat), sum(cost),"
-        " total(outcome != 'error' AND coalesce(cost, 1) > 0)"
-        " FROM attempts WHERE setup = (SELECT key FROM setups WHERE name = ?)"
+        f" total(outcome != 'error' AND coalesce(cost, 1) > 0) FROM attempts WHERE {OF_SETUP}"
     )
     summaries = []
     for setup in run.setups():
@@ -179,8 +176,9 @@ class _Copy:
         self._attempts(keeps_labels, progress)
         self._payments()
         for table in ("artifacts", "pictures", "versions"):
-            for row in self._run.db.execute(f"SELECT * FROM {table}"):
-                self._insert(f"OR IGNORE INTO {table}", row)
+            rows = self._run.db.execute(f"SELECT * FROM {table}")
+            marks = ", ".join("?" * len(rows.description))
+            self._db.executemany(f"INSERT OR IGNORE INTO {table} VALUES ({marks})", rows)
         responses = self._run.db.execute(
             "SELECT repeat, received, body, name, id FROM responses"
             " JOIN setups ON setup = setups.key JOIN samples ON sample = samples.key"
@@ -189,10 +187,6 @@ class _Copy:
 
     def _refuse(self, cause: str) -> InputError:
         return InputError(f"{self._run.folder} disagrees with the runs before it: {cause}")
-
-    def _insert(self, into: str, values: Sequence[Any]) -> int | None:
-        marks = ", ".join("?" * len(values))
-        return self._db.execute(f"INSERT {into} VALUES ({marks})", values).lastrowid
 
     def _settings(self) -> bool:
         """Returns whether the run's cue labels can stand beside the others'."""
@@ -283,14 +277,12 @@ class _Copy:
                 self._cost_already_there += (row["cost"] or 0.0) * (finished == row["finished"])
                 return
             self._db.execute("DELETE FROM attempts WHERE key = ?", (key,))
-        key = self._insert(
-            f"INTO attempts (setup, sample, {', '.join(_ATTEMPT_COLUMNS)})",
-            (setup, sample, *map(row.get, _ATTEMPT_COLUMNS)),
-        )
+        columns = {name: row[name] for name in _ATTEMPT_COLUMNS}
+        key = insert(self._db, "attempts", {"setup": setup, "sample": sample, **columns})
         if row["reply"] is not None:
-            self._insert("INTO texts", (key, *map(row.get, _TEXT_COLUMNS)))
+            insert(self._db, "texts", {"attempt": key} | {n: row[n] for n in _TEXT_COLUMNS})
         if row["messages"] is not None:
-            self._insert("INTO transcripts", (key, row["messages"]))
+            insert(self._db, "transcripts", {"attempt": key, "messages": row["messages"]})
         self.added += 1
 
     def _check_same_answer(self, row: dict[str, Any], reply: str | None, km: float | None) -> None:
@@ -309,9 +301,7 @@ class _Copy:
         judged = self._run.artifact_names("judge")
         new_share = len(judged - self._writer.artifact_names("judge")) / max(len(judged), 1)
         attempts = self._run.spent("attempts") - self._cost_already_there if self.added else 0.0
-        for purpose, cost in (
-            ("attempts", attempts),
-            ("judge", self._run.spent("judge") * new_share),
-        ):
+        costs = {"attempts": attempts, "judge": self._run.spent("judge") * new_share}
+        for purpose, cost in costs.items():
             if cost > 0:
-                self._insert("INTO payments", (purpose, "merged", cost))
+                insert(self._db, "payments", {"purpose": purpose, "model": "merged", "cost": cost})

@@ -3,11 +3,10 @@
 import json
 import sqlite3
 from collections.abc import Iterable, Mapping
-from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 
-from geotell.runs.store.database import FILE_NAME, get_meta, set_meta, temporary_database
+from geotell.runs.store.database import FILE_NAME, get_meta, set_meta
 from geotell.support.errors import InputError
 
 PACK_FORMAT = 1
@@ -25,23 +24,18 @@ def is_pack(folder: Path) -> bool:
     return (folder / INDEX).is_file() and not (folder / FILE_NAME).exists()
 
 
-def load_pack(folder: Path) -> sqlite3.Connection:
-    """Return a temporary run that holds what the pack does."""
+def load_pack(db: sqlite3.Connection, folder: Path) -> None:
+    """Fill an empty run with what the pack holds."""
     import polars as pl
 
-    with ExitStack() as if_it_fails:
-        db = temporary_database()
-        if_it_fails.callback(db.close)
-        try:
-            with db:
-                _load(db, folder)
-        except (
-            *(AttributeError, FileNotFoundError, LookupError, TypeError, ValueError),
-            *(sqlite3.IntegrityError, sqlite3.ProgrammingError, pl.exceptions.PolarsError),
-        ) as error:
-            raise InputError(f"{folder} is a damaged pack, or is not geotell's: {error}") from None
-        if_it_fails.pop_all()
-    return db
+    try:
+        with db:
+            _load(db, folder)
+    except (
+        *(AttributeError, FileNotFoundError, LookupError, TypeError, ValueError),
+        *(sqlite3.IntegrityError, sqlite3.ProgrammingError, pl.exceptions.PolarsError),
+    ) as error:
+        raise InputError(f"{folder} is a damaged pack, or is not geotell's: {error}") from None
 
 
 def _load(db: sqlite3.Connection, folder: Path) -> None:

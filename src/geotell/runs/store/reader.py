@@ -8,6 +8,7 @@ import zlib
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager
+from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -28,8 +29,8 @@ from geotell.support.errors import InputError
 if TYPE_CHECKING:
     import polars as pl
 
-_IN_LIST = "IN (SELECT value FROM json_each(?))"
-_OF_SETUP = "setup = (SELECT key FROM setups WHERE name = ?)"
+IN_LIST = "IN (SELECT value FROM json_each(?))"
+OF_SETUP = "setup = (SELECT key FROM setups WHERE name = ?)"
 _OF_SAMPLE = "sample = (SELECT key FROM samples WHERE id = ?)"
 _MAY_REASON = "outcome IN ('answered', 'no_answer', 'truncated')"
 _SAMPLES_LOOKED_FOR = 20
@@ -45,7 +46,6 @@ class Run:
     def __init__(self, folder: Path, db: sqlite3.Connection) -> None:
         self.folder = folder
         self.db = db
-        self._photos: Dataset | None = None
         self._chosen: list[str] = []
         self._wanted = "TRUE"
         """The condition on `attempts` for the chosen setups."""
@@ -179,44 +179,34 @@ class Run:
         keys = [int(key) for key in attempts]
         rows = self.db.execute(
             "SELECT attempt, reply, reasoning, error, tool_log, cue_evidence FROM texts "
-            f"WHERE attempt {_IN_LIST}",
+            f"WHERE attempt {IN_LIST}",
             (json.dumps(keys),),
         )
-        return dict.fromkeys(keys, Details("", "", None, (), ())) | {
-            key: Details(
-                reply,
-                reasoning,
-                error,
-                logged_calls(calls),
-                [Evidence(**found) for found in json.loads(evidence or "[]")],
-            )
-            for key, reply, reasoning, error, calls, evidence in rows
-        }
+        details = dict.fromkeys(keys, Details("", "", None, (), ()))
+        for key, reply, reasoning, error, calls, cues in rows:
+            evidence = [Evidence(**found) for found in json.loads(cues or "[]")]
+            details[key] = Details(reply, reasoning, error, logged_calls(calls), evidence)
+        return details
 
     def transcripts(self, attempts: Iterable[int]) -> dict[int, list[dict[str, Any]]]:
         """The messages of these attempts, as JSON values. Imported and format 1 ones have none."""
-        rows = self.db.execute(
-            f"SELECT attempt, messages FROM transcripts WHERE attempt {_IN_LIST}",
-            (json.dumps([int(key) for key in attempts]),),
-        )
+        query = f"SELECT attempt, messages FROM transcripts WHERE attempt {IN_LIST}"
+        rows = self.db.execute(query, (json.dumps([int(key) for key in attempts]),))
         return {key: json.loads(messages) for key, messages in rows}
 
     def transcript_of(self, setup: str, sample_id: str) -> list[dict[str, Any]] | None:
         """Return the messages of the setup's first repeat on the sample that has one."""
         row = self.db.execute(
             "SELECT messages FROM attempts JOIN transcripts ON attempt = key"
-            f" WHERE {_OF_SETUP} AND {_OF_SAMPLE} ORDER BY repeat",
+            f" WHERE {OF_SETUP} AND {_OF_SAMPLE} ORDER BY repeat",
             (setup, sample_id),
         ).fetchone()
         return json.loads(row[0]) if row else None
 
     def responses(self, setup: str, sample_id: str) -> list[bytes]:
         """Return the raw bodies that a service sent for a setup and sample, the oldest first."""
-        rows = self.db.execute(
-            f"SELECT body FROM responses WHERE {_OF_SETUP} AND {_OF_SAMPLE} ORDER BY rowid",
-            (setup, sample_id),
-        )
-        return [zlib.decompress(body) for (body,) in rows]
+        query = f"SELECT body FROM responses WHERE {OF_SETUP} AND {_OF_SAMPLE} ORDER BY rowid"
+        return [zlib.decompress(body) for (body,) in self.db.execute(query, (setup, sample_id))]
 
     def picture(self, sha256: str) -> Picture | None:
         """A picture in a transcript, if it is one that cannot be made again from the dataset."""
@@ -260,7 +250,7 @@ class Run:
         """The outcome of each sample that this setup has tried, by id."""
         rows = self.db.execute(
             "SELECT id, outcome FROM attempts JOIN samples ON sample = samples.key "
-            f"WHERE {_OF_SETUP} AND repeat = ?",
+            f"WHERE {OF_SETUP} AND repeat = ?",
             (setup, repeat),
         )
         return dict(rows.fetchall())
@@ -272,7 +262,7 @@ class Run:
         rows = self.db.execute(
             "SELECT id, repeat, outcome, coalesce(reply, ''), lat, lon, km FROM attempts"
             " JOIN samples ON sample = samples.key LEFT JOIN texts ON attempt = attempts.key"
-            f" WHERE {_OF_SETUP}" + " AND outcome != 'answered'" * unanswered,
+            f" WHERE {OF_SETUP}" + " AND outcome != 'answered'" * unanswered,
             (setup,),
         )
         return ((id_, repeat, outcome, reply, (*at,)) for id_, repeat, outcome, reply, *at in rows)
@@ -289,7 +279,7 @@ class Run:
 
     def served_models(self, setup: str) -> set[str]:
         """The models that the service says have answered for this setup."""
-        query = f"SELECT DISTINCT served_model FROM attempts WHERE {_OF_SETUP}"
+        query = f"SELECT DISTINCT served_model FROM attempts WHERE {OF_SETUP}"
         return {name for (name,) in self.db.execute(query, (setup,)) if name}
 
     def spent(self, purpose: str) -> float:
@@ -334,16 +324,10 @@ class Run:
         path = self.photos.path_of(self.sample(sample_id))
         return path if file_of(path) else None
 
-    @property
+    @cached_property
     def photos(self) -> Dataset:
         """Finds the samples' files, also after the run and its dataset have moved together."""
-        if self._photos is None:
-            self._photos = find_moved(self.dataset.source, self.folder, self._some_samples())
-        return self._photos
-
-    @photos.setter
-    def photos(self, dataset: Dataset) -> None:
-        self._photos = dataset
+        return find_moved(self.dataset.source, self.folder, self._some_samples())
 
     def _some_samples(self) -> Sequence[tuple[Sample, int | None]]:
         """Return a few samples, each with the size of its files where that is known."""
@@ -365,7 +349,10 @@ class Run:
 def _current_database(folder: Path) -> Iterator[sqlite3.Connection]:
     """Open a run or a pack. What another version wrote is brought up to date in a private copy."""
     with ExitStack() as stack, explained(folder):
-        db = stack.enter_context(closing(load_pack(folder) if is_pack(folder) else connect(folder)))
+        if is_pack(folder):
+            load_pack(db := stack.enter_context(closing(temporary_database())), folder)
+        else:
+            db = stack.enter_context(closing(connect(folder)))
         if not is_current(db):
             if db.execute("SELECT count(*) FROM attempts").fetchone()[0] > _SLOW_TO_READ:
                 _log.info(

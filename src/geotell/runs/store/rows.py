@@ -23,8 +23,7 @@ from geotell.messages import Reply, Stop
 from geotell.replies.outcome import Outcome
 from geotell.replies.refusals import is_missing, is_service_error
 from geotell.replies.reply import Reading, read_reply
-from geotell.runs.store.database import get_meta, set_meta, storable
-from geotell.runs.store.migrations import REFUSED_IN_FORMAT_1
+from geotell.runs.store.database import REFUSED_IN_FORMAT_1, get_meta, set_meta, storable
 from geotell.runs.store.records import Attempt, LoggedCall
 
 Values = tuple[Any, ...]

@@ -22,9 +22,9 @@ from geotell.media.picture import Picture
 from geotell.messages import Reply
 from geotell.models.locator import Price
 from geotell.runs.store import rows
-from geotell.runs.store.database import connect, explained, set_meta, storable
+from geotell.runs.store.database import connect, explained, insert, set_meta, storable
 from geotell.runs.store.packs import is_pack
-from geotell.runs.store.reader import Run, as_path
+from geotell.runs.store.reader import IN_LIST, Run, as_path
 from geotell.runs.store.records import Attempt, DatasetRecord, PhotoStamp, Setup
 from geotell.support.errors import InputError
 
@@ -34,9 +34,6 @@ _LIBRARIES = (
     *("pillow", "av", "rapidocr", "onnxruntime"),
 )
 _COLUMNS = ("setup", "sample", *rows.READ_COLUMNS, *rows.MEASURED_COLUMNS)
-_INSERT_ATTEMPT = (
-    f"INSERT INTO attempts ({', '.join(_COLUMNS)}) VALUES ({', '.join('?' * len(_COLUMNS))})"
-)
 INSERT_RESPONSE = (
     "INSERT OR IGNORE INTO responses SELECT setups.key, samples.key, ?, ?, ?"
     " FROM setups, samples WHERE name = ? AND id = ?"
@@ -59,24 +56,23 @@ def writing(
         folder.mkdir(parents=True, exist_ok=True)
     else:
         connect(folder).close()
-    # The system drops this lock when its holder dies, so a kill never leaves a run locked.
-    lock = FileLock(folder / "run.lock")
     try:
-        lock.acquire(timeout=0)
+        # The system drops this lock when its holder dies, so a kill never leaves a run locked.
+        lock = FileLock(folder / "run.lock").acquire(timeout=0)
     except Timeout:
         raise InputError(f"Another geotell process is writing to {folder}.") from None
-    try:
-        with closing(connect(folder, writing=True)) as db, explained(folder):
-            try:
-                writer = RunWriter(folder, db)
-                writer.read_leftovers()
-                if up_to_date and not rows.is_current(db):
-                    writer.reparse()
-                yield writer
-            finally:
-                _fold_into_one_file(db)
-    finally:
-        lock.release()
+    with lock, closing(connect(folder, writing=True)) as db, explained(folder):
+        try:
+            writer = RunWriter(folder, db)
+            writer.read_leftovers()
+            if up_to_date and not rows.is_current(db):
+                writer.reparse()
+            yield writer
+        finally:
+            # End the write-ahead log, so that the file can be copied. A reader may prevent that.
+            with suppress(sqlite3.OperationalError):
+                db.execute("PRAGMA busy_timeout = 0")
+                db.execute("PRAGMA journal_mode = DELETE")
 
 
 def reparse(run_folder: Path | str, *, place_names: bool | None = None) -> int:
@@ -86,13 +82,6 @@ def reparse(run_folder: Path | str, *, place_names: bool | None = None) -> int:
     """
     with writing(run_folder, up_to_date=False) as writer:
         return writer.reparse(place_names)
-
-
-def _fold_into_one_file(db: sqlite3.Connection) -> None:
-    """End the write-ahead log, so that the file can be copied. A reader may prevent that."""
-    with suppress(sqlite3.OperationalError):
-        db.execute("PRAGMA busy_timeout = 0")
-        db.execute("PRAGMA journal_mode = DELETE")
 
 
 class RunWriter(Run):
@@ -106,10 +95,21 @@ class RunWriter(Run):
         samples: Sequence[Sample],
         setups: Sequence[Setup],
         seed: int | None = None,
+        imported: Iterable[Attempt] = (),
     ) -> None:
-        """Record what is about to be tried. `compatibility` first checks that it belongs here."""
+        """Record what is about to be tried, and store any `imported` attempts along with it.
+
+        `compatibility` first checks that it belongs here. Imported replies are safe in their own
+        file, so they are read as they are stored.
+        """
         with self.db:
             self._register(dataset, samples, setups, seed)
+            for attempt in imported:
+                if attempt.reply and rows.needs_reading(attempt):
+                    truth, calls = attempt.sample.position, attempt.tool_log
+                    self._insert(attempt, *self._replies.read(attempt.reply, truth, calls, True))
+                else:
+                    self._insert(attempt, rows.without_reading(attempt))
 
     def _register(
         self, dataset: Dataset, samples: Sequence[Sample], setups: Sequence[Setup], seed: int | None
@@ -180,23 +180,6 @@ class RunWriter(Run):
             keys = ", ".join(map(str, stored))
             self._replies.read_stored(f"attempt IN ({keys}) AND stop IS NOT NULL")
 
-    def add_imported(
-        self,
-        dataset: Dataset,
-        samples: Sequence[Sample],
-        setups: Sequence[Setup],
-        attempts: Iterable[Attempt],
-    ) -> None:
-        """`register` and `add` in one transaction, for replies that are safe in their own file."""
-        with self.db:
-            self._register(dataset, samples, setups, None)
-            for attempt in attempts:
-                if attempt.reply and rows.needs_reading(attempt):
-                    truth, calls = attempt.sample.position, attempt.tool_log
-                    self._insert(attempt, *self._replies.read(attempt.reply, truth, calls, True))
-                else:
-                    self._insert(attempt, rows.without_reading(attempt))
-
     def _insert(self, attempt: Attempt, reading: rows.Values, error: str | None = None) -> int:
         setup, sample = self.db.execute(
             "SELECT setups.key, samples.key FROM setups, samples WHERE name = ? AND id = ?",
@@ -208,19 +191,17 @@ class RunWriter(Run):
             (setup, sample, attempt.repeat),
         )
         values = (setup, sample, *reading, *rows.measured(attempt))
-        key = self.db.execute(_INSERT_ATTEMPT, values).lastrowid
-        assert key is not None
+        key = insert(self.db, "attempts", dict(zip(_COLUMNS, values, strict=True)))
         reply, calls = attempt.reply or Reply(""), [asdict(call) for call in attempt.tool_log]
         if attempt.guess is None or reply.reasoning or calls:
-            self.db.execute(
-                "INSERT INTO texts (attempt, reply, reasoning, stop, error, tool_log)"
-                " VALUES (?, ?, ?, ?, ?, ?)",
-                (
-                    *(key, storable(reply.text), storable(reply.reasoning)),
-                    reply.stop.value if rows.needs_reading(attempt) else None,
-                    *(storable(error or attempt.error), json.dumps(calls) if calls else None),
-                ),
-            )
+            texts = {
+                "reply": storable(reply.text),
+                "reasoning": storable(reply.reasoning),
+                "stop": reply.stop.value if rows.needs_reading(attempt) else None,
+                "error": storable(error or attempt.error),
+                "tool_log": json.dumps(calls) if calls else None,
+            }
+            insert(self.db, "texts", {"attempt": key, **texts})
         if attempt.transcript:
             messages = json.dumps(attempt.transcript.messages, separators=(",", ":"))
             self.db.execute("INSERT INTO transcripts VALUES (?, ?)", (key, messages))
@@ -274,14 +255,14 @@ class RunWriter(Run):
 
     def forget(self, sample_ids: Sequence[str]) -> None:
         """Drop these samples, with their attempts and masks."""
+        ids = (json.dumps(list(sample_ids)),)
         with self.db:
-            for statement in (
-                "DELETE FROM attempts WHERE sample IN (SELECT key FROM samples WHERE id IN {ids})",
-                "DELETE FROM artifacts WHERE kind LIKE 'regions %' AND name IN {ids}",
-                "DELETE FROM samples WHERE id IN {ids}",
+            for rows_of_samples in (
+                f"attempts WHERE sample IN (SELECT key FROM samples WHERE id {IN_LIST})",
+                f"artifacts WHERE kind LIKE 'regions %' AND name {IN_LIST}",
+                f"samples WHERE id {IN_LIST}",
             ):
-                query = statement.format(ids="(SELECT value FROM json_each(?))")
-                self.db.execute(query, (json.dumps(list(sample_ids)),))
+                self.db.execute(f"DELETE FROM {rows_of_samples}", ids)
 
     def drop_unused_pictures(self) -> None:
         """Drop those that no transcript or artifact names, within the caller's transaction."""
