@@ -52,6 +52,7 @@ def command(
     from geotell.analysis.cues import cues_to_json, summarise_cues
     from geotell.analysis.places import Unit
     from geotell.runs.labelling import estimate_labelling, label_cues
+    from geotell.runs.scoring import attempts_to_score
     from geotell.runs.store.reader import Run
 
     chosen = setups or ()
@@ -74,7 +75,7 @@ def command(
             setups=chosen,
         )
     with Run.open(run, setups=chosen) as opened:
-        rows = summarise_cues(opened.attempts(), opened.samples(), seed, Unit(resample_by))
+        rows = summarise_cues(attempts_to_score(opened), opened.samples(), seed, Unit(resample_by))
     # If this classifier labelled nothing, what the run holds is an earlier one's work.
     rows = rows if labelling.labelled else []
     if as_json:

@@ -166,7 +166,7 @@ def _print_shortfall(result: "RunResult") -> None:
         tell(f"\nAttempts that ended in an error: {len(result.errors)}")
     for cause, ids in islice(samples.items(), _ERRORS_SHOWN):
         tell(f"  {', '.join(islice(ids, _ERRORS_SHOWN))}: {cause}")
-    if any(len(listed) > _ERRORS_SHOWN for listed in (samples, *samples.values())):
+    if max([len(samples), *map(len, samples.values())]) > _ERRORS_SHOWN:
         tell("  `geotell export` lists the rest.")
     for model, cause in result.stopped.items():
         tell(f"\n{model} stopped. {cause}")

@@ -192,11 +192,6 @@ _NEW_CLAUSE = re.compile(
 )
 
 
-def _unseen_spans(sentence: str) -> list[Span]:
-    """Where a cue word in this sentence would not count."""
-    return [*_negated(sentence), *_dismissed(sentence), *_supposed(sentence)]
-
-
 def _recalled_from(sentence: str) -> int:
     """Where the sentence turns to what is known of a place, unless it ties that to the picture."""
     known = _KNOWLEDGE.search(sentence)
@@ -347,17 +342,13 @@ def _landmarks_in(sentence: str, opens_text: bool) -> Iterator[tuple[int, int]]:
         if _FAMOUS.search(name[0]) or (whole and _KIND.search(name[0])):
             found: object = recognises or _NAMED_ON_SIGHT.search(lead_in)
         elif lead_in.endswith(("chose ", "chose the ")):
-            found = not _AS_AN_AREA.match(sentence, name.end()) and _SEES_A_FAMOUS_THING.search(
-                sentence
-            )
+            is_area = _AS_AN_AREA.match(sentence, name.end())
+            found = not is_area and _SEES_A_FAMOUS_THING.search(sentence)
         elif whole and _SAID_TO_BE_SEEN.match(sentence, name.end()):
             found = not _READ.search(sentence)
         else:
-            found = (
-                whole
-                and _ENDS_A_NAME.match(sentence, name.end())
-                and _NAMED_ON_SIGHT.search(lead_in)
-            )
+            is_whole_name = whole and _ENDS_A_NAME.match(sentence, name.end())
+            found = is_whole_name and _NAMED_ON_SIGHT.search(lead_in)
         if found:
             yield name.span()
 
@@ -372,11 +363,8 @@ def classify(text: str) -> list[Evidence]:
     """List each mention that counts as a cue, in the order of the text."""
     found = [item for span in sentence_spans(text) for item in _evidence_in(text, *span)]
     # A recognised bridge is a landmark, and not a special feature as well.
-    named = " ".join({item.words.lower() for item in found if item.cue == "landmark"}).split()
-    kinds = set(named)
-    return [
-        item for item in found if item.cue != "special_features" or item.words.lower() not in kinds
-    ]
+    kinds = {word for one in found if one.cue == "landmark" for word in one.words.lower().split()}
+    return [one for one in found if one.cue != "special_features" or one.words.lower() not in kinds]
 
 
 def _evidence_in(text: str, start: int, end: int) -> Iterator[Evidence]:
@@ -393,7 +381,7 @@ def _evidence_in(text: str, start: int, end: int) -> Iterator[Evidence]:
     ]
     if not found:
         return
-    unseen = _unseen_spans(sentence)
+    unseen = [*_negated(sentence), *_dismissed(sentence), *_supposed(sentence)]
     recalled = _recalled_from(sentence)
     for item in sorted(found, key=lambda item: item.start):
         left, right = item.start - start, item.end - start

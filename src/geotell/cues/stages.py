@@ -119,18 +119,14 @@ def split_stages(reply: str, reasoning: str = "") -> Stages:
     headed = len({heading.lower() for heading in sections[::2]}) > 1
     lines: dict[str, list[str]] = {stage: [] for stage in STAGE_NAMES}
     unsorted = before if headed else "\n".join([before, *sections[1::2]])
-    for sentence in _sentences(unsorted):
-        lines[_stage_of(sentence)].append(sentence)
+    for start, end in sentence_spans(unsorted):
+        if sentence := unsorted[start:end].strip():
+            lines[_stage_of(sentence)].append(sentence)
     if headed:
         for heading, body in zip(sections[::2], sections[1::2], strict=True):
             lines[heading.lower()].append(body.strip())
     perception, analysis, verification = ("\n".join(lines[stage]) for stage in STAGE_NAMES)
     return Stages(perception, analysis, verification, headed)
-
-
-def _sentences(text: str) -> list[str]:
-    stripped = (text[start:end].strip() for start, end in sentence_spans(text))
-    return list(filter(None, stripped))
 
 
 def _stage_of(sentence: str) -> str:

@@ -97,11 +97,9 @@ def final_answer(candidates: Sequence[Candidate], text: str, *, by_form: bool = 
         return candidates[0]
     best, best_rank = candidates[0], Form.BARE
     for found, standing in zip(candidates, _standings(candidates, text), strict=True):
-        rank = (
-            max(found.form, _LEAST_RANK.get(standing, Form.BARE))
-            if found.point or found.readings
-            else found.form
-        )
+        rank = found.form
+        if found.point or found.readings:
+            rank = max(rank, _LEAST_RANK.get(standing, Form.BARE))
         if standing is not _Standing.ALTERNATIVE and (rank >= best_rank or not by_form):
             best, best_rank = found, rank
     return best

@@ -167,7 +167,8 @@ def _cities_with_countries(prose: str) -> Iterator[City]:
         name, middle, last = mention.groups()
         if mention.start() < read_to:
             continue
-        if not last or _is_set_aside(prose, mention.start()) or _is_only_a_country(name):
+        is_set_aside = _SET_ASIDE.search(prose, max(0, mention.start() - 16), mention.start())
+        if not last or is_set_aside or _is_only_a_country(name):
             continue
         country = next((part for part in (middle, last) if part and find_country(part)), None)
         qualified = f"{name}, {middle or last}"
@@ -186,10 +187,6 @@ def _lone_city(name: str) -> Iterator[City]:
     for city in find_cities(name)[:1]:
         if city.population >= _LEAST_PEOPLE_FOR_A_LONE_NAME and name.startswith(city.name[:4]):
             yield city
-
-
-def _is_set_aside(prose: str, start: int) -> bool:
-    return bool(_SET_ASIDE.search(prose, max(0, start - 16), start))
 
 
 def _is_only_a_country(name: str) -> bool:

@@ -6,9 +6,9 @@ Replies are scanned and never decoded as JSON, so broken JSON reads like whole J
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
-from geotell.geo.gazetteer import City
 from geotell.geo.point import Point
 from geotell.messages import Stop
 from geotell.replies.angles import Candidate, Form, last_latitude
@@ -87,7 +87,8 @@ def read_reply(text: str, *, stop: Stop = Stop.COMPLETE, place_names: bool = Fal
         return Reading(Outcome.TRUNCATED)
     if is_refusal(found.text.lower()):
         return Reading(Outcome.REFUSED)
-    if place_names and (city := _city_in(found)):
+    named_in = partial(city_named, found.names)
+    if place_names and (city := named_in(found.marked) or named_in(found.text)):
         stated = {"city": city.name, "country": city.country} | stated
         return Reading(Outcome.ANSWERED, city.position, placed_by_name=True, **stated)
     return Reading(Outcome.NO_ANSWER, **stated)
@@ -97,10 +98,6 @@ def split_thinking(text: str) -> tuple[str, str]:
     """The reply without its thinking, and that thinking."""
     parts = split_parts(text)
     return parts.answer, parts.thinking
-
-
-def _city_in(found: _Found) -> City | None:
-    return city_named(found.names, found.marked) or city_named(found.names, found.text)
 
 
 def _find(text: str, whole_reply: str, capped: bool, *, by_form: bool = True) -> _Found:

@@ -20,8 +20,7 @@ from geotell.runs.experiment import PendingAttempt, open_experiment, stored_run
 from geotell.runs.plan import Plan
 from geotell.runs.sample_media import SampleFiles
 from geotell.runs.setups import needs_boxes
-from geotell.runs.store.batch_orders import open_orders
-from geotell.runs.store.reader import Run
+from geotell.runs.store.batch_orders import being_answered
 from geotell.support.errors import PhotoError
 from geotell.tools import MOST_ROUNDS
 
@@ -53,7 +52,7 @@ def estimate(plan: Plan) -> list[Estimate]:
         pending = experiment.pending(stored, [s for s in experiment.samples if s.id not in redone])
         pending += experiment.pending(None, [s for s in experiment.samples if s.id in redone])
         missing = missing_artifacts(experiment, stored, pending)
-        submitted = _submitted(stored) if stored else set()
+        submitted = being_answered(stored) if stored else set()
         usual_tokens = stored.usual_tokens(_FEWEST_REPLIES_TO_LEARN_FROM) if stored else {}
 
     def questions_of(attempt: PendingAttempt) -> list[Question]:
@@ -88,11 +87,6 @@ def total(estimates: Sequence[Estimate]) -> Estimate:
         sum_if_known([row.ceiling for row in estimates]),
         sum(row.most_requests for row in estimates),
     )
-
-
-def _submitted(run: Run) -> set[tuple[str, str, int]]:
-    """What batch jobs are already answering."""
-    return {line.key for order in open_orders(run) for _, line in order.unanswered(run)}
 
 
 def _box_questions(locator: Locator, defence: AnyDefence, files: SampleFiles) -> list[Question]:

@@ -4,10 +4,10 @@ That includes whatever has changed under the setups that its run already holds.
 """
 
 import logging
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass, replace
-from functools import cached_property, partial
+from functools import cached_property
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -20,7 +20,7 @@ from geotell.models.locator import ModelChoice
 from geotell.models.rate_limiter import Pace, require_price
 from geotell.models.registry import Model, expand_groups, with_base_url, writes_text
 from geotell.replies.outcome import Outcome
-from geotell.runs.defence_artifacts import artifact_kind
+from geotell.runs.pictures_seen import artifact_kind
 from geotell.runs.plan import Plan
 from geotell.runs.prompting import ExamplePool, hint_columns
 from geotell.runs.sample_media import SampleFiles
@@ -104,9 +104,8 @@ class Experiment:
             for sample in samples:
                 for setup, tried in outcomes.items():
                     if (outcome := tried.get(sample.id)) in (None, Outcome.ERROR):
-                        (failed if outcome else untried).append(
-                            PendingAttempt(setup, sample, repeat)
-                        )
+                        queue = failed if outcome else untried
+                        queue.append(PendingAttempt(setup, sample, repeat))
         return untried + failed
 
     def check_resumes(self, stored: Run) -> list[str]:
@@ -126,8 +125,23 @@ class Experiment:
         kept = [sample for sample in self.samples if sample.id not in redone]
         for setup in self.setups:
             _check_hints_unchanged(stored, setup, kept)
-            _check_folder_unchanged(stored, setup, kept, partial(self.artifact_kind, setup))
+            if isinstance(setup.defence, FolderDefence):
+                self._check_folder_unchanged(stored, setup, setup.defence, kept)
         return dropped + changed
+
+    def _check_folder_unchanged(
+        self, run: Run, setup: OpenSetup, defence: FolderDefence, samples: Sequence[Sample]
+    ) -> None:
+        # Another model's attempts on these pictures count too.
+        users = [old.name for old in run.setups() if old.defence == defence.name]
+        for sample in _answered(run, users, samples):
+            artifact = run.artifact(str(self.artifact_kind(setup, sample)), sample.id)
+            if artifact and folder_has_changed(defence, sample, artifact):
+                raise InputError(
+                    f"The picture of '{sample.id}' in {defence.folder} changed after {run.folder} "
+                    "used it. Restore it, or give the folder a new name so that it gets its own "
+                    "row."
+                )
 
 
 @contextmanager
@@ -144,9 +158,8 @@ def open_experiment(plan: Plan, progress: Progress = silent) -> Experiment:
     """Finds every fault in the plan that can be found without a key or a request."""
     models, box_model = _open_models(plan, progress)
     dataset = open_dataset(plan.dataset, split=plan.split, columns=plan.columns)
-    pool = None
-    if plan.shots_from is not None:
-        pool = ExamplePool(open_dataset(plan.shots_from), plan.seed)
+    examples = plan.shots_from
+    pool = None if examples is None else ExamplePool(open_dataset(examples), plan.seed)
     samples = dataset.samples
     if plan.limit is not None and plan.limit < len(samples):
         # A larger limit keeps the samples of a smaller one, so a pilot is not paid for twice.
@@ -237,22 +250,6 @@ def folder_has_changed(defence: FolderDefence, sample: Sample, artifact: Any) ->
         return list(quick_stamp(paths)) != quick and stamp_of(paths).digest != str(digest)
     except (PhotoError, OSError):
         return False
-
-
-def _check_folder_unchanged(
-    run: Run, setup: OpenSetup, samples: Sequence[Sample], kind_of: Callable[[Sample], str | None]
-) -> None:
-    if not isinstance(defence := setup.defence, FolderDefence):
-        return
-    # Another model's attempts on these pictures count too.
-    users = [old.name for old in run.setups() if old.defence == defence.name]
-    for sample in _answered(run, users, samples):
-        artifact = run.artifact(str(kind_of(sample)), sample.id)
-        if artifact and folder_has_changed(defence, sample, artifact):
-            raise InputError(
-                f"The picture of '{sample.id}' in {defence.folder} changed after {run.folder} "
-                "used it. Restore it, or give the folder a new name so that it gets its own row."
-            )
 
 
 def _answered(run: Run, setups: Sequence[str], samples: Sequence[Sample]) -> list[Sample]:

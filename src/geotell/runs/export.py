@@ -26,7 +26,7 @@ from geotell.runs.store import packs
 from geotell.runs.store.database import explained, temporary_database
 from geotell.runs.store.photos import stamp_of
 from geotell.runs.store.reader import Run, as_path
-from geotell.runs.store.records import LoggedCall
+from geotell.runs.store.records import Details
 from geotell.runs.store.writer import RunWriter
 from geotell.support.errors import InputError, PhotoError
 from geotell.support.files import replacing
@@ -37,11 +37,6 @@ _JSON_COLUMNS = ("tool_log", "cue_evidence")
 _FIRST_COLUMNS = (
     *("id", "setup", "model", "prompt", "defence", "outcome", "lat", "lon"),
     *("true_lat", "true_lon", "km", "geoscore", "cues"),
-)
-# Newer columns go last, for programs that take a CSV's columns by their place.
-_LAST_COLUMNS = (
-    *("repeat", "frames", "altered", "locator", "shots", "max_frames"),
-    *("confidence", "confidence_scale"),
 )
 # No column of the dataset may take these names, of which a pack adds the first three.
 _RESERVED = ("stop", "finished", "transcript", "attempt", "cue_classifier", *_TEXT_COLUMNS)
@@ -113,19 +108,11 @@ def _attempt_rows(run: Run, attempts: pl.DataFrame) -> Iterator[tuple[pl.Series,
     score = pl.when(pl.col("outcome") != Outcome.ERROR).then("geoscore")
     attempts = attempts.with_columns(score).rename(packs.GUESSED)
     truth = _truth(run, (*attempts.columns, *_RESERVED))
-    last = (*_LAST_COLUMNS, *truth.columns[3:])
+    last = truth.columns[3:]
     classifier = pl.when(pl.col("cues").is_not_null()).then(pl.lit(run.cue_classifier, pl.String))
     for start in range(0, max(attempts.height, 1), _ROWS_AT_A_TIME):
         part = attempts.slice(start, _ROWS_AT_A_TIME).join(truth, on="id", maintain_order="left")
-        details = run.details(part["attempt"])
-        texts = [
-            (
-                *(found.reply, found.reasoning, found.error),
-                json.dumps([_logged(call) for call in found.tool_log]),
-                json.dumps([asdict(evidence) for evidence in found.cue_evidence]),
-            )
-            for found in details.values()
-        ]
+        texts = list(map(_texts, run.details(part["attempt"]).values()))
         middle = [name for name in part.columns if name not in ("attempt", *_FIRST_COLUMNS, *last)]
         rows = part.select(*_FIRST_COLUMNS, *middle, cue_classifier=classifier).hstack(
             pl.DataFrame(texts, dict.fromkeys(_TEXT_COLUMNS, pl.String), orient="row")
@@ -133,8 +120,13 @@ def _attempt_rows(run: Run, attempts: pl.DataFrame) -> Iterator[tuple[pl.Series,
         yield part["attempt"], rows.hstack([part[name] for name in last])
 
 
-def _logged(call: LoggedCall) -> dict[str, Any]:
-    return {name: value for name, value in asdict(call).items() if name != "ran" or not value}
+def _texts(found: Details) -> tuple[str | None, ...]:
+    """Return the values of `_TEXT_COLUMNS`. Only a call that was refused says whether it ran."""
+    calls = [
+        {k: v for k, v in asdict(call).items() if k != "ran" or not v} for call in found.tool_log
+    ]
+    evidence = [asdict(each) for each in found.cue_evidence]
+    return found.reply, found.reasoning, found.error, json.dumps(calls), json.dumps(evidence)
 
 
 def _write_csv(run: Run, attempts: pl.DataFrame, path: Path) -> None:

@@ -113,9 +113,8 @@ def estimate_labelling(
                 question = Question(judge_prompt(text))
                 costs.append(hosted.cost_estimate(question) if hosted else 0.0)
                 ceilings.append(hosted.cost_ceiling(question) if hosted else 0.0)
-    return LabellingEstimate(
-        _classifier(named), texts, len(costs), sum_if_known(costs), sum_if_known(ceilings)
-    )
+    cost, ceiling = sum_if_known(costs), sum_if_known(ceilings)
+    return LabellingEstimate(f"{JUDGE} {named.name}", texts, len(costs), cost, ceiling)
 
 
 def _open_judge(
@@ -125,10 +124,6 @@ def _open_judge(
     if not named.locator.profile.reads_prompt:
         raise InputError(f"{named.name} reads no prompt, so it cannot be the judge.")
     return named
-
-
-def _classifier(judge: NamedModel) -> str:
-    return f"judge {judge.name}"
 
 
 def _store(
@@ -156,7 +151,7 @@ def _label_offline(writer: RunWriter, progress: Progress) -> Labelling:
 async def _label_by_judge(
     writer: RunWriter, judge: NamedModel, budget: Budget, progress: Progress
 ) -> Labelling:
-    classifier = _classifier(judge)
+    classifier = f"{JUDGE} {judge.name}"
     labelled = unreadable = 0
     last_fault = None
     # Attempts with the same words share one request.

@@ -1,4 +1,4 @@
-"""Adds to a prompt: hints from the sample's row, and few-example examples ("shots") from elsewhere.
+"""Adds to a prompt: hints from the sample's row, and worked examples ("shots") from elsewhere.
 
 A hint that gives the truth away is refused, and no example lies near the sample.
 """
@@ -145,12 +145,10 @@ class Example:
         try:
             picture = _picture(self.files, limits, quick_stamp(self.files.paths))
         except (PhotoError, OSError) as error:
-            raise PhotoError(
-                f"The example {self.files.paths[0]} cannot be used: {error}"
-            ) from error
-        return Message("user", (picture, Text(self.words))), Message(
-            "assistant", (Text(self.answer),)
-        )
+            (path,) = self.files.paths
+            raise PhotoError(f"The example {path} cannot be used: {error}") from error
+        asked = Message("user", (picture, Text(self.words)))
+        return asked, Message("assistant", (Text(self.answer),))
 
 
 class ExamplePool:

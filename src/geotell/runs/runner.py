@@ -3,7 +3,7 @@
 import asyncio
 import logging
 import threading
-from collections.abc import Callable, Coroutine, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Coroutine, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -126,7 +126,7 @@ def run(plan: Plan, progress: Progress = silent) -> RunResult:
                 make_artifacts(session, wanted)
         warn_about_masks(session)
         boxes = [wanted for wanted in missing if needs_boxes(wanted.defence)]
-        run_async(_ask(session, boxes, pending, ended))
+        run_async(_then_set(_ask(session, boxes, pending), ended))
         return _result(session)
 
 
@@ -139,6 +139,13 @@ def _until(ended: threading.Event, progress: Progress) -> Progress:
         progress(task, done, total, note)
 
     return report
+
+
+async def _then_set(work: Awaitable[None], ended: threading.Event) -> None:
+    try:
+        await work
+    finally:
+        ended.set()
 
 
 def _check_keys(models: Sequence[NamedModel]) -> None:
@@ -154,31 +161,18 @@ def _check_keys(models: Sequence[NamedModel]) -> None:
 
 
 async def _ask(
-    session: Session,
-    boxes: Sequence[MissingArtifacts],
-    pending: Sequence[PendingAttempt],
-    ended: threading.Event,
+    session: Session, boxes: Sequence[MissingArtifacts], pending: Sequence[PendingAttempt]
 ) -> None:
-    try:
-        # In the same event loop as the rest, because they share the budget.
-        if boxes and (box_model := session.experiment.box_model):
-            await ask_for_boxes(session, box_model, boxes)
-        by_model: dict[NamedModel, list[PendingAttempt]] = {}
-        for attempt in pending:
-            ready = by_model.setdefault(attempt.setup.model, [])
-            if session.is_ready(attempt):
-                ready.append(attempt)
-        await _ask_side_by_side(session, by_model)
-    finally:
-        ended.set()
+    box_model = session.experiment.box_model
+    # In the same event loop as the rest, because they share the budget.
+    if boxes and box_model:
+        await ask_for_boxes(session, box_model, boxes)
+    by_model: dict[NamedModel, list[PendingAttempt]] = {one.setup.model: [] for one in pending}
+    for attempt in filter(session.is_ready, pending):
+        by_model[attempt.setup.model].append(attempt)
 
-
-async def _ask_side_by_side(
-    session: Session, by_model: Mapping[NamedModel, Sequence[PendingAttempt]]
-) -> None:
     async def local_models_in_turn() -> None:
         # Side by side they would only compete for the same cores and memory.
-        box_model = session.experiment.box_model
         loaded = box_model.repo if box_model else None
         for model, attempts in by_model.items():
             if attempts and isinstance(model.locator, LocalLocator):

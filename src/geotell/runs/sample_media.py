@@ -100,9 +100,7 @@ class DefendedMedia:
         altered = next(filter(None, (picture.altered for picture in pictures)), None)
         if isinstance(self.defence, MadePictures) and not altered:
             pairs = zip(self.defence.pictures, pictures, strict=False)
-            if any(
-                made.media_type == "image/jpeg" and made.data != now.data for made, now in pairs
-            ):
+            if any(old.media_type == "image/jpeg" and old.data != now.data for old, now in pairs):
                 altered = "compressed again"
         first = pictures[0]
         return pictures, replace(sent, width=first.width, height=first.height, altered=altered)
@@ -137,9 +135,8 @@ class DefendedMedia:
             from geotell.protect.copies import make_copy
             from geotell.protect.options import ProtectOptions
 
-            copy = make_copy(
-                picture.content, [regions], ProtectOptions(**vars(defence.options))
-            ).data
+            options = ProtectOptions(**vars(defence.options))
+            copy = make_copy(picture.content, [regions], options).data
         painted = open_for_model(copy)[0] if copy else None
         changed = defence.apply(image, regions, self.seed + number, painted)
         content = copy if copy and not defence.effects else changed.image

@@ -58,9 +58,6 @@ class NamedModel:
     def fingerprint(self) -> str | None:
         return weights_fingerprint(self.repo) if self.repo else None
 
-    def calls_tools(self) -> bool:
-        return not self.is_local or bool(getattr(self.locator, "takes_tools", False))
-
     def check(self) -> None:
         """Raises `InputError` if a key or an address is missing."""
         if not isinstance(self.locator, LocalLocator):
@@ -202,7 +199,7 @@ class SetupMaker:
         profile = model.locator.profile
         shots = list(dict.fromkeys(self.plan.shots))
         frames = list[int | None](dict.fromkeys(self.plan.frames if profile.sees_several else ()))
-        if any(tool_sets) and not model.calls_tools():
+        if any(tool_sets) and model.is_local and not getattr(model.locator, "takes_tools", False):
             _log.warning("%s cannot call tools, so it runs without them.", model.name)
             tool_sets = [()]
         if any(shots) and not (profile.reads_prompt and profile.sees_several):

@@ -26,9 +26,9 @@ from geotell.models.locator import Fault, FinalFault, Locator
 from geotell.models.rate_limiter import RateLimiter
 from geotell.protect.results import NoSubjectError
 from geotell.replies.boxes import box_prompt, read_boxes
-from geotell.runs.defence_artifacts import detector_of, made_pictures, regions_artifact, regions_in
 from geotell.runs.executors.session import ATTEMPTS, CHANGED, Session
 from geotell.runs.experiment import Experiment, PendingAttempt, folder_has_changed
+from geotell.runs.pictures_seen import detector_of, made_pictures, regions_artifact, regions_in
 from geotell.runs.sample_media import SampleFiles, SamplePicture
 from geotell.runs.setups import NamedModel
 from geotell.runs.store.reader import Run

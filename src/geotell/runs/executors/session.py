@@ -9,9 +9,9 @@ from functools import partial
 from geotell.defences.built_in import BuiltInDefence
 from geotell.models.locator import Fault, FinalFault, OtherModel
 from geotell.models.rate_limiter import Budget, RateLimiter
-from geotell.runs.defence_artifacts import made_pictures, regions_in, sample_seed
 from geotell.runs.executors.conversation import AttemptInput, AttemptResult, Conversation
 from geotell.runs.experiment import Experiment, PendingAttempt
+from geotell.runs.pictures_seen import made_pictures, regions_in, sample_seed
 from geotell.runs.prompting import with_hints
 from geotell.runs.sample_media import DefendedMedia
 from geotell.runs.setups import Item, NamedModel, OpenSetup

@@ -132,7 +132,11 @@ def import_replies(
         check_name(model, "--model")
     with input_errors("columns"):
         columns, dataset_columns = map(_COLUMNS.validate_python, (columns, dataset_columns))
-    truth = _open_truth(dataset, split, dataset_columns)
+    try:
+        truth = open_dataset(dataset, split=split, columns=dataset_columns)
+    except InputError as error:
+        # Here --column is for the replies.
+        raise InputError(str(error).replace("--column ", "--dataset-column ")) from None
     file = ReplyFile(replies, columns)
     groups, unjoined, repeated = _join(file, _setups_in(file, model), truth)
     samples = {sample.id: sample for group in groups for sample, _ in group.rows.values()}
@@ -162,16 +166,6 @@ def import_replies(
     held = sum(len(group.rows) for group in groups) - len(new)
     missing = len(truth.samples) - len(samples)
     return Imported(len(new), held, repeated, unjoined, missing, unused, errors)
-
-
-def _open_truth(
-    dataset: DatasetSource, split: str | None, columns: Mapping[str, str] | None
-) -> Dataset:
-    try:
-        return open_dataset(dataset, split=split, columns=columns)
-    except InputError as error:
-        # Here --column is for the replies.
-        raise InputError(str(error).replace("--column ", "--dataset-column ")) from None
 
 
 def _setups_in(file: ReplyFile, model: str | None) -> dict[str, Setup]:

@@ -79,6 +79,11 @@ def open_orders(run: Run) -> list[Order]:
     return [_ORDER.validate_python(run.artifact(_KIND, token)) for token in tokens]
 
 
+def being_answered(run: Run) -> set[tuple[str, str, int]]:
+    """Return the setup, sample id and repeat of each attempt that a job is already making."""
+    return {line.key for order in open_orders(run) for _, line in order.unanswered(run)}
+
+
 def refuse_to_pay_twice(run: Run, models: Sequence[str]) -> None:
     """Refuse a command without --batch that would ask what a job is already answering."""
     for order in open_orders(run):
