@@ -1,5 +1,6 @@
 import pytest
 
+from geotell.defences.built_in import parse_defences
 from geotell.replies.boxes import box_prompt, read_boxes
 from geotell.support.errors import InputError
 
@@ -48,11 +49,12 @@ def test_no_list_or_another_convention_is_unreadable(box_format, text):
 
 def test_the_prompt_states_the_convention():
     assert "[ymin, xmin, ymax, xmax]" in box_prompt("vehicles", "yxyx_1000", 640, 480).user
-    assert "640 by 480" in box_prompt("location", "xyxy_pixels", 640, 480).user
-    assert "lake" in box_prompt("water", None, 640, 480).user
+    assert "640 by 480" in box_prompt("landmark", "xyxy_pixels", 640, 480).user
+    assert "platform" in box_prompt("transit_nodes", None, 640, 480).user
 
 
-@pytest.mark.parametrize(("target", "box_format"), [("cats", None), ("vehicles", "xywh")])
-def test_unknown_names_are_refused(target, box_format):
+def test_unknown_names_are_refused():
     with pytest.raises(InputError, match="Choose from"):
-        box_prompt(target, box_format, 640, 480)
+        box_prompt("vehicles", "xywh", 640, 480)
+    with pytest.raises(InputError, match="vehicles"):
+        parse_defences(["cue:cats"])
