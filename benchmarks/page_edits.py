@@ -1,23 +1,26 @@
-"""Time the page's preview after an edit, against the first preview of the same photo.
+"""The CPU time of the page's preview after an edit, against the same photo's first preview.
 
-    python benchmarks/page_edits.py PHOTO ...
-
-On each photo it removes and keeps the first people and things, and draws a stroke with each tool.
-Times are CPU seconds. The target is a second for an edit.
+It removes and keeps the first people and things, and draws a stroke with each tool.
 """
 
-import sys
 import time
 from dataclasses import replace
 from pathlib import Path
 from statistics import median
 
+from benchmarks.harness import SHARED_DATA, Row
 from geotell.support.progress import silent
 from geotell.web.copies import Copier
 from geotell.web.files import OpenFiles
 from geotell.web.settings import Gesture, Settings
 
+PHOTOS = "people/000000000370.jpg", "people-large/bar.jpg"
 THINGS = 3
+MOST_SECONDS = 1
+
+
+def measure(quick: bool) -> list[Row]:
+    return [row(SHARED_DATA / name) for name in PHOTOS[: 1 if quick else None]]
 
 
 def gestures_on(things, size):
@@ -29,7 +32,7 @@ def gestures_on(things, size):
         yield Gesture(action, "stroke", [(0, size[1] / 2), size], radius=max(size) / 40)
 
 
-def measure(path):
+def row(path: Path) -> Row:
     def timed(settings):
         started = time.process_time()
         return copier.draft(file, settings, silent), time.process_time() - started
@@ -41,12 +44,11 @@ def measure(path):
     for gesture in gestures_on(draft["things"], file.audit.size):
         settings = replace(settings, gestures=(*settings.gestures, gesture))
         edits.append(timed(settings)[1])
-    print(
-        f"{path.name}: first {first:.1f} s; {len(edits)} edits: median {median(edits):.2f} s "
-        f"({median(edits) / first:.0%} of the first), slowest {max(edits):.2f} s"
+    return Row(
+        f"The preview after each of {len(edits)} edits of {path.name}",
+        f"{median(edits):.2f} s, at worst {max(edits):.2f} s",
+        f"The first preview: {first:.1f} s",
+        f"{median(edits) / first:.2f}×",
+        f"Within {MOST_SECONDS} s",
+        max(edits) <= MOST_SECONDS,
     )
-
-
-if __name__ == "__main__":
-    for name in sys.argv[1:]:
-        measure(Path(name))
