@@ -58,7 +58,7 @@ _TOUCHING = 5
 _SMALLEST_SUBJECT = 0.01
 """A share of the picture."""
 _LIKE_LENGTH, _LEAST_LENGTH = 0.45, 0.2
-_LIKE_WIDTH, _TOUCHING_WIDTH, _BLURRED_WIDTH = 0.25, 0.36, 0.7
+_LIKE_AREA, _TOUCHING_WIDTH, _BLURRED_WIDTH = 0.15, 0.36, 0.7
 """Shares of the main subject's size. Anyone smaller is far off, and part of the scene."""
 _SEAT_LEVEL, _TABLE_LEVEL = 0.7, 0.85
 """How far down someone their furniture must reach. What ends higher up stands behind them."""
@@ -222,7 +222,7 @@ def _people(objects: Sequence[Detection], segmenter: Segmenter, with_touching: b
         is_blurred = _mean_in(sharpness, mask) < _OUT_OF_FOCUS * _mean_in(sharpness, group[main])
         if is_blurred and width < _BLURRED_WIDTH:
             continue
-        is_alike = length >= _LIKE_LENGTH and width >= _LIKE_WIDTH and found.score >= SURE
+        is_alike = length >= _LIKE_LENGTH and length * width >= _LIKE_AREA and found.score >= SURE
         if is_alike and not _is_cut_off(mask, group[main]):
             group[found] = mask
         elif width >= _TOUCHING_WIDTH:
