@@ -202,3 +202,10 @@ def test_a_bad_option_stops_before_any_request(ask, out, flags):
         finished = ask(server, *flags)
     assert (finished.status, server.count, out.exists()) == (2, 0, False)
     assert finished.err.startswith("error: ")
+
+
+def test_the_summary_gives_each_cause_of_error_once(geotell, write, out):
+    dataset = write("gone.csv", "id,file,lat,lon\na,gone.jpg,1,2\nb,gone.jpg,3,4\nc,lost.jpg,5,6")
+    summary = geotell("run", dataset, "-m", "baseline:constant", "--out", out).err
+    assert "Attempts that ended in an error: 3\n  a, b: " in summary and "\n  c: " in summary
+    assert summary.count("gone.jpg is missing") == 1

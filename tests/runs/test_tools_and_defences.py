@@ -25,7 +25,9 @@ PRICE = Price(0, 1000)
 
 
 def opened(data):
-    return Image.open(io.BytesIO(data)).convert("RGB")
+    image = Image.open(io.BytesIO(data)).convert("RGB")
+    image.info.clear()  # Pillow compares this too, and these tests are about pixels.
+    return image
 
 
 def near(colour, wanted):
