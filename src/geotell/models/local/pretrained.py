@@ -37,6 +37,9 @@ PINNED = {
     "google/siglip2-base-patch16-224": Pinned(
         "75de2d55ec2d0b4efc50b3e9ad70dba96a7b2fa2", 1.5, 112.6689
     ),
+    "google/siglip2-large-patch16-256": Pinned(
+        "787800c8990e6f058423089178e718139608408c", 3.5, 108.0497
+    ),
 }
 CONTRASTIVE = "AutoModelForZeroShotImageClassification"
 GENERATIVE = "AutoModelForImageTextToText"

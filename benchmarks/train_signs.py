@@ -1,0 +1,144 @@
+"""A check of the training machinery: SmolVLM-256M learns to place drawn streets by their signs.
+
+Only the sign tells the town, since every other feature of a drawing is random. One set of drawings
+trains, a second is for `eval`, and a third, which chose no checkpoint, scores `train rl`.
+"""
+
+import csv
+import json
+from pathlib import Path
+from random import Random
+
+from PIL import Image
+
+import geotell
+from benchmarks.harness import Row
+from benchmarks.training_data import geoscores, with_interval, work_folder
+from geotell.geo.gazetteer import find_cities
+from geotell.models.locator import reply_naming
+from scripts.draw_streets import Backdrop, Roof, Street, Tree, draw_street
+
+TOWNS = (
+    *("Paris", "Oslo", "Madrid", "Athens", "Moscow", "Cairo", "Lagos", "Nairobi", "Dakar"),
+    *("Durban", "Luanda", "Dubai", "Tehran", "Delhi", "Bangkok", "Jakarta", "Manila", "Beijing"),
+    *("Tokyo", "Perth", "Sydney", "Auckland", "Seattle", "Denver", "Toronto", "Miami", "Bogota"),
+    *("Lima", "Recife", "Santiago"),
+)
+DRAWINGS_OF_A_TOWN = {"train": 8, "eval": 1, "test": 4}
+SIDE = 320
+PROMPT = "Where is this?"
+ANSWER_TOKENS = 64
+SFT_GAIN = 1000
+
+
+def measure(quick: bool) -> list[Row]:
+    with work_folder() as folder:
+        if not (folder / "examples").exists():
+            prepare(folder)
+        held_out, prompt = folder / "eval" / "manifest.csv", folder / "where.txt"
+        sft = geotell.SftPlan(
+            folder / "examples",
+            folder / "sft",
+            eval=held_out,
+            epochs=1.5,
+            learning_rate=1e-3,
+            max_side=SIDE,
+        )
+        tuned = geotell.train_sft(sft).evaluation
+        rl = geotell.RlPlan(
+            folder / "train" / "manifest.csv",
+            folder / "rl",
+            f"hf:{sft.out}",
+            eval=held_out,
+            prompt=prompt,
+            steps=4 if quick else 32,
+            batch=4,
+            learning_rate=1e-4,
+        )
+        geotell.train_rl(rl)
+        models = [geotell.ModelChoice(f"hf:{folder / name}", name) for name in ("sft", "rl")]
+        test, run = folder / "test" / "manifest.csv", folder / "scored"
+        geotell.run(
+            geotell.Plan(
+                test, [*models, "baseline:constant"], run, prompt, max_tokens=ANSWER_TOKENS
+            )
+        )
+        before, after, constant = (
+            geoscores(run, name) for name in ("sft [where]", "rl [where]", "baseline:constant")
+        )
+    gains = after - before
+    untrained, best = tuned.geoscores[0], tuned.geoscores[tuned.best_step]
+    return [
+        Row(
+            f"`train sft`, mean GeoScore on the {tuned.samples} drawings of `eval`",
+            f"{best:.0f}",
+            f"untrained: {untrained:.0f}",
+            "{:+.0f} ({:+} to {:+})".format(best - untrained, *tuned.gain_interval),
+            f"{SFT_GAIN:+}",
+            best - untrained >= SFT_GAIN,
+        ),
+        Row(
+            f"`train sft`, on {len(before)} other drawings",
+            with_interval(before),
+            f"a constant guess: {constant.mean():.0f}",
+        ),
+        Row(
+            "`train rl`, on those",
+            with_interval(after),
+            f"before it: {before.mean():.0f}",
+            with_interval(gains, "+"),
+            "an interval above 0",
+            gains.mean() > 1.96 * gains.std(ddof=1) / len(gains) ** 0.5,
+        ),
+    ]
+
+
+def draw_town(town: str, random: Random) -> Image.Image:
+    def colour(darkest: int, lightest: int) -> str:
+        return "#" + "".join(f"{random.randint(darkest, lightest):02x}" for _ in range(3))
+
+    street = Street(
+        town,
+        "",
+        ("Books", "Cafe"),
+        colour(0, 110),
+        (colour(110, 230), colour(215, 255)),
+        tuple(colour(90, 240) for _ in range(5)),
+        *(random.choice(list(kind)) for kind in (Roof, Backdrop, Tree)),
+        colour(40, 230),
+    )
+    seed, side = random.randrange(10**9), random.randint(250, 330)
+    # The signpost stands on the left for an even seed.
+    left = (760 if seed % 2 else 270) - side // 2 + random.randint(-20, 20)
+    top = 400 - side // 2 + random.randint(-50, 30)
+    return draw_street(street, seed).resize((SIDE, SIDE), box=(left, top, left + side, top + side))
+
+
+def write_drawings(folder: Path, count: int) -> None:
+    """A dataset, and the replies of a teacher who is always right."""
+    folder.mkdir()
+    random, rows, replies = Random(folder.name), [("id", "file", "lat", "lon")], []
+    towns = [(name, find_cities(name)[0]) for name in TOWNS]
+    for number, (name, city) in enumerate(towns * count):
+        draw_town(name, random).save(folder / f"{number}.jpg", quality=92)
+        rows.append((number, f"{number}.jpg", city.position.lat, city.position.lon))
+        replies.append(json.dumps({"id": str(number), "reply": reply_naming(city).text}))
+    (folder / "replies.jsonl").write_text("\n".join(replies))
+    with (folder / "manifest.csv").open("w", newline="") as file:
+        csv.writer(file).writerows(rows)
+
+
+def prepare(folder: Path) -> None:
+    (folder / "where.txt").write_text(PROMPT)
+    for name, count in DRAWINGS_OF_A_TOWN.items():
+        write_drawings(folder / name, count)
+    train = folder / "train"
+    teacher = folder / "teacher"
+    geotell.import_replies(
+        train / "manifest.csv", train / "replies.jsonl", out=teacher, model="truth"
+    )
+    geotell.write_examples(
+        geotell.ExamplesPlan(
+            teacher, folder / "examples", prompt=folder / "where.txt", answers_only=True
+        )
+    )
