@@ -12,7 +12,7 @@ from tests.support.scene_text import add_sign
 
 pytestmark = pytest.mark.slow
 
-SUBJECT = ("--level", "subject")
+WHOLE_FRAME = "--no-crop"
 MAGENTA = (255, 0, 255)
 
 
@@ -45,7 +45,7 @@ def test_the_subject_stays_without_its_writing_and_the_rest_goes(
     image = open_upright(woman_with_umbrella)
     badge = add_sign(image, 270, 520, 14, "LISBOA")
     image.save(tmp_path / "badge.png", exif=gps())
-    done, result, copy = protected(tmp_path / "badge.png", *SUBJECT, "--backdrop", "magenta")
+    done, result, copy = protected(tmp_path / "badge.png", WHOLE_FRAME, "--backdrop", "magenta")
     kept, left = kept_and_left(is_not(MAGENTA, copy) * 255, labels_of(woman_with_umbrella), 4)
     assert done.status == 0 and result["clean"]
     assert kept > 0.95 and left < 0.03
@@ -55,36 +55,26 @@ def test_the_subject_stays_without_its_writing_and_the_rest_goes(
     assert "can still tell the place" in done.err
 
 
-def test_someone_cut_by_the_frame_goes_and_a_note_says_how_to_keep_him(protected, shared_data):
+def test_a_couple_keep_their_table_and_a_note_says_how_to_keep_a_passer_by(protected, shared_data):
     couple = shared_data / "people" / "000000000113.jpg"
-    _, result, copy = protected(couple, *SUBJECT, "--backdrop", "magenta")
+    _, result, copy = protected(couple, WHOLE_FRAME, "--backdrop", "magenta")
     shows = is_not(MAGENTA, copy)
     assert shows[200:240, 50:120].all() and shows[210:230, 210:280].all()
-    assert not shows[100:420, 370:].any()
+    assert shows[395:520, 170:230].all() and not shows[100:400, 370:].any()
+    # Both faces are as they were.
+    change = np.abs(np.asarray(open_upright(copy), int) - open_upright(couple))
+    assert max(change[65:105, 90:125].mean(), change[95:135, 212:250].mean()) < 6
 
     (note,) = [note for note in result["notes"] if "left out: person" in note]
-    copy.unlink()
-    _, result, copy = protected(couple, *SUBJECT, "--backdrop", "magenta", *note.split()[-2:])
+    mend = (*note.split()[-2:], "--overwrite")
+    _, result, copy = protected(couple, WHOLE_FRAME, "--backdrop", "magenta", *mend)
     assert is_not(MAGENTA, copy)[250:400, 375:410].mean() > 0.9
     assert not any("left out: person" in note for note in result["notes"])
 
 
-def test_the_table_that_a_note_offers_joins_the_couple_behind_it(protected, shared_data):
-    couple = shared_data / "people" / "000000000113.jpg"
-    _, result, copy = protected(couple, *SUBJECT, "--backdrop", "magenta")
-    chair_and_cake = np.s_[395:520, 170:230]
-    assert is_not(MAGENTA, copy)[chair_and_cake].mean() < 0.3
-
-    (note,) = [note for note in result["notes"] if "left out: dining table" in note]
-    copy.unlink()
-    _, result, copy = protected(couple, *SUBJECT, "--backdrop", "magenta", *note.split()[-2:])
-    assert is_not(MAGENTA, copy)[chair_and_cake].all()
-    assert not any("left out: cake" in note for note in result["notes"])
-
-
 def test_a_thing_with_a_name_on_it_keeps_its_colour(protected, shared_data):
     dog_with_frisbee = shared_data / "people" / "000000000394.jpg"
-    _, result, copy = protected(dog_with_frisbee, *SUBJECT)
+    _, result, copy = protected(dog_with_frisbee, WHOLE_FRAME)
     red, green, blue = np.asarray(open_upright(copy), int)[260:380, 340:480].transpose(2, 0, 1)
     assert result["masks"] and (np.minimum(red, blue) > green + 20).mean() > 0.98
 
@@ -113,13 +103,15 @@ def test_without_a_subject_there_is_no_copy_until_a_box_points_at_one(protected,
     image = Image.new("RGB", (400, 300), (200, 190, 170))
     image.paste((150, 20, 20), (150, 100, 250, 220))
     image.save(photo)
-    done, result, copy = protected(photo, *SUBJECT)
-    assert (done.status, copy) == (1, None) and "--keep-box" in result["reason"]
+    done, _, copy = protected(photo, WHOLE_FRAME)
+    assert (done.status, copy) == (1, None) and "--keep-box" in done.err
 
     backdrop = Image.new("RGB", (400, 300), MAGENTA)
     words = add_sign(backdrop, 30, 30, 14)
     backdrop.save(beach, exif=gps())
-    done, _, copy = protected(photo, *SUBJECT, "--keep-box", "140,90,260,230", "--backdrop", beach)
+    done, _, copy = protected(
+        photo, WHOLE_FRAME, "--keep-box", "140,90,260,230", "--backdrop", beach
+    )
     shows = is_not(MAGENTA, copy)
     assert shows[105:215, 155:245].all() and not shows[240:].any()
     assert np.asarray(open_upright(copy).crop(words.box).convert("L")).std() < 25

@@ -115,7 +115,7 @@ class People:
         return bool(line_of(mask).height * self._segmenter.zoom >= _AS_WIDE * 2 * depth)
 
     def _off_limits(self, mask: Region) -> Mask:
-        """Text behind someone leaves their head alone. Text on them stays within their outline."""
+        """Text behind someone leaves their head alone. No margin lies on a head."""
         if mask.kind == "sign":
             return self.bodies | grown(self._heads, _EAR)
         letters = self._on_grid(text_core(mask))
@@ -124,7 +124,7 @@ class People:
         face, line = closed(self._skin & self._heads, 6), line_of(mask)
         # A word on a tan cap is on "skin" too. A face is never the shape of a word.
         face &= ~grown(letters, 1) if line.length >= _SHORTEST_WORD * line.height else face
-        return face | (self._heads | ~self.bodies) & ~letters
+        return face | self._heads & ~letters
 
     def _clipped(self, mask: Region, off_limits: Mask) -> Iterator[Region]:
         covered = self._on_grid(mask)

@@ -71,6 +71,8 @@ _IN_PLAY, _SPECK = 0.5, 0.03
 """Shares of a subject's size: how far off a ball may be, and how small."""
 _MAIN_PART = 0.25
 _MOST_ADDED = 0.05
+_MISSED = 0.08
+"""A share of what is kept. Something smaller that goes gets no note."""
 _SMALLEST_SEGMENTED = 0.004
 """A share of the picture. SAM misses parts of anything smaller, so its whole box is hidden."""
 
@@ -181,7 +183,7 @@ def outsiders(
 
 def left_out(objects: Sequence[Detection], kept: Mask, segmenter: Segmenter) -> list[Detection]:
     """Return the people, animals and furniture that went and that a viewer might miss."""
-    least = _SPECK * 5 * kept.sum() / segmenter.zoom**2
+    least = _MISSED * kept.sum() / segmenter.zoom**2
     return [
         found
         for found in sorted(objects, key=lambda found: -box_area(found.box))

@@ -1,7 +1,6 @@
 """Compose a portrait: the cut-out, the ground under it and a backdrop, cropped to the subject."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 from itertools import pairwise
 
 import cv2
@@ -234,8 +233,7 @@ def _foreground(
     own = smooth_fill(resized(np.asarray(image), working), stretched(inner, 0.7, 1) ** 2 * is_clear)
     purity = ImageChops.darker(as_image(255 * stretched(inner, 0.55, 0.98), image.size), opacity)
     extended = Image.composite(image, as_image(own, image.size), purity)
-    # Cloth and icing look better blank, as a sign does, than with lines drawn across them.
-    return apply_masks(extended, [replace(mask, kind="sign") for mask in masks], style)
+    return apply_masks(extended, masks, style)
 
 
 def _figures(shape: Mask) -> list[tuple[Mask, float]]:
