@@ -123,7 +123,8 @@ class People:
             return grown(self._heads, _EAR) | self.bodies & ~letters
         face, line = closed(self._skin & self._heads, 6), line_of(mask)
         # A word on a tan cap is on "skin" too. A face is never the shape of a word.
-        face &= ~grown(letters, 1) if line.length >= _SHORTEST_WORD * line.height else face
+        if line.length >= _SHORTEST_WORD * line.height:
+            face &= ~grown(letters, 1)
         return face | self._heads & ~letters
 
     def _clipped(self, mask: Region, off_limits: Mask) -> Iterator[Region]:

@@ -30,6 +30,33 @@ FILL = (128, 128, 128)
 _CELLS_ACROSS = 3
 _SMALLEST_CELL = 8
 
+_WORKING_SIDE = 256
+"""A fill has no fine detail, so each is worked out at this size or less."""
+
+_SURROUNDINGS = 0.04
+"""How far outside a mask its colours are read, as a share of its longer side."""
+_LEAST_SURROUNDINGS = 8
+_SAME_COLOUR = 6.0
+_OTHER_COLOUR = 40.0
+"""Distances in RGB, between the two ends of a line across the mask."""
+_FACE_SHADING = 30.0
+_CLEAR_LINE = 20.0
+_SHADING = 0.05
+"""The width of a blur that leaves only shading, as a share of the shorter side."""
+_MOST_GRAIN = 4.0
+_NEARLY_ALL = 0.9
+
+_TILE, _CONTEXT, _SEARCH = 32, 8, 64
+_DETAIL = 2.5
+"""In cells, of which a mask is about a tile thick. A blur of the last width removes texture."""
+_THINNEST = 10
+_PLAIN, _ROUGH = 2.0, 4.0
+"""Levels of detail along a mask's outline. With less than the first, it lies on a blank sign."""
+_LEAST_ROUGH = 0.5
+"""A share of the outline."""
+_FILL_WEIGHT = 0.45
+_MOST_ROUGHER = 2.0
+
 
 def apply_masks(
     image: Image.Image,
@@ -91,23 +118,6 @@ def _smear(patch: Image.Image, style: MaskStyle) -> Image.Image:
     if style == MaskStyle.BLUR:
         return patch.filter(ImageFilter.GaussianBlur(cell * 0.75))
     return patch.reduce(cell).resize(patch.size, Image.Resampling.NEAREST)
-
-
-_WORKING_SIDE = 256
-"""A fill has no fine detail, so each is worked out at this size or less."""
-
-_SURROUNDINGS = 0.04
-"""How far outside a mask its colours are read, as a share of its longer side."""
-_LEAST_SURROUNDINGS = 8
-_SAME_COLOUR = 6.0
-_OTHER_COLOUR = 40.0
-"""Distances in RGB, between the two ends of a line across the mask."""
-_FACE_SHADING = 30.0
-_CLEAR_LINE = 20.0
-_SHADING = 0.05
-"""The width of a blur that leaves only shading, as a share of the shorter side."""
-_MOST_GRAIN = 4.0
-_NEARLY_ALL = 0.9
 
 
 def _inpaint(
@@ -219,18 +229,6 @@ def _grain(pixels: NDArray[np.uint8], covered: NDArray[np.bool_]) -> float:
     green = pixels[..., 1].astype(np.int16)
     steps = np.abs(np.diff(green, axis=1))[~(covered[:, 1:] | covered[:, :-1])]
     return min(_MOST_GRAIN, 0.6 * float(np.median(steps))) if steps.size else 0.0
-
-
-_TILE, _CONTEXT, _SEARCH = 32, 8, 64
-_DETAIL = 2.5
-"""In cells, of which a mask is about a tile thick. A blur of the last width removes texture."""
-_THINNEST = 10
-_PLAIN, _ROUGH = 2.0, 4.0
-"""Levels of detail along a mask's outline. With less than the first, it lies on a blank sign."""
-_LEAST_ROUGH = 0.5
-"""A share of the outline."""
-_FILL_WEIGHT = 0.45
-_MOST_ROUGHER = 2.0
 
 
 def _add_texture(pixels: NDArray[np.uint8], unread: Mask, filled: Mask) -> None:

@@ -20,7 +20,6 @@ from geotell.masking.edits import (
     BoxEdit,
     Edit,
     OutlineEdit,
-    RegionEdit,
     Stroke,
     edit_masks,
 )
@@ -169,9 +168,9 @@ def find(finder: Finder, options: MaskOptions) -> Regions:
 def edit(finder: Finder, regions: Regions, edits: Sequence[Edit], options: MaskOptions) -> Regions:
     """Apply the edits of the outline, a later one winning, and then those of the masks."""
     for one in edits:
-        if isinstance(one, OutlineEdit):
+        if isinstance(one, OutlineEdit) and options.level is Level.SUBJECT:
             regions = _with_outline(finder, one.fitted_to(finder.image.size), options)
-        elif not isinstance(one, RegionEdit) and one.action in (Action.KEEP, Action.REMOVE):
+        elif isinstance(one, Mend) and one.action in (Action.KEEP, Action.REMOVE):
             change = _mended if options.level is Level.SUBJECT else _spared
             regions = change(finder, regions, one, options)
     masks, notes = edit_masks(regions.masks, edits, finder.image.size)
@@ -214,7 +213,7 @@ def find_in_frames(
     A frame also gets its neighbours' masks, since the detector can miss a frame.
     """
     # A given outline replaces all that the models would find.
-    is_given = any(isinstance(one, OutlineEdit) for one in edits)
+    is_given = options.level is Level.SUBJECT and any(isinstance(one, OutlineEdit) for one in edits)
     found: list[Regions] = []
     last = None
     for finder in finders:
@@ -328,7 +327,8 @@ def _showing(
     finder: Finder, masks: Iterable[Region], outline: Image.Image, options: MaskOptions
 ) -> tuple[Region, ...]:
     shows = _searched(finder, outline, with_ground=options.backdrop is NamedBackdrop.SOFT)
-    return tuple(m for m in dict.fromkeys(masks) if m.kind == "user" or _share(m, shows, finder))
+    size = finder.image.size
+    return tuple(m for m in dict.fromkeys(masks) if m.kind == "user" or share_in(m, shows, size))
 
 
 def _share(mask: Region, of: Mask, finder: Finder) -> float:

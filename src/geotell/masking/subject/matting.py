@@ -24,6 +24,23 @@ _NOISE = 1.5
 """In levels of colour. A window that varies less than this is flat."""
 _STEPS = 40
 
+_DOUBT = 0.008
+"""How far the true edge may lie from the outline, as a share of the picture's longer side."""
+_OUTWARDS = 0.6
+"""The share of that by which a firm edge may move into the background."""
+_HAIR_INSIDE, _HAIR_OUTSIDE = 1.2, 1.8
+"""The same, for hair."""
+_CAMERA_NOISE = 12.0
+_FAINTEST, _SOLID = 0.22, 0.75
+"""A firm edge's opacity is stretched between these. Cutting in a little leaves no halo."""
+_MIST = 0.12
+"""Matting leaves this much of a background that it cannot quite tell apart."""
+_CLUTTER, _LEAST_CONTRAST = 6, 36.0
+_CLEAR_TO_CUT, _CLEAR_TO_ADD = (0.35, 0.6), (0.75, 0.92)
+"""How clearly the subject must stand out from its background for matting to begin to have a say,
+and to have it all. Adding takes more, since a twig behind the subject looks like a hair."""
+_LEAST_PRIOR, _PRIOR = 0.002, 0.4
+
 
 def _closed_form(pixels: Floats, guess: Floats, unknown: Mask, prior: Floats) -> Floats:
     """Closed-form matting (Levin, Lischinski and Weiss, 2008) of the `unknown` pixels.
@@ -84,24 +101,6 @@ def _solved(times: Callable[[Floats], Floats], wanted: Floats, diagonal: Floats)
         rest -= step * effect
         before = error
     return answer
-
-
-_DOUBT = 0.008
-"""How far the true edge may lie from the outline, as a share of the picture's longer side."""
-_OUTWARDS = 0.6
-"""The share of that by which a firm edge may move into the background."""
-_HAIR_INSIDE, _HAIR_OUTSIDE = 1.2, 1.8
-"""The same, for hair."""
-_CAMERA_NOISE = 12.0
-_FAINTEST, _SOLID = 0.22, 0.75
-"""A firm edge's opacity is stretched between these. Cutting in a little leaves no halo."""
-_MIST = 0.12
-"""Matting leaves this much of a background that it cannot quite tell apart."""
-_CLUTTER, _LEAST_CONTRAST = 6, 36.0
-_CLEAR_TO_CUT, _CLEAR_TO_ADD = (0.35, 0.6), (0.75, 0.92)
-"""How clearly the subject must stand out from its background for matting to begin to have a say,
-and to have it all. Adding takes more, since a twig behind the subject looks like a hair."""
-_LEAST_PRIOR, _PRIOR = 0.002, 0.4
 
 
 def matte(mask: Mask, pixels: Pixels) -> Pixels:

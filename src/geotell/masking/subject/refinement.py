@@ -17,6 +17,21 @@ _BEHIND = 60
 _COARSE_LEVELS = 8
 _SURELY_BEHIND, _LEAST_COLOUR = 0.75, 25
 
+_Floats = NDArray[np.float32]
+_Window = tuple[slice, slice]
+
+_HOLE, _HOLE_AT_FRAME = 0.1, 0.04
+"""Shares of the thing. A smaller hole may be something that it wears or holds."""
+_THIN, _CRACK, _NEAR = 3, 14, 50
+"""In pixels of a mask."""
+_SMALLEST_BY_COLOUR = 100
+"""In pixels. Colours say too little of a smaller piece."""
+_FOR_A_HOLE, _FOR_A_CRACK = 0.25, 0.6
+"""The evidence needed to take in what both outlines leave out."""
+_WHOLE_CELL = 0.9
+_RIDGE = 0.001
+_LEVELS = 16
+
 
 def tidied(mask: Mask, pixels: Pixels) -> Mask:
     """Drop specks and close pinholes. `pixels` are the picture, at the size of the mask."""
@@ -49,22 +64,6 @@ def _looks_like_background(mask: Mask, pixels: Pixels) -> np.ndarray:
     )
     odds = behind / (own + behind + 1e-3)
     return np.asarray(odds[colours] * (np.ptp(pixels, axis=2) >= _LEAST_COLOUR))
-
-
-_Floats = NDArray[np.float32]
-_Window = tuple[slice, slice]
-
-_HOLE, _HOLE_AT_FRAME = 0.1, 0.04
-"""Shares of the thing. A smaller hole may be something that it wears or holds."""
-_THIN, _CRACK, _NEAR = 3, 14, 50
-"""In pixels of a mask."""
-_SMALLEST_BY_COLOUR = 100
-"""In pixels. Colours say too little of a smaller piece."""
-_FOR_A_HOLE, _FOR_A_CRACK = 0.25, 0.6
-"""The evidence needed to take in what both outlines leave out."""
-_WHOLE_CELL = 0.9
-_RIDGE = 0.001
-_LEVELS = 16
 
 
 def merged(generous: Mask, close: Mask, pixels: Pixels, features: _Floats) -> Mask:

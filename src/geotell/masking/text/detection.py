@@ -20,6 +20,9 @@ _MOST_PIXELS = 24e6
 _MOST_PIXELS_TURNED = 1.5e6
 _CODE_MARGIN = 0.08
 
+_MARGIN = 1.3
+_SMALLEST_SIGN_LETTER, _SIGN_DETECTIONS = 24, 2
+
 
 @dataclass(frozen=True, slots=True)
 class Code:
@@ -84,10 +87,6 @@ def _with_whole_bars(grey: Pixels, outline: Corners, side: float) -> Polygon:
             np.vstack([outline, np.column_stack([columns, rows]) + corner], dtype=np.float32)
         )
     )
-
-
-_MARGIN = 1.3
-_SMALLEST_SIGN_LETTER, _SIGN_DETECTIONS = 24, 2
 
 
 def detect(image: Image.Image, *, read: bool = False, faint: bool = True) -> list[Region]:

@@ -88,7 +88,7 @@ def _tile_probability(tile: Pixels) -> NDArray[np.float32]:
 def _caption() -> Pixels:
     """A strip of print to put under each tile.
 
-    Shown a tile with no writing in it, the network takes the whole tile for one huge letter.
+    Shown a tile with no text in it, the network takes the whole tile for one huge letter.
     """
     strip = Image.new("RGB", (_TILE, _STRIDE), "white")
     for left in range(8, _TILE, 128):

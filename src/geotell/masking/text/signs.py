@@ -34,6 +34,22 @@ _MOST_OF_PICTURE = 0.5
 _RIM = 0.07
 """How far a sign is taken to reach past its face, as a share of its size."""
 
+_BORDER = 0.08
+_WORKING_THICKNESS, _MOST_ZOOM = 64, 2.0
+"""A mask is looked at with this thickness in pixels, so that each costs about the same."""
+_AROUND = 6
+_INSET = 1.6
+"""In working pixels. The fill is read from this strip of the background."""
+_LEAST_CONTRAST, _TOLERANCE = 20.0, 0.4
+"""The distance in Lab from sign to ink, and the share of it by which the sign may vary."""
+_PLAIN, _LEAST_VOTES = 0.85, 0.25
+_LEAST_KEPT, _LEAST_INK = 0.3, 0.06
+_LEAST_OF_SPINE = 0.9
+_SPINE_SHORT_BY = 0.5
+"""In thicknesses of a mask, at each end."""
+
+_Colours = NDArray[np.float32]
+
 
 def find_face(pixels: Pixels, line: TextLine) -> Polygon | None:
     """A convex patch of one colour that closes round the line, with room for a rim.
@@ -88,23 +104,6 @@ def _closed_patch(
     least = _LEAST_SOLIDITY_IF_CUT if reaches.any() else _LEAST_SOLIDITY
     solid = cv2.contourArea(outlines[0]) >= least * face.area
     return face if solid and share_within(text, face) >= 0.8 else None
-
-
-_BORDER = 0.08
-_WORKING_THICKNESS, _MOST_ZOOM = 64, 2.0
-"""A mask is looked at with this thickness in pixels, so that each costs about the same."""
-_AROUND = 6
-_INSET = 1.6
-"""In working pixels. The fill is read from this strip of the background."""
-_LEAST_CONTRAST, _TOLERANCE = 20.0, 0.4
-"""The distance in Lab from sign to ink, and the share of it by which the sign may vary."""
-_PLAIN, _LEAST_VOTES = 0.85, 0.25
-_LEAST_KEPT, _LEAST_INK = 0.3, 0.06
-_LEAST_OF_SPINE = 0.9
-_SPINE_SHORT_BY = 0.5
-"""In thicknesses of a mask, at each end."""
-
-_Colours = NDArray[np.float32]
 
 
 def shrunk_to_sign(pixels: Pixels, region: Region) -> Region | None:
