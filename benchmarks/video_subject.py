@@ -1,7 +1,7 @@
 """How much of a moving subject a video's copy keeps, and how much of the scene it shows.
 
 Labelled people walk and turn over panning scenes, in shots that are joined by cuts. The copy has a
-green backdrop, from which each pixel's opacity is read. No setting was tuned on these shots.
+green backdrop, from which each pixel's opacity is read.
 """
 
 import tempfile

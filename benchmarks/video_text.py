@@ -19,7 +19,7 @@ ROOT = Path(__file__).parents[1]
 
 def measure(quick: bool) -> list[Row]:
     photos = list(icdar_photos(SHARED_DATA))[1::21]
-    film = Film(photos[: 1 if quick else 3], (1920, 1080), rate=30, frames_a_shot=90)
+    film = Film(photos[1:2] if quick else photos, (1920, 1080), rate=30, frames_a_shot=90)
     words, seconds, hidden = list(film.words()), [], []
     with tempfile.TemporaryDirectory() as folder:
         scratch = Path(folder)
@@ -47,6 +47,6 @@ def measure(quick: bool) -> list[Row]:
             str(by_us),
             str(by_peer),
             target="No fewer",
-            met=by_us >= by_peer,
+            met=by_us >= by_peer > 0,
         ),
     ]
