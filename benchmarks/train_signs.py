@@ -51,7 +51,7 @@ def measure(quick: bool) -> list[Row]:
             f"hf:{sft.out}",
             eval=held_out,
             prompt=prompt,
-            steps=4 if quick else 32,
+            steps=4 if quick else 20,
             batch=4,
             learning_rate=1e-4,
         )
