@@ -237,9 +237,9 @@ class AdapterJob(ABC):
 
     @cached_property
     def _evaluator(self) -> Evaluator | None:
-        if self.plan.eval is None:
-            return None
         plan = self.plan
+        if plan.eval is None:
+            return None
         dataset = open_dataset(plan.eval, split=plan.eval_split, columns=plan.columns)
         return Evaluator(
             dataset, self._positions, lambda paths: Question(self.data.prompt, self.pictures(paths))

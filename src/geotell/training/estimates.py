@@ -80,7 +80,7 @@ def seconds_needed(model: Any, inputs: Any, works: list[tuple[Work, float]]) -> 
         times = timeit.repeat(lambda: (weight[:rows] @ weight.T).sum().item(), number=1, repeat=3)
         return float(min(times) / weight.numel())
 
-    total = Work(*sum(np.multiply(work, times) for work, times in works))
+    total = Work(*np.sum([np.multiply(work, times) for work, times in works], axis=0))
     text = count_weights(model.get_decoder())
     vision = count_weights(model.base_model) - text
     side = getattr(getattr(model.config, "vision_config", None), "patch_size", 16)

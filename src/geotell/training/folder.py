@@ -38,7 +38,7 @@ class JobFolder:
     def result(self) -> TrainedAdapter | None:
         """None until the job has finished."""
         record = read_record(self.path)
-        return record and TrainedAdapter(self.path, **record.stages[-1].results)
+        return TrainedAdapter(self.path, **record.stages[-1].results) if record else None
 
     def check(self) -> None:
         """Refuse a folder of other files, or of a job that has saved work with other settings."""
