@@ -3,18 +3,12 @@
 Each side is a whole process, and its CPU time counts. The words are judged on the copies.
 """
 
-import os
-import shutil
-import subprocess
 import tempfile
 from pathlib import Path
 
-from benchmarks.harness import GEOTELL, SHARED_DATA, Row, timed
+from benchmarks.harness import GEOTELL, SHARED_DATA, Row, released, timed
 from benchmarks.video_clips import Film, filled, hidden_words
 from tests.support.scene_text import icdar_photos
-
-PEER = "a668431"
-ROOT = Path(__file__).parents[1]
 
 
 def measure(quick: bool) -> list[Row]:
@@ -23,11 +17,9 @@ def measure(quick: bool) -> list[Row]:
     words, seconds, hidden = list(film.words()), [], []
     with tempfile.TemporaryDirectory() as folder:
         scratch = Path(folder)
-        clip, archive = film.write(scratch / "in.mp4"), scratch / "peer.tar"
-        subprocess.run(["git", "archive", "-o", archive, PEER, "src"], cwd=ROOT, check=True)
-        shutil.unpack_archive(archive, scratch)
-        for number, source in enumerate((ROOT, scratch)):
-            out, env = scratch / str(number), os.environ | {"PYTHONPATH": str(source / "src")}
+        clip = film.write(scratch / "in.mp4")
+        for number, env in enumerate((None, released(scratch))):
+            out = scratch / str(number)
             options = ("--out", out, "--level", "text", "--style", "fill")
             seconds.append(timed([*GEOTELL, "protect", clip, *options], env).cpu)
             frames = zip(filled(next(out.glob("*.mp4"))), words, strict=True)
@@ -37,7 +29,7 @@ def measure(quick: bool) -> list[Row]:
         Row(
             f"`--level text`, {len(words)} frames of 1080p, CPU time",
             f"{ours:.0f} s",
-            f"{PEER}: {peer:.0f} s",
+            f"Version 0.2: {peer:.0f} s",
             f"{peer / ours:.1f}× faster",
             "2× faster",
             peer / ours >= 2,
