@@ -35,6 +35,8 @@ _LEAST_HEAD = 0.3
 """A head's radius, as a share of that of the widest part of its body."""
 _HEAD_REACH, _FACE_REACH = 1.4, 2.2
 _ON_IT, _ALL_SKIN = 0.5, 0.8
+_BADGE = 0.15
+"""A share of a body. A smaller sign on it is a badge or a bib."""
 _GREY = 16
 _EAR = 6
 """In pixels of a mask. A rough outline can miss this much of a head."""
@@ -90,7 +92,8 @@ class People:
         """A plain shirt round its print, or a clear sky round a head."""
         texts = [m for m in masks if m.kind == "text" and overlap_area(m.box, sign.box)]
         is_empty = bool(texts) and all(text in features for text in texts)
-        return is_empty or self._share(sign, self.bodies) >= _ON_IT
+        is_worn = self._share(sign, self.bodies) >= _ON_IT
+        return is_empty or (is_worn and self._on_grid(sign).sum() > _BADGE * self.bodies.sum())
 
     def _is_feature(self, mask: Region, pixels: Pixels) -> bool:
         if not self._share(mask, self.bodies):
@@ -117,7 +120,8 @@ class People:
     def _off_limits(self, mask: Region) -> Mask:
         """Text behind someone leaves their head alone. No margin lies on a head."""
         if mask.kind == "sign":
-            return self.bodies | grown(self._heads, _EAR)
+            is_badge = self._share(mask, self.bodies) >= _ON_IT
+            return grown(self._heads, _EAR) | self.bodies & (not is_badge)
         letters = self._on_grid(text_core(mask))
         if self._share(text_core(mask), self.bodies) < _ON_IT:
             return grown(self._heads, _EAR) | self.bodies & ~letters

@@ -65,8 +65,8 @@ from geotell.support.errors import InputError, PhotoError
 _UNDERLAYS = ((255, 255, 255), (0, 0, 0))
 _FRAMES_EITHER_SIDE = 2
 _OUTSIDER_MARGIN, _SOFT_EDGE = 0.06, 6
-_SHOWS = 0.25
-"""The share of a line of text that must be kept for it to need a mask."""
+_SHOWS, _SIGN_SHOWS = 0.25, 0.8
+"""The share of a line of text, or of a sign, that must be kept for it to need a mask."""
 _VISIBLE_GROUND = 0.3
 _FAINT = 32
 _MOST_NOTES = 3
@@ -119,12 +119,11 @@ class Finder:
             return []
         key = np.packbits(kept).tobytes()
         if key not in self._kept_text:
-            part, window = isolated(self.image, kept)
-            # A sign that is kept is a thing that someone holds, so only its text goes.
+            faded, window = isolated(self.image, kept)
             # On clothes, a faint trace that does not read is a fold or a pattern.
-            found = detect(part, read=self._read, faint=False)
-            moved = (mask.moved(*window[:2]) for mask in found if mask.kind != "sign")
-            self._kept_text[key] = [m for m in moved if _share(m, kept, self) > _SHOWS]
+            seen = detect(faded, read=self._read, faint=False, signs_in=self.image.crop(window))
+            found = (mask.moved(*window[:2]) for mask in seen)
+            self._kept_text[key] = [mask for mask in found if self._is_on(mask, kept)]
         return self._fitted(self._kept_text[key], options, self.segmenter)[0]
 
     def text_touching(self, added: Mask, kept: Mask, options: MaskOptions) -> list[Region]:
@@ -132,9 +131,12 @@ class Finder:
 
         They come from one search of the whole picture, which keeps each later edit quick.
         """
-        near = [m for m in self.text if m.kind != "sign" and _share(m, added, self)]
-        shown = [mask for mask in near if _share(mask, kept, self) > 1 / 2]
+        near = [mask for mask in self.text if _share(mask, added, self)]
+        shown = [m for m in near if _share(m, kept, self) > 1 / 2 and self._is_on(m, kept)]
         return self._fitted(shown, options, self.segmenter)[0] if shown else []
+
+    def _is_on(self, mask: Region, kept: Mask) -> bool:
+        return _share(mask, kept, self) > (_SIGN_SHOWS if mask.kind == "sign" else _SHOWS)
 
     def _fitted(
         self, masks: list[Region], options: MaskOptions, segmenter: Segmenter

@@ -1,7 +1,7 @@
 """Detect text, QR codes and bar codes, and the signs that carry them."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from math import ceil, sqrt
 
 import cv2
@@ -89,13 +89,21 @@ def _with_whole_bars(grey: Pixels, outline: Corners, side: float) -> Polygon:
     )
 
 
-def detect(image: Image.Image, *, read: bool = False, faint: bool = True) -> list[Region]:
+def detect(
+    image: Image.Image,
+    *,
+    read: bool = False,
+    faint: bool = True,
+    signs_in: Image.Image | None = None,
+) -> list[Region]:
     """Regions of kind `text`, `code` and `sign`, with margins. Any thread may call it.
 
     With `read`, a region holds what it says where that can be made out. The regions are the same
-    either way.
+    either way. `signs_in` is another view of the picture, in which to trace the signs' edges.
+    They are then sought further from the text too.
     """
     pixels = np.asarray(image if image.mode == "RGB" else image.convert("RGB"))
+    surfaces = pixels if signs_in is None else np.asarray(signs_in)
     codes = find_codes(pixels)
     regions = [_region("code", code.outline, code.text if read else None) for code in codes]
     wholes = [code.outline for code in codes]
@@ -106,7 +114,11 @@ def detect(image: Image.Image, *, read: bool = False, faint: bool = True) -> lis
             regions.append(_region("text", outline, _read(pixels, detections) if read else None))
         is_badge = first.is_one_letter_long and first.height < _SMALLEST_SIGN_LETTER
         if first.clear and not is_badge and not _lies_within(first.outline(), wholes):
-            face = find_face(pixels, first)
+            face = find_face(surfaces, first)
+            if face is None and signs_in is not None:
+                # The colour right beside the letters may be a logo's.
+                length, height = first.length + 2 * first.height, 3 * first.height
+                face = find_face(surfaces, replace(first, length=length, height=height))
             # A plain wall or sky round a chance pattern would cost much of the picture.
             is_sure = len(detections) > _SIGN_DETECTIONS or bool(face and _read(pixels, detections))
             if face is not None and is_sure and not _lies_within(face, [outline]):
