@@ -168,17 +168,13 @@ def outsiders(
     kinds = {"person": "person"} if Hidden.PEOPLE in hide else {}
     kinds |= dict.fromkeys(_VEHICLES if Hidden.VEHICLES in hide else (), "vehicle")
     least = _SMALLEST_SEGMENTED * box_area((0, 0, *segmenter.size))
-    found = [
-        (
-            kinds[one.label],
-            segmenter.in_box if box_area(one.box) >= least else segmenter.box_mask,
-            one,
-        )
-        for one in objects
-        if one.label in kinds and one not in group
-    ]
-    masks = [(kind, segment(one.box)) for kind, segment, one in found]
-    return [(kind, mask) for kind, mask in masks if mask.any() and not _is_again(mask, group)]
+    hidden = []
+    for found in objects:
+        if found.label in kinds and found not in group:
+            segment = segmenter.in_box if box_area(found.box) >= least else segmenter.box_mask
+            if (mask := segment(found.box)).any() and not _is_again(mask, group):
+                hidden.append((kinds[found.label], mask))
+    return hidden
 
 
 def left_out(objects: Sequence[Detection], kept: Mask, segmenter: Segmenter) -> list[Detection]:
@@ -210,6 +206,7 @@ def _people(objects: Sequence[Detection], segmenter: Segmenter, with_touching: b
     if main is None or segmenter.in_box(main.box).mean() < _SMALLEST_SUBJECT:
         return {}
     group, sharpness = {main: segmenter.in_box(main.box)}, _sharpness(segmenter.pixels)
+    main_width, main_sharpness = _thickness(group[main]), _mean_in(sharpness, group[main])
     waiting: Group = {}
     for found in living[:_MOST_PEOPLE]:
         allowance = 2 if found.label in PETS else 1
@@ -220,8 +217,8 @@ def _people(objects: Sequence[Detection], segmenter: Segmenter, with_touching: b
         if not mask.any() or _is_again(mask, group | waiting):
             continue
         # Unlike length, width tells how near someone is even in a back row, or in a close-up.
-        width = _thickness(mask) / _thickness(group[main]) * allowance
-        is_blurred = _mean_in(sharpness, mask) < _OUT_OF_FOCUS * _mean_in(sharpness, group[main])
+        width = _thickness(mask) / main_width * allowance
+        is_blurred = _mean_in(sharpness, mask) < _OUT_OF_FOCUS * main_sharpness
         if is_blurred and width < _BLURRED_WIDTH:
             continue
         is_alike = length >= _LIKE_LENGTH and length * width >= _LIKE_AREA and found.score >= SURE
