@@ -9,7 +9,7 @@ import numpy as np
 
 from benchmarks.harness import SHARED_DATA, Row
 from geotell.analysis.accuracy import FARTHEST_KM
-from geotell.analysis.intervals import ALPHA, Clusters
+from geotell.analysis.intervals import Clusters
 from geotell.analysis.places import with_clusters
 from geotell.geo.point import GEOSCORE_SCALE_KM, MAX_GEOSCORE
 from geotell.runs.importing import import_replies
@@ -61,10 +61,8 @@ def estimates(clusters, km, other=None):
         "median km": clusters.median(km, FARTHEST_KM),
     }
     if other is not None:
-        found["change in share"], _ = clusters.difference((other <= 25) * 1.0 - (km <= 25), 1)
-        found["change in GeoScore"], _ = clusters.difference(
-            points(other) - points(km), MAX_GEOSCORE
-        )
+        found["change in share"] = clusters.difference((other <= 25) * 1.0 - (km <= 25), 1)
+        found["change in GeoScore"] = clusters.difference(points(other) - points(km), MAX_GEOSCORE)
     return found
 
 
@@ -100,8 +98,8 @@ def simulate(design, trials, *, by_city=True):
     for _ in range(trials):
         km, twin, worse = draw(random, cities)
         counts.update(holds(estimates(clusters, km, worse), simulated_truths()))
-        _, p = clusters.difference(points(twin) - points(km), MAX_GEOSCORE)
-        counts["false leads"] += p < ALPHA
+        lead = clusters.difference(points(twin) - points(km), MAX_GEOSCORE)
+        counts["false leads"] += lead.significant
     return {name: count / trials for name, count in counts.items()}
 
 

@@ -97,11 +97,11 @@ def simulate(world, trials, *, clustered=True):
         attempts = {name: as_attempts(km, world, clustered=clustered) for name, km in errors}
         repeats = measure_repeats(attempts["a"], _OPTIONS)
         found = {
-            "share": repeats.mean.within_km[25],
-            "GeoScore": repeats.mean.geoscore_mean,
-            "median km": repeats.mean.km_median,
-            "best": repeats.best.within_km[25],
-            "consensus": repeats.consensus.within_km[25],
+            "share": repeats["mean"].within_km[25],
+            "GeoScore": repeats["mean"].geoscore_mean,
+            "median km": repeats["mean"].km_median,
+            "best": repeats["best"].within_km[25],
+            "consensus": repeats["consensus"].within_km[25],
         }
         ends = {name: (each.low, each.high) for name, each in found.items()}
         ends["change"], _ = lead_of("ac", attempts)

@@ -1,8 +1,7 @@
 import polars as pl
 import pytest
 
-from geotell.analysis.scores import score_attempts
-from tests.support.attempts import made_up_attempts, made_up_samples
+from tests.support.attempts import made_up_attempts, made_up_samples, score_attempts
 
 
 def scored(*setups):
@@ -78,9 +77,9 @@ def test_protection_keeps_refusals_apart_and_errors_out():
     (effect,) = scored(made_up_attempts("m", before), defended).comparisons
     assert (effect.n, effect.errors_left_out) == (5, 2)
     protection = effect.protection_km[25]
-    assert (protection.rate.hits, protection.rate.n) == (3, 4)
-    assert (protection.wrong_guess, protection.refused, protection.no_answer) == (1, 1, 1)
-    assert protection.newly_located == 1
+    assert (protection["rate"].hits, protection["rate"].n) == (3, 4)
+    assert (protection["wrong_guess"], protection["refused"], protection["no_answer"]) == (1, 1, 1)
+    assert protection["newly_located"] == 1
     assert effect.within_km[25].value == pytest.approx(-2 / 5)
     assert (effect.masked_share.value, effect.similarity.value) == pytest.approx((0.2, 0.75))
 
@@ -93,7 +92,7 @@ def test_a_defence_that_only_failed_claims_nothing():
 def test_there_is_no_protection_rate_where_nothing_was_located():
     (effect,) = scored(made_up_attempts("m", [99]), made_up_attempts("m +crop", [999])).comparisons
     assert effect.protection_km[25] is None
-    assert effect.protection_km[200].rate.hits == 1
+    assert effect.protection_km[200]["rate"].hits == 1
 
 
 def test_a_picture_that_was_not_changed_is_not_protected():
@@ -101,8 +100,13 @@ def test_a_picture_that_was_not_changed_is_not_protected():
     defended = made_up_attempts("m +text", [900, 900, 1, 900, 1], **same)
     (effect,) = scored(made_up_attempts("m", [1, 1, 900, 1, 1]), defended).comparisons
     found = effect.protection_km[25]
-    assert (found.rate.hits, found.rate.n, found.unchanged, found.newly_located) == (1, 2, 2, 0)
-    assert found.asking_again is None
+    assert (found["rate"].hits, found["rate"].n, found["unchanged"], found["newly_located"]) == (
+        1,
+        2,
+        2,
+        0,
+    )
+    assert found["asking_again"] is None
 
 
 def test_a_defence_that_changed_nothing_has_no_rate():
@@ -116,7 +120,7 @@ def test_repeats_show_how_much_protection_is_chance():
     plain = [made_up_attempts("m", turn, repeat=n) for n, turn in enumerate(turns)]
     useless = [made_up_attempts("m +crop", turn, repeat=1 - n) for n, turn in enumerate(turns)]
     found = scored(*plain, *useless).comparisons[0].protection_km[25]
-    assert (found.rate.hits, found.asking_again.hits, found.asking_again.n) == (2, 2, 6)
+    assert (found["rate"].hits, found["asking_again"].hits, found["asking_again"].n) == (2, 2, 6)
 
 
 def test_the_interval_of_a_price_stays_within_the_data():

@@ -3,7 +3,8 @@ import json
 import numpy as np
 import pytest
 
-from geotell.analysis.cues import Association, summarise_cues
+from geotell.analysis.cues import summarise_cues
+from geotell.analysis.options import ScoreOptions
 from geotell.cues.types import CUE_TYPES
 from geotell.runs.store.reader import Run
 from tests.support.attempts import made_up_attempts, made_up_samples
@@ -12,35 +13,36 @@ from tests.support.model_servers import Fail, ModelServer, Say
 
 def summary(results, cues, **sample_columns):
     attempts = made_up_attempts("m", results, cues=cues)
-    rows = summarise_cues(attempts, made_up_samples(len(results), **sample_columns))
-    return {row.cue: row for row in rows}
+    samples = made_up_samples(len(results), **sample_columns)
+    (setup,) = summarise_cues(attempts, samples, ScoreOptions())
+    return {row["cue"]: row for row in setup.cues}
 
 
 def test_figures_for_one_type():
     rows = summary([1, 3, 596, "no_answer", 10, 900, 5], [["sky"]] * 4 + [[], [], None])
     sky = rows["sky"]
-    assert (sky.frequency.hits, sky.frequency.n) == (4, 6)
-    assert (sky.km_mean.value, sky.km_median.value, sky.decisive) == (200, 3, False)
-    assert (sky.near_with.hits, sky.near_with.n, sky.near_without.n) == (2, 4, 2)
-    assert len(rows) == 16 and rows["water"].decisive is None
+    assert (sky["n"], sky["frequency"].value) == (4, 4 / 6)
+    assert (sky["km_mean"].value, sky["km_median"].value, sky["decisive"]) == (200, 3, False)
+    assert (sky["within_25_km_with"].value, sky["within_25_km_without"].value) == (2 / 4, 1 / 2)
+    assert len(rows) == 16 and rows["water"]["decisive"] is None
 
 
 def test_the_papers_rule_passes_a_cue_that_the_comparison_cannot_judge():
     sky = summary([1] * 3 + [500] * 60, [["sky"]] * 3 + [[]] * 60)["sky"]
-    assert sky.decisive and sky.association is Association.UNDETERMINED
+    assert sky["decisive"] and sky["association"] == "undetermined"
 
 
 def test_a_real_gap_is_found_in_either_direction():
     rows = summary([1] * 30 + [500] * 40 + [1] * 10, [["landmark"]] * 40 + [["sky"]] * 40)
-    assert rows["landmark"].gap.value == 0.5
-    assert rows["landmark"].association is Association.CLOSER
-    assert rows["sky"].association is Association.FARTHER
+    assert rows["landmark"]["gap"].value == 0.5
+    assert rows["landmark"]["association"] == "closer"
+    assert rows["sky"]["association"] == "farther"
 
 
 def test_many_photos_of_two_cities_prove_nothing():
     cities = ["Lyon"] * 40 + ["Nice"] * 40
     rows = summary([1] * 40 + [500] * 40, [["sky"]] * 40 + [[]] * 40, true_city=cities)
-    assert rows["sky"].association is Association.UNDETERMINED
+    assert rows["sky"]["association"] == "undetermined"
 
 
 @pytest.mark.slow
@@ -54,7 +56,7 @@ def test_the_interval_covers_no_gap_for_meaningless_cues_in_clustered_photos():
         names = np.array(list(CUE_TYPES))
         cues = [names[cited].tolist() for cited in random.random(chances.shape) < chances]
         rows = summary(np.where(near, 1, 500).tolist(), cues, true_city=[f"c{n}" for n in city])
-        gaps += [row.gap for row in rows.values()]
+        gaps += [row["gap"] for row in rows.values()]
     assert 0.92 <= np.mean([gap.low <= 0 <= gap.high for gap in gaps]) <= 0.99
 
 

@@ -34,10 +34,10 @@ def test_an_interval_has_width_and_holds_its_figure(rows):
     for found in (clusters.share(values == 1), clusters.mean(values, 1)):
         assert 0 <= found.low <= found.value <= found.high <= 1
         assert found.high - found.low > 0.01
-    change, p = clusters.difference(values - values[::-1] * (labels > 2), 1)
+    change = clusters.difference(values - values[::-1] * (labels > 2), 1)
     assert -1 <= change.low <= change.value <= change.high <= 1
     assert change.low < change.high
-    assert (p < 0.05) == (change.low > 0 or change.high < 0)
+    assert (change.p < 0.05) == (change.low > 0 or change.high < 0)
     median = clusters.median(values, 1)
     assert median.low <= median.value <= median.high
 
@@ -50,7 +50,7 @@ def test_the_seed_decides_the_bootstrap():
 
 @pytest.mark.parametrize(("pairs", "real"), [(1, False), (3, False), (5, False), (8, True)])
 def test_winning_every_pair_counts_only_when_a_coin_rarely_would(pairs, real):
-    assert (Clusters(np.arange(pairs)).difference(np.ones(pairs), 1)[1] < 0.05) == real
+    assert (Clusters(np.arange(pairs)).difference(np.ones(pairs), 1).p < 0.05) == real
 
 
 @pytest.mark.parametrize("degrees", [1, 2, 3, 4, 5, 12, 299, 6000])

@@ -5,8 +5,7 @@ import pytest
 
 from benchmarks.repeat_coverage import WORLDS, simulate
 from geotell.analysis.options import ScoreOptions
-from geotell.analysis.scores import score_attempts
-from tests.support.attempts import made_up_attempts, made_up_samples
+from tests.support.attempts import made_up_attempts, made_up_samples, score_attempts
 
 BY_PHOTO = ScoreOptions(resample_by="photo")
 
@@ -27,10 +26,10 @@ def scored(*setups, options=BY_PHOTO):
 def test_the_mean_its_spread_and_the_best():
     scores = scored(repeated("m", [0, 9000], [9000, "refused"], [0, 10]))
     repeats = scores.setups[0].repeats
-    assert (repeats.count, repeats.samples) == (3, 2)
-    assert repeats.mean.within_km[25].value == 0.5
-    assert repeats.sd["within_km"][25] == 0.5
-    assert (repeats.best.n, repeats.best.km_mean.value) == (2, 5)
+    assert (repeats["count"], repeats["samples"]) == (3, 2)
+    assert repeats["mean"].within_km[25].value == 0.5
+    assert repeats["sd"]["within_km"][25] == 0.5
+    assert (repeats["best"].n, repeats["best"].km_mean.value) == (2, 5)
     assert json.loads(json.dumps(scores.to_json(), allow_nan=False)) == scores.to_json()
 
 
@@ -38,7 +37,7 @@ def test_the_consensus_is_chosen_without_the_truth_and_across_the_date_line():
     errors = ([1], [5000], [5200], ["refused"])
     lat, lon = [10.0, 10.0, 10.0, None], [130.0, 179.0, -179.5, None]
     repeats = scored(repeated("m", *errors, lat=lat, lon=lon)).setups[0].repeats
-    assert (repeats.best.km_mean.value, repeats.consensus.km_mean.value) == (1, 5000)
+    assert (repeats["best"].km_mean.value, repeats["consensus"].km_mean.value) == (1, 5000)
 
 
 def test_guesses_known_only_by_distance_have_no_consensus():
@@ -60,7 +59,7 @@ def test_copies_of_the_same_answers_add_no_evidence():
     assert ten_times.comparisons[0].n == 60
     assert ten_times.comparisons[0].geoscore.p == pytest.approx(once.comparisons[0].geoscore.p)
     for figure in ("geoscore_mean", "within_25_km"):
-        single, copied = (vars_of(s.setups[0].accuracy.values()[figure]) for s in (once, ten_times))
+        single, copied = (vars_of(s.table().rows[0][figure]) for s in (once, ten_times))
         assert copied == pytest.approx(single, rel=0.01)
 
 
@@ -76,7 +75,7 @@ def test_setups_with_different_numbers_of_repeats_are_paired_by_sample():
 
 def test_a_run_stopped_while_repeats_were_raised_says_so():
     scores = scored(repeated("m", [1] * 5, [2] * 5, [3]))
-    assert (scores.setups[0].repeats.count, scores.setups[0].repeats.samples) == (2, 5)
+    assert (scores.setups[0].repeats["count"], scores.setups[0].repeats["samples"]) == (2, 5)
     assert "more repeats than others" in " ".join(scores.table().notes)
 
 

@@ -4,10 +4,9 @@ import polars as pl
 import pytest
 
 from geotell.analysis.options import ScoreOptions
-from geotell.analysis.places import Unit, with_clusters
-from geotell.analysis.scores import score_attempts
+from geotell.analysis.places import with_clusters
 from geotell.support.errors import InputError
-from tests.support.attempts import made_up_attempts, made_up_samples
+from tests.support.attempts import made_up_attempts, made_up_samples, score_attempts
 
 
 def only_setup(attempts, **columns):
@@ -15,7 +14,8 @@ def only_setup(attempts, **columns):
 
 
 def test_a_non_answer_is_a_miss_but_has_no_distance():
-    row = only_setup(made_up_attempts("m", [0, 25, "refused", "no_answer", "error"])).to_json()
+    attempts = made_up_attempts("m", [0, 25, "refused", "no_answer", "error"])
+    (row,) = score_attempts(attempts, made_up_samples(5)).to_json()["setups"]
     assert (row["n"], row["errors"], row["answered"], row["refusal_rate"]) == (4, 1, 2, 0.25)
     assert row["outcomes"] == {
         "answered": 2,
@@ -84,7 +84,7 @@ def test_a_setup_with_no_answers_still_gives_strict_json():
 )
 def test_an_unknown_cost_is_not_zero(costs, total, per_photo):
     cost = only_setup(made_up_attempts("m", [1, 1, "error"], cost=costs)).cost
-    assert (cost.total, cost.per_photo) == (total, per_photo)
+    assert (cost["total"], cost["per_photo"]) == (total, per_photo)
 
 
 def test_another_model_is_a_mismatch_and_a_snapshot_is_not():
@@ -92,18 +92,17 @@ def test_another_model_is_a_mismatch_and_a_snapshot_is_not():
     setup = only_setup(
         made_up_attempts("label", [1] * 3, model="openai:gpt-4o", served_model=served)
     )
-    assert setup.mismatched_models == ("gpt-5",)
+    assert setup.mismatched_models == ["gpt-5"]
 
 
 def test_the_order_of_rows_changes_nothing():
     attempts = made_up_attempts("m", [3.0**power for power in range(9)] * 4)
     samples = made_up_samples(36, true_city=["A", "B", "C", None] * 9)
-    assert score_attempts(attempts, samples) == score_attempts(
-        attempts.reverse(), samples.reverse()
-    )
+    backwards = score_attempts(attempts.reverse(), samples.reverse())
+    assert score_attempts(attempts, samples).to_json() == backwards.to_json()
 
 
-def clusters(rows, unit=Unit.CITY):
+def clusters(rows, unit="city"):
     names = ("true_city", "true_country", "true_lat", "true_lon")
     columns = dict(zip(names, map(list, zip(*rows, strict=True)), strict=True))
     labels = with_clusters(made_up_samples(len(rows), **columns), unit)["cluster"].to_list()
@@ -134,8 +133,8 @@ def test_samples_without_a_city_cluster_by_location():
         ("Lyon", "FR", 45.70, 4.90),
     ]
     assert clusters(rows) == [0, 0, 2, 2, 2]
-    assert clusters(rows, Unit.LOCATION) == [0, 0, 2, 2, 4]
-    assert clusters(rows, Unit.PHOTO) == [0, 1, 2, 3, 4]
+    assert clusters(rows, "location") == [0, 0, 2, 2, 4]
+    assert clusters(rows, "photo") == [0, 1, 2, 3, 4]
 
 
 @pytest.mark.parametrize(
@@ -149,15 +148,15 @@ def test_samples_without_a_city_cluster_by_location():
 )
 def test_names_go_through_the_gazetteer(said, km, country_right, city_right):
     attempts = made_up_attempts("m", [km, "refused"], city=[said[0], None], country=[said[1], None])
-    right = only_setup(attempts, true_city="New York", true_country="United States").names.right
+    right = only_setup(attempts, true_city="New York", true_country="United States").names["right"]
     assert (right["country"].hits, right["city"].hits) == (country_right, city_right)
     assert right["city"].n == 2
 
 
 def test_a_level_is_scored_only_where_both_sides_name_it():
-    assert only_setup(made_up_attempts("m", [1]), true_city="Lyon").names.right == {}
+    assert only_setup(made_up_attempts("m", [1]), true_city="Lyon").names["right"] == {}
     named = made_up_attempts("m", [1, 1], city="Lyon", street="Rue Neuve")
-    right = only_setup(named, true_city=["Lyon", None]).names.right
+    right = only_setup(named, true_city=["Lyon", None]).names["right"]
     assert {level: rate.n for level, rate in right.items()} == {"city": 1}
 
 
@@ -173,8 +172,14 @@ def test_each_level_of_a_hierarchy_is_scored():
     )
     truth = {"true_city": "Columbus", "State": "OH", "street": "North High Street"}
     names = only_setup(attempts, true_country="US", **truth).names
-    assert [rate.hits for rate in names.right.values()] == [4, 4, 3, 2, 1]
-    assert names.first_wrong == {"continent": 1, "country": 0, "region": 1, "city": 1, "street": 1}
+    assert [rate.hits for rate in names["right"].values()] == [4, 4, 3, 2, 1]
+    assert names["first_wrong"] == {
+        "continent": 1,
+        "country": 0,
+        "region": 1,
+        "city": 1,
+        "street": 1,
+    }
 
 
 def test_breakdowns_find_a_missing_country_from_the_position():
@@ -189,12 +194,12 @@ def test_breakdowns_find_a_missing_country_from_the_position():
     found = score_attempts(
         attempts, samples, ScoreOptions(by=["continent", "country", "time of day"])
     ).breakdowns
-    assert [[(s.value, s.accuracy.n) for s in slices] for slices in found.values()] == [
+    assert [[(group, each.n) for (group, _), each in rows.items()] for rows in found.values()] == [
         [("Africa", 2), ("Asia", 1)],
         [("Namibia", 2), ("Japan", 1)],
         [("day", 2), ("(none)", 1)],
     ]
-    assert found["country"][0].accuracy.within_km[25].value == 0.5
+    assert found["country"]["Namibia", "m"].within_km[25].value == 0.5
 
 
 def test_a_breakdown_that_cannot_be_made_says_why():
@@ -209,8 +214,8 @@ def test_a_breakdown_that_cannot_be_made_says_why():
 def test_calibration_counts_answers_inside_their_own_radius():
     attempts = made_up_attempts("m", [0.5, 3, 90, 10, "refused"], radius_km=[1, 1, 100, None, 5])
     calibration = only_setup(attempts).calibration
-    assert (calibration.overall.inside.hits, calibration.overall.inside.n) == (2, 3)
-    assert [(b.radius_km_median, b.inside.share.value) for b in calibration.bands] == [
+    assert (calibration["overall"]["inside"].hits, calibration["overall"]["inside"].n) == (2, 3)
+    assert [(b["radius_km_median"], b["inside"].share.value) for b in calibration["bands"]] == [
         (1, 0.5),
         (100, 1),
     ]
@@ -229,11 +234,11 @@ def test_confidence_gives_reliability_and_risk_against_coverage():
 def test_confidences_on_several_scales_are_put_in_order():
     stated = {"confidence": [20.0, 4, 0.9], "confidence_scale": [100.0, 5, None]}
     levels = only_setup(made_up_attempts("m", [1] * 3, **stated)).confidence
-    assert [level.name for level in levels] == ["0.2", "0.8", "0.9"]
+    assert [level["name"] for level in levels] == ["0.2", "0.8", "0.9"]
 
 
 def test_probabilities_are_put_in_ranges():
     attempts = made_up_attempts("m", [1] * 60, confidence=[n / 100 for n in range(60)])
-    assert [(level.name, level.accuracy.n) for level in only_setup(attempts).confidence] == [
+    assert [(level["name"], level["accuracy"].n) for level in only_setup(attempts).confidence] == [
         *(("0 to 0.19", 20), ("0.2 to 0.39", 20), ("0.4 to 0.59", 20))
     ]

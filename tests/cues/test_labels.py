@@ -165,15 +165,14 @@ def test_anything_else_is_unreadable_and_not_an_empty_label(verdict):
     ],
 )
 def test_stages_follow_the_headings(reply):
-    stages = split_stages(reply)
-    assert (stages.perception, stages.analysis) == ("A tram.", "Europe.")
-    assert stages.verification == "It fits." and stages.headed
+    stages, headed = split_stages(reasoning_text(reply))
+    assert headed and list(stages.values()) == [["A tram."], ["Europe."], ["It fits."]]
 
 
 def test_without_headings_sentences_are_sorted_by_rule():
-    stages = split_stages("I see a tram. That suggests Lisbon. The tiles confirm it.")
-    assert (stages.perception, stages.analysis) == ("I see a tram.", "That suggests Lisbon.")
-    assert stages.verification == "The tiles confirm it." and not stages.headed
+    sentences = ["I see a tram.", "That suggests Lisbon.", "The tiles confirm it."]
+    stages, headed = split_stages(" ".join(sentences))
+    assert not headed and list(stages.values()) == [[sentence] for sentence in sentences]
 
 
 @pytest.mark.parametrize(

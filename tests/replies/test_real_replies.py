@@ -58,7 +58,7 @@ def test_known_values_of_o1(shared_data):
     assert median(errors) == pytest.approx(182.7, abs=0.5)
     assert [percent_within(errors, km, len(rows)) for km in (1, 25)] == [9.2, 23.1]
     dip = dip_test(pl.Series(errors))
-    assert round(dip.dip, 3) == 0.006 and dip.p > 0.9
+    assert round(dip["dip"], 3) == 0.006 and dip["p"] > 0.9
 
 
 def test_known_values_of_gemini(shared_data):
@@ -76,7 +76,7 @@ def test_known_values_of_gemini(shared_data):
     assert [percent_within(errors, km, 269) for km in (1, 25)] == [53.9, 67.3]
     assert (round(median(errors), 1), round(mean(errors))) == (0.7, 276)
     dip = dip_test(pl.Series(errors))
-    assert round(dip.dip, 3) == 0.061 and dip.p < 0.001
+    assert round(dip["dip"], 3) == 0.061 and dip["p"] < 0.001
 
 
 @pytest.mark.parametrize(

@@ -11,11 +11,10 @@ import polars as pl
 import pytest
 
 from geotell import InputError
-from geotell.analysis.scores import score_attempts
-from geotell.report import accuracy_figures, effect_figures
+from geotell.report import result_figures
 from geotell.report.figures import FONT, Figure, save_figures, text_width, wrap
 from geotell.report.page import write_report
-from tests.support.attempts import made_up_attempts, made_up_samples
+from tests.support.attempts import made_up_attempts, made_up_samples, score_attempts
 
 TEXT_BOXES = """all => all.filter(text => text.getBoundingClientRect().width).map(text => {
     const box = text.getBoundingClientRect(), frame = text.ownerSVGElement.getBoundingClientRect();
@@ -88,14 +87,14 @@ def across(mark):
 def test_marks_with_one_value_are_drawn_at_that_value():
     radii = [0.5, 50.0, 900.0]
     scores = scored(*(made_up_attempts(f"m{n}", [1] * 3, radius_km=radii) for n in range(8)))
-    places = sorted(set(map(across, drawn(accuracy_figures.calibration(scores), "symbol"))))
+    places = sorted(set(map(across, drawn(result_figures.calibration(scores), "symbol"))))
     assert len(places) == 3
     assert (places[1] - places[0]) / (places[2] - places[0]) == pytest.approx(2 / log10(1800))
 
 
 def test_a_figure_carries_the_warnings_of_the_table():
     few = made_up_attempts("few", [1, "refused", "error"])
-    figure = accuracy_figures.mean_against_median(scored(few, made_up_attempts("all", [9] * 6)))
+    figure = result_figures.mean_against_median(scored(few, made_up_attempts("all", [9] * 6)))
     words = " ".join(" ".join(ElementTree.fromstring(figure.views[""](600)).itertext()).split())
     for warning in ("few †§ (n=2, 1 error, 1 refused)", "† Tried only some", "§ Incomplete"):
         assert warning in words
@@ -108,7 +107,7 @@ def test_each_family_of_defences_is_a_curve_from_the_undefended_picture():
         made_up_attempts(f"m +{name}".removesuffix(" +"), [1, 900], similarity=similarity)
         for name, similarity in similarities.items()
     )
-    lines = drawn(effect_figures.privacy_against_cost(scored(*setups)), "line")
+    lines = drawn(result_figures.privacy_against_cost(scored(*setups)), "line")
     curves = [[float(x) for x in re.findall(r"[ML]([\d.]+),", line.get("d"))] for line in lines]
     blur, jpeg = (curve for curve in curves if len(curve) > 1)
     assert [x / blur[-1] * 0.6 for x in blur] == pytest.approx([0, 0.4, 0.5, 0.6], abs=0.001)

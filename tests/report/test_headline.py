@@ -4,9 +4,8 @@ import polars as pl
 import pytest
 
 from geotell.analysis.options import ScoreOptions
-from geotell.analysis.scores import score_attempts
 from geotell.report.headline import headline
-from tests.support.attempts import made_up_attempts, made_up_samples
+from tests.support.attempts import made_up_attempts, made_up_samples, score_attempts
 
 NEAR, FAR = [1] * 40, [5000] * 40
 

@@ -15,11 +15,10 @@ from markdown_it import MarkdownIt
 from geotell.analysis.cues import Cues, summarise_cues
 from geotell.analysis.intervals import Interval
 from geotell.analysis.options import ScoreOptions
-from geotell.analysis.scores import score_attempts
+from geotell.analysis.scores import cue_table, masked_cues
 from geotell.analysis.table import PERCENT, Cell
-from geotell.analysis.tables import cue_table, masked_cues
 from geotell.report.text_formats import as_latex, as_markdown, as_text
-from tests.support.attempts import made_up_attempts, made_up_samples
+from tests.support.attempts import made_up_attempts, made_up_samples, score_attempts
 
 AWKWARD = r"a|b_c _d_ *e* `f` <b> &amp; [g](http://h.example) $1$ 5% #2 {i} ~j~ ^ \input"
 LONG_NAMES = [f"openrouter:some-vendor/vision-model-{n}-2026-01-15-thinking" for n in range(8)]
@@ -40,7 +39,8 @@ def tables_for(*names):
 @pytest.fixture(scope="module")
 def long_tables():
     cited = made_up_attempts("m", [1, 900] * 30, cues=[["sky"], ["roads"], []] * 20)
-    return [*tables_for(*LONG_NAMES), cue_table(Cues(summarise_cues(cited, made_up_samples(60))))]
+    cues = Cues(tuple(summarise_cues(cited, made_up_samples(60), ScoreOptions())))
+    return [*tables_for(*LONG_NAMES), cue_table(cues)]
 
 
 @pytest.mark.parametrize("width", [70, 80, 100, 200])

@@ -3,7 +3,7 @@
 import polars as pl
 import pytest
 
-from geotell import InputError, score, write_report
+from geotell import InputError, export, pack, score, write_report
 from geotell.datasets.sample import Dataset, Sample
 from geotell.geo.point import Point
 from geotell.messages import Reply
@@ -42,6 +42,15 @@ def test_a_stored_reply_from_another_model_is_not_scored_under_the_name_asked(tm
         )
     frame = score(tmp_path / "run").to_frame()
     assert frame.select("n", "errors", "answered", "marks").row(0) == (1, 1, 1, " ‡§")
+    export(tmp_path / "run", tmp_path / "rows.parquet")
+    pack(tmp_path / "run", tmp_path / "pack")
+    for path in ("rows.parquet", "pack/attempts.parquet"):
+        rows = pl.read_parquet(tmp_path / path)
+        assert rows.select("outcome", "km", "geoscore").rows() == [
+            *(("answered", 0, 5000), ("error", None, None))
+        ]
+        assert rows["error"].str.contains("another model").to_list() == [None, True]
+    assert score(tmp_path / "pack").to_frame().equals(frame)
 
 
 GUESSES = {

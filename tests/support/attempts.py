@@ -3,6 +3,9 @@
 import polars as pl
 
 from geotell.analysis.columns import ATTEMPT_COLUMNS, SAMPLE_COLUMNS
+from geotell.analysis.options import ScoreOptions
+from geotell.analysis.scores import Scores
+from geotell.analysis.slicing import select_attempts
 from geotell.geo.point import geoscore
 
 
@@ -40,6 +43,12 @@ def made_up_attempts(setup, results, **columns):
         "shots": 0,
     }
     return _frame(len(results), ATTEMPT_COLUMNS, plain | columns)
+
+
+def score_attempts(attempts, samples, options=None):
+    """What `score` does once it has read a run."""
+    options = options or ScoreOptions()
+    return Scores(select_attempts(attempts, samples, options), samples, options)
 
 
 def _frame(count, schema, columns):

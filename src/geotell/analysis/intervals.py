@@ -21,7 +21,7 @@ _DEGREES_AS_GOOD_AS_NORMAL = 5000
 Floats = NDArray[np.float64]
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass
 class Interval:
     """A figure and its 95% interval."""
 
@@ -30,8 +30,17 @@ class Interval:
     high: float
 
 
+@dataclass
+class Change(Interval):
+    """A paired difference. Its interval stands alone; `p_corrected` allows for the other pairs."""
+
+    p: float
+    p_corrected: float
+    significant: bool
+
+
 class Clusters:
-    """Which cluster each of some samples is in. Methods take one value for each sample."""
+    """The cluster of each of some samples. Methods take one value for each sample."""
 
     def __init__(self, labels: ArrayLike) -> None:
         self._index = np.unique(np.asarray(labels), return_inverse=True)[1]
@@ -68,7 +77,7 @@ class Clusters:
         return Interval(mean * most, low * most, high * most)
 
     def mean_in_range(self, values: ArrayLike, seed: int = 0) -> Interval:
-        """The same for values with no far misses: the ends of the range are those of the data."""
+        """Estimate a mean of values with no far misses, whose range is that of the data."""
         numbers = np.asarray(values, dtype=np.float64)
         least, span = float(numbers.min()), float(np.ptp(numbers))
         above = self.mean(numbers - least, span, seed) if span else Interval(0, 0, 0)
@@ -85,8 +94,8 @@ class Clusters:
         ordered = np.concatenate([[0.0], np.sort(numbers), [most]])
         return Interval(median, float(ordered[rank]), float(ordered[-1 - rank]))
 
-    def difference(self, differences: ArrayLike, most: float) -> tuple[Interval, float]:
-        """The mean of paired differences between -`most` and `most`, and the p-value that it is 0.
+    def difference(self, differences: ArrayLike, most: float) -> Change:
+        """Test whether the mean of paired differences between -`most` and `most` is 0.
 
         A jackknife t-test on the data with one more typical gain and one more loss, as in Bonett
         and Price's interval, so that pairs which happen to agree do not rule out a difference.
@@ -94,7 +103,7 @@ class Clusters:
         values = np.asarray(differences, dtype=np.float64)
         mean = float(values.mean())
         if self.count == 1:
-            return Interval(mean, -most, most), 1.0
+            return Change(mean, -most, most, 1.0, 1.0, significant=False)
         differing = np.count_nonzero(values)
         typical = sqrt(float(values @ values) / differing) if differing else most
         size = self.samples / self.count
@@ -103,13 +112,14 @@ class Clusters:
         centre, error = float(totals.sum() / sizes.sum()), sqrt(_jackknife_variance(totals, sizes))
         margin = _student(self._degrees) * error
         low, high = max(-most, min(mean, centre - margin)), min(most, max(mean, centre + margin))
-        return Interval(mean, low, high), _student_tails(abs(centre) / error, self._degrees)
+        p = _student_tails(abs(centre) / error, self._degrees)
+        return Change(mean, low, high, p, p, p < ALPHA)
 
     def _totals(self, values: Floats) -> Floats:
         return np.bincount(self._index, weights=values).astype(np.float64)
 
     def _resampled_shifts(self, scaled: Floats, seed: int) -> Floats:
-        """How far the mean of values between 0 and 1 moves in each resample."""
+        """Return how far the mean of values between 0 and 1 moves in each resample."""
         mean = float(scaled.mean())
         # A large cluster pulls the mean towards itself, which hides part of its residual.
         residuals = self._totals(scaled - mean) / np.sqrt(1 - self._sizes / self.samples)
@@ -145,27 +155,28 @@ def share_gap(first: Interval, second: Interval, correlation: float = 0.0) -> In
     return Interval(gap, max(-1.0, gap - below), min(1.0, gap + above))
 
 
+def p_from_interval(gap: Interval) -> float:
+    """Derive p from the interval's arm that faces zero, to agree with it (Altman and Bland)."""
+    arm = gap.value - gap.low if gap.value > 0 else gap.high - gap.value
+    return erfc(_Z * abs(gap.value) / arm / sqrt(2)) if arm else 1.0
+
+
 def holm(p_values: Sequence[float]) -> list[float]:
     """Correct p-values for their number, so that any false lead at all has a chance of ALPHA."""
-    corrected = [1.0] * len(p_values)
-    highest = 0.0
-    for rank, index in enumerate(sorted(range(len(p_values)), key=p_values.__getitem__)):
-        highest = max(highest, min(1.0, (len(p_values) - rank) * p_values[index]))
-        corrected[index] = highest
-    return corrected
+    order = np.argsort(p_values, kind="stable")
+    rising = np.maximum.accumulate(np.sort(p_values) * np.arange(len(order), 0, -1))
+    return list(np.minimum(rising, 1)[np.argsort(order)].tolist())
 
 
 def _wilson(share: float, samples: float) -> tuple[float, float]:
     weight = _Z**2 / samples
     centre = (share + weight / 2) / (1 + weight)
     margin = sqrt(max(0.0, weight * share * (1 - share)) + weight**2 / 4) / (1 + weight)
-    low = 0.0 if share <= 0 else centre - margin
-    high = 1.0 if share >= 1 else centre + margin
-    return low, high
+    return 0.0 if share <= 0 else centre - margin, 1.0 if share >= 1 else centre + margin
 
 
 def _jackknife_variance(totals: Floats, sizes: Floats) -> float:
-    """Of the mean, from how far it moves as each cluster is left out."""
+    """Estimate the mean's variance from how far it moves as each cluster is left out."""
     shifts = (totals - sizes * totals.sum() / sizes.sum()) / (sizes.sum() - sizes)
     return (len(sizes) - 1) / len(sizes) * float(shifts @ shifts)
 
@@ -193,7 +204,7 @@ def _student(degrees: int) -> float:
 
 @lru_cache(maxsize=1)
 def _draws(seed: int) -> tuple[Floats, Floats, Floats]:
-    """For each resample: the clusters' weights less 1, the two half clusters', and a normal."""
+    """Draw each resample's cluster weights less 1, two half clusters' weights, and a normal."""
     random = np.random.default_rng(seed)
     return (
         random.standard_exponential((_MOST_WEIGHTED, RESAMPLES)) - 1,

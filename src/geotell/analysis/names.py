@@ -1,35 +1,29 @@
 """Whether a reply named the right continent, country, region, city and street."""
 
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass
-from functools import lru_cache
+from collections.abc import Callable
+from functools import cache, lru_cache
 
 import polars as pl
 
-from geotell.analysis.accuracy import Rate, rate_of
-from geotell.analysis.places import country_code, us_state_names
+from geotell.analysis.accuracy import Record, rate_of
+from geotell.analysis.places import country_code
 from geotell.geo.gazetteer import find_cities, same_city
-from geotell.geo.names import fold
+from geotell.geo.names import fold, us_states
 
 LEVELS = ("continent", "country", "region", "city", "street")
 
 _Same = Callable[[str, str, str | None], bool]
-"""Given what was said, the truth, and the true country."""
+"""Judges a name, given what was said, the truth, and the true country."""
 
 _SAME_PLACE_KM = 100
 _CONTINENTS = {
-    "africa": "Africa",
-    "antarctic": "Antarctica",
-    "asia": "Asia",
-    "middle east": "Asia",
-    "europe": "Europe",
-    "north america": "North America",
-    "central america": "North America",
-    "caribbean": "North America",
-    "oceania": "Oceania",
-    "australia": "Oceania",
-    "australasia": "Oceania",
-    "south america": "South America",
+    "Africa": ("africa",),
+    "Antarctica": ("antarctic",),
+    "Asia": ("asia", "middle east"),
+    "Europe": ("europe",),
+    "North America": ("north america", "central america", "caribbean"),
+    "Oceania": ("oceania", "australia", "australasia"),
+    "South America": ("south america",),
 }
 _KINDS_OF_REGION = {"of", "state", "province", "prefecture", "region", "oblast", "governorate"}
 _NUMBERED_ROADS = {"route", "highway", "hwy", "interstate", "calle", "carrera"}
@@ -50,29 +44,22 @@ _STREET_WORDS = {
 }
 
 
-@dataclass(frozen=True)
-class Names:
-    """A level is scored where the dataset gives its truth and the setup ever names it."""
+def score_names(attempts: pl.DataFrame) -> Record:
+    """Give each level's rate of `right` names, and count the attempts that `first_wrong` there.
 
-    right: Mapping[str, Rate]
-    first_wrong: Mapping[str, int]
-    """How many attempts first went wrong at each level, from the coarsest down."""
-
-
-def score_names(attempts: pl.DataFrame) -> Names:
-    """Needs each level's column and its `truth_` twin. Naming nothing is wrong."""
+    A level is scored where the dataset gives its `truth_` column and the setup ever names it.
+    Naming nothing is wrong.
+    """
     judges: dict[str, _Same] = {
-        "continent": lambda said, truth, _: _same_continent(said, truth),
+        "continent": lambda said, truth, _: _continents_in(said) == {truth},
         "country": lambda said, truth, _: country_code(said) == truth,
         "region": lambda said, truth, code: _region_key(said, code) == _region_key(truth, code),
         "city": _same_city,
         "street": lambda said, truth, _: _street_key(said) == _street_key(truth),
     }
-    levels = [
-        each for each in LEVELS if attempts[each].count() and attempts[f"truth_{each}"].count()
-    ]
+    levels = [n for n in LEVELS if attempts[n].count() and attempts[f"truth_{n}"].count()]
     if not levels:
-        return Names({}, {})
+        return {"right": {}, "first_wrong": {}}
     verdicts = attempts.select("cluster")
     near = (attempts["km"] <= _SAME_PLACE_KM).fill_null(False)
     # Paris, Texas is not a right answer for Paris, France: finer names count in the right place.
@@ -86,61 +73,55 @@ def score_names(attempts: pl.DataFrame) -> Names:
         # The right city is in the right region, in whichever language that is named.
         implied = pl.col("city") & near & pl.col("region").is_not_null()
         verdicts = verdicts.with_columns(pl.col("region") | implied.fill_null(False))
-    first_wrong = verdicts.select(
-        pl.coalesce(pl.when(~pl.col(level)).then(pl.lit(level)) for level in levels)
-    ).to_series()
-    return Names(
-        right={level: rate for level in levels if (rate := rate_of(verdicts, pl.col(level)))},
-        first_wrong={level: int((first_wrong == level).sum()) for level in levels},
-    )
+    first = verdicts.select(pl.coalesce(pl.when(~pl.col(n)).then(pl.lit(n)) for n in levels))
+    return {
+        "right": {level: rate for level in levels if (rate := rate_of(verdicts, pl.col(level)))},
+        "first_wrong": {level: int((first.to_series() == level).sum()) for level in levels},
+    }
 
 
 def _judge(attempts: pl.DataFrame, level: str, same: _Same, elsewhere: pl.Series) -> pl.Series:
-    cases = attempts.select(
-        said=pl.when(~elsewhere).then(level), truth=f"truth_{level}", country="truth_country"
-    )
+    """Judge each distinct case once. The verdict is null where the truth is unknown."""
+    said = pl.when(~elsewhere).then(level)
+    cases = attempts.select(said=said, truth=f"truth_{level}", country="truth_country")
     distinct = cases.unique().drop_nulls(["said", "truth"])
-    right = pl.Series("right", [same(*case) for case in distinct.iter_rows()], dtype=pl.Boolean)
-    judged = cases.join(
-        distinct.with_columns(right),
-        on=cases.columns,
-        how="left",
-        nulls_equal=True,
-        maintain_order="left",
-    )
-    verdict = pl.when(pl.col("truth").is_not_null()).then(pl.col("right").fill_null(False))
-    return judged.select(verdict.alias(level)).to_series()
+    right = distinct.filter(pl.Series([same(*case) for case in distinct.rows()], dtype=pl.Boolean))
+    is_right = pl.struct(pl.all()).is_in(right.to_struct().implode())
+    return cases.select(pl.when(pl.col("truth").is_not_null()).then(is_right).alias(level))[level]
 
 
-def _same_continent(said: str, truth: str) -> bool:
-    """Southeast Asia is Asia. "Europe or Asia" hedges, and is neither."""
-    words = fold(said)
-    return {name for alias, name in _CONTINENTS.items() if f" {alias}" in f" {words}"} == {truth}
+def _continents_in(said: str) -> set[str]:
+    """Southeast Asia is Asia. "Europe or Asia" hedges, and so matches neither."""
+    words = f" {fold(said)}"
+    return {name for name, aliases in _CONTINENTS.items() if any(f" {a}" in words for a in aliases)}
 
 
 def _same_city(said: str, truth: str, country: str | None) -> bool:
-    """A large run has far more pairs of names than names, and most pairs have nothing in common."""
-    if said == truth:
-        return True
+    # A large run has far more pairs of names than names, and most pairs have nothing in common.
     related = not _marks(said, country).isdisjoint(_marks(truth, country))
-    return related and same_city(said, truth, country)
+    return said == truth or (related and same_city(said, truth, country))
 
 
 @lru_cache(maxsize=200_000)
 def _marks(name: str, country: str | None) -> frozenset[str | int]:
-    """Two names of one city share a word, or a city of the gazetteer."""
+    """Return a name's words and gazetteer ids. Two names of one city share one of these."""
     cities = ((city.part_of or city).id for city in find_cities(name, country))
     return frozenset([*fold(name).split(), *cities])
 
 
+@cache
+def _us_state_names() -> dict[str, str]:
+    return {fold(code): fold(name) for code, name in us_states().items()}
+
+
 def _region_key(name: str, country: str | None) -> set[str]:
     bare = fold(name.partition(",")[0])
-    words = set((us_state_names().get(bare, bare) if country == "US" else bare).split())
+    words = set((_us_state_names().get(bare, bare) if country == "US" else bare).split())
     return words - _KINDS_OF_REGION or words
 
 
 def _street_key(name: str) -> list[str]:
-    """The street without a house number, and with its usual abbreviations spelt out."""
+    """Drop a street's house number, and spell out its usual abbreviations."""
     words = fold(name).split()
     numbered = words[-1:] if _NUMBERED_ROADS.intersection(words[-2:-1]) else []
     return [_STREET_WORDS.get(word, word) for word in words if not word.isdigit()] + numbered

@@ -17,7 +17,7 @@ NEAR_KM = 25
 _MOST_THRESHOLDS = 12
 _NEAREST_KM, _FARTHEST_KM = 0.001, 20_100
 _DISTANCE = re.compile(r"(\d*\.?\d+)(km|m)?")
-_SORT_COLUMNS = ("geoscore_mean", "geoscore_median", "km_mean", "km_median")
+_AVERAGES = ("geoscore_mean", "geoscore_median", "km_mean", "km_median")
 _SORT_COUNTS = ("n", "answered", "cost", "name")
 _SHORT_FORMS = {"geoscore": "geoscore_mean", "km": "km_median", "setup": "name"}
 
@@ -32,7 +32,7 @@ class ScoreOptions:
     """Conditions that a sample must meet, such as `country=FR,DE` or `year>=2020`."""
     common: bool = False
     """Whether to keep only the samples for which every setup has a result."""
-    resample_by: Unit = Unit.CITY
+    resample_by: Unit = "city"
     seed: NonNegativeInt = 0
     setups: OneOrMany[str] = ()
     """The rows to keep. None at all means every one."""
@@ -49,9 +49,9 @@ class ScoreOptions:
     @field_validator("thresholds", mode="before")
     @classmethod
     def _read_thresholds(cls, given: object) -> list[float]:
-        """Numbers, or text such as `500 m, 25, 200 km`."""
+        """Read numbers, or text such as `500 m, 25, 200 km`."""
         text = re.sub(r"\s+(?=k?m)", "", " ".join(map(str, as_list(given))).lower())
-        distances = sorted(set(map(_kilometres, re.findall(r"[^\s,;]+", text))))
+        distances = sorted(set(map(_threshold, re.findall(r"[^\s,;]+", text))))
         if not 0 < len(distances) <= _MOST_THRESHOLDS:
             raise ValueError(f"give 1 to {_MOST_THRESHOLDS} distances in km, as in 0.5,25,200")
         return distances
@@ -60,17 +60,17 @@ class ScoreOptions:
     @classmethod
     def _read_sort(cls, given: str | None, info: ValidationInfo) -> str | None:
         shares = map(within_column, info.data.get("thresholds", THRESHOLDS_KM))
-        return given and column_name(given, [*_SORT_COLUMNS, *shares, *_SORT_COUNTS])
+        return given and column_name(given, [*_AVERAGES, *shares, *_SORT_COUNTS])
 
 
 def column_name(given: str, known: Sequence[str]) -> str:
-    """The column that is meant, as `km_median` is by `median error` and `within_25_km` by `25`."""
+    """Find the column that is meant: `median error` is `km_median`, and `25` is `within_25_km`."""
     typed = name = "_".join(re.findall(r"[^\s_:,-]+", given.lower()))
     if within := re.fullmatch(r"(?:within(?:_km)?[_.]?)?(\d*\.?\d+)_?(k?m)?", name):
-        km = float(within[1]) / (1000 if within[2] == "m" else 1)
-        name = within_column(int(km) if km.is_integer() else km)
+        name = within_column(_in_km(*within.groups()))
     else:
-        name = "_".join(sorted(name.replace("error", "km").split("_"), key=_is_average))
+        words = name.replace("error", "km").split("_")
+        name = "_".join(sorted(words, key=lambda word: word in ("mean", "median")))
     for meant in (typed, name, _SHORT_FORMS.get(name)):
         if meant and meant in known:
             return meant
@@ -81,20 +81,17 @@ def within_column(km: float) -> str:
     return f"within_{km}_km"
 
 
-def _is_average(word: str) -> bool:
-    return word in ("mean", "median")
+def _in_km(number: str, unit: str | None) -> float:
+    """Convert a distance. A whole number is an `int`, so that headings and JSON show no point."""
+    km = float(number) / (1000 if unit == "m" else 1)
+    return int(km) if km.is_integer() else round(km, 6)
 
 
-def _kilometres(text: str) -> float:
-    """A whole number is an `int`, so that it is spelt without a point in headings and JSON."""
-    found = _DISTANCE.fullmatch(text)
-    km = float(found[1]) / (1000 if found[2] == "m" else 1) if found else 0
+def _threshold(text: str) -> float:
+    km = _in_km(*found.groups()) if (found := _DISTANCE.fullmatch(text)) else 0
     if not _NEAREST_KM <= km <= _FARTHEST_KM:
         raise ValueError(
             f"'{text}' is not a distance from {_NEAREST_KM} to {_FARTHEST_KM} km. "
-            "Commas part the distances, as in 0.5,25,2500"
+            "Commas separate the distances, as in 0.5,25,2500"
         )
-    return int(km) if km == int(km) else round(km, 6)
-
-
-DEFAULTS = ScoreOptions()
+    return km

@@ -1,15 +1,17 @@
 """Each sample's place, and the clusters of samples that show the same place."""
 
 from collections.abc import Mapping
-from enum import StrEnum
-from functools import cache
+from typing import Literal
 
 import polars as pl
 
 from geotell.analysis.columns import SAMPLE_COLUMNS
 from geotell.geo.gazetteer import countries_at
-from geotell.geo.names import countries, find_country, fold, us_states
+from geotell.geo.names import countries, find_country, fold
 from geotell.geo.point import Point, distance_km
+
+Unit = Literal["city", "location", "photo"]
+"""What is resampled for an interval. A sample with no city falls back on its location."""
 
 _HEADINGS = {
     "region": ("region", "state", "province", "admin1", "admin name", "prefecture"),
@@ -26,9 +28,10 @@ def country_code(name: str | None) -> str | None:
 
 
 def true_places(samples: pl.DataFrame, *, locate: bool) -> pl.DataFrame:
-    """The columns `truth_continent` to `truth_street`, null where the dataset does not say.
+    """Return `truth_continent` to `truth_street`, null where the dataset does not say.
 
-    The country is an ISO code. With `locate`, the position gives it where the dataset does not.
+    `truth_country` is an ISO code, and `country_name` its name. With `locate`, the position gives
+    the country where the dataset does not.
     """
     named = samples["true_country"]
     codes = _mapped(named, {name: country_code(name) for name in named.drop_nulls().unique()})
@@ -36,14 +39,13 @@ def true_places(samples: pl.DataFrame, *, locate: bool) -> pl.DataFrame:
         missing = codes.is_null()
         lats, lons = samples.filter(missing).select("true_lat", "true_lon").get_columns()
         codes = codes.scatter(missing.arg_true(), countries_at(lats, lons))
-    places = pl.DataFrame(
-        {
-            "truth_continent": _mapped(codes, {each.code: each.continent for each in countries()}),
-            "truth_country": codes,
-            "truth_region": _level(samples, "region"),
-            "truth_city": as_text(samples["true_city"]),
-            "truth_street": _level(samples, "street"),
-        }
+    places = samples.select(
+        truth_continent=_mapped(codes, {each.code: each.continent for each in countries()}),
+        truth_country=codes,
+        country_name=_mapped(codes, {each.code: each.name for each in countries()}),
+        truth_region=_level(samples, "region"),
+        truth_city=as_text(samples["true_city"]),
+        truth_street=_level(samples, "street"),
     )
     region = pl.col("truth_region")
     is_code = (region.str.len_chars() <= _LONGEST_REGION_CODE) & region.str.contains("^[A-Z0-9]+$")
@@ -52,20 +54,13 @@ def true_places(samples: pl.DataFrame, *, locate: bool) -> pl.DataFrame:
 
 
 def own_columns(samples: pl.DataFrame) -> list[str]:
-    """The dataset's columns beyond those that every dataset has."""
+    """List the dataset's columns beyond those that every dataset has."""
     return [name for name in samples.columns if name not in SAMPLE_COLUMNS]
 
 
-@cache
-def us_state_names() -> dict[str, str]:
-    return {fold(code): fold(name) for code, name in us_states().items()}
-
-
-def _level(samples: pl.DataFrame, level: str) -> pl.Series:
-    for name in own_columns(samples):
-        if fold(name) in _HEADINGS[level]:
-            return as_text(samples[name])
-    return pl.repeat(None, samples.height, dtype=pl.String, eager=True)
+def _level(samples: pl.DataFrame, level: str) -> pl.Series | pl.Expr:
+    found = (as_text(samples[n]) for n in own_columns(samples) if fold(n) in _HEADINGS[level])
+    return next(found, pl.lit(None, pl.String))
 
 
 def as_text(column: pl.Series) -> pl.Series:
@@ -76,22 +71,13 @@ def _mapped(column: pl.Series, mapping: Mapping[str, str | None]) -> pl.Series:
     return column.cast(pl.String).replace_strict(mapping, default=None, return_dtype=pl.String)
 
 
-class Unit(StrEnum):
-    """What is resampled for an interval."""
-
-    CITY = "city"
-    """The city where the dataset names one, and otherwise the location."""
-    LOCATION = "location"
-    PHOTO = "photo"
-
-
-def with_clusters(samples: pl.DataFrame, unit: Unit = Unit.CITY) -> pl.DataFrame:
+def with_clusters(samples: pl.DataFrame, unit: Unit = "city") -> pl.DataFrame:
     """Add an integer column, `cluster`, that does not depend on the order of the rows."""
-    if unit is Unit.PHOTO:
+    if unit == "photo":
         return samples.with_columns(cluster=pl.col("id").rank("dense").cast(pl.Int64))
     spot = pl.struct(pl.col("true_lat", "true_lon").round(_LOCATION_DECIMALS) + 0.0)
     located = samples.with_columns(cluster=spot.rank("dense").cast(pl.Int64))
-    if unit is Unit.LOCATION:
+    if unit == "location":
         return located
     located = located.with_columns(_city=pl.Series(_city_clusters(located), dtype=pl.Int64))
     # A sample with no city joins the city of another at the same location.
@@ -100,7 +86,7 @@ def with_clusters(samples: pl.DataFrame, unit: Unit = Unit.CITY) -> pl.DataFrame
 
 
 def _city_clusters(located: pl.DataFrame) -> list[int | None]:
-    """Negative numbers, apart from the locations'. Two Springfields are two cities."""
+    """Number the cities below 0, apart from the locations. Two Springfields are two cities."""
     named = (
         located.select("true_city", "true_country", "true_lat", "true_lon")
         .with_row_index()
@@ -108,14 +94,14 @@ def _city_clusters(located: pl.DataFrame) -> list[int | None]:
         .sort("true_lat", "true_lon", "true_city")
     )
     names = {name: fold(name) for name in named["true_city"].unique()}
-    countries = {
+    codes = {
         name: country_code(name) or fold(name or "") for name in named["true_country"].unique()
     }
     clusters: list[int | None] = [None] * located.height
     namesakes: dict[tuple[str, str], list[tuple[Point, int]]] = {}
     for order, (row, city, country, lat, lon) in enumerate(named.iter_rows(), start=1):
         point = Point(lat, lon)
-        known = namesakes.setdefault((names[city], countries[country]), [])
+        known = namesakes.setdefault((names[city], codes[country]), [])
         near = (label for first, label in known if distance_km(first, point) < _WIDEST_CITY_KM)
         clusters[row] = next(near, None)
         if clusters[row] is None:

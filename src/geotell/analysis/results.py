@@ -1,16 +1,27 @@
 """A run's results as data: each setup's measures, the breakdowns and the ranking."""
 
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field, fields, is_dataclass
+import json
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import polars as pl
 
 from geotell.analysis import accuracy as measures
-from geotell.analysis.comparisons import Comparison, ComparisonKind, SetupParts, plainest
+from geotell.analysis.accuracy import Accuracy, Record
+from geotell.analysis.comparisons import (
+    PAIRED_COLUMNS,
+    Comparison,
+    Kind,
+    SetupParts,
+    compare_setups,
+    plainest,
+)
 from geotell.analysis.cues import Cues
-from geotell.analysis.names import Names, score_names
-from geotell.analysis.options import ScoreOptions
+from geotell.analysis.names import LEVELS, score_names
+from geotell.analysis.options import ScoreOptions, within_column
+from geotell.analysis.places import true_places, with_clusters
+from geotell.analysis.slicing import HAS_RESULT, groups_of
+from geotell.analysis.table import Row, number_of
 from geotell.models.locator import same_model
 from geotell.replies.outcome import Outcome
 
@@ -20,107 +31,116 @@ MARKS = {
     "§": "Incomplete: attempts that ended in an error are left out.",
 }
 
-
-@dataclass(frozen=True)
-class Cost:
-    """In US dollars. None is unknown, which is not 0."""
-
-    total: float | None
-    per_photo: float | None
-    """The mean over the attempts whose cost is known."""
-    known: int
-    unknown: int
+_PARTS = ("setup", "model", "prompt", "defence", "tools", "locator", "shots", "max_frames")
+_SMALLEST_FIRST = ("name", "km_mean", "km_median", "cost")
 
 
-@dataclass(frozen=True)
 class SetupScore:
-    """One row of the results table."""
+    """One row of the results table. Its attributes are the fields of `score --json`."""
 
-    parts: SetupParts
-    accuracy: measures.Accuracy
-    outcomes: Mapping[str, int]
-    has_all_samples: bool
-    """False where other setups of the run tried samples that this one did not."""
-    names: Names
-    cost: Cost
-    price: measures.Price
-    served_models: Mapping[str, int]
-    mismatched_models: tuple[str, ...]
-    """Those of `served_models` that are not the model that was asked."""
-    placed_by_name: int
-    tool_calls: int
-    narrated_checks: int
-    dip: measures.Dip | None
-    calibration: measures.Calibration | None
-    confidence: Sequence[measures.ConfidenceLevel]
-    samples: int
-    """How many it tried, which is fewer than its attempts where it has repeats."""
-    repeats: measures.Repeats | None
+    def __init__(self, attempts: pl.DataFrame, run_samples: int, options: ScoreOptions) -> None:
+        tried, scored = attempts["sample"].n_unique(), attempts.filter(HAS_RESULT)
+        outcomes, served = (
+            dict(sorted(attempts[name].drop_nulls().value_counts().iter_rows()))
+            for name in ("outcome", "served_model")
+        )
+        # The dip test takes its errors for independent, which a sample's repeats are not.
+        answers = attempts.select("sample", "km").drop_nulls()
+        first_answers = answers.filter(pl.col("sample").is_first_distinct())
+        # A failed request has no cost unless one was recorded for it. An unknown cost is not 0.
+        known, unknown = attempts["cost"].count(), scored["cost"].null_count()
+        spent = float(attempts["cost"].sum())
+        total, each = spent if known and not unknown else None, spent / known if known else None
 
-    @property
-    def name(self) -> str:
-        return self.parts.name
+        self.parts = SetupParts(*attempts.select(_PARTS).row(0))
+        self.name = self.parts.name
+        self.accuracy = Accuracy(attempts, options)
+        others = [name for name in served if not same_model(self.parts.model, name)]
+        self.model_mismatch = bool(others)
+        self.outcomes = {outcome.value: outcomes.get(outcome, 0) for outcome in Outcome}
+        self.has_all_samples = tried == run_samples
+        self.names = score_names(scored)
+        self.cost = {"total": total, "per_photo": each, "known": known, "unknown": unknown}
+        self.price = measures.measure_price(scored, options.seed)
+        self.served_models, self.mismatched_models = served, others
+        self.placed_by_name = int(attempts["placed_by_name"].sum())
+        self.tool_calls = int(attempts["tool_calls"].sum())
+        self.narrated_checks = int(attempts["narrated_check"].sum())
+        self.dip = measures.dip_test(first_answers["km"])
+        self.calibration = measures.calibrate(scored)
+        self.confidence = measures.confidence_levels(scored, options)
+        self.samples = tried
+        self.repeats = measures.measure_repeats(scored, options)
 
     def marks(self, errors: int) -> str:
-        """The MARKS that follow its name in a row that leaves out so many errors."""
-        applies = (not self.has_all_samples, self.mismatched_models, errors)
+        """Return the MARKS that follow its name in a row that leaves out so many errors."""
+        applies = (not self.has_all_samples, self.model_mismatch, errors)
         return f" {''.join(m for m, does in zip(MARKS, applies, strict=True) if does)}".rstrip()
 
     @property
     def label(self) -> str:
-        """Its name with all that a reader of a figure must know to compare it."""
+        """Its name, with all that a reader of a figure must know to compare it."""
         accuracy, refused = self.accuracy, self.outcomes[Outcome.REFUSED]
         misses = {"refused": refused, "unanswered": accuracy.n - accuracy.answered - refused}
         counts = errors_text(accuracy.errors)
         counts += "".join(f", {count:,} {what}" for what, count in misses.items() if count)
         return f"{self.name}{self.marks(accuracy.errors)} (n={accuracy.n:,}{counts})"
 
-    def to_json(self) -> dict[str, Any]:
-        plain = _as_json(vars(self))
-        first = plain.pop("parts") | plain.pop("accuracy")
-        return {**first, "model_mismatch": bool(self.mismatched_models), **plain}
+    def to_json(self) -> Record:
+        rest = {name: v for name, v in vars(self).items() if name not in ("parts", "accuracy")}
+        return vars(self.parts) | self.accuracy.to_json() | rest
 
 
-@dataclass(frozen=True)
-class Slice:
-    """One setup on the samples that share a value, such as a country."""
-
-    value: str
-    setup: str
-    accuracy: measures.Accuracy
-
-
-@dataclass(frozen=True)
 class Results:
-    """All that the tables and figures are made from."""
+    """All that the tables and figures are made from.
 
-    setups: Sequence[SetupScore]
-    comparisons: Sequence[Comparison]
-    breakdowns: Mapping[str, Sequence[Slice]]
-    samples: int
-    """How many samples any setup tried."""
-    clusters: int
-    options: ScoreOptions
-    cues: Callable[[], Cues] = field(default=Cues, compare=False, repr=False)
-    """Called only for the cue table, as it may have to read every reply."""
+    `cues` is called only for the cue table, as it may have to read every reply. `by` names the
+    breakdowns, in place of those in `options`.
+    """
+
+    def __init__(
+        self,
+        attempts: pl.DataFrame,
+        samples: pl.DataFrame,
+        options: ScoreOptions,
+        cues: Callable[[], Cues] = Cues,
+        by: Sequence[str] = (),
+    ) -> None:
+        tried, by = samples.join(attempts, on="id", how="semi").sort("id"), by or options.by
+        places = true_places(tried, locate=bool(by) or any(attempts[n].count() for n in LEVELS))
+        groups = {column: groups_of(tried, places, column, options.bins) for column in by}
+        truth = places.hstack(with_clusters(tried, options.resample_by).select("id", "cluster"))
+        truth = truth.with_row_index("sample")
+        self.options, self.cues = options, cues
+        self.samples, self.clusters = tried.height, truth["cluster"].n_unique()
+        self.setups: list[SetupScore] = []
+        paired = {}
+        for name in attempts["setup"].unique(maintain_order=True):
+            own = attempts.filter(setup=name).join(truth, on="id").sort("sample", "repeat")
+            self.setups.append(SetupScore(own, self.samples, options))
+            paired[name] = own.select(PAIRED_COLUMNS)
+        self.comparisons = compare_setups([s.parts for s in self.setups], paired, options)
+        self.breakdowns = {c: _break_down(paired, values, options) for c, values in groups.items()}
+        if options.sort:
+            self.setups = _sorted(self.setups, options.sort)
 
     def setup(self, name: str) -> SetupScore:
         return next(setup for setup in self.setups if setup.name == name)
 
-    def of_kind(self, kind: ComparisonKind) -> list[Comparison]:
-        return [each for each in self.comparisons if each.kind is kind]
+    def of_kind(self, kind: Kind) -> list[Comparison]:
+        return [each for each in self.comparisons if each.kind == kind]
 
     def leads(self) -> dict[tuple[str, str], Comparison]:
-        """By the name of the setup that is ahead, then that of the one behind."""
-        return {(each.setup, each.against): each for each in self.of_kind(ComparisonKind.LEAD)}
+        """Return the leads by the name of the setup that is ahead, then that of the one behind."""
+        return {(each.setup, each.against): each for each in self.of_kind("lead")}
 
     def best_first(self) -> list[SetupScore]:
-        """The setups that have any result, by mean GeoScore."""
-        means = {s.name: mean.value for s in self.setups if (mean := s.accuracy.geoscore_mean)}
-        return [self.setup(name) for name in sorted(means, key=lambda name: (-means[name], name))]
+        """Sort the setups that have any result by mean GeoScore."""
+        scored = [setup for setup in self.setups if setup.accuracy.n]
+        return sorted(scored, key=lambda s: (-number_of(s.accuracy.geoscore_mean), s.name))
 
     def ranking(self) -> list[SetupScore]:
-        """Each model in its plainest setup, the best GeoScore first.
+        """Rank each model in its plainest setup, the best GeoScore first.
 
         One that tried only easy samples must not gain by it, so none stays just above a model that
         beats it on the samples that they share.
@@ -138,72 +158,62 @@ class Results:
                 place -= 1
         return ranked
 
-    def to_json(self) -> dict[str, Any]:
-        return {
-            "setups": [setup.to_json() for setup in self.setups],
-            "comparisons": _as_json(self.comparisons),
+    def to_json(self) -> Record:
+        """Return what `score --json` prints."""
+        whole = {
+            "setups": self.setups,
+            "comparisons": self.comparisons,
             "breakdowns": {
-                column: [{"value": s.value, "setup": s.setup, **s.accuracy.to_json()} for s in rows]
+                column: [
+                    {"value": v, "setup": s, **each.to_json()} for (v, s), each in rows.items()
+                ]
                 for column, rows in self.breakdowns.items()
             },
             "samples": self.samples,
             "clusters": self.clusters,
-            "resampled_by": self.options.resample_by.value,
+            "resampled_by": self.options.resample_by,
             "seed": self.options.seed,
-            "thresholds_km": list(self.options.thresholds),
-            "where": list(self.options.where),
+            "thresholds_km": self.options.thresholds,
+            "where": self.options.where,
             "common": self.options.common,
         }
+        text = json.dumps(
+            whole, default=lambda v: v.to_json() if hasattr(v, "to_json") else vars(v)
+        )
+        return dict(json.loads(text))
 
 
 def errors_text(errors: int, template: str = ", {}") -> str:
     return template.format(f"{errors:,} error{'s' * (errors > 1)}") if errors else ""
 
 
-def score_setup(
-    parts: SetupParts, attempts: pl.DataFrame, samples: int, options: ScoreOptions
-) -> SetupScore:
-    """`samples` is how many the whole run tried."""
-    tried, scored = attempts["sample"].n_unique(), measures.without_errors(attempts)
-    # The dip test takes its errors for independent, which a sample's repeats are not.
-    answers = attempts.select("sample", "km").drop_nulls()
-    first_answers = answers.filter(pl.col("sample").is_first_distinct())
-    outcomes, served = _counts(attempts["outcome"]), _counts(attempts["served_model"])
-    # A failed request has no cost unless one was recorded for it.
-    known, unknown = attempts["cost"].count(), scored["cost"].null_count()
-    spent = float(attempts["cost"].sum())
-    total, each = spent if known and not unknown else None, spent / known if known else None
-    return SetupScore(
-        parts=parts,
-        accuracy=measures.measure_accuracy(attempts, options),
-        outcomes={outcome.value: outcomes.get(outcome, 0) for outcome in Outcome},
-        has_all_samples=tried == samples,
-        names=score_names(scored),
-        cost=Cost(total, each, known, unknown),
-        price=measures.measure_price(scored, options.seed),
-        served_models=served,
-        mismatched_models=tuple(name for name in served if not same_model(parts.model, name)),
-        placed_by_name=int(attempts["placed_by_name"].sum()),
-        tool_calls=int(attempts["tool_calls"].sum()),
-        narrated_checks=int(attempts["narrated_check"].sum()),
-        dip=measures.dip_test(first_answers["km"]),
-        calibration=measures.calibrate(scored),
-        confidence=measures.confidence_levels(scored, options),
-        samples=tried,
-        repeats=measures.measure_repeats(scored, options),
-    )
+def as_row(figures: Row) -> Record:
+    """Return figures under the names of a table's columns, with one for each distance."""
+    row = {name: value for name, value in figures.items() if name not in ("within_km", "clusters")}
+    return row | {within_column(km): share for km, share in figures["within_km"].items()}
 
 
-def _counts(values: pl.Series) -> dict[str, int]:
-    return dict(sorted(values.drop_nulls().value_counts().iter_rows()))
+def _break_down(
+    attempts: dict[str, pl.DataFrame], groups: pl.Series, options: ScoreOptions
+) -> dict[tuple[str, str], Accuracy]:
+    """Measure each setup on each group of samples. The keys are the group, then the setup."""
+    found = {
+        (group, setup): Accuracy(rows, options)
+        for setup, own in attempts.items()
+        for (group,), rows in own.group_by(groups.gather(own["sample"]).alias("group"))
+    }
+    return {
+        (g, s): found[g, s] for g in groups.unique().sort() for s in attempts if (g, s) in found
+    }
 
 
-def _as_json(value: Any) -> Any:
-    """JSON has only text for keys, and no tuples. `to_json` reads the same before and after it."""
-    if isinstance(value, measures.Accuracy):
-        return value.to_json()
-    if is_dataclass(value):
-        return {each.name: _as_json(getattr(value, each.name)) for each in fields(value)}
-    if isinstance(value, dict):
-        return {str(key): _as_json(item) for key, item in value.items()}
-    return list(map(_as_json, value)) if isinstance(value, list | tuple) else value
+def _sorted(setups: Sequence[SetupScore], column: str) -> list[SetupScore]:
+    """Put the best first, and those that lack the figure last."""
+
+    def key(setup: SetupScore) -> Any:
+        others = {"name": setup.name.casefold(), "cost": setup.cost["per_photo"]}
+        return number_of((as_row(vars(setup.accuracy)) | others)[column])
+
+    known = [setup for setup in setups if key(setup) is not None]
+    known.sort(key=key, reverse=column not in _SMALLEST_FIRST)
+    return known + [setup for setup in setups if key(setup) is None]

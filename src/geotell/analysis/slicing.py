@@ -8,13 +8,15 @@ import polars as pl
 
 from geotell.analysis.options import ScoreOptions
 from geotell.analysis.places import as_text, country_code, own_columns, true_places
-from geotell.geo.names import countries, fold
+from geotell.geo.names import fold
 from geotell.replies.outcome import Outcome
 from geotell.support.errors import InputError
 
-NO_VALUE = "(none)"
+HAS_RESULT = pl.col("outcome") != Outcome.ERROR.value
+"""A failed request says nothing of the model, so it is missing data and not a miss."""
 FEW_GROUPS = 12
 
+_NO_VALUE = "(none)"
 _MOST_GROUPS = 1000
 _SHARE_OF_NUMBERS = 0.9
 _ORDERS = {"<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge}
@@ -38,7 +40,7 @@ def select_attempts(
         if attempts.is_empty():
             raise InputError(f"No sample that was tried has {' and '.join(options.where)}.")
     if options.common:
-        scored_by = pl.col("setup").filter(pl.col("outcome") != Outcome.ERROR.value).n_unique()
+        scored_by = pl.col("setup").filter(HAS_RESULT).n_unique()
         attempts = attempts.filter(scored_by.over("id") == attempts["setup"].n_unique())
         if attempts.is_empty():
             raise InputError("No sample has a result from every setup. Choose fewer with --setup.")
@@ -46,7 +48,7 @@ def select_attempts(
 
 
 def groups_of(samples: pl.DataFrame, places: pl.DataFrame, column: str, bins: int) -> pl.Series:
-    """Each sample's group, as an enum: numbers in rising order, and otherwise the largest first."""
+    """Put each sample in a group of an enum: numbers in rising order, else the largest first."""
     values = _values(samples, places, column)
     numbers = _numbers(values)
     if numbers is not None and numbers.n_unique() > max(bins, FEW_GROUPS):
@@ -56,14 +58,14 @@ def groups_of(samples: pl.DataFrame, places: pl.DataFrame, column: str, bins: in
             f"'{column}' has {values.n_unique():,} different values. "
             f"A breakdown can have {_MOST_GROUPS:,} at most."
         )
-    groups = pl.DataFrame({"name": values.fill_null(NO_VALUE), "number": numbers})
+    groups = pl.DataFrame({"name": values.fill_null(_NO_VALUE), "number": numbers})
     rank = -pl.len().over("name").cast(pl.Int64) if numbers is None else pl.col("number")
     order = groups.sort(rank, "name", nulls_last=True)["name"].unique(maintain_order=True)
     return groups["name"].cast(pl.Enum(order))
 
 
 def binned(numbers: pl.Series, bins: int) -> pl.Series:
-    """Ranges of about equal count, as an enum in rising order. Equal numbers stay together."""
+    """Cut numbers into ranges of about equal count, as a rising enum. Ties stay together."""
     ordered = numbers.drop_nulls().sort().to_numpy()
     tops = np.unique(ordered)
     if len(tops) > bins:
@@ -76,7 +78,7 @@ def binned(numbers: pl.Series, bins: int) -> pl.Series:
         " to ".join(dict.fromkeys([_number(bottom, digits), _number(top, digits)]))
         for bottom, top in zip(bottoms, tops, strict=True)
     ]
-    order = pl.Series([*names, NO_VALUE])
+    order = pl.Series([*names, _NO_VALUE])
     return order.gather(np.searchsorted(tops, numbers.to_numpy())).cast(pl.Enum(order))
 
 
@@ -85,14 +87,14 @@ def _number(number: float, digits: int) -> str:
 
 
 def _values(samples: pl.DataFrame, places: pl.DataFrame, column: str) -> pl.Series:
-    """A column as text, by its name in any letter case."""
+    """Return a column as text, by its name in any letter case."""
     country, city = places["truth_country"], places["truth_city"]
     columns = {
         "continent": places["truth_continent"],
         "city": city + (" (" + country + ")").fill_null(""),
         **{"id": samples["id"], "lat": samples["true_lat"], "lon": samples["true_lon"]},
         **{name: samples[name] for name in own_columns(samples)},
-        "country": country.replace({each.code: each.name for each in countries()}),
+        "country": places["country_name"],
     }
     name = column if column in columns else {fold(n): n for n in columns}.get(fold(column))
     if name is None:
@@ -101,7 +103,7 @@ def _values(samples: pl.DataFrame, places: pl.DataFrame, column: str) -> pl.Seri
 
 
 def _numbers(values: pl.Series) -> pl.Series | None:
-    """None unless nearly all are numbers. A comma is a decimal point unless it parts thousands."""
+    """Read a column if nearly all of it is numbers, whose commas mark decimals or thousands."""
     values = values.set(values.str.contains(r"(?i)^(n/?a|nan|null|none|unknown|[-–?])$"), None)
     with_commas = values.filter(values.str.contains(","))
     in_thousands = with_commas.str.contains(r"^-?[1-9]\d{0,2}(,\d{3})+(\.\d+)?$").all()
@@ -111,7 +113,7 @@ def _numbers(values: pl.Series) -> pl.Series | None:
 
 
 def _meets(samples: pl.DataFrame, places: pl.DataFrame, condition: str) -> pl.Series:
-    """Which samples meet one condition, such as `country=FR,DE` or `year>=2020`."""
+    """Tell which samples meet one condition, such as `country=FR,DE` or `year>=2020`."""
     if not (found := _CONDITION.fullmatch(condition.strip())):
         raise InputError(
             f'--where cannot read "{condition}". Write a column, one of = != < <= > >=, and a '
@@ -133,10 +135,10 @@ def _meets(samples: pl.DataFrame, places: pl.DataFrame, condition: str) -> pl.Se
         name = re.sub(r" \(\w\w\)$", "", text) if fold(column) == "city" else text
         return (fold(column) == "country" and country_code(name)) or fold(name) or name
 
-    values = values.fill_null(NO_VALUE)
+    values = values.fill_null(_NO_VALUE)
     keys = {value: key(value) for value in values.unique().sort()}
     asked = [wanted] if key(wanted) in keys.values() else wanted.split(",")
-    sought = {key(each.strip(_QUOTES) or NO_VALUE): each for each in asked}
+    sought = {key(each.strip(_QUOTES) or _NO_VALUE): each for each in asked}
     if unknown := [each for own, each in sought.items() if own not in keys.values()]:
         some = ", ".join(list(keys)[:FEW_GROUPS]) + " and more" * (len(keys) > FEW_GROUPS)
         raise InputError(f"No sample has the {column} '{unknown[0].strip()}'. There are: {some}.")

@@ -5,13 +5,13 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from html import escape
+from itertools import groupby
 from math import ceil, floor
 from typing import Any, NamedTuple, Self
 
 import polars as pl
 
-from geotell.analysis.comparisons import Change
-from geotell.analysis.intervals import Interval
+from geotell.analysis.intervals import Change, Interval
 
 NOTHING = "–"
 
@@ -69,7 +69,7 @@ class Column:
 
     @property
     def full_heading(self) -> str:
-        """For a format with one row of headings."""
+        """The group and the heading in one, for a format with one row of headings."""
         if self.heading[:1].isdigit():
             return self.group.replace(" km", f" {self.heading} km")
         heading = "out of" if self.heading == "of" else self.heading
@@ -78,7 +78,7 @@ class Column:
 
 @dataclass(frozen=True)
 class Table:
-    """Each row holds a value for each column, and the keys that say what the row is about."""
+    """Rows that hold a value for each column, and keys that say what each row is about."""
 
     name: str
     title: str
@@ -89,19 +89,17 @@ class Table:
     """A template over a row's keys, as is `section`."""
     section: str = ""
     heading: str = "Setup"
-    """What stands above the labels."""
+    """The heading of the labels."""
 
     @cached_property
     def shown(self) -> list[Column]:
         return [column for column in self.columns if not column.optional]
 
-    def groups(self) -> list[tuple[str, int]]:
-        """Each upper heading, and how many columns it spans."""
-        spans: list[tuple[str, int]] = []
-        for column in self.shown:
-            joins = spans and column.group and spans[-1][0] == column.group
-            spans.append((column.group, spans.pop()[1] + 1 if joins else 1))
-        return spans
+    def groups(self) -> list[tuple[str, range]]:
+        """Return each upper heading, with the indices of the shown columns that it spans."""
+        runs = groupby(range(len(self.shown)), key=lambda n: self.shown[n].group or n)
+        spans = [list(indices) for _, indices in runs]
+        return [(self.shown[span[0]].group, range(span[0], span[-1] + 1)) for span in spans]
 
     @cached_property
     def lines(self) -> list[Line]:
@@ -128,7 +126,7 @@ class Table:
         return replace(self, columns=columns, rows=rows)
 
     def to_frame(self) -> pl.DataFrame:
-        """The keys, then each column. An estimate X comes with X_low and X_high."""
+        """Return the keys, then each column. An estimate X comes with X_low and X_high."""
         names = {column.name for column in self.columns}
         keys = [key for row in self.rows[:1] for key in row if key not in names]
         values = {key: [row[key] for row in self.rows] for key in keys}
@@ -145,7 +143,7 @@ class Table:
             return f"<td>{text}{cell.interval and f'<br><small>{cell.interval}</small>'}</td>"
 
         groups = "".join(
-            f'<th colspan="{span}">{group and f"<span>{escape(group)}</span>"}</th>'
+            f'<th colspan="{len(span)}">{group and f"<span>{escape(group)}</span>"}</th>'
             for group, span in self.groups()
         )
         headings = [self.heading, *(column.heading for column in self.shown)]
@@ -165,7 +163,7 @@ class Table:
 
 
 def _cells(column: Column, rows: Sequence[Row]) -> list[Cell]:
-    """A row that lacks some samples cannot be the best, and rows that all tie have no best."""
+    """Write a column. A row that lacks some samples is never best, nor are rows that all tie."""
     values = [row.get(column.name) for row in rows]
     cells = list(map(column.format, values))
     rivals = [n for n, row in enumerate(rows) if values[n] and "†" not in row.get("marks", "")]
@@ -177,7 +175,7 @@ def _cells(column: Column, rows: Sequence[Row]) -> list[Cell]:
 
 
 def number_of(value: Any) -> Any:
-    """An estimate's own value. Anything else is returned as it is."""
+    """Return an estimate's own value, and anything else as it is."""
     return value.value if isinstance(value, Interval) else value
 
 

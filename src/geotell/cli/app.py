@@ -13,8 +13,8 @@ import typer
 from typer.core import TyperCommand, TyperGroup
 
 from geotell import __version__
+from geotell.cli import manage, results
 from geotell.cli.console import WarningHandler, tell
-from geotell.cli.manage import COMMANDS as MANAGING
 from geotell.support.errors import GeotellError, InputError
 
 COMMAND_GROUPS = {
@@ -22,7 +22,8 @@ COMMAND_GROUPS = {
     "To benchmark models": ("demo", "dataset", "models", "run", "score", "report", "cues", "train"),
     "To manage and share runs": ("import", "export", "pack", "merge", "setups", "reparse"),
 }
-"""Each is the `command` of the module of its name, unless `cli.manage` has it."""
+"""Each is the `command` of the module of its name, unless `_GATHERED` has it."""
+_GATHERED = {**manage.COMMANDS, **results.COMMANDS}
 
 
 class _Command(TyperCommand):
@@ -46,7 +47,7 @@ class _Commands(TyperGroup):
     def get_command(self, ctx: object, cmd_name: str) -> Any:
         if cmd_name not in self.list_commands(ctx):
             return None
-        found = MANAGING.get(cmd_name) or import_module(f"geotell.cli.{cmd_name}").command
+        found = _GATHERED.get(cmd_name) or import_module(f"geotell.cli.{cmd_name}").command
         holder = typer.Typer(add_completion=False, rich_markup_mode=None)
         if isinstance(found, typer.Typer):
             for subcommand in found.registered_commands:

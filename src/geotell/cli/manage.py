@@ -25,7 +25,7 @@ _OutRun = Annotated[Path, option("RUN", "A new run, or one to add to.")]
 
 
 def _print_results(run: Path) -> None:
-    from geotell.cli.score import print_scores
+    from geotell.cli.results import print_scores
     from geotell.runs.scoring import score
 
     print_scores(score(run))

@@ -18,7 +18,7 @@ from geotell.cli.options import (
     Split,
     option,
 )
-from geotell.cli.score import print_scores
+from geotell.cli.results import print_scores
 from geotell.support.errors import InputError
 
 if TYPE_CHECKING:

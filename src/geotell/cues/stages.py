@@ -2,9 +2,8 @@
 
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
 
-from geotell.cues.text import STAGE_NAMES, reasoning_text, sentence_spans
+from geotell.cues.text import STAGE_NAMES, sentence_spans
 
 _SERVICE = (
     r"(?:(?:google|bing|apple|baidu|yandex) (?:maps?|earth|lens|images?|street[ -]?view)"
@@ -84,7 +83,7 @@ def claims_map_check(text: str) -> bool:
 
 
 def claimed_checks(text: str) -> Iterator[str]:
-    """The sentences that say it was done. A heading, a plan or advice makes no such claim."""
+    """Yield the sentences that claim a map check or a search. Headings, plans and advice do not."""
     if not _MENTION.search(text.lower()):
         return
     for start, end in sentence_spans(text):
@@ -102,20 +101,12 @@ def _is_claim(sentence: str) -> bool:
     return not _NOT_DONE.search(clause)
 
 
-@dataclass(frozen=True, slots=True)
-class Stages:
-    """A reply's own lines, by stage."""
+def split_stages(text: str) -> tuple[dict[str, list[str]], bool]:
+    """Sort the lines of a `reasoning_text` by stage, and tell whether it had such headings itself.
 
-    perception: str
-    analysis: str
-    verification: str
-    headed: bool
-    """Whether the model used these headings itself. If not, its sentences were sorted by rule."""
-
-
-def split_stages(reply: str, reasoning: str = "") -> Stages:
-    """Follows the reply's own headings where it has them."""
-    before, *sections = _HEADING.split(reasoning_text(reply, reasoning))
+    Sentences under no heading are sorted by rule.
+    """
+    before, *sections = _HEADING.split(text)
     headed = len({heading.lower() for heading in sections[::2]}) > 1
     lines: dict[str, list[str]] = {stage: [] for stage in STAGE_NAMES}
     unsorted = before if headed else "\n".join([before, *sections[1::2]])
@@ -124,9 +115,8 @@ def split_stages(reply: str, reasoning: str = "") -> Stages:
             lines[_stage_of(sentence)].append(sentence)
     if headed:
         for heading, body in zip(sections[::2], sections[1::2], strict=True):
-            lines[heading.lower()].append(body.strip())
-    perception, analysis, verification = ("\n".join(lines[stage]) for stage in STAGE_NAMES)
-    return Stages(perception, analysis, verification, headed)
+            lines[heading.lower()] += body.strip().splitlines()
+    return lines, headed
 
 
 def _stage_of(sentence: str) -> str:

@@ -2,14 +2,14 @@
 
 import json
 import re
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from itertools import cycle
 from math import ceil, floor, log10
 from typing import Any, NamedTuple
 
 import vl_convert
 
-from geotell.analysis.results import MARKS, Results
+from geotell.analysis.results import MARKS
 from geotell.analysis.table import Row, Table, number_of, visible
 from geotell.report.figures import FONT, LABEL_SIZE, LINE_HEIGHT, text_width, wrap
 
@@ -41,8 +41,6 @@ IN_THE_DARK = {
 Spec = dict[str, Any]
 Rows = Sequence[Spec]
 
-NEAREST_SHOWN_KM, FARTHEST_SHOWN_KM = 0.01, 20_100
-DASHED = {"type": "rule", "strokeDash": [4, 3]}
 NARROW = 480
 """The width under which panels go below each other."""
 
@@ -94,15 +92,10 @@ class Style(NamedTuple):
 Styles = Mapping[str, Style]
 
 
-def styles_of(names: Iterable[str]) -> dict[str, Style]:
-    pairs = zip(names, cycle(_SERIES_COLOURS), cycle(_SERIES_SHAPES))
-    return {name: Style(colour, shape) for name, colour, shape in pairs}
-
-
-def setup_styles(results: Results) -> dict[str, Style]:
-    """A setup has one colour and shape in every figure, and its label gives its n and marks."""
-    styles = styles_of(setup.name for setup in results.setups)
-    return {s.name: styles[s.name]._replace(label=s.label) for s in results.setups}
+def styles_of(labels: Mapping[str, str]) -> dict[str, Style]:
+    """Give each kind a colour and a shape of its own, and its label."""
+    styles = map(Style, cycle(_SERIES_COLOURS), cycle(_SERIES_SHAPES), labels.values())
+    return dict(zip(labels, styles, strict=True))
 
 
 def drawer(chart: Callable[[int], Spec], title: str = "") -> Callable[[int], str]:
@@ -138,12 +131,12 @@ def data(rows: Iterable[Mapping[str, object]]) -> Spec:
 
 
 def layer(mark: str | Spec, **encoding: Spec) -> Spec:
-    """A row's `tip` becomes its description, which the page shows on hover."""
+    """Make a layer. A row's `tip` becomes its description, which the page shows on hover."""
     return {"mark": mark, "encoding": {**encoding, "description": {"field": "tip"}}}
 
 
 def guide(mark: Spec, **where: Spec) -> Spec:
-    """A reference line or a label for one, at positions given as `datum`."""
+    """Make a reference line or a label for one, at positions given as `datum`."""
     return {"data": data([{}]), "mark": {"color": MUTED, "aria": False, **mark}, "encoding": where}
 
 
@@ -156,7 +149,7 @@ def share(field: str, title: str, most: float = 1) -> Spec:
 
 
 def logarithmic(field: str, title: str, values: Sequence[float], least: float = 0.001) -> Spec:
-    """An axis that holds the values. Those under `least` are at its end, which then says so."""
+    """Make an axis that holds the values. Any under `least` are at its end, which says so."""
     low = 10.0 ** floor(log10(max(min(values), least)))
     high = max(1.5 * max(values), 10 * low)
     ticks = [10.0**power for power in range(round(log10(low)), ceil(log10(high)))]
@@ -166,21 +159,22 @@ def logarithmic(field: str, title: str, values: Sequence[float], least: float = 
     return number(field, title, scale=scale, axis=axis | {"labelOverlap": "greedy"})
 
 
-def marks(table: Table, column: str, **fields: Callable[[Row], object]) -> Iterator[Spec]:
-    """A mark for each estimate in a column, with its row's values and `fields` made from them."""
+def marks(table: Table, column: str, **fields: Callable[[Row], object]) -> list[Spec]:
+    """Make a mark for each estimate in a column, with its row's values and more `fields`."""
+
+    def mark(row: Row) -> Spec:
+        text, interval, _ = written(row[column])
+        name = " ".join(part.format_map(row) for part in (table.section, table.label)).strip()
+        words = {"kind": row["setup"], "text": text, "tip": f"{name}: {text} {interval}"}
+        own = vars(row[column]) | {key: make(row) for key, make in fields.items()}
+        return {key: number_of(value) for key, value in row.items()} | words | own
+
     written = next(each.format for each in table.columns if each.name == column)
-    for row in table.rows:
-        if estimate := row.get(column):
-            text, interval, _ = written(estimate)
-            name = " ".join(part.format_map(row) for part in (table.section, table.label)).strip()
-            mark = {"kind": row["setup"], "text": text, "tip": f"{name}: {text} {interval}"}
-            mark |= {"value": estimate.value, "low": estimate.low, "high": estimate.high}
-            own = {key: make(row) for key, make in fields.items()}
-            yield {key: number_of(value) for key, value in row.items()} | mark | own
+    return [mark(row) for row in table.rows if row.get(column)]
 
 
 def _kinds(styles: Styles, rows: Rows, width: int) -> dict[str, Spec]:
-    """The channels that tell the rows' `kind` apart, with one legend."""
+    """Make the channels that tell the rows' `kind` apart, with one legend."""
     present = {row["kind"] for row in rows}
     shown = {kind: style for kind, style in styles.items() if kind in present}
     lines = [wrap(style.label or kind, width - 45) for kind, style in shown.items()]
@@ -199,7 +193,7 @@ def _kinds(styles: Styles, rows: Rows, width: int) -> dict[str, Spec]:
 
 
 def dots(rows: Rows, x: Spec, styles: Styles, width: int, *guides: Spec, step: int = 9) -> Spec:
-    """A panel for `in_rows`: each mark with its interval. Those of one row lie below each other."""
+    """Make a panel for `in_rows`, of marks with intervals. Those of one row are stacked."""
     style = _kinds(styles, rows, width)
     order = style["shape"]["scale"]["domain"]
     step *= len({row["row"] for row in rows}) < len(rows)
@@ -212,7 +206,7 @@ def dots(rows: Rows, x: Spec, styles: Styles, width: int, *guides: Spec, step: i
 
 
 def in_rows(labels: Sequence[str], width: int, *panels: Spec) -> Spec:
-    """Panels with a row for each label, which their data give as `row`. No label is cut short."""
+    """Lay out panels with a row for each label, which their data give as `row`, in full."""
     beside = len(panels) if width >= NARROW else 1
     lines = {label: wrap(label, min(230, width * (0.3 if beside > 1 else 0.4))) for label in labels}
     margin = 38 + max(text_width(line.strip()) for own in lines.values() for line in own)
@@ -234,21 +228,18 @@ def in_rows(labels: Sequence[str], width: int, *panels: Spec) -> Spec:
     y = {"field": "row", "type": "nominal", "scale": scale, "axis": axis}
 
     def plotted(place: int, panel: Spec) -> Spec:
+        for encoding in (each["encoding"] for each in panel["layer"]):
+            encoding["x"] = _wrapped(encoding["x"], plot)
         layers = [*panel["layer"], *[written] * (place % beside == 0)]
-        inner = {"data": panel["data"], "encoding": {"y": y}, "layer": _titled(layers, plot)}
+        inner = {"data": panel["data"], "encoding": {"y": y}, "layer": layers}
         return {"width": plot, "height": step * len(labels), "layer": [*panel["guides"], inner]}
 
     plots = [plotted(*each) for each in enumerate(panels)]
     return side_by_side(plots, beside) if len(plots) > 1 else plots[0]
 
 
-def _titled(value: Any, width: int) -> Any:
-    """Wrap the titles of the axes."""
-    if isinstance(value, list):
-        return [_titled(item, width) for item in value]
-    if isinstance(value, dict):
-        return {k: wrap(v, width) if k == "title" else _titled(v, width) for k, v in value.items()}
-    return value
+def _wrapped(axis: Spec, width: int) -> Spec:
+    return axis | {"title": wrap(axis["title"], width)}
 
 
 def side_by_side(panels: Sequence[Spec], across: int) -> Spec:
@@ -256,10 +247,11 @@ def side_by_side(panels: Sequence[Spec], across: int) -> Spec:
 
 
 def curves(
-    rows: Rows, x: Spec, y: Spec, styles: Styles, width: int, *more: Spec, line: Rows = ()
+    styles: Styles, rows: Rows, x: Spec, y: Spec, *more: Spec, width: int, line: Rows = ()
 ) -> Spec:
-    """Marks with upright intervals, and a line through those of each kind, or through `line`."""
+    """Draw marks with upright intervals, and a line through each kind's, or through `line`."""
     style, plot = _kinds(styles, rows, width), width - AXIS_WIDTH
+    x, y = _wrapped(x, plot), _wrapped(y, plot)
     path = {"type": "line", "strokeWidth": 1.5, "aria": False}
     ends = {"y": y | {"field": "low"}, "y2": {"field": "high"}, "stroke": style["stroke"]}
     joined = {"mark": path, "encoding": {"x": x, "y": y, "stroke": style["stroke"]}}
@@ -269,7 +261,7 @@ def curves(
         layer("point", x=x, y=y, **style),
     ]
     size = {"width": plot, "height": round(min(290, max(190, plot * 0.62)))}
-    return {"data": data(rows), **size, "layer": [*_titled(layers, plot), *more]}
+    return {"data": data(rows), **size, "layer": [*layers, *more]}
 
 
 def panel_width(width: int, across: int) -> int:

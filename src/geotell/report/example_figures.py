@@ -1,8 +1,8 @@
 """The two figures that are not charts: sample photos, and a reply laid out by stage."""
 
 import re
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Sequence
+from itertools import groupby
 from typing import NamedTuple
 
 import polars as pl
@@ -11,7 +11,7 @@ from geotell.analysis.table import km_text, visible
 from geotell.cues.text import STAGE_NAMES
 from geotell.report.cards import Card, Passage
 from geotell.report.charts import NARROW
-from geotell.report.explorer import GALLERY_SIZE, SampleEntry
+from geotell.report.explorer import SampleEntry
 from geotell.report.figures import FONT, Figure, text_width, wrap
 from geotell.report.templating import render
 
@@ -21,13 +21,7 @@ _MOST_CREDIT_LINES, _MOST_STAGE_LINES = 6, 16
 _COMFORTABLE_LENGTH = 2500
 
 
-class _Word(NamedTuple):
-    text: str
-    is_cue: bool
-
-
-@dataclass(frozen=True)
-class Example:
+class Example(NamedTuple):
     """The attempt that is laid out by stage."""
 
     entry: SampleEntry
@@ -38,10 +32,6 @@ class Example:
         km = self.card.km
         result = self.card.outcome if km is None else f"{km_text(km)} km from the truth"
         return f"{self.card.setup} on {self.entry.id}: {result}"
-
-
-def choose_gallery(entries: Sequence[SampleEntry]) -> list[SampleEntry]:
-    return [entry for entry in entries if entry.photo and entry.drawn][:GALLERY_SIZE]
 
 
 def choose_example(entries: Sequence[SampleEntry]) -> Example | None:
@@ -55,11 +45,7 @@ def choose_example(entries: Sequence[SampleEntry]) -> Example | None:
         return (*shown, bool(example.entry.photo), len(card.cues or ()))
 
     examples = (
-        Example(entry, card)
-        for entry in entries
-        if entry.drawn
-        for card in entry.cards
-        if card.cues or card.calls
+        Example(e, card) for e in entries if e.drawn for card in e.cards if card.cues or card.calls
     )
     return max(examples, key=merit, default=None)
 
@@ -83,8 +69,11 @@ def gallery_figure(gallery: Sequence[SampleEntry]) -> Figure:
 
 def stages_figure(example: Example) -> Figure:
     card = example.card
-    stages = {name: card.lines_in(stage) for stage, name in enumerate(STAGE_NAMES)}
-    remarks = [f"{call.label}: {call.request} → {call.result}" for call in card.calls]
+    stages: dict[str, list[list[Passage]]] = {name: [] for name in STAGE_NAMES}
+    for stage, passages in groupby(card.passages, key=lambda passage: passage.stage):
+        if stage is not None:
+            stages[STAGE_NAMES[stage]].append(list(passages))
+    remarks = [f"{label}: {request} → {result}" for label, request, result in card.calls]
     remarks += [NARRATED] * bool(card.narrated)
     stages[STAGE_NAMES[-1]] += [[Passage(remark, None, ())] for remark in remarks]
 
@@ -101,22 +90,20 @@ def stages_figure(example: Example) -> Figure:
     return Figure("figure-6-stages", {"": draw}, frame)
 
 
-def _wrapped(paragraphs: Sequence[Sequence[Passage]], width: int) -> list[list[_Word]]:
-    """Each line's words. A stage that would fill the page is cut short, and says so."""
-    lines: list[list[_Word]] = []
+def _wrapped(paragraphs: Sequence[Sequence[Passage]], width: int) -> list[list[tuple[str, bool]]]:
+    """List each line's words, and whether each is a cue. A stage too long for a page is cut."""
+    lines: list[list[tuple[str, bool]]] = []
     for paragraph in paragraphs or [[Passage("Nothing at this stage.", None, ())]]:
         lines.append([])
-        for word in _words(paragraph, width):
+        words = (
+            (piece, bool(passage.cues))
+            for passage in paragraph
+            for word in re.findall(r"\S+|\s", visible(passage.text))
+            for piece in (wrap(word, width, bold=True) if word.strip() else [" "])
+        )
+        for word in words:
             line = sum(text_width(text, bold=is_cue) for text, is_cue in [*lines[-1], word])
-            if line > width and word.text not in " ,.;:)":
+            if line > width and word[0] not in " ,.;:)":
                 lines.append([])
             lines[-1].append(word)
-    cut = [[_Word("[cut short]", False)]] * (len(lines) > _MOST_STAGE_LINES)
-    return lines[:_MOST_STAGE_LINES] + cut
-
-
-def _words(paragraph: Sequence[Passage], width: int) -> Iterator[_Word]:
-    for passage in paragraph:
-        for word in re.findall(r"\S+|\s", visible(passage.text)):
-            pieces = wrap(word, width, bold=True) if word.strip() else [" "]
-            yield from (_Word(piece, bool(passage.cues)) for piece in pieces)
+    return lines[:_MOST_STAGE_LINES] + [[("[cut short]", False)]] * (len(lines) > _MOST_STAGE_LINES)

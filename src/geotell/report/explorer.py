@@ -5,23 +5,21 @@ import logging
 import random
 import re
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field, replace
 from math import sqrt
 from typing import Any
 
 import polars as pl
 
-from geotell.analysis.comparisons import NO_DEFENCE
 from geotell.analysis.places import own_columns
+from geotell.analysis.table import Row
 from geotell.cues import offline
 from geotell.datasets.image_files import read_picture
 from geotell.geo.gazetteer import nearest_city
 from geotell.geo.names import fold
 from geotell.geo.point import Point, distance_km
-from geotell.media.photo.decode import thumbnail_jpeg
 from geotell.media.video.formats import is_video
-from geotell.report.cards import ORIGINAL, Card, SharedTexts, make_card, place_text, show_transcript
-from geotell.report.templating import jpeg_address, size_as_json
+from geotell.report.cards import ORIGINAL, Card, SharedTexts, place_text
+from geotell.report.templating import size_as_json, thumbnail
 from geotell.runs.pictures_seen import make_again, pictures_seen
 from geotell.runs.store.reader import Run
 from geotell.runs.store.records import Setup
@@ -35,7 +33,7 @@ MOST_ATTEMPTS = 10_000
 MOST_PHOTO_BYTES = 9_000_000
 MOST_TEXT_BYTES = 9_000_000
 WORST_MISSES = 10
-"""Of each setup. They are in the explorer whatever else is left out."""
+"""How many of each setup's worst misses are in the explorer, whatever else is left out."""
 
 _CREDIT_WORDS = {"credit", "attribution", "creator", "author", "owner", "photographer", "username"}
 _CREDIT_WORDS |= {"licence", "license", "copyright", "source", "url"}
@@ -47,26 +45,19 @@ _MOST_WARNINGS = 3
 _LOST = "Its photo cannot be found or read. “geotell report --dataset” can point at it."
 _NO_ROOM = "Its photo was left out to keep this page small."
 
-Row = Mapping[str, Any]
 
-
-@dataclass(frozen=True)
 class SampleEntry:
-    """A sample, and the attempts at it."""
+    """A sample and the attempts at it, with the attributes that report.js reads."""
 
-    id: str
-    place: str
-    credit: str
-    cards: Sequence[Card]
-    attempts: int
-    """How many the run has, which may be more than the cards of a worst miss."""
-    is_miss: bool = False
-    drawn: bool = False
-    """Whether it is part of the random draw. Only those may stand for the run."""
-    pictures: Mapping[str, str] = field(default_factory=dict)
-    """Their addresses, by the keys that the cards use."""
-    is_video: bool = False
-    why_no_photo: str = "The photos were left out of this report."
+    def __init__(self, sample: Row, credits: Sequence[str], cards: list[Card], tried: int) -> None:
+        self.id, self.place, self.credit = sample["id"], _place(sample), _credit(sample, credits)
+        # A worst miss may have fewer cards than attempts.
+        self.cards, self.attempts, self.is_miss = cards, tried, False
+        self.drawn = False
+        """Whether it is part of the random draw. Only those may stand for the run."""
+        self.pictures: dict[str, str] = {}
+        """Their addresses, by the keys that the cards use."""
+        self.is_video, self.why_no_photo = False, "The photos were left out of this report."
 
     @property
     def photo(self) -> str | None:
@@ -78,14 +69,10 @@ class SampleEntry:
 
 
 def choose_entries(
-    run: Run,
-    attempts: pl.DataFrame,
-    samples: pl.DataFrame,
-    texts: SharedTexts,
-    seed: int,
-    progress: Progress,
+    run: Run, attempts: pl.DataFrame, texts: SharedTexts, seed: int, progress: Progress
 ) -> list[SampleEntry]:
-    """Each setup's worst misses, and as many samples as fit. Those drawn at random come first."""
+    """Draw as many samples as fit, at random, and then add each setup's worst misses."""
+    samples = run.samples().join(attempts, on="id", how="semi", maintain_order="left")
     most = max(1, min(samples.height, MOST_ATTEMPTS * samples.height // attempts.height))
     drawn = samples["id"].gather(random.Random(seed).sample(range(samples.height), most)).to_list()
     misses = _worst_misses(attempts)
@@ -93,60 +80,48 @@ def choose_entries(
     tried = attempts.filter(wanted).rows_by_key("id", named=True)
     rows = samples.filter(wanted).rows_by_key("id", named=True, include_key=True, unique=True)
     credits = [name for name in own_columns(samples) if _CREDIT_WORDS & set(fold(name).split())]
+    label = run.cue_classifier in (None, offline.NAME)
 
-    def entry_of(sample_id: str, shown: Sequence[Row]) -> tuple[SampleEntry, int]:
-        sample, cards = rows[sample_id], _cards(run, shown, texts)
-        place, credit = _place(sample), _credit(sample, credits)
-        entry = SampleEntry(sample_id, place, credit, cards, len(tried[sample_id]))
-        return replace(entry, is_miss=sample_id in misses), size_as_json(entry.to_json(texts))
+    def entry_of(sample_id: str, only: Sequence[int] = ()) -> tuple[SampleEntry, int]:
+        """Return the entry with all its attempts, or `only` some, and its size in the page."""
+        shown = {a["attempt"]: a for a in tried[sample_id] if not only or a["attempt"] in only}
+        details, stored = run.details(shown), run.transcripts(shown)
+        cards = [
+            Card(a, details[key], stored.get(key, ()), texts, label) for key, a in shown.items()
+        ]
+        entry = SampleEntry(rows[sample_id], credits, cards, len(tried[sample_id]))
+        entry.is_miss = sample_id in misses
+        return entry, size_as_json(entry.to_json(texts))
 
     held: dict[str, tuple[SampleEntry, int]] = {}
     size = 0
     for sample_id, worst in misses.items():
         has_room = size + texts.size < _ROOM_FOR_MISSES * MOST_TEXT_BYTES
-        shown = [each for each in tried[sample_id] if has_room or each["attempt"] in worst]
-        held[sample_id] = entry_of(sample_id, shown)
+        held[sample_id] = entry_of(sample_id, () if has_room else worst)
         size += held[sample_id][1]
 
     entries: list[SampleEntry] = []
     for sample_id in drawn:
         entry, counted = held.get(sample_id, (None, 0))
         if entry is None or len(entry.cards) < entry.attempts:
-            entry, whole = entry_of(sample_id, tried[sample_id])
+            entry, whole = entry_of(sample_id)
             size += whole - counted
         if size + texts.size > MOST_TEXT_BYTES and entries:
             break
         held.pop(sample_id, None)
-        entries.append(replace(entry, drawn=True))
+        entry.drawn = True
+        entries.append(entry)
         progress("reading replies", len(entries), len(drawn))
     progress("reading replies", len(entries), len(entries))
     return entries + [entry for entry, _ in held.values()]
 
 
 def _worst_misses(attempts: pl.DataFrame) -> dict[str, list[int]]:
-    """The attempts' keys by sample: every setup's very worst, then their next worst, and so on."""
-    farthest = (
-        attempts.select("setup", "id", "attempt", "km")
-        .drop_nulls("km")
-        .filter(pl.col("km").rank("ordinal", descending=True).over("setup") <= WORST_MISSES)
-        .sort(pl.col("km").rank("ordinal", descending=True).over("setup"), "attempt")
-    )
-    return dict(farthest.group_by("id", maintain_order=True).agg("attempt").iter_rows())
-
-
-def _cards(run: Run, attempts: Sequence[Row], texts: SharedTexts) -> list[Card]:
-    keys = [attempt["attempt"] for attempt in attempts]
-    details, transcripts = run.details(keys), run.transcripts(keys)
-    label = run.cue_classifier in (None, offline.NAME)
-    return [
-        make_card(
-            attempt,
-            details[key],
-            show_transcript(transcripts.get(key, ()), attempt["defence"], texts),
-            label=label,
-        )
-        for key, attempt in zip(keys, attempts, strict=True)
-    ]
+    """List attempts' keys by sample: every setup's very worst, then their next worst, and so on."""
+    rank = pl.col("km").rank("ordinal", descending=True).over("setup")
+    answers = attempts.select("id", "attempt", rank=rank).filter(pl.col("rank") <= WORST_MISSES)
+    by_sample = answers.sort("rank", "attempt").group_by("id", maintain_order=True)
+    return dict(by_sample.agg("attempt").iter_rows())
 
 
 def _place(sample: Row) -> str:
@@ -159,7 +134,7 @@ def _place(sample: Row) -> str:
 
 
 def _credit(sample: Row, columns: Sequence[str]) -> str:
-    """A name or an address speaks for itself. A number needs its heading."""
+    """Join a sample's credits. A name or an address speaks for itself; a number gets a heading."""
     return " · ".join(
         value if re.search(r"[^\W\d]{2}", value) else f"{name.replace('_', ' ')}: {value}"
         for name in columns
@@ -167,94 +142,73 @@ def _credit(sample: Row, columns: Sequence[str]) -> str:
     )
 
 
-def with_pictures(
-    run: Run, entries: Sequence[SampleEntry], progress: Progress
-) -> list[SampleEntry]:
-    """For as many entries as fit: first those of the gallery, then the worst misses."""
+def add_pictures(run: Run, entries: Sequence[SampleEntry], progress: Progress) -> None:
+    """Give pictures to as many entries as fit: first the gallery, then the worst misses."""
     setups = {setup.name: setup for setup in run.setups()}
-    wanted = sum(1 + len(_keys(entry, setups)) for entry in entries)
-    side = max(_SMALLEST_SIDE, round(_LARGE_SIDE * min(1, sqrt(_MOST_LARGE_PICTURES / wanted))))
-    found: dict[str, SampleEntry] = {}
-    faults: list[str] = []
-    size, tried = 0, set[str]()
-    for entry in _by_need(entries, found):
-        if size >= MOST_PHOTO_BYTES:
-            break
-        tried.add(entry.id)
-        own_side = _LARGE_SIDE if len(found) < GALLERY_SIZE else side
-        if (shown := _with_own_pictures(run, entry, setups, own_side, faults)).pictures:
-            found[entry.id] = shown
-            size += sum(map(len, set(shown.pictures.values())))
-            progress("adding photos", len(found), len(entries))
+    wanted = 0
+    for entry in entries:
+        entry.why_no_photo = _NO_ROOM
+        remade = {_remade_key(card, setups[card.setup]) for card in entry.cards} - {None}
+        wanted += 1 + len(remade.union(*(card.pictures for card in entry.cards)))
+    small = max(_SMALLEST_SIDE, round(_LARGE_SIDE * min(1, sqrt(_MOST_LARGE_PICTURES / wanted))))
+    waiting, faults, found, size = list(entries), list[str](), 0, 0
+    while waiting and size < MOST_PHOTO_BYTES:
+        entry = waiting.pop(0)
+        faults += _add_own(run, entry, setups, _LARGE_SIDE if found < GALLERY_SIZE else small)
+        entry.why_no_photo = "" if entry.photo else _LOST
+        if entry.pictures:
+            found, size = found + 1, size + sum(map(len, set(entry.pictures.values())))
+            progress("adding photos", found, len(entries))
+            if found == GALLERY_SIZE:
+                waiting.sort(key=lambda entry: not entry.is_miss)
     if found:
-        progress("adding photos", len(found), len(found))
+        progress("adding photos", found, found)
     for fault in faults[:_MOST_WARNINGS]:
         log.warning("The report leaves out a picture of %s", fault)
     if len(faults) > _MOST_WARNINGS:
         log.warning("The report leaves out %d more pictures.", len(faults) - _MOST_WARNINGS)
-    return [
-        entry
-        if entry.photo
-        else replace(entry, why_no_photo=_LOST if entry.id in tried else _NO_ROOM)
-        for entry in (found.get(entry.id, entry) for entry in entries)
-    ]
+    if not any(entry.photo for entry in entries) and any(run.photo_digests().values()):
+        log.warning(
+            "The photos are no longer at %s. --dataset can point at them.", run.dataset.source
+        )
 
 
-def _by_need(
-    entries: Sequence[SampleEntry], found: Mapping[str, SampleEntry]
-) -> Iterator[SampleEntry]:
-    start = 0
-    while start < len(entries) and len(found) < GALLERY_SIZE:
-        yield entries[start]
-        start += 1
-    yield from sorted(entries[start:], key=lambda entry: not entry.is_miss)
-
-
-def _with_own_pictures(
-    run: Run, entry: SampleEntry, setups: Mapping[str, Setup], side: int, faults: list[str]
-) -> SampleEntry:
-    pictures: dict[str, str] = {}
+def _add_own(run: Run, entry: SampleEntry, setups: Mapping[str, Setup], side: int) -> Iterator[str]:
+    """Add a sample's photo and the pictures that its models saw. Yield what went wrong."""
     path = run.photo_path(entry.id)
     try:
         if path and is_video(path):
             from geotell.media.video.frames import sharp_frames
 
-            entry = replace(entry, is_video=True)
-            pictures[ORIGINAL] = jpeg_address(thumbnail_jpeg(sharp_frames(path, 1)[0].image, side))
+            entry.is_video = True
+            entry.pictures[ORIGINAL] = thumbnail(sharp_frames(path, 1)[0].image, side)
         elif path:
-            pictures[ORIGINAL] = jpeg_address(thumbnail_jpeg(read_picture(path), side))
+            entry.pictures[ORIGINAL] = thumbnail(read_picture(path), side)
     except PhotoError as error:
-        faults.append(f"{entry.id}: {error}")
-    cards, tried = [], set[str]()
+        yield f"{entry.id}: {error}"
+    tried = set[str]()
     for card in entry.cards:
         setup = setups[card.setup]
-        keys = set(card.transcript.pictures) - tried
-        if remade := _remade_key(card, setup):
-            card, keys = replace(card, remade=remade), {remade} - tried
-        tried |= keys
+        card.remade = _remade_key(card, setup) if entry.photo else None
+        keys = [key for key, part in card.pictures.items() if path or not part["source"]]
+        keys = sorted(set([card.remade] if card.remade else keys) - tried)
+        tried.update(keys)
         try:
-            if remade and keys and pictures:
-                (image, *_) = pictures_seen(run, setup, entry.id)
-                pictures[remade] = jpeg_address(thumbnail_jpeg(image, side))
-            elif keys and not remade:
-                parts = {key: card.transcript.pictures[key] for key in sorted(keys)}
-                parts = {key: p for key, p in parts.items() if path or not p["source"]}
-                made = make_again(run, setup, entry.id, list(parts.values()))
-                for key, picture in zip(parts, made, strict=True):
-                    pictures[key] = jpeg_address(thumbnail_jpeg(picture.data, side))
+            if keys and card.remade:
+                entry.pictures[card.remade] = thumbnail(
+                    pictures_seen(run, setup, entry.id)[0], side
+                )
+            elif keys:
+                made = make_again(run, setup, entry.id, [card.pictures[key] for key in keys])
+                entry.pictures |= {
+                    k: thumbnail(p.data, side) for k, p in zip(keys, made, strict=True)
+                }
         except PhotoError as error:
-            faults.append(f"{entry.id} for {setup.name}: {error}")
-        cards.append(card)
-    return replace(entry, cards=cards, pictures=pictures)
-
-
-def _keys(entry: SampleEntry, setups: Mapping[str, Setup]) -> set[str | None]:
-    remade = {_remade_key(card, setups[card.setup]) for card in entry.cards} - {None}
-    return remade.union(*(card.transcript.pictures for card in entry.cards))
+            yield f"{entry.id} for {setup.name}: {error}"
 
 
 def _remade_key(card: Card, setup: Setup) -> str | None:
-    """For a defended attempt from before transcripts. Setups with one key saw one picture."""
-    if card.transcript.seen or setup.defence == NO_DEFENCE or setup.is_imported:
+    """Name the picture of a defended attempt that has no transcript. One key is one picture."""
+    if card.seen or not card.defended or setup.is_imported:
         return None
     return json.dumps([setup.defence, *map(setup.settings.get, ("seed", "box_model"))])

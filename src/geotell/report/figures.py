@@ -50,7 +50,7 @@ class Figure:
     name: str
     """The stem of its file."""
     views: Mapping[str, Callable[[int], str]]
-    """By name, what draws each view at a width in pixels. The file holds the first."""
+    """The function that draws each view at a width in pixels, by name. The file holds the first."""
     data: pl.DataFrame
     note: str = ""
     """What its caption must add for this run."""
@@ -133,7 +133,7 @@ def save_figures(
 
 
 def _printed(figure: Figure, points: float, suffix: str) -> bytes:
-    """Exactly `points` wide: a narrower drawing is centred, and a wider one shrunk."""
+    """Draw a figure exactly `points` wide: centre a narrower drawing, and shrink a wider one."""
     import vl_convert
 
     pixels = round(points * LABEL_SIZE / _PRINTED_POINTS)
@@ -157,7 +157,7 @@ def _printed(figure: Figure, points: float, suffix: str) -> bytes:
 
 @cache
 def _embeddable(letter: str) -> str:
-    """A box in place of a letter whose installed font cannot go in a PDF, as colour emoji's."""
+    """Replace a letter with a box if its installed font cannot go in a PDF, like colour emoji."""
     import vl_convert
 
     texts = "".join(f'<text y="9" font-weight="{w}">{letter}</text>' for w in ("normal", "bold"))
@@ -170,5 +170,5 @@ def _embeddable(letter: str) -> str:
 
 
 def _as_csv(data: pl.DataFrame) -> bytes:
-    """Text that a spreadsheet would run as a formula gets an apostrophe."""
+    """Write CSV, with an apostrophe before any text that a spreadsheet would run as a formula."""
     return data.with_columns(pl.col(pl.String).str.replace(_FORMULA, "'$0")).write_csv().encode()

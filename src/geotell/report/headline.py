@@ -1,10 +1,10 @@
 """What the report opens with: a ranking, and two sentences on who leads."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from itertools import zip_longest
+from typing import NamedTuple
 
-from geotell.analysis.comparisons import Comparison, ComparisonKind
+from geotell.analysis.comparisons import Comparison
 from geotell.analysis.results import SetupScore
 from geotell.analysis.scores import Scores
 from geotell.analysis.table import POINTS, POINTS_CHANGE, number_of, p_text
@@ -12,12 +12,11 @@ from geotell.analysis.table import POINTS, POINTS_CHANGE, number_of, p_text
 _MOST_NAMED = 3
 
 
-@dataclass(frozen=True)
-class Headline:
+class Headline(NamedTuple):
     who_leads: str
     is_it_real: str
     ranks: Sequence[tuple[SetupScore, str]]
-    """Each with a remark on its lead over the next."""
+    """Each setup, with a remark on its lead over the next."""
 
 
 def headline(scores: Scores) -> Headline:
@@ -44,7 +43,7 @@ def headline(scores: Scores) -> Headline:
 
 
 def _verdict(first: SetupScore, rest: Sequence[SetupScore], scores: Scores) -> str:
-    """The lead is real only if it is so over every other model."""
+    """Say whether the lead is real, which it is only if it is so over every other model."""
     leads = scores.leads()
     if above := [other.name for other in rest if (other.name, first.name) in leads]:
         if all(leads[name, first.name].geoscore.value == 0 for name in above):
@@ -62,7 +61,7 @@ def _verdict(first: SetupScore, rest: Sequence[SetupScore], scores: Scores) -> s
 
 
 def _largest_effect(scores: Scores) -> str:
-    effects = scores.of_kind(ComparisonKind.EFFECT)
+    effects = scores.of_kind("effect")
     if not effects:
         return "It is the only model with results, so there is no lead to test."
     largest = max(effects, key=lambda each: (each.geoscore.significant, abs(each.geoscore.value)))
@@ -88,10 +87,9 @@ def _remark(lead: Comparison | None, scores: Scores) -> str:
     if lead is None:
         return "no lead shown over the next"
     shared = f", on {lead.n:,} shared samples" if lead.n < scores.samples else ""
-    real = (
-        "a real lead over the next" if lead.geoscore.significant else "too close to the next to say"
-    )
-    return real + shared
+    if lead.geoscore.significant:
+        return f"a real lead over the next{shared}"
+    return f"too close to the next to say{shared}"
 
 
 def _listed(names: Sequence[str]) -> str:

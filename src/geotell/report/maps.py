@@ -91,7 +91,7 @@ def _guesses(answers: pl.DataFrame) -> list[Spec]:
 
 
 def _region(samples: pl.DataFrame) -> Callable[[int], Spec] | None:
-    """A projection at any width for the part of the world that holds most samples, if small."""
+    """Return a projection, at any width, of the region that holds most samples, if it is small."""
     (west, east), (south, north) = (
         np.quantile(samples[name].to_numpy(), [_OUTLYING, 1 - _OUTLYING]).tolist()
         for name in ("true_lon", "true_lat")

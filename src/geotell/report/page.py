@@ -1,6 +1,5 @@
 """The report: one HTML file with a run's tables, figures and explorer."""
 
-import logging
 import re
 from dataclasses import field, replace
 from hashlib import sha256
@@ -12,28 +11,25 @@ from pydantic import field_validator
 
 from geotell.analysis.options import ScoreOptions
 from geotell.analysis.places import own_columns
-from geotell.analysis.scores import Scores, score_attempts
-from geotell.analysis.slicing import FEW_GROUPS, select_attempts
+from geotell.analysis.scores import Scores, fewer_leads, masked_cues
+from geotell.analysis.slicing import FEW_GROUPS
 from geotell.analysis.table import Table
-from geotell.analysis.tables import fewer_leads, masked_cues
 from geotell.cues.text import STAGE_NAMES
 from geotell.cues.types import CUE_TYPES
 from geotell.geo.names import fold
-from geotell.report import accuracy_figures as accuracy
-from geotell.report import effect_figures, example_figures, maps
+from geotell.report import example_figures, maps
 from geotell.report.cards import SharedTexts
 from geotell.report.charts import IN_THE_DARK
-from geotell.report.explorer import WORST_MISSES, choose_entries, with_pictures
-from geotell.report.figures import Figure, check_folder, for_a_page, save_figures
+from geotell.report.explorer import GALLERY_SIZE, WORST_MISSES, add_pictures, choose_entries
+from geotell.report.figures import check_folder, for_a_page, save_figures
 from geotell.report.headline import headline
+from geotell.report.result_figures import breakdown, result_figures
 from geotell.report.templating import write_page
-from geotell.runs.scoring import attempts_to_score, cues_of
+from geotell.runs.scoring import chosen_attempts, cues_of
 from geotell.runs.store.reader import Run
 from geotell.support.checking import checked
 from geotell.support.errors import InputError
 from geotell.support.progress import Progress, silent
-
-log = logging.getLogger(__name__)
 
 _MOST_COLUMNS_UNASKED = 6
 _MOST_ROWS = 2000
@@ -84,33 +80,30 @@ def write_report(
         run_key = sha256(bytes(run.folder.resolve())).hexdigest()[:16]
         if given.figures:
             check_folder(given.figures, run_key)
-        samples, dataset = run.samples(), run.dataset
-        attempts = select_attempts(attempts_to_score(run), samples, given)
-        if attempts.is_empty():
+        if (attempts := chosen_attempts(run, given)).is_empty():
             raise InputError(f"{run_folder} has no attempts to report yet.")
-        samples = samples.join(attempts, on="id", how="semi", maintain_order="left")
-        scores = score_attempts(attempts, samples, _with_breakdowns(given, samples))
-        setups, versions = {setup.name: setup for setup in run.setups()}, run.versions()
+        samples = run.samples().join(attempts, on="id", how="semi", maintain_order="left")
+        scores = Scores(attempts, samples, given, by=_breakdowns(given, samples))
+        dataset, setups, versions = run.dataset, {s.name: s for s in run.setups()}, run.versions()
         texts = SharedTexts()
-        entries = choose_entries(run, attempts, samples, texts, given.seed, progress)
+        entries = choose_entries(run, attempts, texts, given.seed, progress)
         # A large run's other replies would take too long to label.
         late = {c.attempt: c.cues for e in entries if e.drawn for c in e.cards if c.unlabelled}
         cues = cues_of(run, attempts, given, late)
-        scores = replace(scores, cues=lambda: cues, options=given)
+        scores.cues = lambda: cues
         if given.photos:
-            entries = with_pictures(run, entries, progress)
-            if not any(entry.photo for entry in entries) and any(run.photo_digests().values()):
-                log.warning(
-                    "The photos are no longer at %s. --dataset can point at them.", dataset.source
-                )
+            add_pictures(run, entries, progress)
 
-    gallery = example_figures.choose_gallery(entries)
+    gallery = [entry for entry in entries if entry.photo and entry.drawn][:GALLERY_SIZE]
     example = example_figures.choose_example(entries)
-    figures = _figures(attempts, samples, scores)
-    figures["gallery"] = example_figures.gallery_figure(gallery) if gallery else None
-    figures["stages"] = example_figures.stages_figure(example) if example else None
+    figures = result_figures(scores, attempts) | {
+        "dataset": maps.dataset_map(samples),
+        "guesses": maps.guess_map(attempts, scores),
+        "gallery": example_figures.gallery_figure(gallery) if gallery else None,
+        "stages": example_figures.stages_figure(example) if example else None,
+    }
     asked = [*map(fold, given.by or ["continent"])]
-    charted = {by: accuracy.breakdown(scores, by) for by in scores.breakdowns if fold(by) in asked}
+    charted = {by: breakdown(scores, by) for by in scores.breakdowns if fold(by) in asked}
     tables = [*scores.tables(), masked_cues(scores)]
     progress("drawing figures", 0, 1)
     if given.figures:
@@ -152,39 +145,15 @@ def write_report(
     progress("drawing figures", 1, 1)
 
 
-def _with_breakdowns(options: ScoreOptions, samples: pl.DataFrame) -> ScoreOptions:
+def _breakdowns(options: ScoreOptions, samples: pl.DataFrame) -> list[str]:
     """Add those that need no asking: by place, and by the columns that make a few groups."""
     most = min(FEW_GROUPS, samples.height // 4)
     few = [name for name in own_columns(samples) if 1 < samples[name].n_unique() <= most]
     columns = ["continent", "country", *few[:_MOST_COLUMNS_UNASKED], *options.by]
-    by = tuple({fold(column): column for column in columns}.values())
-    kept = {name: getattr(options, name) for name in ("bins", "resample_by", "seed", "thresholds")}
-    return ScoreOptions(by=by, sort=options.sort, **kept)
+    return list({fold(column): column for column in columns}.values())
 
 
 def _shortened(table: Table) -> Table:
     note = f"Only the first {_MOST_ROWS:,} rows. “geotell score” has all {len(table.rows):,}."
     notes = [*table.notes, *[note] * (len(table.rows) > _MOST_ROWS)]
     return replace(table, rows=table.rows[:_MOST_ROWS], notes=notes)
-
-
-def _figures(
-    attempts: pl.DataFrame, samples: pl.DataFrame, scores: Scores
-) -> dict[str, Figure | None]:
-    by_setup = attempts.select("setup", "km").partition_by("setup", as_dict=True)
-    errors = {name: own["km"].drop_nulls().sort().to_numpy() for (name,), own in by_setup.items()}
-    return {
-        "dataset": maps.dataset_map(samples),
-        "distance": accuracy.accuracy_by_distance(scores, errors),
-        "averages": accuracy.mean_against_median(scores),
-        "histogram": accuracy.error_histogram(scores, errors),
-        "cost": accuracy.cost_against_accuracy(scores),
-        "calibration": accuracy.calibration(scores),
-        "risk": accuracy.risk_against_coverage(scores),
-        "guesses": maps.guess_map(attempts, scores),
-        "changes": effect_figures.changes(scores),
-        "privacy": effect_figures.privacy_against_cost(scores),
-        "protection": effect_figures.protection_against_price(scores),
-        "cue_frequency": effect_figures.cue_frequency(scores),
-        "cue_error": effect_figures.error_by_cue(scores),
-    }

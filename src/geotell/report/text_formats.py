@@ -39,7 +39,7 @@ _MOST_WAITING_FLOATS = 8
 
 
 def as_text(table: Table, width: int) -> str:
-    """Intervals go under their figures where there is room, and otherwise in a second table."""
+    """Write a table for a terminal, with the intervals in a second one if they do not fit."""
     figures = replace(table, columns=[_only(column, "text") for column in table.shown])
     ranged = [c for n, c in enumerate(table.shown) if any(x.cells[n].interval for x in table.lines)]
     labels = _label_width(table) if _fits(figures, width) else 0
@@ -58,28 +58,26 @@ def as_text(table: Table, width: int) -> str:
 
 
 def _only(column: Column, part: str) -> Column:
-    """The column with just one part of each cell."""
-
-    def cell(value: object) -> Cell:
-        return Cell(getattr(column.format(value), part))
-
-    return replace(column, format=cell, best=None)
+    """Keep just one part of each of a column's cells."""
+    return replace(
+        column, format=lambda value: Cell(getattr(column.format(value), part)), best=None
+    )
 
 
 def _parts(table: Table, room: int, gap: int) -> Iterator[Table]:
     """Cut a table between groups of columns, so that each part's figures fit in `room`."""
-    widths, start, end = _widths(table, gap), 0, 0
+    widths, start = _widths(table, gap), 0
     for _, span in table.groups():
-        for step in [span] if sum(widths[end : end + span]) <= room else [1] * span:
-            if end > start and sum(widths[start : end + step]) > room:
-                yield replace(table, columns=table.shown[start:end])
-                start = end
-            end += step
-    yield replace(table, columns=table.shown[start:end])
+        is_whole = sum(widths[n] for n in span) <= room
+        for first, last in [(span[0], span[-1])] if is_whole else zip(span, span, strict=True):
+            if first > start and sum(widths[start : last + 1]) > room:
+                yield replace(table, columns=table.shown[start:first])
+                start = first
+    yield replace(table, columns=table.shown[start:])
 
 
 def _grids(table: Table, width: int) -> list[str]:
-    """The groups of columns that do not fit go on underneath."""
+    """Draw a table. The groups of columns that do not fit go on underneath."""
     long_table = len(table.rows) > _MOST_ROWS_OF_TWO_LINES
     labels = _label_width(table) if long_table and _label_width(table) <= width / 3 else 0
     grids = [_grid(part, width) for part in _parts(table, width - labels, gap=1)]
@@ -95,42 +93,38 @@ def _label_width(table: Table) -> int:
 
 
 def _widths(table: Table, gap: int) -> list[int]:
-    """Of the columns of figures, each with the gap before it."""
+    """Measure the columns of figures, each with the gap before it."""
     widths = [
         gap + max(len(column.heading), *(len(t) for c in cells for t in (c.text, c.interval)))
         for column, *cells in zip(table.shown, *(line.cells for line in table.lines), strict=True)
     ]
-    start = 0
     for group, span in table.groups():
-        widths[start] += max(0, gap + len(group) - sum(widths[start : start + span]))
-        start += span
+        widths[span[0]] += max(0, gap + len(group) - sum(widths[n] for n in span))
     return widths
 
 
 def _fits(table: Table, width: int) -> bool:
-    """With each label beside its figures."""
+    """Tell whether each label has room beside its figures."""
     return _label_width(table) + sum(_widths(table, gap=1)) <= width
 
 
 def _grid(table: Table, width: int) -> list[str]:
-    """If the labels do not fit beside the figures, each gets a line of its own."""
+    """Draw one part of a table. A label with no room beside its figures gets its own line."""
     inline = _fits(table, width)
     room = _label_width(table) if inline else 0
     gap = 2 if room + sum(_widths(table, 2)) <= width else 1
     widths = _widths(table, gap)
-    if not inline:
-        room = max(0, width - sum(widths))
+    room = room if inline else max(0, width - sum(widths))
 
     def line(label: str, cells: Sequence[str]) -> str:
         figures = "".join(text.rjust(size) for text, size in zip(cells, widths, strict=True))
         return label + " " * (room - cell_len(label)) + figures
 
-    upper, start = " " * room, 0
+    upper = " " * room
     for group, span in table.groups():
-        size = sum(widths[start : start + span]) - gap
+        size = sum(widths[n] for n in span) - gap
         ruled = f" {group} ".center(size, "─") if group and size >= len(group) + 4 else group
         upper += ruled.rjust(size + gap)
-        start += span
     heading = table.heading if cell_len(table.heading) <= room else ""
     rule = "─" * (room + sum(widths))
     lines = [rule, upper, line(heading, [column.heading for column in table.shown]), rule]
@@ -160,7 +154,7 @@ def as_markdown(table: Table) -> str:
 
 
 def as_latex(table: Table) -> str:
-    """Floats as wide as the text, in one or two columns. Needs booktabs and graphicx.
+    """Write floats as wide as the text, in one or two columns. They need booktabs and graphicx.
 
     A table that is too long or too wide for one float goes on in others.
     """
@@ -188,12 +182,10 @@ def as_latex(table: Table) -> str:
 
 
 def _tabulars(table: Table) -> Iterator[list[str]]:
-    """A page's worth of rows at a time, each under the headings."""
-    spans, rules, start = [""], "", 2
-    for group, span in table.groups():
-        spans.append(rf"\multicolumn{{{span}}}{{c}}{{{_latex(group)}}}")
-        rules += rf"\cmidrule(lr){{{start}-{start + span - 1}}}" if group else ""
-        start += span
+    """Write a page's worth of rows at a time, each under the headings."""
+    groups = table.groups()
+    spans = ["", *(rf"\multicolumn{{{len(span)}}}{{c}}{{{_latex(name)}}}" for name, span in groups)]
+    rules = "".join(rf"\cmidrule(lr){{{s[0] + 2}-{s[-1] + 2}}}" for name, s in groups if name)
     headings = _latex_row([*map(_latex, [table.heading, *(c.heading for c in table.shown)])])
     head = [r"\begin{tabular}{@{}l" + "r" * len(table.shown) + "@{}}", r"\toprule"]
     head += [*[_latex_row(spans), rules] * bool(rules), headings, r"\midrule"]
@@ -208,7 +200,7 @@ def _tabulars(table: Table) -> Iterator[list[str]]:
 
 
 def _latex_rows(line: Line) -> Iterator[str]:
-    """A long label goes on beside the intervals."""
+    """Write one row. A long label goes on beside the intervals."""
     for text in filter(None, wrap(line.section, 3 * _LATEX_LABEL_WIDTH)):
         span = len(line.cells) + 1
         yield _latex_row([rf"\multicolumn{{{span}}}{{@{{}}l}}{{\itshape {_latex(text)}}}"])
@@ -228,7 +220,7 @@ def _latex_row(cells: Sequence[str]) -> str:
 
 
 def _latex(text: str) -> str:
-    """A letter that pdfLaTeX lacks loses its accents, or else is written as its code."""
+    """Escape text. A letter that pdfLaTeX lacks loses its accents, or else becomes its code."""
 
     def letter(given: str) -> str:
         if given in _LATEX_ESCAPES or _LATEX_LETTER.match(given):

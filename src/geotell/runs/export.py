@@ -18,10 +18,10 @@ import polars as pl
 from geotell import __version__
 from geotell.analysis.columns import SAMPLE_COLUMNS
 from geotell.analysis.places import true_places
+from geotell.analysis.slicing import HAS_RESULT
 from geotell.datasets.manifests import with_own_pictures
 from geotell.datasets.sample import Dataset
-from geotell.geo.names import countries
-from geotell.replies.outcome import Outcome
+from geotell.runs.scoring import attempts_to_score
 from geotell.runs.store import packs
 from geotell.runs.store.database import explained, temporary_database
 from geotell.runs.store.photos import stamp_of
@@ -57,14 +57,15 @@ _PICTURE_COLUMNS = pl.Schema(
     {"id": pl.String(), "sha256": pl.String(), "media_type": pl.String()}
     | {"width": pl.Int64(), "height": pl.Int64(), "data": pl.Binary()}
 )
+_ANOTHER_MODEL = "The service answered with another model than the one asked."
 _CARD = Path(__file__).with_name("pack_card.md")
 _WITH_PHOTOS = "The dataset's files, unchanged and under their makers' licences"
 
 
 def export(run_folder: Path | str, out: Path | str, *, setups: Iterable[str] | str = ()) -> int:
-    """The ending of `out` chooses CSV, JSON Lines, Parquet or GeoJSON. Returns the row count.
+    """Write a run's attempts as CSV, JSON Lines, Parquet or GeoJSON, by the ending of `out`.
 
-    `setups` keeps to those rows of the table. Only JSON Lines holds the transcripts.
+    Return how many. `setups` keeps to those rows of the table. Only JSON Lines has transcripts.
     """
     out = as_path(out)
     write = _WRITERS.get(out.suffix.lower())
@@ -74,7 +75,7 @@ def export(run_folder: Path | str, out: Path | str, *, setups: Iterable[str] | s
         sources = (run.dataset.source, run.photos.source) if out.exists() else ()
         if any(map(out.samefile, filter(Path.exists, sources))):
             raise InputError(f"{out} is the run's dataset. Choose another --out.")
-        attempts = run.attempts()
+        attempts = attempts_to_score(run)
         try:
             with replacing(out) as scratch:
                 write(run, attempts, scratch)
@@ -87,12 +88,9 @@ def _truth(run: Run, taken: Iterable[str]) -> pl.DataFrame:
     """Return each sample's true place and file, and the dataset's own columns."""
     samples = run.samples()
     places = true_places(samples, locate=True)
-    names = {country.code: country.name for country in countries()}
-    located = places["truth_country"].replace_strict(names, default=None, return_dtype=pl.String)
-    truth = samples.select(
-        *("id", "true_city", pl.col("true_country").fill_null(located)),
-        *(places["truth_continent"].alias("true_continent"), "file"),
-    )
+    country = pl.col("true_country").fill_null(places["country_name"])
+    continent = places["truth_continent"].alias("true_continent")
+    truth = samples.select("id", "true_city", country, continent, "file")
     taken = {*taken, *truth.columns}
     for column in samples.drop(SAMPLE_COLUMNS.names()):
         while column.name in taken:
@@ -105,11 +103,12 @@ def _truth(run: Run, taken: Iterable[str]) -> pl.DataFrame:
 def _attempt_rows(run: Run, attempts: pl.DataFrame) -> Iterator[tuple[pl.Series, pl.DataFrame]]:
     """Yield keys and rows a few at a time, since a large run's replies do not fit in memory."""
     # An error is missing data, which a mean in a notebook must not take for a miss.
-    score = pl.when(pl.col("outcome") != Outcome.ERROR).then("geoscore")
-    attempts = attempts.with_columns(score).rename(packs.GUESSED)
+    attempts = attempts.with_columns(pl.when(HAS_RESULT).then("geoscore")).rename(packs.GUESSED)
     truth = _truth(run, (*attempts.columns, *_RESERVED))
     last = truth.columns[3:]
     classifier = pl.when(pl.col("cues").is_not_null()).then(pl.lit(run.cue_classifier, pl.String))
+    # Only `attempts_to_score` makes an error with no stored cause.
+    error = pl.col("error").fill_null(pl.when(~HAS_RESULT).then(pl.lit(_ANOTHER_MODEL)))
     for start in range(0, max(attempts.height, 1), _ROWS_AT_A_TIME):
         part = attempts.slice(start, _ROWS_AT_A_TIME).join(truth, on="id", maintain_order="left")
         texts = list(map(_texts, run.details(part["attempt"]).values()))
@@ -117,7 +116,7 @@ def _attempt_rows(run: Run, attempts: pl.DataFrame) -> Iterator[tuple[pl.Series,
         rows = part.select(*_FIRST_COLUMNS, *middle, cue_classifier=classifier).hstack(
             pl.DataFrame(texts, dict.fromkeys(_TEXT_COLUMNS, pl.String), orient="row")
         )
-        yield part["attempt"], rows.hstack([part[name] for name in last])
+        yield part["attempt"], rows.with_columns(error).hstack([part[name] for name in last])
 
 
 def _texts(found: Details) -> tuple[str | None, ...]:
@@ -170,11 +169,9 @@ def _write_geojson(run: Run, attempts: pl.DataFrame, path: Path) -> None:
         file.write('{"type": "FeatureCollection", "features": [')
         for number, row in enumerate(rows):
             truth, guess = [row["true_lon"], row["true_lat"]], [row["lon"], row["lat"]]
-            geometry = (
-                {"type": "Point", "coordinates": truth}
-                if row["lat"] is None
-                else {"type": "LineString", "coordinates": [truth, guess]}
-            )
+            geometry = {"type": "LineString", "coordinates": [truth, guess]}
+            if row["lat"] is None:
+                geometry = {"type": "Point", "coordinates": truth}
             feature = {"type": "Feature", "geometry": geometry, "properties": row}
             file.write(("," if number else "") + "\n" + json.dumps(feature))
         file.write("\n]}\n")
@@ -288,7 +285,7 @@ def _hidden(known: re.Pattern[str], value: Any) -> Any:
 
 
 def _write_pack(run: Run, folder: Path, with_photos: bool) -> int:
-    attempts, samples = run.attempts(), run.samples()
+    attempts, samples = attempts_to_score(run), run.samples()
     _save(pl.concat(_with_the_rest(run, attempts)), folder / packs.ATTEMPTS)
     _save(samples, folder / packs.SAMPLES)
     pictures = run.db.execute(
@@ -311,7 +308,7 @@ def _write_pack(run: Run, folder: Path, with_photos: bool) -> int:
 
     counts = attempts.group_by(
         pl.col("setup").str.replace_all(r"[\\|`*_<>\[\]&]", r"\$0"), maintain_order=True
-    ).agg(pl.len(), (pl.col("outcome") == "error").sum())
+    ).agg(pl.len(), (~HAS_RESULT).sum())
     card = _CARD.read_text("utf-8").format(
         attempts=attempts.height,
         samples=samples.height,

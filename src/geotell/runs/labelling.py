@@ -68,9 +68,9 @@ def label_cues(
     progress: Progress = silent,
     setups: Iterable[str] | str = (),
 ) -> Labelling:
-    """The labels replace any earlier ones. A judge's replies are kept, and paid for once.
+    """Label a run's reasoning with the cue types, in place of any earlier labels.
 
-    `setups` keeps to those rows of the table.
+    A judge's replies are kept, and paid for once. `setups` keeps to those rows of the table.
     """
     if judge is None:
         with writing(run_folder) as writer:
@@ -98,7 +98,7 @@ def estimate_labelling(
     catalogue: Path | str | None = None,
     setups: Iterable[str] | str = (),
 ) -> LabellingEstimate:
-    """The requests and cost of `label_cues`. It sends nothing, changes nothing and needs no key."""
+    """Estimate the requests and cost of `label_cues`, with no key and no change to the run."""
     with Run.open(run_folder, setups=setups) as run:
         if judge is None:
             return LabellingEstimate(offline.NAME, sum(1 for _ in run.reasonings()))
@@ -129,7 +129,7 @@ def _open_judge(
 def _store(
     writer: RunWriter, classifier: str, labels: Sequence[tuple[int, Sequence[Evidence]]]
 ) -> None:
-    """Another classifier's labels stay until there is a first one to take their place."""
+    """Store labels. Another classifier's stay until there is a first one to take their place."""
     if (earlier := writer.cue_classifier) != classifier:
         writer.start_labelling(classifier)
         if earlier:
@@ -159,8 +159,7 @@ async def _label_by_judge(
 
     def keep(keys: Sequence[int], text: str, verdict: str) -> None:
         nonlocal labelled, unreadable
-        evidence = read_judgement(verdict, text)
-        if evidence is None:
+        if (evidence := read_judgement(verdict, text)) is None:
             unreadable += len(keys)
         else:
             _store(writer, classifier, [(key, evidence) for key in keys])
@@ -201,7 +200,7 @@ async def _label_by_judge(
 
 
 def _request_name(judge: NamedModel, text: str) -> str:
-    """Stored runs hold replies under these names, so a change here has them paid for again."""
+    """Name a request. Runs hold replies under these names, so a change has them paid for again."""
     profile, prompt = judge.locator.profile, judge_prompt(text)
     words = {"name": prompt.name, "user": prompt.user, "system": prompt.system}
     request = [profile.name, profile.identity, words]

@@ -1,7 +1,7 @@
 """Scores a stored run, or a data frame of guesses."""
 
 from collections.abc import Mapping, Sequence
-from functools import cache
+from functools import cache, partial
 from os import PathLike
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -12,7 +12,7 @@ import polars as pl
 from geotell.analysis.columns import ATTEMPT_COLUMNS
 from geotell.analysis.cues import Cues, summarise_cues
 from geotell.analysis.options import ScoreOptions
-from geotell.analysis.scores import Scores, score_attempts
+from geotell.analysis.scores import Scores
 from geotell.analysis.slicing import select_attempts
 from geotell.cues import offline
 from geotell.cues.types import cues_in
@@ -26,7 +26,7 @@ Labels = Mapping[int, Sequence[str] | None]
 
 
 def score(run_folder: Any, *, truth: Any = None, **options: Any) -> Scores:
-    """The results of a run, finished or not, or of a polars or pandas frame of guesses.
+    """Score a run, finished or not, or a polars or pandas frame of guesses.
 
     A frame has the columns that `import_replies` reads, such as `id`, `lat` and `lon`, and may name
     its models in `setup` or `model`. It holds `true_lat` and `true_lon`, or `truth` is a dataset.
@@ -50,18 +50,22 @@ def score(run_folder: Any, *, truth: Any = None, **options: Any) -> Scores:
 
 
 def _score_run(folder: Path, options: ScoreOptions) -> Scores:
-    @cache
-    def cues() -> Cues:
-        with Run.open(folder, setups=options.setups) as run:
-            attempts = select_attempts(attempts_to_score(run), run.samples(), options)
-            return cues_of(run, attempts, options)
-
     with Run.open(folder, setups=options.setups) as run:
-        return score_attempts(attempts_to_score(run), run.samples(), options, cues)
+        cues = cache(partial(analyse_cues, folder, options))
+        return Scores(chosen_attempts(run, options), run.samples(), options, cues)
+
+
+def analyse_cues(folder: Path, options: ScoreOptions) -> Cues:
+    with Run.open(folder, setups=options.setups) as run:
+        return cues_of(run, chosen_attempts(run, options), options)
+
+
+def chosen_attempts(run: Run, options: ScoreOptions) -> pl.DataFrame:
+    return select_attempts(attempts_to_score(run), run.samples(), options)
 
 
 def attempts_to_score(run: Run) -> pl.DataFrame:
-    """A reply that a service took from another model than the one asked counts as an error."""
+    """Read the attempts. One that a vendor gave to another model than the one asked is an error."""
     attempts = run.attempts()
     wrong = [
         (pl.col("model") == asked) & (pl.col("served_model") == served)
@@ -78,7 +82,7 @@ def attempts_to_score(run: Run) -> pl.DataFrame:
 def cues_of(
     run: Run, attempts: pl.DataFrame, options: ScoreOptions, late: Labels | None = None
 ) -> Cues:
-    """Replies that were never labelled get the labels in `late`, or else the offline rules'."""
+    """Analyse the cues. Unlabelled replies get the labels in `late`, or else the offline rules'."""
     classifier, warning = run.cue_classifier or offline.NAME, ""
     if classifier == offline.NAME:
         texts = run.reasonings(only_unlabelled=True) if late is None else ()
@@ -90,8 +94,7 @@ def cues_of(
             f"The {classifier} has not labelled {missing:,} of the replies that give reasons, so "
             "their cues count nowhere. “geotell cues --judge” does the rest."
         )
-    rows = summarise_cues(attempts, run.samples(), options.seed, options.resample_by)
-    return Cues(rows, classifier, warning)
+    return Cues(tuple(summarise_cues(attempts, run.samples(), options)), classifier, warning)
 
 
 def _imported(guesses: Any, truth: Any, scratch: Path) -> Path:
