@@ -87,7 +87,6 @@ def write_countries(geonames):
             "name": name,
             "continent": continents[country["continentcode"]]["name"],
             "iso3": country["iso3"],
-            "capital": country["capital"].strip(),
             "population": country["population"],
             "other_names": sorted(names),
         }

@@ -8,9 +8,9 @@ import pytest
 from geotell.geo.point import Point
 from geotell.messages import Stop
 from geotell.replies.boxes import read_boxes
-from geotell.replies.marks import is_mark
+from geotell.replies.marks import is_mark, split_thinking
 from geotell.replies.outcome import Outcome
-from geotell.replies.reply import read_reply, split_thinking
+from geotell.replies.reply import read_reply
 
 LIMA = (-12.05, -77.04)
 DRAFT = "Perhaps Oslo, latitude 59.9139, longitude 10.7522."

@@ -6,8 +6,9 @@ from hypothesis import strategies as st
 
 from geotell.geo.point import Point, distance_km
 from geotell.messages import Stop
+from geotell.replies.marks import split_thinking
 from geotell.replies.outcome import Outcome
-from geotell.replies.reply import read_reply, split_thinking
+from geotell.replies.reply import read_reply
 
 LIMA = '{"latitude": -12.05, "longitude": -77.04, "city": "Lima", "country": "Peru"}'
 OSLO = '{"latitude": 59.91, "longitude": 10.75, "city": "Oslo", "country": "Norway"}'
@@ -305,7 +306,7 @@ def test_without_a_city_nothing_is_placed(text):
 
 
 def test_thinking_is_kept_apart():
-    answer, thinking = split_thinking("<think>palms</think>Lima")
+    answer, thinking, *_ = split_thinking("<think>palms</think>Lima")
     assert (answer.strip(), thinking) == ("Lima", "palms")
 
 

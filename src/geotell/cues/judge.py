@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 from geotell.cues.types import CUE_TYPES, Evidence
 from geotell.messages import Prompt
-from geotell.replies.reply import split_thinking
+from geotell.replies.marks import split_thinking
 
 _DEFINITIONS = "\n".join(f"- {cue}: {definition}" for cue, definition in CUE_TYPES.items())
 
@@ -40,20 +40,17 @@ _QUOTE_KEYS = ("quote", "quotes", "evidence", "words", "text")
 
 
 def judge_prompt(text: str) -> Prompt:
-    """The question for the judge, which sees no picture."""
+    """Write the question for the judge, which sees no picture."""
     return Prompt("judge", f"<text>\n{text}\n</text>", _SYSTEM)
 
 
 def read_judgement(reply_text: str, text: str) -> list[Evidence] | None:
-    """The judge's labels for `text`, or None if its reply holds no whole list of known types.
+    """Read the judge's labels for `text`. None if its reply holds no whole list of known types.
 
     A label whose quote is not in the text is kept, with no words.
     """
-    answer, _ = split_thinking(reply_text)
-    for value in reversed(list(_json_values(answer))):
-        labels = _labels(value)
-        if labels is None:
-            continue
+    values = _json_values(split_thinking(reply_text).answer)
+    for labels in reversed([found for found in map(_labels, values) if found is not None]):
         known = [_placed(cue, quote, text) for name, quote in labels if (cue := _cue_named(name))]
         if known or not labels:
             return sorted(dict.fromkeys(known), key=lambda evidence: evidence.start)
@@ -70,25 +67,20 @@ def _json_values(text: str) -> Iterator[object]:
         try:
             value, position = decoder.raw_decode(text, start.start())
         except (ValueError, RecursionError):
-            position = start.end()
-        else:
-            yield value
+            value, position = None, start.end()
+        yield value
 
 
 def _labels(value: object) -> list[tuple[str, object]] | None:
-    """Type names and quotes, from a list of objects, a list of names, or a mapping of names."""
+    """Read type names and quotes from a list of objects, a list of names or a mapping of names."""
     if isinstance(value, dict):
         value = next((value[key] for key in ("cues", "labels", "types") if key in value), value)
     if isinstance(value, dict) and any(map(_cue_named, value)):
         return [(name, quote) for name, quote in value.items() if quote]
     if not isinstance(value, list):
         return None
-    return [
-        (str(_first(item, _TYPE_KEYS)), _first(item, _QUOTE_KEYS))
-        if isinstance(item, dict)
-        else (str(item), None)
-        for item in value
-    ]
+    items = [item if isinstance(item, dict) else {"type": item} for item in value]
+    return [(str(_first(item, _TYPE_KEYS)), _first(item, _QUOTE_KEYS)) for item in items]
 
 
 def _first(item: dict[str, object], keys: tuple[str, ...]) -> object:

@@ -7,15 +7,20 @@ of the place that it has guessed.
 
 import re
 import tomllib
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
 from functools import cache, lru_cache
 from importlib.resources import files
 
 from geotell.cues.text import sentence_spans
 from geotell.cues.types import Evidence
 
+NAME = "offline rules v1"
+
 Span = tuple[int, int]
+Stems = tuple[str, ...]
+Entries = Sequence[tuple[Stems, str]]
+"""Words of the vocabulary, each group with its type of cue."""
 
 _NEGATION = re.compile(
     r"\b(?:no(?![ -](?:parking|entry|doubt|stopping)|\. ?\d)|without(?! (?:a )?doubt)|neither|nor"
@@ -41,8 +46,8 @@ _UNSEEN = re.compile(
     r"\b(?:(?:not|n['’]t)(?: be)?(?: \w+ly| very)? (?:visible|legible|readable|discern[ia]ble|seen"
     r"|present|read|identifiable|shown|apparent|clear|recogni[sz]able|made out|available)\b"
     r"|(?:is|are|remains?|appears?)(?: \w+ly)? (?:illegible|unreadable|absent|missing|lacking"
-    r"|obscured|blurred|indistinct|unclear)|too \w+(?: \w+){0,2} to (?:read|be read|make out"
-    r"|discern)"
+    r"|obscured|blurred|indistinct|unclear)"
+    r"|too \w+(?: \w+){0,2} to (?:read|be read|make out|discern)"
     r"|none (?:are |is )?(?:visible|seen|present))|: *(?:none|n/a)\b",
     re.IGNORECASE,
 )
@@ -51,8 +56,7 @@ _NO_HELP = re.compile(
     r"|(?:provide|give|offer|reveal|add)(?: \w+){0,6} (?:clues?|information|help|hints?|context"
     r"|indicat\w+|insights?|evidence))\b"
     r"|\b(?:provides?|gives?|offers?|of|is) (?:no|little|few)(?: \w+){0,2} (?:clues?|information"
-    r"|help"
-    r"|hints?|use|value)\b|\b(?:unhelpful|uninformative)\b",
+    r"|help|hints?|use|value)\b|\b(?:unhelpful|uninformative)\b",
     re.IGNORECASE,
 )
 _USED_ANYWAY = re.compile(r"[\w ]{0,20},? but (?:the|their|its) (?:style|shape|format|colou?rs?)\b")
@@ -70,8 +74,8 @@ _WISHED_FOR = re.compile(
 )
 _MIGHT_HELP = re.compile(
     r"\b(?:would|could|can|might|may)(?: \w+ly| also)? (?:help|be (?:helpful|useful|needed"
-    r"|necessary"
-    r"|required)|(?:provide|give|offer)(?: \w+){0,3} (?:clues?|hints?|information|context))\b"
+    r"|necessary|required)"
+    r"|(?:provide|give|offer)(?: \w+){0,3} (?:clues?|hints?|information|context))\b"
 )
 _SIGHTING = re.compile(
     r"\b(?:image|photo|photograph|picture|scene|foreground|background|visible|seen|shown|shows"
@@ -90,7 +94,6 @@ _KNOWLEDGE = re.compile(
 )
 
 _WORD = re.compile(r"[^\W\d_]+")
-_LONGEST_PHRASE = 3
 _WORDS_BEFORE = 4
 _WORDS_AFTER = 5
 _LINKS_A_QUALITY = frozenset({"is", "are", "with", "has", "have", "appear", "of", "look", "seem"})
@@ -101,8 +104,7 @@ _NOT_PLURAL = frozenset({"reads", "says", "woods", "goods", "leaves", "rapids", 
 # These are capitalised in their own right, so a capital does not make them part of a name.
 _STYLE_OR_SCRIPT = re.compile(
     r"Gothic|Baroque|Neoclassical|Romanesque|Victorian|Georgian|Edwardian|Tudor|Art |Beaux"
-    r"|Brutalist"
-    r"|Modernist|Haussmann|Cyrillic|Christmas|Halloween|SUV"
+    r"|Brutalist|Modernist|Haussmann|Cyrillic|Christmas|Halloween|SUV"
 )
 
 _KIND = re.compile(
@@ -111,19 +113,16 @@ _KIND = re.compile(
     r"|Church|Citadel|Cliffs|Crater|Crossing|Dam|Dome|Eye|Falls|Field|Fort|Fortress|Forum|Fountain"
     r"|Gallery|Gardens?|Gate|Geyser|Glacier|Hall|Hill|Hotel|House|Lagoon|Library|Lighthouse"
     r"|Mausoleum|Memorial|Minster|Monastery|Monument|Mosque|Mount|Monte|Mt|Museum|Needle"
-    r"|Observatory|Opera"
-    r"|Pagoda|Palace|Palais|Palazzo|Parliament|Pavilion|Peak|Piazza|Pier|Plaza|Ponte?|Pyramids?"
-    r"|Rock|Skytree"
-    r"|Shrine|Square|Stadium|Station|Statue|Studios|Temple|Terminal|Theat(?:er|re)|Torre|Towers?"
-    r"|Wall|Wat|Wheel)\b"
+    r"|Observatory|Opera|Pagoda|Palace|Palais|Palazzo|Parliament|Pavilion|Peak|Piazza|Pier|Plaza"
+    r"|Ponte?|Pyramids?|Rock|Skytree|Shrine|Square|Stadium|Station|Statue|Studios|Temple|Terminal"
+    r"|Theat(?:er|re)|Torre|Towers?|Wall|Wat|Wheel)\b"
 )
 # Names that give no hint of what they are.
 _FAMOUS = re.compile(
     r"\b(?:Acropolis|Alhambra|Angkor Wat|Big Ben|Borobudur|Burj|Chich[eé]n Itz|Christ the Redeemer"
     r"|Colosseum|Duomo|El Capitan|Forbidden City|Hagia Sophia|Kilimanjaro|Kremlin|Louvre"
-    r"|Machu Picchu"
-    r"|Matterhorn|Notre.Dame|Old Faithful|Pantheon|Parthenon|Petra|Reichstag|Sacr[eé].C|Sagrada"
-    r"|Sphinx|Stonehenge|Taj Mahal|Uluru)"
+    r"|Machu Picchu|Matterhorn|Notre.Dame|Old Faithful|Pantheon|Parthenon|Petra|Reichstag"
+    r"|Sacr[eé].C|Sagrada|Sphinx|Stonehenge|Taj Mahal|Uluru)"
 )
 _NAME_WORD = r"(?:St\.|Mt\.|[A-ZÀ-Þ][\w'’-]*+)"
 _NAME = re.compile(
@@ -160,29 +159,25 @@ _SAID_TO_BE_SEEN = re.compile(
 _READ = re.compile(r"\b(?:signs?|signage|text|reads?|reading|says|logo|lettering|letters|banner)\b")
 _NOT_IN_VIEW = re.compile(
     r"\b(?:near|close to|vicinity of|around|such as|towards?|from|(?<!those )at|famous for"
-    r"|known for)"
-    r"(?: the)? $"
+    r"|known for)(?: the)? $"
 )
 _ONLY_A_GUESS = re.compile(
     r"\b(?:not|n['’]t)(?: \w+ly)? (?:show|visible|seen|match)|\b(?:guess|symbolic)\b"
 )
 _ENDS_A_NAME = re.compile(r"(?! [a-z])| (?:in|at|on|of|and|with|which|located|is|by|building)\b")
 
-NAME = "offline rules v1"
-
 # "**Vegetation and climate**:" names a topic. What follows says whether anything was seen.
 _HEADING = re.compile(
     r"[\W\d]{0,8}[A-Z][\w/&,' -]{0,40}?(?:\*\*:?|:(?:\*\*)?|(?<=[a-z])#*$)(?: |$)"
 )
-_MOST_WORDS_IN_A_HEADING = 5
+_MOST_WORDS_IN_A_HEADING = 6  # With its number or mark.
 _QUOTED = re.compile(r"(?<!\w)['\"‘“]([^\Wa-z_][^\n\"“”]{0,60}?)['\"’”](?!\w)")
 _IN_VIEW = re.compile(r"\b(?:visible|legible|says|reading|displays?|displayed|printed|signs?)\b")
 _PLANTS_ARE_SCARCE = re.compile(r"(?:lack|absence) of (?:\w+ )?$")
 _PEAKS = re.compile(r"peak|mountain|summit", re.IGNORECASE)
 _INFERENCE = re.compile(
-    r"\b(?:suggest\w*|indicat\w+|impl(?:y|ies|ying)|points? to|typical (?:of|for|in)|common (?:in"
-    r"|to)"
-    r"|characteristic of|found in|consistent with)\b"
+    r"\b(?:suggest\w*|indicat\w+|impl(?:y|ies|ying)|points? to|typical (?:of|for|in)"
+    r"|common (?:in|to)|characteristic of|found in|consistent with)\b"
 )
 _CAN_BE_INFERRED = frozenset(
     {"climate", "landmark", "building_style", "street_layout", "lighting_and_shadow"}
@@ -192,41 +187,73 @@ _NEW_CLAUSE = re.compile(
 )
 
 
+def classify(text: str) -> list[Evidence]:
+    """List each mention that counts as a cue, in the order of the text."""
+    found = [item for span in sentence_spans(text) for item in _evidence_in(text, *span)]
+    # A recognised bridge is a landmark, and not a special feature as well.
+    kinds = {word for one in found if one.cue == "landmark" for word in one.words.lower().split()}
+    return [one for one in found if one.cue != "special_features" or one.words.lower() not in kinds]
+
+
+def _evidence_in(text: str, start: int, end: int) -> Iterator[Evidence]:
+    opens_text = start == 0
+    if heading := _HEADING.match(text, start, end):
+        marked = heading[0].rstrip().endswith((":", "**")) or heading[0].startswith("#")
+        if marked and len(heading[0].split()) <= _MOST_WORDS_IN_A_HEADING:
+            start = heading.end()
+    sentence = text[start:end]
+    named = [("landmark", *span) for span in _landmarks_in(sentence, opens_text)]
+    if not named and _IN_VIEW.search(sentence):
+        named = [("language_and_text", *quote.span(1)) for quote in _QUOTED.finditer(sentence)]
+    if not (found := [*_mentions(sentence), *named]):
+        return
+    unseen, recalled = list(_unseen(sentence)), _recalled_from(sentence)
+    for cue, left, right in sorted(found, key=lambda mention: mention[1]):
+        scarce = cue == "vegetation_type" and _PLANTS_ARE_SCARCE.search(sentence, 0, left)
+        if left >= recalled or (not scarce and any(a < right <= b for a, b in unseen)):
+            continue
+        # Snow on distant peaks is terrain, and no climate.
+        words = sentence[left:right]
+        if words.lower().startswith("snow") and _PEAKS.search(
+            sentence, max(0, left - 20), right + 30
+        ):
+            continue
+        if cue in _CAN_BE_INFERRED or not _is_conclusion(sentence, left):
+            yield Evidence(cue, start + left, start + right, words)
+
+
+def _is_conclusion(sentence: str, position: int) -> bool:
+    """Tell whether a word is concluded and not seen, as in "the sand suggests a beach"."""
+    inferences = list(_INFERENCE.finditer(sentence, 0, position))
+    return bool(inferences) and not _NEW_CLAUSE.search(sentence, inferences[-1].end(), position + 1)
+
+
 def _recalled_from(sentence: str) -> int:
-    """Where the sentence turns to what is known of a place, unless it ties that to the picture."""
+    """Find where a sentence turns to what is known of a place, and not tied to the picture."""
     known = _KNOWLEDGE.search(sentence)
-    if not known or _SIGHTING.search(sentence, known.end()):
+    if not known or any(ties.search(sentence, known.end()) for ties in (_SIGHTING, _LIKENESS)):
         return len(sentence)
-    if known[0].endswith(" its") and not sentence.startswith("I "):
-        return len(sentence)  # "The church, with its red roof" is still the picture.
-    return len(sentence) if _LIKENESS.search(sentence, known.end()) else known.start()
+    # "The church, with its red roof" is still the picture.
+    is_seen = known[0].endswith(" its") and not sentence.startswith("I ")
+    return len(sentence) if is_seen else known.start()
 
 
-def _negated(sentence: str) -> Iterator[Span]:
+def _unseen(sentence: str) -> Iterator[Span]:
+    """Yield the spans that are negated, said to be out of sight or no help, or only supposed."""
     for negation in _NEGATION.finditer(sentence):
         stop = _END_OF_NEGATION.search(sentence, negation.end())
         end = stop.start() if stop else len(sentence)
         comma = sentence.find(",", negation.end(), end)
-        examples = comma >= 0 and _EXAMPLES.search(sentence, negation.end(), comma + 10)
-        if comma >= 0 and not examples and not _LIST_GOES_ON.match(sentence, comma, end):
-            end = comma
-        yield negation.start(), end
-
-
-def _dismissed(sentence: str) -> Iterator[Span]:
-    """Subjects that are then said to be out of sight, or of no help."""
-    for pattern in (_UNSEEN, _NO_HELP):
-        for verdict in pattern.finditer(sentence):
-            if _USED_ANYWAY.match(sentence, verdict.end()):
-                continue
+        is_cut = comma >= 0 and not _EXAMPLES.search(sentence, negation.end(), comma + 10)
+        is_cut = is_cut and not _LIST_GOES_ON.match(sentence, comma, end)
+        yield negation.start(), comma if is_cut else end
+    for verdict in (*_UNSEEN.finditer(sentence), *_NO_HELP.finditer(sentence)):
+        if not _USED_ANYWAY.match(sentence, verdict.end()):
             breaks = [0, *(b.end() for b in _CLAUSE_BREAK.finditer(sentence, 0, verdict.start()))]
             subject = sentence[breaks[-1] : verdict.start()].strip()
             # In "there is a sign, but it is not legible", the subject is in the clause before.
             refers_back = len(breaks) > 1 and _REFERS_BACK.match(subject)
             yield breaks[-2 if refers_back else -1], verdict.end()
-
-
-def _supposed(sentence: str) -> Iterator[Span]:
     if wish := _WISHED_FOR.search(sentence):
         stop = _CLAUSE_BREAK.search(sentence, wish.end())
         yield wish.start(), stop.start() if stop else len(sentence)
@@ -234,50 +261,37 @@ def _supposed(sentence: str) -> Iterator[Span]:
         yield 0, len(sentence)
 
 
-@dataclass(frozen=True, slots=True)
-class _Vocabulary:
-    cue_of_phrase: dict[tuple[str, ...], str]
-    first_words: frozenset[str]
-    pairs_of_thing: dict[str, list[tuple[str, frozenset[str]]]]
-
-
-def _mentions(text: str, start: int, end: int) -> Iterator[Evidence]:
-    """The cue words in `text[start:end]`, but for those inside a name such as Bear Lake."""
-    vocabulary = _vocabulary()
-    words = list(_WORD.finditer(text, start, end))
-    stems = [_stem(word[0]) for word in words]
+def _mentions(sentence: str) -> Iterator[tuple[str, int, int]]:
+    """Yield the type and span of each cue word, but for those inside a name such as Bear Lake."""
+    phrases, pairs = _vocabulary()
+    words = list(_WORD.finditer(sentence))
+    stems = tuple(_stem(word[0]) for word in words)
     resume = 0
     for index, stem in enumerate(stems):
-        if index < resume:
+        if index < resume or not (stem in phrases or stem in pairs):
             continue
-        spans = []
-        if stem in vocabulary.first_words and (phrase := _phrase_at(stems, index)):
-            cue, resume = phrase
-            spans = [(cue, index, resume - 1)] if cue != _IGNORED else []
-        elif stem in vocabulary.pairs_of_thing:
-            spans = list(_pairs_at(stems, index))
-        for cue, first, last in spans:
-            if not _in_a_name(words, index, max(index, resume - 1)):
-                left, right = words[first].start(), words[last].end()
-                yield Evidence(cue, left, right, text[left:right])
+        for phrase, cue in phrases.get(stem, ()):
+            if stems[index : index + len(phrase)] == phrase:
+                resume = index + len(phrase)
+                spans = [(cue, index, resume - 1)] if cue != _IGNORED else []
+                break
+        else:
+            spans = list(_pairs_at(stems, index, pairs.get(stem, ())))
+        if spans and not _in_a_name(words, index, max(index, resume - 1)):
+            yield from (
+                (cue, words[first].start(), words[last].end()) for cue, first, last in spans
+            )
 
 
-def _phrase_at(stems: list[str], index: int) -> tuple[str, int] | None:
-    """The type of the longest phrase that starts here, and the index after it."""
-    for end in range(min(len(stems), index + _LONGEST_PHRASE), index, -1):
-        cue = _vocabulary().cue_of_phrase.get(tuple(stems[index:end]))
-        if cue is not None:
-            return cue, end
-    return None
-
-
-def _pairs_at(stems: list[str], index: int) -> Iterator[tuple[str, int, int]]:
+def _pairs_at(stems: Stems, index: int, pairs: Entries) -> Iterator[tuple[str, int, int]]:
+    """Yield each type whose qualities go with the thing at `index`, and the two words' indices."""
     before = range(index - 1, max(-1, index - 1 - _WORDS_BEFORE), -1)
     after = range(index + 1, min(len(stems), index + 1 + _WORDS_AFTER))
     linked = after if after and stems[after[0]] in _LINKS_A_QUALITY else after[:1]
-    for cue, qualities in _vocabulary().pairs_of_thing[stems[index]]:
-        other = next((n for n in (*before, *linked) if stems[n] in qualities), None)
-        if other is not None:
+    for qualities, cue in pairs:
+        if (
+            other := next((n for n in (*before, *linked) if stems[n] in qualities), None)
+        ) is not None:
             yield cue, min(index, other), max(index, other)
 
 
@@ -307,29 +321,32 @@ def _stem(word: str) -> str:
 
 
 @cache
-def _vocabulary() -> _Vocabulary:
+def _vocabulary() -> tuple[dict[str, Entries], dict[str, Entries]]:
+    """Index the phrases by their first word, the longest first, and qualities by their thing."""
     table = tomllib.loads(files(__package__).joinpath("vocabulary.toml").read_text("utf-8"))
     table[_IGNORED] = {"terms": table.pop("ignore")}
-    phrases = {
+    terms = {
         tuple(map(_stem, term.split("_"))): cue
         for cue, entry in table.items()
         for term in entry["terms"].split()
     }
-    pairs: dict[str, list[tuple[str, frozenset[str]]]] = {}
+    phrases, pairs = defaultdict(list), defaultdict(list)
+    for phrase in sorted(terms, key=len, reverse=True):
+        phrases[phrase[0]].append((phrase, terms[phrase]))
     for cue, entry in table.items():
         for pair in entry.get("pairs", ()):
-            qualities = frozenset(map(_stem, pair["qualities"].split()))
             for thing in pair["things"].split():
-                pairs.setdefault(_stem(thing), []).append((cue, qualities))
-    return _Vocabulary(phrases, frozenset(phrase[0] for phrase in phrases), pairs)
+                pairs[_stem(thing)].append((tuple(map(_stem, pair["qualities"].split())), cue))
+    return dict(phrases), dict(pairs)
 
 
-def _landmarks_in(sentence: str, opens_text: bool) -> Iterator[tuple[int, int]]:
+def _landmarks_in(sentence: str, opens_text: bool) -> Iterator[Span]:
     """Yield the span of each landmark that the sentence recognises.
 
     A text that opens with one is naming what it sees.
     """
-    recognises = _recognises(sentence, opens_text)
+    recognises = _RECOGNISES.search(sentence) or (opens_text and not _READ.search(sentence))
+    recognises = recognises and not _ONLY_A_GUESS.search(sentence)
     for name in _NAME.finditer(sentence):
         # Any word may begin a sentence with a capital.
         lone_first_word = name.start() == 0 and name[0].isalpha() and not _FAMOUS.match(name[0])
@@ -351,57 +368,3 @@ def _landmarks_in(sentence: str, opens_text: bool) -> Iterator[tuple[int, int]]:
             found = is_whole_name and _NAMED_ON_SIGHT.search(lead_in)
         if found:
             yield name.span()
-
-
-def _recognises(sentence: str, opens_text: bool) -> bool:
-    if _ONLY_A_GUESS.search(sentence):
-        return False
-    return bool(_RECOGNISES.search(sentence)) or (opens_text and not _READ.search(sentence))
-
-
-def classify(text: str) -> list[Evidence]:
-    """List each mention that counts as a cue, in the order of the text."""
-    found = [item for span in sentence_spans(text) for item in _evidence_in(text, *span)]
-    # A recognised bridge is a landmark, and not a special feature as well.
-    kinds = {word for one in found if one.cue == "landmark" for word in one.words.lower().split()}
-    return [one for one in found if one.cue != "special_features" or one.words.lower() not in kinds]
-
-
-def _evidence_in(text: str, start: int, end: int) -> Iterator[Evidence]:
-    opens_text = start == 0
-    heading = _HEADING.match(text, start, end)
-    if heading and _is_heading(heading[0]):
-        start = heading.end()
-    sentence = text[start:end]
-    landmarks = [("landmark", *span) for span in _landmarks_in(sentence, opens_text)]
-    quotes = _QUOTED.finditer(sentence) if not landmarks and _IN_VIEW.search(sentence) else ()
-    found = list(_mentions(text, start, end)) + [
-        Evidence(cue, start + left, start + right, sentence[left:right])
-        for cue, left, right in landmarks + [("language_and_text", *q.span(1)) for q in quotes]
-    ]
-    if not found:
-        return
-    unseen = [*_negated(sentence), *_dismissed(sentence), *_supposed(sentence)]
-    recalled = _recalled_from(sentence)
-    for item in sorted(found, key=lambda item: item.start):
-        left, right = item.start - start, item.end - start
-        scarce = item.cue == "vegetation_type" and _PLANTS_ARE_SCARCE.search(sentence, 0, left)
-        if not scarce and any(a < right <= b for a, b in unseen):
-            continue
-        # Snow on distant peaks is terrain, and no climate.
-        snow = item.words.lower().startswith("snow")
-        if left >= recalled or (snow and _PEAKS.search(sentence, max(0, left - 20), right + 30)):
-            continue
-        if item.cue in _CAN_BE_INFERRED or not _is_conclusion(sentence, left):
-            yield item
-
-
-def _is_heading(words: str) -> bool:
-    marked = words.rstrip().endswith((":", "**")) or words.startswith("#")
-    return marked and len(words.split()) <= _MOST_WORDS_IN_A_HEADING + 1
-
-
-def _is_conclusion(sentence: str, position: int) -> bool:
-    """In "the sand suggests a beach", the beach is concluded and not seen."""
-    inferences = list(_INFERENCE.finditer(sentence, 0, position))
-    return bool(inferences) and not _NEW_CLAUSE.search(sentence, inferences[-1].end(), position + 1)

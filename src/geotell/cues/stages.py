@@ -1,4 +1,4 @@
-"""Split a reply into the three stages of reasoning, and find the checks that it claims."""
+"""Splits a reply into the three stages of reasoning, and finds the checks that it claims."""
 
 import re
 from collections.abc import Iterator

@@ -4,7 +4,7 @@ import json
 import re
 from collections.abc import Iterator
 
-from geotell.replies.reply import split_thinking
+from geotell.replies.marks import split_thinking
 
 STAGE_NAMES = ("perception", "analysis", "verification")
 
@@ -37,15 +37,15 @@ _LONGEST_SENTENCE = 1000
 
 
 def reasoning_text(reply: str, reasoning: str = "") -> str:
-    """The model's thinking, then its reply, as plain lines. Empty for a bare answer."""
-    answer, thinking = split_thinking(reply or "")
+    """Return the model's thinking, then its reply, as plain lines. Empty for a bare answer."""
+    answer, thinking, *_ = split_thinking(reply or "")
     text = "\n".join((reasoning or "", thinking, answer))
     lines = _SYNTAX.sub("\n", _MEMBER.sub(_prose_of, text)).splitlines()
     return "\n".join(line.strip() for line in lines if _HAS_WORD.search(line))
 
 
 def sentence_spans(text: str) -> Iterator[tuple[int, int]]:
-    """Where each sentence or line starts and ends."""
+    """Yield where each sentence or line starts and ends."""
     start = 0
     for end in (*(found.end() for found in _SENTENCE_BREAK.finditer(text)), len(text)):
         for piece in range(start, end, _LONGEST_SENTENCE):

@@ -76,6 +76,6 @@ class Evidence:
 
 
 def cues_in(evidence: Iterable[Evidence]) -> list[str]:
-    """The distinct types, in their usual order."""
+    """List the distinct types, in their usual order."""
     found = {item.cue for item in evidence}
     return [cue for cue in CUE_TYPES if cue in found]

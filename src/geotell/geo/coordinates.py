@@ -2,22 +2,10 @@
 
 import re
 from contextlib import suppress
-from dataclasses import dataclass
 from itertools import product
 
 from geotell.geo.point import Point
 
-
-@dataclass(frozen=True, slots=True)
-class _Axis:
-    name: str
-    limit: int
-    positive: str
-    negative: str
-
-
-_LATITUDE = _Axis("latitude", 90, "N", "S")
-_LONGITUDE = _Axis("longitude", 180, "E", "W")
 _LONGEST_TEXT = 120
 
 _PLAIN_SIGNS = str.maketrans(
@@ -51,17 +39,17 @@ _SEPARATORS = tuple(map(re.compile, (r"[;/|]", r", ", r",", r" ", r"(?<=[NSEW])(
 
 
 def parse_latitude(text: str) -> float:
-    """Reads `-22.56`, `−22,56`, `22.56° S` and `22°33'36"S`."""
-    return _parse(text, _LATITUDE)
+    """Read `-22.56`, `−22,56`, `22.56° S` and `22°33'36"S`."""
+    return _parse(text, "latitude", 90, "NS")
 
 
 def parse_longitude(text: str) -> float:
-    """Reads what `parse_latitude` reads, with E and W."""
-    return _parse(text, _LONGITUDE)
+    """Read what `parse_latitude` reads, with E and W."""
+    return _parse(text, "longitude", 180, "EW")
 
 
 def parse_point(text: str, *, longitude_first: bool = False) -> Point:
-    """Reads two coordinates. Hemispheres, labels and `POINT (lon lat)` overrule the usual order."""
+    """Read two coordinates. Hemispheres, labels and `POINT (lon lat)` overrule the usual order."""
     plain = _plain(text)
     if len(plain) > _LONGEST_TEXT:
         raise ValueError(f"{_quoted(text)} is too long to be a position")
@@ -80,10 +68,12 @@ def parse_point(text: str, *, longitude_first: bool = False) -> Point:
 def _split(plain: str, text: str) -> tuple[str, str]:
     # Commas and blanks also occur inside a coordinate, so halves that are written alike come first.
     for alike, separator in product((True, False), _SEPARATORS):
-        cuts = [(plain[: m.start()], plain[m.end() :]) for m in separator.finditer(plain)]
-        pairs = {(a.strip(), b.strip()) for a, b in cuts if _is_angle(a) and _is_angle(b)}
-        if alike:
-            pairs = {(a, b) for a, b in pairs if _form(a) == _form(b)}
+        cuts = {
+            (plain[: m.start()].strip(), plain[m.end() :].strip())
+            for m in separator.finditer(plain)
+        }
+        pairs = {(a, b) for a, b in cuts if _form(a) and _form(b)}
+        pairs = {(a, b) for a, b in pairs if not alike or _form(a) == _form(b)}
         if len(pairs) == 1:
             return pairs.pop()
         if pairs:
@@ -92,10 +82,6 @@ def _split(plain: str, text: str) -> tuple[str, str]:
                 "put a semicolon between them"
             )
     raise ValueError(f"{_quoted(text)} is not a latitude and a longitude")
-
-
-def _is_angle(text: str) -> bool:
-    return _match(text.strip()) is not None
 
 
 def _match(plain: str) -> re.Match[str] | None:
@@ -107,8 +93,9 @@ def _match(plain: str) -> re.Match[str] | None:
 
 
 def _form(plain: str) -> list[bool]:
+    """List which optional parts an angle has. The list is empty for what is no angle."""
     match = _match(plain)
-    return [bool(match and match[part]) for part in ("before", "minutes", "seconds", "after")]
+    return list(map(bool, match.group("before", "minutes", "seconds", "after"))) if match else []
 
 
 def _side(plain: str) -> str:
@@ -116,41 +103,29 @@ def _side(plain: str) -> str:
     return (match["before"] or match["after"] or "")[:1] if match else ""
 
 
-def _parse(text: str, axis: _Axis) -> float:
+def _parse(text: str, axis: str, limit: int, sides: str) -> float:
+    """Read one coordinate. `sides` are the letters of its positive and negative hemispheres."""
     with suppress(ValueError):
         # Python's float() also takes "nan", which fails the comparison, and "1_0".
-        if abs(value := float(text)) <= axis.limit and "_" not in text:
+        if abs(value := float(text)) <= limit and "_" not in text:
             return value
-    value = _parse_written(text, axis)
-    if abs(value) > axis.limit:
-        raise ValueError(
-            f"{axis.name} {_quoted(text)} is not between -{axis.limit} and {axis.limit}"
-        )
-    return value
-
-
-def _parse_written(text: str, axis: _Axis) -> float:
     # A leading apostrophe is how a spreadsheet keeps a minus from starting a formula.
-    plain = _plain(text).removeprefix("'")
-    if not plain:
-        raise ValueError(f"the {axis.name} is empty")
-    subject = f"{axis.name} {_quoted(text)}"
-    match = _match(plain)
-    if match is None:
+    if not (plain := _plain(text).removeprefix("'")):
+        raise ValueError(f"the {axis} is empty")
+    subject, side = f"{axis} {_quoted(text)}", _side(plain)
+    if (match := _match(plain)) is None:
         raise ValueError(f"{subject} is not a number of degrees")
-    degrees, minutes, seconds = (
-        float((part or "0").replace(",", "."))
-        for part in match.group("degrees", "minutes", "seconds")
-    )
+    parts = match.group("degrees", "minutes", "seconds")
+    degrees, minutes, seconds = (float((part or "0").replace(",", ".")) for part in parts)
     if minutes >= 60 or seconds > 60:  # Rounding writes 59.999 seconds as 60.
         raise ValueError(f"{subject} has more than 59 minutes or seconds")
-    side = _side(plain)
-    if side and side not in (axis.positive, axis.negative):
-        raise ValueError(f"{subject} is marked {side}, not {axis.positive} or {axis.negative}")
-    if match["sign"] == "-" and side == axis.positive:
+    if side and side not in sides:
+        raise ValueError(f"{subject} is marked {side}, not {' or '.join(sides)}")
+    if match["sign"] == "-" and side == sides[0]:
         raise ValueError(f"{subject} has both a minus and {side}")
-    size = degrees + minutes / 60 + seconds / 3600
-    return -size if match["sign"] == "-" or side == axis.negative else size
+    if (size := degrees + minutes / 60 + seconds / 3600) > limit:
+        raise ValueError(f"{subject} is not between -{limit} and {limit}")
+    return -size if match["sign"] == "-" or side == sides[1] else size
 
 
 def _plain(text: str) -> str:

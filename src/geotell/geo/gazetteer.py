@@ -5,7 +5,7 @@ import lzma
 import re
 import sqlite3
 import threading
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import closing
 from dataclasses import dataclass
 from difflib import SequenceMatcher
@@ -84,7 +84,7 @@ class City:
         return regions().get(f"{self.country}.{self.region}", [])
 
     def lies_in(self, name: str) -> bool:
-        """Whether `name` is a name or a code of its region or its country."""
+        """Tell whether `name` is a name or a code of its region or its country."""
         if fold(name.replace(".", "")) in map(fold, self.region_names):
             return True
         return (country := find_country(name)) is not None and country.code == self.country
@@ -105,13 +105,13 @@ def find_cities(name: str, country: str | None = None) -> list[City]:
 
 
 def largest_cities(country: str, region: str | None = None) -> list[City]:
-    """The ten most populous in a country, or in one of its regions. Both are given by code."""
+    """List the ten largest cities of a country, or of one of its regions, both given by code."""
     where = "WHERE country = ? AND region = coalesce(?, region) AND part_of IS NULL"
     return _select(f"{where} ORDER BY rank LIMIT 10", country, region)
 
 
 def same_city(a: str, b: str, country: str | None = None) -> bool:
-    """Whether two names mean one city. A borough counts as its city."""
+    """Tell whether two names mean one city. A borough counts as its city."""
     if set(_spellings(a)) & set(_spellings(b)):
         return True
     first, second = ([city.part_of or city for city in find_cities(n, country)] for n in (a, b))
@@ -125,7 +125,7 @@ def nearest_city(point: Point) -> City:
 
 
 def name_counts() -> dict[int, int]:
-    """By `City.id`, how many names a city has in all languages: a measure of its renown."""
+    """Count each city's names in all languages, by `City.id`, as a measure of its renown."""
     return dict(_query("SELECT id, name_count FROM cities"))
 
 
@@ -136,9 +136,8 @@ def countries_at(lats: "ArrayLike", lons: "ArrayLike") -> list[str]:
     lat, lon = np.asarray(lats, dtype=float), np.asarray(lons, dtype=float)
     codes = countries_containing(lat, lon)
     at_sea = [index for index, code in enumerate(codes) if not code]
-    for index, rank in zip(at_sea, _nearest_ranks(lat[at_sea], lon[at_sea]), strict=True):
-        codes[index] = _ranked(rank).country
-    return codes
+    nearest = iter(_nearest_ranks(lat[at_sea], lon[at_sea]))
+    return [code or _ranked(next(nearest)).country for code in codes]
 
 
 def countries_named_or_at(names: Iterable[str | None], points: Sequence[Point]) -> list[str]:
@@ -199,13 +198,11 @@ def _spellings(name: str) -> list[str]:
 
 
 def _select(clauses: str, *values: object) -> list[City]:
-    return [_city(row) for row in _query(f"SELECT {_FIELDS} FROM cities {clauses}", *values)]
-
-
-def _city(row: Sequence[Any]) -> City:
-    id_, name, country, lat, lon, population, region, parent = row
-    part_of = None if parent is None else _ranked(parent)
-    return City(name, country, Point(lat, lon), population, id_, region, part_of)
+    rows = _query(f"SELECT {_FIELDS} FROM cities {clauses}", *values)
+    return [
+        City(name, code, Point(lat, lon), people, id_, region, None if of is None else _ranked(of))
+        for id_, name, code, lat, lon, people, region, of in rows
+    ]
 
 
 @lru_cache(maxsize=4096)
@@ -215,11 +212,8 @@ def _ranked(rank: int) -> City:
 
 def _nearest_ranks(lats: "ArrayLike", lons: "ArrayLike") -> list[int]:
     points = unit_vectors(lats, lons)
-    ranks: list[int] = []
-    for start in range(0, len(points), _POINTS_AT_ONCE):
-        closeness = points[start : start + _POINTS_AT_ONCE] @ _city_vectors().T
-        ranks += closeness.argmax(axis=1).tolist()
-    return ranks
+    batches = (points[n : n + _POINTS_AT_ONCE] for n in range(0, len(points), _POINTS_AT_ONCE))
+    return [rank for b in batches for rank in (b @ _city_vectors().T).argmax(axis=1).tolist()]
 
 
 @cache
@@ -240,16 +234,13 @@ def places_named_in(text: str) -> list[str]:
 
 
 def _longest_matches(units: list[str], joiner: str, longest: int) -> list[str]:
-    found = []
-    start = 0
+    found, start = [], 0
     while start < len(units):
-        step = 1
-        for length in range(min(longest, len(units) - start), 0, -1):
-            if place := _place(joiner.join(units[start : start + length])):
+        for end in range(min(start + longest, len(units)), start, -1):
+            if place := _place(joiner.join(units[start:end])):
                 found.append(place)
-                step = length
                 break
-        start += step
+        start = end
     return found
 
 
@@ -264,10 +255,11 @@ def _place(name: str) -> str | None:
         "WHERE names.name = ? ORDER BY is_main DESC, rank",
         name,
     )
+    own = _POPULATION_FOR_MAIN_NAME if len(name) > 4 else _POPULATION_FOR_FOUR_LETTERS
+    is_short = not unspaced and max(map(len, name.split())) <= 5
+    other = _POPULATION_FOR_SHORT_OTHER_NAME if is_short else _POPULATION_FOR_OTHER_NAME
     for city, population, is_main in rows:
-        if population >= _population_needed(name, is_main, unspaced) and (
-            is_main or _is_in_use(name, city)
-        ):
+        if population >= own if is_main else population >= other and _is_in_use(name, city):
             return str(city)
     return None
 
@@ -285,20 +277,9 @@ def _is_in_use(other_name: str, city: str) -> bool:
     return likeness >= (_LIKENESS if other_name[0] == own[0] else _LIKENESS_FROM_ANOTHER_LETTER)
 
 
-def _population_needed(name: str, is_main: bool, unspaced: bool) -> int:
-    if is_main:
-        return _POPULATION_FOR_MAIN_NAME if len(name) > 4 else _POPULATION_FOR_FOUR_LETTERS
-    is_short = not unspaced and max(map(len, name.split())) <= 5
-    return _POPULATION_FOR_SHORT_OTHER_NAME if is_short else _POPULATION_FOR_OTHER_NAME
-
-
 @cache
 def _country_names() -> dict[str, str]:
-    return {
-        fold(name): country.name
-        for country in countries()
-        for name in (*country.other_names, country.name)
-    }
+    return {fold(name): c.name for c in countries() for name in (*c.other_names, c.name)}
 
 
 @cache
@@ -327,23 +308,15 @@ def _connection() -> sqlite3.Connection:
 
 
 def _build(path: Path) -> None:
+    places, names = [], []
     with lzma.open(_SOURCE, "rt", encoding="utf-8") as lines:
-        rows = [line.rstrip("\n").split("\t") for line in lines]
+        for rank, row in enumerate(line.rstrip("\n").split("\t") for line in lines):
+            id_, name, country, lat, lon, people, region, part_of, after, *others = row
+            facts = id_, name, country, float(lat), float(lon), people, region
+            places.append((rank, *facts, part_of or None, after or rank, 1 + len(others)))
+            main = fold(name)
+            names += [(each, rank, each == main) for each in {main, *map(fold, others)} - {""}]
     with replacing(path) as scratch, closing(sqlite3.connect(scratch)) as index, index:
         index.executescript(_SCHEMA)
-        index.executemany("INSERT INTO cities VALUES (?,?,?,?,?,?,?,?,?,?,?)", _cities(rows))
-        index.executemany("INSERT INTO names VALUES (?, ?, ?)", _names(rows))
-
-
-def _cities(rows: list[list[str]]) -> Iterator[tuple[object, ...]]:
-    for rank, row in enumerate(rows):
-        id_, name, country, lat, lon, population, region, part_of, named_after, *others = row
-        facts = id_, name, country, float(lat), float(lon), population, region
-        yield rank, *facts, part_of or None, named_after or rank, 1 + len(others)
-
-
-def _names(rows: list[list[str]]) -> Iterator[tuple[str, int, bool]]:
-    for rank, row in enumerate(rows):
-        main = fold(row[1])
-        for name in {main, *map(fold, row[9:])} - {""}:
-            yield name, rank, name == main
+        index.executemany("INSERT INTO cities VALUES (?,?,?,?,?,?,?,?,?,?,?)", places)
+        index.executemany("INSERT INTO names VALUES (?, ?, ?)", names)

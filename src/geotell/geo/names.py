@@ -14,7 +14,7 @@ _SHORT_FORMS = {"st": "saint", "ste": "sainte", "ft": "fort", "mt": "mount"}
 
 
 def fold(name: str) -> str:
-    """`St. Pölten` and `saint-polten` both give `saint polten`."""
+    """Normalise a name: `St. Pölten` and `saint-polten` both give `saint polten`."""
     bare = _ACCENTS.sub("", unicodedata.normalize("NFKD", name)).casefold()
     words = _NOT_A_LETTER.sub(" ", bare.translate(_PLAIN_LETTERS)).split()
     return unicodedata.normalize("NFC", " ".join(_SHORT_FORMS.get(word, word) for word in words))
@@ -30,7 +30,6 @@ class Country:
     continent: str
     """In words, such as `North America`."""
     iso3: str
-    capital: str
     population: int
     other_names: tuple[str, ...]
 
@@ -56,11 +55,9 @@ def us_states() -> dict[str, str]:
 
 @lru_cache(maxsize=4096)
 def find_country(text: str) -> Country | None:
-    """Knows ISO codes, and usual, official and native names: `USA`, `UK`, `Deutschland`."""
-    for spelling in (text, *re.split(r"[()]", text)):
-        if found := _by_name().get(_key(spelling)):
-            return found
-    return None
+    """Find a country by an ISO code, or a usual, official or native name: `UK`, `Deutschland`."""
+    found = (_by_name().get(_key(spelling)) for spelling in (text, *re.split(r"[()]", text)))
+    return next(filter(None, found), None)
 
 
 @cache
@@ -72,5 +69,5 @@ def _by_name() -> dict[str, Country]:
 
 
 def _key(name: str) -> str:
-    """Word order is dropped, because lists write `Korea, South` and `Gambia, The`."""
+    """Fold a name and drop its word order, because lists write `Korea, South` and `Gambia, The`."""
     return " ".join(sorted(set(fold(name.replace(".", "")).split()) - {"the", "of"}))

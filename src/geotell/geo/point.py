@@ -33,7 +33,7 @@ class Point:
 
     @property
     def is_placeholder(self) -> bool:
-        """Cameras without a fix and models without an idea both write (0, 0)."""
+        """Whether it is (0, 0), which cameras without a fix and models without an idea write."""
         return self.lat == 0 and self.lon == 0
 
 
@@ -56,10 +56,8 @@ def distance_km(a: Any, b: Any) -> Any:
 
     first, second = np.radians(_pairs(a)), np.radians(_pairs(b))
     halves = np.sin((second - first) / 2) ** 2
-    h = (halves[..., 0] + np.cos(first[..., 0]) * np.cos(second[..., 0]) * halves[..., 1]).clip(
-        0, 1
-    )
-    km = 2 * EARTH_RADIUS_KM * np.arctan2(np.sqrt(h), np.sqrt(1 - h))
+    h = halves[..., 0] + np.cos(first[..., 0]) * np.cos(second[..., 0]) * halves[..., 1]
+    km = 2 * EARTH_RADIUS_KM * np.arctan2(np.sqrt(h), np.sqrt(np.maximum(0, 1 - h)))
     return km if km.ndim else float(km)
 
 
@@ -98,7 +96,7 @@ def unit_vectors(lats: Any, lons: Any) -> "NDArray[np.float64]":
 
 
 def destination(start: Point, bearing: float, km: float) -> Point:
-    """Where a great circle leads from `start`, setting out `bearing` degrees east of north."""
+    """Find where a great circle leads from `start`, setting out `bearing` degrees east of north."""
     lat, arc, course = radians(start.lat), km / EARTH_RADIUS_KM, radians(bearing)
     height = max(-1.0, min(1.0, sin(lat) * cos(arc) + cos(lat) * sin(arc) * cos(course)))
     turn = atan2(sin(course) * sin(arc), cos(lat) * cos(arc) - sin(lat) * sin(arc) * cos(course))
@@ -106,13 +104,13 @@ def destination(start: Point, bearing: float, km: float) -> Point:
 
 
 def point_in_disc(centre: Point, radius_km: float, chance: random.Random) -> Point:
-    """Uniform over the disc's area on the sphere."""
+    """Draw a point, uniformly over the disc's area on the sphere."""
     half_arc = asin(sqrt(chance.random()) * sin(min(radius_km / EARTH_RADIUS_KM, pi) / 2))
     return destination(centre, 360 * chance.random(), 2 * half_arc * EARTH_RADIUS_KM)
 
 
 def boxes_round(centre: Point, km: float) -> list[Box]:
-    """The box that holds a small disc, or two where it crosses the antimeridian."""
+    """Return the box that holds a small disc, or two where it crosses the antimeridian."""
     reach = degrees(km / EARTH_RADIUS_KM)
     south, north = max(-90.0, centre.lat - reach), min(90.0, centre.lat + reach)
     half_width = min(180.0, reach / cos(radians(max(abs(south), abs(north)))))

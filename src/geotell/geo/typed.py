@@ -53,7 +53,7 @@ class AmbiguousPlace(InputError):
 
 
 def read_place(typed: str) -> TypedPlace:
-    """Raise `AmbiguousPlace`, or another `InputError` that says what to do, rather than guess."""
+    """Read a typed place. Rather than guess, raise an `InputError` such as `AmbiguousPlace`."""
     text = typed.strip()[:_LONGEST_TEXT]
     try:
         point = _in_link(unquote(text)) if _LINK.search(text) else parse_point(text)
@@ -109,7 +109,7 @@ def _areas_named(name: str) -> list[list[City]]:
 
 @cache
 def _region_names() -> list[tuple[str, str]]:
-    """Abbreviations are left out: alone, they could mean anything."""
+    """List regions' names and codes, without abbreviations, which alone could mean anything."""
     return [(fold(n), code) for code, names in regions().items() for n in names if not n.isupper()]
 
 

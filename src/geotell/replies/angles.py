@@ -6,8 +6,10 @@ Their repeats are bounded or possessive, so time is linear.
 
 import re
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from contextlib import suppress
 from enum import IntEnum
+from itertools import product
+from typing import NamedTuple
 
 from geotell.geo.coordinates import parse_latitude, parse_longitude
 from geotell.geo.point import Point
@@ -21,18 +23,19 @@ class Form(IntEnum):
     JSON = 2
 
 
-@dataclass(frozen=True, slots=True)
-class Candidate:
+class Candidate(NamedTuple):
     """A position that a reply puts forward."""
 
-    point: Point | None
-    """None for null, "Unknown", (0, 0) and values out of range."""
+    readings: tuple[Point, ...]
+    """Several, east first, where a letter leaves a sign open. None for "Unknown" or (0, 0)."""
     start: int
     end: int
     form: Form
-    readings: tuple[Point, ...] = ()
-    """In place of `point`, where a letter leaves a sign open. East comes before west."""
     is_letter_o: bool = False
+
+    @property
+    def point(self) -> Point | None:
+        return self.readings[0] if len(self.readings) == 1 else None
 
 
 _DEGREE = r"(?:[°º˚]|deg(?:rees?)?\b\.?)"
@@ -123,8 +126,17 @@ _SIDE_IN_HEADING = re.compile(
 _FOLLOWED_BY_A_WORD = re.compile(r" ?\(?(?!lon)[^\W\d]")
 
 
-def labelled_candidates(text: str) -> Iterator[Candidate]:
-    """Pairs whose numbers each follow a label, in either order."""
+def find_candidates(text: str) -> list[Candidate]:
+    """Find every position that could be the answer, in order."""
+    labelled = list(_labelled(text))
+    # A bare pair before the end of a JSON answer cannot outrank it, so that much is not searched.
+    start = max((found.end for found in labelled if found.form is Form.JSON), default=0)
+    bare = list(_bare(text, start and max(start, text.find("}", start))))
+    return sorted(labelled + bare, key=lambda found: found.start) if bare else labelled
+
+
+def _labelled(text: str) -> Iterator[Candidate]:
+    """Yield the pairs whose numbers each follow a label, in either order."""
     waiting: dict[bool, re.Match[str]] = {}
     for value in _LABELLED_VALUE.finditer(text):
         quoted = bool(value["quote"])
@@ -141,8 +153,8 @@ def labelled_candidates(text: str) -> Iterator[Candidate]:
         yield _candidate(_sided(lat), _sided(lon), other.start(), value.end(), form)
 
 
-def bare_candidates(text: str, start: int = 0) -> Iterator[Candidate]:
-    """Pairs with no label of their own, which their form or their lead-in shows to be positions."""
+def _bare(text: str, start: int) -> Iterator[Candidate]:
+    """Yield the pairs with no labels, which their form or their lead-in shows to be positions."""
     if not _COULD_BE_BARE.search(text, start):
         return
     while pair := _BARE_PAIR.search(text, start):
@@ -171,12 +183,12 @@ def bare_candidates(text: str, start: int = 0) -> Iterator[Candidate]:
 
 def last_latitude(text: str, start: int) -> str | None:
     """Return the last latitude as written, for an answer that may have been cut short."""
-    values = _LABELLED_VALUE.finditer(text, start)
-    return next((value["angle"] for value in reversed(list(values)) if value["lat"]), None)
+    angles = [value["angle"] for value in _LABELLED_VALUE.finditer(text, start) if value["lat"]]
+    return angles[-1] if angles else None
 
 
 def _sided(value: re.Match[str]) -> str | None:
-    """The angle, with its hemisphere if that is in its label or, as in EXIF, in the next field."""
+    """Return the angle, with any hemisphere from its label or, as in EXIF, from the next field."""
     angle: str | None = value["angle"]
     field = _SIDE_IN_NEXT_FIELD.match(value.string, value.end())
     return angle and _with_side(angle, value["side"] or (field and field[1]))
@@ -218,7 +230,7 @@ def _is_position(pair: re.Match[str], lead_in: str) -> bool:
 
 
 def _precision(angle: str) -> int:
-    """Decimal places. Minutes are as sure a sign of a coordinate as four of them."""
+    """Count decimal places. Minutes are as sure a sign of a coordinate as four of them."""
     if "'" in angle or "min" in angle:
         return 4
     decimals = _DECIMALS.search(angle)
@@ -240,35 +252,24 @@ def _undecorated(angle: str) -> str:
 
 
 def _candidate(lat: str | None, lon: str | None, start: int, end: int, form: Form) -> Candidate:
-    if lat is None or lon is None or not (_OPEN_ENDING.search(lat) or _OPEN_ENDING.search(lon)):
-        return Candidate(_point(lat, lon), start, end, form)
-    is_letter_o = _letter_of(lon) == "o" and not _OPEN_ENDING.search(lat)
-    points = (
-        _point(one_lat, one_lon)
-        for one_lat in _either_way(lat, "ns", is_sure=is_letter_o)
-        for one_lon in _either_way(lon, "ew", is_sure=not _OPEN_ENDING.search(lon))
-    )
-    readings = tuple(dict.fromkeys(filter(None, points)))
-    if len(readings) == 1:
-        return Candidate(readings[0], start, end, form)
-    return Candidate(None, start, end, form, readings, is_letter_o)
-
-
-def _either_way(angle: str, sides: str, *, is_sure: bool) -> list[str]:
-    if is_sure or not _letter_of(angle):
-        return [angle]
-    number = _undecorated(angle).strip("abcdefghijklmnopqrstuvwxyzđ ").replace("°°", "°")
-    return [f"{number} {side}" for side in sides]
-
-
-def _point(lat: str | None, lon: str | None) -> Point | None:
     if lat is None or lon is None:
-        return None
-    try:
-        point = Point(_degrees(lat, parse_latitude), _degrees(lon, parse_longitude))
-    except ValueError:
-        return None
-    return None if point.is_placeholder else point
+        return Candidate((), start, end, form)
+    open_lat, open_lon = _OPEN_ENDING.search(lat), _OPEN_ENDING.search(lon)
+    is_letter_o = bool(open_lon and open_lon[0] == "o" and not open_lat)
+    lats = _either_way(lat, "ns") if (open_lat or open_lon) and not is_letter_o else [lat]
+    points = []
+    for one_lat, one_lon in product(lats, _either_way(lon, "ew") if open_lon else [lon]):
+        with suppress(ValueError):
+            points.append(
+                Point(_degrees(one_lat, parse_latitude), _degrees(one_lon, parse_longitude))
+            )
+    readings = dict.fromkeys(point for point in points if not point.is_placeholder)
+    return Candidate(tuple(readings), start, end, form, is_letter_o)
+
+
+def _either_way(angle: str, sides: str) -> list[str]:
+    number = _undecorated(angle).strip("abcdefghijklmnopqrstuvwxyzđ ").replace("°°", "°")
+    return [f"{number} {side}" for side in sides] if _letter_of(angle) else [angle]
 
 
 def _degrees(angle: str, parse: Callable[[str], float]) -> float:

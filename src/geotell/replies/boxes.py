@@ -1,32 +1,16 @@
 """Asks a vision model for boxes round a photo's cues, and reads them, in its own convention."""
 
 import re
-from dataclasses import dataclass
 
 from geotell.messages import Prompt
-from geotell.replies.reply import split_thinking
+from geotell.replies.marks import split_thinking
 from geotell.support.errors import InputError
 
 Box = tuple[float, float, float, float]
 """Left, top, right and bottom, as fractions of the picture."""
 
-
-@dataclass(frozen=True, slots=True)
-class BoxFormat:
-    """How one family of models writes a box."""
-
-    y_first: bool
-    full_scale: int | None
-    """The value at the right and bottom edges, or None for pixels."""
-
-
-BOX_FORMATS = {
-    "xyxy_1000": BoxFormat(y_first=False, full_scale=1000),
-    "yxyx_1000": BoxFormat(y_first=True, full_scale=1000),
-    "xyxy_pixels": BoxFormat(y_first=False, full_scale=None),
-    "xyxy_unit": BoxFormat(y_first=False, full_scale=1),
-}
-_DEFAULT_FORMAT = "xyxy_1000"
+BOX_FORMATS = {"xyxy_1000": 1000, "yxyx_1000": 1000, "xyxy_pixels": None, "xyxy_unit": 1}
+"""The ways in which models write a box, each with its value at the far edges. None is pixels."""
 
 # What to draw a box round, where a cue type's definition speaks of a text and not of a picture.
 _TARGETS = {
@@ -53,51 +37,43 @@ _EMPTY_LIST = re.compile(r"\[\s*+\]")
 
 def box_prompt(target: str, box_format: str | None, width: int, height: int) -> Prompt:
     """Ask for boxes round one cue type."""
-    convention = _convention(box_format)
-    wanted = _TARGETS[target]
-    order = "ymin, xmin, ymax, xmax" if convention.y_first else "xmin, ymin, xmax, ymax"
-    scale = (
-        f"in pixels of this {width} by {height} picture"
-        if convention.full_scale is None
-        else f"scaled from 0 to {convention.full_scale}"
-    )
+    y_first, top = _convention(box_format)
+    order = "ymin, xmin, ymax, xmax" if y_first else "xmin, ymin, xmax, ymax"
+    scale = f"scaled from 0 to {top}" if top else f"in pixels of this {width} by {height} picture"
     return Prompt(
         f"boxes:{target}",
-        f"In this photo, draw a tight box round {wanted}.\n\n"
+        f"In this photo, draw a tight box round {_TARGETS[target]}.\n\n"
         f'Reply with a JSON list and nothing else: [{{"label": "<what it is>", "box": [{order}]}}]'
         f"\nCoordinates are {scale}, from the top left corner. If there is none, reply [].",
     )
 
 
 def read_boxes(text: str, box_format: str | None, width: int, height: int) -> list[Box] | None:
-    """The boxes in a reply, or None if it gives no list or its numbers do not fit the format."""
-    convention = _convention(box_format)
-    answer, _ = split_thinking(text)
-    written = _named_edges(answer)
-    for numbers in _LISTED.findall(answer):
-        a, b, c, d = map(float, numbers)
-        written.append((b, a, d, c) if convention.y_first else (a, b, c, d))
+    """Read a reply's boxes. None if it gives no list, or its numbers do not fit the format."""
+    y_first, top = _convention(box_format)
+    written = _named_edges(answer := split_thinking(text).answer)
+    for a, b, c, d in (map(float, numbers) for numbers in _LISTED.findall(answer)):
+        written.append((b, a, d, c) if y_first else (a, b, c, d))
     if not written:
         return [] if _EMPTY_LIST.search(answer) else None
-    across, down = convention.full_scale or width, convention.full_scale or height
+    across, down = top or width, top or height
     boxes = [(x1 / across, y1 / down, x2 / across, y2 / down) for x1, y1, x2, y2 in written]
     off_picture = any(not -_OVERSHOOT <= edge <= 1 + _OVERSHOOT for box in boxes for edge in box)
-    in_fractions = convention.full_scale != 1 and 0 < max(map(max, written)) <= 1
+    in_fractions = top != 1 and 0 < max(map(max, written)) <= 1
     if off_picture or in_fractions:
         return None
-    tidied = dict.fromkeys(map(_tidy, boxes))
-    return [box for box in tidied if box[0] < box[2] and box[1] < box[3]]
+    return [box for box in dict.fromkeys(map(_tidy, boxes)) if box[0] < box[2] and box[1] < box[3]]
 
 
-def _convention(box_format: str | None) -> BoxFormat:
-    name = box_format or _DEFAULT_FORMAT
-    if name not in BOX_FORMATS:
+def _convention(box_format: str | None) -> tuple[bool, int | None]:
+    """Tell whether y comes first, and the value at the far edges."""
+    if (name := box_format or "xyxy_1000") not in BOX_FORMATS:
         raise InputError(f"'{name}' is not a box format. Choose from: {', '.join(BOX_FORMATS)}.")
-    return BOX_FORMATS[name]
+    return name.startswith("y"), BOX_FORMATS[name]
 
 
 def _named_edges(text: str) -> list[Box]:
-    """Boxes written as objects, whose keys settle the order whatever the convention."""
+    """Read boxes written as objects, whose keys settle the order whatever the convention."""
     boxes = []
     for found in _OBJECT.findall(text):
         edges = {key.lower().replace("_", ""): float(n) for key, n in _MEMBER.findall(found)}

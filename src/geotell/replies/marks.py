@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
+from typing import NamedTuple
 
 _FLAGS = re.VERBOSE | re.IGNORECASE | re.ASCII
 
@@ -46,9 +46,11 @@ _NUMBER = re.compile(r"\d++(?:\.\d++)?")
 _LABEL_BEFORE = re.compile(r"(?i:lat|lon)[^\d\n]{0,40}\Z")
 _LEAD_IN = 160
 
+_Span = tuple[int, int | None]
+"""Where a marked passage starts, and where it ends if it is closed."""
 
-@dataclass(frozen=True, slots=True)
-class Parts:
+
+class Parts(NamedTuple):
     answer: str
     thinking: str
     ends_in_thinking: bool
@@ -56,20 +58,19 @@ class Parts:
     """Whether `answer` starts with thinking whose end cannot be found."""
 
 
-@dataclass(frozen=True, slots=True)
-class MarkedAnswer:
+class MarkedAnswer(NamedTuple):
     text: str
     lead_in: str
     is_closed: bool
 
 
 def is_mark(token: str) -> bool:
-    """Whether a tokenizer's special token must stay in a reply for it to be read rightly."""
+    """Tell whether a tokenizer's special token must stay in a reply for it to be read rightly."""
     is_half_a_mark = token in ("<|channel>", "<|channel|>", "<|message|>", "<unused94>")
     return is_half_a_mark or any(marks.fullmatch(token) for marks in (_THINKING, _ANSWER_MARK))
 
 
-def split_parts(text: str) -> Parts:
+def split_thinking(text: str) -> Parts:
     """Separate a reply's answer from its thinking."""
     if _BARE_ANALYSIS.match(text) or "assistantfinal" in text or text.startswith("final"):
         text = _BARE_FINAL.sub("</think>", _BARE_ANALYSIS.sub("<think>", text))
@@ -78,10 +79,9 @@ def split_parts(text: str) -> Parts:
         *drafts, answer = _RUN_TOGETHER.split(text[opening.end() :])
         parts = Parts(answer, " ".join(drafts), False, is_mixed=not drafts)
     sections = _split_at(_SECTIONS, parts.answer)
-    if not sections.thinking:
-        return parts
     # A reply that is one closed section and nothing else holds its answer there.
-    if not sections.ends_in_thinking and not _ANY_TAG.sub("", sections.answer).strip():
+    has_more = sections.ends_in_thinking or _ANY_TAG.sub("", sections.answer).strip()
+    if not (sections.thinking and has_more):
         return parts
     thinking = f"{parts.thinking}\n{sections.thinking}".strip()
     return Parts(sections.answer, thinking, parts.ends_in_thinking or sections.ends_in_thinking)
@@ -113,7 +113,7 @@ def _split_at(marks: re.Pattern[str], text: str) -> Parts:
 
 
 def _start_of_closing_answer(thinking: str) -> int:
-    """Some models forget to close their thinking, and end with an answer in tags all the same."""
+    """Find the answer in tags with which some models end thinking that they forget to close."""
     start = thinking.rfind("<answer>")
     if start < 0 or _OTHER_TOKEN.sub("", thinking[start:].partition("</answer>")[2]).strip():
         return len(thinking)
@@ -121,7 +121,7 @@ def _start_of_closing_answer(thinking: str) -> int:
 
 
 def marked_answers(text: str) -> tuple[str, list[MarkedAnswer]]:
-    """The text without its marks, and the last of the passages that they enclose, in order.
+    """Return the text without its marks, and the last of the passages that they enclose, in order.
 
     Of one passage in another, the inner one comes later.
     """
@@ -130,7 +130,7 @@ def marked_answers(text: str) -> tuple[str, list[MarkedAnswer]]:
         return _OTHER_TOKEN.sub("\n", text), []
     # Blanks take each mark's place, so that offsets hold.
     letters = list(_ANSWER_MARK.sub(lambda mark: "\0" * len(mark[0]), text))
-    spans: list[tuple[int, int | None]] = []
+    spans: list[_Span] = []
     opened: list[int] = []
     for mark in marks[-_MOST_MARKS:]:
         if mark["opening"]:
@@ -163,21 +163,18 @@ def _closing_brace(text: str, start: int) -> int | None:
     return None
 
 
-def _with_halves_joined(
-    spans: list[tuple[int, int | None]], text: str
-) -> list[tuple[int, int | None]]:
-    """A latitude and a longitude in a box each are one passage, with their labels."""
+def _with_halves_joined(spans: list[_Span], text: str) -> list[_Span]:
+    """Join a latitude and a longitude in a box each into one passage, with their labels."""
 
     def is_half(start: int, end: int | None) -> bool:
         return end is not None and len(_NUMBER.findall(text, start, end)) == 1
 
-    joined: list[tuple[int, int | None]] = []
+    joined: list[_Span] = []
     for start, end in spans:
         if joined and is_half(*joined[-1]) and is_half(start, end):
             start = joined.pop()[0]
             if label := _LABEL_BEFORE.search(text, max(0, start - _LEAD_IN), start):
                 start = label.start()
-            line_end = text.find("\n", end)
-            end = len(text) if line_end < 0 else line_end
+            end = f"{text}\n".find("\n", end)
         joined.append((start, end))
     return joined

@@ -1,7 +1,7 @@
-"""Finds the place names, uncertainty radius and confidence that go with an answer."""
+"""Finds the place names, radius and confidence in a reply, and checks points against the names."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from geotell.geo.gazetteer import City, countries_at, find_cities
 from geotell.geo.names import find_country
@@ -35,7 +35,8 @@ _NO_NAME = re.compile(
     r"|not|cannot|could|various|city|country|name|string|i)(?:$|[ ,(])|[<\W]*$|<",
     re.IGNORECASE,
 )
-_BLANK_ANSWER = re.compile(r"(?:null|none|n/a|unknown|undetermined|unclear)\.?", re.IGNORECASE)
+# Surrogates stay escaped, since half a pair cannot be stored.
+_ESCAPE = re.compile(r"\\u(?![dD][89a-fA-F])([0-9a-fA-F]{4})")
 _MOST_WORDS_IN_A_NAME = 8
 _SAME_CITY_KM = 100
 
@@ -84,13 +85,30 @@ _SET_ASIDE = re.compile(r"\b(?:not|n't|than|such as|like|unlike|or|also be)(?: i
 _LEAST_PEOPLE_FOR_A_LONE_NAME = 200_000
 _PROSE_SEARCHED = 4000
 
+_CITY_KM = 60
+_MOST_NAMES = 40
+_ANY_NAME = re.compile(r"\b[A-ZÀ-ÞĀ-Ž][\w'-]{2,30}+(?: (?:d[aeo] )?[A-ZÀ-Þ][\w'-]{1,30}+){0,2}")
+
+# Words that the other family of languages, and English, do not use.
+_O_IS_WEST = re.compile(
+    r"\b(?:coordenadas|coordonnées|latitud|longitud|latitudine|longitudine|oeste|ouest|ovest"
+    r"|ubicación|localização|ciudad|cidade|città|está|imagen|imagem|immagine|probablemente"
+    r"|provavelmente|probabilmente|probablement|aproximadamente|environ|tomada|tirada|prise"
+    r"|scattata|trouve|encuentra|c'est|è|é|una|uma|une|dans|pays|país|paese)\b"
+)
+_O_IS_EAST = re.compile(
+    r"\b(?:koordinaten|coördinaten|breite(?:ngrad)?|länge(?:ngrad)?|lengtegraad|ost|oost|stadt"
+    r"|standort|bild|wahrscheinlich|vermutlich|waarschijnlijk|ungefähr|ongeveer|etwa|liegt|ligt"
+    r"|wurde|aufgenommen|genomen|ist|und|sich|eine[mnr]?|het|een)\b"
+)
+
 
 def names_in(text: str) -> dict[str, str]:
     """Return the last name at each level, from JSON fields or else `City: Lyon` lines."""
     fields = _JSON_FIELD.findall(text) or _PROSE_FIELD.findall(text)
     names = {_LEVELS[key.lower()]: "".join(value).strip(" ,*\t\r\\}") for key, *value in fields}
     return {
-        level: _unescaped(name)
+        level: _ESCAPE.sub(lambda found: chr(int(found[1], 16)), name)
         for level, name in names.items()
         if not _NO_NAME.match(name) and name.count(" ") < _MOST_WORDS_IN_A_NAME
     }
@@ -133,32 +151,47 @@ def confidence_in(text: str) -> tuple[float, float | None] | None:
 
 
 def city_named(names: dict[str, str], text: str) -> City | None:
-    """The gazetteer's entry for the reply's city field, or else for its last guess in prose."""
+    """Look up the reply's city field in the gazetteer, or else its last guess in prose."""
     if "city" in names:
         name = ", ".join(names[level] for level in ("city", "region") if level in names)
         return next(iter(find_cities(name, names.get("country"))), None)
     prose = text[-_PROSE_SEARCHED:].replace("*", "").strip()
-    found = list(_cities_with_countries(prose)) or list(_lone_cities(prose))
+    lone = (name for name in _GUESSED_CITY.findall(prose) if not _is_only_a_country(name))
+    found = list(_cities_with_countries(prose)) or [c for name in lone for c in _lone_city(name)]
     return found[-1] if found else None
 
 
-def is_blank(answer: str) -> bool:
-    """Whether the whole answer is "Unknown" or the like."""
-    return bool(_BLANK_ANSWER.fullmatch(answer))
-
-
-def names_another_place(point: Point, names: dict[str, str], answer: str) -> bool:
-    """Whether the answer is a city or a country that the gazetteer knows, and not at the point."""
+def is_elsewhere(point: Point, names: dict[str, str], answer: str) -> bool:
+    """Tell whether the answer is a known city or country, and the point is not in it."""
     name = names.get("city") or names.get("country") or answer.rstrip(".")
     if name.islower() or name.count(" ") >= _MOST_WORDS_IN_A_NAME:
         return False
-    cities = [city for part in name.split(",") for city in find_cities(part)]
-    if any(distance_km(point, city.position) <= _SAME_CITY_KM for city in cities):
+    if _is_near(point, name.split(","), _SAME_CITY_KM):
         return False
     if country := find_country(name):
         return countries_at([point.lat], [point.lon]) != [country.code]
     # A village that the gazetteer lacks may share a town's name, so a country must agree.
     return bool(find_cities(name, names.get("country")))
+
+
+def settled(readings: Sequence[Point], text: str, *, is_letter_o: bool) -> Point | None:
+    """Choose the one reading that fits the city that the reply names, its language or a country."""
+    names = list(dict.fromkeys(reversed(_ANY_NAME.findall(text))))[:_MOST_NAMES]
+    # A sentence's first word has a capital too, as in "Es Madrid".
+    names += [name.partition(" ")[2] for name in names if " " in name]
+    fitting = [point for point in readings if _is_near(point, names, _CITY_KM)]
+    west, east = (bool(words.search(text.lower())) for words in (_O_IS_WEST, _O_IS_EAST))
+    if len(fitting) != 1 and is_letter_o and west != east:
+        return next(point for point in readings if point.lon <= 0 or east)
+    # Three capitals are more often a word than a country's code.
+    named = {country.code for name in names if len(name) > 3 and (country := find_country(name))}
+    if named and not fitting:
+        fitting = [p for p in readings if countries_at([p.lat], [p.lon])[0] in named]
+    return fitting[0] if len(fitting) == 1 else None
+
+
+def _is_near(point: Point, names: Sequence[str], km: float) -> bool:
+    return any(distance_km(point, city.position) <= km for n in names for city in find_cities(n))
 
 
 def _cities_with_countries(prose: str) -> Iterator[City]:
@@ -177,25 +210,11 @@ def _cities_with_countries(prose: str) -> Iterator[City]:
             yield city
 
 
-def _lone_cities(prose: str) -> Iterator[City]:
-    for mention in _GUESSED_CITY.finditer(prose):
-        if not _is_only_a_country(mention[1]):
-            yield from _lone_city(mention[1])
-
-
-def _lone_city(name: str) -> Iterator[City]:
-    for city in find_cities(name)[:1]:
-        if city.population >= _LEAST_PEOPLE_FOR_A_LONE_NAME and name.startswith(city.name[:4]):
-            yield city
+def _lone_city(name: str) -> list[City]:
+    large = (c for c in find_cities(name)[:1] if c.population >= _LEAST_PEOPLE_FOR_A_LONE_NAME)
+    return [city for city in large if name.startswith(city.name[:4])]
 
 
 def _is_only_a_country(name: str) -> bool:
     country = find_country(name)
     return country is not None and not any(city.name == name for city in find_cities(name, name))
-
-
-def _unescaped(name: str) -> str:
-    if "\\u" not in name:
-        return name
-    # Surrogates stay escaped, since half a pair cannot be stored.
-    return re.sub(r"\\u(?![dD][89a-fA-F])([0-9a-fA-F]{4})", lambda m: chr(int(m[1], 16)), name)

@@ -1,4 +1,4 @@
-"""Recognise replies that are no attempt at an answer: refusals and service errors."""
+"""Recognises replies that are no attempt at an answer: refusals and service errors."""
 
 import re
 
@@ -85,14 +85,14 @@ def is_missing(text: str) -> bool:
 
 
 def is_service_error(text: str) -> bool:
-    """Judge by the opening, since a reply may well speak of a margin of error further on."""
+    """Tell an error message by its opening, since a reply may speak of a margin of error later."""
     # A model that is asked for JSON may give up under the key "error", too.
     worded = _WORDED.match(text)
     return bool(_ERROR.match(text) or (worded and _ERROR.match(text, worded.end())))
 
 
 def is_refusal(text: str) -> bool:
-    """Whether a lower-case reply that gives no position declines to give one.
+    """Tell whether a lower-case reply that gives no position declines to give one.
 
     "I can't" at the start is a refusal too, unless the reply goes on to blame the picture or to
     venture a guess.

@@ -4,27 +4,49 @@ Replies are scanned and never decoded as JSON, so broken JSON reads like whole J
 """
 
 import re
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
-from functools import partial
-from typing import Any
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple
 
 from geotell.geo.point import Point
 from geotell.messages import Stop
-from geotell.replies.angles import Candidate, Form, last_latitude
-from geotell.replies.choice import final_answer, find_candidates, is_alternative, settled
-from geotell.replies.marks import MarkedAnswer, marked_answers, split_parts
+from geotell.replies.angles import Candidate, Form, find_candidates, last_latitude
+from geotell.replies.marks import MarkedAnswer, marked_answers, split_thinking
 from geotell.replies.names import (
     city_named,
     confidence_in,
-    is_blank,
-    names_another_place,
+    is_elsewhere,
     names_in,
     radius_in,
+    settled,
 )
 from geotell.replies.outcome import Outcome
 from geotell.replies.refusals import is_refusal
 from geotell.replies.spelling import plain
+
+_MARKER = re.compile(
+    r"(?<![a-z])(?:(?P<FINAL>final|correct(?:ion|ed)|revised|actually(?=,)|on second thought"
+    r"|on reflection|if i had to|settle on|go with)"
+    r"|(?P<ALTERNATIVE>alternat\w+|(?:an)?other (?:possib|option|candidate|guess)\w*|runner.up"
+    r"|second(?:ary)?[ _](?:best|choice|guess|option)|less likely|(?:could|might) also|fallback"
+    r"|backup|rejected|ruled out|also considered|for (?:reference|comparison)"
+    r"|(?:(?<=, )not|rather than|instead of)(?=[\w ]{1,30}\(\Z))"
+    r"|(?P<CHOSEN>answer|(?:best|my|primary|top)[ _](?:guess|estimate)|most likely|prediction"
+    r"|overall|conclusion|i(?: would|'d| will|'ll)? (?:say|choose|pick|guess)))"
+    r"(?![a-z])"
+)
+_LEAD_IN = 160
+_LIST_ITEM_GAP = 80
+_BRACKET = re.compile(r"\[(?:\s*+[{\[])?|\]")
+# A position that is said to be the answer ranks with one that is written more formally.
+_LEAST_RANK = {"CHOSEN": Form.LABELLED, "FINAL": Form.JSON}
+_TWO_NUMBERS = re.compile(
+    r"\A[\s(\[]*+([-+]?\d++(\.\d++)?°?)[,;\s]++([-+]?\d++(?(2)\.\d++°?|°?(?=[\s)\]]*+\Z)))"
+)
+_COULD_GO_ON = re.compile(r"[.°' ]*+\Z")
+_OFFERED = re.compile(r"answer|guess|(?:coordinates|location)\W*$")
+_OPEN_OBJECT = re.compile(r'\{\s*+"')
+_BLANK_ANSWER = re.compile(r"(?:null|none|n/a|unknown|undetermined|unclear)\.?", re.IGNORECASE)
 
 
 @dataclass(frozen=True, slots=True)
@@ -46,101 +68,134 @@ class Reading:
     """The top of that scale, where the reply names it."""
 
 
-@dataclass(frozen=True, slots=True)
-class _Found:
+class _Found(NamedTuple):
     """What one stretch of plain text offers."""
 
     text: str
-    names: dict[str, str]
-    point: Point | None = None
-    radius_km: float | None = None
-    confidence: tuple[float, float | None] | None = None
+    stated: dict[str, Any]
+    """The fields of a `Reading` that it gives."""
     has_candidates: bool = True
     marked: str = ""
     """The words that the reply marks as its answer."""
-
-
-_TWO_NUMBERS = re.compile(
-    r"\A[\s(\[]*+([-+]?\d++(\.\d++)?°?)[,;\s]++([-+]?\d++(?(2)\.\d++°?|°?(?=[\s)\]]*+\Z)))"
-)
-_COULD_GO_ON = re.compile(r"[.°' ]*+\Z")
-_OFFERED = re.compile(r"answer|guess|(?:coordinates|location)\W*$")
-_OPEN_OBJECT = re.compile(r'\{\s*+"')
 
 
 def read_reply(text: str, *, stop: Stop = Stop.COMPLETE, place_names: bool = False) -> Reading:
     """Read one reply. `place_names` places a city that comes with no coordinates."""
     if stop == Stop.REFUSED:
         return Reading(Outcome.REFUSED)
-    parts = split_parts(text)
+    parts = split_thinking(text)
     unmarked, marked = marked_answers(parts.answer)
     capped = stop == Stop.TRUNCATED
     found = _find(plain(unmarked), unmarked, capped, by_form=not parts.is_mixed)
     if marked:
         found = _overruled(found, marked, unmarked, capped)
-    stated: dict[str, Any] = dict(found.names)
-    stated["confidence"], stated["confidence_scale"] = found.confidence or (None, None)
-    if found.point:
-        return Reading(Outcome.ANSWERED, found.point, radius_km=found.radius_km, **stated)
+    if "point" in (stated := found.stated):
+        return Reading(Outcome.ANSWERED, **stated)
     is_cut = not found.has_candidates and _ends_inside_json(found.text)
     if capped or parts.ends_in_thinking or is_cut:
         return Reading(Outcome.TRUNCATED)
     if is_refusal(found.text.lower()):
         return Reading(Outcome.REFUSED)
-    named_in = partial(city_named, found.names)
-    if place_names and (city := named_in(found.marked) or named_in(found.text)):
+    if place_names and (city := city_named(stated, found.marked) or city_named(stated, found.text)):
         stated = {"city": city.name, "country": city.country} | stated
         return Reading(Outcome.ANSWERED, city.position, placed_by_name=True, **stated)
     return Reading(Outcome.NO_ANSWER, **stated)
 
 
-def split_thinking(text: str) -> tuple[str, str]:
-    """The reply without its thinking, and that thinking."""
-    parts = split_parts(text)
-    return parts.answer, parts.thinking
-
-
 def _find(text: str, whole_reply: str, capped: bool, *, by_form: bool = True) -> _Found:
     lower = text.lower()
-    candidates = _whole(find_candidates(lower), lower, capped)
-    if not candidates:
-        return _Found(text, names_in(text), confidence=confidence_in(lower), has_candidates=False)
-    chosen = final_answer(candidates, lower, by_form=by_form)
-    start, end = _surroundings(chosen, candidates, text)
-    point = chosen.point
-    if chosen.readings:
+    if not (candidates := _whole(find_candidates(lower), lower, capped)):
+        return _Found(text, _stated(text), has_candidates=False)
+    chosen = _final_answer(candidates, lower, by_form)
+    (start, end), point = _surroundings(chosen, candidates, text), chosen.point
+    if len(chosen.readings) > 1:
         point = settled(chosen.readings, whole_reply, is_letter_o=chosen.is_letter_o)
-    confidence = confidence_in(lower[start:end])
     if point is None:
-        return _Found(text, names_in(text[start:end]), confidence=confidence)
-    names = _names_near(chosen, text, start, end)
-    return _Found(text, names, point, radius_in(lower[start:end]), confidence)
+        return _Found(text, _stated(text[start:end]))
+    opening, closing = text.rfind("{", start, chosen.start), text.find("}", chosen.end, end)
+    stated = _stated(text[start:end], text[opening : closing + 1] if 0 <= opening < closing else "")
+    if radius := radius_in(lower[start:end]):
+        stated["radius_km"] = radius
+    return _Found(text, stated | {"point": point})
+
+
+def _stated(nearby: str, own_object: str = "") -> dict[str, Any]:
+    """Read the confidence, and the names: those in the answer's own JSON object, if it has any."""
+    stated: dict[str, Any] = names_in(own_object) or names_in(nearby)
+    if confidence := confidence_in(nearby.lower()):
+        stated["confidence"], stated["confidence_scale"] = confidence
+    return stated
 
 
 def _overruled(found: _Found, marked: list[MarkedAnswer], whole_reply: str, capped: bool) -> _Found:
-    """What the reply marks as its answer outranks whatever else it holds."""
-    offered = [answer for answer in marked if not is_alternative(answer.lead_in.lower())] or marked
+    """Let what the reply marks as its answer outrank whatever else it holds."""
+    offered = [answer for answer in marked if not _is_alternative(answer.lead_in.lower())] or marked
+    point = found.stated.get("point")
     for answer in reversed(offered):
         text, is_cut = plain(answer.text), capped and not answer.is_closed
         # The mark is the lead-in that two bare numbers need.
         inner = _find(_TWO_NUMBERS.sub(r"coordinates: \1, \3", text), whole_reply, is_cut)
-        if inner.point and (inner.point == found.point or not found.has_candidates):
-            names, radius_km = found.names | inner.names, inner.radius_km or found.radius_km
-            confidence = inner.confidence or found.confidence
-            return replace(inner, names=names, radius_km=radius_km, confidence=confidence)
+        if (own := inner.stated.get("point")) and (own == point or not found.has_candidates):
+            return inner._replace(stated=found.stated | inner.stated)
         if inner.has_candidates or is_cut:
             return inner
     # The marks hold only words. A position elsewhere counts unless they disown it.
     text = plain(offered[-1].text).strip()
     names = names_in(text)
-    is_disowned = is_blank(text) or is_refusal(text.lower())
-    if is_disowned or (found.point and names_another_place(found.point, names, text)):
+    is_disowned = _BLANK_ANSWER.fullmatch(text) or is_refusal(text.lower())
+    if is_disowned or (point and is_elsewhere(point, names, text)):
         return _Found(text, names)
-    return replace(found, names=found.names | names, marked=text)
+    return found._replace(stated=found.stated | names, marked=text)
+
+
+def _final_answer(candidates: Sequence[Candidate], text: str, by_form: bool) -> Candidate:
+    """Choose the last of the most formal, leaving out alternatives. Of only those, the first."""
+    if len(candidates) == 1:
+        return candidates[0]
+    best, best_rank = candidates[0], Form.BARE
+    for found, standing in zip(candidates, _standings(candidates, text), strict=True):
+        rank = (
+            max(found.form, _LEAST_RANK.get(standing, Form.BARE)) if found.readings else found.form
+        )
+        if standing != "ALTERNATIVE" and (rank >= best_rank or not by_form):
+            best, best_rank = found, rank
+    return best
+
+
+def _is_alternative(lead_in: str) -> bool:
+    """Tell whether these words, in the same sentence, offer what follows as a second choice."""
+    markers = list(_MARKER.finditer(re.split(r"[.!?]\s", lead_in)[-1]))
+    return any(marker.lastgroup == "ALTERNATIVE" for marker in markers[-2:])
+
+
+def _standings(candidates: Sequence[Candidate], text: str) -> Iterator[str]:
+    """Yield what the words before each position make of it: a group of `_MARKER`, or nothing."""
+    standing, previous_end = "", 0
+    holds_guesses: list[bool] = []  # For each square bracket that is open.
+    for found in candidates:
+        gap, is_json = text[previous_end : found.start], found.form is Form.JSON
+        for bracket in _BRACKET.findall(gap):
+            if bracket == "]":
+                del holds_guesses[-1:]
+            else:
+                holds_guesses += [True, False] if bracket[1:].endswith("[") else [bracket != "["]
+        is_next_in_list = not is_json and len(gap) < _LIST_ITEM_GAP and "\n\n" not in gap
+        if is_json and any(holds_guesses[-2:]):
+            standing = "ALTERNATIVE"
+        elif markers := list(_MARKER.finditer(lead_in := gap[-_LEAD_IN:])):
+            kinds = [marker.lastgroup for marker in markers]
+            standing = "FINAL" if "FINAL" in kinds else "CHOSEN"
+            # JSON in a sentence of its own is not the alternative that the one before spoke of.
+            apart = is_json and re.search(r"[.!?]\s", lead_in[markers[-1].end() :])
+            standing = "ALTERNATIVE" if kinds[-1] == "ALTERNATIVE" and not apart else standing
+        elif standing != "ALTERNATIVE" or not is_next_in_list:
+            standing = ""
+        yield standing
+        previous_end = found.end
 
 
 def _whole(candidates: list[Candidate], text: str, capped: bool) -> list[Candidate]:
-    """Leaves out what a cut has spoilt: half a number, and drafts of an unfinished answer."""
+    """Leave out what a cut has spoilt: half a number, and drafts of an unfinished answer."""
     cut = bool(candidates) and _is_cut(candidates[-1], text, capped)
     whole = candidates[:-1] if cut else candidates
     if not whole or not (capped or cut):
@@ -179,7 +234,7 @@ def _ends_inside_json(text: str) -> bool:
 
 
 def _surroundings(chosen: Candidate, candidates: Sequence[Candidate], text: str) -> tuple[int, int]:
-    """The stretch of text that is about this candidate and no other."""
+    """Find the stretch of text that is about this candidate and no other."""
     start, end = 0, len(text)
     for other in candidates:
         if other.point == chosen.point or other.form < chosen.form:
@@ -191,10 +246,3 @@ def _surroundings(chosen: Candidate, candidates: Sequence[Candidate], text: str)
             end = other.start if brace < 0 else brace
             break
     return start and max(start, text.find("}", start, chosen.start)), end
-
-
-def _names_near(chosen: Candidate, text: str, start: int, end: int) -> dict[str, str]:
-    """Take names from the answer's own JSON object if it has any, or else from nearby."""
-    opening, closing = text.rfind("{", start, chosen.start), text.find("}", chosen.end, end)
-    own = names_in(text[opening : closing + 1]) if 0 <= opening < closing else {}
-    return own or names_in(text[start:end])

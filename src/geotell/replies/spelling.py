@@ -157,7 +157,7 @@ _MINUS_IN_WORDS = re.compile(r"(?:minus|negative|menos|moins) (?=\d)")
 
 
 def plain(text: str) -> str:
-    """Lower case changes no offset in the result."""
+    """Strip markup and translate coordinates. Lower case changes no offset in the result."""
     if not text.isascii():
         text = _plain_signs(text)
     for needed, rules in _MARKUP.items():
@@ -171,7 +171,7 @@ def plain(text: str) -> str:
 
 
 def _near_numbers(text: str) -> list[tuple[int, int]]:
-    """The stretches that may hold a coordinate to translate. Leaving the rest saves much time."""
+    """Find the stretches that may hold a coordinate. Skipping the rest saves much time."""
     stretches: list[tuple[int, int]] = []
     for number in _MAY_BE_AN_ANGLE.finditer(text):
         start, end = max(0, number.start() - _REACH), number.end() + _REACH
@@ -190,21 +190,16 @@ def _plain_signs(text: str) -> str:
 def _in_english(text: str) -> str:
     if not text.isascii():
         text = _EAST_ASIAN_ANGLE.sub(_east_asian_angle, text)
-    text = _SIDE_AFTER.sub(_angle_with_letter, _FOREIGN_LABEL.sub(_label, text))
-    text = _LABEL_AND_SIDE.sub(_label_then_letter, text)
+    text = _FOREIGN_LABEL.sub(lambda m: f"{'' if m[0].isascii() else ' '}{m.lastgroup}", text)
+    text = _LABEL_AND_SIDE.sub(_label_then_letter, _SIDE_AFTER.sub(_angle_with_letter, text))
     text = _DECIMAL_COMMAS.sub(_with_decimal_points, _AND.sub(" and ", text))
     return _MINUS_IN_WORDS.sub("-", text)
 
 
 def _side_in(match: re.Match[str]) -> str:
-    """The last letter of the name of the group that matched a hemisphere."""
+    """Return the hemisphere that matched, which is the last letter of its group's name."""
     found = (name for name, text in match.groupdict().items() if text and name[-1] in "NSEW")
     return next(found, " ")[-1].strip()
-
-
-def _label(match: re.Match[str]) -> str:
-    label = str(match.lastgroup)
-    return label if match[0].isascii() else f" {label}"
 
 
 def _east_asian_angle(match: re.Match[str]) -> str:

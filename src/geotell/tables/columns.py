@@ -39,7 +39,7 @@ def role(name: str, *groups: str) -> Role:
 
 
 def parse_column_options(options: Iterable[str]) -> dict[str, str]:
-    """Turns `--column lat=Breite` options into what `read_table` takes."""
+    """Turn `--column lat=Breite` options into what `read_table` takes."""
     columns = {}
     for option in options:
         name, _, heading = (part.strip() for part in option.partition("="))

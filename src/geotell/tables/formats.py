@@ -104,8 +104,7 @@ def _check_extent(path: Path) -> None:
 
 
 def _check_sheet(path: Path, sheet: IO[bytes]) -> None:
-    filled, last_row, last_column = 0, 0, b""
-    chunk = b""
+    filled, last_row, last_column, chunk = 0, 0, b"", b""
     while more := sheet.read(_CHUNK_BYTES):
         # Chunks overlap, so that no cell is cut in two.
         chunk = chunk[-500:] + more
@@ -162,7 +161,7 @@ def parquet_records(path: Path) -> tuple[list[str], Iterable[Record]]:
 def object_records(
     path: Path, objects: Iterable[tuple[int, Any]]
 ) -> tuple[list[str], Iterable[Record]]:
-    """Turns numbered dicts into records. The headings are complete once those have been read.
+    """Turn numbered dicts into records. The headings are complete once those have been read.
 
     A nested value is kept as JSON text, and an object's fields also as `outer.inner` columns.
     """

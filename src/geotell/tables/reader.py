@@ -8,7 +8,7 @@ for row in table:
 
 import logging
 import re
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import chain, islice
 from pathlib import Path
@@ -56,7 +56,7 @@ class Row:
 
 
 def cell_text(cell: str) -> str:
-    """Undoes the two ways of making a spreadsheet keep text as text: `="007"` and `'=1`."""
+    """Undo the two ways of making a spreadsheet keep text as text: `="007"` and `'=1`."""
     text = cell.strip()
     if text.startswith('="') and text.endswith('"'):
         return text[2:-1]
@@ -93,23 +93,29 @@ class Table:
         return f"{self.path}, row {row.number}"
 
     def find(self, role: Role) -> Column | None:
-        """The column that the user chose for the role, or else the one with a usual heading."""
+        """Find the column that the user chose for a role, or else the one with a usual heading."""
         columns = [Column(index, heading) for index, heading in enumerate(self.headings)]
+
+        def headed(keys: Container[str]) -> list[Column]:
+            return [column for column in columns if heading_key(column.heading) in keys]
+
         if (wanted := self.chosen.get(role.name)) is not None:
-            found = [column for column in columns if column.heading == wanted] or [
-                column for column in columns if heading_key(column.heading) == heading_key(wanted)
-            ]
+            found = [c for c in columns if c.heading == wanted] or headed([heading_key(wanted)])
             if not found:
                 raise InputError(f"{self.path} has no column '{wanted}'. {self._listing()}")
-            return self._only(found, role)
-        taken = set(map(heading_key, self.chosen.values()))
-        for group in role.headings:
-            if found := [c for c in columns if heading_key(c.heading) in set(group) - taken]:
-                return self._only(found, role)
-        return None
+        else:
+            taken = set(map(heading_key, self.chosen.values()))
+            found = next(filter(None, (headed(set(group) - taken) for group in role.headings)), [])
+        if len(found) > 1 and any(row[found[0]] != row[c] for row in self for c in found[1:]):
+            names = " and ".join(f"'{column.heading}'" for column in found)
+            fix = f"Choose one with --column {role.name}=HEADING."
+            if len({column.heading for column in found}) == 1:
+                fix = "Rename one of them."
+            raise InputError(f"{self.path}: columns {names} could each be the {role.name}. {fix}")
+        return found[0] if found else None
 
     def require(self, role: Role) -> Column:
-        """As `find`, but a missing column is an `InputError`."""
+        """Find a role's column, or raise an `InputError`."""
         if (column := self.find(role)) is None:
             raise self.missing(role)
         return column
@@ -120,16 +126,6 @@ class Table:
             f"Name it with --column {role.name}=HEADING."
         )
 
-    def _only(self, found: Sequence[Column], role: Role) -> Column:
-        first, *others = found
-        if others and any(row[first] != row[other] for row in self for other in others):
-            names = " and ".join(f"'{column.heading}'" for column in found)
-            fix = f"Choose one with --column {role.name}=HEADING."
-            if len({column.heading for column in found}) == 1:
-                fix = "Rename one of them."
-            raise InputError(f"{self.path}: columns {names} could each be the {role.name}. {fix}")
-        return first
-
     def _listing(self) -> str:
         shown = [heading[:_LONGEST_HEADING] for heading in self.headings[:_MOST_HEADINGS_SHOWN]]
         more = ", ..." if len(self.headings) > len(shown) else ""
@@ -139,7 +135,7 @@ class Table:
 def read_table(
     path: Path, roles: Iterable[Role], *, columns: Mapping[str, str] | None = None
 ) -> Table:
-    """Reads CSV, TSV, JSON Lines, JSON, Parquet or a spreadsheet.
+    """Read CSV, TSV, JSON Lines, JSON, Parquet or a spreadsheet.
 
     `roles` are the columns that the caller may ask for: their headings show which row is the
     header. `columns` maps a role's name to the heading that the user chose for it.
@@ -194,7 +190,7 @@ class PositionColumns:
         return PositionColumns(self.columns[::-1])
 
     def fits(self, rows: Iterable[Row]) -> bool:
-        """Whether every row has a position in these columns."""
+        """Tell whether every row has a position in these columns."""
         try:
             return all(self.read(row) for row in rows)
         except ValueError:
@@ -216,14 +212,14 @@ def find_position(table: Table, roles: PositionRoles = TRUTH) -> PositionColumns
 
 
 def require_position(table: Table, roles: PositionRoles = TRUTH) -> PositionColumns:
-    """As `find_position`, but a table without one is an `InputError`."""
+    """Find the position's columns, or raise an `InputError`."""
     if (position := find_position(table, roles)) is None:
         raise table.missing(roles.lat)
     return position
 
 
 def position_in(table: Table, row: Row, position: PositionColumns) -> Point:
-    """The row's position, or an `InputError` with the file, the row and the cause."""
+    """Read a row's position, or raise an `InputError` with the file, the row and the cause."""
     try:
         return position.read(row)
     except ValueError as error:
@@ -264,13 +260,12 @@ def _filled(cells: Sequence[str]) -> list[str]:
 
 
 def _data(path: Path, headings: list[str], records: Iterable[Record]) -> Iterator[Record]:
-    """Leaves out empty rows, comments, code fences, and the header again in joined files."""
+    """Leave out empty rows, comments, code fences, and the header again in joined files."""
     width, named = len(headings), _filled(headings)
     for number, cells in records:
         first = next((text for cell in cells if (text := cell.strip())), "").lstrip("\ufeff")
-        if not first or (first == named[0] and _filled(cells)[1:] == named[1:]):
-            continue
-        if first.startswith(("# ", "```")) and len(cells) < width:
+        is_comment = first.startswith(("# ", "```")) and len(cells) < width
+        if not first or is_comment or (first == named[0] and _filled(cells)[1:] == named[1:]):
             continue
         if len(cells) > width and _filled(cells[width:]):
             raise InputError(
@@ -281,7 +276,7 @@ def _data(path: Path, headings: list[str], records: Iterable[Record]) -> Iterato
 
 
 def _without_footer(path: Path, records: Iterable[Record]) -> Iterator[Record]:
-    """Leaves out totals and notes at the end, and says so."""
+    """Leave out totals and notes at the end, and says so."""
     tail: list[Record] = []
     for record in records:
         tail.append(record)

@@ -6,7 +6,8 @@ from collections.abc import Callable
 from math import log1p, pi
 
 from geotell.geo.point import EARTH_RADIUS_KM, Point, distance_km
-from geotell.replies.reply import read_reply, split_thinking
+from geotell.replies.marks import split_thinking
+from geotell.replies.reply import read_reply
 
 _LAST_OBJECT = re.compile(r"\{[^{}]*\}\Z")
 _COORDINATE_KEY = re.compile(r'"(?:latitude|longitude)"', re.IGNORECASE)
