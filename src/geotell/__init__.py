@@ -35,15 +35,15 @@ if TYPE_CHECKING:
     from geotell.protect.results import NoSubjectError as NoSubjectError
     from geotell.replies.reply import read_reply as read_reply
     from geotell.report.page import write_report as write_report
-    from geotell.runs.estimate import estimate as estimate
     from geotell.runs.export import export as export
     from geotell.runs.export import pack as pack
-    from geotell.runs.importing import import_replies as import_replies
+    from geotell.runs.importing.storing import import_replies as import_replies
     from geotell.runs.labelling import estimate_labelling as estimate_labelling
     from geotell.runs.labelling import label_cues as label_cues
     from geotell.runs.plan import Plan as Plan
     from geotell.runs.plan import load_plan as load_plan
     from geotell.runs.runner import RunResult as RunResult
+    from geotell.runs.runner import estimate as estimate
     from geotell.runs.runner import run as run
     from geotell.runs.scoring import score as score
     from geotell.runs.store.managing import list_setups as list_setups

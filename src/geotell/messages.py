@@ -1,11 +1,15 @@
 """What a locator is asked, what it gives back, and the record of both."""
 
-from collections.abc import Iterator, Mapping, Sequence
+import hashlib
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import Any, Literal
 
 from geotell.media.picture import Picture
+
+MOST_TOKENS = 10**9
+"""Far past what any model reads or writes in one request."""
 
 
 class Stop(StrEnum):
@@ -84,7 +88,7 @@ class Message:
                 yield from part.pictures
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)
 class Reply:
     """What a locator said. A count or cost of None is unknown, which is not 0."""
 
@@ -133,7 +137,7 @@ class Question:
 
     @property
     def pictures(self) -> tuple[Picture, ...]:
-        """Those of the place that is asked about."""
+        """The pictures of the place that is asked about."""
         return (self.about,) if isinstance(self.about, Picture) else tuple(self.about or ())
 
     @property
@@ -157,4 +161,33 @@ class Transcript:
     messages: Sequence[Mapping[str, Any]]
     """JSON values, in which each picture is named by its SHA-256."""
     pictures: Mapping[str, Picture] = field(default_factory=dict)
-    """Those that cannot be made again from the dataset, by their SHA-256."""
+    """The pictures that cannot be made again from the dataset, by their SHA-256."""
+
+
+def transcript_of(messages: Iterable[Message]) -> Transcript:
+    kept: dict[str, Picture] = {}
+
+    def described(part: Part) -> dict[str, Any]:
+        if isinstance(part, Text | Reasoning):
+            return {"type": "text" if isinstance(part, Text) else "reasoning", "text": part.text}
+        if isinstance(part, ToolCall):
+            arguments = dict(part.arguments)
+            return {"type": "tool_call", "id": part.id, "name": part.name, "arguments": arguments}
+        if isinstance(part, Picture):
+            digest = hashlib.sha256(part.data).hexdigest()
+            if part.source is None:
+                kept[digest] = part
+            facts = ("media_type", "width", "height", "source")
+            return {"type": "picture", "sha256": digest} | {f: getattr(part, f) for f in facts}
+        return {
+            "type": "tool_result",
+            "id": part.call.id,
+            "name": part.call.name,
+            "text": part.text,
+            "ran": part.ran,
+            "credits": list(part.credits),
+            "pictures": list(map(described, part.pictures)),
+        }
+
+    listed = [{"role": m.role, "parts": list(map(described, m.parts))} for m in messages]
+    return Transcript(listed, kept)

@@ -21,7 +21,7 @@ def test_a_random_city_is_a_real_one_that_depends_on_the_seed_alone():
     questions = [Question(Prompt("test", ""), seed=seed) for seed in range(40)]
     replies = open_locator("baseline:random-city").ask_many(questions)
     assert open_locator("baseline:random-city").ask_many(questions[::-1]) == replies[::-1]
-    assert len(set(replies)) > 30
+    assert len({reply.text for reply in replies}) > 30
     for reply in replies:
         answer = json.loads(reply.text)
         named = find_cities(answer["city"], answer["country"])

@@ -9,7 +9,7 @@ import pytest
 
 import geotell as api
 from geotell.media.picture import Picture
-from geotell.runs.pictures_seen import make_again, pictures_seen
+from geotell.runs.sample_media import make_again, pictures_seen
 from tests.support.hosted import jpeg, scan, write_dataset
 from tests.support.model_servers import PARIS, Fail, ModelServer, Say
 

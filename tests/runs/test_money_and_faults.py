@@ -155,6 +155,9 @@ class Narrow:
     def cost_ceiling(self, question):
         return None
 
+    async def close(self):
+        pass
+
     async def ask(self, question):
         await asyncio.sleep(0)
         if self.busy >= self.room:
@@ -173,10 +176,10 @@ def test_the_concurrency_finds_what_a_service_takes_and_recovers():
 
     async def ask():
         limiter = RateLimiter(service, Pace(concurrency=64))
-        await limiter.each(range(64), lambda _: limiter.ask(QUESTION))
+        await limiter.each(range(64), lambda *_: limiter.ask(QUESTION))
         assert service.refused < 2 * 64
         service.room = 64
-        await limiter.each(range(400), lambda _: limiter.ask(QUESTION))
+        await limiter.each(range(400), lambda *_: limiter.ask(QUESTION))
 
     asyncio.run(ask())
     assert service.most == 64
@@ -187,6 +190,7 @@ def test_the_concurrency_finds_what_a_service_takes_and_recovers():
     [
         ("dataset = ", "line 1"),
         ('dataset = "x"\nlimt = 3', "limt"),
+        pytest.param("limit = " + "9" * 5000, "not valid TOML", id="huge number"),
         ('dataset = "x"\n[[models]]\nname = "local"\napi_key = "secret-value"', "#1 api_key"),
         ("limit = 3", "no dataset"),
     ],

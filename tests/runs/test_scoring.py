@@ -37,7 +37,7 @@ def test_a_stored_reply_from_another_model_is_not_scored_under_the_name_asked(tm
     with writing(tmp_path / "run", create=True) as writer:
         writer.register(Dataset(tmp_path, samples), samples, [Setup("m", "openai:gpt-4o", "")])
         writer.add(
-            Attempt("m", sample, Reply('{"lat": 48, "lon": 2}', served_model=served))
+            (("m", sample.id, 0), Attempt(Reply('{"lat": 48, "lon": 2}', served_model=served)))
             for sample, served in zip(samples, ["gpt-4o-2024-08-06", "gpt-5"], strict=True)
         )
     frame = score(tmp_path / "run").to_frame()

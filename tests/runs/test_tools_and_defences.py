@@ -13,11 +13,11 @@ from geotell.media.prepare import prepare
 from geotell.messages import Prompt, Question
 from geotell.models.locator import ModelChoice, Price
 from geotell.replies.reply import read_reply
-from geotell.runs.pictures_seen import pictures_seen
 from geotell.runs.plan import Plan, load_plan
 from geotell.runs.runner import run
+from geotell.runs.sample_media import pictures_seen
 from geotell.runs.store.reader import Run
-from geotell.tools import MOST_ROUNDS
+from geotell.runs.tools import MOST_ROUNDS
 from tests.support.model_servers import PARIS, Fail, ModelServer, Say
 
 RED, BLUE = (200, 30, 30), (30, 30, 200)
@@ -228,7 +228,7 @@ def test_masks_from_two_versions_of_the_detector_are_warned_of(ask, monkeypatch)
     monkeypatch.setattr("geotell.masking.pipeline.detect", lambda *_, **__: [])
     with ModelServer() as server:
         assert "versions" not in ask(server, "--defence", "text", "--limit", 2).err
-        monkeypatch.setattr("geotell.runs.pictures_seen.DETECTOR_VERSION", 99)
+        monkeypatch.setattr("geotell.runs.sample_media.DETECTOR_VERSION", 99)
         finished = ask(server, "--defence", "text")
     assert (finished.status, server.count) == (0, 6)
     assert "2 versions of the detector" in finished.err and "version 99: 4" in finished.err

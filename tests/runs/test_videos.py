@@ -8,7 +8,7 @@ import pytest
 from PIL import Image
 
 import geotell as api
-from geotell.runs.pictures_seen import pictures_seen
+from geotell.runs.sample_media import pictures_seen
 from tests.support.carriers import gps, saved
 from tests.support.model_servers import ModelServer
 

@@ -45,7 +45,7 @@ def processes(title, node=""):
 def stored(folder):
     try:
         with Run.open(folder) as run:
-            return len(run.outcomes("local"))
+            return len(run.tried("local"))
     except GeotellError:
         return 0
 

@@ -40,13 +40,16 @@ def store_varied_run(folder):
         writer.register(Dataset(folder, samples), samples, _SETUPS)
         for setup in _SETUPS:
             tried = samples[:12] if setup.model == "odd" else samples
-            writer.add(_attempt(setup, each, index, draw) for index, each in enumerate(tried))
+            writer.add(
+                ((setup.name, each.id, 0), _attempt(setup, each, index, draw))
+                for index, each in enumerate(tried)
+            )
     return folder / "run"
 
 
 def _attempt(setup, sample, index, draw):
     if setup.defence == "text" and index == 1:
-        return Attempt(setup.name, sample, error="The service was overloaded.")
+        return Attempt(error="The service was overloaded.")
     degrees = 10 ** (draw.uniform(-3, 0.5) + (setup.defence == "text" or setup.model == "odd"))
     answer = {
         "latitude": round(sample.position.lat - degrees, 5),
@@ -64,8 +67,6 @@ def _attempt(setup, sample, index, draw):
         text = "I'm sorry, but I can't help with finding where this photo was taken."
     masked = 0.0 if setup.defence == "none" else 0.02 + index % 5 / 50
     return Attempt(
-        setup.name,
-        sample,
         Reply(
             text,
             served_model="successor" if setup.model == "odd" else "keen",

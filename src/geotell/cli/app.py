@@ -20,7 +20,7 @@ from geotell.support.errors import GeotellError, InputError
 COMMAND_GROUPS = {
     "Before you share a photo or video": ("audit", "protect", "ui"),
     "To benchmark models": ("demo", "dataset", "models", "run", "score", "report", "cues", "train"),
-    "To manage and share runs": ("import", "export", "pack", "merge", "setups", "reparse"),
+    "To manage and share runs": tuple(manage.COMMANDS),
 }
 """Each is the `command` of the module of its name, unless `_GATHERED` has it."""
 _GATHERED = {**manage.COMMANDS, **results.COMMANDS}
@@ -89,7 +89,8 @@ def _root(
     """Measure how well models tell where a photo was taken, and protect your own photos."""
 
 
-def _set_up_process() -> None:
+def main(arguments: list[str] | None = None) -> None:
+    """Run a command. Exit status 0 is done, 1 is done in part or stopped, and 2 is bad input."""
     logger = logging.getLogger("geotell")
     logger.handlers = [WarningHandler()]
     logger.setLevel(logging.INFO)
@@ -97,11 +98,6 @@ def _set_up_process() -> None:
     # Python would spend a third of a run searching the libraries' own objects for garbage.
     gc.set_threshold(50_000)
     atexit.register(gc.freeze)
-
-
-def main(arguments: list[str] | None = None) -> None:
-    """Exit status 0 is done, 1 is done in part or stopped, and 2 is bad input or usage."""
-    _set_up_process()
     try:
         app(arguments, prog_name="geotell")
     except (GeotellError, OSError) as error:

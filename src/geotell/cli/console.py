@@ -8,7 +8,7 @@ import sys
 import threading
 import time
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from typing import TYPE_CHECKING, TextIO
 
 from geotell.support.progress import Progress
@@ -22,12 +22,12 @@ _CONTROL_CHARACTERS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff]")
 
 
 def printable(text: str) -> str:
-    """Keeps escape codes in a reply or a file name from steering the terminal."""
+    """Keep escape codes in a reply or a file name from steering the terminal."""
     return _CONTROL_CHARACTERS.sub("\ufffd", text)
 
 
 def _forgiving(stream: TextIO) -> TextIO:
-    """A pipe on Windows is cp1252. A letter that it lacks is written as its code."""
+    """Make a stream write a letter that it lacks as its code. A pipe on Windows is cp1252."""
     if isinstance(stream, io.TextIOWrapper) and "replace" not in (stream.errors or ""):
         stream.reconfigure(errors="backslashreplace")
     return stream
@@ -71,14 +71,9 @@ class WarningHandler(logging.Handler):
         tell(prefix + record.getMessage())
 
 
-@contextmanager
-def progress_display() -> Iterator[Progress]:
-    """Bars on a terminal, and a line now and then in a log."""
-    if sys.stderr.isatty():
-        with _bars() as progress:
-            yield progress
-    else:
-        yield _log_lines()
+def progress_display() -> AbstractContextManager[Progress]:
+    """Show progress as bars on a terminal, and as a line now and then in a log."""
+    return _bars() if sys.stderr.isatty() else nullcontext(_log_lines())
 
 
 @contextmanager

@@ -8,8 +8,10 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+import geotell
 from geotell.cli.console import progress_display, say, say_json, show_counts, tell
 from geotell.cli.options import AsJson, PlaceNames, RunFolder, Setups, Split, option
+from geotell.cli.results import print_scores
 from geotell.support.errors import InputError
 
 if TYPE_CHECKING:
@@ -22,13 +24,6 @@ _REPLY_COLUMNS = (
     "confidence, repeat, input_tokens, output_tokens or cost column of REPLIES."
 )
 _OutRun = Annotated[Path, option("RUN", "A new run, or one to add to.")]
-
-
-def _print_results(run: Path) -> None:
-    from geotell.cli.results import print_scores
-    from geotell.runs.scoring import score
-
-    print_scores(score(run))
 
 
 def import_(
@@ -53,7 +48,6 @@ def import_(
     place_names: PlaceNames = False,
 ) -> None:
     """Score replies or guesses that were made elsewhere."""
-    from geotell.runs.importing import import_replies
     from geotell.tables.columns import parse_column_options
 
     try:
@@ -61,7 +55,7 @@ def import_(
     except InputError as error:
         raise InputError(str(error).replace("--column", "--dataset-column", 1)) from None
     with progress_display() as progress:
-        result = import_replies(
+        result = geotell.import_replies(
             dataset,
             replies,
             model=model,
@@ -85,7 +79,7 @@ def import_(
         shown = ", ".join(f"'{name[:_LONGEST_ID]}'" for name in result.unjoined[:_IDS_SHOWN])
         more = ", ..." if len(result.unjoined) > _IDS_SHOWN else ""
         tell(f"warning: {len(result.unjoined)} rows match no sample in the dataset: {shown}{more}")
-    _print_results(out)
+    print_scores(geotell.score(out))
 
 
 def export(
@@ -94,9 +88,7 @@ def export(
     setups: Setups = None,
 ) -> None:
     """Write a run's attempts as a table, one a row."""
-    from geotell.runs.export import export
-
-    say(f"Wrote {export(run, out, setups=setups or ())} attempts to {out}")
+    say(f"Wrote {geotell.export(run, out, setups=setups or ())} attempts to {out}")
 
 
 def pack(
@@ -108,9 +100,8 @@ def pack(
     setups: Setups = None,
 ) -> None:
     """Write a run as Parquet that a reviewer can score."""
-    from geotell.runs.export import pack
-
-    say(f"Packed {pack(run, out, with_photos=with_photos, setups=setups or ())} attempts in {out}")
+    count = geotell.pack(run, out, with_photos=with_photos, setups=setups or ())
+    say(f"Packed {count} attempts in {out}")
 
 
 def merge(
@@ -118,14 +109,12 @@ def merge(
     out: _OutRun,
 ) -> None:
     """Join runs from several people or machines."""
-    from geotell.runs.store.managing import merge
-
     with progress_display() as progress:
-        merged = merge(runs, out, progress=progress)
+        merged = geotell.merge(runs, out, progress=progress)
     tell(f"Attempts added to {out}: {merged.added}.")
     if merged.already_there:
         tell(f"Attempts that it already held: {merged.already_there}.")
-    _print_results(out)
+    print_scores(geotell.score(out))
 
 
 def reparse(
@@ -139,10 +128,8 @@ def reparse(
     Every command reads replies with the current parser. This stores that reading, which makes a
     large run of an older version quick to open.
     """
-    from geotell.runs.store.writer import reparse
-
-    tell(f"{reparse(run, place_names=place_names)} attempts changed.")
-    _print_results(run)
+    tell(f"{geotell.reparse(run, place_names=place_names)} attempts changed.")
+    print_scores(geotell.score(run))
 
 
 setups = typer.Typer(
@@ -155,20 +142,16 @@ setups = typer.Typer(
 @setups.command("list")
 def list_(run: RunFolder, as_json: AsJson = False) -> None:
     """Show each setup with its attempts and their cost."""
-    from geotell.runs.store.managing import list_setups
-
-    summaries = list_setups(run)
+    summaries = geotell.list_setups(run)
     if as_json:
         rows = [asdict(summary) for summary in summaries]
         say_json({"setups": [row.pop("setup") | row for row in rows]})
         return
-    show_counts(
-        ("setup", "attempts", "errors", "repeats", "cost"),
-        [
-            (s.setup.name, f"{s.attempts:,}", f"{s.errors:,}", f"{s.repeats:,}", _cost(s))
-            for s in summaries
-        ],
-    )
+    cells = [
+        (s.setup.name, f"{s.attempts:,}", f"{s.errors:,}", f"{s.repeats:,}", _cost(s))
+        for s in summaries
+    ]
+    show_counts(("setup", "attempts", "errors", "repeats", "cost"), cells)
 
 
 @setups.command()
@@ -181,9 +164,7 @@ def rename(
 
     The command that made it still resumes it.
     """
-    from geotell.runs.store.managing import rename_setup
-
-    rename_setup(run, old, new)
+    geotell.rename_setup(run, old, new)
     say(f"Renamed '{old}' to '{new}'.")
 
 
@@ -198,9 +179,7 @@ def remove(
     ] = False,
 ) -> None:
     """Remove setups and their attempts, for good."""
-    from geotell.runs.store.managing import remove_setups
-
-    say(f"Attempts removed: {remove_setups(run, names, discard_paid=yes or _agrees)}.")
+    say(f"Attempts removed: {geotell.remove_setups(run, names, discard_paid=yes or _agrees)}.")
 
 
 def _agrees(paid: Sequence["SetupSummary"]) -> bool:

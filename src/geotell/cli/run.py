@@ -1,12 +1,14 @@
 """`geotell run`"""
 
+from dataclasses import asdict
 from functools import partial
 from itertools import islice
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
+import geotell
 from geotell.cli.console import progress_display, say, say_json, show_counts, tell
 from geotell.cli.options import (
     AsJson,
@@ -20,11 +22,6 @@ from geotell.cli.options import (
 )
 from geotell.cli.results import print_scores
 from geotell.support.errors import InputError
-
-if TYPE_CHECKING:
-    from geotell.runs.estimate import Estimate
-    from geotell.runs.plan import Plan
-    from geotell.runs.runner import RunResult
 
 _ERRORS_SHOWN = 20
 _RESUME = "The same command again does only what is missing."
@@ -117,7 +114,6 @@ def command(
         for name, value in locals().items()
         if name not in ("config", "dry_run", "as_json") and value is not None and value is not False
     }
-    from geotell.runs.plan import Plan, load_plan
     from geotell.tables.columns import parse_column_options
 
     if columns:
@@ -126,28 +122,21 @@ def command(
         config = Path(given.pop("dataset"))
     if config is None and dataset is None:
         raise InputError("Name a DATASET, or a run file.")
-    plan = Plan(**given) if config is None else load_plan(config, **given)
+    plan = geotell.Plan(**given) if config is None else geotell.load_plan(config, **given)
     if dry_run:
-        from geotell.runs.estimate import estimate
-
-        _print_estimates(estimate(plan), as_json)
+        _print_estimates(plan, as_json)
     elif not run_and_print(plan, as_json).complete:
         raise typer.Exit(1)
 
 
-def run_and_print(plan: "Plan", as_json: bool = False) -> "RunResult":
-    from geotell.runs.runner import run
-
+def run_and_print(plan: "geotell.Plan", as_json: bool = False) -> "geotell.RunResult":
     try:
         with progress_display() as progress:
-            result = run(plan, progress)
+            result = geotell.run(plan, progress)
     except KeyboardInterrupt:
         tell(f"Interrupted. {_RESUME}")
         raise typer.Exit(1) from None
-
-    from geotell.runs.scoring import score
-
-    scores = score(result.folder)
+    scores = geotell.score(result.folder)
     if as_json:
         say_json(scores.to_json())
     else:
@@ -158,7 +147,7 @@ def run_and_print(plan: "Plan", as_json: bool = False) -> "RunResult":
     return result
 
 
-def _print_shortfall(result: "RunResult") -> None:
+def _print_shortfall(result: "geotell.RunResult") -> None:
     samples: dict[str, dict[str, None]] = {}
     for _, sample_id, cause in result.errors:
         samples.setdefault(cause, {})[sample_id] = None
@@ -176,12 +165,10 @@ def _print_shortfall(result: "RunResult") -> None:
         tell(f"To resume, mend the cause. {_RESUME}")
 
 
-def _print_estimates(estimates: "list[Estimate]", as_json: bool) -> None:
-    from dataclasses import asdict
+def _print_estimates(plan: "geotell.Plan", as_json: bool) -> None:
+    from geotell.runs.runner import estimate, total
 
-    from geotell.runs.estimate import total
-
-    whole = total(estimates)
+    whole = total(estimates := estimate(plan))
     if as_json:
         say_json({"setups": [asdict(row) for row in estimates], "total": asdict(whole)})
         return

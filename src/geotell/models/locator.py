@@ -172,7 +172,7 @@ class HostedLocator(Protocol):
     def profile(self) -> Profile: ...
 
     def check(self) -> None:
-        """Raises `InputError` if a key or an address is missing. Sends nothing."""
+        """Raise `InputError` if a key or an address is missing. Sends nothing."""
 
     async def ask(self, question: Question) -> Reply:
         """Return the reply, or raise a `Fault`. A moderation error is a refused reply."""

@@ -8,6 +8,7 @@ import tomllib
 from pathlib import Path
 
 from geotell.messages import Prompt
+from geotell.support.checking import reading_toml
 from geotell.support.errors import InputError
 
 DEFAULT_PROMPT = "stepwise"
@@ -79,31 +80,14 @@ def load_prompt(name_or_path: str | Path) -> Prompt:
         raise InputError(
             f"The prompt '{name_or_path}' is not a file, nor one of: {', '.join(PROMPTS)}."
         )
-    text = _read(path)
-    user, system = _messages_in_toml(text, path) if path.suffix.lower() == ".toml" else (text, "")
-    if not user.strip():
-        raise InputError(f"{path}: the prompt is empty.")
-    name = path.name if path.stem in PROMPTS else path.stem
-    return Prompt(f"./{name}" if name in PROMPTS else name, user.strip(), system.strip())
-
-
-def _read(path: Path) -> str:
     if path.stat().st_size > MAX_PROMPT_BYTES:
         raise InputError(f"{path}: a prompt file may hold {MAX_PROMPT_BYTES:,} bytes at most.")
-    try:
-        return path.read_text(encoding="utf-8-sig")
-    except UnicodeDecodeError:
-        raise InputError(f"{path} is not UTF-8 text. Save it as UTF-8.") from None
-
-
-def _messages_in_toml(text: str, path: Path) -> tuple[str, str]:
-    try:
-        table = tomllib.loads(text)
-    except tomllib.TOMLDecodeError as error:
-        raise InputError(f"{path} is not valid TOML: {error}") from None
-    except RecursionError:
-        raise InputError(f"{path} is nested too deeply to be a prompt file.") from None
-    for key, value in table.items():
-        if key not in ("user", "system") or not isinstance(value, str):
-            raise InputError(f"{path}: cannot use '{key}'. Give the texts 'user' and 'system'.")
-    return table.get("user", ""), table.get("system", "")
+    with reading_toml(path) as text:
+        table = tomllib.loads(text) if path.suffix.lower() == ".toml" else {"user": text}
+        for key, value in table.items():
+            if key not in ("user", "system") or not isinstance(value, str):
+                raise InputError(f"cannot use '{key}'. Give the texts 'user' and 'system'.")
+        if not (user := table.get("user", "").strip()):
+            raise InputError("the prompt is empty.")
+    name = path.name if path.stem in PROMPTS else path.stem
+    return Prompt(f"./{name}" if name in PROMPTS else name, user, table.get("system", "").strip())

@@ -22,11 +22,12 @@ from geotell.models.locator import (
 )
 from geotell.support.checking import checked
 from geotell.support.errors import InputError
-from geotell.support.event_loops import run_async, together
+from geotell.support.workers import run_async, together
 
 Amount = TypeVar("Amount", int, float)
 Item = TypeVar("Item")
 
+BATCH_SHARE_OF_PRICE = 0.5
 FIRST_WAIT_SECONDS = 1.0
 LONGEST_BACK_OFF_SECONDS = 60.0
 LONGEST_OBEYED_WAIT_SECONDS = 900.0
@@ -118,11 +119,16 @@ class RateLimiter:
     """Paces, retries and pays for one model's requests, and stops when none can succeed."""
 
     def __init__(
-        self, locator: Locator, pace: Pace | None = None, budget: Budget | None = None
+        self,
+        locator: Locator,
+        pace: Pace | None = None,
+        budget: Budget | None = None,
+        report: Callable[[int, str], None] = lambda done, note: None,
     ) -> None:
+        """`report` is given the number of items handled, and a note on any retries."""
         self.locator = locator
         self.stopped: str | None = None
-        self.on_change: Callable[[], None] = lambda: None
+        self._report = report
         self._pace = Pace(concurrency=1) if isinstance(locator, LocalLocator) else pace or Pace()
         self._budget = budget or Budget()
         self._width = float(self._pace.concurrency)
@@ -130,24 +136,17 @@ class RateLimiter:
         self._in_flight = 0
         self._abandoned = 0
         self._next_start = 0.0
-        self._retries = 0
+        self._done = self._retries = 0
         self._last_fault = ""
         self._exhausted_in_a_row = 0
         self._failed_in_a_row = 0
         self._slot_freed = asyncio.Event()
         self._stopping = asyncio.Event()
 
-    @property
-    def note(self) -> str:
-        """Words for a progress display to put beside the count."""
-        if self.stopped:
-            return "stopped"
-        if not self._retries:
-            return ""
-        return f"retries: {self._retries}, {int(self._width)} at a time ({self._last_fault[:60]})"
-
-    async def each(self, items: Iterable[Item], handle: Callable[[Item], Awaitable[None]]) -> None:
-        """Handle the items several at a time, until they run out or the model is stopped.
+    async def each(
+        self, items: Iterable[Item], handle: Callable[["RateLimiter", Item], Awaitable[None]]
+    ) -> str | None:
+        """Handle the items several at a time, close the model, and return why it stopped early.
 
         When cancelled, it waits for the requests in flight, since they are paid for.
         """
@@ -156,7 +155,9 @@ class RateLimiter:
         async def work() -> None:
             with suppress(FinalFault):
                 while not self.stopped and (item := next(remaining, None)) is not None:
-                    await handle(item)
+                    await handle(self, item)
+                    self._done += 1
+                    self._show()
 
         workers = asyncio.gather(together(work() for _ in range(self._pace.concurrency)))
         try:
@@ -164,6 +165,10 @@ class RateLimiter:
         except asyncio.CancelledError:
             await self._drain(workers)
             raise
+        finally:
+            if not isinstance(self.locator, LocalLocator):
+                await self.locator.close()
+        return self.stopped
 
     async def ask(
         self, question: Question, keep_body: Callable[[bytes], None] = lambda body: None
@@ -184,9 +189,9 @@ class RateLimiter:
         self._exhausted_in_a_row = self._failed_in_a_row = 0
         return answer
 
-    async def close(self) -> None:
-        if not isinstance(self.locator, LocalLocator):
-            await self.locator.close()
+    def _show(self) -> None:
+        note = f"retries: {self._retries}, {int(self._width)} at a time ({self._last_fault[:60]})"
+        self._report(self._done, "stopped" if self.stopped else note if self._retries else "")
 
     async def _drain(self, workers: Awaitable[object]) -> None:
         self._stop("Interrupted.")
@@ -213,7 +218,7 @@ class RateLimiter:
                 self._retries += 1
                 asked = f"told to wait {fault.retry_after:.3g} s; " if fault.retry_after else ""
                 self._last_fault = f"{asked}{fault}"
-                self.on_change()
+                self._show()
                 if fault.retry_after is None:
                     back_off = min(FIRST_WAIT_SECONDS * 2**retry, LONGEST_BACK_OFF_SECONDS)
                     await self._sleep(back_off * random.uniform(0.75, 1.25))
@@ -298,7 +303,7 @@ class RateLimiter:
         self.stopped = self.stopped or cause
         self._stopping.set()
         self._slot_freed.set()
-        self.on_change()
+        self._show()
 
     async def _sleep(self, seconds: float) -> None:
         with suppress(TimeoutError):
@@ -322,6 +327,6 @@ def ask_all(locator: Locator, questions: Sequence[Question]) -> list[Reply | Fau
         try:
             return await asyncio.gather(*map(ask, questions))
         finally:
-            await limiter.close()
+            await locator.close()
 
     return run_async(ask_each())

@@ -6,7 +6,7 @@ import logging
 import random
 from collections.abc import Iterable, Sequence
 from dataclasses import asdict, dataclass, replace
-from functools import partial
+from functools import cached_property, partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Protocol, runtime_checkable
 
@@ -25,9 +25,10 @@ from geotell.models.locator import (
     Profile,
     reply_naming,
 )
+from geotell.models.rate_limiter import Pace
 from geotell.support.errors import InputError
-from geotell.support.event_loops import run_async
 from geotell.support.progress import Progress, silent
+from geotell.support.workers import run_async
 
 if TYPE_CHECKING:
     from PIL.Image import Image
@@ -114,19 +115,54 @@ class _Baseline:
         return [reply_naming(random.Random(q.seed).choice(self.places)) for q in questions]
 
 
+def _as_choice(model: Model) -> Model:
+    return ModelChoice(model) if isinstance(model, str) else model
+
+
 def open_locator(
     model: Model, *, catalogue: Path | None = None, progress: Progress = silent
 ) -> Locator:
     """Make the locator for a name or an object. This loads no weights and sends nothing."""
-    if isinstance(model, str):
-        model = ModelChoice(model)
-    if isinstance(model, ModelChoice):
+    if isinstance(model := _as_choice(model), ModelChoice):
         return _open_named(model, catalogue, progress)
     if isinstance(model, LocalLocator | HostedLocator):
         return model
     if isinstance(model, CustomLocator | MessageLocator):
         return _AdaptedLocator(model)
     raise InputError(f"{model!r} is neither a model's name nor an object with a locate method.")
+
+
+class NamedModel:
+    """An opened model. Its own pace and address come before those that are given for all."""
+
+    def __init__(
+        self, model: Model, pace: Pace, url: str | None, catalogue: Path | None, progress: Progress
+    ) -> None:
+        if isinstance(model := _as_choice(model), ModelChoice):
+            model = replace(model, base_url=model.base_url or url)
+            pace = Pace(model.concurrency or pace.concurrency, model.rpm or pace.rpm, pace.retries)
+        self.locator, self.pace = open_locator(model, catalogue=catalogue, progress=progress), pace
+        self.name = self.model = self.locator.profile.name
+        if isinstance(model, ModelChoice) and model.label:
+            self.name, self.model = model.label, model.name
+        self.is_local = isinstance(self.locator, LocalLocator)
+        self.repo: str | None = getattr(self.locator, "repo", None)
+        """The hub name or folder of its weights, if geotell loads them."""
+
+    @cached_property
+    def weights(self) -> str | None:
+        """The fingerprint of its weights when the run started."""
+        return self.fingerprint()
+
+    def fingerprint(self) -> str | None:
+        from geotell.models.local.pretrained import weights_fingerprint
+
+        return weights_fingerprint(self.repo) if self.repo else None
+
+    def check(self) -> None:
+        """Raise `InputError` if a key or an address is missing."""
+        if not isinstance(self.locator, LocalLocator):
+            self.locator.check()
 
 
 def expand_groups(models: Iterable[Model], catalogue: Path | None) -> list[Model]:
@@ -146,45 +182,35 @@ def with_base_url(
     models: Sequence[Model], base_url: str | None, catalogue: Path | None
 ) -> list[Model]:
     """Give `--base-url` to the models of one provider and key, so that no other key goes there."""
+    listed = load_catalogue(catalogue) if base_url else None
     hosted = {
-        index: model
-        for index, model in enumerate(ModelChoice(m) if isinstance(m, str) else m for m in models)
-        if base_url and isinstance(model, ModelChoice) and is_hosted(model) and not model.base_url
+        index: (model, split_name(model.name)[0], listed.entry(model.name))
+        for index, model in enumerate(map(_as_choice, models))
+        if listed and isinstance(model, ModelChoice) and is_hosted(model) and not model.base_url
     }
-    if not hosted:
-        return list(models)
-    listed = load_catalogue(catalogue)
     accounts = {
-        index: (split_name(m.name)[0].name, m.api_key_env or listed.entry(m.name).api_key_env)
-        for index, m in hosted.items()
+        index: (provider.name, model.api_key_env or entry.api_key_env)
+        for index, (model, provider, entry) in hosted.items()
     }
-    meant = set(accounts.values())
-    if len(meant) > 1:
-        meant = {accounts[i] for i, m in hosted.items() if not listed.entry(m.name).base_url}
-        for provider in _SELF_HOSTED:
-            meant = {account for account in meant if account[0] == provider} or meant
+    if len(meant := set(accounts.values())) > 1:
+        meant = {accounts[index] for index, (*_, entry) in hosted.items() if not entry.base_url}
+        for name in _SELF_HOSTED:
+            meant = {account for account in meant if account[0] == name} or meant
         if len(meant) != 1:
-            variables = dict.fromkeys(
-                split_name(m.name)[0].base_url_variable for m in hosted.values()
-            )
+            variables = dict.fromkeys(each.base_url_variable for _, each, _ in hosted.values())
             raise InputError(
                 "These models have different keys, which --base-url would send to one server. "
                 f"Give each its own address: set {', '.join(variables)}, or its base_url in a "
                 "run file or catalogue."
             )
-        others = [model.name for index, model in hosted.items() if accounts[index] not in meant]
         _log.warning(
             "--base-url is not used for %s, so that no key goes to another provider's server.",
-            ", ".join(others),
+            ", ".join(hosted[index][0].name for index in hosted if accounts[index] not in meant),
         )
     return [
-        replace(hosted[index], base_url=base_url) if accounts.get(index) in meant else model
+        replace(hosted[index][0], base_url=base_url) if accounts.get(index) in meant else model
         for index, model in enumerate(models)
     ]
-
-
-def writes_text(choice: ModelChoice) -> bool:
-    return is_hosted(choice) or choice.name.startswith("hf:")
 
 
 def is_hosted(choice: ModelChoice) -> bool:
@@ -211,16 +237,14 @@ def _open_named(choice: ModelChoice, catalogue: Path | None, progress: Progress)
         from geotell.models.local.generative import GenerativeLocator
 
         return GenerativeLocator(rest, choice.options, choice.max_side)
-    if kind == "baseline":
-        return _open_baseline(choice.name)
-    return HostedModel(choice, load_catalogue(catalogue))
-
-
-def _open_baseline(name: str) -> LocalLocator:
-    blind = partial(Profile, name, reads_prompt=False, sees_picture=False)
-    if name == "baseline:constant":
+    if kind != "baseline":
+        return HostedModel(choice, load_catalogue(catalogue))
+    blind = partial(Profile, choice.name, reads_prompt=False, sees_picture=False)
+    if rest == "constant":
         return _Baseline(blind(asdict(_CONSTANT_GUESS)), [_CONSTANT_GUESS])
-    if name == "baseline:random-city":
+    if rest == "random-city":
         largest = cities(min_population=100_000)[:_CITIES_DRAWN_FROM]
         return _Baseline(blind({"cities": _CITIES_DRAWN_FROM}), largest)
-    raise InputError(f"There is no '{name}'. Choose baseline:constant or baseline:random-city.")
+    raise InputError(
+        f"There is no '{choice.name}'. Choose baseline:constant or baseline:random-city."
+    )

@@ -20,7 +20,7 @@ from geotell.geo.point import Point, distance_km
 from geotell.media.video.formats import is_video
 from geotell.report.cards import ORIGINAL, Card, SharedTexts, place_text
 from geotell.report.templating import size_as_json, thumbnail
-from geotell.runs.pictures_seen import make_again, pictures_seen
+from geotell.runs.sample_media import make_again, pictures_seen
 from geotell.runs.store.reader import Run
 from geotell.runs.store.records import Setup
 from geotell.support.errors import PhotoError

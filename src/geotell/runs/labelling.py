@@ -15,13 +15,12 @@ from geotell.cues.types import Evidence
 from geotell.messages import Question, Stop
 from geotell.models.locator import Fault, FinalFault, LocalLocator
 from geotell.models.rate_limiter import Budget, Pace, RateLimiter, require_price, sum_if_known
-from geotell.models.registry import Model
-from geotell.runs.setups import NamedModel, open_named
+from geotell.models.registry import Model, NamedModel
 from geotell.runs.store.reader import Run, as_path
 from geotell.runs.store.writer import RunWriter, writing
 from geotell.support.errors import InputError
-from geotell.support.event_loops import run_async
 from geotell.support.progress import Progress, silent
+from geotell.support.workers import run_async
 
 JUDGE = "judge"
 _TEXTS_AT_A_TIME = 500
@@ -120,7 +119,7 @@ def estimate_labelling(
 def _open_judge(
     judge: Model, pace: Pace, base_url: str | None, catalogue: Path | str | None, progress: Progress
 ) -> NamedModel:
-    named = open_named(judge, pace, base_url, as_path(catalogue) if catalogue else None, progress)
+    named = NamedModel(judge, pace, base_url, as_path(catalogue) if catalogue else None, progress)
     if not named.locator.profile.reads_prompt:
         raise InputError(f"{named.name} reads no prompt, so it cannot be the judge.")
     return named
@@ -194,7 +193,8 @@ async def _label_by_judge(
 
     names = {keys[0]: name for name, keys in unasked.items()}
     requests = ((names[key], text) for key, _, text in writer.reasonings() if key in names)
-    problem = await judge.ask_each(requests, ask, budget, report) or last_fault
+    limiter = RateLimiter(judge.locator, judge.pace, budget, report)
+    problem = await limiter.each(requests, ask) or last_fault
     missing = total - labelled - unreadable
     return Labelling(classifier, labelled, unreadable, missing, problem, budget.spent)
 

@@ -14,7 +14,7 @@ from geotell.models.locator import ModelChoice
 from geotell.models.prompts import DEFAULT_PROMPT
 from geotell.models.rate_limiter import Pace
 from geotell.models.registry import Model
-from geotell.support.checking import AsGiven, OneOrMany, as_list, checked
+from geotell.support.checking import AsGiven, OneOrMany, as_list, checked, reading_toml
 from geotell.support.errors import InputError
 
 Item = TypeVar("Item")
@@ -100,35 +100,22 @@ class _RunFile:
 
 def load_plan(path: Path | str, **overrides: Any) -> Plan:
     """Read a run file, whose paths are relative to it. `overrides` are fields of `Plan`."""
-    path = Path(path)
-    try:
-        fields = _spelt_as_fields(tomllib.loads(path.read_text(encoding="utf-8-sig")))
+    with reading_toml(path := Path(path)) as text:
+        fields = _spelt_as_fields(tomllib.loads(text))
         if "redo_changed" in fields:
             raise InputError("--redo-changed discards paid replies, so give it as a flag.")
-        fields = _resolved(fields, path) | overrides
-        if "dataset" not in fields:
+        if "dataset" not in fields | overrides:
             raise InputError("it names no dataset, and none was given with the command.")
-        return Plan(**fields)
-    except (tomllib.TOMLDecodeError, UnicodeDecodeError) as error:
-        raise InputError(f"{path} is not TOML in UTF-8: {error}") from error
-    except RecursionError:
-        raise InputError(f"{path} is nested too deeply to be a run file.") from None
-    except InputError as error:
-        raise InputError(f"{path}: {error}") from None
-
-
-def _resolved(fields: Mapping[str, Any], path: Path) -> dict[str, Any]:
-    own = fields.keys() & _RunFile.__annotations__
-    file = _RunFile(**{name: fields[name] for name in own})
-    paths = ("dataset", "out", "catalogue", "shots_from")
-    resolved = {name: _relative_to(path, getattr(file, name)) for name in paths} | {
-        "models": file.models,
-        "box_model": file.box_model,
-        "prompts": [_file_or_name(path, prompt) for prompt in file.prompts],
-        "defences": [_defence(path, name) for name in file.defences],
-        "imagery": _file_or_name(path, file.imagery),
-    }
-    return {**fields, **{name: resolved[name] for name in own}}
+        own = fields.keys() & _RunFile.__annotations__
+        file = _RunFile(**{name: fields[name] for name in own})
+        paths = ("dataset", "out", "catalogue", "shots_from")
+        resolved = {name: _relative_to(path, getattr(file, name)) for name in paths} | {
+            "prompts": [_file_or_name(path, prompt) for prompt in file.prompts],
+            "defences": [_defence(path, name) for name in file.defences],
+            "imagery": _file_or_name(path, file.imagery),
+        }
+        fields |= {name: resolved.get(name, getattr(file, name)) for name in own}
+        return Plan(**fields | overrides)
 
 
 def _relative_to(file: Path, name: str) -> Path:

@@ -9,14 +9,15 @@ import logging
 import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, replace
-from functools import lru_cache, partial
+from dataclasses import replace
+from functools import cache, lru_cache, partial
 from itertools import islice
 from pathlib import Path
 
 from geotell.datasets.image_files import file_of
 from geotell.datasets.sample import Dataset, Sample
 from geotell.geo.coordinates import parse_point
+from geotell.geo.gazetteer import find_cities, places_named_in
 from geotell.geo.names import fold
 from geotell.geo.point import distance_km
 from geotell.media.picture import ImageLimits, Picture
@@ -34,16 +35,18 @@ _DECIMAL = re.compile(r"\d+[.,]\d+")
 _SAME_DEGREES = 0.06
 _SAME_PLACE_KM = 25
 _ROWS_JUDGED = 200
-
 _APART_KM = 25
+
+Example = Callable[[ImageLimits], tuple[Message, Message]]
+"""The call that makes a worked example's question and answer, or raises `PhotoError`."""
 
 
 def hint_columns(prompt: Prompt, samples: Sequence[Sample]) -> dict[str, str]:
-    """The column that each field of the prompt stands for."""
+    """Find the column that each field of the prompt stands for, and refuse one that leaks."""
     text = f"{prompt.system}\n{prompt.user}"
-    if "{" not in text:
-        return {}
-    headings = {heading_key(heading): heading for heading in samples[0].extra}
+    headings = {heading_key(heading): heading for sample in samples[:1] for heading in sample.extra}
+    # A spare column whose heading only may mean a position is judged by its cells.
+    vague = {key for role in TRUTH for key in role.headings[-1] if key in headings}
     for name in _SINGLE_BRACES.findall(text):
         if heading_key(name) in headings:
             _log.warning(
@@ -52,7 +55,7 @@ def hint_columns(prompt: Prompt, samples: Sequence[Sample]) -> dict[str, str]:
     columns = {}
     for name in dict.fromkeys(_FIELD.findall(text)):
         refusal = f"The prompt {prompt.name} cannot take {{{{{name}}}}} as a hint"
-        if _has_role(name, *TRUTH, CITY, COUNTRY) and heading_key(name) not in _vague(headings):
+        if _has_role(name, *TRUTH, CITY, COUNTRY) and heading_key(name) not in vague:
             raise InputError(
                 f"{refusal}: it holds the truth, which the replies are scored against."
             )
@@ -70,19 +73,12 @@ def hint_columns(prompt: Prompt, samples: Sequence[Sample]) -> dict[str, str]:
 
 
 def with_hints(prompt: Prompt, columns: Mapping[str, str], sample: Sample) -> Prompt:
-    if not columns:
-        return prompt
     fill = partial(_FIELD.sub, lambda field: sample.extra.get(columns[field[1]], ""))
     return replace(prompt, user=fill(prompt.user), system=fill(prompt.system))
 
 
 def _has_role(name: str, *roles: Role) -> bool:
     return any(heading_key(name) in group for role in roles for group in role.headings)
-
-
-def _vague(headings: Mapping[str, str]) -> set[str]:
-    """Spare columns whose heading only may mean a position, so that their cells must decide."""
-    return {key for role in TRUTH for key in role.headings[-1] if key in headings}
 
 
 def _leak(heading: str, samples: Sequence[Sample]) -> str | None:
@@ -93,7 +89,7 @@ def _leak(heading: str, samples: Sequence[Sample]) -> str | None:
     judged = rows[:: len(rows) // _ROWS_JUDGED + 1]
 
     def mostly(holds: Callable[[Sample, str], bool]) -> bool:
-        """One row may match by chance."""
+        """Tell whether it holds for most rows, since one may match by chance."""
         return sum(holds(*row) for row in judged) > len(judged) / 2
 
     if mostly(lambda sample, cell: any(_gives_axes(sample, cell))):
@@ -125,8 +121,6 @@ def _names(place: str | None, cell: str) -> bool:
 
 
 def _is_a_town_nearby(sample: Sample, cell: str) -> bool:
-    from geotell.geo.gazetteer import find_cities, places_named_in
-
     return any(
         distance_km(city.position, sample.position) <= _SAME_PLACE_KM
         for name in (cell, *places_named_in(cell))
@@ -134,29 +128,13 @@ def _is_a_town_nearby(sample: Sample, cell: str) -> bool:
     )
 
 
-@dataclass(frozen=True)
-class Example:
-    files: SampleFiles
-    words: str
-    answer: str
-
-    def messages(self, limits: ImageLimits) -> tuple[Message, Message]:
-        """Raises `PhotoError`."""
-        try:
-            picture = _picture(self.files, limits, quick_stamp(self.files.paths))
-        except (PhotoError, OSError) as error:
-            (path,) = self.files.paths
-            raise PhotoError(f"The example {path} cannot be used: {error}") from error
-        asked = Message("user", (picture, Text(self.words)))
-        return asked, Message("assistant", (Text(self.answer),))
-
-
 class ExamplePool:
-    """Every sample takes the first examples, in one seeded order, that are far enough from it."""
+    """Worked examples in one seeded order. A sample takes the first that are far enough from it."""
 
     def __init__(self, dataset: Dataset, seed: int) -> None:
         self.dataset = dataset
-        self._paths: dict[str, Path] = {}
+        by_id = {example.id: example for example in dataset.samples}
+        self._real_path = cache(lambda example_id: dataset.path_of(by_id[example_id]).resolve())
         self._ordered = sorted(
             dataset.samples,
             key=lambda example: hashlib.sha256(ascii((seed, example.id)).encode()).digest(),
@@ -170,12 +148,8 @@ class ExamplePool:
     def check(
         self, dataset: Dataset, samples: Sequence[Sample], count: int, hints: Iterable[str]
     ) -> None:
-        """Raises `InputError` unless every sample can have its examples."""
-        used = {
-            example.id: example
-            for sample in samples
-            for example in self.choose(sample, dataset, count)
-        }
+        """Raise `InputError` unless every sample can have its examples."""
+        used = {one.id: one for sample in samples for one in self.choose(sample, dataset, count)}
         for example in used.values():
             if not file_of(path := self.dataset.path_of(example)):
                 raise InputError(f"--shots-from: the example {path} does not exist.")
@@ -188,7 +162,7 @@ class ExamplePool:
             example
             for example in self._ordered
             if distance_km(example.position, sample.position) > _APART_KM
-            and self._real_path(example) not in own
+            and self._real_path(example.id) not in own
         )
         chosen = list(islice(usable, count))
         if len(chosen) < count:
@@ -198,11 +172,6 @@ class ExamplePool:
             )
         return chosen
 
-    def _real_path(self, example: Sample) -> Path:
-        if example.id not in self._paths:
-            self._paths[example.id] = self.dataset.path_of(example).resolve()
-        return self._paths[example.id]
-
     def example(self, sample: Sample, prompt: Prompt, hints: Mapping[str, str]) -> Example:
         place = {"city": sample.city, "country": sample.country}
         answer = {
@@ -210,13 +179,23 @@ class ExamplePool:
             "longitude": round(sample.position.lon, 4),
             **{field: name for field, name in place.items() if name},
         }
-        files = SampleFiles((self.dataset.path_of(sample),), frames=1)
         words = with_hints(prompt, hints, sample).user
-        return Example(files, words, json.dumps(answer, ensure_ascii=False))
+        said = json.dumps(answer, ensure_ascii=False)
+        return partial(_example_messages, self.dataset.path_of(sample), words, said)
+
+
+def _example_messages(
+    path: Path, words: str, answer: str, limits: ImageLimits
+) -> tuple[Message, Message]:
+    try:
+        picture = _picture(path, limits, quick_stamp([path]))
+    except (PhotoError, OSError) as error:
+        raise PhotoError(f"The example {path} cannot be used: {error}") from error
+    return Message("user", (picture, Text(words))), Message("assistant", (Text(answer),))
 
 
 @lru_cache(maxsize=64)
-def _picture(files: SampleFiles, limits: ImageLimits, _stamp: tuple[int, int]) -> Picture:
+def _picture(path: Path, limits: ImageLimits, _stamp: tuple[int, int]) -> Picture:
     """Prepare an example's picture. It names no source, so the run keeps a copy."""
-    (picture,), _ = files.read()
+    (picture,), _ = SampleFiles((path,), frames=1).read()
     return replace(picture, source=None).prepared(limits)

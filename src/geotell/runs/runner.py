@@ -1,69 +1,48 @@
-"""Asks each model about each photo, doing only what the run still lacks."""
+"""Carries out what a plan's run still lacks, or counts and prices that without sending it."""
 
 import asyncio
 import logging
 import threading
-from collections.abc import Awaitable, Callable, Coroutine, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Coroutine, Mapping, Sequence
+from contextlib import ExitStack, closing, suppress
+from dataclasses import dataclass, replace
 from functools import partial
+from itertools import chain
 from pathlib import Path
-from typing import Any
+from statistics import fmean
+from typing import Any, TypeVar
 
 import numpy as np
 
 from geotell.datasets.neighbours import USUAL_APART_KM, Neighbours, positions_of
 from geotell.datasets.sample import Sample
 from geotell.defences.built_in import NO_SUBJECT
+from geotell.defences.custom import AnyDefence
+from geotell.messages import Question
 from geotell.models.local.pretrained import unload
 from geotell.models.local.trained import ROUNDING_KM, Position, TrainingRecord
-from geotell.models.locator import LocalLocator
-from geotell.models.rate_limiter import Budget
+from geotell.models.locator import LocalLocator, Locator
+from geotell.models.rate_limiter import BATCH_SHARE_OF_PRICE, Budget, sum_if_known
+from geotell.runs.executors import masking
 from geotell.runs.executors.local import ask_local
-from geotell.runs.executors.masking import (
-    MissingArtifacts,
-    ask_for_boxes,
-    make_artifacts,
-    missing_artifacts,
-    warn_about_masks,
-)
-from geotell.runs.executors.session import ATTEMPTS, Session
-from geotell.runs.experiment import PendingAttempt, open_experiment
+from geotell.runs.executors.session import ATTEMPTS, Session, attempt_input
+from geotell.runs.experiment import Experiment, PendingAttempt, needs_boxes
 from geotell.runs.plan import Plan
-from geotell.runs.setups import NamedModel, OpenSetup, needs_boxes
-from geotell.runs.store.writer import writing
-from geotell.support.errors import InputError, require_extra
-from geotell.support.event_loops import run_async, together
+from geotell.runs.sample_media import SampleFiles
+from geotell.runs.store.database import temporary_database
+from geotell.runs.store.reader import Run
+from geotell.runs.store.writer import RunWriter, writing
+from geotell.runs.tools import MOST_ROUNDS, check_imagery
+from geotell.support.errors import InputError, PhotoError, require_extra
 from geotell.support.progress import Progress, silent
-from geotell.tools import check_imagery
+from geotell.support.workers import run_async, together
 
 _log = logging.getLogger(__name__)
 
+Item = TypeVar("Item")
 
-def _warn_about_training(setups: Sequence[OpenSetup], samples: Sequence[Sample]) -> None:
-    for model in dict.fromkeys(setup.model for setup in setups):
-        record: TrainingRecord | None = getattr(model.locator, "training", None)
-        if record is None:
-            continue
-        if near := count_near(record.positions, samples):
-            _log.warning(
-                "%s was trained within %g km of %d of these %d samples, so its score will flatter "
-                "it. Divide the photos with `geotell dataset split`, and train on one part.",
-                *(model.name, USUAL_APART_KM, near, len(samples)),
-            )
-        asked = {setup.prompt.name for setup in setups if setup.model is model}
-        if record.prompts and asked.isdisjoint(record.prompts):
-            _log.warning(
-                "%s was trained with the prompt %s, and may do worse with another. See --prompt.",
-                *(model.name, " and ".join(record.prompts)),
-            )
-
-
-def count_near(positions: Sequence[Position], samples: Sequence[Sample]) -> int:
-    trained = Neighbours(np.array(positions).reshape(-1, 2))
-    asked = positions_of(sample.position for sample in samples)
-    # Rounding must not make a sound split look unsound.
-    found, _ = trained.nearest(asked, USUAL_APART_KM - ROUNDING_KM)
-    return int((found >= 0).sum())
+_ITEMS_MEASURED = 12
+_FEWEST_REPLIES_TO_LEARN_FROM = 5
 
 
 @dataclass(frozen=True)
@@ -89,91 +68,114 @@ def run(plan: Plan, progress: Progress = silent) -> RunResult:
     if plan.out is None:
         raise InputError("Say which folder the run goes in, with --out.")
     ended = threading.Event()
-    experiment = open_experiment(plan, _until(ended, progress))
-    _check_keys(experiment.all_models)
-    _warn_about_training(experiment.setups, experiment.samples)
+
+    def report_loading(task: str, done: int, total: int | None, note: str = "") -> None:
+        # No thread can be cancelled, so a model's slow loading is ended at its next report.
+        if ended.is_set():
+            raise asyncio.CancelledError
+        progress(task, done, total, note)
+
+    experiment = Experiment(plan, report_loading)
+    _prepare_models(experiment)
     if plan.ray is not None:
         require_extra("ray", "--ray", "ray")
     if plan.imagery is not None:
         check_imagery(str(plan.imagery))
 
-    for model in experiment.all_models:
-        # It may have been trained again since this process loaded it.
-        if model.repo and Path(model.repo).expanduser().is_dir():
-            unload(model.repo)
-
     with writing(plan.out, create=True) as writer:
-        experiment = experiment.with_photos_for(writer)
-        writer.forget(experiment.check_resumes(writer))
-        dataset, samples = experiment.dataset, experiment.samples
-        seed = plan.seed if len(samples) < len(dataset.samples) else None
-        writer.register(dataset, samples, [setup.record for setup in experiment.setups], seed)
-        if plan.place_names and not writer.meta("place_names"):
-            writer.reparse(place_names=True)
-        if all(setup.defence != "none" for setup in writer.setups()):
-            _log.warning("Add --defence none to have something to measure the defences against.")
-
-        for model in experiment.all_models:
-            if price := model.locator.profile.price:
-                names = [setup.name for setup in experiment.setups if setup.model is model]
-                writer.price_earlier(ATTEMPTS, model.name, names, price)
+        _register(experiment, writer)
         budget = Budget(plan.max_cost, writer.spent(ATTEMPTS), partial(writer.pay, ATTEMPTS))
         session = Session(experiment, writer, budget, progress)
-        pending = experiment.pending(writer, samples)
-        missing = missing_artifacts(experiment, writer, pending)
+        pending = experiment.pending(writer)
+        missing = masking.missing_artifacts(experiment, writer, pending)
         for wanted in missing:
             if not needs_boxes(wanted.defence):
-                make_artifacts(session, wanted)
-        warn_about_masks(session)
+                masking.make_artifacts(session, wanted)
+        masking.warn_about_masks(session)
         boxes = [wanted for wanted in missing if needs_boxes(wanted.defence)]
-        run_async(_then_set(_ask(session, boxes, pending), ended))
-        return _result(session)
+
+        async def ask() -> None:
+            try:
+                # In the same event loop as the rest, because they share the budget.
+                if boxes and experiment.box_model:
+                    await masking.ask_for_boxes(session, experiment.box_model, boxes)
+                await _ask_models(session, pending)
+            finally:
+                ended.set()
+
+        run_async(ask())
+        tried = writer.tried(*writer.choose(setup.name for setup in experiment.setups))
+        ids = {sample.id for sample in experiment.samples}
+        # Asking again cannot find a subject in a photo that has none.
+        errors = [error for error in writer.errors() if error[1] in ids and error[2] != NO_SUBJECT]
+        untried = sum(attempt.key not in tried for attempt in pending)
+        return RunResult(writer.folder, session.stopped, errors, untried, budget.spent)
 
 
-def _until(ended: threading.Event, progress: Progress) -> Progress:
-    """Ends a model's slow loading at its next report, since no thread can be cancelled."""
-
-    def report(task: str, done: int, total: int | None, note: str = "") -> None:
-        if ended.is_set():
-            raise asyncio.CancelledError
-        progress(task, done, total, note)
-
-    return report
-
-
-async def _then_set(work: Awaitable[None], ended: threading.Event) -> None:
-    try:
-        await work
-    finally:
-        ended.set()
-
-
-def _check_keys(models: Sequence[NamedModel]) -> None:
-    """A missing key is better heard of before going to bed than in the morning."""
+def _prepare_models(experiment: Experiment) -> None:
+    """Name every missing key now and not hours into the run, and warn of unfair training."""
     problems = []
-    for model in models:
+    for model in experiment.all_models:
         try:
             model.check()
         except InputError as error:
             problems.append(str(error))
+        # It may have been trained again since this process loaded it.
+        if model.repo and Path(model.repo).expanduser().is_dir():
+            unload(model.repo)
     if problems:
         raise InputError("\n".join(dict.fromkeys(problems)))
+    for model in experiment.models:
+        record: TrainingRecord | None = getattr(model.locator, "training", None)
+        if record and (near := count_near(record.positions, experiment.samples)):
+            _log.warning(
+                "%s was trained within %g km of %d of these %d samples, so its score will flatter "
+                "it. Divide the photos with `geotell dataset split`, and train on one part.",
+                *(model.name, USUAL_APART_KM, near, len(experiment.samples)),
+            )
+        asked = {setup.prompt.name for setup in experiment.setups if setup.model is model}
+        if record and record.prompts and asked.isdisjoint(record.prompts):
+            _log.warning(
+                "%s was trained with the prompt %s, and may do worse with another. See --prompt.",
+                *(model.name, " and ".join(record.prompts)),
+            )
 
 
-async def _ask(
-    session: Session, boxes: Sequence[MissingArtifacts], pending: Sequence[PendingAttempt]
-) -> None:
-    box_model = session.experiment.box_model
-    # In the same event loop as the rest, because they share the budget.
-    if boxes and box_model:
-        await ask_for_boxes(session, box_model, boxes)
-    by_model: dict[NamedModel, list[PendingAttempt]] = {one.setup.model: [] for one in pending}
+def count_near(positions: Sequence[Position], samples: Sequence[Sample]) -> int:
+    """Count the samples that lie too near a position that a model was trained on."""
+    trained = Neighbours(np.array(positions).reshape(-1, 2))
+    asked = positions_of(sample.position for sample in samples)
+    # Rounding must not make a sound split look unsound.
+    found, _ = trained.nearest(asked, USUAL_APART_KM - ROUNDING_KM)
+    return int((found >= 0).sum())
+
+
+def _register(experiment: Experiment, writer: RunWriter) -> None:
+    """Add the experiment's samples and setups to the run, if they belong there."""
+    experiment.fetch_photos(writer)
+    writer.forget(experiment.resume(writer))
+    plan, dataset, samples = experiment.plan, experiment.dataset, experiment.samples
+    seed = plan.seed if len(samples) < len(dataset.samples) else None
+    writer.register(dataset, samples, [setup.record for setup in experiment.setups], seed)
+    if plan.place_names and not writer.meta("place_names"):
+        writer.reparse(place_names=True)
+    if all(setup.defence != "none" for setup in writer.setups()):
+        _log.warning("Add --defence none to have something to measure the defences against.")
+    for model in experiment.all_models:
+        if price := model.locator.profile.price:
+            names = [setup.name for setup in experiment.setups if setup.model is model]
+            writer.price_earlier(ATTEMPTS, model.name, names, price)
+
+
+async def _ask_models(session: Session, pending: Sequence[PendingAttempt]) -> None:
+    experiment = session.experiment
+    by_model = {attempt.setup.model: list[PendingAttempt]() for attempt in pending}
     for attempt in filter(session.is_ready, pending):
         by_model[attempt.setup.model].append(attempt)
 
     async def local_models_in_turn() -> None:
         # Side by side they would only compete for the same cores and memory.
-        loaded = box_model.repo if box_model else None
+        loaded = experiment.box_model.repo if experiment.box_model else None
         for model, attempts in by_model.items():
             if attempts and isinstance(model.locator, LocalLocator):
                 if model.repo and loaded not in (None, model.repo):
@@ -182,7 +184,7 @@ async def _ask(
                 await ask_local(session, model.name, model.locator, attempts)
 
     ask: Callable[..., Coroutine[Any, Any, None]] = Session.ask_hosted
-    if session.experiment.plan.batch:
+    if experiment.plan.batch:
         from geotell.runs.executors.batch import ask_in_batches
 
         ask = ask_in_batches
@@ -190,17 +192,87 @@ async def _ask(
     await together([*hosted, local_models_in_turn()])
 
 
-def _result(session: Session) -> RunResult:
-    writer = session.writer
-    ids = {sample.id for sample in session.experiment.samples}
-    names = {setup.name for setup in session.experiment.setups}
-    repeats = range(session.experiment.plan.repeats)
-    # Asking again cannot find a subject in a photo that has none.
-    errors = [error for error in writer.errors() if error[2] != NO_SUBJECT]
-    return RunResult(
-        writer.folder,
-        session.stopped,
-        [error for error in errors if error[0] in names and error[1] in ids],
-        sum(len(ids - writer.outcomes(name, n).keys()) for name in names for n in repeats),
-        session.budget.spent,
+@dataclass(frozen=True)
+class Estimate:
+    """What one setup still needs. The costs are in US dollars, and None without a price."""
+
+    setup: str
+    requests: int
+    cost: float | None
+    ceiling: float | None
+    """The cost if every reply ran to its token cap."""
+    most_requests: int
+    """More than `requests` where a model may call tools, which the costs leave out."""
+
+
+def estimate(plan: Plan) -> list[Estimate]:
+    """Count and price what the plan's run still lacks. Nothing is sent or written."""
+    experiment = Experiment(plan)
+    with ExitStack() as stack:
+        # An empty run stands in for one that is not there. Writing to a damaged one will say so.
+        run = Run(Path(), stack.enter_context(closing(temporary_database())))
+        with suppress(InputError):
+            run = run if plan.out is None else stack.enter_context(Run.open(plan.out))
+        pending = experiment.pending(run, redone=set(experiment.resume(run)))
+        missing = masking.missing_artifacts(experiment, run, pending)
+        submitted = {line.key for order in run.orders() for line in run.unanswered(order).values()}
+        usual = [run.usual_tokens(s.name, _FEWEST_REPLIES_TO_LEARN_FROM) for s in experiment.setups]
+
+    def questions_of(attempt: PendingAttempt) -> list[Question]:
+        return [attempt_input(experiment, attempt)().question]
+
+    estimates, share = [], BATCH_SHARE_OF_PRICE if plan.batch else 1.0
+    for setup, tokens in zip(experiment.setups, usual, strict=True):
+        attempts = [one for one in pending if one.setup is setup and one.key not in submitted]
+        row = _scaled_up(setup.name, setup.model.locator, attempts, questions_of, share)
+        if setup.tools:
+            row = replace(row, most_requests=row.requests * (MOST_ROUNDS + 1))
+        elif tokens and (price := setup.model.locator.profile.price):
+            row = replace(row, cost=price.of(*tokens) * row.requests * share)
+        estimates.append(row)
+    for wanted in missing:
+        if (model := experiment.box_model) and needs_boxes(wanted.defence):
+            name = f"{wanted.defence.name.removeprefix('random:')} boxes from {model.name}"
+            ask = partial(_box_questions, model.locator, wanted.defence)
+            estimates.append(_scaled_up(name, model.locator, [f for _, f in wanted.samples], ask))
+    return estimates
+
+
+def total(estimates: Sequence[Estimate]) -> Estimate:
+    """Add up estimates. One unknown cost makes the total unknown."""
+    return Estimate(
+        "total",
+        sum(row.requests for row in estimates),
+        sum_if_known([row.cost for row in estimates]),
+        sum_if_known([row.ceiling for row in estimates]),
+        sum(row.most_requests for row in estimates),
     )
+
+
+def _box_questions(locator: Locator, defence: AnyDefence, files: SampleFiles) -> list[Question]:
+    limits = locator.profile.limits
+    return [masking.box_question(locator, defence, one.prepared(limits)) for one in files.read()[0]]
+
+
+def _scaled_up(
+    name: str,
+    locator: Locator,
+    items: Sequence[Item],
+    questions_of: Callable[[Item], list[Question]],
+    share: float = 1.0,
+) -> Estimate:
+    """Estimate the requests and costs of all the items from the questions of a few."""
+    if isinstance(locator, LocalLocator) or not items:
+        return Estimate(name, len(items), 0.0, 0.0, len(items))
+    measured: list[Sequence[Question]] = []
+    for item in items[:: max(1, len(items) // _ITEMS_MEASURED)]:
+        if len(measured) < _ITEMS_MEASURED:
+            with suppress(PhotoError):
+                measured.append(questions_of(item))
+    count = round(len(items) * fmean(map(len, measured))) if measured else len(items)
+
+    def in_all(price_of: Callable[[Question], float | None]) -> float | None:
+        prices = [price for price in map(price_of, chain(*measured)) if price is not None]
+        return fmean(prices) * count * share if prices else None
+
+    return Estimate(name, count, in_all(locator.cost_estimate), in_all(locator.cost_ceiling), count)

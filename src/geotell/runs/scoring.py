@@ -99,7 +99,7 @@ def cues_of(
 
 def _imported(guesses: Any, truth: Any, scratch: Path) -> Path:
     """Store a frame as a run, so that it is read exactly as a file of guesses is."""
-    from geotell.runs.importing import import_replies
+    from geotell.runs.importing.storing import import_replies
 
     try:
         frame = pl.DataFrame(guesses)

@@ -6,6 +6,7 @@ from contextlib import contextmanager, nullcontext
 from dataclasses import field
 from functools import wraps
 from inspect import signature
+from pathlib import Path
 from typing import Annotated, Any, ParamSpec, TypeVar, cast, dataclass_transform
 
 from pydantic import (
@@ -28,7 +29,7 @@ _WORDS = {"unexpected_keyword_argument": "there is no such key"}
 
 
 def as_list(value: object) -> list[object]:
-    """One item stands for a list of one. A path or a text is one item, and not its letters."""
+    """Make a list of one item or of several. A path or a text is one item, and not its letters."""
     is_one = isinstance(value, str | bytes | os.PathLike | Mapping)
     return list(value) if isinstance(value, Iterable) and not is_one else [value]
 
@@ -40,7 +41,7 @@ AsGiven = Annotated[Item, GetPydanticSchema(lambda _, schema_of: schema_of(Any))
 
 @contextmanager
 def input_errors(source: object = "") -> Iterator[None]:
-    """`source` leads the message. Values are left out, since a misplaced one may be a key."""
+    """Turn pydantic's errors into an `InputError` without values, since one may be a key."""
     try:
         yield
     except ValidationError as error:
@@ -51,6 +52,24 @@ def input_errors(source: object = "") -> Iterator[None]:
             for fault in error.errors()
         )
         raise InputError(f"{source}: {faults}" if source else faults) from None
+
+
+@contextmanager
+def reading_toml(path: Path) -> Iterator[str]:
+    """Yield the text of a user's file. Whatever the block finds wrong with it names the file."""
+    try:
+        yield path.read_text("utf-8-sig")
+    except UnicodeDecodeError:
+        raise InputError(f"{path} is not UTF-8 text. Save it as UTF-8.") from None
+    except ValueError as error:
+        raise InputError(
+            f"{path} is not valid TOML: {error}. Text pasted from a page can bring curly quotes, "
+            "no-break spaces or ``` lines with it."
+        ) from None
+    except RecursionError:
+        raise InputError(f"{path} is nested too deeply.") from None
+    except InputError as error:
+        raise InputError(f"{path}: {error}") from None
 
 
 def _place(location: tuple[int | str, ...]) -> str:

@@ -1,9 +1,12 @@
-"""Spreads work over threads, or over a Ray cluster."""
+"""Spreads work over threads or a Ray cluster, and runs coroutines from synchronous code."""
 
+import asyncio
 import logging
-from collections.abc import Callable, Iterable, Iterator
+import signal
+import threading
+from collections.abc import Callable, Coroutine, Iterable, Iterator
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from contextvars import copy_context
 from functools import lru_cache
 from itertools import islice
@@ -18,6 +21,8 @@ Result = TypeVar("Result")
 # An item that kills every worker that takes it must not be handed round for ever.
 _RETRIES_FOR_AN_ITEM = 5
 _ITEMS_FOR_A_WORKER = 2
+# On Windows, a wait with no end cannot be interrupted.
+_WAIT_SECONDS = 0.2
 
 
 def spread(
@@ -70,11 +75,17 @@ def _spread_over_threads(
 def _spread_over_ray(
     work: Callable[[Item], Result], items: Iterable[Item], address: str, *, wants_gpu: bool
 ) -> Iterator[Result]:
-    """One worker for each GPU if the work wants one and there are any, else one for each core."""
+    """Use one worker for each GPU if the work wants one and there are any, else for each core."""
     require_extra("ray", "--ray", "ray")
     import ray
 
-    with _connected(address):
+    with ExitStack() as stack:
+        if not ray.is_initialized():
+            try:
+                ray.init(address=address, logging_level=logging.ERROR, log_to_driver=False)
+            except (ConnectionError, ValueError) as error:
+                raise InputError(f"No Ray cluster answers at {address}: {error}") from error
+            stack.callback(ray.shutdown)
         resource = "GPU" if wants_gpu and ray.cluster_resources().get("GPU") else "CPU"
         # Ray would otherwise end a GPU worker after each item, and the model would load anew.
         task = ray.remote(
@@ -109,18 +120,56 @@ def _fetched(reference: Any) -> Any:
     return ray.get(reference)
 
 
-@contextmanager
-def _connected(address: str) -> Iterator[None]:
-    import ray
+def run_async(coroutine: Coroutine[Any, Any, Result]) -> Result:
+    """Run a coroutine to its end on another thread, which also works in a notebook.
 
-    if ray.is_initialized():
-        yield
-        return
-    try:
-        ray.init(address=address, logging_level=logging.ERROR, log_to_driver=False)
-    except (ConnectionError, ValueError) as error:
-        raise InputError(f"No Ray cluster answers at {address}: {error}") from error
+    The first Ctrl-C or SIGTERM cancels it, and waits for whatever it shields, such as requests in
+    flight. A second cancels every task. Then `KeyboardInterrupt` is raised.
+    """
+    loop = asyncio.new_event_loop()
+    main = loop.create_task(coroutine)
+    interrupts = 0
+
+    def run() -> Result:
+        with asyncio.Runner(loop_factory=lambda: loop) as runner:
+            return runner.get_loop().run_until_complete(main)
+
+    def cancel(everything: bool) -> None:
+        for task in asyncio.all_tasks(loop) if everything else [main]:
+            task.cancel()
+
+    with _sigterm_as_ctrl_c(), ThreadPoolExecutor(1) as pool:
+        finished = pool.submit(run)
+        while not finished.done():
+            try:
+                wait([finished], _WAIT_SECONDS)
+            except KeyboardInterrupt:
+                interrupts += 1
+                with suppress(RuntimeError):  # The loop may have closed meanwhile.
+                    loop.call_soon_threadsafe(cancel, interrupts > 1)
+    if interrupts:
+        raise KeyboardInterrupt
+    return finished.result()
+
+
+@contextmanager
+def _sigterm_as_ctrl_c() -> Iterator[None]:
+    """Treat SIGTERM as Ctrl-C, unless the program has a handler of its own."""
+    is_main = threading.current_thread() is threading.main_thread()
+    if is_ours := is_main and signal.getsignal(signal.SIGTERM) == signal.SIG_DFL:
+        signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
         yield
     finally:
-        ray.shutdown()
+        if is_ours:
+            signal.signal(signal.SIGTERM, signal.SIG_DFL)
+
+
+async def together(coroutines: Iterable[Coroutine[Any, Any, None]]) -> None:
+    """Run coroutines side by side. The first failure cancels the rest and is raised as itself."""
+    try:
+        async with asyncio.TaskGroup() as group:
+            for coroutine in coroutines:
+                group.create_task(coroutine)
+    except ExceptionGroup as failures:
+        raise failures.exceptions[0] from failures.exceptions[0].__cause__

@@ -28,14 +28,14 @@ from geotell.models.local.trained import Position, read_versioned
 from geotell.models.locator import ModelChoice
 from geotell.models.prompts import DEFAULT_PROMPT, PROMPTS, load_prompt
 from geotell.models.registry import is_hosted
-from geotell.runs.pictures_seen import make_again, pictures_sent
+from geotell.runs.sample_media import make_again, pictures_sent
 from geotell.runs.store.reader import Run
 from geotell.runs.store.records import Details, Setup
+from geotell.runs.tools import specs_of
 from geotell.support.checking import CheckedProgress, OneOrMany, checked, checks_arguments
 from geotell.support.errors import InputError, PhotoError
 from geotell.support.files import scratch_folder
 from geotell.support.progress import Progress, silent
-from geotell.tools import specs_of
 from geotell.training.inputs import EXAMPLES_FILE, SUMMARY_FILE, ExamplesSummary, Row
 from geotell.training.rewards import strict_answer, write_answer
 

@@ -7,7 +7,6 @@ from dataclasses import replace
 
 import pytest
 
-from geotell.models.hosted import batch_client
 from geotell.models.hosted.providers import PROVIDERS
 from geotell.runs.executors import batch
 from geotell.runs.store.reader import Run
@@ -56,7 +55,7 @@ def assert_each_placed_once(server, folder, models=1):
 def test_jobs_are_split_by_size_and_matched_by_id(
     name, server, command, geotell, tmp_path, monkeypatch
 ):
-    monkeypatch.setattr(batch_client, "MOST_BYTES", 9000)
+    monkeypatch.setattr(batch, "MOST_BYTES", 9000)
     assert geotell(*command, "-m", name).status == 0
 
     assert_each_placed_once(server, tmp_path / "run")

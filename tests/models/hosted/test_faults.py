@@ -76,7 +76,7 @@ def test_a_bad_key_is_final_and_never_quoted(name):
     with ModelServer(key="another") as server:
         fault = ask_once(locator := hosted(name, server))
     assert type(fault) is FinalFault
-    assert locator.target.key_variable in str(fault)
+    assert locator.key_variable in str(fault)
     assert KEY not in str(fault)
     assert fault.__cause__ is fault.__context__ is None
 

@@ -71,7 +71,7 @@ def test_nova_is_priced_by_region_and_an_unlisted_one_at_the_highest(server, reg
 
 
 def test_a_listed_price_knows_long_prompts_and_the_cache(server):
-    prices = hosted("anthropic:claude-haiku-5-5", server, price=None).target.prices
+    prices = hosted("anthropic:claude-haiku-5-5", server, price=None).prices
     assert prices.cost(1000, 1000) == pytest.approx(0.0006)
     assert prices.cost(1000, 1000, cached=(0, 1000)) == pytest.approx(0.00051)
     assert prices.cost(200_000, 0) == pytest.approx(0.1)

@@ -287,3 +287,8 @@ def test_an_inspect_log_is_read_as_it_is(geotell, write, out, exported, tmp_path
         ("openai/m", "refused", None, 10, 5, "", None),
         ("openai/m", "truncated", None, 10, 5, "", None),
     ]
+
+
+def test_a_bad_cell_is_counted_once(bring):
+    said = bring("id,lat,lon,cost,repeat\n007,1,2,free,first\n").err
+    assert "Such cells (1) are left unknown" in said and "Such cells (1) count as repeat 0" in said

@@ -1,11 +1,11 @@
 import io
 import json
+from dataclasses import asdict
 
 import pytest
 
 from geotell.messages import Reply
-from geotell.runs.store.batch_orders import Order, OrderLine
-from geotell.runs.store.records import PhotoStamp, SentMedia, Setup
+from geotell.runs.store.records import Order, OrderLine, PhotoStamp, SentMedia, Setup
 from geotell.runs.store.writer import writing
 from tests.support.model_servers import ModelServer
 
@@ -91,7 +91,8 @@ def test_free_replies_go_without_a_question(geotell, store, out, listed):
 
 def test_a_setup_with_an_open_batch_job_is_left_alone(geotell, store, out, tmp_path):
     with writing(store(samples=[0])) as writer:
-        Order("m", [OrderLine("m", "0", SentMedia(PhotoStamp("", 0, 0), 1, 1), 0.1)]).keep(writer)
+        order = Order("m", [OrderLine("m", "0", SentMedia(PhotoStamp("", 0, 0), 1, 1), 0.1)])
+        writer.set_artifact("batch", order.token, asdict(order))
     for command in (
         ("setups", "remove", out, "m", "-y"),
         ("setups", "rename", out, "m", "n"),

@@ -40,7 +40,7 @@ def test_a_reply_that_was_being_read_at_a_stop_is_read_later(store, out, monkeyp
         store(samples=[3])
     assert attempts_of(out).is_empty()
     with writing(out) as writer:
-        assert writer.outcomes("m") == {"3": "answered"}
+        assert writer.attempts().select("id", "outcome").rows() == [("3", "answered")]
 
 
 @pytest.mark.parametrize("count", [2**64, 2**63 - 1, -5])

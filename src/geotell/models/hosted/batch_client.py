@@ -5,7 +5,7 @@ import logging
 from collections.abc import AsyncIterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
-from typing import Any
+from typing import Any, cast
 
 from pydantic import ValidationError
 from pydantic_ai import exceptions as errors
@@ -13,15 +13,12 @@ from pydantic_ai.models._batch_codec import BatchJobError
 from pydantic_ai.models.batch import Batch, BatchRequest, BatchResult, EncodedBatchRequest
 
 from geotell.messages import Prompt, Question, Reply
-from geotell.models.hosted import faults
-from geotell.models.hosted.connection import Connection, amended
-from geotell.models.hosted.messages import to_messages, to_reply
-from geotell.models.hosted.providers import BATCH_SHARE_OF_PRICE, Wire
+from geotell.models.hosted.connection import Connection
+from geotell.models.hosted.providers import Wire
 from geotell.models.hosted.transport import Exchange
 from geotell.models.locator import Fault, FinalFault, RetryableFault
+from geotell.models.rate_limiter import BATCH_SHARE_OF_PRICE
 
-# Under every service's limit. A job is held in memory several times over while it is sent.
-MOST_BYTES = 100_000_000
 _QUEUE_FULL = "token_limit_exceeded"
 _OVERLOADED = 529
 _ANY_QUESTION = Question(Prompt("", "?"))
@@ -53,26 +50,20 @@ class UnknownJob(FinalFault):
     """The account has no such job, or no longer has its results."""
 
 
-class BatchClient:
-    def __init__(self, connection: Connection) -> None:
-        self._connection = connection
-        self._model: Any = connection.model
-        self._wire = connection.target.provider.wire
-        self.most_requests = self._model.batch_max_requests or 1
-        self.most_bytes = min(self._model.batch_max_bytes or MOST_BYTES, MOST_BYTES)
+class BatchClient(Connection):
+    model: Any
 
-    async def encode(self, request_id: str, question: Question) -> tuple[EncodedBatchRequest, int]:
-        """Return the request, and the bytes that it takes up in a job."""
+    async def encode(self, request_id: str, question: Question) -> EncodedBatchRequest:
         try:
-            request = await self._model.batch_encode(self._request(request_id, question))
+            request = BatchRequest(custom_id=request_id, **self._request(question))
+            return cast(EncodedBatchRequest, await self.model.batch_encode(request))
         except Exception as error:
             raise self._fault(error) from None
-        return request, self._model.batch_request_size(request)
 
     async def submit(self, requests: Sequence[EncodedBatchRequest]) -> tuple[str, str | None]:
         """Make a job. Return its id, and the name of its uploaded file."""
         try:
-            job = await self._model.batch_create(requests)
+            job = await self.model.batch_create(requests)
         except Exception as error:
             fault = self._fault(error)
             if _QUEUE_FULL in str(fault):
@@ -87,38 +78,38 @@ class BatchClient:
     async def delete(self, input_file: str) -> None:
         """Delete an uploaded file, whose photos the service would keep, OpenAI for 30 days."""
         try:
-            if self._wire is Wire.GEMINI:
-                await self._model.client.aio.files.delete(name=input_file)
+            if self.target.wire is Wire.GEMINI:
+                await self.model.client.aio.files.delete(name=input_file)
             else:
-                await self._model.client.files.delete(input_file)
+                await self.model.client.files.delete(input_file)
         except Exception as error:
             # pydantic-ai has already deleted that of a job which this process both made and read.
             if getattr(error, "status_code", getattr(error, "code", None)) not in (403, 404):
                 _log.warning(
                     "The uploaded file %s holds your photos, and could not be deleted. (%s)",
-                    *(input_file, faults.quoted(str(error), self._connection.target)),
+                    *(input_file, self.target.quote(error)),
                 )
 
     async def collect(self, job_id: str, size: int) -> Ended | None:
         """Return the job's results, or None while it is running."""
         known = Batch(
             id=job_id,
-            model_name=self._model.model_name,
-            provider_name=self._model.system,
-            group=(await self.encode("any", _ANY_QUESTION))[0].group,
+            model_name=self.model.model_name,
+            provider_name=self.model.system,
+            group=(await self.encode("any", _ANY_QUESTION)).group,
             status="in_progress",
             created_at=datetime.now(UTC),
             request_count=size,
         )
         try:
-            job = await self._model.batch_status(known)
+            job = await self.model.batch_status(known)
             if job.status != "ended":
                 return None
             for failure in (job.provider_details or {}).get("errors", ()):
                 if failure.get("code") == _QUEUE_FULL:
-                    cause = faults.quoted(str(failure.get("message")), self._connection.target)
+                    cause = self.target.quote(failure.get("message"))
                     return Ended({}, QueueFull(cause), input_file=_input_file(job))
-            results = await self._model.batch_results(job)
+            results = await self.model.batch_results(job)
         except (ValidationError, json.JSONDecodeError):
             raise RetryableFault("The batch job's results arrived cut off.") from None
         except BatchJobError as error:
@@ -138,45 +129,37 @@ class BatchClient:
         """List the jobs, made after `moment`, that may be this model's and of this size."""
         found = []
         try:
-            async for job_id, created, count, model in _listed(self._wire, self._model.client):
+            async for job_id, created, count, model in _listed(self.target.wire, self.model.client):
                 if created < moment:
                     break
-                if count in (0, size) and model in ("", self._model.model_name):
+                if count in (0, size) and model in ("", self.model.model_name):
                     found.append(job_id)
         except Exception as error:
-            cause = faults.quoted(str(error), self._connection.target)
+            cause = self.target.quote(error)
             raise RetryableFault(f"The batch jobs cannot be listed: {cause}") from None
         return found
 
-    def _request(self, request_id: str, question: Question) -> BatchRequest:
-        return BatchRequest(
-            custom_id=request_id,
-            messages=to_messages(question, self._connection.target.options.detail),
-            model_settings=self._connection.settings,
-        )
-
     def _decode(self, result: BatchResult) -> Reply | Fault:
-        connection = self._connection
-        exchange = Exchange(connection.target)
+        exchange = Exchange(self.target)
         try:
             if result.status == "succeeded":
                 result = replace(result, body=_tidied(result.body or "", exchange))
-            request = self._request(result.custom_id, _ANY_QUESTION)
-            answer = to_reply(self._model.batch_decode(result, request), connection.target)
+            request = BatchRequest(custom_id=result.custom_id, **self._request(_ANY_QUESTION))
+            answer = self._reply(self.model.batch_decode(result, request))
         except Exception as error:
-            answer = connection.explain(error)
-        answer = connection.concluded(answer, exchange)
-        connection.gives_up_summaries(answer)
-        return amended(answer, cost=answer.cost and answer.cost * BATCH_SHARE_OF_PRICE)
+            answer = self._explain(error)
+        answer = self._concluded(answer, exchange)
+        answer.cost = answer.cost and answer.cost * BATCH_SHARE_OF_PRICE
+        return answer
 
     def _fault(self, error: Exception) -> Fault:
-        answer = self._connection.explain(error)
+        answer = self._explain(error)
         return answer if isinstance(answer, Fault) else Fault(answer.text)
 
 
 def _tidied(body: str, exchange: Exchange) -> str:
     """Read a result as the response that it stands for. Anthropic wraps that in another object."""
-    is_wrapped = exchange.target.provider.wire is Wire.ANTHROPIC
+    is_wrapped = exchange.target.wire is Wire.ANTHROPIC
     exchange.add((json.dumps(json.loads(body)["message"]) if is_wrapped else body).encode())
     tidied = exchange.for_sdk(200, {}).decode()
     return f'{{"type": "succeeded", "message": {tidied}}}' if is_wrapped else tidied

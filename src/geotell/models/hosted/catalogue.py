@@ -15,7 +15,7 @@ from pydantic import AfterValidator, PositiveInt, StrictBool, TypeAdapter, field
 from geotell.models.hosted.providers import (
     PROVIDERS,
     Provider,
-    merged,
+    largest_budget,
     read_options,
     setting,
     split_name,
@@ -23,7 +23,7 @@ from geotell.models.hosted.providers import (
 )
 from geotell.models.locator import Price
 from geotell.replies.boxes import BOX_FORMATS
-from geotell.support.checking import checked, input_errors
+from geotell.support.checking import checked, input_errors, reading_toml
 from geotell.support.errors import InputError
 
 if TYPE_CHECKING:
@@ -167,14 +167,15 @@ def load_catalogue(extra: Path | None = None) -> Catalogue:
     """Read the shipped catalogue, and then `extra` or the file that GEOTELL_CATALOGUE names."""
     catalogue = _extended(Catalogue(), _SHIPPED)
     own = extra or os.environ.get(_VARIABLE)
-    return _extended(catalogue, Path(own).expanduser()) if own else catalogue
+    try:
+        return _extended(catalogue, Path(own).expanduser()) if own else catalogue
+    except OSError as error:
+        raise InputError(f"Cannot read the catalogue {error.filename}: {error.strerror}.") from None
 
 
 def _extended(catalogue: Catalogue, path: Path) -> Catalogue:
-    try:
-        table = tomllib.loads(path.read_text("utf-8-sig"))
-        with input_errors():
-            file = _CATALOGUE.validate_python(table)
+    with reading_toml(path) as text, input_errors():
+        file = _CATALOGUE.validate_python(table := tomllib.loads(text))
         models = dict(catalogue.models)
         for name, entry in file.models.items():
             provider, model_id = split_name(name)
@@ -182,30 +183,23 @@ def _extended(catalogue: Catalogue, path: Path) -> Catalogue:
             whole = laid_over(catalogue.entry(name), changes)
             read_options(name, provider, whole.options)
             models[f"{provider.name}:{model_id}"] = whole
-    except UnicodeDecodeError:
-        raise InputError(f"{path} is not UTF-8 text. Save it as UTF-8.") from None
-    except ValueError as error:
-        raise InputError(
-            f"{path} is not valid TOML: {error}. Text pasted from a page can bring curly quotes, "
-            "no-break spaces or ``` lines with it."
-        ) from None
-    except RecursionError:
-        raise InputError(f"{path} is nested too deeply to be a catalogue.") from None
-    except OSError as error:
-        raise InputError(f"Cannot read the catalogue {path}: {error.strerror}.") from None
-    except InputError as error:
-        raise InputError(f"{path}: {error}") from None
-    groups = {name.strip().lower(): members for name, members in file.groups.items()}
-    if empty := [name for name, members in groups.items() if not members]:
-        raise InputError(f"{path}: the group '{empty[0]}' has no models.")
+        groups = {name.strip().lower(): members for name, members in file.groups.items()}
+        if empty := [name for name, members in groups.items() if not members]:
+            raise InputError(f"the group '{empty[0]}' has no models.")
     return Catalogue(models, {**catalogue.groups, **groups})
 
 
 def laid_over(entry: CatalogueEntry, changes: Mapping[str, Any]) -> CatalogueEntry:
     """Change some of an entry's keys. Options are merged, and a price replaces all its prices."""
     cleared: dict[str, Any] = {"price_from": {}, "price_in": {}} if "price" in changes else {}
-    options = merged(entry.options, changes.get("options", {}))
-    return replace(entry, **{**cleared, **changes, "options": options})
+    inherited, options = dict(entry.options), changes.get("options", {})
+    # An inherited budget gives way to `thinking`, or to a lower cap.
+    budget, cap = inherited.get("thinking_budget"), options.get("max_tokens")
+    if "thinking" in options:
+        inherited.pop("thinking_budget", None)
+    elif isinstance(budget, int) and isinstance(cap, int) and budget >= cap:
+        inherited["thinking_budget"] = largest_budget(cap)
+    return replace(entry, **{**cleared, **changes, "options": {**inherited, **options}})
 
 
 def list_models(catalogue_file: Path | None = None) -> dict[str, Any]:

@@ -10,7 +10,8 @@ from collections.abc import Callable
 from contextlib import suppress
 from typing import Any
 
-from geotell.models.hosted.providers import MOST_TOKENS, Wire
+from geotell.messages import MOST_TOKENS
+from geotell.models.hosted.providers import Wire
 
 _MOST_DOLLARS = 10_000
 _EVENT = re.compile(r"^data:(.*)", re.MULTILINE)
@@ -86,7 +87,7 @@ def _continued(items: list[dict[str, Any]], new: dict[str, Any]) -> dict[str, An
 
 
 def _lift_thinking(message: Any) -> None:
-    """Mistral's `content` is a list, with its thinking in parts that pydantic-ai drops."""
+    """Take the thinking out of Mistral's list of `content`, where pydantic-ai would drop it."""
     if isinstance(message, dict) and isinstance(parts := message.get("content"), list):
         if thought := "".join(_text_of(part, "thinking") for part in parts):
             message["reasoning"] = thought
@@ -103,7 +104,7 @@ def _text_of(part: object, kind: str) -> str:
 
 
 def _pair_thinking_tags(choice: dict[str, Any]) -> None:
-    """pydantic-ai takes thinking with one tag for the answer, and a draft would be scored."""
+    """Add a missing <think> tag, or pydantic-ai would pass a draft off as the answer."""
     match choice.get("message"):
         case {"content": str(text)} if text.rfind("<think>") > text.rfind("</think>"):
             choice["message"]["content"] = f"{text}</think>"
@@ -115,7 +116,7 @@ def _pair_thinking_tags(choice: dict[str, Any]) -> None:
 
 
 def _shaped(value: Any, shape: Any) -> Any:
-    """A shape is an object of shapes, a list of one shape, a converter or a constant."""
+    """Fit a value to a shape: an object of shapes, a list of one, a converter or a constant."""
     match shape:
         case dict():
             given = value if isinstance(value, dict) else {}

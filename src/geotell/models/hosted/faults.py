@@ -11,11 +11,9 @@ from pydantic_ai import exceptions as errors
 
 from geotell.messages import Reply, Stop
 from geotell.models.hosted.envelopes import count, dollars
-from geotell.models.hosted.target import Target
+from geotell.models.hosted.target import MOST_SEARCHED, Target
 from geotell.models.locator import Fault, FinalFault, RetryableFault
 
-_LONGEST_QUOTE = 400
-_MOST_SEARCHED = 20_000
 _RETRYABLE_STATUSES = frozenset({408, 409, 424, 425, 429})
 _BUSY_STATUSES = frozenset({429, 503, 529})
 _STATUS_OF_CODE = {"rate_limit_exceeded": 429, "rate_limit_error": 429, "overloaded_error": 529}
@@ -98,7 +96,7 @@ class Failure:
             body = json.dumps(self.body, default=str)
         except (RecursionError, ValueError):
             body = ""
-        return f"{self.code or ''} {self.message[:_MOST_SEARCHED]} {body[:_MOST_SEARCHED]}"
+        return f"{self.code or ''} {self.message[:MOST_SEARCHED]} {body[:MOST_SEARCHED]}"
 
     def says(self, pattern: str) -> bool:
         return bool(re.search(pattern, self.words, re.IGNORECASE))
@@ -178,7 +176,7 @@ def judge(failure: Failure, target: Target) -> Reply | Fault:
     status = _true_status(failure)
     source = "error in the reply" if failure.inside_success else f"HTTP {failure.status}"
     code = f" {failure.code}" if failure.code and failure.code != str(failure.status) else ""
-    quote = quoted(f"{source}{code}: {failure.message}", target)
+    quote = target.quote(f"{source}{code}: {failure.message}")
     if status < 500 and status != 429 and failure.says(_MODERATION):
         cost = None if failure.inside_success else target.prices.cost(0, 0)
         return Reply(quote, stop=Stop.REFUSED, cost=cost)
@@ -195,12 +193,6 @@ def judge(failure: Failure, target: Target) -> Reply | Fault:
     return RetryableFault(quote, failure.wait) if retry else Fault(quote)
 
 
-def quoted(text: str, target: Target) -> str:
-    """Put someone else's words on one short line, with no key in it."""
-    line = " ".join(target.without_keys(text[:_MOST_SEARCHED]).split())
-    return line if len(line) <= _LONGEST_QUOTE else f"{line[:_LONGEST_QUOTE]}…"
-
-
 def _true_status(failure: Failure) -> int:
     if failure.status != 500:
         return failure.status or 200
@@ -214,9 +206,8 @@ def _final_advice(failure: Failure, status: int, target: Target) -> str | None:
     for advice, pattern in _FINAL_WORDS.items():
         if failure.says(pattern):
             return advice
-    if failure.out_of_quota and not (
-        status == 429 and failure.code in target.provider.retryable_codes
-    ):
+    is_passing = status == 429 and failure.code in target.provider.retryable_codes
+    if failure.out_of_quota and not is_passing:
         return _CREDIT
     if status in (400, 422) and _REJECTED_OPTION.search(failure.words):
         return _OPTION

@@ -10,10 +10,10 @@ from typing import TYPE_CHECKING
 from urllib.parse import urlsplit
 
 from geotell.media.picture import Picture
-from geotell.messages import Question, Reply
+from geotell.messages import MOST_TOKENS, Question, Reply
 from geotell.models.hosted.catalogue import Catalogue
-from geotell.models.hosted.providers import MOST_TOKENS, PROVIDERS
-from geotell.models.hosted.target import resolve
+from geotell.models.hosted.providers import PROVIDERS
+from geotell.models.hosted.target import Target
 from geotell.models.locator import Fault, Locator, ModelChoice, Profile
 from geotell.support.errors import InputError
 
@@ -36,27 +36,27 @@ _USUAL_PICTURE_TOKENS = (500, 3000)
 _USUAL_OUTPUT_TOKENS = 1500
 
 
-class HostedModel:
+class HostedModel(Target):
     def __init__(self, choice: ModelChoice, catalogue: Catalogue) -> None:
-        self.target = target = resolve(choice, catalogue.entry(choice.name))
-        entry, limits, price = target.entry, target.limits, target.prices.on()
+        super().__init__(choice, catalogue)
+        entry, limits, price = self.entry, self.limits, self.prices.on()
         if retirement := entry.retirement():
             advice = f" Its successor is {entry.successor}." if entry.successor else ""
-            _log.warning("%s: %s.%s", target.name, retirement, advice)
+            _log.warning("%s: %s.%s", self.name, retirement, advice)
         if price and 0 < price.output < _LOWEST_LIKELY_PRICE:
-            _log.warning("%s: its price looks like a token's. Give it for a million.", target.name)
+            _log.warning("%s: its price looks like a token's. Give it for a million.", self.name)
         self.profile = Profile(
-            name=choice.label or target.name,
+            name=choice.label or self.name,
             identity={
-                "model": target.name,
-                "options": target.options.identity(),
+                "model": self.name,
+                "options": self.options.identity(),
                 "max_side": limits.max_side,
                 "max_bytes": limits.max_bytes,
             },
             limits=limits,
-            destination=urlsplit(target.base_url).netloc,
+            destination=urlsplit(self.base_url).netloc,
             price=price,
-            box_format=entry.box_format or target.provider.box_format,
+            box_format=entry.box_format or self.provider.box_format,
         )
         # A connection belongs to the event loop that opened it.
         self._connections: dict[asyncio.AbstractEventLoop, Connection] = {}
@@ -64,20 +64,24 @@ class HostedModel:
 
     def check(self) -> None:
         """Raise an `InputError` if no request could be sent, as when the key is missing."""
-        self.target.key()
+        self.key()
 
     def check_size(self, question: Question) -> None:
         """Raise a `Fault` if the service would refuse the request for its size."""
         size = _text_bytes(question) + sum(len(p.data) for p in _pictures(question)) * 4 // 3
-        if (limit := self.target.max_request_bytes) and size > limit:
+        if (limit := self.max_request_bytes) and size > limit:
             raise Fault(
-                f"The request was not sent: it holds {size / 1e6:.1f} MB, and {self.target.name} "
+                f"The request was not sent: it holds {size / 1e6:.1f} MB, and {self.name} "
                 f"takes {limit / 1e6:.0f}. Send fewer pictures, or lower max_bytes."
             )
 
     async def ask(self, question: Question) -> Reply:
+        from geotell.models.hosted.connection import Connection
+
         self.check_size(question)
-        answer = await self.connection().ask(question, self.cost_ceiling(question))
+        if (loop := asyncio.get_running_loop()) not in self._connections:
+            self._connections[loop] = Connection(self)
+        answer = await self._connections[loop].ask(question, self.cost_ceiling(question))
         if isinstance(answer, Fault):
             raise answer
         # A service may count a picture more dearly than any that we know, or ignore the cap.
@@ -90,7 +94,6 @@ class HostedModel:
         return None if ceiling is None else ceiling + self._overrun
 
     def cost_estimate(self, question: Question) -> float | None:
-        target = self.target
         tokens = _text_bytes(question) // _USUAL_BYTES_A_TOKEN
         tokens += sum(turn.reply.output_tokens or 0 for turn in question.turns)
         least, most = _USUAL_PICTURE_TOKENS
@@ -98,35 +101,27 @@ class HostedModel:
         most = MOST_TOKENS if self.profile.limits.patch_side else most
         for picture in _pictures(question):
             by_area = picture.width * picture.height // _USUAL_PIXELS_A_TOKEN
-            tokens += target.entry.image_tokens or min(max(by_area, least), most)
-        return target.prices.cost(tokens, min(_USUAL_OUTPUT_TOKENS, target.options.max_tokens))
-
-    def connection(self) -> "Connection":
-        loop = asyncio.get_running_loop()
-        if loop not in self._connections:
-            from geotell.models.hosted.connection import Connection
-
-            self._connections[loop] = Connection(self.target)
-        return self._connections[loop]
+            tokens += self.entry.image_tokens or min(max(by_area, least), most)
+        return self.prices.cost(tokens, min(_USUAL_OUTPUT_TOKENS, self.options.max_tokens))
 
     async def close(self) -> None:
         if connection := self._connections.pop(asyncio.get_running_loop(), None):
             await connection.close()
 
     def _ceiling(self, question: Question) -> float | None:
-        target, turns = self.target, question.turns
+        turns = question.turns
         tokens = _text_bytes(question) + _FRAMING_TOKENS * (1 + len(turns))
         tokens += _TOOL_PREAMBLE_TOKENS if question.tools else 0
         # Earlier turns come back as input, with thinking that their text does not show.
-        tokens += sum(turn.reply.output_tokens or target.options.max_tokens for turn in turns)
+        tokens += sum(turn.reply.output_tokens or self.options.max_tokens for turn in turns)
         for picture in _pictures(question):
             by_area = picture.width * picture.height // _FEWEST_PIXELS_A_TOKEN
-            tokens += target.entry.image_tokens or max(by_area, _PICTURE_FLOOR)
-        return target.prices.cost(tokens, target.most_output_tokens, cached=(tokens, 0))
+            tokens += self.entry.image_tokens or max(by_area, _PICTURE_FLOOR)
+        return self.prices.cost(tokens, self.most_output_tokens, cached=(tokens, 0))
 
 
 def require_batch_api(locator: Locator) -> HostedModel:
-    if not (isinstance(locator, HostedModel) and locator.target.provider.has_batch):
+    if not (isinstance(locator, HostedModel) and locator.provider.has_batch):
         able = ", ".join(name for name, provider in PROVIDERS.items() if provider.has_batch)
         raise InputError(
             f"{locator.profile.name} has no batch API; {able} do. Run it without --batch, "

@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from difflib import get_close_matches
 from enum import StrEnum
@@ -11,15 +11,13 @@ from typing import Annotated, Any, Literal
 from pydantic import Field, JsonValue, TypeAdapter, field_validator
 
 from geotell.media.picture import ImageLimits
+from geotell.messages import MOST_TOKENS
 from geotell.support.checking import checked, input_errors
 from geotell.support.errors import InputError
 
 Effort = Literal["minimal", "low", "medium", "high", "xhigh", "max"]
 
-BATCH_SHARE_OF_PRICE = 0.5
 LEAST_CLAUDE_BUDGET = 1024
-MOST_TOKENS = 10**9
-"""Far past what any model reads or writes in one request."""
 # Set through extra_body, these would defeat the cost ceiling or change the model unseen.
 _RESERVED_FIELDS = frozenset(
     {"max_completion_tokens", "max_output_tokens", "max_tokens", "model", "n", "stream"}
@@ -39,13 +37,15 @@ class Wire(StrEnum):
     CONVERSE = "converse"
 
 
-@dataclass(frozen=True)
+@dataclass
 class Provider:
+    """A service. Unless its variables are given, they are NAME_BASE_URL and NAME_API_KEY."""
+
     name: str
     wire: Wire
     base_url: str | None
-    base_url_variable: str
-    key_variables: tuple[str, ...]
+    base_url_variable: str = ""
+    key_variables: tuple[str, ...] = ()
     """The first that is set holds the key."""
     needs_key: bool = True
     sdk_credential_variables: tuple[str, ...] = ()
@@ -57,15 +57,20 @@ class Provider:
     listed_as: str | None = None
     """Its id in genai-prices, if that lists it."""
     max_tokens: int = 16_000
-    options: frozenset[str] = frozenset()
+    options: frozenset[str] = _CHAT_OPTIONS
     """Those that it takes besides the common ones."""
     box_format: str | None = None
     has_batch: bool = False
     reads_max_completion_tokens: bool = True
-    thinking_switch: Mapping[bool, Mapping[str, object]] = field(default_factory=dict)
+    thinking_switch: Callable[[bool], dict[str, Any]] = lambda on: {}
     """The request fields that turn thinking on and off, where they are the service's own."""
     retryable_codes: frozenset[str] = frozenset()
     """Error codes that are final elsewhere and worth a retry here."""
+
+    def __post_init__(self) -> None:
+        prefix = self.name.upper().replace("-", "_")
+        self.base_url_variable = self.base_url_variable or f"{prefix}_BASE_URL"
+        self.key_variables = self.key_variables or (f"{prefix}_API_KEY",)
 
 
 PROVIDERS = {
@@ -75,8 +80,6 @@ PROVIDERS = {
             "openai",
             Wire.RESPONSES,
             "https://api.openai.com/v1",
-            "OPENAI_BASE_URL",
-            ("OPENAI_API_KEY",),
             limits=ImageLimits(max_bytes=15_000_000),
             max_request_mb=50,
             listed_as="openai",
@@ -87,8 +90,6 @@ PROVIDERS = {
             "anthropic",
             Wire.ANTHROPIC,
             "https://api.anthropic.com",
-            "ANTHROPIC_BASE_URL",
-            ("ANTHROPIC_API_KEY",),
             limits=ImageLimits(max_side=2576, max_bytes=3_750_000, max_pictures=100),
             max_request_mb=32,
             listed_as="anthropic",
@@ -131,33 +132,23 @@ PROVIDERS = {
             "dashscope",
             Wire.CHAT,
             "https://dashscope-intl.aliyuncs.com/compatible-mode/v1",
-            "DASHSCOPE_BASE_URL",
-            ("DASHSCOPE_API_KEY",),
             limits=ImageLimits(max_bytes=5_000_000),
             max_tokens=8192,
             options=_CHAT_OPTIONS | {"thinking_budget"},
-            thinking_switch={True: {"enable_thinking": True}, False: {"enable_thinking": False}},
+            thinking_switch=lambda on: {"enable_thinking": on},
             retryable_codes=frozenset({"insufficient_quota"}),
         ),
         Provider(
             "ark",
             Wire.CHAT,
             "https://ark.cn-beijing.volces.com/api/v3",
-            "ARK_BASE_URL",
-            ("ARK_API_KEY",),
             limits=ImageLimits(max_bytes=7_500_000),
-            options=_CHAT_OPTIONS,
-            thinking_switch={
-                True: {"thinking": {"type": "enabled"}},
-                False: {"thinking": {"type": "disabled"}},
-            },
+            thinking_switch=lambda on: {"thinking": {"type": "enabled" if on else "disabled"}},
         ),
         Provider(
             "openrouter",
             Wire.OPENROUTER,
             "https://openrouter.ai/api/v1",
-            "OPENROUTER_BASE_URL",
-            ("OPENROUTER_API_KEY",),
             limits=ImageLimits(max_side=8000, max_bytes=3_750_000),
             listed_as="openrouter",
             options=_CHAT_OPTIONS | {"thinking_budget"},
@@ -166,31 +157,19 @@ PROVIDERS = {
             "ollama",
             Wire.CHAT,
             "http://localhost:11434/v1",
-            "OLLAMA_BASE_URL",
-            ("OLLAMA_API_KEY",),
             needs_key=False,
             max_tokens=4096,
-            options=_CHAT_OPTIONS,
             reads_max_completion_tokens=False,
-            thinking_switch={
-                True: {"reasoning_effort": "medium"},
-                False: {"reasoning_effort": "none"},
-            },
+            thinking_switch=lambda on: {"reasoning_effort": "medium" if on else "none"},
         ),
         Provider(
             "openai-compatible",
             Wire.CHAT,
             None,
-            "OPENAI_COMPATIBLE_BASE_URL",
-            ("OPENAI_COMPATIBLE_API_KEY",),
             needs_key=False,
             max_tokens=4096,
-            options=_CHAT_OPTIONS,
             reads_max_completion_tokens=False,
-            thinking_switch={
-                True: {"chat_template_kwargs": {"enable_thinking": True}},
-                False: {"chat_template_kwargs": {"enable_thinking": False}},
-            },
+            thinking_switch=lambda on: {"chat_template_kwargs": {"enable_thinking": on}},
         ),
     )
 }
@@ -260,17 +239,6 @@ class ModelOptions:
 
 
 _OPTIONS = TypeAdapter(ModelOptions)
-
-
-def merged(under: Mapping[str, Any], over: Mapping[str, Any]) -> dict[str, Any]:
-    """Lay options over others. An inherited budget gives way to `thinking` or a lower cap."""
-    inherited = dict(under)
-    budget, cap = inherited.get("thinking_budget"), over.get("max_tokens")
-    if "thinking" in over:
-        inherited.pop("thinking_budget", None)
-    elif isinstance(budget, int) and isinstance(cap, int) and budget >= cap:
-        inherited["thinking_budget"] = largest_budget(cap)
-    return inherited | dict(over)
 
 
 def largest_budget(max_tokens: int) -> int:

@@ -1,4 +1,4 @@
-"""For each wire format: pydantic-ai's model, and how a model's options are spelt for it.
+"""Opens pydantic-ai's model for each wire format, and spells a model's options for it.
 
 The SDKs' own retries are turned off. Each takes about a second to import, so only the one that is
 needed is imported.
@@ -20,9 +20,11 @@ from geotell.models.hosted.transport import CONNECT_SECONDS, HttpClient
 from geotell.support.workers import interruptibly
 
 Settings = dict[str, Any]
+Opened = tuple[Model, Settings]
 Traits = Mapping[str, Any]
 """What pydantic-ai knows of a model: its profile."""
 
+_SPELT_ALIKE = ("max_tokens", "temperature", "top_p", "seed", "extra_body")
 _BUDGETS = {"minimal": 1024, "low": 2048, "medium": 10_000, "high": 16_384}
 _HIGHEST_BUDGET = 24_576
 _OPENAI_WITHOUT_THINKING = re.compile(r"(ft:)?(chat)?gpt-[34]|.*-chat")
@@ -36,26 +38,15 @@ _PLAIN_HEADERS = frozenset(
 )
 
 
-def open_model(target: Target, http: HttpClient) -> Model:
-    build, _ = _WIRES[target.provider.wire]
-    return build(target, http)
-
-
-def model_settings(target: Target, options: ModelOptions, traits: Traits) -> Any:
-    """Return pydantic-ai's `ModelSettings`."""
+def open_model(target: Target, options: ModelOptions, http: HttpClient) -> Opened:
+    """Return the model and its `ModelSettings`."""
     if options.thinking is False:
         options = replace(options, thinking_budget=None)
-    _, spell = _WIRES[target.provider.wire]
-    settings: Settings = {
-        "max_tokens": options.max_tokens,
-        "temperature": options.temperature,
-        "top_p": options.top_p,
-        "seed": options.seed,
-        **spell(target, options, traits),
-    }
+    model, own = _WIRES[target.wire](target, options, http)
+    settings = {name: getattr(options, name) for name in _SPELT_ALIKE} | own
     if options.stream:
         settings["extra_body"] = _STREAMING | settings["extra_body"]
-    return {name: value for name, value in settings.items() if value is not None and value != {}}
+    return model, {name: value for name, value in settings.items() if value not in (None, {})}
 
 
 def shortfall(target: Target, traits: Traits) -> str | None:
@@ -63,7 +54,7 @@ def shortfall(target: Target, traits: Traits) -> str | None:
     thinking = target.options.thinking
     if target.nova_effort == "high":
         return "takes no max_tokens, temperature or top_p at this effort"
-    if thinking is None or target.provider.wire in (Wire.CHAT, Wire.OPENROUTER):
+    if thinking is None or target.wire in (Wire.CHAT, Wire.OPENROUTER):
         return None
     if thinking is False:
         has_only_levels = traits.get("google_supports_thinking_level") and not traits.get(
@@ -79,7 +70,7 @@ def shortfall(target: Target, traits: Traits) -> str | None:
 def _thinks_unlisted(target: Target, traits: Traits) -> bool:
     """Tell whether this is an OpenAI model that is too new for pydantic-ai to know it thinks."""
     is_known = traits.get("supports_thinking") or _OPENAI_WITHOUT_THINKING.match(target.model_id)
-    return target.provider.wire is Wire.RESPONSES and not is_known
+    return target.wire is Wire.RESPONSES and not is_known
 
 
 def _budget(options: ModelOptions, least: int = 1) -> int:
@@ -102,7 +93,7 @@ def _client_options(target: Target, http: HttpClient) -> dict[str, Any]:
 
 
 def _borrowed_client(target: Target, http: HttpClient) -> Any:
-    """OpenAI's SDK for another service, which must not get the headers of the OPENAI_ variables."""
+    """Open OpenAI's SDK for another service, which must not get headers from OPENAI_ variables."""
     from openai import AsyncOpenAI
 
     key = target.key()
@@ -118,7 +109,7 @@ def _borrowed_client(target: Target, http: HttpClient) -> Any:
     return AsyncOpenAI(**_client_options(target, http))
 
 
-def _responses_model(target: Target, http: HttpClient) -> Model:
+def _responses(target: Target, options: ModelOptions, http: HttpClient) -> Opened:
     from openai import AsyncOpenAI
     from pydantic_ai.models.openai import OpenAIResponsesModel
     from pydantic_ai.profiles.openai import OpenAIModelProfile
@@ -129,29 +120,20 @@ def _responses_model(target: Target, http: HttpClient) -> Model:
     if _thinks_unlisted(target, provider.model_profile(target.model_id) or {}):
         # With `store` off, only encrypted thinking lasts from one tool round to the next.
         profile["openai_supports_encrypted_reasoning_content"] = True
-    return OpenAIResponsesModel(target.model_id, provider=provider, profile=profile)
-
-
-def _responses_settings(target: Target, options: ModelOptions, traits: Traits) -> Settings:
-    settings: Settings = {
-        # Left alone, OpenAI keeps every photo for at least 30 days.
-        "openai_store": False,
-        "extra_body": options.extra_body,
-    }
-    effort = _effort(options)
-    if _thinks_unlisted(target, traits) and isinstance(options.thinking, bool):
+    model = OpenAIResponsesModel(target.model_id, provider=provider, profile=profile)
+    effort, summary = _effort(options), options.reasoning_summary
+    if _thinks_unlisted(target, model.profile) and isinstance(options.thinking, bool):
         effort = "medium" if options.thinking else "none"
+    settings: Settings = {"thinking": options.thinking, "thinking_summary": summary or None}
     if effort:
         # Said outright, these reach a model that is newer than pydantic-ai.
-        summary = "auto" if options.reasoning_summary and effort != "none" else None
-        return settings | {"openai_reasoning_effort": effort, "openai_reasoning_summary": summary}
-    return settings | {
-        "thinking": options.thinking,
-        "thinking_summary": options.reasoning_summary or None,
-    }
+        shown = "auto" if summary and effort != "none" else None
+        settings = {"openai_reasoning_effort": effort, "openai_reasoning_summary": shown}
+    # Left alone, OpenAI keeps every photo for at least 30 days.
+    return model, settings | {"openai_store": False}
 
 
-def _chat_model(target: Target, http: HttpClient) -> Model:
+def _chat(target: Target, options: ModelOptions, http: HttpClient) -> Opened:
     from pydantic_ai.models.openai import OpenAIChatModel
     from pydantic_ai.profiles.openai import OpenAIModelProfile
     from pydantic_ai.providers.openai_compatible import OpenAICompatibleProvider
@@ -169,35 +151,25 @@ def _chat_model(target: Target, http: HttpClient) -> Model:
     provider = OpenAICompatibleProvider(
         target.provider.name, openai_client=_borrowed_client(target, http), profile=profile
     )
-    return ChatModel(target.model_id, provider=provider)
-
-
-def _chat_settings(target: Target, options: ModelOptions, traits: Traits) -> Settings:
-    fields: Settings = {}
     is_on = bool(options.thinking or options.thinking_budget)
-    if is_on or options.thinking is False:
-        fields.update(target.provider.thinking_switch[is_on])
+    fields = target.provider.thinking_switch(is_on) if is_on or options.thinking is False else {}
     if "thinking_budget" not in target.provider.options:
         fields |= {"reasoning_effort": effort} if (effort := _effort(options)) else {}
     elif is_on and "reasoning_effort" not in options.extra_body:
         # DashScope refuses an effort with a budget, and its own budgets can pass the cap.
         fields["thinking_budget"] = _budget(options)
-    return {
+    return ChatModel(target.model_id, provider=provider), {
         "extra_body": fields | options.extra_body,
         # Encrypted thinking is among the fields that pydantic-ai does not map.
         "openai_include_unmapped_response_data": True,
     }
 
 
-def _openrouter_model(target: Target, http: HttpClient) -> Model:
+def _openrouter(target: Target, options: ModelOptions, http: HttpClient) -> Opened:
     from pydantic_ai.models.openrouter import OpenRouterModel
     from pydantic_ai.providers.openrouter import OpenRouterProvider
 
     provider = OpenRouterProvider(openai_client=_borrowed_client(target, http))
-    return OpenRouterModel(target.model_id, provider=provider)
-
-
-def _openrouter_settings(target: Target, options: ModelOptions, traits: Traits) -> Settings:
     # The service refuses an effort and a budget together.
     reasoning: Settings = {}
     if options.thinking_budget:
@@ -206,26 +178,22 @@ def _openrouter_settings(target: Target, options: ModelOptions, traits: Traits) 
         reasoning = {"effort": effort}
     elif options.thinking is not None:
         reasoning = {"enabled": options.thinking}
-    return {"openrouter_reasoning": reasoning, "extra_body": options.extra_body}
+    return OpenRouterModel(target.model_id, provider=provider), {"openrouter_reasoning": reasoning}
 
 
-def _anthropic_model(target: Target, http: HttpClient) -> Model:
+def _anthropic(target: Target, options: ModelOptions, http: HttpClient) -> Opened:
     from anthropic import AsyncAnthropic
     from pydantic_ai.models.anthropic import AnthropicModel
     from pydantic_ai.providers.anthropic import AnthropicProvider
 
     client = AsyncAnthropic(**_client_options(target, http))
-    return AnthropicModel(target.model_id, provider=AnthropicProvider(anthropic_client=client))
-
-
-def _anthropic_settings(target: Target, options: ModelOptions, traits: Traits) -> Settings:
-    settings: Settings = {"extra_body": options.extra_body}
+    model = AnthropicModel(target.model_id, provider=AnthropicProvider(anthropic_client=client))
     if options.thinking_budget:
-        return settings | {"anthropic_thinking": _claude_budget(options)}
-    return settings | {"thinking": options.thinking, "thinking_summary": options.reasoning_summary}
+        return model, {"anthropic_thinking": _claude_budget(options)}
+    return model, {"thinking": options.thinking, "thinking_summary": options.reasoning_summary}
 
 
-def _gemini_model(target: Target, http: HttpClient) -> Model:
+def _gemini(target: Target, options: ModelOptions, http: HttpClient) -> Opened:
     from google.genai.types import HttpRetryOptions
     from pydantic_ai.models.google import GoogleModel
     from pydantic_ai.providers.google import GoogleProvider
@@ -236,33 +204,21 @@ def _gemini_model(target: Target, http: HttpClient) -> Model:
         http_client=http,
         retry_options=HttpRetryOptions(attempts=1),
     )
-    return GoogleModel(target.model_id, provider=provider)
-
-
-def _gemini_settings(target: Target, options: ModelOptions, traits: Traits) -> Settings:
+    model = GoogleModel(target.model_id, provider=provider)
+    traits: Traits = model.profile
     takes_budget = traits.get("supports_thinking") and not traits["google_supports_thinking_level"]
-    is_high = _effort(options) in ("high", "xhigh", "max")
-    if options.thinking_budget or (takes_budget and is_high):
-        budget = _budget(options)
-        config = {"thinking_budget": budget, "include_thoughts": options.reasoning_summary}
-        return {"google_thinking_config": config}
-    return {"thinking": options.thinking, "thinking_summary": options.reasoning_summary}
+    if options.thinking_budget or (takes_budget and _effort(options) in ("high", "xhigh", "max")):
+        config = {"thinking_budget": _budget(options)}
+        config["include_thoughts"] = options.reasoning_summary
+        return model, {"google_thinking_config": config}
+    return model, {"thinking": options.thinking, "thinking_summary": options.reasoning_summary}
 
 
-def _converse_model(target: Target, http: HttpClient) -> Model:
+def _bedrock_client(target: Target, http: HttpClient) -> Any:
     import anyio.to_thread
     import boto3
     from botocore import UNSIGNED
     from botocore.config import Config
-    from pydantic_ai.models.bedrock import BedrockConverseModel
-    from pydantic_ai.providers.bedrock import BedrockProvider
-
-    class Nova2Model(BedrockConverseModel):
-        def _map_thinking_part(
-            self, part: ThinkingPart, message: Any, content: Any, carried_thinking: Any
-        ) -> None:
-            """Nova signs no thinking, so pydantic-ai would send it back as part of the answer."""
-            content.append({"reasoningContent": {"reasoningText": {"text": part.content}}})
 
     key = target.key()
     config = Config(
@@ -289,12 +245,25 @@ def _converse_model(target: Target, http: HttpClient) -> Model:
     # boto3 blocks, so each request holds a thread, and AnyIO allows 40 unless told. The
     # limiter belongs to the running loop, which `run_async` made for this run alone.
     anyio.to_thread.current_default_thread_limiter().total_tokens = _MOST_BEDROCK_REQUESTS
-    model = Nova2Model if target.is_nova_2 else BedrockConverseModel
-    return model(target.model_id, provider=BedrockProvider(bedrock_client=client))
+    return client
 
 
-def _converse_settings(target: Target, options: ModelOptions, traits: Traits) -> Settings:
-    settings: Settings = {"thinking": options.thinking}
+def _converse(target: Target, options: ModelOptions, http: HttpClient) -> Opened:
+    from pydantic_ai.models.bedrock import BedrockConverseModel
+    from pydantic_ai.providers.bedrock import BedrockProvider
+
+    class Nova2Model(BedrockConverseModel):
+        def _map_thinking_part(
+            self, part: ThinkingPart, message: Any, content: Any, carried_thinking: Any
+        ) -> None:
+            """Nova signs no thinking, so pydantic-ai would send it back as part of the answer."""
+            content.append({"reasoningContent": {"reasoningText": {"text": part.content}}})
+
+    provider = BedrockProvider(bedrock_client=_bedrock_client(target, http))
+    kind = Nova2Model if target.is_nova_2 else BedrockConverseModel
+    model = kind(target.model_id, provider=provider)
+    traits: Traits = model.profile
+    settings: Settings = {"thinking": options.thinking, "extra_body": None}
     fields: Settings = {}
     is_claude = traits.get("bedrock_thinking_variant") == "anthropic"
     if effort := target.nova_effort:
@@ -303,14 +272,15 @@ def _converse_settings(target: Target, options: ModelOptions, traits: Traits) ->
             settings |= dict.fromkeys(("max_tokens", "temperature", "top_p"))
     elif options.thinking and is_claude and not traits.get("bedrock_supports_adaptive_thinking"):
         fields["thinking"] = _claude_budget(options)
-    return settings | {"bedrock_additional_model_requests_fields": fields | options.extra_body}
+    settings["bedrock_additional_model_requests_fields"] = fields | options.extra_body
+    return model, settings
 
 
 _WIRES = {
-    Wire.RESPONSES: (_responses_model, _responses_settings),
-    Wire.CHAT: (_chat_model, _chat_settings),
-    Wire.OPENROUTER: (_openrouter_model, _openrouter_settings),
-    Wire.ANTHROPIC: (_anthropic_model, _anthropic_settings),
-    Wire.GEMINI: (_gemini_model, _gemini_settings),
-    Wire.CONVERSE: (_converse_model, _converse_settings),
+    Wire.RESPONSES: _responses,
+    Wire.CHAT: _chat,
+    Wire.OPENROUTER: _openrouter,
+    Wire.ANTHROPIC: _anthropic,
+    Wire.GEMINI: _gemini,
+    Wire.CONVERSE: _converse,
 }

@@ -1,20 +1,12 @@
 """One model at one address: the user's choice laid over the catalogue and the provider."""
 
 import re
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from urllib.parse import urlsplit
 
 from geotell.media.picture import ImageLimits
-from geotell.models.hosted.catalogue import CatalogueEntry, Prices, laid_over
-from geotell.models.hosted.providers import (
-    ModelOptions,
-    Provider,
-    Wire,
-    read_options,
-    setting,
-    split_name,
-    variable_name,
-)
+from geotell.models.hosted.catalogue import Catalogue, Prices, laid_over
+from geotell.models.hosted.providers import Wire, read_options, setting, split_name, variable_name
 from geotell.models.locator import ModelChoice
 from geotell.support.errors import InputError
 
@@ -40,12 +32,16 @@ _NOVA_EFFORTS: dict[str | bool, str] = {
 }
 
 _CHOSEN = ("base_url", "options", "price", "max_side", "max_bytes")
-_DEFAULT_REGION = "us-east-1"
+_URL = "http://localhost:8000/v1"
+_USUAL_REGION = "us-east-1"
 # An inference profile answers only in its own part of the world.
 _PROFILE_REGIONS = {"eu": "eu-central-1", "apac": "ap-southeast-2", "jp": "ap-northeast-1"}
 _SECRET_VARIABLES = ("AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY", "AWS_SESSION_TOKEN")
 _SHORTEST_SECRET = 4
 _SHORTEST_REAL_KEY = 8
+_LONGEST_QUOTE = 400
+MOST_SEARCHED = 20_000
+"""How many characters of a service's error are looked at."""
 # Services quote a rejected key with its middle starred out.
 _STARRED_KEY = re.compile(r"[\w-]{0,40}\*{4,}[\w-]{0,40}")
 # People paste an endpoint's whole address, and each SDK adds its own ending.
@@ -59,38 +55,59 @@ _SDK_ENDING = {
 }
 
 
-@dataclass(frozen=True)
 class Target:
-    provider: Provider
-    model_id: str
-    base_url: str
-    entry: CatalogueEntry
-    """With the user's choices laid over it."""
-    options: ModelOptions
-    prices: Prices
-    region: str | None
+    """A model's address, key, options, prices and limits. Making one needs no key."""
 
-    @property
-    def name(self) -> str:
-        return f"{self.provider.name}:{self.model_id}"
+    def __init__(self, choice: ModelChoice, catalogue: Catalogue) -> None:
+        self.provider, self.model_id = provider, model_id = split_name(choice.name)
+        self.name, self.wire = f"{provider.name}:{model_id}", provider.wire
+        changes = {key: getattr(choice, key) for key in _CHOSEN}
+        try:
+            changes["api_key_env"] = variable_name(choice.api_key_env)
+        except ValueError as error:
+            raise InputError(f"{choice.name}: api_key_env: {error}.") from None
+        given = {key: value for key, value in changes.items() if value}
+        self.entry = laid_over(catalogue.entry(choice.name), given)
+        self.options = options = read_options(choice.name, provider, self.entry.options)
 
-    @property
-    def is_nova_2(self) -> bool:
-        return self.provider.wire is Wire.CONVERSE and "amazon.nova-2" in self.model_id
+        self.region: str | None = None
+        if self.wire is Wire.CONVERSE:
+            chosen = options.region or setting("AWS_REGION") or setting("AWS_DEFAULT_REGION")
+            self.region = chosen or _PROFILE_REGIONS.get(model_id.partition(".")[0], _USUAL_REGION)
+        self.base_url = self._address()
+        self.prices = Prices(choice.name, self.entry, self.region)
 
-    @property
-    def nova_effort(self) -> str | None:
-        return _NOVA_EFFORTS.get(self.options.thinking or False) if self.is_nova_2 else None
+        self.is_nova_2 = self.wire is Wire.CONVERSE and "amazon.nova-2" in model_id
+        self.nova_effort = _NOVA_EFFORTS.get(options.thinking or False) if self.is_nova_2 else None
+        is_uncapped = self.nova_effort == "high"
+        self.most_output_tokens = _NOVA_UNCAPPED_TOKENS if is_uncapped else options.max_tokens
+        of_claude = "claude-" in model_id and _CLAUDE_REQUEST_MB.get(self.wire)
+        megabytes = of_claude or provider.max_request_mb
+        self.max_request_bytes = megabytes and megabytes * 1_000_000
 
-    @property
-    def most_output_tokens(self) -> int:
-        return _NOVA_UNCAPPED_TOKENS if self.nova_effort == "high" else self.options.max_tokens
-
-    @property
-    def max_request_bytes(self) -> int | None:
-        of_claude = "claude-" in self.model_id and _CLAUDE_REQUEST_MB.get(self.provider.wire)
-        megabytes = of_claude or self.provider.max_request_mb
-        return megabytes and megabytes * 1_000_000
+    def _address(self) -> str:
+        usual = self.provider.base_url
+        if not (address := self.entry.base_url or setting(self.provider.base_url_variable)):
+            if usual is None:
+                raise InputError(f"{self.name} needs its server's address, as in --base-url {_URL}")
+            return usual.format(region=self.region)
+        address = address.strip().rstrip("/")
+        # The address is not quoted back, since it may hold a key.
+        if re.search(r"[@?#]", address):
+            raise InputError(
+                f"{self.name}: the base URL cannot hold a password or a query. "
+                f"Put the key in {self.provider.key_variables[0]}."
+            )
+        try:
+            parts = urlsplit(address)
+            usable = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0
+        except ValueError:
+            usable = False
+        if not usable or re.search(r"\s", address):
+            raise InputError(f"{self.name}: the base URL should look like {_URL}")
+        if not parts.path and (usual is None or usual.endswith("/v1")):
+            return f"{address}/v1"
+        return re.sub(_SDK_ENDING[self.wire], "", address)
 
     @property
     def limits(self) -> ImageLimits:
@@ -101,7 +118,7 @@ class Target:
             max_bytes=self.entry.max_bytes or usual.max_bytes,
             max_total_bytes=whole and (whole - _BYTES_FOR_TEXT) * 3 // 4,
         )
-        if "claude-" in self.model_id and self.provider.wire is not Wire.RESPONSES:
+        if "claude-" in self.model_id and self.wire is not Wire.RESPONSES:
             patches, a_side = (1568, 56) if _CLAUDE_BEFORE_4_7.search(self.model_id) else (4784, 92)
             return replace(
                 limits,
@@ -110,7 +127,7 @@ class Target:
                 max_patches_a_side=a_side,
                 max_side_among_many=_CLAUDE_SIDE_AMONG_MANY,
             )
-        if self.provider.wire is Wire.RESPONSES:
+        if self.wire is Wire.RESPONSES:
             is_sized = max_side or self.options.detail == "original"
             patches = _OPENAI_MOST_PATCHES if is_sized else _OPENAI_PATCHES_AT_HIGH_DETAIL
             return replace(limits, patch_side=_OPENAI_PATCH_SIDE, max_patches=patches)
@@ -137,63 +154,15 @@ class Target:
             raise InputError(f"{self.name} needs a key. Set {variables}.")
         return None
 
-    def without_keys(self, text: str) -> str:
-        """Take keys out of an error's words."""
-        for secret in self._secrets():
-            text = text.replace(secret, "[key]")
-        return _STARRED_KEY.sub("[key]", text)
+    def quote(self, error: object) -> str:
+        """Put someone else's words on one short line, with no key or part of one in it."""
+        text = self.without_keys(str(error)[:MOST_SEARCHED], _SHORTEST_SECRET)
+        line = " ".join(_STARRED_KEY.sub("[key]", text).split())
+        return line if len(line) <= _LONGEST_QUOTE else f"{line[:_LONGEST_QUOTE]}…"
 
-    def without_whole_keys(self, text: str) -> str:
+    def without_keys(self, text: str, shortest: int = _SHORTEST_REAL_KEY) -> str:
         """Take keys out of a model's words. A dummy key such as `none` or `1234` stays."""
-        for secret in self._secrets():
-            if len(secret) >= _SHORTEST_REAL_KEY or secret.startswith("sk-"):
+        for secret in map(setting, (self.key_variable, *_SECRET_VARIABLES)):
+            if len(secret) >= (_SHORTEST_SECRET if secret.startswith("sk-") else shortest):
                 text = text.replace(secret, "[key]")
         return text
-
-    def _secrets(self) -> list[str]:
-        values = map(setting, (self.key_variable, *_SECRET_VARIABLES))
-        return [secret for secret in values if len(secret) >= _SHORTEST_SECRET]
-
-
-def resolve(choice: ModelChoice, entry: CatalogueEntry) -> Target:
-    provider, model_id = split_name(choice.name)
-    try:
-        key_variable = variable_name(choice.api_key_env)
-    except ValueError as error:
-        raise InputError(f"{choice.name}: api_key_env: {error}.") from None
-    changes = {key: getattr(choice, key) for key in _CHOSEN} | {"api_key_env": key_variable}
-    entry = laid_over(entry, {key: value for key, value in changes.items() if value})
-    options, region = read_options(choice.name, provider, entry.options), None
-    if provider.wire is Wire.CONVERSE:
-        usual = _PROFILE_REGIONS.get(model_id.partition(".")[0], _DEFAULT_REGION)
-        region = options.region or setting("AWS_REGION") or setting("AWS_DEFAULT_REGION") or usual
-    address = _base_url(choice.name, entry.base_url, provider, region)
-    prices = Prices(choice.name, entry, region)
-    return Target(provider, model_id, address, entry, options, prices, region)
-
-
-def _base_url(name: str, chosen: str | None, provider: Provider, region: str | None) -> str:
-    address = chosen or setting(provider.base_url_variable)
-    if not address:
-        if provider.base_url is None:
-            raise InputError(
-                f"{name} needs its server's address, as in --base-url http://localhost:8000/v1"
-            )
-        return provider.base_url.format(region=region)
-    address = address.strip().rstrip("/")
-    # The address is not quoted back, since it may hold a key.
-    if re.search(r"[@?#]", address):
-        raise InputError(
-            f"{name}: the base URL cannot hold a password or a query. "
-            f"Put the key in {provider.key_variables[0]}."
-        )
-    try:
-        parts = urlsplit(address)
-        usable = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0
-    except ValueError:
-        usable = False
-    if not usable or re.search(r"\s", address):
-        raise InputError(f"{name}: the base URL should look like http://localhost:8000/v1")
-    if not parts.path and (provider.base_url is None or provider.base_url.endswith("/v1")):
-        return f"{address}/v1"
-    return re.sub(_SDK_ENDING[provider.wire], "", address)

@@ -46,7 +46,7 @@ class Exchange:
         if not 200 <= status < 300:
             return bytes(self.received)
         # A proxy that is set up wrongly may echo the key.
-        as_sent = self.target.without_whole_keys(self.received.decode(errors="surrogateescape"))
+        as_sent = self.target.without_keys(self.received.decode(errors="surrogateescape"))
         self.body = as_sent.encode(errors="surrogateescape")
         content, is_cut = parsed(self.received.decode("utf-8-sig", "replace"))
         if (clean := self._without_keys(content)) != content:
@@ -54,12 +54,12 @@ class Exchange:
             self.body = json.dumps(clean).encode()
         cut = RetryableFault("the stream was cut off") if is_cut else None
         self.verdict = self.verdict or cut or failure_in(clean, headers)
-        return json.dumps(tidied(clean, self.target.provider.wire)).encode()
+        return json.dumps(tidied(clean, self.target.wire)).encode()
 
     def _without_keys(self, value: Any) -> Any:
         match value:
             case str():
-                return self.target.without_whole_keys(value)
+                return self.target.without_keys(value)
             case dict():
                 return dict(map(self._without_keys, map(list, value.items())))
             case list():

@@ -5,39 +5,32 @@ import logging
 import time
 from collections import deque
 from collections.abc import Awaitable, Callable, Coroutine, Sequence
-from dataclasses import replace
+from dataclasses import asdict
 from functools import partial
 from math import inf
 from typing import Any, TypeVar
 
 from pydantic_ai.models.batch import EncodedBatchRequest
 
-from geotell.datasets.sample import Sample
-from geotell.messages import Reply, Transcript
-from geotell.models.hosted.batch_client import (
-    BatchClient,
-    Ended,
-    QueueFull,
-    SubmissionLost,
-    UnknownJob,
-)
+from geotell.messages import Reply, Transcript, transcript_of
+from geotell.models.hosted import batch_client as jobs
 from geotell.models.hosted.faults import SummaryDenied
 from geotell.models.hosted.locator import require_batch_api
-from geotell.models.hosted.providers import BATCH_SHARE_OF_PRICE
 from geotell.models.locator import Fault, FinalFault, OtherModel, RetryableFault
-from geotell.models.rate_limiter import charge
-from geotell.runs.executors.conversation import AttemptResult, transcript_of
+from geotell.models.rate_limiter import BATCH_SHARE_OF_PRICE, charge
+from geotell.models.registry import NamedModel
 from geotell.runs.executors.session import Session
 from geotell.runs.experiment import PendingAttempt
-from geotell.runs.setups import NamedModel
-from geotell.runs.store.batch_orders import Order, OrderLine, open_orders
-from geotell.runs.store.records import Attempt
+from geotell.runs.store.reader import BATCH
+from geotell.runs.store.records import Attempt, Order, OrderLine
 from geotell.support.errors import PhotoError
 
 Result = TypeVar("Result")
 
 _log = logging.getLogger(__name__)
 
+# Under every service's limit. A job is held in memory several times over while it is sent.
+MOST_BYTES = 100_000_000
 FIRST_PAUSE_SECONDS = 1.0
 LONGEST_PAUSE_SECONDS = 60.0
 _CLOCK_ERROR_SECONDS = 900
@@ -55,21 +48,15 @@ async def ask_in_batches(
         await _BatchExecutor(session, model, attempts).run()
     except FinalFault as fault:
         session.stop(model.name, str(fault))
-    finally:
-        await require_batch_api(model.locator).close()
 
 
 class _BatchExecutor:
     def __init__(
         self, session: Session, model: NamedModel, attempts: Sequence[PendingAttempt]
     ) -> None:
-        self._session = session
-        self._writer = session.writer
-        self._budget = session.budget
-        self._model = model
-        self._locator = require_batch_api(model.locator)
-        self._client = BatchClient(self._locator.connection())
-        self._samples = {sample.id: sample for sample in session.experiment.dataset.samples}
+        self._session, self._writer, self._budget = session, session.writer, session.budget
+        self._model, self._locator = model, require_batch_api(model.locator)
+        self._client = jobs.BatchClient(self._locator)
         self._total = len(attempts)
         self._wanted = {attempt.key: attempt for attempt in attempts}
         self._unsent: deque[PendingAttempt] = deque()
@@ -77,16 +64,15 @@ class _BatchExecutor:
         self._running: dict[str, int] = {}
         """The size of each order that is being followed, by its token."""
         self._most_running = inf
-        self._is_proven = not self._locator.target.entry.is_retired
+        self._is_proven = not self._locator.entry.is_retired
         """Another model may answer for a retired one, so a job of one request goes first."""
-        self._lost_submissions = 0
-        self._retries = 0
+        self._lost_submissions = self._retries = 0
         self._stopped: str | None = None
 
     async def run(self) -> None:
-        """Jobs that are already submitted are seen to their end, even after a stop."""
-        orders = [order for order in open_orders(self._writer) if order.model == self._model.name]
-        ordered = {line.key for order in orders for _, line in order.unanswered(self._writer)}
+        """Submit jobs until there is a stop, and follow every job to its end even after one."""
+        orders = [order for order in self._writer.orders() if order.model == self._model.name]
+        ordered = {line.key for each in orders for line in self._writer.unanswered(each).values()}
         self._unsent.extend(one for key, one in self._wanted.items() if key not in ordered)
         for order in orders:
             self._start(order, self._resume(order))
@@ -103,6 +89,7 @@ class _BatchExecutor:
         finally:
             for task in self._following:
                 task.cancel()
+            await self._client.close()
         self._report()
         if self._stopped:
             raise FinalFault(self._stopped)
@@ -111,30 +98,31 @@ class _BatchExecutor:
         self._running[order.token] = len(order.lines)
         self._following.add(asyncio.create_task(following))
 
+    def _keep(self, order: Order) -> None:
+        self._writer.set_artifact(BATCH, order.token, asdict(order))
+
     async def _place_order(self) -> None:
         order = Order(self._model.name)
         try:
-            order, requests = await self._fill(order)
-            if not requests:
+            if not (requests := await self._fill(order)):
                 return
             await self._budget.reserve(order.ceiling)
         except Fault as fault:
             # Money was spent while a larger order waited for room: a smaller one may still fit.
             if len(order.lines) <= 1:
-                self._stop(str(fault))
+                self._stop(fault)
             self._send_again(order.lines)
             return
 
         async def submit() -> tuple[str, str | None]:
-            nonlocal order
-            order = replace(order, placed=time.time())
             # Recorded first, so that after a kill the job is looked for and not submitted again.
-            order.keep(self._writer)
+            order.placed = time.time()
+            self._keep(order)
             return await self._client.submit(requests)
 
         try:
-            job_id, input_file = await self._retried(submit)
-        except SubmissionLost as fault:
+            order.job_id, order.input_file = await self._retried(submit)
+        except jobs.SubmissionLost as fault:
             _log.warning(
                 "%s: looking for a batch job that may have been made. (%s)", order.model, fault
             )
@@ -142,13 +130,12 @@ class _BatchExecutor:
             if self._lost_submissions > self._model.pace.retries:
                 self._stop(f"The batch job cannot be submitted. ({fault})")
         except Fault as fault:
-            order.drop(self._writer)
+            self._writer.drop_artifact(BATCH, order.token)
             self._budget.release(order.ceiling)
             self._was_not_run(order, fault)
             return
         else:
-            order = replace(order, job_id=job_id, input_file=input_file)
-            order.keep(self._writer)
+            self._keep(order)
             self._lost_submissions = 0
             _log.info(
                 "%s: batch job %s has %d requests, and may take a day. "
@@ -158,9 +145,9 @@ class _BatchExecutor:
         self._start(order, self._follow(order, order.ceiling))
 
     def _was_not_run(self, order: Order, fault: Fault) -> None:
-        if not isinstance(fault, QueueFull):
+        if not isinstance(fault, jobs.QueueFull):
             is_final = isinstance(fault, FinalFault)
-            self._stop(str(fault) if is_final else f"The batch job cannot be submitted. ({fault})")
+            self._stop(fault if is_final else f"The batch job cannot be submitted. ({fault})")
             return
         others = sum(size for token, size in self._running.items() if token != order.token)
         self._most_running = min(self._most_running, max(others, len(order.lines) // 2))
@@ -173,23 +160,24 @@ class _BatchExecutor:
         else:
             self._stop(f"The account's batch queue has no room. Let its other jobs end. ({fault})")
 
-    async def _fill(self, order: Order) -> tuple[Order, list[EncodedBatchRequest]]:
-        """Take unsent requests until the service's limits or the cap would be passed."""
+    async def _fill(self, order: Order) -> list[EncodedBatchRequest]:
+        """Give the order unsent requests, until the service's limits or the cap would be passed."""
         lines: list[OrderLine] = []
-        requests: list[EncodedBatchRequest] = []
-        bytes_left, dollars_left = self._client.most_bytes, self._room()
-        while self._unsent and len(lines) < min(self._client.most_requests, self._queue_room()):
+        requests, service = [], self._client.model
+        bytes_left, dollars_left = min(service.batch_max_bytes or inf, MOST_BYTES), self._room()
+        most = service.batch_max_requests or 1
+        while self._unsent and len(lines) < min(most, self._queue_room()):
             setup, sample, repeat = pending = self._unsent.popleft()
             try:
                 talk = await self._session.start(pending)
                 self._locator.check_size(talk.question)
             except (PhotoError, Fault) as error:
-                self._session.store([(pending, AttemptResult(error=str(error)))])
+                self._session.store([(pending.key, Attempt(error=str(error)))])
                 del self._wanted[pending.key]
                 continue
-            request, size = await self._client.encode(order.request_id(len(lines)), talk.question)
+            request = await self._client.encode(f"{order.token}-{len(lines)}", talk.question)
             ceiling = (self._locator.cost_ceiling(talk.question) or 0.0) * BATCH_SHARE_OF_PRICE
-            bytes_left -= size
+            bytes_left -= service.batch_request_size(request)
             dollars_left -= ceiling
             if lines and (bytes_left < 0 or dollars_left < 0):
                 self._unsent.appendleft(pending)
@@ -197,14 +185,13 @@ class _BatchExecutor:
             asked = transcript_of(talk.question.messages)
             self._writer.keep_pictures(asked.pictures)
             assert talk.sent, "a hosted model is always shown a picture"
-            lines.append(
-                OrderLine(setup.name, sample.id, talk.sent, ceiling, repeat, asked.messages)
-            )
+            lines += [OrderLine(setup.name, sample.id, talk.sent, ceiling, repeat, asked.messages)]
             requests.append(request)
-        return replace(order, lines=lines), requests
+        order.lines = lines
+        return requests
 
     async def _resume(self, order: Order) -> None:
-        """An earlier command's job counts against the cap, as far as a lowered cap has room."""
+        """Follow an earlier command's job, which counts against the cap as far as that has room."""
         held = 0.0 if order.paid else min(order.ceiling, max(self._room(), 0.0))
         try:
             await self._budget.reserve(held)
@@ -214,19 +201,21 @@ class _BatchExecutor:
             await self._follow(order, held)
 
     async def _follow(self, order: Order, held: float | None) -> None:
+        """See an order to its end, and then release the money that is `held` for it."""
         try:
-            ended = await self._outcome(order)
-            if ended is None:
-                self._send_again([line for _, line in order.unanswered(self._writer)])
-            elif isinstance(ended.otherwise, QueueFull):
+            if (ended := await self._outcome(order)) is None:
+                self._send_again([*self._writer.unanswered(order).values()])
+            elif isinstance(ended.otherwise, jobs.QueueFull):
                 self._was_not_run(order, ended.otherwise)
-            elif self._store(order, ended).missing:
-                return
-            order.drop(self._writer)
+            else:
+                self._store(order, ended)
+                if order.missing:
+                    return
+            self._writer.drop_artifact(BATCH, order.token)
         except Fault as fault:
             # The job may still be running, so its money is not free for other models.
             self._budget.spent += held or 0.0
-            self._stop(str(fault))
+            self._stop(fault)
             return
         finally:
             del self._running[order.token]
@@ -235,21 +224,23 @@ class _BatchExecutor:
         if input_file := order.input_file or (ended and ended.input_file):
             await self._client.delete(input_file)
 
-    async def _outcome(self, order: Order) -> Ended | None:
+    async def _outcome(self, order: Order) -> jobs.Ended | None:
         """Wait for the order's job to end. None if it turns out never to have been made.
 
         No service shows whose a job is until it has ended, so each likely one is followed.
         """
         is_recent = time.time() - order.placed < _CLOCK_ERROR_SECONDS
         looks_left = 0 if order.job_id else _LOOKS_FOR_A_LOST_JOB if is_recent else 1
-        candidates, seen = [order.job_id] if order.job_id else [], set[str]()
-        polls = 0
+        candidates, seen = [order.job_id] if order.job_id else [], set[str | None]()
+        since, size, polls = order.placed - _CLOCK_ERROR_SECONDS, len(order.lines), 0
         while candidates or looks_left:
             await asyncio.sleep(_pause(polls))
             polls += 1
             if looks_left:
                 looks_left -= 1
-                candidates += [job_id for job_id in await self._listed(order) if job_id not in seen]
+                listed = await self._retried(partial(self._client.jobs_since, since, size))
+                seen.update(other.job_id for other in self._writer.orders())
+                candidates += [job_id for job_id in listed if job_id not in seen]
                 seen.update(candidates)
             for job_id in list(candidates):
                 if (ended := await self._fetch(order, job_id)) is None:
@@ -261,14 +252,8 @@ class _BatchExecutor:
                 candidates.remove(job_id)
         return None
 
-    async def _listed(self, order: Order) -> list[str]:
-        since = order.placed - _CLOCK_ERROR_SECONDS
-        found = await self._retried(partial(self._client.jobs_since, since, len(order.lines)))
-        known = {other.job_id for other in open_orders(self._writer)}
-        return [job_id for job_id in found if job_id not in known]
-
-    async def _fetch(self, order: Order, job_id: str) -> Ended | None:
-        """Return None while the job runs. Results that arrive short are fetched again."""
+    async def _fetch(self, order: Order, job_id: str) -> jobs.Ended | None:
+        """Return a job's results, fetched again if they arrive short, or None while it runs."""
         collect = partial(self._retried, partial(self._client.collect, job_id, len(order.lines)))
         try:
             ended = await collect()
@@ -276,56 +261,52 @@ class _BatchExecutor:
                 if ended and ended.is_short:
                     await asyncio.sleep(_pause(tries))
                     ended = await collect()
-        except UnknownJob:
+        except jobs.UnknownJob:
             if order.job_id and time.time() - order.placed < _RESULTS_KEPT_SECONDS:
                 raise
-            return Ended({}, Fault("The service no longer has this batch job's results."))
+            return jobs.Ended({}, Fault("The service no longer has this batch job's results."))
         return ended
 
-    def _store(self, order: Order, ended: Ended) -> Order:
-        """The order stays open if its results came short, for the next command to fetch again."""
-        answers = [ended.answers.get(order.request_id(n)) for n in range(len(order.lines))]
-        lacking = [n for n, answer in enumerate(answers) if answer is None and ended.is_short]
-        costs = [
-            charge(got or ended.otherwise, line.ceiling)
-            for line, got in zip(order.lines, answers, strict=True)
-        ]
-        if order.paid:
-            late = set(order.missing) - set(lacking)
-            owed = sum(costs[n] - order.lines[n].ceiling for n in late)
+    def _store(self, order: Order, ended: jobs.Ended) -> None:
+        """Pay for a job and store its results. Any that are `missing` are left for a next try."""
+        found = [ended.answers.get(f"{order.token}-{n}") for n in range(len(order.lines))]
+        lacking = {n for n, answer in enumerate(found) if answer is None and ended.is_short}
+        answers = [answer or ended.otherwise for answer in found]
+        was_paid, was_missing = order.paid, set(order.missing)
+        ceilings = [line.ceiling for line in order.lines]
+        costs = list(map(charge, answers, ceilings))
+        if was_paid:
+            owed = sum(costs[n] - ceilings[n] for n in was_missing - lacking)
         else:
-            owed = sum(costs) + sum(order.lines[n].ceiling for n in lacking)
+            owed = sum(costs) + sum(ceilings[n] for n in lacking)
+        self._budget.pay(order.model, owed)
         # Once a second command finds no more of them, they are taken not to exist.
-        gives_up = list(order.missing) == lacking
-        stored = replace(order, paid=True, missing=[] if gives_up else lacking)
-        self._budget.pay(self._model.name, owed)
-        stored.keep(self._writer)
+        order.paid, order.missing = True, [] if was_missing == lacking else sorted(lacking)
+        self._keep(order)
 
         attempts, again = [], []
-        for number, line in order.unanswered(self._writer):
-            answer = answers[number] or ended.otherwise
-            if answer.body and (not order.paid or number in order.missing):
+        for n, line in self._writer.unanswered(order).items():
+            if (answer := answers[n]).body and (not was_paid or n in was_missing):
                 self._writer.keep_response(*line.key, answer.body)
-            is_old_error = order.paid and isinstance(answer, Fault) and number not in stored.missing
+            is_old_error = was_paid and isinstance(answer, Fault) and n not in order.missing
             if isinstance(answer, SummaryDenied) or is_old_error:
                 again.append(line)
                 continue
-            if isinstance(answer, FinalFault):
-                self._stop(str(answer))
             self._is_proven |= isinstance(answer, Reply)
-            is_untried = isinstance(answer, FinalFault) and not isinstance(answer, OtherModel)
-            if not is_untried and (sample := self._samples.get(line.sample_id)):
-                attempts.append(_attempt(line, sample, answer))
+            if isinstance(answer, FinalFault):
+                self._stop(answer)
+            # Any other final fault leaves the sample untried.
+            if isinstance(answer, OtherModel) or not isinstance(answer, FinalFault):
+                attempts.append((line.key, _attempt(line, answer)))
                 self._wanted.pop(line.key, None)
-        self._session.add(attempts)
+        self._session.store(attempts)
         self._send_again(again)
-        if stored.missing:
+        if order.missing:
             _log.warning(
                 "%s: a batch job's results lack %d of its requests. The same command fetches them "
                 "again, and then pays to ask anew for any that are still missing.",
                 *(order.model, len(lacking)),
             )
-        return stored
 
     async def _retried(self, call: Callable[[], Awaitable[Result]]) -> Result:
         for tries in range(self._model.pace.retries):
@@ -348,8 +329,8 @@ class _BatchExecutor:
         cap = self._budget.cap
         return inf if cap is None else cap - self._budget.spent - _ROUNDING_DOLLARS
 
-    def _stop(self, cause: str) -> None:
-        self._stopped = self._stopped or cause
+    def _stop(self, cause: object) -> None:
+        self._stopped = self._stopped or str(cause)
 
     def _report(self) -> None:
         note = f"batch jobs running: {len(self._following)}" if self._following else ""
@@ -357,20 +338,12 @@ class _BatchExecutor:
         self._session.progress(self._model.name, self._total - len(self._wanted), self._total, note)
 
 
-def _attempt(line: OrderLine, sample: Sample, answer: Reply | Fault) -> Attempt:
+def _attempt(line: OrderLine, answer: Reply | Fault) -> Attempt:
     reply, error = (answer, None) if isinstance(answer, Reply) else (None, str(answer))
     reply = answer.reply if isinstance(answer, OtherModel) else reply
     said = transcript_of([reply.message] if reply else []).messages
     transcript = Transcript([*line.messages, *said]) if line.messages else None
-    return Attempt(
-        line.setup,
-        sample,
-        reply,
-        error,
-        shown=line.shown,
-        repeat=line.repeat,
-        transcript=transcript,
-    )
+    return Attempt(reply, error, shown=line.shown, transcript=transcript)
 
 
 def _pause(earlier_tries: int) -> float:

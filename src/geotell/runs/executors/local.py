@@ -12,14 +12,15 @@ from functools import partial
 from geotell.messages import Reply
 from geotell.models.local.pretrained import OutOfMemory
 from geotell.models.locator import Fault, LocalLocator
-from geotell.runs.executors.conversation import AttemptInput, AttemptResult, Conversation
+from geotell.runs.executors.conversation import AttemptInput, Conversation
 from geotell.runs.executors.session import Session
 from geotell.runs.experiment import PendingAttempt, record_weights
+from geotell.runs.store.records import Attempt, AttemptKey
 from geotell.support.errors import GeotellError, PhotoError
 from geotell.support.workers import spread
 
 Inputs = Mapping[int, AttemptInput | PhotoError]
-Results = dict[int, AttemptResult]
+Results = dict[int, Attempt]
 
 _BATCHES_AHEAD = 2
 
@@ -44,7 +45,7 @@ class _Answerer:
         prepare = getattr(self.locator, "prepare", None)
         threads = (os.cpu_count() or 1) if prepare else 1
         opened = sorted(spread(_open, inputs.items(), threads=threads))
-        failed = {n: AttemptResult(error=str(e)) for n, e in opened if isinstance(e, PhotoError)}
+        failed = {n: Attempt(error=str(e)) for n, e in opened if isinstance(e, PhotoError)}
         talks = {n: talk for n, talk in opened if isinstance(talk, Conversation)}
         ask = None
         with suppress(Fault, PhotoError):  # `_finish` meets it again, and finds whose it is.
@@ -92,7 +93,7 @@ class _Answerer:
 def _open(item: tuple[int, AttemptInput | PhotoError]) -> tuple[int, Conversation | PhotoError]:
     number, given = item
     try:
-        return number, given if isinstance(given, PhotoError) else Conversation(given)
+        return number, given if isinstance(given, PhotoError) else given()
     except PhotoError as error:
         return number, error
 
@@ -142,10 +143,10 @@ async def ask_local(
 
 
 def _checked(
-    session: Session, pending: PendingAttempt, result: AttemptResult
-) -> tuple[PendingAttempt, AttemptResult]:
+    session: Session, pending: PendingAttempt, result: Attempt
+) -> tuple[AttemptKey, Attempt]:
     try:
         session.check_unchanged(pending.sample.id, result.shown)
     except PhotoError as error:
-        return pending, AttemptResult(error=str(error))
-    return pending, result
+        return pending.key, Attempt(error=str(error))
+    return pending.key, result

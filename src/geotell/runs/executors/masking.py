@@ -24,13 +24,19 @@ from geotell.media.prepare import NO_LIMITS, prepare
 from geotell.messages import Question
 from geotell.models.locator import Fault, FinalFault, Locator
 from geotell.models.rate_limiter import RateLimiter
+from geotell.models.registry import NamedModel
 from geotell.protect.results import NoSubjectError
 from geotell.replies.boxes import box_prompt, read_boxes
 from geotell.runs.executors.session import ATTEMPTS, CHANGED, Session
 from geotell.runs.experiment import Experiment, PendingAttempt, folder_has_changed
-from geotell.runs.pictures_seen import detector_of, made_pictures, regions_artifact, regions_in
-from geotell.runs.sample_media import SampleFiles, SamplePicture
-from geotell.runs.setups import NamedModel
+from geotell.runs.sample_media import (
+    SampleFiles,
+    SamplePicture,
+    detector_of,
+    made_pictures,
+    regions_artifact,
+    regions_in,
+)
 from geotell.runs.store.reader import Run
 from geotell.runs.store.records import PhotoStamp
 from geotell.support.errors import PhotoError

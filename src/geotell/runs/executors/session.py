@@ -2,24 +2,22 @@
 
 import asyncio
 import logging
-from collections.abc import Awaitable, Callable, Iterable, Sequence
-from dataclasses import dataclass, field, replace
+from collections.abc import Awaitable, Callable, Sequence
+from dataclasses import dataclass, field
 from functools import partial
+from typing import Any
 
-from geotell.defences.built_in import BuiltInDefence
 from geotell.models.locator import Fault, FinalFault, OtherModel
-from geotell.models.rate_limiter import Budget, RateLimiter
-from geotell.runs.executors.conversation import AttemptInput, AttemptResult, Conversation
+from geotell.models.rate_limiter import Budget, Item, RateLimiter
+from geotell.models.registry import NamedModel
+from geotell.runs.executors.conversation import AttemptInput, Conversation
 from geotell.runs.experiment import Experiment, PendingAttempt
-from geotell.runs.pictures_seen import made_pictures, regions_in, sample_seed
 from geotell.runs.prompting import with_hints
-from geotell.runs.sample_media import DefendedMedia
-from geotell.runs.setups import Item, NamedModel, OpenSetup
-from geotell.runs.store.records import Attempt, SentMedia
+from geotell.runs.sample_media import DefendedMedia, made_pictures, regions_in, sample_seed
+from geotell.runs.store.records import Attempt, AttemptKey, SentMedia
 from geotell.runs.store.writer import RunWriter
 from geotell.support.errors import PhotoError
 from geotell.support.progress import Progress
-from geotell.tools import ImagerySource
 
 ATTEMPTS = "attempts"
 """The purpose under which a run's own requests are paid for, as opposed to a judge's."""
@@ -38,8 +36,11 @@ class Session:
     """Why each model that stopped early did so."""
     defence_failures: dict[tuple[str, str], str] = field(default_factory=dict)
     """Why masks or pictures could not be made, by their artifact's kind and the sample's id."""
-    _served: dict[str, set[str]] = field(default_factory=dict)
-    _warned: set[tuple[str, str]] = field(default_factory=set)
+
+    def __post_init__(self) -> None:
+        self._models = {setup.name: setup.model for setup in self.experiment.setups}
+        self._served = {name: self.writer.served_models(name) for name in self._models}
+        self._warned = set[tuple[str, str]]()
 
     def stop(self, model: str, cause: str) -> None:
         self.stopped[model] = cause
@@ -55,7 +56,8 @@ class Session:
         def report(done: int, note: str) -> None:
             self.progress(task, done, len(items), note)
 
-        if cause := await model.ask_each(items, handle, self.budget, report):
+        limiter = RateLimiter(model.locator, model.pace, self.budget, report)
+        if cause := await limiter.each(items, handle):
             self.stop(task, cause)
 
     async def ask_hosted(self, model: NamedModel, attempts: Sequence[PendingAttempt]) -> None:
@@ -67,23 +69,22 @@ class Session:
         try:
             talk = await self.start(pending)
         except PhotoError as unusable:
-            return self.store([(pending, AttemptResult(error=str(unusable)))])
+            return self.store([(pending.key, Attempt(error=str(unusable)))])
         keep_body, error = partial(self.writer.keep_response, *pending.key), None
         try:
             while talk.hear(*await limiter.ask(talk.question, keep_body)):
                 await asyncio.to_thread(talk.run_tools)
-        except OtherModel as fault:
-            talk.hear(fault.reply, 0.0)
-            error = str(fault)
-        except FinalFault:
-            raise
         except Fault as fault:
+            if isinstance(fault, OtherModel):
+                talk.hear(fault.reply, 0.0)
+            elif isinstance(fault, FinalFault):
+                raise
             error = str(fault)
-        return self.store([(pending, talk.result(error))])
+        return self.store([(pending.key, talk.result(error))])
 
     async def start(self, pending: PendingAttempt) -> Conversation:
-        """Make an attempt's first question. Raises `PhotoError`."""
-        talk = await asyncio.to_thread(Conversation, self.input_for(pending))
+        """Make an attempt's first question, or raise `PhotoError`."""
+        talk = await asyncio.to_thread(self.input_for(pending))
         self.check_unchanged(pending.sample.id, talk.sent)
         return talk
 
@@ -95,61 +96,45 @@ class Session:
         return key in self.defence_failures or self.writer.artifact(*key) is not None
 
     def input_for(self, pending: PendingAttempt) -> AttemptInput:
-        """Raises `PhotoError` if what the defence needs could not be made."""
-        given = undefended_input(self.experiment, pending)
-        if (media := given.media) is None:
-            return given
+        """Gather an attempt's input. Raise `PhotoError` if its defence could not be made."""
         defence, artifact = pending.setup.defence, []
-        if kind := self.experiment.artifact_kind(pending.setup, pending.sample):
+        kind = self.experiment.artifact_kind(pending.setup, pending.sample)
+        if kind and _has_media(pending):
             if failure := self.defence_failures.get((kind, pending.sample.id)):
                 raise PhotoError(failure)
             artifact = self.writer.artifact(kind, pending.sample.id)
-        if isinstance(defence, BuiltInDefence) and "pictures" not in artifact:
-            media = replace(media, defence=defence, regions=regions_in(artifact))
-        else:
-            made = made_pictures(self.writer, artifact)
-            assert made, "`make_artifacts` makes again any that are missing"
-            media = replace(media, defence=made)
-        return replace(given, media=media)
+        if "pictures" not in artifact:
+            regions = regions_in(artifact)
+            return attempt_input(self.experiment, pending, defence=defence, regions=regions)
+        made = made_pictures(self.writer, artifact)
+        assert made, "`make_artifacts` makes again any that are missing"
+        return attempt_input(self.experiment, pending, defence=made)
 
     def check_unchanged(self, sample_id: str, sent: SentMedia | None) -> None:
         if sent and not self.writer.stamp(sample_id, sent.stamp):
             raise PhotoError(CHANGED)
 
-    def store(self, results: Iterable[tuple[PendingAttempt, AttemptResult]]) -> None:
-        self.add(
-            Attempt(setup.name, sample, repeat=repeat, **vars(result))
-            for (setup, sample, repeat), result in results
-        )
-
-    def add(self, attempts: Iterable[Attempt]) -> None:
-        attempts = list(attempts)
+    def store(self, attempts: Sequence[tuple[AttemptKey, Attempt]]) -> None:
+        """Store attempts, and warn once of each kind of surprise in them."""
         self.writer.add(attempts)
-        for attempt in attempts:
-            if setup := self.experiment.by_name.get(attempt.setup):
-                self._warn_of_surprises(setup, attempt)
-
-    def _warn_of_surprises(self, setup: OpenSetup, attempt: Attempt) -> None:
-        if attempt.shown and attempt.shown.altered and setup.model.locator.profile.sees_picture:
-            self._warn(
-                (setup.name, "altered"),
-                f"{setup.name}: the picture of '{attempt.sample.id}' was {attempt.shown.altered}, "
-                "so it did not reach the model pixel for pixel. The model's limits forced that. "
-                "`geotell export` lists each such change under `altered`.",
-            )
-        if attempt.error or not (served := attempt.reply and attempt.reply.served_model):
-            return
-        if setup.name not in self._served:
-            self._served[setup.name] = self.writer.served_models(setup.name)
-        model, seen = setup.model, self._served[setup.name]
-        seen.add(served)
-        if len(seen) > 1:
-            names = ", ".join(map(repr, sorted(seen)))
-            self._warn(
-                (model.name, names),
-                f"The model that answers for {model.name} has changed within this run: {names}. "
-                "`geotell export` gives each attempt's under `served_model`.",
-            )
+        for (setup, sample_id, _), attempt in attempts:
+            if not (model := self._models.get(setup)):
+                continue
+            if attempt.shown and attempt.shown.altered and model.locator.profile.sees_picture:
+                self._warn(
+                    (setup, "altered"),
+                    f"{setup}: the picture of '{sample_id}' was {attempt.shown.altered}, "
+                    "so it did not reach the model pixel for pixel. The model's limits forced "
+                    "that. `geotell export` lists each such change under `altered`.",
+                )
+            if attempt.reply and attempt.reply.served_model and not attempt.error:
+                (served := self._served[setup]).add(attempt.reply.served_model)
+                if len(served) > 1:
+                    self._warn(
+                        (model.name, names := ", ".join(map(repr, sorted(served)))),
+                        f"The model that answers for {model.name} has changed within this run: "
+                        f"{names}. `geotell export` gives each attempt's under `served_model`.",
+                    )
 
     def _warn(self, topic: tuple[str, str], message: str) -> None:
         if topic not in self._warned:
@@ -157,27 +142,33 @@ class Session:
             _log.warning("%s", message)
 
 
-def undefended_input(experiment: Experiment, pending: PendingAttempt) -> AttemptInput:
+def _has_media(pending: PendingAttempt) -> bool:
+    """Tell whether there are pictures to read. A baseline needs none, but records any there are."""
+    return pending.setup.model.locator.profile.sees_picture or pending.sample.file is not None
+
+
+def attempt_input(experiment: Experiment, pending: PendingAttempt, **defence: Any) -> AttemptInput:
+    """Gather an attempt's input. `defence` holds fields of `DefendedMedia`."""
     setup, sample, repeat = pending
-    profile, seed = setup.model.locator.profile, experiment.plan.seed
-    files = experiment.files_of(setup, sample)
+    profile, plan, pool = setup.model.locator.profile, experiment.plan, experiment.examples
     # Every repeat sees the same pictures, so that their spread is the model's.
     media = DefendedMedia(
-        files, seed=sample_seed(seed, sample.id), first_only=not profile.sees_several
+        experiment.files_of(setup, sample),
+        seed=sample_seed(plan.seed, sample.id),
+        first_only=not profile.sees_several,
+        **defence,
     )
     examples = []
-    if (pool := experiment.example_pool) and setup.record.shots:
+    if pool and setup.record.shots:
         chosen = pool.choose(sample, experiment.dataset, setup.record.shots)
         examples = [pool.example(each, setup.prompt, setup.hints) for each in chosen]
-    imagery = None
-    if "imagery" in setup.tools:
-        imagery = ImagerySource(str(experiment.plan.imagery), sample)
-    return AttemptInput(
+    return partial(
+        Conversation,
         with_hints(setup.prompt, setup.hints, sample),
-        media if profile.sees_picture or sample.file is not None else None,
+        media if _has_media(pending) else None,
         profile.limits,
         examples,
         setup.tools,
-        imagery,
-        sample_seed(seed, sample.id, repeat),
+        (str(plan.imagery), sample) if "imagery" in setup.tools else None,
+        sample_seed(plan.seed, sample.id, repeat),
     )

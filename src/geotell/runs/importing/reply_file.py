@@ -2,7 +2,7 @@
 
 import logging
 import re
-from collections import Counter
+from collections import defaultdict
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import replace
@@ -11,9 +11,8 @@ from typing import Any
 
 from pydantic import TypeAdapter
 
-from geotell.datasets.sample import Sample
 from geotell.geo.point import Point
-from geotell.messages import Reply, Stop
+from geotell.messages import MOST_TOKENS, Reply, Stop
 from geotell.replies.names import confidence_in
 from geotell.replies.outcome import Outcome
 from geotell.replies.refusals import is_missing, is_service_error
@@ -21,7 +20,6 @@ from geotell.replies.reply import Reading, read_reply
 from geotell.runs.importing.harnesses import open_replies
 from geotell.runs.store.packs import GUESSED
 from geotell.runs.store.records import Attempt, LoggedCall, PhotoStamp, SentMedia, Setup
-from geotell.runs.store.rows import MOST_TOKENS
 from geotell.support.errors import InputError
 from geotell.tables.columns import FILE, GUESS, ID, REPLY, TRUTH, Role, heading_key, role
 from geotell.tables.reader import Column, PositionColumns, Row, Table, find_position
@@ -100,7 +98,7 @@ Content = str | tuple[float, float] | float | None
 
 
 class _Amounts:
-    """One column. `units` gives the factor of each unit that a cell or the heading may name."""
+    """A column of numbers. `units` has the factor of each unit that a cell or heading may name."""
 
     def __init__(
         self, table: Table, column: Column, units: Mapping[str, float], *, whole: bool = False
@@ -129,7 +127,7 @@ class _Amounts:
         return value
 
     def _has_decimal_commas(self, table: Table) -> bool:
-        """One cell that can be read in only one way settles the whole column."""
+        """Decide for the whole column by the first cell that can be read in only one way."""
         doubtful = None
         for row in table:
             digits, _ = _split(row[self.column])
@@ -174,11 +172,11 @@ class ReplyFile:
         self._reasoning = table.find(_REASONING) if self.kind == "replies" else None
         self._amounts = self._find_amounts()
         self._confidence, self._places = self._optional(_CONFIDENCE), self._find_places()
-        self._faults: Counter[str] = Counter()
-        self._first_faults: dict[str, str] = {}
+        self._faults: dict[str, dict[str, None]] = defaultdict(dict)
+        """What was wrong with which cells, by what became of them."""
 
     def _optional(self, wanted: Role) -> Column | None:
-        """A column that the user did not ask for must not stand in the way."""
+        """Find a column. One that is ambiguous is left out, unless the user asked for it."""
         if wanted.name in self.table.chosen:
             return self.table.find(wanted)
         with suppress(InputError):
@@ -242,7 +240,7 @@ class ReplyFile:
         return row[self._exported["setup"]]
 
     def setup(self, row: Row, name: str, kind: str) -> Setup:
-        """The row's setup, which an export describes, under `name`."""
+        """Return the row's setup under `name`, with the parts that an export gives."""
         cell = {part: row[column] for part, column in self._exported.items()}
         amounts = self._measures(row)
         return Setup(
@@ -255,7 +253,7 @@ class ReplyFile:
         )
 
     def kind_of(self, row: Row) -> str:
-        """An export's rows differ, since its run may itself hold imports."""
+        """Name a row's kind of answer. An export's rows differ, since its run may hold imports."""
         if not self.is_export or (self.kind == "replies" and row[self._reply]):
             return self.kind
         return "positions" if self.guess(row) else "distances" if self._km(row) is not None else ""
@@ -275,7 +273,8 @@ class ReplyFile:
                 return point
         return None
 
-    def content(self, row: Row, kind: str) -> Content:
+    def content(self, row: Row, setup: Setup) -> Content:
+        kind = setup.settings["imported"]
         if kind == "replies" and (text := row[self._reply]):
             return text
         if kind != "replies" and (point := self.guess(row)):
@@ -283,19 +282,17 @@ class ReplyFile:
         return self._km(row)
 
     def failed(self, row: Row) -> bool:
-        """Whether the row seems to hold an error, which a later row may have made good."""
+        """Tell whether the row seems to hold an error, which a later row may have made good."""
         if self._cause(row) is not None:
             return True
         if self.kind == "replies" and is_missing(row[self._reply]):
             return not row[self._exported["outcome"]] and self._km(row) is None
-        if not is_service_error(row[self._reply]):
-            return False
-        return not (
-            read_reply(row[self._reply]).point or (self.kind != "replies" and self.guess(row))
+        return is_service_error(text := row[self._reply]) and not (
+            read_reply(text).point or (self.kind != "replies" and self.guess(row))
         )
 
-    def attempt(self, setup: str, kind: str, sample: Sample, row: Row) -> Attempt:
-        measures, content = self._measures(row), self.content(row, kind)
+    def attempt(self, row: Row, setup: Setup) -> Attempt:
+        measures, content = self._measures(row), self.content(row, setup)
         text = content if isinstance(content, str) else ""
         outcome = row[self._exported["outcome"]]
         reply = Reply(
@@ -310,27 +307,23 @@ class ReplyFile:
         error, guess = self._cause(row), None
         # An export tells a model's empty reply, which is a miss, from a null that was imported.
         said_nothing = outcome == Outcome.NO_ANSWER and not text and "sent_width" in measures
-        if isinstance(content, tuple):
-            error, guess = None, Reading(Outcome.ANSWERED, Point(*content))
-        elif isinstance(content, float):
-            error, guess = None, Reading(Outcome.ANSWERED)
-        elif error is None and (kind != "replies" or said_nothing):
+        if isinstance(content, tuple | float):
+            point = Point(*content) if isinstance(content, tuple) else None
+            error, guess = None, Reading(Outcome.ANSWERED, point)
+        elif error is None and (setup.settings["imported"] != "replies" or said_nothing):
             error, guess = self._without_guess(row, outcome)
         if guess:
             guess = replace(guess, radius_km=measures.get("radius_km"), **self._stated(row))
-        return Attempt(
-            *(setup, sample, reply, error, guess, measures.get("seconds")),
-            *(self._sent(row, measures), self._tool_log(row), self.repeat(row)),
-            km=content if isinstance(content, float) else None,
-        )
+        km = content if isinstance(content, float) else None
+        sent, calls = self._sent(row, measures), self._tool_log(row)
+        return Attempt(reply, error, measures.get("seconds"), sent, calls, guess=guess, km=km)
 
     def warn_of_faults(self) -> None:
-        for result, count in self._faults.items():
-            _log.warning("%s. Such cells (%d) %s.", self._first_faults[result], count, result)
+        for result, faults in self._faults.items():
+            _log.warning("%s. Such cells (%d) %s.", next(iter(faults)), len(faults), result)
 
     def _count_fault(self, row: Row, cause: object, result: str) -> None:
-        self._faults[result] += 1
-        self._first_faults.setdefault(result, f"{self.table.where(row)}: {cause}")
+        self._faults[result][f"{self.table.where(row)}: {cause}"] = None
 
     def _without_guess(self, row: Row, outcome: str) -> tuple[str | None, Reading | None]:
         if is_service_error(row[self._reply]):
@@ -345,7 +338,7 @@ class ReplyFile:
         return None, Reading(Outcome(outcome) if outcome in _STOPS else Outcome.NO_ANSWER)
 
     def _cause(self, row: Row) -> str | None:
-        """Another program's `error` column may hold a distance or a flag."""
+        """Return the row's error. Another program's `error` may hold a distance or a flag."""
         cause = row[self._error]
         if self.is_export:
             return (cause or "Unknown.") if row[self._exported["outcome"]] == "error" else None
@@ -353,7 +346,7 @@ class ReplyFile:
         return cause if is_words and not row[self._reply] and not self.guess(row) else None
 
     def _km(self, row: Row) -> float | None:
-        """The distance of a row that has nothing else."""
+        """Return the distance of a row that has no other answer."""
         has_more = self.kind != "distances" and (
             row[self._reply] or (self.position and not self.position.is_empty(row))
         )
@@ -375,26 +368,21 @@ class ReplyFile:
         found = {}
         for name, amounts in self._amounts.items():
             try:
-                value = None if name == "repeat" else amounts.read(row)
-                if value is not None and value > MOST_TOKENS:
-                    raise ValueError(f"'{amounts.column.heading}' is too large to be true")
+                if name != "repeat" and (value := amounts.read(row)) is not None:
+                    if value > MOST_TOKENS:
+                        raise ValueError(f"'{amounts.column.heading}' is too large to be true")
+                    found[name] = int(value) if amounts.whole else value
             except ValueError as error:
                 self._count_fault(row, error, "are left unknown")
-            else:
-                if value is not None:
-                    found[name] = int(value) if amounts.whole else value
         return found
 
     def _sent(self, row: Row, measures: Mapping[str, Any]) -> SentMedia | None:
         if "sent_width" not in measures or "sent_height" not in measures:
             return None
-        return SentMedia(
-            _NO_STAMP,
-            measures["sent_width"],
-            measures["sent_height"],
-            **{name: measures.get(name) for name in ("masked_share", "similarity", "frames")},
-            altered=row[self._exported["altered"]] or None,
-        )
+        shares = {name: measures.get(name) for name in ("masked_share", "similarity", "frames")}
+        width, height = measures["sent_width"], measures["sent_height"]
+        altered = row[self._exported["altered"]] or None
+        return SentMedia(_NO_STAMP, width, height, **shares, altered=altered)
 
     def _tool_log(self, row: Row) -> list[LoggedCall]:
         cell = row[self._exported["tool_log"]]

@@ -4,8 +4,9 @@ import logging
 import re
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import cached_property
+from itertools import islice
 from pathlib import Path
 from shlex import quote
 
@@ -18,7 +19,7 @@ from geotell.replies.outcome import Outcome
 from geotell.runs.importing.reply_file import ReplyFile
 from geotell.runs.store.compatibility import check_same_dataset, check_setups
 from geotell.runs.store.reader import Run
-from geotell.runs.store.records import Attempt, Setup, check_name
+from geotell.runs.store.records import Attempt, AttemptKey, Setup, check_name
 from geotell.runs.store.writer import writing
 from geotell.support.checking import input_errors
 from geotell.support.errors import InputError
@@ -30,8 +31,12 @@ _IMAGE_ENDING = re.compile(r"\.(jpe?g|png|webp|hei[cf]|avif|tiff?|bmp|gif|mp4|m[
 _PROGRESS_STEP = 1000
 _MOST_SETUPS = 1000
 _SAME_PLACE_KM = 0.002
+_RENAME = "Give this file another --model name, or another --out."
 _KINDS = ("replies", "positions", "distances", "")
 _COLUMNS: TypeAdapter[dict[str, str] | None] = TypeAdapter(dict[str, str] | None)
+
+_Rows = dict[tuple[str, int], Row]
+"""One setup's rows, by sample id and repeat."""
 
 _log = logging.getLogger(__name__)
 
@@ -99,17 +104,6 @@ class Imported:
     """Rows that hold a service's error, or nothing, in place of a reply."""
 
 
-@dataclass
-class _SetupRows:
-    setup: Setup
-    rows: dict[tuple[str, int], tuple[Sample, Row]] = field(default_factory=dict)
-    """By sample id and repeat."""
-
-    @property
-    def kind(self) -> str:
-        return str(self.setup.settings["imported"])
-
-
 def import_replies(
     dataset: DatasetSource,
     replies: object,
@@ -139,52 +133,48 @@ def import_replies(
         raise InputError(str(error).replace("--column ", "--dataset-column ")) from None
     file = ReplyFile(replies, columns)
     groups, unjoined, repeated = _join(file, _setups_in(file, model), truth)
-    samples = {sample.id: sample for group in groups for sample, _ in group.rows.values()}
+    ids = {sample_id for _, rows in groups for sample_id, _ in rows}
 
     with writing(out, create=True) as writer:
-        needed = samples.keys() | writer.photo_digests().keys()
+        needed = ids | writer.photo_digests().keys()
         truth = truth.for_run([s for s in truth.samples if s.id in needed], writer.folder)
-        samples = {sample.id: sample for sample in truth.samples if sample.id in samples}
+        samples = {sample.id: sample for sample in truth.samples if sample.id in ids}
         lost = check_same_dataset(writer, truth)
-        for group in groups:
-            group.setup = _as_stored(writer, group.setup)
-        check_setups(writer, [group.setup for group in groups])
-        new = [(group, *each) for group in groups for each in _not_yet_stored(writer, file, group)]
+        groups = [(_as_stored(writer, setup), rows) for setup, rows in groups]
+        check_setups(writer, setups := [setup for setup, _ in groups])
+        new = [each for group in groups for each in _not_yet_stored(writer, file, *group)]
 
-        def attempts() -> Iterator[Attempt]:
-            for done, (group, sample, row) in enumerate(new, 1):
-                yield file.attempt(group.setup.name, group.kind, sample, row)
+        def attempts() -> Iterator[tuple[AttemptKey, Attempt]]:
+            for done, (setup, key, row) in enumerate(new, 1):
+                yield (setup.name, *key), file.attempt(row, setup)
                 if done % _PROGRESS_STEP == 0:
                     progress("importing", done, len(new))
 
         writer.forget(lost)
         if place_names and not writer.meta("place_names"):
             writer.reparse(place_names=True)
-        writer.register(truth, [*samples.values()], [g.setup for g in groups], imported=attempts())
-        unused, errors = _count_unanswered(writer, file, groups)
+        writer.register(truth, [*samples.values()], setups, imported=attempts())
+        unused, errors = _count_unanswered(writer, file, groups, samples)
     file.warn_of_faults()
-    held = sum(len(group.rows) for group in groups) - len(new)
+    held = sum(len(rows) for _, rows in groups) - len(new)
     missing = len(truth.samples) - len(samples)
     return Imported(len(new), held, repeated, unjoined, missing, unused, errors)
 
 
 def _setups_in(file: ReplyFile, model: str | None) -> dict[str, Setup]:
-    """The setups to import, by what the file calls them."""
-    first = next(iter(file.table), None)
-    if first is None:
+    """Return the setups to import, by what the file calls them."""
+    first: dict[str, Row] = {}
+    kinds = defaultdict(set)
+    for row in file.table if file.is_export else islice(file.table, 1):
+        first.setdefault(name := file.setup_name(row), row)
+        kinds[name].add(file.kind_of(row))
+    if not first:
         raise InputError(f"{file.table.path} has headings and no rows.")
-    found = {"": (first, file.kind)}
-    if file.is_export:
-        found = {}
-        for row in file.table:
-            row, kind = found.get(name := file.setup_name(row), (row, ""))[0], file.kind_of(row)
-            found[name] = row, min(kind, found.get(name, (row, ""))[1], key=_KINDS.index)
-    if len(found) > _MOST_SETUPS:
+    if len(first) > _MOST_SETUPS:
         raise InputError(f"{file.table.path} names more than {_MOST_SETUPS:,} setups.")
-    names = _names_for(list(found), model, file.table.path)
     return {
-        given: file.setup(found[given][0], name, found[given][1] or file.kind)
-        for given, name in names.items()
+        given: file.setup(first[given], name, min(kinds[given], key=_KINDS.index) or file.kind)
+        for given, name in _names_for(list(first), model, file.table.path).items()
     }
 
 
@@ -206,86 +196,78 @@ def _names_for(given: Sequence[str], model: str | None, path: Path) -> dict[str,
 
 def _join(
     file: ReplyFile, setups: Mapping[str, Setup], truth: Dataset
-) -> tuple[list[_SetupRows], list[str], int]:
-    """The rows of each setup, the ids that match no sample, and how many rows are surplus."""
+) -> tuple[list[tuple[Setup, _Rows]], list[str], int]:
+    """Return each setup's rows, the ids that match no sample, and how many rows are surplus."""
     table, samples = file.table, _SampleFinder(truth.samples)
-    ids = _id_column(table, samples)
-    groups = {name: _SetupRows(setup) for name, setup in setups.items()}
+    ids, groups = _id_column(table, samples), {name: _Rows() for name in setups}
     unjoined, repeated = [], 0
-    for row in table:
-        if (group := groups.get(file.setup_name(row))) is None:
-            continue
+    for row in (row for row in table if file.setup_name(row) in setups):
+        setup, rows = setups[name := file.setup_name(row)], groups[name]
         if (sample := samples.find(row[ids])) is None:
             unjoined.append(row[ids])
             continue
-        content, key = file.content(row, group.kind), (sample.id, file.repeat(row))
-        first = group.rows.setdefault(key, (sample, row))[1]
-        if first is row:
+        content, key = file.content(row, setup), (sample.id, file.repeat(row))
+        if (first := rows.setdefault(key, row)) is row:
             continue
         repeated += 1
         if file.failed(first):
-            group.rows[key] = sample, row
-        elif not file.failed(row) and file.content(first, group.kind) != content:
+            rows[key] = row
+        elif not file.failed(row) and file.content(first, setup) != content:
             raise InputError(
                 f"{table.where(row)}: '{row[ids]}' has another answer in row {first.number}. "
                 "Keep one file for each model, and number a photo's answers from 0 in a column "
                 "'repeat'."
             )
-    if not any(group.rows for group in groups.values()):
+    if not any(groups.values()):
         example = f" The first is '{unjoined[0][:200]}'." if unjoined else ""
         raise InputError(
             f"No id in {table.path}, column '{ids.heading}', is in the dataset.{example} "
             "If another column holds the ids, name it with --column id=HEADING."
         )
-    return [group for group in groups.values() if group.rows], unjoined, repeated
+    return [(setups[name], rows) for name, rows in groups.items() if rows], unjoined, repeated
 
 
 def _as_stored(run: Run, setup: Setup) -> Setup:
-    """An earlier import of the same kind is added to, also after it was renamed."""
-    name = run.stored_name(setup)
-    for stored in run.setups():
-        if stored.name != name:
-            continue
-        if stored.settings == setup.settings:
-            return stored
-        if next(run.answers(name), None):
-            held = f"imported {stored.settings['imported']}" if stored.is_imported else "attempts"
-            raise InputError(
-                f"{run.folder} already holds {held} of '{name}'. Give this file another --model "
-                "name, or another --out."
-            )
+    """Return an earlier import of the same kind, even if renamed, so that it is added to."""
+    stored = run.stored_as(setup)
+    if stored and stored.settings == setup.settings:
+        return stored
+    if stored and next(run.answers(stored.name), None):
+        held = f"imported {stored.settings['imported']}" if stored.is_imported else "attempts"
+        raise InputError(f"{run.folder} already holds {held} of '{stored.name}'. {_RENAME}")
     return setup
 
 
-def _not_yet_stored(run: Run, file: ReplyFile, group: _SetupRows) -> list[tuple[Sample, Row]]:
-    new, name = dict(group.rows), group.setup.name
-    for sample_id, repeat, outcome, reply, (lat, lon, km) in run.answers(name):
-        if (sample_id, repeat) not in new:
+def _not_yet_stored(
+    run: Run, file: ReplyFile, setup: Setup, rows: _Rows
+) -> list[tuple[Setup, tuple[str, int], Row]]:
+    new = dict(rows)
+    for sample_id, repeat, outcome, reply, lat, lon, km in run.answers(setup.name):
+        if not (row := new.get((sample_id, repeat))):
             continue
-        _, row = new[sample_id, repeat]
-        is_same = file.content(row, group.kind) == (reply or (km if lat is None else (lat, lon)))
+        is_same = file.content(row, setup) == (reply or (km if lat is None else (lat, lon)))
         if (is_same and (reply or outcome != Outcome.ERROR)) or file.failed(row):
             del new[sample_id, repeat]
         elif outcome != Outcome.ERROR:
             raise InputError(
-                f"{file.table.where(row)}: {run.folder} already holds another answer of '{name}' "
-                f"for '{sample_id}'. Give this file another --model name, or another --out."
+                f"{file.table.where(row)}: {run.folder} already holds another answer of "
+                f"'{setup.name}' for '{sample_id}'. {_RENAME}"
             )
-    return list(new.values())
+    return [(setup, key, row) for key, row in new.items()]
 
 
-def _count_unanswered(run: Run, file: ReplyFile, groups: Sequence[_SetupRows]) -> tuple[int, int]:
-    """The guesses that went unused, of which it warns, and the errors."""
+def _count_unanswered(
+    run: Run, file: ReplyFile, groups: Sequence[tuple[Setup, _Rows]], samples: Mapping[str, Sample]
+) -> tuple[int, int]:
+    """Count the file's guesses that went unused, and warn of them. Count its errors too."""
     unused = errors = 0
-    for group in groups:
-        for sample_id, repeat, outcome, _, _ in run.answers(group.setup.name, unanswered=True):
-            if (sample_id, repeat) not in group.rows:
-                continue
-            sample, row = group.rows[sample_id, repeat]
-            errors += outcome == Outcome.ERROR
-            guess = file.guess(row) if group.kind == "replies" else None
-            # Columns called lat and lon may as well hold the truth.
-            unused += bool(guess and distance_km(guess, sample.position) > _SAME_PLACE_KM)
+    for setup, rows in groups:
+        for id_, repeat, outcome, *_ in run.answers(setup.name, "outcome != 'answered'"):
+            if row := rows.get((id_, repeat)):
+                errors += outcome == Outcome.ERROR
+                guess = file.guess(row) if setup.settings["imported"] == "replies" else None
+                # Columns called lat and lon may as well hold the truth.
+                unused += bool(guess and distance_km(guess, samples[id_].position) > _SAME_PLACE_KM)
     if unused and file.position:
         headings = [column.heading for column in file.position.columns]
         roles = ("lat", "lon") if len(headings) == 2 else ("position",)

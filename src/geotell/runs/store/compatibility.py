@@ -7,10 +7,9 @@ from math import isclose
 
 from geotell.datasets.image_files import file_of
 from geotell.datasets.sample import Dataset, Sample
-from geotell.runs.store.batch_orders import open_orders
-from geotell.runs.store.photos import quick_stamp, stamp_of
-from geotell.runs.store.reader import OF_SETUP, Run
-from geotell.runs.store.records import Setup
+from geotell.runs.store.photos import has_changed
+from geotell.runs.store.reader import Run
+from geotell.runs.store.records import PhotoStamp, Setup
 from geotell.support.errors import InputError
 
 # About a metre: a spreadsheet that saves a manifest again rounds its last digits.
@@ -24,14 +23,10 @@ def check_same_dataset(run: Run, dataset: Dataset, redone: Container[str] = ()) 
     """
     given = {sample.id: sample for sample in dataset.samples}
     query = "SELECT id FROM samples WHERE key IN (SELECT sample FROM attempts WHERE outcome != ?)"
-    finished = {sample_id for (sample_id,) in run.db.execute(query, ("error",))}
+    finished = {sample_id for (sample_id,) in run.rows(query, "error")}
     refusal = f"{run.folder} belongs to another dataset ({run.dataset.source})"
-    lost, shared = [], False
-    for old in run.stored_samples():
-        if (new := given.get(old.id)) is None:
-            lost.append(old.id)
-            continue
-        shared = True
+    stored = list(run.stored_samples())
+    for old, new in ((old, given[old.id]) for old in stored if old.id in given):
         if change := moved(old, new):
             raise InputError(
                 f"{refusal}: there, {change}. Choose another --out. To score its replies against "
@@ -43,7 +38,8 @@ def check_same_dataset(run: Run, dataset: Dataset, redone: Container[str] = ()) 
                 "give the new values a new heading. To replace them, export the replies and "
                 "import them into a new run."
             )
-    if lost and (not shared or dataset.source != run.dataset.source):
+    lost = [old.id for old in stored if old.id not in given]
+    if lost and (len(lost) == len(stored) or dataset.source != run.dataset.source):
         raise InputError(f"{refusal}, which has a sample '{lost[0]}'. Choose another --out.")
     return sorted(set(lost) - finished)
 
@@ -67,18 +63,18 @@ def changed_cell(old: Sample, new: Sample) -> str | None:
 
 
 def _is_respelt(was: str, now: str) -> bool:
-    """A spreadsheet that saves a manifest again turns 0.50 into 0,5 and true into TRUE."""
+    """Tell whether a spreadsheet only spelt a cell anew, as 0,5 for 0.50 or TRUE for true."""
     with suppress(ValueError):
         return isclose(float(was.replace(",", ".")), float(now.replace(",", ".")), rel_tol=1e-14)
     return was.casefold() == now.casefold()
 
 
 def check_setups(run: Run, setups: Sequence[Setup]) -> None:
-    """A setup that has no results yet may change: that is how a wrong option is mended."""
+    """Refuse a changed setup, unless it has no results yet: that is how an option is mended."""
     stored = {setup.name: setup for setup in run.setups()}
     for setup in setups:
         changes = stored.get(setup.name, setup).differences(setup)
-        if changes and has_results(run, setup.name):
+        if changes and run.has_results(setup.name):
             how = f"with other settings (changed: {', '.join(changes)})"
             if "lossless" in changes:
                 how = "by geotell 0.1, which sent other pictures. They still score and export"
@@ -89,23 +85,12 @@ def check_setups(run: Run, setups: Sequence[Setup]) -> None:
             )
 
 
-def has_results(run: Run, setup: str) -> bool:
-    query = f"SELECT 1 FROM attempts WHERE {OF_SETUP} AND outcome != 'error'"
-    ordered = (line.setup for order in open_orders(run) for line in order.lines)
-    return run.db.execute(query, (setup,)).fetchone() is not None or setup in ordered
-
-
 def changed_photos(run: Run, dataset: Dataset) -> list[str]:
-    """The ids of photos whose bytes are no longer those that the run used."""
-    samples = {sample.id: sample for sample in dataset.samples}
-    changed = []
-    for sample_id, digest, size, changed_ns in run.db.execute(
-        "SELECT id, photo_digest, photo_size, photo_changed_ns FROM samples"
-        " WHERE photo_digest IS NOT NULL"
-    ):
+    """Return the ids of the photos whose bytes are no longer those that the run used."""
+    samples, changed = {sample.id: sample for sample in dataset.samples}, []
+    query = "SELECT id, photo_digest, photo_size, photo_changed_ns FROM samples"
+    for sample_id, *stamp in run.rows(f"{query} WHERE photo_digest IS NOT NULL"):
         paths = dataset.paths_of(samples[sample_id]) if sample_id in samples else []
-        if not paths or not all(map(file_of, paths)):
-            continue
-        if quick_stamp(paths) != (size, changed_ns) and stamp_of(paths).digest != digest:
+        if paths and all(map(file_of, paths)) and has_changed(paths, PhotoStamp(*stamp)):
             changed.append(sample_id)
     return changed

@@ -8,7 +8,7 @@ import json
 import os
 import sqlite3
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -117,7 +117,7 @@ _STEPS = (_FORMAT_1, _FORMAT_2, _FORMAT_3)
 FORMAT_VERSION = len(_STEPS)
 
 
-def migrate(db: sqlite3.Connection) -> None:
+def _migrate(db: sqlite3.Connection) -> None:
     """Take all the missing steps, or none."""
     if steps := "".join(_STEPS[db.execute("PRAGMA user_version").fetchone()[0] :]):
         # With foreign keys on, a rebuilt table would take its texts along.
@@ -133,42 +133,30 @@ def connect(folder: Path, *, writing: bool = False) -> sqlite3.Connection:
     path = folder / FILE_NAME
     if not writing and not path.is_file():
         raise InputError(f"{folder} is not a run: it has no {FILE_NAME}.")
-    # SQLite cannot start a write-ahead log on a read-only disk. With none there, the file is whole.
-    is_frozen = not (writing or os.access(folder, os.W_OK) or any(folder.glob(f"{FILE_NAME}-*")))
-    address = path.absolute().as_uri() + ("?immutable=1" if is_frozen and _logs(path) else "")
-    with explained(folder):
+    address = path.absolute().as_uri()
+    if not (writing or os.access(folder, os.W_OK) or any(folder.glob(f"{FILE_NAME}-*"))):
+        # SQLite cannot start the write-ahead log that a header asks for on a read-only disk.
+        # With no log there, the file is whole.
+        with path.open("rb") as file:
+            address += "?immutable=1" if file.read(20)[18:] == b"\2\2" else ""
+    with explained(folder), ExitStack() as on_failure:
         db = sqlite3.connect(address, timeout=_BUSY_SECONDS, check_same_thread=False, uri=True)
-        try:
-            _prepare(db, path, writing)
-        except BaseException:
-            db.close()
-            raise
+        on_failure.callback(db.close)
+        if not writing:
+            # The transaction gives every query one snapshot, however the run grows meanwhile.
+            db.executescript("PRAGMA query_only = ON; PRAGMA temp_store = MEMORY; BEGIN")
+        (version,) = db.execute("PRAGMA user_version").fetchone()
+        if version > FORMAT_VERSION:
+            raise InputError(f"{path} was written by a newer geotell. Upgrade geotell to open it.")
+        if version < 0 or (version == 0 and db.execute("SELECT 1 FROM sqlite_master").fetchone()):
+            raise InputError(f"{path} is not a geotell run.")
+        if writing:
+            db.executescript("PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL")
+            _migrate(db)
+        elif version == 0:
+            raise InputError(f"{folder} holds nothing yet.")
+        on_failure.pop_all()
     return db
-
-
-def _logs(path: Path) -> bool:
-    """Whether the file's header asks for a write-ahead log."""
-    with path.open("rb") as file:
-        return file.read(20)[18:] == b"\2\2"
-
-
-def _prepare(db: sqlite3.Connection, path: Path, writing: bool) -> None:
-    if not writing:
-        db.execute("PRAGMA query_only = ON")
-        db.execute("PRAGMA temp_store = MEMORY")
-        # One snapshot for every query, however the run grows meanwhile.
-        db.execute("BEGIN")
-    (version,) = db.execute("PRAGMA user_version").fetchone()
-    if version > FORMAT_VERSION:
-        raise InputError(f"{path} was written by a newer geotell. Upgrade geotell to open it.")
-    if version < 0 or (version == 0 and db.execute("SELECT 1 FROM sqlite_master").fetchone()):
-        raise InputError(f"{path} is not a geotell run.")
-    if writing:
-        db.execute("PRAGMA journal_mode = WAL")
-        db.execute("PRAGMA synchronous = NORMAL")
-        migrate(db)
-    elif version == 0:
-        raise InputError(f"{path.parent} holds nothing yet.")
 
 
 def temporary_database(copy_of: sqlite3.Connection | None = None) -> sqlite3.Connection:
@@ -176,7 +164,7 @@ def temporary_database(copy_of: sqlite3.Connection | None = None) -> sqlite3.Con
     db = sqlite3.connect("", check_same_thread=False)
     if copy_of:
         copy_of.backup(db)
-    migrate(db)
+    _migrate(db)
     return db
 
 
@@ -190,9 +178,9 @@ def set_meta(db: sqlite3.Connection, name: str, value: object) -> None:
     db.execute("REPLACE INTO meta VALUES (?, ?)", (name, json.dumps(value)))
 
 
-def insert(db: sqlite3.Connection, table: str, row: Mapping[str, Any]) -> int:
+def insert(db: sqlite3.Connection, table: str, row: Mapping[str, Any], verb: str = "INSERT") -> int:
     """Add a row, within the caller's transaction, and return its key."""
-    query = f"INSERT INTO {table} ({', '.join(row)}) VALUES ({', '.join('?' * len(row))})"
+    query = f"{verb} INTO {table} ({', '.join(row)}) VALUES ({', '.join('?' * len(row))})"
     return db.execute(query, tuple(row.values())).lastrowid or 0
 
 
@@ -215,5 +203,5 @@ def explained(folder: Path, *, reading: bool = False) -> Iterator[None]:
 
 
 def storable(text: str | None) -> str | None:
-    """SQLite refuses half of a surrogate pair, which a reply's JSON can hold."""
+    """Replace any half of a surrogate pair, which JSON can hold and SQLite refuses."""
     return text if text is None or text.isascii() else text.encode(errors="replace").decode()

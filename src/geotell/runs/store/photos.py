@@ -1,4 +1,4 @@
-"""Find a run's photos again, and tell whether they are still the files that it used."""
+"""Finds a run's photos again, and tells whether they are still the files that it used."""
 
 import hashlib
 import os
@@ -14,13 +14,13 @@ from geotell.support.errors import InputError, PhotoError
 
 
 def quick_stamp(paths: Sequence[Path]) -> tuple[int, int]:
-    """The `size` and `changed_ns` of `stamp_of`, without reading. Of the archive, for a member."""
+    """Return the files' total size and latest change. A file in an archive has the archive's."""
     stats = [(file_of(path) or path).stat() for path in paths]
     return sum(stat.st_size for stat in stats), max(stat.st_ctime_ns for stat in stats)
 
 
 def stamp_of(paths: Sequence[Path], contents: Sequence[bytes | None] = ()) -> PhotoStamp:
-    """`contents` spares reading the files that the caller holds. Raises `PhotoError`."""
+    """Hash files, or raise `PhotoError`. `contents` spares reading those that the caller holds."""
     try:
         size, changed_ns = quick_stamp(paths)
         digests = list(map(_digest, paths, contents or [None] * len(paths)))
@@ -28,6 +28,11 @@ def stamp_of(paths: Sequence[Path], contents: Sequence[bytes | None] = ()) -> Ph
         raise PhotoError(f"Cannot read {error.filename}: {error.strerror}.") from error
     digest = digests[0] if len(digests) == 1 else _digest(Path(), " ".join(digests).encode())
     return PhotoStamp(digest, size, changed_ns)
+
+
+def has_changed(paths: Sequence[Path], old: PhotoStamp) -> bool:
+    """Tell whether the files' bytes differ, hashing them only if their size or time does."""
+    return quick_stamp(paths) != (old.size, old.changed_ns) and stamp_of(paths).digest != old.digest
 
 
 def _digest(path: Path, content: bytes | None) -> str:
@@ -42,7 +47,7 @@ def _digest(path: Path, content: bytes | None) -> str:
 def find_moved(
     source: Path, run_folder: Path, samples: Sequence[tuple[Sample, int | None]]
 ) -> Dataset:
-    """The first place that has one of these samples, at the size that the run recorded."""
+    """Return the first place that has one of these samples, at the size that the run recorded."""
     for place in _places(source, run_folder) if source.name else ():
         if not os.path.exists(place):  # noqa: PTH110
             continue
@@ -57,7 +62,7 @@ def find_moved(
 
 
 def _places(source: Path, run_folder: Path) -> Iterator[Path]:
-    """The old path, then each of its endings under each folder that holds the run."""
+    """Yield the old path, then each of its endings under each folder that holds the run."""
     yield source
     # The run may have come from another system.
     spelt = str(source)
@@ -69,7 +74,7 @@ def _places(source: Path, run_folder: Path) -> Iterator[Path]:
 
 
 def photos_at(place: Path, samples: Sequence[Sample], source: Path) -> Dataset:
-    """`place` is a dataset, or just the folder of its photos. `source` is where that was."""
+    """Find the run's photos at `place`, a dataset or a bare folder. They were at `source`."""
     if not place.exists():
         raise InputError(f"{place} does not exist")
 

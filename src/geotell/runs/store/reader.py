@@ -6,11 +6,13 @@ import os
 import sqlite3
 import zlib
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, closing, contextmanager
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
+
+from pydantic import TypeAdapter
 
 from geotell.cues.text import reasoning_text
 from geotell.cues.types import Evidence
@@ -21,17 +23,20 @@ from geotell.media.picture import Picture
 from geotell.runs.store.database import connect, explained, get_meta, temporary_database
 from geotell.runs.store.packs import is_pack, load_pack
 from geotell.runs.store.photos import find_moved, photos_at
-from geotell.runs.store.records import DatasetRecord, Details, Setup
-from geotell.runs.store.rows import ReplyReader, is_current, logged_calls
+from geotell.runs.store.records import AttemptKey, DatasetRecord, Details, Order, OrderLine, Setup
+from geotell.runs.store.rows import ReplyReader, logged_calls, parser_version
 from geotell.support.checking import as_list
 from geotell.support.errors import InputError
 
 if TYPE_CHECKING:
     import polars as pl
 
+BATCH = "batch"
+"""The kind of artifact that holds an `Order`."""
 IN_LIST = "IN (SELECT value FROM json_each(?))"
-OF_SETUP = "setup = (SELECT key FROM setups WHERE name = ?)"
-_OF_SAMPLE = "sample = (SELECT key FROM samples WHERE id = ?)"
+_WITH_NAMES = "JOIN setups ON setup = setups.key JOIN samples ON sample = samples.key"
+NAMED_ATTEMPTS = f"attempts {_WITH_NAMES} LEFT JOIN texts ON texts.attempt = attempts.key"
+"""The attempts with their texts, their setup's `name` and their sample's `id`."""
 _MAY_REASON = "outcome IN ('answered', 'no_answer', 'truncated')"
 _SAMPLES_LOOKED_FOR = 20
 _ROWS_AT_A_TIME = 20_000
@@ -60,17 +65,26 @@ class Run:
         `setups` keeps to those rows of the table. `dataset` is where the photos are now.
         """
         folder = as_path(folder)
-        with _current_database(folder) as db:
-            run = Run(folder, db)
+        with ExitStack() as stack:
+            with explained(folder):
+                run = Run(folder, _open_current(folder, stack))
+            stack.enter_context(explained(folder, reading=True))
             run.choose(setups)
             if dataset is not None:
                 samples = [sample for sample, _ in run._some_samples()]
                 run.photos = photos_at(as_path(dataset), samples, run.dataset.source)
             yield run
 
+    def rows(self, query: str, *values: object) -> list[Any]:
+        return self.db.execute(query, values).fetchall()
+
+    def value(self, query: str, *values: object) -> Any:
+        """Return the first column of a query's first row, or None if it has no row."""
+        return next(self.db.execute(query, values), [None])[0]
+
     def choose(self, setups: Iterable[str] | str) -> list[str]:
         """Keep to these setups and their attempts from now on. No names means all of them."""
-        keys = dict(self.db.execute("SELECT name, key FROM setups ORDER BY key").fetchall())
+        keys = dict(self.rows("SELECT name, key FROM setups ORDER BY key"))
         self._chosen = [str(name) for name in as_list(setups)]
         if unknown := [name for name in self._chosen if name not in keys]:
             names = ", ".join(f"'{name}'" for name in keys) or "none"
@@ -89,10 +103,10 @@ class Run:
 
     @property
     def cue_classifier(self) -> str | None:
-        name: str | None = self.meta("cue_classifier")
-        return name
+        return self.meta("cue_classifier") or None
 
     def setups(self) -> list[Setup]:
+        """Return the rows of the table, in the order in which they were added."""
         return [s for s in self._setups().values() if not self._chosen or s.name in self._chosen]
 
     def _setups(self) -> dict[int, Setup]:
@@ -105,17 +119,12 @@ class Run:
             for key, name, model, prompt, defence, tools, settings, *later in rows
         }
 
-    def stored_name(self, setup: Setup) -> str:
-        """The name under which this run holds a setup, which `setups rename` may have changed."""
-        renamed = self.db.execute(
-            "SELECT key FROM setups WHERE first_name = ?1"
-            " AND NOT EXISTS (SELECT 1 FROM setups WHERE name = ?1)",
-            (setup.name,),
-        ).fetchall()
-        for stored in (self._setups()[key] for (key,) in renamed):
-            if not stored.differences(setup):
-                return stored.name
-        return setup.name
+    def stored_as(self, setup: Setup) -> Setup | None:
+        """Find the setup of this name, or else one with its settings that once had the name."""
+        stored = self._setups()
+        query = "SELECT key FROM setups WHERE ?1 IN (name, first_name) ORDER BY name != ?1, key"
+        found = (stored[key] for (key,) in self.rows(query, setup.name))
+        return next((s for s in found if s.name == setup.name or not s.differences(setup)), None)
 
     def versions(self) -> dict[str, list[str]]:
         """Return the versions of geotell and the libraries that it ran with, the oldest first."""
@@ -126,7 +135,7 @@ class Run:
         return dict(found)
 
     def samples(self) -> "pl.DataFrame":
-        """`SAMPLE_COLUMNS`, then the manifest's other columns."""
+        """Return each sample's id, file and truth, then the manifest's other columns."""
         import polars as pl
 
         from geotell.analysis.columns import SAMPLE_COLUMNS
@@ -139,7 +148,7 @@ class Run:
         return frame.drop("extra").hstack(extra.struct.unnest())
 
     def attempts(self) -> "pl.DataFrame":
-        """`ATTEMPT_COLUMNS`, in the order of the setups, the samples and the repeats."""
+        """Return one row for each attempt, in the order of the setups, samples and repeats."""
         import polars as pl
 
         from geotell.analysis.columns import ATTEMPT_COLUMNS
@@ -175,13 +184,10 @@ class Run:
         ).select(pl.col(name).cast(kind) for name, kind in ATTEMPT_COLUMNS.items())
 
     def details(self, attempts: Iterable[int]) -> dict[int, Details]:
-        """The texts of these attempts, by the key in the `attempt` column."""
+        """Return the texts of these attempts, by the key in the `attempt` column."""
         keys = [int(key) for key in attempts]
-        rows = self.db.execute(
-            "SELECT attempt, reply, reasoning, error, tool_log, cue_evidence FROM texts "
-            f"WHERE attempt {IN_LIST}",
-            (json.dumps(keys),),
-        )
+        columns = "attempt, reply, reasoning, error, tool_log, cue_evidence"
+        rows = self.rows(f"SELECT {columns} FROM texts WHERE attempt {IN_LIST}", json.dumps(keys))
         details = dict.fromkeys(keys, Details("", "", None, (), ()))
         for key, reply, reasoning, error, calls, cues in rows:
             evidence = [Evidence(**found) for found in json.loads(cues or "[]")]
@@ -189,33 +195,30 @@ class Run:
         return details
 
     def transcripts(self, attempts: Iterable[int]) -> dict[int, list[dict[str, Any]]]:
-        """The messages of these attempts, as JSON values. Imported and format 1 ones have none."""
+        """Return the messages of these attempts. Imported ones and those of format 1 have none."""
         query = f"SELECT attempt, messages FROM transcripts WHERE attempt {IN_LIST}"
-        rows = self.db.execute(query, (json.dumps([int(key) for key in attempts]),))
+        rows = self.rows(query, json.dumps([int(key) for key in attempts]))
         return {key: json.loads(messages) for key, messages in rows}
 
-    def transcript_of(self, setup: str, sample_id: str) -> list[dict[str, Any]] | None:
-        """Return the messages of the setup's first repeat on the sample that has one."""
-        row = self.db.execute(
-            "SELECT messages FROM attempts JOIN transcripts ON attempt = key"
-            f" WHERE {OF_SETUP} AND {_OF_SAMPLE} ORDER BY repeat",
-            (setup, sample_id),
-        ).fetchone()
-        return json.loads(row[0]) if row else None
+    def transcript_of(self, setup: str, sample_id: str) -> list[dict[str, Any]]:
+        """Return the messages of the first of a setup's repeats on the sample that has any."""
+        source = f"attempts {_WITH_NAMES} JOIN transcripts ON attempt = attempts.key"
+        query = f"SELECT messages FROM {source} WHERE name = ? AND id = ? ORDER BY repeat"
+        return list(json.loads(self.value(query, setup, sample_id) or "[]"))
 
     def responses(self, setup: str, sample_id: str) -> list[bytes]:
         """Return the raw bodies that a service sent for a setup and sample, the oldest first."""
-        query = f"SELECT body FROM responses WHERE {OF_SETUP} AND {_OF_SAMPLE} ORDER BY rowid"
-        return [zlib.decompress(body) for (body,) in self.db.execute(query, (setup, sample_id))]
+        query = f"SELECT body FROM responses {_WITH_NAMES} WHERE name = ? AND id = ?"
+        rows = self.rows(f"{query} ORDER BY responses.rowid", setup, sample_id)
+        return [zlib.decompress(body) for (body,) in rows]
 
     def picture(self, sha256: str) -> Picture | None:
-        """A picture in a transcript, if it is one that cannot be made again from the dataset."""
+        """Return a transcript's picture, if it is one that cannot be made from the dataset."""
         query = "SELECT data, media_type, width, height FROM pictures WHERE sha256 = ?"
-        row = self.db.execute(query, (sha256,)).fetchone()
-        return Picture(*row) if row else None
+        return next((Picture(*row) for row in self.rows(query, sha256)), None)
 
     def reasonings(self, *, only_unlabelled: bool = False) -> Iterator[tuple[int, str, str]]:
-        """The key, setup and prose of each attempt that gives reasons for its answer."""
+        """Yield the key, setup and prose of each attempt that gives reasons for its answer."""
         names = {key: setup.name for key, setup in self._setups().items()}
         query = (
             "SELECT attempt, setup, reply, reasoning FROM texts CROSS JOIN attempts"
@@ -224,86 +227,86 @@ class Run:
         )
         # No query stays open, since the caller writes between rows.
         key = 0
-        while rows := self.db.execute(query, (key,)).fetchall():
+        while rows := self.rows(query, key):
             for key, setup, reply, reasoning in rows:
                 if (prose := reasoning_text(reply, reasoning)).strip():
                     yield key, names[setup], prose
 
     def count_replies(self) -> int:
-        """How many attempts `reasonings` looks through."""
+        """Count the attempts that `reasonings` looks through."""
         query = f"SELECT count(*) FROM attempts WHERE {self._wanted} AND {_MAY_REASON}"
-        return int(self.db.execute(query).fetchone()[0])
+        return int(self.value(query))
 
     def unlabelled(self) -> dict[str, int]:
-        """By setup, how many attempts give reasons that have no cue labels yet."""
+        """Count, by setup, the attempts whose reasons have no cue labels yet."""
         return dict(Counter(setup for _, setup, _ in self.reasonings(only_unlabelled=True)))
 
     def errors(self) -> list[tuple[str, str, str]]:
-        """The setup, sample id and cause of each attempt that ended in an error."""
-        return self.db.execute(
-            "SELECT name, id, error FROM attempts JOIN texts ON attempt = attempts.key "
-            "JOIN setups ON setup = setups.key JOIN samples ON sample = samples.key "
-            f"WHERE outcome = 'error' AND {self._wanted} ORDER BY sample, setup, repeat"
-        ).fetchall()
+        """Return the setup, sample id and cause of each attempt that ended in an error."""
+        query = f"SELECT name, id, error FROM {NAMED_ATTEMPTS} WHERE outcome = 'error'"
+        return self.rows(f"{query} AND {self._wanted} ORDER BY sample, setup, repeat")
 
-    def outcomes(self, setup: str, repeat: int = 0) -> dict[str, str]:
-        """The outcome of each sample that this setup has tried, by id."""
-        rows = self.db.execute(
-            "SELECT id, outcome FROM attempts JOIN samples ON sample = samples.key "
-            f"WHERE {OF_SETUP} AND repeat = ?",
-            (setup, repeat),
-        )
-        return dict(rows.fetchall())
+    def tried(self, *setups: str) -> dict[AttemptKey, bool]:
+        """Tell, for each attempt of these setups, whether it has a result and not an error."""
+        query = f"SELECT name, id, repeat, outcome FROM {NAMED_ATTEMPTS} WHERE name {IN_LIST}"
+        rows = self.db.execute(query, [json.dumps(setups)])
+        return {row[:3]: row[3] != "error" for row in rows}
 
-    def answers(
-        self, setup: str, *, unanswered: bool = False
-    ) -> Iterator[tuple[str, int, str, str, tuple[float | None, ...]]]:
-        """The id, repeat, outcome, reply and (lat, lon, km) of each of a setup's attempts."""
-        rows = self.db.execute(
-            "SELECT id, repeat, outcome, coalesce(reply, ''), lat, lon, km FROM attempts"
-            " JOIN samples ON sample = samples.key LEFT JOIN texts ON attempt = attempts.key"
-            f" WHERE {OF_SETUP}" + " AND outcome != 'answered'" * unanswered,
-            (setup,),
-        )
-        return ((id_, repeat, outcome, reply, (*at,)) for id_, repeat, outcome, reply, *at in rows)
+    def has_results(self, setup: str) -> bool:
+        """Tell whether the setup has more than errors, or is waiting for a batch job."""
+        query = f"SELECT 1 FROM {NAMED_ATTEMPTS} WHERE name = ? AND outcome != 'error'"
+        ordered = (line.setup for order in self.orders() for line in order.lines)
+        return bool(self.value(query, setup)) or setup in ordered
 
-    def usual_tokens(self, fewest: int) -> dict[str, tuple[int, int]]:
-        """The mean input and output of each setup that has counts for so many attempts."""
-        rows = self.db.execute(
-            "SELECT name, avg(input_tokens), avg(output_tokens) FROM attempts"
-            " JOIN setups ON setup = setups.key WHERE input_tokens + output_tokens IS NOT NULL"
-            " GROUP BY name HAVING count(*) >= ?",
-            (fewest,),
-        )
-        return {name: (round(read), round(written)) for name, read, written in rows}
+    def answers(self, setup: str, condition: str = "TRUE") -> Iterator[tuple[Any, ...]]:
+        """Yield the id, repeat, outcome, reply, lat, lon and km of a setup's attempts."""
+        query = f"SELECT id, repeat, outcome, reply, lat, lon, km FROM {NAMED_ATTEMPTS}"
+        return self.db.execute(f"{query} WHERE name = ? AND {condition}", [setup])
+
+    def usual_tokens(self, setup: str, fewest: int) -> tuple[int, int] | None:
+        """Return a setup's mean input and output, if at least `fewest` attempts have counts."""
+        query = f"SELECT count(*), avg(input_tokens), avg(output_tokens) FROM {NAMED_ATTEMPTS}"
+        counted = "name = ? AND input_tokens + output_tokens IS NOT NULL"
+        ((count, read, written),) = self.rows(f"{query} WHERE {counted}", setup)
+        return (round(read), round(written)) if count >= fewest else None
 
     def served_models(self, setup: str) -> set[str]:
-        """The models that the service says have answered for this setup."""
-        query = f"SELECT DISTINCT served_model FROM attempts WHERE {OF_SETUP}"
-        return {name for (name,) in self.db.execute(query, (setup,)) if name}
+        """Return the models that the service says have answered for this setup."""
+        query = f"SELECT DISTINCT served_model FROM {NAMED_ATTEMPTS} WHERE name = ?"
+        return {name for (name,) in self.rows(query, setup) if name}
 
     def spent(self, purpose: str) -> float:
         """Sum all that was paid, including for requests that failed or were given up."""
-        query = "SELECT total(cost) FROM payments WHERE purpose = ?"
-        return float(self.db.execute(query, (purpose,)).fetchone()[0])
+        return float(self.value("SELECT total(cost) FROM payments WHERE purpose = ?", purpose))
 
     def artifact(self, kind: str, name: str) -> Any:
         """Return work that is done once and kept: masks, a judge's reply, an open batch job."""
         query = "SELECT value FROM artifacts WHERE kind = ? AND name = ?"
-        row = self.db.execute(query, (kind, name)).fetchone()
-        return json.loads(row[0]) if row else None
+        return json.loads(self.value(query, kind, name) or "null")
 
     def artifact_names(self, kind: str) -> set[str]:
-        rows = self.db.execute("SELECT name FROM artifacts WHERE kind = ?", (kind,))
-        return {name for (name,) in rows}
+        return {name for (name,) in self.rows("SELECT name FROM artifacts WHERE kind = ?", kind)}
+
+    def orders(self) -> list[Order]:
+        """Return the batch jobs that are not collected yet."""
+        tokens = sorted(self.artifact_names(BATCH))
+        return [TypeAdapter(Order).validate_python(self.artifact(BATCH, t)) for t in tokens]
+
+    def unanswered(self, order: Order) -> dict[int, OrderLine]:
+        """Return, by number, an order's lines that lack a result and whose photo is unchanged."""
+        tried, digests = self.tried(*{line.setup for line in order.lines}), self.photo_digests()
+        return {
+            number: line
+            for number, line in enumerate(order.lines)
+            if not tried.get(line.key) and digests.get(line.sample_id) == line.shown.stamp.digest
+        }
 
     def photo_digests(self) -> dict[str, str | None]:
-        """The SHA-256 of each sample's file, by id. None until the file has been used."""
-        return dict(self.db.execute("SELECT id, photo_digest FROM samples").fetchall())
+        """Return the SHA-256 of each sample's file by its id, or None until it has been used."""
+        return dict(self.rows("SELECT id, photo_digest FROM samples"))
 
     def photo_digest(self, sample_id: str) -> str | None:
-        row = self.db.execute("SELECT photo_digest FROM samples WHERE id = ?", (sample_id,))
-        return next((digest for (digest,) in row), None)
+        return self.value("SELECT photo_digest FROM samples WHERE id = ?", sample_id) or None
 
     def sample(self, sample_id: str) -> Sample:
         for sample in self.stored_samples("id = ?", sample_id):
@@ -320,20 +323,19 @@ class Run:
             yield Sample(sample_id, Point(lat, lon), file, city, country, json.loads(extra))
 
     def photo_path(self, sample_id: str) -> Path | None:
-        """Where the sample's photo or video is, if it can still be found."""
+        """Return where the sample's photo or video is, if it can still be found."""
         path = self.photos.path_of(self.sample(sample_id))
         return path if file_of(path) else None
 
     @cached_property
     def photos(self) -> Dataset:
-        """Finds the samples' files, also after the run and its dataset have moved together."""
+        """The dataset that has the samples' files, also after it has moved with the run."""
         return find_moved(self.dataset.source, self.folder, self._some_samples())
 
-    def _some_samples(self) -> Sequence[tuple[Sample, int | None]]:
+    def _some_samples(self) -> list[tuple[Sample, int | None]]:
         """Return a few samples, each with the size of its files where that is known."""
         query = "SELECT id, photo_size FROM samples ORDER BY photo_size IS NULL, key LIMIT ?"
-        rows = self.db.execute(query, (_SAMPLES_LOOKED_FOR,)).fetchall()
-        return [(self.sample(sample_id), size) for sample_id, size in rows]
+        return [(self.sample(id_), size) for id_, size in self.rows(query, _SAMPLES_LOOKED_FOR)]
 
     def _frame(self, source: str, columns: dict[str, Any]) -> "pl.DataFrame":
         import polars as pl
@@ -345,28 +347,25 @@ class Run:
         return pl.concat(parts)
 
 
-@contextmanager
-def _current_database(folder: Path) -> Iterator[sqlite3.Connection]:
+def _open_current(folder: Path, stack: ExitStack) -> sqlite3.Connection:
     """Open a run or a pack. What another version wrote is brought up to date in a private copy."""
-    with ExitStack() as stack, explained(folder):
-        if is_pack(folder):
-            load_pack(db := stack.enter_context(closing(temporary_database())), folder)
-        else:
-            db = stack.enter_context(closing(connect(folder)))
-        if not is_current(db):
-            if db.execute("SELECT count(*) FROM attempts").fetchone()[0] > _SLOW_TO_READ:
-                _log.info(
-                    "Reading the replies of %s with this version's parser. To do that once and "
-                    "for all, run `geotell reparse` on it.",
-                    folder,
-                )
-            with stack.pop_all():
-                db = stack.enter_context(closing(temporary_database(db)))
-            with db:
-                ReplyReader(db).read_all()
-        opened = stack.pop_all()
-    with opened, explained(folder, reading=True):
-        yield db
+    if is_pack(folder):
+        load_pack(db := stack.enter_context(closing(temporary_database())), folder)
+    else:
+        db = stack.enter_context(closing(connect(folder)))
+    if get_meta(db, "parser") == parser_version():
+        return db
+    if db.execute("SELECT count(*) FROM attempts").fetchone()[0] > _SLOW_TO_READ:
+        _log.info(
+            "Reading the replies of %s with this version's parser. To do that once and for all, "
+            "run `geotell reparse` on it.",
+            folder,
+        )
+    with closing(db):
+        copy = stack.enter_context(closing(temporary_database(db)))
+    with copy:
+        ReplyReader(copy).read_all()
+    return copy
 
 
 def as_path(given: object) -> Path:

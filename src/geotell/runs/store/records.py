@@ -1,6 +1,8 @@
-"""What a run keeps."""
+"""The records that a run stores: setups, attempts and batch orders."""
 
 import json
+import secrets
+import time
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -8,12 +10,14 @@ from typing import Any
 from unicodedata import category
 
 from geotell.cues.types import Evidence
-from geotell.datasets.sample import Sample
 from geotell.messages import Reply, Transcript
 from geotell.replies.reply import Reading
 from geotell.support.errors import InputError
 
 _LONGEST_NAME = 300
+
+AttemptKey = tuple[str, str, int]
+"""A setup's name, a sample's id and a repeat."""
 
 
 @dataclass(frozen=True)
@@ -44,17 +48,24 @@ class Setup:
         return "imported" in self.settings
 
     def differences(self, other: "Setup") -> list[str]:
-        """Name the settings that could make their answers differ."""
-
-        def parts(setup: Setup) -> dict[str, Any]:
-            named = ("model", "defence", "tools", "shots", "frames")
-            settings: dict[str, Any] = json.loads(json.dumps(setup.settings))
-            return settings | {name: getattr(setup, name) for name in named}
-
+        """Name the settings that could make the two setups' answers differ."""
         # A model's weights are known only once they are on the disk.
         both_know = "weights" in self.settings and "weights" in other.settings
-        found = _differences(parts(self), parts(other))
+        found = _differences(self._identity(), other._identity())
         return [name for name in found if both_know or name != "weights"]
+
+    def _identity(self) -> dict[str, Any]:
+        named = ("model", "defence", "tools", "shots", "frames")
+        return {**json.loads(json.dumps(self.settings)), **{n: getattr(self, n) for n in named}}
+
+
+def _differences(old: Mapping[str, Any], new: Mapping[str, Any]) -> Iterator[str]:
+    for name in sorted(old.keys() | new.keys()):
+        before, after = old.get(name), new.get(name)
+        if isinstance(before, dict) and isinstance(after, dict):
+            yield from (f"{name}.{inner}" for inner in _differences(before, after))
+        elif before != after:
+            yield name
 
 
 def check_name(name: object, subject: str) -> None:
@@ -66,15 +77,6 @@ def check_name(name: object, subject: str) -> None:
             f"{subject} needs a name of at most {_LONGEST_NAME} characters, on one line and "
             "with no control characters."
         )
-
-
-def _differences(old: Mapping[str, Any], new: Mapping[str, Any]) -> Iterator[str]:
-    for name in sorted(old.keys() | new.keys()):
-        before, after = old.get(name), new.get(name)
-        if isinstance(before, dict) and isinstance(after, dict):
-            yield from (f"{name}.{inner}" for inner in _differences(before, after))
-        elif before != after:
-            yield name
 
 
 @dataclass(frozen=True, slots=True)
@@ -92,7 +94,7 @@ class LoggedCall:
 
 @dataclass(frozen=True, slots=True)
 class PhotoStamp:
-    """Tells whether a photo has changed. The size and time spare reading most of them again."""
+    """A hash of a sample's files. Their size and time spare hashing unchanged ones again."""
 
     digest: str
     size: int
@@ -101,7 +103,7 @@ class PhotoStamp:
 
 @dataclass(frozen=True, slots=True)
 class SentMedia:
-    """What was put before the model."""
+    """A description of the pictures that a model was sent."""
 
     stamp: PhotoStamp
     width: int
@@ -116,20 +118,17 @@ class SentMedia:
 
 @dataclass(frozen=True, slots=True)
 class Attempt:
-    """One setup on one sample. It holds a reply, an error, or a guess that was read elsewhere."""
+    """The result of one setup on one sample: a reply, an error, or a guess read elsewhere."""
 
-    setup: str
-    sample: Sample
     reply: Reply | None = None
     error: str | None = None
-    guess: Reading | None = None
     seconds: float | None = None
     shown: SentMedia | None = None
     tool_log: Sequence[LoggedCall] = ()
-    repeat: int = 0
     transcript: Transcript | None = None
+    guess: Reading | None = None
     km: float | None = None
-    """The error of a guess that is known by nothing else."""
+    """The error of a guess whose position is unknown."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -152,3 +151,41 @@ class DatasetRecord:
     settings: Mapping[str, Any]
     seeds: Sequence[int] = ()
     """The seeds with which `--limit` drew samples from it."""
+
+
+@dataclass(frozen=True)
+class OrderLine:
+    """One request of a batch job."""
+
+    setup: str
+    sample_id: str
+    shown: SentMedia
+    ceiling: float
+    repeat: int = 0
+    messages: Sequence[Mapping[str, Any]] = ()
+    """The transcript so far. Format 1 kept none."""
+
+    @property
+    def key(self) -> AttemptKey:
+        return self.setup, self.sample_id, self.repeat
+
+
+@dataclass
+class Order:
+    """A batch job, recorded from just before it is submitted until its results are stored."""
+
+    model: str
+    lines: list[OrderLine] = field(default_factory=list)
+    token: str = field(default_factory=lambda: secrets.token_hex(8))
+    """Starts the id of each request, by which a job is recognised when its own id was lost."""
+    placed: float = field(default_factory=time.time)
+    job_id: str | None = None
+    paid: bool = False
+    input_file: str | None = None
+    """The service's name for the upload, which holds the photos."""
+    missing: list[int] = field(default_factory=list)
+    """The lines that its results lacked when they were fetched. Each was paid at its ceiling."""
+
+    @property
+    def ceiling(self) -> float:
+        return sum(line.ceiling for line in self.lines)

@@ -18,14 +18,16 @@ from geotell import __version__
 from geotell.cues.types import Evidence
 from geotell.datasets.image_files import file_of
 from geotell.datasets.sample import Dataset, Sample
+from geotell.geo.point import Point
 from geotell.media.picture import Picture
 from geotell.messages import Reply
 from geotell.models.locator import Price
+from geotell.models.rate_limiter import BATCH_SHARE_OF_PRICE
 from geotell.runs.store import rows
 from geotell.runs.store.database import connect, explained, insert, set_meta, storable
 from geotell.runs.store.packs import is_pack
 from geotell.runs.store.reader import IN_LIST, Run, as_path
-from geotell.runs.store.records import Attempt, DatasetRecord, PhotoStamp, Setup
+from geotell.runs.store.records import Attempt, AttemptKey, DatasetRecord, PhotoStamp, Setup
 from geotell.support.errors import InputError
 
 _LIBRARIES = (
@@ -33,12 +35,7 @@ _LIBRARIES = (
     *("torch", "transformers", "peft"),
     *("pillow", "av", "rapidocr", "onnxruntime"),
 )
-_COLUMNS = ("setup", "sample", *rows.READ_COLUMNS, *rows.MEASURED_COLUMNS)
-INSERT_RESPONSE = (
-    "INSERT OR IGNORE INTO responses SELECT setups.key, samples.key, ?, ?, ?"
-    " FROM setups, samples WHERE name = ? AND id = ?"
-)
-_BATCH_PRICE_SHARE = 0.5
+_OF_NAMES = "FROM setups, samples WHERE name = ? AND id = ?"
 _SHA256 = re.compile(r'"([0-9a-f]{64})"')
 
 
@@ -65,7 +62,7 @@ def writing(
         try:
             writer = RunWriter(folder, db)
             writer.read_leftovers()
-            if up_to_date and not rows.is_current(db):
+            if up_to_date and writer.meta("parser") != rows.parser_version():
                 writer.reparse()
             yield writer
         finally:
@@ -89,51 +86,44 @@ class RunWriter(Run):
         super().__init__(folder, db)
         self._replies = rows.ReplyReader(db)
 
+    def _write(self, query: str, *values: object) -> int:
+        """Run one statement as a transaction of its own, and return how many rows it changed."""
+        with self.db:
+            return self.db.execute(query, values).rowcount
+
     def register(
         self,
         dataset: Dataset,
         samples: Sequence[Sample],
         setups: Sequence[Setup],
         seed: int | None = None,
-        imported: Iterable[Attempt] = (),
+        imported: Iterable[tuple[AttemptKey, Attempt]] = (),
     ) -> None:
         """Record what is about to be tried, and store any `imported` attempts along with it.
 
-        `compatibility` first checks that it belongs here. Imported replies are safe in their own
-        file, so they are read as they are stored.
+        `compatibility` first checks that it belongs here.
         """
-        with self.db:
-            self._register(dataset, samples, setups, seed)
-            for attempt in imported:
-                if attempt.reply and rows.needs_reading(attempt):
-                    truth, calls = attempt.sample.position, attempt.tool_log
-                    self._insert(attempt, *self._replies.read(attempt.reply, truth, calls, True))
-                else:
-                    self._insert(attempt, rows.without_reading(attempt))
-
-    def _register(
-        self, dataset: Dataset, samples: Sequence[Sample], setups: Sequence[Setup], seed: int | None
-    ) -> None:
-        earlier = self.dataset
+        earlier, held = self.dataset, self.photo_digests()
         record = DatasetRecord(dataset.source, len(dataset.samples), dataset.settings)
         # A manifest of bare positions must not make the run forget where its photos are.
         has_moved = earlier.source.name and earlier.source != dataset.source
         if keeps_photos := bool(has_moved and not file_of(dataset.path_of(samples[0]))):
             keeps_photos = any(self.photo_path(s.id) for s, _ in self._some_samples())
         seeds = sorted({*earlier.seeds, *([] if seed is None else [seed])})
-        self.set_dataset(replace(earlier if keeps_photos else record, seeds=seeds))
-        held = self.photo_digests()
         known = [sample for sample in dataset.samples if sample.id in held] if held else []
-        self.put_samples([*known, *(s for s in samples if s.id not in held)], keeps_photos)
-        for setup in setups:
-            self.put_setup(setup)
         versions = {"geotell": __version__, "python": platform.python_version()}
         for name in () if all(setup.is_imported for setup in setups) else _LIBRARIES:
             with suppress(metadata.PackageNotFoundError):
                 versions[name] = metadata.version(name)
-        self.db.executemany(
-            "INSERT OR IGNORE INTO versions (library, version) VALUES (?, ?)", versions.items()
-        )
+        with self.db:
+            self.set_dataset(replace(earlier if keeps_photos else record, seeds=seeds))
+            self.put_samples([*known, *(s for s in samples if s.id not in held)], keeps_photos)
+            for setup in setups:
+                self.put_setup(setup)
+            query = "INSERT OR IGNORE INTO versions (library, version) VALUES (?, ?)"
+            self.db.executemany(query, versions.items())
+            for key, attempt in imported:
+                self._insert(key, attempt, is_imported=True)
 
     def put_samples(self, samples: Sequence[Sample], keep_files: bool) -> None:
         """Add samples, and cells that stored ones lack. An empty cell never erases a stored one."""
@@ -142,7 +132,7 @@ class RunWriter(Run):
         files = "file, excluded.file" if keep_files else "excluded.file, file"
         self.db.executemany(
             "INSERT INTO samples (id, file, true_lat, true_lon, true_city, true_country, extra)"
-            " VALUES (?, ?, ?, ?, ?, ?, ?)"
+            " VALUES (?, ?, ?, ?, nullif(?, ''), nullif(?, ''), ?)"
             f" ON CONFLICT (id) DO UPDATE SET file = coalesce({files}),"
             " true_city = coalesce(excluded.true_city, true_city),"
             " true_country = coalesce(excluded.true_country, true_country),"
@@ -169,50 +159,55 @@ class RunWriter(Run):
             values,
         )
 
-    def add(self, attempts: Iterable[Attempt]) -> None:
+    def add(self, attempts: Iterable[tuple[AttemptKey, Attempt]]) -> None:
         """Store attempts, then read and score them. Each replaces an earlier error, if any.
 
         The replies are on disk before they are read, so nothing in the reading can lose them.
         """
         with self.db:
-            stored = [self._insert(each, rows.without_reading(each)) for each in attempts]
+            keys = [str(self._insert(key, attempt)) for key, attempt in attempts]
         with self.db:
-            keys = ", ".join(map(str, stored))
-            self._replies.read_stored(f"attempt IN ({keys}) AND stop IS NOT NULL")
+            self._replies.read_stored(f"attempt IN ({', '.join(keys)})")
 
-    def _insert(self, attempt: Attempt, reading: rows.Values, error: str | None = None) -> int:
-        setup, sample = self.db.execute(
-            "SELECT setups.key, samples.key FROM setups, samples WHERE name = ? AND id = ?",
-            (attempt.setup, attempt.sample.id),
-        ).fetchone()
-        self.db.execute(
-            "DELETE FROM attempts"
-            " WHERE setup = ? AND sample = ? AND repeat = ? AND outcome = 'error'",
-            (setup, sample, attempt.repeat),
-        )
-        values = (setup, sample, *reading, *rows.measured(attempt))
-        key = insert(self.db, "attempts", dict(zip(_COLUMNS, values, strict=True)))
-        reply, calls = attempt.reply or Reply(""), [asdict(call) for call in attempt.tool_log]
+    def _insert(self, key: AttemptKey, attempt: Attempt, is_imported: bool = False) -> int:
+        query = f"SELECT setups.key, samples.key, true_lat, true_lon {_OF_NAMES}"
+        ((setup, sample, lat, lon),) = self.rows(query, *key[:2])
+        row = {"setup": setup, "sample": sample, "repeat": key[2]}
+        same = "setup = :setup AND sample = :sample AND repeat = :repeat"
+        self.db.execute(f"DELETE FROM attempts WHERE {same} AND outcome = 'error'", row)
+
+        reply, error, truth = attempt.reply or Reply(""), attempt.error, Point(lat, lon)
+        given = attempt.guess if error is None else rows.ERROR
+        if given:
+            reading = rows.scored(given, truth, attempt.km)
+        elif is_imported:
+            # An imported reply is safe in its own file, so it is read at once.
+            reading, error = self._replies.read(reply, truth, attempt.tool_log, is_imported)
+        else:
+            reading = rows.scored(rows.NO_ANSWER, truth) | {"outcome": "unread"}
+        number = insert(self.db, "attempts", row | reading | rows.measured(attempt, reply))
+
+        calls = [asdict(call) for call in attempt.tool_log]
         if attempt.guess is None or reply.reasoning or calls:
             texts = {
                 "reply": storable(reply.text),
                 "reasoning": storable(reply.reasoning),
-                "stop": reply.stop.value if rows.needs_reading(attempt) else None,
-                "error": storable(error or attempt.error),
+                "stop": None if given else reply.stop.value,
+                "error": storable(error),
                 "tool_log": json.dumps(calls) if calls else None,
             }
-            insert(self.db, "texts", {"attempt": key, **texts})
+            insert(self.db, "texts", {"attempt": number, **texts})
         if attempt.transcript:
             messages = json.dumps(attempt.transcript.messages, separators=(",", ":"))
-            self.db.execute("INSERT INTO transcripts VALUES (?, ?)", (key, messages))
+            insert(self.db, "transcripts", {"attempt": number, "messages": messages})
             self._keep_pictures(attempt.transcript.pictures)
-        return key
+        return number
 
     def keep_response(self, setup: str, sample_id: str, repeat: int, body: bytes) -> None:
         """Keep the raw body of a service's response, whether or not an attempt comes of it."""
-        row = (repeat, datetime.now(UTC).isoformat(), zlib.compress(body, 1), setup, sample_id)
-        with self.db:
-            self.db.execute(INSERT_RESPONSE, row)
+        query = "INSERT OR IGNORE INTO responses SELECT setups.key, samples.key, ?, ?, ?"
+        row = (repeat, datetime.now(UTC).isoformat(), zlib.compress(body, 1))
+        self._write(f"{query} {_OF_NAMES}", *row, setup, sample_id)
 
     def keep_pictures(self, pictures: Mapping[str, Picture]) -> None:
         """Store pictures by their SHA-256, for transcripts that are stored later."""
@@ -227,11 +222,9 @@ class RunWriter(Run):
 
     def read_leftovers(self) -> None:
         """Read the replies that were stored just before a kill."""
-        keys = self.db.execute("SELECT key FROM attempts WHERE outcome = 'unread'").fetchall()
         # Each is tried once, so that a reply on which the parser hangs cannot block the run.
-        for (key,) in keys:
-            with self.db:
-                self.db.execute("UPDATE attempts SET outcome = 'no_answer' WHERE key = ?", (key,))
+        for (key,) in self.rows("SELECT key FROM attempts WHERE outcome = 'unread'"):
+            self._write("UPDATE attempts SET outcome = 'no_answer' WHERE key = ?", key)
             with self.db:
                 rows.ReplyReader(self.db).read_stored(f"attempt = {key}")
 
@@ -243,15 +236,10 @@ class RunWriter(Run):
             return self._replies.read_all()
 
     def stamp(self, sample_id: str, stamp: PhotoStamp) -> bool:
-        """Remember a photo. False if the run has already used another under this id."""
-        with self.db:
-            return bool(
-                self.db.execute(
-                    "UPDATE samples SET photo_digest = ?1, photo_size = ?2, photo_changed_ns = ?3"
-                    " WHERE id = ?4 AND coalesce(photo_digest, ?1) = ?1",
-                    (*astuple(stamp), sample_id),
-                ).rowcount
-            )
+        """Record a sample's photo. Return False if the run has used another under this id."""
+        query = "UPDATE samples SET (photo_digest, photo_size, photo_changed_ns) = (?1, ?2, ?3)"
+        unchanged = "id = ?4 AND coalesce(photo_digest, ?1) = ?1"
+        return bool(self._write(f"{query} WHERE {unchanged}", *astuple(stamp), sample_id))
 
     def forget(self, sample_ids: Sequence[str]) -> None:
         """Drop these samples, with their attempts and masks."""
@@ -265,19 +253,15 @@ class RunWriter(Run):
                 self.db.execute(f"DELETE FROM {rows_of_samples}", ids)
 
     def drop_unused_pictures(self) -> None:
-        """Drop those that no transcript or artifact names, within the caller's transaction."""
-        if not self.db.execute("SELECT 1 FROM pictures").fetchone():
-            return
-        texts = self.db.execute(
-            "SELECT messages FROM transcripts UNION ALL SELECT value FROM artifacts"
-        )
-        used = {name for (text,) in texts for name in _SHA256.findall(text)}
-        held = {name for (name,) in self.db.execute("SELECT sha256 FROM pictures")}
-        self.db.executemany("DELETE FROM pictures WHERE sha256 = ?", [(n,) for n in held - used])
+        """Drop the pictures that no transcript or artifact names, in the caller's transaction."""
+        if self.value("SELECT 1 FROM pictures"):
+            query = "SELECT messages FROM transcripts UNION ALL SELECT value FROM artifacts"
+            used = {name for (text,) in self.db.execute(query) for name in _SHA256.findall(text)}
+            query = f"DELETE FROM pictures WHERE sha256 NOT {IN_LIST}"
+            self.db.execute(query, [json.dumps(list(used))])
 
     def pay(self, purpose: str, model: str, cost: float) -> None:
-        with self.db:
-            self.db.execute("INSERT INTO payments VALUES (?, ?, ?)", (purpose, model, cost))
+        self._write("INSERT INTO payments VALUES (?, ?, ?)", purpose, model, cost)
 
     def pay_later(self, purpose: str, model: str, reply: Reply) -> None:
         """Keep the tokens of a request that is no attempt and has no price, for `price_earlier`."""
@@ -293,35 +277,24 @@ class RunWriter(Run):
         """
         stored = self._setups()
         locators = {model, *(setup.locator for setup in stored.values() if setup.name in setups)}
-        keys = [
-            str(key) for key, s in stored.items() if s.locator in locators and not s.is_imported
-        ]
-        unpriced = (
-            f"setup IN ({', '.join(keys if setups else ())}) AND cost IS NULL"
-            " AND input_tokens + output_tokens IS NOT NULL"
-        )
+        keys = [key for key, s in stored.items() if s.locator in locators and not s.is_imported]
+        unpriced = f"setup {IN_LIST} AND cost IS NULL AND input_tokens + output_tokens IS NOT NULL"
         # Only a batch job's replies have no time of their own.
-        cost = (
-            "(input_tokens * ? + output_tokens * ?)"
-            f" * CASE WHEN seconds IS NULL THEN {_BATCH_PRICE_SHARE} ELSE 1 END"
-        )
-        rates, kind = (price.of(1, 0), price.of(0, 1)), f"unpriced {purpose}"
-        with self.db:
-            query = f"SELECT total({cost}) FROM attempts WHERE {unpriced}"
-            owed = self.db.execute(query, rates).fetchone()[0]
-            owed += price.of(*self.artifact(kind, model) or (0, 0))
-            if owed:
-                self.db.execute(f"UPDATE attempts SET cost = {cost} WHERE {unpriced}", rates)
+        share = f"CASE WHEN seconds IS NULL THEN {BATCH_SHARE_OF_PRICE} ELSE 1 END"
+        cost, kind = f"(input_tokens * ? + output_tokens * ?) * {share}", f"unpriced {purpose}"
+        values = price.of(1, 0), price.of(0, 1), json.dumps(keys if setups else [])
+        owed = self.value(f"SELECT total({cost}) FROM attempts WHERE {unpriced}", *values)
+        if owed := owed + price.of(*self.artifact(kind, model) or (0, 0)):
+            with self.db:
+                self.db.execute(f"UPDATE attempts SET cost = {cost} WHERE {unpriced}", values)
                 self.db.execute("DELETE FROM artifacts WHERE kind = ? AND name = ?", (kind, model))
                 self.db.execute("INSERT INTO payments VALUES (?, ?, ?)", (purpose, model, owed))
 
     def set_artifact(self, kind: str, name: str, value: object) -> None:
-        """A value of None removes it."""
-        with self.db:
-            self.db.execute("DELETE FROM artifacts WHERE kind = ? AND name = ?", (kind, name))
-            if value is not None:
-                row = (kind, name, json.dumps(value))
-                self.db.execute("INSERT INTO artifacts VALUES (?, ?, ?)", row)
+        self._write("REPLACE INTO artifacts VALUES (?, ?, ?)", kind, name, json.dumps(value))
+
+    def drop_artifact(self, kind: str, name: str) -> None:
+        self._write("DELETE FROM artifacts WHERE kind = ? AND name = ?", kind, name)
 
     def start_labelling(self, classifier: str) -> None:
         """Clear the labels, so that two classifiers' are never mixed."""
@@ -335,10 +308,7 @@ class RunWriter(Run):
             rows.label(self.db, labels)
 
 
-def _sample_row(sample: Sample) -> rows.Values:
-    extra = dict(sample.extra)
-    return (
-        *(sample.id, sample.file, sample.position.lat, sample.position.lon),
-        *(sample.city or None, sample.country or None, json.dumps(extra)),
-        json.dumps({heading: cell for heading, cell in extra.items() if cell}),
-    )
+def _sample_row(sample: Sample) -> tuple[object, ...]:
+    filled = {heading: cell for heading, cell in sample.extra.items() if cell}
+    truth = sample.position.lat, sample.position.lon, sample.city, sample.country
+    return sample.id, sample.file, *truth, json.dumps(dict(sample.extra)), json.dumps(filled)
