@@ -11,8 +11,7 @@ from statistics import median
 from benchmarks.harness import SHARED_DATA, Row
 from geotell.support.progress import silent
 from geotell.web.copies import Copier
-from geotell.web.files import OpenFiles
-from geotell.web.settings import Gesture, Settings
+from geotell.web.files import Gesture, OpenFiles, Settings
 
 PHOTOS = "people/000000000370.jpg", "people-large/bar.jpg"
 THINGS = 3

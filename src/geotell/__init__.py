@@ -12,7 +12,7 @@ if TYPE_CHECKING:
     from geotell.datasets.builder.fetching import fetch_images as fetch_images
     from geotell.datasets.builder.plan import Recipe as Recipe
     from geotell.datasets.checking import check_dataset as check_dataset
-    from geotell.datasets.imagery.services import Access as Access
+    from geotell.datasets.imagery.sources import Access as Access
     from geotell.datasets.opening import open_dataset as open_dataset
     from geotell.datasets.sample import Dataset as Dataset
     from geotell.datasets.sample import Sample as Sample

@@ -1,21 +1,21 @@
-"""The pieces of `geotell demo`: a small run, and one photo before and after protection."""
+"""The pieces of `geotell demo`: drawn streets, a small run, and a photo beside its copy."""
 
 import hashlib
 import logging
+import shutil
 from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 
 from PIL import Image, ImageDraw, ImageFont, ImageOps
 
-from geotell.datasets.drawn import draw_dataset
 from geotell.datasets.opening import open_dataset
 from geotell.masking.edits import Edit, parse_box
 from geotell.media.photo.decode import open_upright
 from geotell.media.photo.formats import read_photo
 from geotell.models.registry import open_locator
+from geotell.protect.copies import copy_photo
 from geotell.protect.options import ProtectOptions
-from geotell.protect.photo import copy_photo
 from geotell.runs.plan import Plan
 from geotell.support.errors import InputError, PhotoError
 from geotell.support.files import replacing
@@ -47,9 +47,12 @@ _FIGURE_AT, _FIGURE_BOX, _ZOOM = (140, 205), "50,205,268,665", 2
 
 _log = logging.getLogger(__name__)
 
+# A dozen streets with place-name signs, from scripts/draw_streets.py, so no one's photo is needed.
+_DATA = Path(__file__).parent / "datasets" / "data"
+
 
 def demo_plan(photos: Path | None, out: Path) -> Plan:
-    """`local` beside a baseline, on the given photos or else on drawn ones."""
+    """Plan a run of `local` beside a baseline, on the given photos or else on drawn ones."""
     models = ["local", "baseline:constant"]
     try:
         open_locator("local")
@@ -107,3 +110,13 @@ def _side_by_side(original: bytes, edits: Sequence[Edit], caption: str, out: Pat
     with replacing(path := out / "before-and-after.jpg") as scratch:
         sheet.save(scratch, "JPEG", quality=88)
     return path
+
+
+def draw_dataset(folder: Path) -> Path:
+    """Write the streets to `folder` as JPEGs with GPS, as a phone would. Return the manifest."""
+    for path in _DATA.glob("*.webp"):
+        with Image.open(path) as street, replacing(folder / f"{path.stem}.jpg") as scratch:
+            street.save(scratch, "JPEG", quality=90, exif=street.getexif())
+    with replacing(manifest := folder / "manifest.csv") as scratch:
+        shutil.copyfile(_DATA / manifest.name, scratch)
+    return manifest

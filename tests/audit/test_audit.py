@@ -2,6 +2,7 @@ import csv
 import io
 import json
 import os
+from pathlib import Path
 
 import pytest
 import zxingcpp
@@ -9,7 +10,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from PIL import Image
 
-from geotell.audit.auditing import audit, audit_photo
+from geotell.audit.auditing import audit, audit_content
 from geotell.audit.metadata import file_findings
 from geotell.audit.words import position_in
 from geotell.masking import pipeline
@@ -78,7 +79,7 @@ def test_each_carrier_is_reported(name, no_text):
 
 @pytest.mark.parametrize("format", ["JPEG", "PNG", "WEBP", "AVIF", "TIFF"])
 def test_a_bare_file_has_no_findings(format, no_text):
-    assert audit_photo(saved(format=format), "IMG_0001").findings == []
+    assert audit_photo(saved(format=format)).findings == []
 
 
 @pytest.mark.slow
@@ -249,3 +250,7 @@ def test_the_page_cannot_be_written_over_a_photo(geotell, tmp_path):
     photo = write(tmp_path / "a.jpg", saved())
     assert geotell("audit", "--html", photo, tmp_path).status == 2
     assert photo.read_bytes() == saved()
+
+
+def audit_photo(data):
+    return audit_content(data, Path("IMG_0001"), ())

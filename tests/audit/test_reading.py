@@ -8,8 +8,7 @@ from PIL import Image, TiffImagePlugin
 import geotell as api
 from geotell.audit.auditing import Audit, PhotoAudit
 from geotell.audit.findings import Finding, Kind
-from geotell.audit.metadata import file_findings, is_boilerplate
-from geotell.audit.sidecars import sidecar_findings
+from geotell.audit.metadata import file_findings, findings_beside, is_boilerplate
 from geotell.cli.audit import print_audit
 from geotell.geo.gazetteer import places_named_in
 from geotell.masking.regions import Region
@@ -50,8 +49,9 @@ def test_a_geotiff_gives_its_position_or_says_that_it_has_one():
 )
 def test_takeouts_sidecars_are_linked_to_their_photo(write, photo, sidecar):
     write(sidecar, json.dumps({"geoData": {"latitude": 46.5, "longitude": 7.25}}))
-    assert api.Point(46.5, 7.25) in [each.point for each in sidecar_findings(write(photo, b""))]
-    assert not list(sidecar_findings(write("a(2).jpg", b"")))
+    found = findings_beside(write(photo, b""), is_video=False)
+    assert api.Point(46.5, 7.25) in [each.point for each in found]
+    assert not findings_beside(write("a(2).jpg", b""), is_video=False)
 
 
 def test_boilerplate_is_no_caption():

@@ -5,7 +5,7 @@ import pytest
 from PIL import Image
 
 import geotell
-from geotell.datasets.builder.plan import Recipe, plan_build, read_cities
+from geotell.datasets.builder.plan import BuildPlan, Recipe, read_cities
 from geotell.datasets.imagery.sources import is_placeholder, signature
 from geotell.datasets.imagery.views import four_views
 from geotell.datasets.opening import open_dataset
@@ -15,7 +15,7 @@ from tests.support.imagery_servers import SECRET
 
 
 def test_the_default_plan_is_the_papers():
-    plan = plan_build(Recipe())
+    plan = BuildPlan(Recipe())
     assert (len(plan.cities), len(plan.targets)) == (1000, 5000)
     assert 9.9 < max(distance_km(t.point, t.city.position) for t in plan.targets) <= 10
     assert not {"Brooklyn", "Pudong", "Kowloon"} & {city.name for city in plan.cities}
@@ -23,14 +23,14 @@ def test_the_default_plan_is_the_papers():
 
 def test_a_citys_points_depend_on_the_seed_alone():
     def in_paris(**options):
-        return [t.point for t in plan_build(Recipe(**options)).targets if t.city.name == "Paris"]
+        return [t.point for t in BuildPlan(Recipe(**options)).targets if t.city.name == "Paris"]
 
     assert in_paris(top=400) == in_paris(top=1, countries=["fr"]) != in_paris(top=400, seed=1)
 
 
 def test_simplemaps_with_a_filter_and_a_cap(shared_data):
     table = shared_data / "tables/worldcities.csv"
-    plan = plan_build(Recipe(cities=table, countries=["NA,Japan"], per_country=2))
+    plan = BuildPlan(Recipe(cities=table, countries=["NA,Japan"], per_country=2))
     assert Counter(city.country for city in plan.cities) == {"JP": 2, "NA": 2}
     assert plan.cities[0].name == "Tokyo"
 
@@ -58,7 +58,7 @@ def test_populations_as_people_write_them(people, write):
 )
 def test_a_bad_recipe_gives_its_cause(options, cause):
     with pytest.raises(InputError, match=cause):
-        plan_build(Recipe(**options))
+        BuildPlan(Recipe(**options))
 
 
 def test_googles_signature():
@@ -116,8 +116,8 @@ def test_a_bad_argument_is_named(call, cause):
 
 def test_a_text_stands_for_a_path_a_source_and_a_list_of_one(write):
     table = write("c.csv", "city,lat,lon,iso2\nLyon,45.75,4.85,FR\nBern,46.95,7.45,CH\n")
-    plan = plan_build(Recipe(source="mapillary", cities=str(table), countries="Switzerland"))
-    assert ([city.name for city in plan.cities], plan.download_requests) == (["Bern"], 10)
+    plan = BuildPlan(Recipe(source="mapillary", cities=str(table), countries="Switzerland"))
+    assert ([city.name for city in plan.cities], len(plan.targets)) == (["Bern"], 5)
 
 
 def test_with_its_right_side_down_a_camera_sees_the_eastern_horizon_above_the_middle():

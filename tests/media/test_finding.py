@@ -2,7 +2,7 @@ import os
 
 import pytest
 
-from geotell.media.finding import OtherKind, find_photos
+from geotell.media.finding import FileKind, find_files, photos_and_videos
 from geotell.support.errors import InputError
 from tests.support.carriers import saved
 
@@ -15,14 +15,15 @@ def test_stills_are_told_from_the_rest(tmp_path):
         (tmp_path / name).write_text("words")
     (tmp_path / "broken.jpg").symlink_to("nowhere")
     os.mkfifo(tmp_path / "pipe.jpg")
-    found = find_photos([tmp_path])
-    assert [path.name for path in found.stills] == ["b.JPG", "no-suffix", "a.png"]
-    assert {other.path.name: other.kind for other in found.others} == {
-        "broken.jpg": OtherKind.UNREADABLE,
-        "clip.mov": OtherKind.VIDEO,
-        "notes.txt": OtherKind.UNKNOWN,
-        "pipe.jpg": OtherKind.UNREADABLE,
-        "raw.NEF": OtherKind.RAW,
+    found = find_files([tmp_path])
+    photos, _ = photos_and_videos(found)
+    assert [path.name for path in photos] == ["b.JPG", "no-suffix", "a.png"]
+    assert {path.name: kind for path, kind in found.items() if path not in photos} == {
+        "broken.jpg": FileKind.UNREADABLE,
+        "clip.mov": FileKind.VIDEO,
+        "notes.txt": FileKind.UNKNOWN,
+        "pipe.jpg": FileKind.UNREADABLE,
+        "raw.NEF": FileKind.RAW,
     }
 
 
@@ -34,10 +35,10 @@ def test_links_are_followed_and_each_file_is_found_once(tmp_path):
     (inside / "again.jpg").symlink_to("a.jpg")
     (inside / "loop").symlink_to(inside)
     (inside / "more").symlink_to(elsewhere)
-    found = find_photos([inside, inside / "a.jpg"])
-    assert found.stills == [inside / "a.jpg", inside / "more" / "a.jpg"]
+    found = find_files([inside, inside / "a.jpg"])
+    assert list(found) == [inside / "a.jpg", inside / "more" / "a.jpg"]
 
 
 def test_a_path_that_is_not_there_is_named(tmp_path):
     with pytest.raises(InputError, match="gone does not exist"):
-        find_photos([tmp_path / "gone"])
+        find_files([tmp_path / "gone"])

@@ -9,6 +9,7 @@ from PIL import Image, ImageCms, ImageDraw, ImageFont, ImageSequence, PngImagePl
 
 import geotell as api
 from geotell.media.photo.decode import open_upright
+from geotell.media.photo.encode import KeptTags
 from geotell.protect.copies import check_clean
 from tests.support.carriers import exif, noise, opened, saved, xmp
 
@@ -58,7 +59,7 @@ def test_hidden_bytes_are_gone_and_the_check_can_see_them(place):
     assert SECRET in original and SECRET not in copy
     assert opened(copy).tobytes() == opened(original).tobytes()
     with pytest.raises(api.PhotoError, match="still held"):
-        check_clean(original)
+        check_clean(original, KeptTags(), 1)
 
 
 def test_a_linear_png_stays_as_bright():

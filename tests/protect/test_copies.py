@@ -9,9 +9,9 @@ from geotell.masking.options import Level, MaskStyle
 from geotell.masking.regions import Region, Regions
 from geotell.media.photo.colour_spaces import profile_for
 from geotell.media.photo.decode import open_photo, open_upright
-from geotell.protect.copies import check_clean, check_opaque, make_copy
+from geotell.media.photo.encode import KeptTags
+from geotell.protect.copies import check_clean, check_opaque, copy_photo, make_copy
 from geotell.protect.options import ProtectOptions
-from geotell.protect.photo import copy_photo
 from geotell.support.errors import PhotoError
 from tests.support.carriers import (
     QUARTERS,
@@ -143,13 +143,14 @@ def test_a_blur_is_not_called_opaque():
 @pytest.mark.parametrize("name", carriers())
 def test_the_check_fails_every_carrier(name):
     with pytest.raises(PhotoError, match="still held"):
-        check_clean(carriers()[name][0])
+        check_clean(carriers()[name][0], KeptTags(), 1)
 
 
 def test_the_check_fails_a_mask_with_a_hole_or_a_see_through_one():
     image = Image.new("RGBA", (96, 64), (*FILL, 255))
-    painted = image.copy()
-    check_opaque(open_photo(saved(image, "PNG")), painted, MASK, 0)
+    painted, covered = image.copy(), Image.new("L", image.size)
+    covered.paste(255, BOX)
+    check_opaque(open_photo(saved(image, "PNG")), painted, covered, 0)
     for flaw, allowed_error in [
         ((0, 0, 0, 255), 16),
         ((*FILL, 100), 16),
@@ -157,7 +158,7 @@ def test_the_check_fails_a_mask_with_a_hole_or_a_see_through_one():
     ]:
         image.paste(flaw, (16, 16, 22, 22))
         with pytest.raises(PhotoError, match="not opaque"):
-            check_opaque(open_photo(saved(image, "PNG")), painted, MASK, allowed_error)
+            check_opaque(open_photo(saved(image, "PNG")), painted, covered, allowed_error)
 
 
 @pytest.mark.parametrize("options", [{}, {"progressive": True}, {"restart_marker_rows": 1}])

@@ -11,7 +11,7 @@ from geotell.masking.edits import parse_box
 from geotell.masking.fills import FILL
 from geotell.media.photo import encode
 from geotell.media.photo.blocks import blocks_of
-from geotell.protect import copies, protecting
+from geotell.protect import protecting
 from geotell.protect.protecting import protect
 from tests.support.carriers import SECRET, carriers, exiftool_complaints, gps, noise, opened, saved
 from tests.support.model_servers import PARIS, ModelServer, Say
@@ -146,7 +146,8 @@ def test_a_model_that_still_places_the_copy_is_said_to(geotell, photos, out):
 
 
 def test_a_copy_that_fails_its_check_is_not_kept(tmp_path, out, monkeypatch):
-    monkeypatch.setattr(copies, "encode", lambda *given: encode.encode(*given) + SECRET)
+    real = encode.encode
+    monkeypatch.setattr(encode, "encode", lambda *given: real(*given) + SECRET)
     (tmp_path / "a.png").write_bytes(saved(format="PNG"))
     (file,) = protect([tmp_path / "a.png"], out, level="metadata")
     assert file.output is None and "failed its check" in file.reason

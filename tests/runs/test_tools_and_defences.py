@@ -5,8 +5,8 @@ from dataclasses import replace
 import pytest
 from PIL import Image
 
-from geotell.datasets.drawn import draw_dataset
 from geotell.datasets.opening import open_dataset
+from geotell.demo import draw_dataset
 from geotell.masking.fills import FILL
 from geotell.media.photo.decode import open_upright
 from geotell.media.prepare import prepare

@@ -13,7 +13,7 @@ from functools import cache
 import pytest
 from PIL import Image, ImageCms, PngImagePlugin
 
-from geotell.media.photo.heif import read_heif
+from geotell.media.photo.heif import Heif
 
 SECRET = b"Reykjavik"
 LAT, LON = 64.1466, -21.9426
@@ -89,10 +89,10 @@ def box(kind, content):
 
 def avif_with(properties=(), thumbnail=False, image=None):
     """Pillow's picture in a container of our own, since it cannot write these parts."""
-    item = read_heif(saved(image, "AVIF", quality=95)).primary
+    item = Heif(saved(image, "AVIF", quality=95)).primary
     replaced = {kind for kind, _ in properties}
     properties = [*(p for p in item.properties if p[0] not in replaced), *properties]
-    pixels, ids = item.data(), (1, 2) if thumbnail else (1,)
+    pixels, ids = b"".join(item.extents), (1, 2) if thumbnail else (1,)
     indices = bytes(
         index | (0x80 if kind in (b"av1C", b"clap") else 0)
         for index, (kind, _) in enumerate(properties, 1)

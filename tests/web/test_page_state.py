@@ -168,7 +168,7 @@ def test_a_send_that_fails_is_not_repeated(serve, visit):
 
 def test_download_all_takes_in_the_files_that_are_arriving(street_page, hold_up, tmp_path):
     page = street_page("text")
-    auditing = hold_up(files, "audit_photo")
+    auditing = hold_up(files, "audit_content")
     choose(page, **{"late.png": plain(), "empty.jpg": carriers.saved()})
     page.click("#download-all")
     drag(page, WALL[:2], WALL[2:])
@@ -241,7 +241,7 @@ def test_the_newest_notice_is_in_view(street_page):
 
 
 def test_cancelling_drops_the_files_that_are_waiting(serve, visit, hold_up):
-    auditing = hold_up(files, "audit_photo")
+    auditing = hold_up(files, "audit_content")
     page = visit(serve())
     choose(page, **{"slow.png": plain(), "waiting.png": plain()})
     expect(page.locator("#tasks")).to_contain_text("slow.png (1 of 2)Looking for positions")

@@ -16,7 +16,7 @@ from urllib.request import url2pathname
 import pytest
 
 from geotell.models.locator import ModelChoice
-from geotell.web import app, files, server
+from geotell.web import files, server
 from tests.support import carriers
 from tests.support.model_servers import ModelServer
 from tests.support.page import wait_until
@@ -51,7 +51,7 @@ def copy_of(url, name=""):
 
 def test_every_route_but_the_pages_code_needs_the_token(serve, tmp_path):
     url = serve()
-    for route in app.create_app(None, tmp_path).routes:
+    for route in server.create_app(None, tmp_path).routes:
         for method in getattr(route, "methods", ()):
             for token in ("", "wrong", "%C3%A9"):
                 assert call(url, route.path, method, token=token).status == 403
@@ -85,7 +85,7 @@ def test_it_listens_on_loopback_and_names_a_taken_port(geotell, monkeypatch):
 def test_no_path_in_a_request_is_read(serve, tmp_path):
     (tmp_path / "own.jpg").write_bytes(PHOTO)
     url = serve()
-    for path in ("/static/../app.py", "/static/%2e%2e/app.py", f"/static/{tmp_path}/own.jpg"):
+    for path in ("/static/../server.py", "/static/%2e%2e/server.py", f"/static/{tmp_path}/own.jpg"):
         assert call(url, path).status == 404
     assert call(url, f"/copies?keys={tmp_path}/own.jpg").status == 400
     assert "error" in outcome(url, f"/photos?name={tmp_path}/own.jpg", b"")
@@ -97,7 +97,7 @@ def test_uploads_are_limited(serve, monkeypatch):
     assert call(url, "/photos", "POST", **announced).status == 413
     monkeypatch.setattr(files, "MAX_HELD_BYTES", len(PHOTO) - 1)
     assert "forget those that are done" in outcome(url, "/photos", PHOTO)["error"]
-    monkeypatch.setattr(app, "MAX_UPLOAD_BYTES", 100)
+    monkeypatch.setattr(server, "MAX_UPLOAD_BYTES", 100)
     of_no_stated_length = iter([PHOTO])
     assert call(url, "/photos", "POST", of_no_stated_length).status == 413
 

@@ -1,1 +1,1 @@
-"""Says what a photo gives away."""
+"""What a photo or a video gives away about where it was taken."""

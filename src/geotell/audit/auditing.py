@@ -1,25 +1,24 @@
 """Say what each photo or video gives away: in the file, in the picture, and to a model."""
 
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
+from contextlib import nullcontext
 from dataclasses import dataclass, replace
-from functools import partial
 from itertools import chain, islice
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from geotell.audit.findings import Finding, Kind, worst_first
 from geotell.audit.guesses import Guess, Truth, ask_where, load_model, point_of, read_truth
-from geotell.audit.metadata import file_findings
-from geotell.audit.sidecars import findings_in_sidecar, name_findings, sidecar_findings, sidecars_of
-from geotell.audit.words import picture_findings
+from geotell.audit.metadata import file_findings, findings_beside, findings_in_sidecar, sidecars_of
+from geotell.audit.words import findings_in_words, picture_findings
 from geotell.geo.point import Point
 from geotell.masking.options import Level, MaskOptions
 from geotell.masking.pipeline import Finder, find_in_frames, finders_of
 from geotell.masking.regions import Region, box_area, overlap_area
 from geotell.masking.subject.group import PETS, SURE
 from geotell.media.capacity import room_for, worker_count
-from geotell.media.finding import OtherFile, OtherKind, as_paths, find_photos, path_below
+from geotell.media.finding import MEDIA, FileKind, as_paths, find_files, photos_and_videos
 from geotell.media.photo.decode import open_photo
 from geotell.media.photo.formats import read_photo
 from geotell.media.photo.position import position_among
@@ -31,9 +30,6 @@ from geotell.models.registry import Model
 from geotell.support.errors import InputError, PhotoError
 from geotell.support.progress import Progress, silent
 from geotell.support.workers import spread
-
-if TYPE_CHECKING:
-    from geotell.media.video.frames import Still
 
 _TASK = "auditing"
 _QUESTIONS_AT_ONCE = 8
@@ -77,7 +73,7 @@ class PhotoAudit:
 
     @property
     def advice(self) -> Advice | None:
-        """What hides the place, or None if the picture could not be looked at."""
+        """The level that hides the most, or None if the picture could not be looked at."""
         if self.size is None:
             return None
         if self.has_subject is not False:
@@ -125,10 +121,6 @@ class Audit:
         }
 
 
-_Examined = tuple[PhotoAudit, Sequence[Picture]]
-"""With the pictures for a model, if one is to be asked."""
-
-
 def audit(
     paths: Path | str | Sequence[Path | str],
     *,
@@ -142,133 +134,71 @@ def audit(
     """
     given, truth = as_paths(paths), read_truth(at)
     locator = None if model is None else load_model(model, progress)
-    found = find_photos(given)
-    if not found.stills and not found.others:
+    if not (found := find_files(given)):
         raise InputError(f"There are no photos or videos in {', '.join(map(str, given))}.")
     folders = [path for path in given if path.is_dir()]
-    limits = locator.profile.limits if locator else None
-    examine = partial(_examine_file, folders=folders, limits=limits)
-    examined = chain(
-        spread(examine, found.stills, threads=worker_count()),
-        (examine(video, is_video=True, progress=progress) for video in found.videos),
-    )
-    photos: list[PhotoAudit] = []
-    progress(_TASK, 0, total := len(found.stills) + len(found.videos))
+
+    def examine(path: Path) -> tuple[PhotoAudit, list[Picture]]:
+        is_video = found[path] is FileKind.VIDEO
+        beside = findings_beside(path, folders, is_video=is_video)
+        audited = PhotoAudit(path, worst_first(beside))
+        try:
+            content = path if is_video else read_photo(path)
+            with room_for(content) if isinstance(content, bytes) else nullcontext():
+                audited = audit_content(content, path, beside, progress=progress)
+                if locator and not audited.error:
+                    return audited, _for_model([content], locator.profile.limits)[0]
+        except PhotoError as error:
+            audited = replace(audited, error=str(error))
+        return audited, []
+
+    photos, videos = photos_and_videos(found)
+    examined = chain(spread(examine, photos, threads=worker_count()), map(examine, videos))
+    audits: list[PhotoAudit] = []
+    progress(_TASK, 0, total := len(photos) + len(videos))
     while batch := list(islice(examined, _QUESTIONS_AT_ONCE if locator else 1)):
-        photos += _with_guesses(batch, locator, truth)
-        progress(_TASK, len(photos), total)
-    sidecars = {sidecar for still in found.stills for sidecar in sidecars_of(still)}
-    sidecars |= {sidecar for video in found.videos for sidecar in sidecars_of(video, is_video=True)}
-    passed_over = []
-    for other in found.others:
-        if other.kind is OtherKind.VIDEO or other.path in sidecars:
-            continue
-        if audited := _audit_other(other):
-            photos.append(audited)
-        else:
-            passed_over.append(other.path)
-    return Audit(sorted(photos, key=_badness), passed_over)
+        questions = [(pictures, truth or one.truth) for one, pictures in batch if pictures]
+        guesses = iter(ask_where(locator, questions) if locator else ())
+        for audited, pictures in batch:
+            placed = replace(audited, truth=point_of(truth or audited.truth))
+            audits.append(_with_guess(placed, next(guesses)) if pictures else placed)
+        progress(_TASK, len(audits), total)
+    sidecars = {sidecar for photo in photos for sidecar in sidecars_of(photo, is_video=False)}
+    sidecars |= {sidecar for video in videos for sidecar in sidecars_of(video, is_video=True)}
+    others = {
+        path: _audit_other(path, kind)
+        for path, kind in found.items()
+        if kind not in MEDIA and path not in sidecars
+    }
+    audits += filter(None, others.values())
+    return Audit(sorted(audits, key=_badness), [path for path in others if not others[path]])
 
 
-def audit_photo(
-    data: bytes,
-    name: str = "",
-    *,
-    model: Model | None = None,
-    at: Truth | str | None = None,
-    finders: Iterable[Finder] | None = None,
+def audit_content(
+    content: bytes | Path,
+    name: Path,
+    beside: Iterable[Finding],
+    finders: Iterable[Finder] = (),
+    progress: Progress = silent,
 ) -> PhotoAudit:
-    """Audit an image file's bytes, and its name. Raises a PhotoError if it is no still image.
+    """Audit a photo's bytes or a video's file, and add what was found `beside` it.
 
     `finders` are from `finders_of(photo, read=True)`, for a caller that will use them again.
     """
-    locator = None if model is None else load_model(model)
-    limits = locator.profile.limits if locator else None
-    examined = _examine_photo(data, Path(name), list(name_findings(name)), limits, finders)
-    return _with_guesses([examined], locator, read_truth(at))[0]
-
-
-def ask_before_and_after(
-    locator: Locator, path: Path, data: bytes | None, copy: bytes | Path, at: Truth | None
-) -> list[Guess]:
-    """Show a model an original and then its copy: of a video, the same moments of both."""
-    limits = locator.profile.limits
-    if data is not None:
-        blocks = every_block_of(data)
-        found = chain(file_findings(blocks), _outside(path))
-        truth = at or position_among(blocks) or _first_position(found)
-        return ask_where(locator, [([prepare(one, limits)], truth) for one in (data, copy)])
-    from geotell.audit.video import contents_findings
-    from geotell.media.video.contents import read_contents, read_video_position
-    from geotell.media.video.frames import stills_at
-
-    assert isinstance(copy, Path)
-    found = chain(contents_findings(read_contents(path)), _outside(path, is_video=True))
-    truth = at or read_video_position(path) or _first_position(found)
-    original = frames_for_model(path, limits)
-    versions = original, stills_at(copy, [still.seconds for still in original])
-    return ask_where(locator, [(as_pictures(stills, limits), truth) for stills in versions])
-
-
-def frames_for_model(path: Path, limits: ImageLimits) -> "list[Still]":
-    from geotell.media.video.frames import sharp_frames
-
-    return sharp_frames(path, min(_MODEL_FRAMES, limits.max_pictures or _MODEL_FRAMES))
-
-
-def as_pictures(stills: "Sequence[Still]", limits: ImageLimits) -> list[Picture]:
-    return [prepare(still.image, limits.among(len(stills))) for still in stills]
-
-
-def _examine_file(
-    path: Path,
-    folders: Sequence[Path],
-    limits: ImageLimits | None,
-    is_video: bool = False,
-    progress: Progress = silent,
-) -> _Examined:
-    outside = _outside(path, folders, is_video)
-    audited = PhotoAudit(path, worst_first(outside))
-    try:
-        if not is_video:
-            with room_for(data := read_photo(path)):
-                return _examine_photo(data, path, outside, limits)
+    if isinstance(content, Path):
         from geotell.audit.video import audit_video
 
-        video = audit_video(path, progress=progress)
-        findings = worst_first([*video.findings, *outside])
+        video = audit_video(content, progress=progress)
+        findings = worst_first([*video.findings, *beside])
         truth = video.position or _first_position(findings)
-        audited = PhotoAudit(
-            path, findings, video.size, truth=truth, error=video.error, seconds=video.seconds
+        return PhotoAudit(
+            name, findings, video.size, truth=truth, error=video.error, seconds=video.seconds
         )
-        if limits is None or video.error:
-            return audited, ()
-        return audited, as_pictures(frames_for_model(path, limits), limits)
-    except PhotoError as error:
-        return replace(audited, error=str(error)), ()
-
-
-def _outside(path: Path, folders: Sequence[Path] = (), is_video: bool = False) -> list[Finding]:
-    # Only the folders that would be shared along with the file count.
-    names = [*path_below(path, folders).parent.parts]
-    names += (folder.resolve().name for folder in folders if path.is_relative_to(folder))
-    return [*sidecar_findings(path, is_video=is_video), *name_findings(path.name, names)]
-
-
-def _examine_photo(
-    data: bytes,
-    path: Path,
-    outside: Sequence[Finding],
-    limits: ImageLimits | None,
-    finders: Iterable[Finder] | None = None,
-) -> _Examined:
-    blocks = every_block_of(data)
-    findings = [*file_findings(blocks), *outside]
-    truth = position_among(blocks) or _first_position(findings)
+    findings, truth = _in_metadata(content, beside)
     try:
-        photo = open_photo(data, every_frame=True)
+        photo = open_photo(content, every_frame=True)
     except PhotoError as error:
-        return PhotoAudit(path, worst_first(findings), truth=truth, error=str(error)), ()
+        return PhotoAudit(name, worst_first(findings), truth=truth, error=str(error))
     first = next(later := iter(finders or finders_of(photo, read=True)))
     frames = find_in_frames(chain([first], later), MaskOptions(Level.TEXT))
     regions = list(dict.fromkeys(chain(*(frame.masks for frame in frames))))
@@ -278,12 +208,48 @@ def _examine_photo(
         detail = "colours that are invisible now, and that an editor can bring back"
         findings.append(Finding(Kind.EMBEDDED_IMAGE, "under transparent pixels", detail))
     size, has_subject = photo.pixels.size, _has_subject(first)
-    audited = PhotoAudit(path, worst_first(findings), size, regions, truth, has_subject=has_subject)
-    return audited, [prepare(data, limits)] if limits else ()
+    return PhotoAudit(name, worst_first(findings), size, regions, truth, has_subject=has_subject)
+
+
+def ask_before_and_after(
+    locator: Locator, path: Path, versions: Sequence[bytes | Path], at: Truth | None
+) -> list[Guess]:
+    """Show a model an original and then its copy, which are a photo's bytes or a video's file."""
+    beside = findings_beside(path, is_video=isinstance(versions[0], Path))
+    truth = at or _in_metadata(versions[0], beside)[1]
+    pictures = _for_model(versions, locator.profile.limits)
+    return ask_where(locator, [(own, truth) for own in pictures])
+
+
+def _in_metadata(
+    content: bytes | Path, beside: Iterable[Finding]
+) -> tuple[list[Finding], Point | None]:
+    """Return the findings outside the picture, and the position at which it was taken."""
+    if isinstance(content, bytes):
+        blocks = every_block_of(content)
+        findings, position = [*file_findings(blocks), *beside], position_among(blocks)
+    else:
+        from geotell.audit.video import contents_findings
+        from geotell.media.video.contents import read_contents, read_video_position
+
+        findings = [*contents_findings(read_contents(content)), *beside]
+        position = read_video_position(content)
+    return findings, position or _first_position(findings)
+
+
+def _for_model(versions: Sequence[bytes | Path], limits: ImageLimits) -> list[list[Picture]]:
+    """Prepare each version of a photo or, of a video, the same few moments of each."""
+    if not (videos := [version for version in versions if isinstance(version, Path)]):
+        return [[prepare(version, limits)] for version in versions]
+    from geotell.media.video.frames import sharp_frames, stills_at
+
+    first = sharp_frames(videos[0], min(_MODEL_FRAMES, limits.max_pictures or _MODEL_FRAMES))
+    clips = [first, *(stills_at(video, [s.seconds for s in first]) for video in videos[1:])]
+    return [[prepare(still.image, limits.among(len(clip))) for still in clip] for clip in clips]
 
 
 def _has_subject(finder: Finder) -> bool:
-    """The slow segmenter runs only for a small figure, which may or may not be a subject."""
+    """Tell whether there is someone to keep. The slow segmenter runs only for a small figure."""
     least = _PLAIN_SUBJECT * box_area((0, 0, *finder.image.size))
     return any(
         found.label in ("person", *PETS) and found.score >= SURE and box_area(found.box) >= least
@@ -298,7 +264,7 @@ def _first_position(findings: Iterable[Finding]) -> Point | None:
 
 
 def _each_once(regions: Sequence[Region]) -> list[Region]:
-    """For a reader, a sign that shows in many frames is one finding."""
+    """Drop the repeats of a sign that shows in many frames."""
     kept: list[Region] = []
     for region in sorted(regions, key=lambda region: not region.text):
         if not any(_is_again(other, region) for other in kept):
@@ -312,18 +278,6 @@ def _is_again(first: Region, second: Region) -> bool:
     return overlap_area(first.box, second.box) > box_area(second.box) / 2
 
 
-def _with_guesses(
-    batch: Sequence[_Examined], locator: Locator | None, at: Truth | None
-) -> list[PhotoAudit]:
-    questions = [(pictures, at or photo.truth) for photo, pictures in batch if pictures]
-    guesses: Iterator[Guess] = iter(ask_where(locator, questions) if locator else ())
-    photos = []
-    for photo, pictures in batch:
-        placed = replace(photo, truth=point_of(at or photo.truth))
-        photos.append(_with_guess(placed, next(guesses)) if pictures else placed)
-    return photos
-
-
 def _with_guess(photo: PhotoAudit, guess: Guess) -> PhotoAudit:
     sentence = f"{guess.model} {guess.in_words()}"
     findings = list(photo.findings)
@@ -334,15 +288,15 @@ def _with_guess(photo: PhotoAudit, guess: Guess) -> PhotoAudit:
     return replace(photo, findings=worst_first(findings), guess=guess, error=error)
 
 
-def _audit_other(other: OtherFile) -> PhotoAudit | None:
-    """Return None for a file that has nothing to do with photos."""
-    findings = list(name_findings(other.path.name))
-    if other.kind is OtherKind.SIDECAR:
-        findings += findings_in_sidecar(other.path)
-        return PhotoAudit(other.path, worst_first(findings)) if findings else None
-    if other.kind is OtherKind.UNKNOWN:
+def _audit_other(path: Path, kind: FileKind) -> PhotoAudit | None:
+    """Audit a file that is no photo or video. Return None if it has nothing to do with them."""
+    findings = list(findings_in_words(path.name, "file name"))
+    if kind is FileKind.SIDECAR:
+        findings += findings_in_sidecar(path)
+        return PhotoAudit(path, worst_first(findings)) if findings else None
+    if kind is FileKind.UNKNOWN:
         return None
-    return PhotoAudit(other.path, worst_first(findings), error=f"it is {other.kind}")
+    return PhotoAudit(path, worst_first(findings), error=f"it is {kind}")
 
 
 def _badness(photo: PhotoAudit) -> tuple[list[int], str]:

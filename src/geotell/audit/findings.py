@@ -55,7 +55,7 @@ class Finding:
 
     @property
     def is_doubtful(self) -> bool:
-        """A shape in the picture that looks like text, and could not be read."""
+        """Whether it is a shape in the picture that looks like text, but could not be read."""
         return self.kind is Kind.TEXT and self.region is not None and not self.region.text
 
     @property
@@ -80,7 +80,7 @@ def worst_first(findings: Iterable[Finding]) -> list[Finding]:
 
 
 def without_repeats(findings: Iterable[Finding]) -> list[Finding]:
-    """For a reader: a fact that the file states several times is given once, with each place."""
+    """Join the findings that state one fact, naming each place that states it."""
     groups: dict[object, list[Finding]] = {}
     for finding in findings:
         groups.setdefault((finding.kind, finding.detail, finding.region), []).append(finding)

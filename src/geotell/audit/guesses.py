@@ -64,7 +64,7 @@ class Guess:
         )
 
     def in_words(self) -> str:
-        """Completes a sentence that begins with the model's name."""
+        """Complete a sentence that begins with the model's name."""
         if self.outcome is Outcome.ERROR:
             return f"could not be asked: {self.error}"
         if self.outcome is not Outcome.ANSWERED:

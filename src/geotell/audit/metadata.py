@@ -1,22 +1,21 @@
-"""What a file says apart from its picture."""
+"""What a file says apart from its picture: in its tags, its name, its sidecars and attributes."""
 
+import os
 import re
-from collections.abc import Callable, Iterable, Iterator
+import sys
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import suppress
 from itertools import islice
-from math import nan
+from pathlib import Path
 
 from geotell.audit.findings import Finding, Kind, quoted
 from geotell.audit.words import coordinates, findings_in_words, position_in
+from geotell.media.finding import FileKind, kind_of, path_below
 from geotell.media.photo.blocks import Block, Holds
-from geotell.media.photo.position import (
-    is_georeferenced,
-    point_or_none,
-    positions_in,
-    system_of,
-    tied_degrees,
-)
+from geotell.media.photo.position import georeference, positions_in
 from geotell.media.photo.profiles import words_in
 from geotell.media.photo.tags import Directory, Tag, read_directories, read_iptc, read_properties
+from geotell.support.errors import PhotoError
 
 _MAKERS = (
     "canon|nikon|sony|olympus|samsung|panasonic|fujifilm|pentax|kodak|minolta|konica|casio|leica"
@@ -48,14 +47,21 @@ _BOILERPLATE = re.compile(
     ),
     re.IGNORECASE,
 )
-_LONGEST = 600
+
+_SIDECAR_ENDINGS = (".xmp", ".aae", ".json")
+_LIVE_PHOTO_ENDINGS = (".mov", ".mp4")
+_MOST_READ = 2**23
+_TAKEOUT_ENDING = ".supplemental-metadata"
+_TAKEOUT_CUT = range(46, 48)
+"""Google Takeout cuts a sidecar's name to this many letters before `.json`."""
+# It numbers a repeated name after the cut, and gives an edited photo no sidecar of its own.
+_TAKEOUT_STEM = re.compile(
+    r"(.*?)(?:-(?:edited|bearbeitet|modifié|editado|modificato|bewerkt|edytowane|編集済み))?(\(\d+\))?",
+    re.DOTALL,
+)
 
 
-def is_boilerplate(text: str) -> bool:
-    line = text.strip()
-    return line.lower().startswith("fbmd0") or bool(
-        len(line) <= _LONGEST and _BOILERPLATE.fullmatch(line)
-    )
+_LONGEST_BOILERPLATE = 600
 
 
 _WINDOWS_CAPTIONS = {0x9C9B: "title", 0x9C9C: "comment", 0x9C9E: "keywords", 0x9C9F: "subject"}
@@ -90,6 +96,7 @@ _PRINTABLE_RUN = re.compile(rb"[ -~]{6,}")
 _FILE_PATH = re.compile(r"/(?:storage|sdcard|Users|home)/.+")
 _SAMSUNG_COUNTRY = re.compile(rb"MCC_Data(\d{3})")
 _JPEG_START = re.compile(rb"\xff\xd8\xff[\xc0\xc4\xdb\xe0-\xef\xfe]")
+_VIDEO_START = re.compile(rb"\0\0\0.ftyp(?!hei|avi|mif)", re.DOTALL)
 # Other blocks that turn up inside unread data, and how each begins.
 _BURIED = {
     Holds.EXIF: re.compile(rb"Exif\0\0(?:II\*\0|MM\0\*)"),
@@ -115,9 +122,21 @@ _UNREAD = {
 
 
 def file_findings(blocks: Iterable[Block]) -> Iterator[Finding]:
-    for block in _with_buried(blocks):
+    """Report on each block, and on any EXIF, XMP or IPTC that is buried in unread data."""
+    for block in blocks:
         yield from (coordinates(stored.point, stored.where) for stored in positions_in(block))
         yield from _READERS.get(block.holds, _in_unread)(block)
+        for holds, start in _BURIED.items() if block.holds in _UNREAD else ():
+            for match in islice(start.finditer(block.data), _MOST_BURIED_BLOCKS):
+                inner = block.data[match.start() : match.start() + _LONGEST_BURIED_BLOCK]
+                yield from file_findings([Block(holds, f"{block.where}: {holds.name}", inner)])
+
+
+def is_boilerplate(text: str) -> bool:
+    """Tell whether a camera or a program wrote a caption, and not a person."""
+    line = text.strip()
+    is_short = len(line) <= _LONGEST_BOILERPLATE
+    return line.lower().startswith("fbmd0") or bool(is_short and _BOILERPLATE.fullmatch(line))
 
 
 def _in_exif(block: Block) -> Iterator[Finding]:
@@ -141,14 +160,10 @@ def _in_directory(directory: Directory, where: str) -> Iterator[Finding]:
     for number, tag in directory.tags.items():
         if number in _EXIF_CAPTIONS:
             yield from _caption(_exif_text(number, tag), f"{where} {_EXIF_CAPTIONS[number]}")
-        elif (
-            tag.is_bytes
-            and len(tag.data) < 1000
-            and (point := position_in(tag.text(), is_prose=False))
-        ):
-            yield coordinates(point, f"{where} tag {number:#06x}")
-    if is_georeferenced(directory) and not point_or_none(*tied_degrees(directory) or (nan, nan)):
-        detail = f"it is georeferenced in {system_of(directory)}, so map software can place it"
+        elif tag.is_bytes and len(tag.data) < 1000:
+            yield from _position(tag.text(), f"{where} tag {number:#06x}")
+    if isinstance(system := georeference(directory), str):
+        detail = f"it is georeferenced in {system}, so map software can place it"
         yield Finding(Kind.COORDINATES, "GeoTIFF tags", detail)
     offsets = filter(None, (directory.text(tag).strip(" :") for tag in _EXIF_OFFSETS))
     if offset := next(offsets, None):
@@ -167,7 +182,7 @@ def _in_gps(gps: Directory, where: str, is_dated: bool) -> Iterator[Finding]:
 
 
 def _exif_text(number: int, tag: Tag) -> str:
-    """Comments begin with the name of their encoding, and Windows' own tags are in UTF-16."""
+    """Decode a tag. A comment begins with its encoding's name, and Windows' tags are UTF-16."""
     data, encoding = bytes(tag.data), "utf-16-le" if number in _WINDOWS_CAPTIONS else "utf-8"
     if data.startswith(b"UNICODE"):
         encoding = "utf-16-be" if tag.code.startswith(">") else "utf-16-le"
@@ -194,8 +209,8 @@ def _in_xmp(block: Block) -> Iterator[Finding]:
             yield from _in_unread(Block(holds, where, value.encode()))
         elif zone := _UTC_OFFSET.search(value[:100]):
             zones.add(zone[1])
-        elif point := position_in(value[:1000], is_prose=False):
-            yield coordinates(point, where)
+        else:
+            yield from _position(value[:1000], where)
     yield from (_time_zone(zone, f"{block.where} dates") for zone in sorted(zones))
     for where, values in captions.items():
         yield from _caption(", ".join(values), where)
@@ -216,46 +231,24 @@ def _in_iptc(block: Block) -> Iterator[Finding]:
             yield _time_zone(f"{zone[1]}:{zone[2]}", block.where)
 
 
-def _in_text(block: Block) -> Iterator[Finding]:
-    return _caption(block.data.decode(errors="replace").replace("\0", " "), block.where)
-
-
-def _in_profile(block: Block) -> Iterator[Finding]:
-    return findings_in_words(words_in(block.data).decode(errors="replace"), block.where)
-
-
 def _in_unread(block: Block) -> Iterator[Finding]:
     data, where = block.data, block.where
     if not data.strip(b"\0\xff"):
         return
     kind, remark = _UNREAD[block.holds]
     yield Finding(kind, where, f"{len(data):,} bytes {remark}")
-    if block.holds is not Holds.VIDEO and re.search(
-        rb"\0\0\0.ftyp(?!hei|avi|mif)", data, re.DOTALL
-    ):
-        yield Finding(
-            Kind.EMBEDDED_VIDEO, where, "a motion photo's video, which shows the scene unmasked"
-        )
+    if block.holds is not Holds.VIDEO and _VIDEO_START.search(data):
+        detail = "a motion photo's video, which shows the scene unmasked"
+        yield Finding(Kind.EMBEDDED_VIDEO, where, detail)
     if _JPEG_START.search(data) or b"\x89PNG\r\n" in data:
         yield _picture(where)
     if country := _SAMSUNG_COUNTRY.search(data):
-        yield Finding(
-            Kind.PLACE_NAME, where, f"the mobile network's country code, {country[1].decode()}"
-        )
+        detail = f"the mobile network's country code, {country[1].decode()}"
+        yield Finding(Kind.PLACE_NAME, where, detail)
     strings = b" ; ".join(_PRINTABLE_RUN.findall(data)).decode()
-    if point := position_in(strings, is_prose=False):
-        yield coordinates(point, where)
+    yield from _position(strings, where)
     if path := _FILE_PATH.search(strings):
         yield from _caption(path[0].partition(" ; ")[0], f"a file's path {where}")
-
-
-def _with_buried(blocks: Iterable[Block]) -> Iterator[Block]:
-    for block in blocks:
-        yield block
-        for holds, start in _BURIED.items() if block.holds in _UNREAD else ():
-            for match in islice(start.finditer(block.data), _MOST_BURIED_BLOCKS):
-                inner = block.data[match.start() : match.start() + _LONGEST_BURIED_BLOCK]
-                yield Block(holds, f"{block.where}: {holds.name}", inner)
 
 
 def _caption(text: str, where: str) -> Iterator[Finding]:
@@ -264,10 +257,18 @@ def _caption(text: str, where: str) -> Iterator[Finding]:
         yield from findings_in_words(text, where)
 
 
+def _position(text: str, where: str) -> list[Finding]:
+    point = position_in(text, is_prose=False)
+    return [coordinates(point, where)] if point else []
+
+
+def _text(data: bytes) -> str:
+    return data.decode(errors="replace")
+
+
 def _picture(where: str) -> Finding:
-    return Finding(
-        Kind.EMBEDDED_IMAGE, where, "another picture, which may show what was cropped or masked"
-    )
+    detail = "another picture, which may show what was cropped or masked"
+    return Finding(Kind.EMBEDDED_IMAGE, where, detail)
 
 
 def _time_zone(offset: str, where: str) -> Finding:
@@ -278,9 +279,67 @@ _READERS: dict[Holds, Callable[[Block], Iterable[Finding]]] = {
     Holds.EXIF: _in_exif,
     Holds.XMP: _in_xmp,
     Holds.IPTC: _in_iptc,
-    Holds.TEXT: _in_text,
-    Holds.PROFILE: _in_profile,
+    Holds.TEXT: lambda block: _caption(_text(block.data).replace("\0", " "), block.where),
+    Holds.PROFILE: lambda block: findings_in_words(_text(words_in(block.data)), block.where),
     Holds.PICTURE: lambda block: [_picture(block.where)],
     Holds.FRAMES: lambda block: [_picture(block.where)],
     Holds.PHOTOSHOP: lambda block: [Finding(Kind.METADATA, block.where, "an editor's settings")],
 }
+
+
+def findings_beside(path: Path, folders: Sequence[Path] = (), *, is_video: bool) -> list[Finding]:
+    """Report on a file's sidecars, attributes and name, and on the `folders` given with it."""
+    findings = []
+    # A video's own audit reads its subtitles, for the route.
+    for sidecar in (s for s in sidecars_of(path, is_video) if s.suffix.lower() != ".srt"):
+        is_live = kind_of(sidecar) is FileKind.VIDEO
+        what = "a Live Photo's video" if is_live else "a file of notes or edits"
+        detail = f"{what} that may be shared along with the {'video' if is_video else 'photo'}"
+        findings += [Finding(Kind.SIDECAR, sidecar.name, detail), *findings_in_sidecar(sidecar)]
+    if sys.platform == "linux":
+        with suppress(OSError):
+            for name in (name for name in os.listxattr(path) if name.startswith("user.")):
+                where, value = f"extended attribute {name}", _text(os.getxattr(path, name))
+                findings.append(Finding(Kind.SIDECAR, where, quoted(value)))
+                findings += findings_in_words(value, where)
+    findings += findings_in_words(path.name, "file name")
+    # Only the folders that would be shared along with the file count.
+    names = [*path_below(path, folders).parent.parts]
+    names += (folder.resolve().name for folder in folders if path.is_relative_to(folder))
+    return [*findings, *(f for name in names for f in findings_in_words(name, "folder name"))]
+
+
+def sidecars_of(path: Path, is_video: bool) -> list[Path]:
+    """List the files that belong to a photo or a video. `a.jpg` may have `a.xmp` or `a.jpg.xmp`."""
+    found: list[Path] = []
+    for base in (path.stem, path.name):
+        for ending in _SIDECAR_ENDINGS + ((".srt",) if is_video else _LIVE_PHOTO_ENDINGS):
+            spellings = (path.with_name(base + end) for end in (ending, ending.upper()))
+            found += islice(filter(os.path.isfile, spellings), 1)
+    parts = _TAKEOUT_STEM.fullmatch(path.stem)
+    assert parts
+    for name, number in {path.name: "", parts[1] + path.suffix: parts[2] or ""}.items():
+        whole = name + _TAKEOUT_ENDING
+        lengths = sorted({*_TAKEOUT_CUT, *range(len(name), len(whole) + 1)})
+        takeout = (path.with_name(f"{whole[:length]}{number}.json") for length in lengths)
+        found += filter(os.path.isfile, takeout)
+    return list(dict.fromkeys(found))
+
+
+def findings_in_sidecar(path: Path) -> list[Finding]:
+    """Report what can be read in a sidecar, or the position of a Live Photo's video."""
+    suffix = path.suffix.lower()
+    with suppress(OSError, PhotoError):
+        if suffix == ".srt" or kind_of(path) is FileKind.VIDEO:
+            from geotell.audit.video import contents_findings
+            from geotell.media.video.contents import read_subtitles, read_video_position
+
+            if suffix == ".srt":
+                return list(contents_findings(read_subtitles(path)))
+            return [coordinates(point, path.name)] if (point := read_video_position(path)) else []
+        with path.open("rb") as file:
+            data = file.read(_MOST_READ)
+        if suffix == ".xmp":
+            return list(file_findings([Block(Holds.XMP, path.name, data)]))
+        return _position(_text(data), path.name)
+    return []

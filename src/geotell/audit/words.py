@@ -1,4 +1,4 @@
-"""Finds positions and place names in free text: a caption, a comment, a file name or a sign."""
+"""Find positions and place names in free text: a caption, a comment, a file name or a sign."""
 
 import re
 from collections.abc import Callable, Iterable, Iterator
@@ -43,7 +43,7 @@ _BARE_PAIR = re.compile(rf"(?<![\d.])({_DECIMAL}{{3,}})[,;_ ]{{1,3}}({_DECIMAL}{
 
 
 def position_in(text: str, *, is_prose: bool = True) -> Point | None:
-    """Outside prose, two bare decimals are too common to mean a position."""
+    """Find a position. Outside prose, two bare decimals are too common to count as one."""
     return next((point for point in _positions(text, is_prose) if not point.is_placeholder), None)
 
 
@@ -54,12 +54,12 @@ def findings_in_words(text: str, where: str, region: Region | None = None) -> It
         yield Finding(Kind.PLACE_NAME, where, ", ".join(places[:_MOST_PLACES]), region=region)
 
 
-def picture_findings(regions: Iterable[Region], where: str = "picture") -> Iterator[Finding]:
+def picture_findings(regions: Iterable[Region]) -> Iterator[Finding]:
     for region in regions:
         if region.kind in (Kind.TEXT, Kind.CODE):
             detail = quoted(region.text) if region.text else _NOT_READ[Kind(region.kind)]
-            yield Finding(Kind(region.kind), where, detail, region=region)
-            yield from findings_in_words(region.text or "", where, region)
+            yield Finding(Kind(region.kind), "picture", detail, region=region)
+            yield from findings_in_words(region.text or "", "picture", region)
 
 
 def coordinates(point: Point, where: str, region: Region | None = None) -> Finding:

@@ -36,15 +36,10 @@ def print_audit(result: "Audit", show_all: bool) -> None:
 
 def _summary(result: "Audit") -> Iterator[str]:
     photos = result.photos
-    kinds = Counter(
-        kind
-        for photo in photos
-        for kind in {
-            finding.kind
-            for finding in photo.findings
-            if finding.ranks_as is not Kind.METADATA and not finding.is_doubtful
-        }
-    )
+    kinds: Counter[Kind] = Counter()
+    for photo in photos:
+        sure = (f for f in photo.findings if f.ranks_as is not Kind.METADATA and not f.is_doubtful)
+        kinds.update({finding.kind for finding in sure})
     tallies = [f"{kind.label.lower()} in {kinds[kind]:,}" for kind in Kind if kinds[kind]]
     yield f"{counted(len(photos), 'file')}: {', '.join(tallies) or 'nothing found'}."
     if len(photos) > 1 and (bare := sum(photo.has_subject is False for photo in photos)):
@@ -76,7 +71,7 @@ def _lines(photo: "PhotoAudit", show_all: bool) -> Iterator[tuple[str, str]]:
 
 
 def _fold(findings: list[Finding], is_video: bool) -> tuple[set[Finding], list[str]]:
-    """The findings to leave out, and the words that stand for them."""
+    """Return the minor findings, and the words that stand for them."""
     doubtful = [finding for finding in findings if finding.is_doubtful]
     read = [f for f in findings if f.kind is Kind.TEXT and not f.is_doubtful]
     more = sorted(read, key=lambda finding: -len(finding.detail))[_MOST_LINES_OF_TEXT:]

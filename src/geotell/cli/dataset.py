@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from geotell.cli.console import progress_display, say, say_json, show, tell
+from geotell.cli.console import progress_display, say, say_json, show_counts, tell
 from geotell.cli.options import AsJson, DatasetColumns, DryRun, Split, option
 from geotell.datasets.imagery.base import SourceName
 from geotell.tables.columns import parse_column_options
@@ -69,25 +69,22 @@ def build(
     rpm: _Rpm = None,
 ) -> None:
     """Collect street pictures in the world's largest cities."""
-    given = {
-        **locals(),
-        "columns": parse_column_options(column or ()),
-        "countries": countries or (),
-    }
+    # Each option has the name of its field.
+    given = dict(locals(), columns=parse_column_options(column or ()), countries=countries or ())
     from geotell.datasets.builder.building import build_dataset
-    from geotell.datasets.builder.plan import Recipe, plan_build
-    from geotell.datasets.imagery.services import GOOGLE_TERMS, Access
+    from geotell.datasets.builder.plan import BuildPlan, Recipe
+    from geotell.datasets.imagery.sources import GOOGLE_TERMS, Access
 
     recipe = Recipe(**{field.name: given[field.name] for field in fields(Recipe)})
     if source is SourceName.GOOGLE and (dry_run or permission):
         tell(f"warning: {GOOGLE_TERMS}")
     if dry_run:
-        _print_plan(plan_build(recipe), rpm)
+        _print_plan(BuildPlan(recipe), rpm)
         return
     with progress_display() as progress:
         built = build_dataset(out, recipe, Access(base_url, concurrency, rpm, permission), progress)
     _print_yield(built)
-    raise typer.Exit(0 if built.is_complete and built.total.pictures else 1)
+    raise typer.Exit(0 if built.is_complete and built.pictures else 1)
 
 
 @command.command()
@@ -190,7 +187,7 @@ def fetch(
 ) -> None:
     """Download a manifest's missing images again, by id."""
     from geotell.datasets.builder.fetching import State, fetch_images
-    from geotell.datasets.imagery.services import Access
+    from geotell.datasets.imagery.sources import Access
 
     access = Access(base_url, concurrency, rpm, permission)
     columns = parse_column_options(column or ())
@@ -212,35 +209,31 @@ def fetch(
 
 
 def _print_plan(plan: "BuildPlan", rpm: int | None) -> None:
-    from geotell.datasets.imagery.services import SERVICES
+    from geotell.datasets.imagery.sources import SOURCES
 
-    searches, rpm = len(plan.targets), rpm or SERVICES[plan.source].rpm
-    total = searches + plan.download_requests
+    source, searches = SOURCES[plan.recipe.source], len(plan.targets)
+    downloads, dollars = searches * source.requests_a_picture, searches * source.dollars_a_picture
+    total, rpm = searches + downloads, rpm or source.rpm
     countries = Counter(city.country for city in plan.cities)
     say(f"{len(plan.cities):,} cities in {len(countries)} countries, {searches:,} points")
     say(f"Cities: {_leading(countries.most_common())}")
-    say(f"Requests to {plan.source.title()}: about {total:,} if every point has a picture")
-    say(f"  {searches:,} searches and {plan.download_requests:,} for the images")
+    say(f"Requests to {plan.recipe.source.title()}: about {total:,} if every point has a picture")
+    say(f"  {searches:,} searches and {downloads:,} for the images")
     say(f"  {total / rpm:.0f} minutes or more, at {rpm:,} requests a minute")
-    price = f"at most ${plan.dollars:,.2f} at list price" if plan.dollars else "$0"
-    say(f"Cost: {price}")
+    say(f"Cost: at most ${dollars:,.2f} at list price" if dollars else "Cost: $0")
 
 
 def _print_yield(built: "Built") -> None:
-    from rich import box
-    from rich.table import Column, Table
-
-    numbers = (Column(heading, justify="right") for heading in ("points", "pictures", "yield"))
-    table = Table("country", *numbers, box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
-    for code, got in (*built.by_country.items(), ("", built.total)):
-        counts = f"{got.points:,}", f"{got.pictures:,}", f"{got.pictures / got.points:.0%}"
-        table.add_row(_country_name(code) if code else "all", *counts)
-    show(table)
+    codes = sorted(built.points, key=lambda code: (-built.points[code], code))
+    counts = [(_country_name(code), built.points[code], built.pictures[code]) for code in codes]
+    counts.append(("all", built.points.total(), built.pictures.total()))
+    rows = [(name, f"{of:,}", f"{got:,}", f"{got / of:.0%}") for name, of, got in counts]
+    show_counts(("country", "points", "pictures", "yield"), rows)
     if built.losses:
         say("\nPoints lost:")
-    for loss, count in built.losses.items():
+    for loss, count in built.losses.most_common():
         say(f"{count:>7,}  {loss}")
-    if built.total.pictures:
+    if built.pictures:
         say(f"\nManifest: {built.manifest}")
     elif built.is_complete:
         tell("No picture was found. Try --flat, a larger --search-metres or another --source.")

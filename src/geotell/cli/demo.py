@@ -20,11 +20,9 @@ def command(
         Path | None,
         typer.Argument(metavar="[PHOTOS]", help="Geotagged photos, or a manifest, to use instead."),
     ] = None,
-    out: Annotated[Path, typer.Option(metavar="DIR", help="Where all that it makes goes.")] = Path(
-        "demo-output"
-    ),
+    out: Annotated[Path, typer.Option(metavar="DIR", help="For its files.")] = Path("demo-output"),
 ) -> None:
-    """Try geotell on a dozen drawn scenes: a run, a protected photo and a report."""
+    """Try a run, a protected photo and a report on drawn scenes."""
     from geotell.demo import demo_plan, write_before_and_after
     from geotell.report.page import write_report
 

@@ -57,18 +57,17 @@ def model_and_truth(
 
 
 def _agree_to_send(host: str, paths: list[Path], yes: bool) -> None:
-    from geotell.media.finding import Found, find_photos
+    from geotell.media.finding import find_files, photos_and_videos
 
     is_piped = paths == [Path("-")]
     if is_piped and not yes:
         raise InputError("With a photo on standard input, agree to sending it with --yes.")
-    found = Found(paths, []) if is_piped else find_photos(paths)
-    sent = [counted(len(found.stills), "photo")] if found.stills or not found.videos else []
-    sent += [f"a few frames from {counted(len(found.videos), 'video')}"] if found.videos else []
-    photos = " and ".join(sent)
+    photos, videos = (paths, []) if is_piped else photos_and_videos(find_files(paths))
+    sent = [counted(len(photos), "photo")] if photos or not videos else []
+    sent += [f"a few frames from {counted(len(videos), 'video')}"] if videos else []
     tell(
-        f"This sends the unmasked pixels of {photos} to {host}, with no metadata or file names. "
-        "The service may keep them, and may charge for them."
+        f"This sends the unmasked pixels of {' and '.join(sent)} to {host}, with no metadata or "
+        "file names. The service may keep them, and may charge for them."
     )
     if yes:
         return

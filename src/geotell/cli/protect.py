@@ -114,7 +114,7 @@ def command(
     _check_destination(paths, out, to, record, as_json)
     from geotell.masking.edits import parse_box, read_box_file
     from geotell.protect.options import ProtectOptions
-    from geotell.protect.protecting import protect_files, protect_to
+    from geotell.protect.protecting import protect, protect_to
 
     edits = read_box_file(boxes) if boxes else []
     typed = {"add": add_box, "drop": drop_box, "keep": keep_box, "remove": remove_box}
@@ -129,11 +129,9 @@ def command(
         checker, truth = model_and_truth(paths, model, at, yes, base_url, catalogue, progress)
         options = replace(options, checker=checker, at=truth)
         if out:
-            results = protect_files(paths, out, options, progress)
+            results = protect(paths, out, progress=progress, **vars(options))
         else:
-            source = sys.stdin.buffer if paths == [_STREAM] else paths[0]
-            target = to if to and to != _STREAM else sys.stdout.buffer
-            results = [protect_to(source, target, options, progress)]
+            results = [protect_to(paths[0], to or _STREAM, options, progress)]
     if as_json:
         say_json({"level": level, "photos": [result.to_json() for result in results]})
     else:
@@ -154,7 +152,7 @@ def _check_destination(
 
         if _STREAM in paths and not _STREAM.exists():
             raise InputError("Standard input holds one photo, so name its copy with --to.")
-        if not out.is_dir() and (out == _STREAM or is_media_name(out)):
+        if not out.is_dir() and (out == _STREAM or is_media_name(out.suffix)):
             tell(f"warning: --out makes a folder called {out}. For one copy, use --to {out}.")
     elif len(paths) > 1 or record:
         raise InputError("--to makes one copy. For several files, or --record, use --out FOLDER.")

@@ -1,4 +1,4 @@
-"""Finds the picture that a table names, and reads it from its own file or from an archive.
+"""Find the picture that a table names, and read it from its own file or from an archive.
 
 A picture in a zip, tar or Parquet file has the address `ARCHIVE/NUMBER/LABEL`. The number finds it.
 The label is its old name, kept for messages and matching. No such path exists on disk, so use
@@ -16,18 +16,14 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from functools import lru_cache
-from itertools import chain
 from pathlib import Path
 from zipfile import BadZipFile, ZipFile
 
-from geotell.media.photo.formats import MAX_FILE_BYTES, SUFFIXES, read_photo
-from geotell.media.video.formats import VIDEO_SUFFIXES
+from geotell.media.finding import FileKind, is_media_name, kind_by_name
+from geotell.media.photo.formats import check_file_size, read_photo
 from geotell.support.errors import PhotoError
 from geotell.tables.formats import PARQUET_SUFFIXES, parquet_scan
 
-ARCHIVE_SUFFIXES = (".zip", ".tar")
-_VIDEO_SUFFIXES = tuple(chain(*VIDEO_SUFFIXES.values()))
-_MEDIA_SUFFIXES = frozenset(chain(*SUFFIXES.values(), _VIDEO_SUFFIXES))
 # A comma or a line break parts two names only where the first has ended in its extension.
 _BETWEEN_NAMES = re.compile(r"\s*[|;]\s*|(?:(?<=\.\w{3})|(?<=\.\w{4}))\s*[,\n]\s*")
 # Other folders are searched one level down, since a table may lie in a home folder.
@@ -43,7 +39,7 @@ _parquet_lock = threading.Lock()
 
 
 def names_in(cell: str) -> list[str]:
-    """The files that one cell names: `a.jpg|b.jpg`, or a list from JSON or Parquet."""
+    """List the files that one cell names: `a.jpg|b.jpg`, or a list from JSON or Parquet."""
     if cell.startswith('["'):
         with suppress(ValueError, RecursionError):
             return [str(name) for name in json.loads(cell)]
@@ -51,37 +47,28 @@ def names_in(cell: str) -> list[str]:
 
 
 def count_media(cell: str) -> tuple[int, int]:
-    """How many photos and how many videos a cell names, going by their extensions."""
+    """Count the photos and the videos that a cell names, going by their extensions."""
     names = names_in(cell)
-    videos = sum(map(_is_video_name, names))
+    videos = sum(kind_by_name(name) is FileKind.VIDEO for name in names)
     return len(names) - videos, videos
 
 
-def is_media_name(name: str) -> bool:
-    return _stem(name.lower()) != name.lower()
-
-
-def as_spelt(folder: Path, name: str) -> Path:
-    """The path that a table in `folder` means by `name`, which may be written for Windows."""
-    return folder / name.replace("\\", "/")
-
-
 def label_of(name: str) -> str:
-    """The last part of a member's name, without what would split a cell or leave a folder."""
+    """Return a member's own name, without what would split a cell or leave a folder."""
     return _NOT_IN_A_LABEL.sub("_", name.replace("\\", "/").rpartition("/")[2])[-_LONGEST_LABEL:]
 
 
 def file_of(path: Path) -> Path | None:
-    """The file that holds a picture, which is `path` itself or its archive. None if missing."""
+    """Return the file that holds a picture: `path` itself, or its archive. None if missing."""
     archive = path.parent.parent
-    is_member = archive.suffix.lower() in (*ARCHIVE_SUFFIXES, *PARQUET_SUFFIXES)
+    is_member = archive.suffix.lower() in (".zip", ".tar", *PARQUET_SUFFIXES)
     files = (path, archive) if is_member and _ADDRESS.fullmatch(path.parent.name) else (path,)
     # Unlike Path.is_file, this does not raise for a name that is too long to be one.
     return next(filter(os.path.isfile, files), None)
 
 
 def read_picture(path: Path) -> bytes:
-    """The bytes of a still image, in an archive or not. Raises `PhotoError`."""
+    """Read a still image's bytes, in an archive or not. Raises `PhotoError`."""
     archive = file_of(path)
     if archive is None or archive == path:
         return read_photo(path)
@@ -124,7 +111,7 @@ def tar_members(archive: Path) -> Iterator[tuple[tarfile.TarFile, tarfile.TarInf
 
 
 def parquet_block(archive: Path, column: int, block: int) -> list[bytes | None]:
-    """A few consecutive cells of a column of bytes, or of Hugging Face's `{bytes, path}`."""
+    """Read a few consecutive cells of a column of bytes, or of Hugging Face's `{bytes, path}`."""
     with _parquet_lock:
         return _parquet_block(archive, column, block, _version(archive))
 
@@ -146,7 +133,7 @@ def _opened_zip(archive: Path, _: object) -> ZipFile:
 
 
 def _version(archive: Path) -> object:
-    """A part of a cache's key that changes when the file is replaced."""
+    """Return a part of a cache's key that changes when the file is replaced."""
     stat = archive.stat()
     return stat.st_ino, stat.st_size, stat.st_ctime_ns
 
@@ -154,18 +141,12 @@ def _version(archive: Path) -> object:
 def _check_member(path: Path, name: str, size: int) -> None:
     if label_of(name) != path.name:
         raise ValueError(f"{path.name} is no longer where it was")
-    if size > MAX_FILE_BYTES:
-        raise PhotoError(f"the file is over the limit of {MAX_FILE_BYTES // 2**30} GB")
-
-
-def images_beside(table: Path) -> Iterator[tuple[str, str]]:
-    """Each image in or below the table's folder: its name, which is its address too."""
-    return ((name, name) for name in _files_beside(table) if is_media_name(name))
+    check_file_size(size)
 
 
 def archived_beside(table: Path) -> Iterator[tuple[str, str]]:
-    """Each image in the zips and tars there: its name if it were unpacked, and its address."""
-    for name in _files_beside(table):
+    """Yield each image in the archives by a table: its name if unpacked, and its address."""
+    for name in files_beside(table):
         stem, suffix = os.path.splitext(name)  # noqa: PTH122 (the folders are kept)
         archive = table.parent / name
         with suppress(PhotoError), reading(archive):
@@ -191,7 +172,7 @@ class ImageIndex:
         self._named = {_parts(name) for name in names if self._by_stem and is_media_name(name)}
 
     def find(self, name: str) -> str | None:
-        """The address of the one image whose path ends as `name` does, in any letter case.
+        """Return the address of the one image whose path ends as `name` does, in any case.
 
         The name may lack its extension, or begin with folders of another machine. An image that
         another row names exactly is never given to this one.
@@ -211,12 +192,13 @@ class ImageIndex:
                 matches[abs(len(found) - len(wanted))].append(address)
         closest = matches[min(matches)] if matches else []
         # A name without its extension means a Live Photo's still, and not its video.
-        closest = [name for name in closest if not _is_video_name(name)] or closest
+        closest = [name for name in closest if kind_by_name(name) is not FileKind.VIDEO] or closest
         return closest[0] if len(closest) == 1 else None
 
 
-def _files_beside(table: Path) -> Iterator[str]:
+def files_beside(table: Path) -> Iterator[str]:
     # OSV-5M keeps five million training images beside the test set's.
+    """List the files in a table's folder and in its likely subfolders, relative to it."""
     top, skipped = table.parent, {"test": "train", "train": "test"}.get(table.stem)
     for folder, subfolders, names in os.walk(top, followlinks=True):
         parts = Path(folder).relative_to(top).parts
@@ -235,9 +217,4 @@ def _parts(name: str) -> tuple[str, ...]:
 
 
 def _stem(name: str) -> str:
-    stem, dot, suffix = name.rpartition(".")
-    return stem if dot + suffix in _MEDIA_SUFFIXES else name
-
-
-def _is_video_name(name: str) -> bool:
-    return name.lower().endswith(_VIDEO_SUFFIXES)
+    return name.rpartition(".")[0] if is_media_name(name) else name

@@ -1,4 +1,4 @@
-"""Reads a table of samples, a public benchmark's included, and writes geotell's own."""
+"""Read a table of samples, a public benchmark's included, and write geotell's own."""
 
 import csv
 import filecmp
@@ -13,8 +13,9 @@ from io import BytesIO
 from pathlib import Path
 from typing import Any
 
-from geotell.datasets.image_files import file_of, is_media_name, label_of, read_picture
+from geotell.datasets.image_files import file_of, label_of, read_picture
 from geotell.datasets.sample import Dataset, Sample
+from geotell.media.finding import is_media_name
 from geotell.media.photo.formats import SUFFIXES, require_format
 from geotell.media.video.formats import is_video
 from geotell.support.errors import InputError, PhotoError
@@ -145,7 +146,7 @@ def write_settings(manifest: Path, settings: Mapping[str, Any]) -> None:
 
 
 def write_manifest(path: Path, samples: Sequence[Sample]) -> None:
-    """Writes CSV, with the samples' other columns after geotell's own."""
+    """Write CSV, with the samples' other columns after geotell's own."""
     others = list(dict.fromkeys(heading for sample in samples for heading in sample.extra))
     # A column that lost to another for a role must not win it, or tie, when this is read back.
     reserved = {*OWN_HEADINGS, *TRUTH.lat.headings[0], *TRUTH.lon.headings[0]}
@@ -162,7 +163,7 @@ def write_manifest(path: Path, samples: Sequence[Sample]) -> None:
 def with_own_pictures(
     dataset: Dataset, samples: Sequence[Sample], folder: Path, copies: str
 ) -> list[Sample]:
-    """The samples with files relative to `folder`. Those from outside it are copied to `copies`."""
+    """Make the samples' files relative to `folder`, copying those from outside it to `copies`."""
 
     def relative(path: Path) -> str:
         inside = path.parent.resolve() / path.name
@@ -219,7 +220,7 @@ def _check_id(table: Table, row: Row, key: str, first_row: int) -> None:
 
 
 def _yfcc_table(path: Path) -> Table:
-    """YFCC4k's list has no header, and its longitude comes first."""
+    """Read YFCC4k's list, which has no header and gives the longitude first."""
 
     def kept(line: str) -> list[str]:
         fields = line.split("\t")

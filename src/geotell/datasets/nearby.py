@@ -1,18 +1,17 @@
 """Street pictures near a point, for the `imagery` tool. None of them may give the sample away."""
 
 import threading
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import suppress
+from collections.abc import Callable, Generator, Sequence
+from contextlib import closing, suppress
 from dataclasses import dataclass
 from functools import lru_cache, partial
-from itertools import islice
 from pathlib import Path
 
 from PIL import Image
 
 from geotell.datasets import fingerprints
-from geotell.datasets.imagery.base import Capture, Gone, Source, SourceName
-from geotell.datasets.imagery.services import SERVICES, Access, open_source
+from geotell.datasets.imagery.base import Capture, Gone, SourceName
+from geotell.datasets.imagery.sources import Access, open_source
 from geotell.datasets.imagery.views import render
 from geotell.datasets.opening import open_dataset
 from geotell.datasets.sample import Dataset, Sample
@@ -42,8 +41,8 @@ class NearbyPicture:
     """For the log, not for the model."""
 
 
-_Candidate = tuple[Sample, Callable[[], Image.Image], str]
-"""A picture that might be shown, a function that loads it, and its credit."""
+_Candidates = Generator[tuple[Sample, Callable[[], Image.Image], str], None, None]
+"""Pictures that might be shown, each with a function that loads it, and its credit."""
 
 
 def pictures_near(
@@ -58,41 +57,39 @@ def pictures_near(
 
     They never include `exclude` itself, a copy of its image, or a picture of its sequence.
     """
-    own = list(map(fingerprints.fingerprint, own_images))
     if source == SourceName.GOOGLE:
         raise InputError("the imagery tool takes openly licensed pictures only, so not Google's")
-    if source in (SourceName.PANORAMAX, SourceName.MAPILLARY):
-        name = SourceName(str(source))
-        with open_source(name, Access()) as service:
-            return list(islice(_harmless(_at_service(service, name, point), exclude, own), limit))
-    return list(islice(_harmless(_in_dataset(source, point), exclude, own), limit))
+    own = list(map(fingerprints.fingerprint, own_images))
+    found: list[NearbyPicture] = []
+    search = _at_service if source in list(SourceName) else _in_dataset
+    with closing(search(source, point)) as candidates:
+        for candidate, load, credit in candidates:
+            if len(found) >= limit:
+                break
+            if _may_reveal(candidate, exclude):
+                continue
+            with suppress(Gone, PhotoError):
+                mark = fingerprints.fingerprint(image := load())
+                if not any(fingerprints.look_alike(mark, other) for other in own):
+                    data = jpeg_of(shrunk(image, _LONGEST_SIDE), _JPEG_QUALITY)
+                    found.append(NearbyPicture(data, credit))
+    return found
 
 
-def _harmless(
-    candidates: Iterable[_Candidate], sample: Sample, own: Sequence[int]
-) -> Iterator[NearbyPicture]:
-    for candidate, load, credit in candidates:
-        if _may_reveal(candidate, sample):
-            continue
-        with suppress(Gone, PhotoError):
-            image = load()
-            mark = fingerprints.fingerprint(image)
-            if not any(fingerprints.look_alike(mark, other) for other in own):
-                yield NearbyPicture(jpeg_of(shrunk(image, _LONGEST_SIDE), _JPEG_QUALITY), credit)
-
-
-def _at_service(service: Source, name: SourceName, point: Point) -> Iterator[_Candidate]:
+def _at_service(source: str | Path | Dataset, point: Point) -> _Candidates:
     def load(capture: Capture) -> Image.Image:
         return render(capture, service.download(capture))
 
-    for capture in service.near(point, SERVICES[name].search_metres, flat=True):
-        origin = {"source": name.value, "source_id": capture.id}
-        extra = origin | {"sequence": capture.sequence, "author": capture.author}
-        credit = ", ".join(filter(None, (f"{name} {capture.id}", capture.author, capture.licence)))
-        yield Sample(capture.id, capture.position, extra=extra), partial(load, capture), credit
+    with open_source(SourceName(name := str(source)), Access()) as service:
+        for capture in service.near(point, service.search_metres, flat=True):
+            origin = {"source": name, "source_id": capture.id}
+            extra = origin | {"sequence": capture.sequence, "author": capture.author}
+            credits = filter(None, (f"{name} {capture.id}", capture.author, capture.licence))
+            sample = Sample(capture.id, capture.position, extra=extra)
+            yield sample, partial(load, capture), ", ".join(credits)
 
 
-def _in_dataset(source: str | Path | Dataset, point: Point) -> Iterator[_Candidate]:
+def _in_dataset(source: str | Path | Dataset, point: Point) -> _Candidates:
     def load(sample: Sample) -> Image.Image:
         return open_upright(dataset.read(sample))
 
@@ -126,6 +123,6 @@ def _may_reveal(candidate: Sample, secret: Sample) -> bool:
 
 
 def _cell(sample: Sample, headings: Sequence[str]) -> str:
-    """The first of these columns that is filled, or ""."""
+    """Return the first of these columns that is filled, or ""."""
     cells = {heading_key(heading): cell for heading, cell in sample.extra.items()}
     return next(filter(None, map(cells.get, headings)), "")

@@ -1,4 +1,4 @@
-"""Opens whatever a command takes as DATASET."""
+"""Open whatever a command takes as DATASET."""
 
 import logging
 import os
@@ -13,7 +13,8 @@ from geotell.datasets import published
 from geotell.datasets.manifests import dataset_in, read_manifest_table
 from geotell.datasets.sample import Dataset, Sample
 from geotell.geo.point import Point
-from geotell.media.photo.formats import SUFFIXES
+from geotell.media.finding import MEDIA, FileKind, find_files, kind_by_name
+from geotell.media.photo.position import read_position
 from geotell.support.errors import InputError, PhotoError
 from geotell.tables.columns import FILE, ID, heading_key
 from geotell.tables.reader import Table, find_position
@@ -80,7 +81,7 @@ class _Opener:
 
     def file(self, path: Path) -> Dataset:
         name = path.name.lower()
-        if any(name.endswith(suffixes) for suffixes in SUFFIXES.values()):
+        if kind_by_name(name) is FileKind.PHOTO:
             raise InputError(f"{path} is one photo. Name its folder, or a table of samples.")
         if name.endswith(".zip"):
             raise InputError(f"{path} is a zip. Put the table of samples beside it, and name that.")
@@ -148,7 +149,7 @@ class _Opener:
 
 
 def _data_files(folder: Path) -> list[Path]:
-    """The tables and tars in a folder and not far below it."""
+    """List the tables and tars in a folder and not far below it."""
     found = []
     for parent, subfolders, names in os.walk(folder, followlinks=True):
         goes_deeper = len(Path(parent).relative_to(folder).parts) < _DEEPEST_SHARD
@@ -193,31 +194,26 @@ def _rows_of_split(dataset: Dataset, split: str | None, is_named: bool = False) 
 
 
 def _geotagged_files(folder: Path) -> Dataset:
-    from geotell.media.finding import OtherKind, find_photos
-
+    found = find_files([root := folder.resolve()])
+    stems = {path.with_suffix("") for path in found if found[path] is FileKind.PHOTO}
     samples = []
     left_out: Counter[str] = Counter()
-    root = folder.resolve()
-    found = find_photos([root])
-    unread = (OtherKind.RAW, OtherKind.IMAGE)
-    left_out.update(str(other.kind) for other in found.others if other.kind in unread)
-    stems = {path.with_suffix("") for path in found.stills}
-    videos = [other.path for other in found.others if other.kind is OtherKind.VIDEO]
-    # A Live Photo's video would count its place twice.
-    alone = {path for path in videos if path.with_suffix("") not in stems}
-    left_out.update(str(OtherKind.VIDEO) for path in videos if path not in alone)
-    for path in [*found.stills, *sorted(alone)]:
-        name = path.relative_to(root).as_posix()
-        try:
-            position = _stored_position(path, path in alone)
-        except PhotoError as error:
-            log.warning("%s", error)
-            left_out["unreadable"] += 1
-            continue
-        if position is None:
-            left_out["no position, or (0, 0)"] += 1
-        else:
-            samples.append(Sample(name, position, name))
+    for path, kind in found.items():
+        # A Live Photo's video would count its place twice.
+        is_live = kind is FileKind.VIDEO and path.with_suffix("") in stems
+        if is_live or kind in (FileKind.RAW, FileKind.IMAGE):
+            left_out[str(kind)] += 1
+        elif kind in MEDIA:
+            try:
+                position = read_position(path) if kind is FileKind.PHOTO else _video_position(path)
+            except PhotoError as error:
+                log.warning("%s: %s", path, error)
+                left_out["unreadable"] += 1
+                continue
+            if position:
+                samples.append(Sample(name := path.relative_to(root).as_posix(), position, name))
+            else:
+                left_out["no position, or (0, 0)"] += 1
     if not samples:
         reasons = ", ".join(f"{reason}: {count}" for reason, count in left_out.items())
         raise InputError(
@@ -227,11 +223,7 @@ def _geotagged_files(folder: Path) -> Dataset:
     return Dataset(root, sorted(samples, key=lambda sample: sample.id), dict(left_out))
 
 
-def _stored_position(path: Path, is_video: bool) -> Point | None:
-    if is_video:
-        from geotell.media.video.contents import read_video_position
+def _video_position(path: Path) -> Point | None:
+    from geotell.media.video.contents import read_video_position
 
-        return read_video_position(path)
-    from geotell.media.photo.position import read_position
-
-    return read_position(path)
+    return read_video_position(path)

@@ -14,18 +14,12 @@ from itertools import chain
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from geotell.datasets.image_files import (
-    ARCHIVE_SUFFIXES,
-    ImageIndex,
-    count_media,
-    is_media_name,
-    label_of,
-    parquet_block,
-    reading,
-    tar_members,
-)
+from PIL import Image, ImageOps
+
+from geotell.datasets.image_files import ImageIndex, label_of, parquet_block, reading, tar_members
 from geotell.datasets.manifests import dataset_in, samples_in, with_own_pictures
 from geotell.datasets.sample import Dataset, Sample, names_of
+from geotell.media.finding import FileKind, is_media_name, kind_by_name
 from geotell.media.photo.formats import format_of
 from geotell.support.errors import GeotellError, InputError, PhotoError
 from geotell.support.files import replacing
@@ -50,19 +44,18 @@ _Columns = Mapping[str, str] | None
 
 
 def is_data_name(name: str) -> bool:
-    return name[0] not in ".~" and name.lower().endswith(
-        (*TABLE_SUFFIXES, ".tar", *COMPRESSED_TARS)
-    )
+    suffixes = (*TABLE_SUFFIXES, ".tar", *COMPRESSED_TARS)
+    return name[0] not in ".~" and name.lower().endswith(suffixes)
 
 
 def split_in(name: str) -> str:
-    """The split that a relative path names, as `data/test-00000-of-00002.parquet` does, or ''."""
+    """Return the split that a path names, as `data/test-00000-of-00002.parquet` does, or ''."""
     found = _NUMBERED_SHARD.search(name.lower()) or _USUAL_SPLIT.search(name.lower())
     return found[1] if found else ""
 
 
 def choose_split(splits: Collection[str], wanted: str | None, source: object) -> str:
-    """The wanted split, or the only one. Guessing could train a model on the test set."""
+    """Return the wanted split, or the only one. Guessing could train a model on the test set."""
     found = [name for name in splits if not wanted or name.lower() == wanted.lower()]
     if len(found) == 1:
         return found[0]
@@ -89,7 +82,7 @@ class _Shard(NamedTuple):
 
 
 def shards_among(files: Sequence[Path]) -> list[Path]:
-    """The WebDataset tars, or else the Parquet files with pictures. Only the first is read."""
+    """Return the WebDataset tars, or else the Parquet files with pictures, judging by the first."""
     tars = [file for file in files if file.suffix.lower() == ".tar"]
     with suppress(PhotoError):
         if tars and any(header.name.endswith(".json") for _, header in tar_members(tars[0])):
@@ -167,7 +160,7 @@ def _tar_shard(path: Path, wanted: str | None, columns: _Columns) -> _Shard:
         name = label_of(header.name)
         stem = name.partition(".")[0]
         key = f"{header.name.removeprefix('./').rpartition('/')[0]}/{stem}".lstrip("/")
-        if stem and is_media_name(name) and count_media(name)[0]:
+        if stem and kind_by_name(name) is FileKind.PHOTO:
             pictures[key].append(f"{path.name}/{header.offset}/{name}")
         elif stem and name.lower().endswith(".json") and header.size <= _MOST_FIELD_BYTES:
             if key in fields and name != f"{stem}.json":
@@ -265,8 +258,6 @@ def open_rows(rows: Any, columns: _Columns, bad_rows: list[str] | None) -> Datas
 
 
 def _is_picture(cell: object) -> bool:
-    from PIL import Image
-
     if isinstance(cell, bytes):
         return format_of(cell) is not None
     return isinstance(cell, Image.Image) or (isinstance(cell, Mapping) and "bytes" in cell)
@@ -274,8 +265,6 @@ def _is_picture(cell: object) -> bool:
 
 def _save(picture: Any, path: Path) -> None:
     """Write a cell's picture to `path`. An empty or unreadable cell leaves the file missing."""
-    from PIL import Image, ImageOps
-
     if isinstance(picture, Mapping):
         picture = picture.get("bytes") or picture.get("path")
     with suppress(OSError, TypeError), replacing(path) as scratch:
@@ -306,14 +295,11 @@ class HubRepo:
         self._root = Path()
 
     def download(self, split: str | None) -> Path:
-        """Get one split's tables and archives. Returns the local path of the address."""
+        """Get one split's tables and archives, and return the address's local path."""
         is_file = self._inner in self._names
         folder = self._inner.rpartition("/")[0] if is_file else self._inner
-        below = {
-            n: n[len(folder) :]
-            for n in self._names
-            if f"/{n}".startswith(f"/{folder}/") or not folder
-        }
+        prefix = f"{folder}/" if folder else ""
+        below = {name: name[len(folder) :] for name in self._names if name.startswith(prefix)}
         data = [self._inner] if is_file else [n for n in below if is_data_name(Path(n).name)]
         # Without a table, the positions are in the photos.
         data = data or list(filter(is_media_name, below))
@@ -322,7 +308,7 @@ class HubRepo:
         chosen = (split or "").lower()
         if splits := {split_in(below[name]) for name in data} - {""}:
             chosen = choose_split(splits, split, self._address)
-        beside = [name for name in below if name.lower().endswith((*ARCHIVE_SUFFIXES, ".json"))]
+        beside = [name for name in below if name.lower().endswith((".zip", ".tar", ".json"))]
         if self._inner.endswith(".tar"):
             beside = []
         wanted = [name for name in {*data, *beside} if split_in(below[name]) in ("", chosen)]
@@ -330,7 +316,7 @@ class HubRepo:
         return self._root / self._inner
 
     def dataset(self, local: Dataset) -> Dataset:
-        """The dataset that `download` gave, with its loose pictures got as they are needed."""
+        """Make a downloaded dataset get its loose pictures as they are needed."""
         prefix = "".join(f"{part}/" for part in local.folder.relative_to(self._root).parts)
         images = [n for n in self._names if n.startswith(prefix) and is_media_name(n)]
         index = ImageIndex(((n[len(prefix) :], n) for n in images), names_of(local.samples))

@@ -6,16 +6,10 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any, ClassVar
 
-from geotell.datasets.image_files import (
-    ImageIndex,
-    archived_beside,
-    as_spelt,
-    file_of,
-    images_beside,
-    names_in,
-    read_picture,
-)
+from geotell.datasets import image_files
+from geotell.datasets.image_files import ImageIndex, file_of, names_in, read_picture
 from geotell.geo.point import Point
+from geotell.media.finding import is_media_name
 
 
 @dataclass(frozen=True, slots=True)
@@ -53,23 +47,23 @@ class Dataset:
     """False if they lie in a cache, where a manifest must not point."""
 
     def path_of(self, sample: Sample) -> Path:
-        """Where the sample's file is, or should be. The first, if it has several."""
+        """Return where the sample's file is, or should be. Of several, the first."""
         return self.paths_of(sample)[0]
 
     def paths_of(self, sample: Sample) -> list[Path]:
-        """Each photo or video that the sample's `file` names. It may be inside an archive."""
+        """Find each photo or video that the sample's `file` names. It may be inside an archive."""
         cell = sample.file or sample.id
         names = names_in(cell)
         if names != [cell] and (whole := self._find(cell)):
             return [whole]
-        return [self._find(name) or as_spelt(self.folder, name) for name in names]
+        return [self._find(name) or self._as_spelt(name) for name in names]
 
     def read(self, sample: Sample) -> bytes:
-        """The bytes of the sample's first photo, wherever it is kept. Raises `PhotoError`."""
+        """Read the sample's first photo, wherever it is kept. Raises `PhotoError`."""
         return read_picture(self.path_of(sample))
 
     def for_run(self, samples: Sequence[Sample], run_folder: Path) -> "Dataset":
-        """The dataset, with these samples' pictures where the run can find them again later."""
+        """Return the dataset, with these samples' pictures where a run can find them later."""
         return self
 
     @cached_property
@@ -77,21 +71,25 @@ class Dataset:
         """What the samples' files are relative to."""
         return self.source if self.source.is_dir() else self.source.parent
 
+    def _as_spelt(self, name: str) -> Path:
+        return self.folder / name.replace("\\", "/")  # The table may be from Windows.
+
     def _find(self, name: str) -> Path | None:
         if self.folder == self.source:
             return path if file_of(path := self.folder / name) else None
-        if file_of(path := as_spelt(self.folder, name)):
+        if file_of(path := self._as_spelt(name)):
             return path
         found = self._loose.find(name) or self._archived.find(name)
         return self.folder / found if found else None
 
     @cached_property
     def _loose(self) -> ImageIndex:
-        return ImageIndex(images_beside(self.source), names_of(self.samples))
+        images = filter(is_media_name, image_files.files_beside(self.source))
+        return ImageIndex(((name, name) for name in images), names_of(self.samples))
 
     @cached_property
     def _archived(self) -> ImageIndex:
-        return ImageIndex(archived_beside(self.source), names_of(self.samples))
+        return ImageIndex(image_files.archived_beside(self.source), names_of(self.samples))
 
 
 def names_of(samples: Sequence[Sample]) -> Iterator[str]:

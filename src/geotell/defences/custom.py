@@ -10,9 +10,10 @@ from typing import Any, Protocol, runtime_checkable
 
 from PIL import Image
 
-from geotell.datasets.image_files import is_media_name, names_in
+from geotell.datasets.image_files import names_in
 from geotell.datasets.sample import Sample
 from geotell.defences.built_in import BuiltInDefence, is_built_in, parse_defences
+from geotell.media.finding import is_media_name
 from geotell.support.errors import InputError, PhotoError
 
 _FILES = "files:"

@@ -30,7 +30,7 @@ def worker_count() -> int:
 
 @contextmanager
 def room_for(data: bytes) -> Iterator[None]:
-    """Very large pictures take turns."""
+    """Make very large pictures take turns, to save memory."""
     if pixel_count(data) < _MANY_PIXELS:
         yield
     else:

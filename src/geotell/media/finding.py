@@ -1,17 +1,24 @@
-"""Walks files and folders, and sorts still images from everything else."""
+"""Walk files and folders, and tell photos and videos from everything else."""
 
 import os
-from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from enum import StrEnum
+from itertools import chain
 from pathlib import Path
 
 from geotell.media.photo.formats import SUFFIXES, format_of
 from geotell.media.video.formats import HEAD_BYTES, VIDEO_SUFFIXES, container_of
 from geotell.support.errors import InputError
 
+_HOUSEKEEPING = {".DS_Store", "Thumbs.db", "desktop.ini", ".git", "__MACOSX", "@eaDir"}
+_RAW_SUFFIXES = (
+    ".dng .cr2 .cr3 .crw .nef .nrw .arw .sr2 .srf .raf .orf .rw2 .rwl .pef .srw "
+    ".x3f .3fr .iiq .erf .kdc .dcr .mos .mef .mrw .gpr .raw"
+)
 
-class OtherKind(StrEnum):
+
+class FileKind(StrEnum):
+    PHOTO = "a photo"
     VIDEO = "a video"
     RAW = "a RAW file"
     SIDECAR = "a sidecar file"
@@ -20,37 +27,14 @@ class OtherKind(StrEnum):
     UNKNOWN = "not a photo"
 
 
-@dataclass(frozen=True, slots=True)
-class OtherFile:
-    path: Path
-    kind: OtherKind
-
-
-@dataclass(frozen=True)
-class Found:
-    """The files that a walk found, in the order of the paths given, and then by name."""
-
-    stills: list[Path]
-    others: list[OtherFile]
-
-    @property
-    def videos(self) -> list[Path]:
-        """They are among `others`."""
-        return [other.path for other in self.others if other.kind is OtherKind.VIDEO]
-
-
-_OTHER_SUFFIXES = {
-    OtherKind.VIDEO: " ".join(map(" ".join, VIDEO_SUFFIXES.values())),
-    OtherKind.RAW: ".dng .cr2 .cr3 .crw .nef .nrw .arw .sr2 .srf .raf .orf .rw2 .rwl .pef .srw "
-    ".x3f .3fr .iiq .erf .kdc .dcr .mos .mef .mrw .gpr .raw",
-    OtherKind.SIDECAR: ".xmp .aae .json .srt",
-    OtherKind.IMAGE: ".jxl .jp2 .psd .svg .pdf .exr",
-}
+MEDIA = (FileKind.PHOTO, FileKind.VIDEO)
 _KIND_OF_SUFFIX = {
-    suffix: kind for kind, suffixes in _OTHER_SUFFIXES.items() for suffix in suffixes.split()
+    **dict.fromkeys(chain(*SUFFIXES.values()), FileKind.PHOTO),
+    **dict.fromkeys(chain(*VIDEO_SUFFIXES.values()), FileKind.VIDEO),
+    **dict.fromkeys(_RAW_SUFFIXES.split(), FileKind.RAW),
+    **dict.fromkeys((".xmp", ".aae", ".json", ".srt"), FileKind.SIDECAR),
+    **dict.fromkeys((".jxl", ".jp2", ".psd", ".svg", ".pdf", ".exr"), FileKind.IMAGE),
 }
-_STILL_SUFFIXES = {suffix for suffixes in SUFFIXES.values() for suffix in suffixes}
-_HOUSEKEEPING = {".DS_Store", "Thumbs.db", "desktop.ini", ".git", "__MACOSX", "@eaDir"}
 
 
 def as_paths(paths: Path | str | Iterable[Path | str]) -> list[Path]:
@@ -61,44 +45,58 @@ def as_paths(paths: Path | str | Iterable[Path | str]) -> list[Path]:
         raise InputError("Name the files and folders by a path, or a list of paths.") from None
 
 
-def find_photos(paths: Iterable[Path], *, outside: Path | None = None) -> Found:
-    """List each file once, following links. The walk does not enter the folder `outside`."""
-    found = Found([], [])
+def find_files(paths: Iterable[Path], *, outside: Path | None = None) -> dict[Path, FileKind]:
+    """Find each file once, in the order of the paths and then by name.
+
+    The walk follows links, and does not enter the folder `outside`.
+    """
+    found = {}
     seen: set[Path] = set()
-    barred = outside.resolve() if outside else None
     for given in paths:
         if not os.path.lexists(given):
             raise InputError(f"{given} does not exist")
-        for path in _walk(given, Path(os.path.realpath(given)), seen, barred):
-            if kind := other_kind(path):
-                found.others.append(OtherFile(path, kind))
-            else:
-                found.stills.append(path)
+        real = Path(os.path.realpath(given))
+        for path in _walk(given, real, seen, outside and outside.resolve()):
+            found[path] = kind_of(path)
     return found
 
 
-def is_media_name(path: Path) -> bool:
-    suffix = path.suffix.lower()
-    return suffix in _STILL_SUFFIXES or _KIND_OF_SUFFIX.get(suffix) is OtherKind.VIDEO
+def photos_and_videos(found: Mapping[Path, FileKind]) -> list[list[Path]]:
+    """Return the list of the photos, and that of the videos."""
+    return [[path for path in found if found[path] is kind] for kind in MEDIA]
 
 
-def other_kind(path: Path) -> OtherKind | None:
-    """Say what a file is, or return None for a still image, by its suffix or else its bytes."""
-    suffix = path.suffix.lower()
+def kind_by_name(name: Path | str) -> FileKind | None:
+    _, dot, suffix = str(name).lower().rpartition(".")
+    return _KIND_OF_SUFFIX.get(dot + suffix)
+
+
+def is_media_name(name: Path | str) -> bool:
+    return kind_by_name(name) in MEDIA
+
+
+def kind_of(path: Path) -> FileKind:
+    """Tell what a file is, by its suffix or else by its first bytes."""
     try:
         if not path.is_file():
-            return OtherKind.UNREADABLE
-        if suffix in _STILL_SUFFIXES:
-            return None
-        if suffix in _KIND_OF_SUFFIX:
-            return _KIND_OF_SUFFIX[suffix]
+            return FileKind.UNREADABLE
+        if kind := kind_by_name(path.suffix):
+            return kind
         with path.open("rb") as file:
             head = file.read(HEAD_BYTES)
     except OSError:
-        return OtherKind.UNREADABLE
+        return FileKind.UNREADABLE
     if container_of(head):
-        return OtherKind.VIDEO
-    return None if format_of(head) else OtherKind.UNKNOWN
+        return FileKind.VIDEO
+    return FileKind.PHOTO if format_of(head) else FileKind.UNKNOWN
+
+
+def path_below(photo: Path, folders: Sequence[Path]) -> Path:
+    """Return a file's path within the first of the folders that holds it, or else its name."""
+    for folder in folders:
+        if photo.is_relative_to(folder) and ".." not in (below := photo.relative_to(folder)).parts:
+            return below
+    return Path(photo.name)
 
 
 def _walk(path: Path, real: Path, seen: set[Path], barred: Path | None) -> Iterator[Path]:
@@ -114,10 +112,3 @@ def _walk(path: Path, real: Path, seen: set[Path], barred: Path | None) -> Itera
         target = Path(os.path.realpath(entry)) if entry.is_symlink() else real / entry.name
         if entry.name not in _HOUSEKEEPING and not entry.name.startswith("._") and target != barred:
             yield from _walk(path / entry.name, target, seen, barred)
-
-
-def path_below(photo: Path, folders: Sequence[Path]) -> Path:
-    for folder in folders:
-        if photo.is_relative_to(folder) and ".." not in (below := photo.relative_to(folder)).parts:
-            return below
-    return Path(photo.name)

@@ -28,7 +28,7 @@ class ImageLimits:
         return replace(self, max_side=min(side, self.max_side or side))
 
     def among(self, count: int) -> "ImageLimits":
-        """The limits for each picture of a request that holds this many."""
+        """Return the limits for each picture of a request that holds this many."""
         limits = self
         if self.max_total_bytes:
             share = self.max_total_bytes // max(count, 1)
@@ -38,7 +38,7 @@ class ImageLimits:
         return limits
 
     def longest_side(self, width: int, height: int) -> int:
-        """That of the largest picture of this shape that fits, and is no larger than it."""
+        """Return the longer side of a picture of this size, once it is shrunk to fit."""
         short, long = sorted((width, height))
         side = min(long, self.max_side or long)
         if not (patch := self.patch_side):

@@ -1,4 +1,4 @@
-"""The one way by which pixels reach a model: upright, within its limits, and with nothing else."""
+"""Prepare a picture for a model: upright, within its limits, and with no metadata."""
 
 from dataclasses import replace
 from io import BytesIO
@@ -6,22 +6,15 @@ from pathlib import Path
 
 from PIL import Image
 
-from geotell.media.photo.decode import (
-    check_size,
-    flattened,
-    jpeg_of,
-    jpeg_orientation,
-    open_photo,
-    shrunk,
-)
+from geotell.media.photo.decode import flattened, jpeg_of, open_photo, shrunk
 from geotell.media.photo.formats import Format, read_photo, require_format
 from geotell.media.photo.jpeg import split_jpeg
+from geotell.media.photo.tags import orientation_in
 from geotell.media.picture import ImageLimits, Picture
 from geotell.support.errors import PhotoError
 
 NO_LIMITS = ImageLimits()
-PNG = "image/png"
-_JPEG = "image/jpeg"
+_PNG, _JPEG = "image/png", "image/jpeg"
 _QUALITIES = (92, 80)
 _LONGEST_JPEG_SIDE = 65_500
 _SHORTEST_USEFUL_SIDE = 16
@@ -30,10 +23,10 @@ _SHORTEST_USEFUL_SIDE = 16
 def prepare(
     source: Path | bytes | Image.Image, limits: ImageLimits = NO_LIMITS, *, lossless: bool = False
 ) -> Picture:
-    """Within the limits, an upright JPEG and a lossless file keep their pixels exactly.
+    """Make a `Picture`, or raise a PhotoError for a broken or cut-off file.
 
-    An image is taken to be upright already, and keeps its pixels if it is called `lossless`.
-    A broken or cut-off file raises a PhotoError.
+    Within the limits, an upright JPEG and a lossless file keep their pixels exactly. An image is
+    taken to be upright already, and keeps its pixels if it is called `lossless`.
     """
     if isinstance(source, Image.Image):
         return (_as_png if lossless else _as_jpeg)(flattened(source), limits)
@@ -42,11 +35,10 @@ def prepare(
     if require_format(data) is Format.JPEG:
         parts = split_jpeg(data)
         frame = parts.frame()
-        check_size(frame.width, frame.height)
         short_side, long_side = sorted((frame.width, frame.height))
         if (side := limits.longest_side(frame.width, frame.height)) < long_side:
             at_least = short_side * side // long_side + 1
-        elif frame.is_ordinary and frame.channels in (1, 3) and jpeg_orientation(parts) == 1:
+        elif frame.is_ordinary and frame.channels in (1, 3) and orientation_in(parts.exif()) == 1:
             stripped = parts.stripped()
             if _fits(stripped, limits):
                 return Picture(stripped, _JPEG, frame.width, frame.height)
@@ -55,7 +47,7 @@ def prepare(
 
 
 def open_for_model(data: bytes, at_least: int | None = None) -> tuple[Image.Image, bool]:
-    """The upright RGB image, and whether its file is lossless."""
+    """Return the upright RGB image, and whether its file is lossless."""
     photo = open_photo(data, at_least)
     if photo.is_lossless:
         # Converting its colours to sRGB would change the pixels.
@@ -68,18 +60,18 @@ def _fits(data: bytes, limits: ImageLimits) -> bool:
 
 
 def _as_png(image: Image.Image, limits: ImageLimits) -> Picture:
-    """A JPEG only if no PNG fits."""
+    """Encode as a PNG, or as a JPEG if no PNG fits."""
     fitted = shrunk(image, limits.longest_side(*image.size))
     # The harder compression takes several times as long, and saves about a tenth.
     for effort in () if limits.jpeg_only else (1, 7):
         buffer = BytesIO()
         fitted.save(buffer, "PNG", compress_level=effort)
         if _fits(buffer.getvalue(), limits):
-            picture = Picture(buffer.getvalue(), PNG, *fitted.size)
+            picture = Picture(buffer.getvalue(), _PNG, *fitted.size)
             break
     else:
         picture = _as_jpeg(fitted, limits)
-    changes = ["sent as a JPEG"] if picture.media_type != PNG else []
+    changes = ["sent as a JPEG"] if picture.media_type != _PNG else []
     if (picture.width, picture.height) != image.size:
         changes.append(f"shrunk from {image.width} × {image.height}")
     return replace(picture, altered=", ".join(changes) or None)

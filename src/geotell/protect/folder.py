@@ -26,7 +26,7 @@ from geotell.masking import DETECTOR_VERSION
 from geotell.masking.edits import Action, BoxEdit
 from geotell.masking.options import Level
 from geotell.masking.regions import Region, box_area, overlap_area
-from geotell.media.finding import find_photos, is_media_name, path_below
+from geotell.media.finding import find_files, is_media_name, path_below
 from geotell.protect.options import ProtectOptions
 from geotell.protect.results import Copy, Protected
 from geotell.support.errors import InputError
@@ -52,7 +52,7 @@ class _Entry:
     is_nested: bool
     path: str
     content: str
-    """Hashes of the original's, so that it is known after an edit or after a move."""
+    """Hashes of the original's path and bytes, so that it is known after an edit or a move."""
     key: str
     """A hash of all that decides the copy."""
     level: Level
@@ -141,8 +141,7 @@ class CopyFolder:
             raise self._unknown_error()
         mine = {result.output for result in self.results.values()}.union(*self._earlier.values())
         if self._is_inside_input:
-            found = find_photos([self._out], outside=self._scratch.parent)
-            held = [*found.stills, *(other.path for other in found.others)]
+            held = list(find_files([self._out], outside=self._scratch.parent))
         else:
             held = [path for path in self._listing if not path.name.startswith(".")]
         rest = [path for path in held if path not in mine and os.path.lexists(path)]
@@ -171,7 +170,7 @@ class CopyFolder:
             stem = str(path.with_suffix("")).casefold()
             if stamped := entries.get(self._stamp(path, path)):
                 self._known[path] = stamped
-            elif is_media_name(path) and (
+            elif is_media_name(path.suffix) and (
                 (path.parent == self._out and _NEUTRAL.fullmatch(path.stem))
                 or {stem, re.sub(r"-\d$", "", stem)} & kept
             ):
@@ -318,7 +317,7 @@ class CopyFolder:
 
 
 class _Record:
-    """The table of originals and their copies. It only grows, and a copy's last row holds."""
+    """The table of originals and their copies. It only grows, and a copy's last row counts."""
 
     def __init__(self, path: Path) -> None:
         self._path = path

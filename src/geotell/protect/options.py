@@ -48,7 +48,7 @@ def format_named(value: object) -> Format | None:
 
 @checked
 class ProtectOptions(MaskOptions):
-    """Each is named as on the command line."""
+    """The options of `protect`, each named as on the command line."""
 
     backdrop: Annotated[AsGiven[Backdrop], BeforeValidator(_backdrop)] = NamedBackdrop.SOFT
     otherwise: Literal["text", "metadata"] | None = None

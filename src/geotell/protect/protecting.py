@@ -4,6 +4,7 @@ All three run the same `Job`, and differ only in where its copy goes.
 """
 
 import os
+import sys
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field, replace
@@ -15,13 +16,13 @@ from typing import TYPE_CHECKING, Any, BinaryIO
 from geotell.masking.edits import Action, BoxEdit, edits_by_photo
 from geotell.masking.options import Level
 from geotell.media.capacity import worker_count
-from geotell.media.finding import OtherKind, as_paths, find_photos, other_kind
-from geotell.media.photo.formats import MAX_FILE_BYTES, read_photo
+from geotell.media.finding import MEDIA, FileKind, as_paths, find_files, kind_of, photos_and_videos
+from geotell.media.photo.formats import MAX_FILE_BYTES, check_file_size, read_photo
 from geotell.media.video.formats import VIDEO_SUFFIXES, container_of
 from geotell.models.locator import Fault, LocalLocator
+from geotell.protect.copies import copy_photo
 from geotell.protect.folder import CopyFolder, holds, is_within
 from geotell.protect.options import ProtectOptions, format_named
-from geotell.protect.photo import copy_photo
 from geotell.protect.results import NoSubjectError, Protected
 from geotell.support.errors import InputError, PhotoError
 from geotell.support.files import replacing, scratch_folder
@@ -56,13 +57,51 @@ def protect(
     progress: Progress = silent,
     **options: Any,
 ) -> list[Protected]:
-    """Copy each photo and video into `out`, and return a result for every file that was met.
+    """Make `out` hold one current copy of each photo and video. Return a result for every file.
 
     `options` are the command's, such as `level="text"` or `crop=False`: see `ProtectOptions`.
     `model` is shown each original and its copy. A hosted model is sent both.
     """
-    (folder,) = as_paths([out])
-    return protect_files(as_paths(paths), folder, _options(options, model, progress), progress)
+    (out,), given, settings = as_paths([out]), as_paths(paths), _options(options, model, progress)
+    found = find_files(given, outside=out)
+    photos, videos = photos_and_videos(found)
+    for path in (*given, *photos, *videos):
+        if is_within(path, out):
+            raise InputError(f"{path} would be shared along with the copies. Choose another --out.")
+    if not found:
+        raise InputError(f"There are no photos or videos in {', '.join(map(str, given))}.")
+    for name, side_file in (("record", settings.record), ("mask", settings.save_mask)):
+        if side_file and is_within(side_file, out):
+            raise InputError(f"The {name} is private, so it cannot go among the copies in {out}.")
+    edits = _edits(settings, photos, videos)
+    with _writing_in(out, alone=True) as scratch:
+        folder = CopyFolder(out, scratch, given, settings, edits)
+        to_do = folder.plan(photos, videos)
+        progress(_TASK, len(folder.results), len(edits))
+        # The networks and a video's codec each spread themselves over the cores.
+        is_heavy = settings.level is Level.SUBJECT or bool(settings.hide)
+        is_heavy |= isinstance(settings.checker, LocalLocator)
+        jobs = [Job(path.absolute(), edits[path]) for path in to_do[0]]
+        clips = [
+            Job(path.absolute(), edits[path], video_target=scratch / f"video-{number}")
+            for number, path in enumerate(to_do[1])
+        ]
+        work = partial(_try_job, options=settings, progress=silent if settings.ray else progress)
+        as_given = {path.absolute(): path for path in edits}
+        for result in chain.from_iterable(
+            spread(work, batch, threads=threads, ray_address=settings.ray, wants_gpu=is_heavy)
+            for batch, threads in ((jobs, 1 if is_heavy else worker_count()), (clips, 1))
+            if batch
+        ):
+            folder.add(replace(result, path=as_given[result.path]))
+            progress(_TASK, len(folder.results), len(edits))
+        left_alone = folder.finish()
+    others = [
+        Protected(path, reason=f"it is {kind}")
+        for path, kind in found.items()
+        if kind not in MEDIA and not (settings.record and is_within(path, settings.record))
+    ]
+    return [*(folder.results[path] for path in edits), *others, *left_alone]
 
 
 def protect_bytes(
@@ -79,119 +118,26 @@ def protect_bytes(
     return run_job(Job(STREAM, _edits(settings, [STREAM])[STREAM], _bytes_of(photo)), settings)
 
 
-def protect_files(
-    given: Sequence[Path], out: Path, options: ProtectOptions, progress: Progress = silent
-) -> list[Protected]:
-    """Make `out` hold one current copy of each photo and video that is given."""
-    found = find_photos(given, outside=out)
-    originals = [*found.stills, *found.videos]
-    for path in (*given, *originals):
-        if is_within(path, out):
-            raise InputError(f"{path} would be shared along with the copies. Choose another --out.")
-    if not found.stills and not found.others:
-        raise InputError(f"There are no photos or videos in {', '.join(map(str, given))}.")
-    for name, side_file in (("record", options.record), ("mask", options.save_mask)):
-        if side_file and is_within(side_file, out):
-            raise InputError(f"The {name} is private, so it cannot go among the copies in {out}.")
-    edits = _edits(options, found.stills, found.videos)
-    with _writing_in(out, alone=True) as scratch:
-        folder = CopyFolder(out, scratch, given, options, edits)
-        photos, videos = folder.plan(found.stills, found.videos)
-        progress(_TASK, len(folder.results), len(originals))
-        # The networks and a video's codec each spread themselves over the cores.
-        is_heavy = options.level is Level.SUBJECT or bool(options.hide)
-        is_heavy |= isinstance(options.checker, LocalLocator)
-        jobs = [Job(path.absolute(), edits[path]) for path in photos]
-        clips = [
-            Job(path.absolute(), edits[path], video_target=scratch / f"video-{number}")
-            for number, path in enumerate(videos)
-        ]
-        work = partial(_try_job, options=options, progress=silent if options.ray else progress)
-        as_given = {path.absolute(): path for path in originals}
-        for result in chain.from_iterable(
-            spread(work, batch, threads=threads, ray_address=options.ray, wants_gpu=is_heavy)
-            for batch, threads in ((jobs, 1 if is_heavy else worker_count()), (clips, 1))
-            if batch
-        ):
-            folder.add(replace(result, path=as_given[result.path]))
-            progress(_TASK, len(folder.results), len(originals))
-        left_alone = folder.finish()
-    others = [
-        Protected(other.path, reason=f"it is {other.kind}")
-        for other in found.others
-        if other.kind is not OtherKind.VIDEO
-        and not (options.record and is_within(other.path, options.record))
-    ]
-    return [*(folder.results[path] for path in originals), *others, *left_alone]
-
-
 def protect_to(
-    source: Path | BinaryIO,
-    target: Path | BinaryIO,
-    options: ProtectOptions,
-    progress: Progress = silent,
+    source: Path, target: Path, options: ProtectOptions, progress: Progress = silent
 ) -> Protected:
-    """Write one copy. A photo takes the format that the target's name says."""
-    path = source if isinstance(source, Path) else STREAM
-    if isinstance(source, Path) and (source.is_dir() or not source.exists()):
+    """Write one copy, a photo in the format of the target's name. Either path may be `STREAM`."""
+    if source != STREAM and (source.is_dir() or not source.exists()):
         problem = "is a folder. For many files, use --out" if source.exists() else "does not exist"
         raise InputError(f"{source} {problem}.")
-    is_video = isinstance(source, Path) and other_kind(source) is OtherKind.VIDEO
-    edits = _edits(options, *(([], [path]) if is_video else ([path], [])))[path]
+    is_video = source != STREAM and kind_of(source) is FileKind.VIDEO
+    edits = _edits(options, *(([], [source]) if is_video else ([source], [])))[source]
     try:
-        job = Job(path, edits, None if isinstance(source, Path) else _bytes_of(source))
-        if isinstance(target, Path):
+        job = Job(source, edits, _bytes_of(sys.stdin.buffer) if source == STREAM else None)
+        if target != STREAM:
             return _to_file(job, is_video, target, options, progress)
         if is_video:
             raise InputError("A video cannot go to standard output. Name a file after --to.")
-        target.write((result := run_job(job, options)).data)
-        target.flush()
+        sys.stdout.buffer.write((result := run_job(job, options)).data)
+        sys.stdout.buffer.flush()
     except (PhotoError, Fault, OSError) as error:
-        return Protected.failed(path, error)
+        return Protected.failed(source, error)
     return replace(result, output=STREAM)
-
-
-def run_job(job: Job, options: ProtectOptions, progress: Progress = silent) -> Protected:
-    """Make one checked copy, and show it to the options' model. Raises a `PhotoError`."""
-    if job.video_target is None and job.data is None:
-        job = replace(job, data=read_photo(job.path))
-    try:
-        if job.video_target:
-            from geotell.protect.video import protect_video
-
-            target, edits = job.video_target, job.edits
-            copy = protect_video(job.path, target, options, edits=edits, progress=progress)
-        else:
-            copy = copy_photo(job.data or b"", options, job.edits)
-    except NoSubjectError:
-        if (fallback := options.fallback()) is None:
-            raise
-        # The scene now stays, so whatever was to be removed is masked.
-        edits = [
-            replace(edit, action=Action.ADD) if edit.action is Action.REMOVE else edit
-            for edit in job.edits
-            if options.hide or edit.action is not Action.KEEP
-        ]
-        return run_job(replace(job, edits=edits), fallback, progress)
-    if options.save_mask and copy.outline:
-        with replacing(options.save_mask) as scratch:
-            copy.outline.save(scratch, "PNG")
-            _check_free(options.save_mask, scratch, options)
-    if options.checker is None:
-        return Protected(job.path, copy, options.level)
-    from geotell.audit.auditing import ask_before_and_after
-
-    before, after = ask_before_and_after(
-        options.checker, job.path, job.data, copy.content, options.at
-    )
-    return Protected(job.path, copy, options.level, before=before, after=after)
-
-
-def _try_job(job: Job, options: ProtectOptions, progress: Progress) -> Protected:
-    try:
-        return run_job(job, options, progress)
-    except (PhotoError, Fault, OSError) as error:
-        return Protected.failed(job.path, error)
 
 
 def _to_file(
@@ -217,6 +163,47 @@ def _to_file(
         _check_free(target, finished, options)
         finished.replace(target)
     return result.moved_to(target)
+
+
+def run_job(job: Job, options: ProtectOptions, progress: Progress = silent) -> Protected:
+    """Make one checked copy, and show it to the options' model. Raises a `PhotoError`."""
+    original = job.path if job.data is None else job.data
+    try:
+        if job.video_target:
+            from geotell.protect.video import protect_video
+
+            target, edits = job.video_target, job.edits
+            copy = protect_video(job.path, target, options, edits=edits, progress=progress)
+        else:
+            copy = copy_photo(original := read_photo(original), options, job.edits)
+    except NoSubjectError:
+        if (fallback := options.fallback()) is None:
+            raise
+        # The scene now stays, so whatever was to be removed is masked.
+        edits = [
+            replace(edit, action=Action.ADD) if edit.action is Action.REMOVE else edit
+            for edit in job.edits
+            if options.hide or edit.action is not Action.KEEP
+        ]
+        return run_job(replace(job, edits=edits), fallback, progress)
+    if options.save_mask and copy.outline:
+        with replacing(options.save_mask) as scratch:
+            copy.outline.save(scratch, "PNG")
+            _check_free(options.save_mask, scratch, options)
+    if options.checker is None:
+        return Protected(job.path, copy, options.level)
+    from geotell.audit.auditing import ask_before_and_after
+
+    versions = original, copy.content
+    before, after = ask_before_and_after(options.checker, job.path, versions, options.at)
+    return Protected(job.path, copy, options.level, before=before, after=after)
+
+
+def _try_job(job: Job, options: ProtectOptions, progress: Progress) -> Protected:
+    try:
+        return run_job(job, options, progress)
+    except (PhotoError, Fault, OSError) as error:
+        return Protected.failed(job.path, error)
 
 
 @contextmanager
@@ -283,8 +270,7 @@ def _bytes_of(photo: bytes | bytearray | memoryview | BinaryIO) -> bytes:
         raise InputError(
             "Give a photo's bytes, or a file opened in binary mode. For a path, use `protect`."
         )
-    if len(data) > MAX_FILE_BYTES:
-        raise PhotoError(f"the file is over the limit of {MAX_FILE_BYTES // 2**30} GB")
+    check_file_size(len(data))
     if container_of(bytes(data[:1024])):
         raise PhotoError("it is a video, which must be given by its path")
     return bytes(data)

@@ -30,7 +30,7 @@ class Copy:
     """A new photo or video that has been read again and found clean."""
 
     content: bytes | Path = field(repr=False)
-    """Once it is written, its path, so that thousands of copies do not fill the memory."""
+    """Its bytes or, once it is written, its path, so that many copies do not fill the memory."""
     format: Format | Container
     size: tuple[int, int]
     regions: Sequence[Region] = ()

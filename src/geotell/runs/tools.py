@@ -209,7 +209,7 @@ def _number(call: ToolCall, name: str) -> float:
 def check_imagery(source: str) -> None:
     """Refuse a source that lacks its key, is not openly licensed, or does not open."""
     from geotell.datasets.imagery.base import SourceName
-    from geotell.datasets.imagery.services import Access, open_source
+    from geotell.datasets.imagery.sources import Access, open_source
 
     if source == SourceName.GOOGLE:
         raise InputError("--imagery takes openly licensed pictures only, so not Google's.")

@@ -10,29 +10,19 @@ from io import BytesIO
 from PIL import Image
 
 from geotell.masking.edits import Action, BoxEdit
-from geotell.masking.options import Backdrop, Level, MaskOptions
+from geotell.masking.options import Level, MaskOptions
 from geotell.masking.pipeline import edit, finders_of, paint, read_backdrop, window_of
 from geotell.masking.regions import Region, Regions
 from geotell.masking.subject.mending import things_to_choose
 from geotell.media.capacity import room_for
 from geotell.media.photo.decode import Photo, open_photo, shrunk
-from geotell.protect.copies import make_copy
+from geotell.protect.copies import find_regions, make_copy, open_for
 from geotell.protect.options import ProtectOptions
-from geotell.protect.photo import find_regions, open_for
 from geotell.protect.protecting import Job, run_job
-from geotell.protect.results import Copy
 from geotell.support.errors import InputError
 from geotell.support.progress import Progress
-from geotell.web.files import (
-    PREVIEW_SIDE,
-    OpenFile,
-    OpenFiles,
-    PageCopy,
-    ScratchFile,
-    middle_frame,
-)
+from geotell.web.files import PREVIEW_SIDE, OpenFile, OpenFiles, PageCopy, ScratchFile, Settings
 from geotell.web.jobs import Json
-from geotell.web.settings import Settings
 
 _ADVICE_ON_FLAGS = re.compile(r"[;.] [^;.]*--.*")
 _DRAFT_SIDE = 1000
@@ -83,6 +73,8 @@ class _Editor:
 
 
 class Copier:
+    """Makes drafts and copies, and remembers the last few photos' editors."""
+
     def __init__(self, files: OpenFiles) -> None:
         self._files = files
         self._editors: dict[tuple[str, bool], _Editor] = {}
@@ -115,55 +107,55 @@ class Copier:
 
     def copy(self, file: OpenFile, settings: Settings, purpose: str, progress: Progress) -> Json:
         """Make a checked copy, which replaces the last one that was made for this purpose."""
-        copy = next((c for c in tuple(file.copies.values()) if c.settings == settings), None)
-        if copy is None and isinstance(file.content, ScratchFile):
-            copy = self._video_copy(file, file.content, settings, progress)
-        elif copy is None:
-            copy = self._photo_copy(file, settings, progress)
+        same = (copy for copy in tuple(file.copies.values()) if copy.settings == settings)
+        copy = next(same, None) or self._new_copy(file, settings, progress)
         progress("Done", 1, 1)  # Cancelled work ends here, before it can replace a newer copy.
         file.copies[purpose] = copy
         return {"key": copy.key} | copy.facts
 
-    def _photo_copy(self, file: OpenFile, settings: Settings, progress: Progress) -> PageCopy:
-        assert isinstance(file.content, bytes)
-        options, editor = self._options(settings), self._editor(file, settings)
-        regions = editor.masked(editor.found(settings, options, progress), settings, options)
-        progress("Painting it, saving it and reading it again", 0, None)
-        with room_for(file.content):
-            copy = make_copy(file.content, regions, options, editor.photo)
-            written = open_photo(copy.data, PREVIEW_SIDE)
-        picture = written.as_seen()
-        if written.alpha:
-            picture = Image.merge("RGBA", (*picture.split(), written.alpha))
-        facts = _facts(copy, _data_url(shrunk(picture, PREVIEW_SIDE))) | {"window": copy.window}
-        return PageCopy(settings, copy.data, copy.suffix, copy.media_type, facts)
-
-    def _video_copy(
-        self, file: OpenFile, video: ScratchFile, settings: Settings, progress: Progress
-    ) -> PageCopy:
-        boxes = [BoxEdit(Action.ADD, Region("user", polygon).box) for polygon in settings.added]
-        target, options = ScratchFile(self._files.folder), self._options(settings)
-        copy = run_job(Job(video.path, boxes, video_target=target.path), options, progress).copy
-        assert copy
-        facts = _facts(copy, _data_url(Image.open(BytesIO(middle_frame(target, file.audit)))))
-        return PageCopy(settings, target, copy.suffix, copy.media_type, facts)
+    def _new_copy(self, file: OpenFile, settings: Settings, progress: Progress) -> PageCopy:
+        options, video = self._options(settings), None
+        if isinstance(file.content, ScratchFile):
+            boxes = [BoxEdit(Action.ADD, Region("user", polygon).box) for polygon in settings.added]
+            video = ScratchFile(self._files.folder)
+            job = Job(file.content.path, boxes, video_target=video.path)
+            copy = run_job(job, options, progress).copy
+            assert copy
+            picture = video.frame_at((file.audit.seconds or 0) / 2)
+        else:
+            editor = self._editor(file, settings)
+            regions = editor.masked(editor.found(settings, options, progress), settings, options)
+            progress("Painting it, saving it and reading it again", 0, None)
+            with room_for(file.content):
+                copy = make_copy(file.content, regions, options, editor.photo)
+                written = open_photo(copy.data, PREVIEW_SIDE)
+            picture = written.as_seen()
+            if written.alpha:
+                picture = Image.merge("RGBA", (*picture.split(), written.alpha))
+        facts = {
+            "picture": _data_url(shrunk(picture, PREVIEW_SIDE)),
+            "window": copy.window,
+            "keptShare": copy.kept_share,
+            "maskCount": len(copy.regions),
+            "maskedShare": copy.masked_share,
+            "notes": [_ADVICE_ON_FLAGS.sub("", note) for note in copy.notes],
+        }
+        return PageCopy(settings, replace(copy, outline=None), facts, video)
 
     def _options(self, settings: Settings) -> ProtectOptions:
+        backdrop = read_backdrop(settings.backdrop)
+        if settings.picture is not None:
+            if not (data := self._files.backdrops.get(settings.picture)):
+                raise InputError("The backdrop did not arrive. Choose its picture again.")
+            backdrop = self._picture(data)
         return ProtectOptions(
             level=settings.level,
             style=settings.style,
-            backdrop=self._backdrop(settings),
+            backdrop=backdrop,
             crop=settings.crop,
             mute=not settings.sound,
             keep_sound=settings.sound,
         )
-
-    def _backdrop(self, settings: Settings) -> Backdrop:
-        if settings.picture is None:
-            return read_backdrop(settings.backdrop)
-        if data := self._files.backdrops.get(settings.picture):
-            return self._picture(data)
-        raise InputError("The backdrop did not arrive. Choose its picture again.")
 
     def _editor(self, file: OpenFile, settings: Settings) -> _Editor:
         if not isinstance(file.content, bytes):
@@ -175,16 +167,6 @@ class Copier:
                 editor = _Editor(file, open_for(file.content, MaskOptions(level=settings.level)))
             self._editors = dict([*self._editors.items(), (of, editor)][-_PHOTOS_REMEMBERED:])
         return editor
-
-
-def _facts(copy: Copy, picture: str) -> Json:
-    return {
-        "picture": picture,
-        "keptShare": copy.kept_share,
-        "maskCount": len(copy.regions),
-        "maskedShare": copy.masked_share,
-        "notes": [_ADVICE_ON_FLAGS.sub("", note) for note in copy.notes],
-    }
 
 
 def _data_url(image: Image.Image, kind: str = "JPEG") -> str:

@@ -1,36 +1,94 @@
-"""The photos and videos that the page has open, their copies, and the list of downloads."""
+"""What the page holds: its photos and videos, their settings and copies, and the downloads."""
 
 import secrets
 import shutil
 import threading
 import weakref
-from collections.abc import AsyncIterator, Iterator
+from collections.abc import AsyncIterator, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, field
-from io import BytesIO
+from dataclasses import asdict, dataclass, field
 from itertools import count
 from pathlib import Path
-from typing import BinaryIO
+from typing import Annotated, Literal
 
 import anyio
+from PIL import Image
+from pydantic import Field
 
-from geotell.audit.auditing import PhotoAudit, audit_photo
-from geotell.audit.findings import Kind, worst_first
-from geotell.audit.sidecars import name_findings
-from geotell.geo.point import Point
-from geotell.masking.pipeline import finders_of
+from geotell.audit.auditing import PhotoAudit, audit_content
+from geotell.audit.findings import Kind
+from geotell.audit.words import findings_in_words
+from geotell.masking.edits import Action, BoxEdit, Click, RegionEdit, Stroke
+from geotell.masking.options import Level, MaskStyle
+from geotell.masking.pipeline import Finder, finders_of
 from geotell.masking.regions import Region
+from geotell.masking.subject.mending import Mend
 from geotell.masking.subject.models import Detection
 from geotell.media.capacity import room_for
 from geotell.media.photo.decode import open_photo, thumbnail_jpeg
+from geotell.protect.results import Copy
+from geotell.support.checking import checked
 from geotell.support.errors import InputError, PhotoError
 from geotell.support.progress import Progress
 from geotell.web.jobs import Json
-from geotell.web.settings import Saved, Settings
+
+_Pixel = Annotated[float, Field(ge=-1e6, le=1e6)]
+_Point = tuple[_Pixel, _Pixel]
+_Polygon = Annotated[tuple[_Point, ...], Field(min_length=3)]
 
 MAX_UPLOAD_BYTES = 200 * 10**6
 MAX_HELD_BYTES = 10**9
 PREVIEW_SIDE = 2000
+
+
+@checked
+class Gesture:
+    """One use of the Keep or the Remove tool, in the pixels of the upright picture."""
+
+    action: Literal["keep", "remove"]
+    shape: Literal["click", "stroke", "box"]
+    points: Annotated[tuple[_Point, ...], Field(min_length=1)]
+    radius: Annotated[float, Field(gt=0, le=5000)] = 1
+
+    def as_edit(self) -> Mend:
+        action = Action(self.action)
+        if self.shape == "box":
+            return BoxEdit(action, (*self.points[0], *self.points[-1]))
+        if self.shape == "stroke":
+            return Stroke(action, self.points, self.radius)
+        return Click(action, self.points[0])
+
+
+@checked
+class Settings:
+    """All that a copy depends on. Equal settings give the same copy of a file."""
+
+    level: Level = Level.SUBJECT
+    style: MaskStyle = MaskStyle.BLEND
+    backdrop: Annotated[str, Field(pattern="^(soft|studio|transparent|#[0-9a-f]{6})$")] = "soft"
+    picture: str | None = None
+    """The key of an uploaded backdrop, which takes the place of `backdrop`."""
+    crop: bool = True
+    sound: bool = False
+    gestures: tuple[Gesture, ...] = ()
+    dropped: tuple[_Polygon, ...] = ()
+    """The masks that were found, and that the user deleted or changed."""
+    added: tuple[_Polygon, ...] = ()
+    """The masks that the user drew or changed. Each is painted whole, at every level."""
+
+    def mask_edits(self) -> list[RegionEdit]:
+        return [
+            *(RegionEdit(Action.DROP, Region("user", polygon)) for polygon in self.dropped),
+            *(RegionEdit(Action.ADD, Region("user", polygon)) for polygon in self.added),
+        ]
+
+
+@checked
+class Saved:
+    """What the page wants back after a reload. Only the page reads `state`."""
+
+    revision: int = 0
+    state: dict[str, object] = field(default_factory=dict)
 
 
 def _new_key() -> str:
@@ -43,6 +101,11 @@ class ScratchFile:
     def __init__(self, folder: Path) -> None:
         self.path = folder / _new_key()
         self.delete = weakref.finalize(self, self.path.unlink, missing_ok=True)
+
+    def frame_at(self, seconds: float) -> Image.Image:
+        from geotell.media.video.frames import stills_at
+
+        return stills_at(self.path, [seconds])[0].image
 
     @contextmanager
     def deleted_on_failure(self) -> Iterator[None]:
@@ -58,15 +121,10 @@ class PageCopy:
     """A checked copy. Each has its own key, so a download is never of other settings."""
 
     settings: Settings
-    content: bytes | ScratchFile
-    suffix: str
-    media_type: str
+    copy: Copy
     facts: Json
+    video: ScratchFile | None = None
     key: str = field(default_factory=_new_key)
-
-    def open(self) -> BinaryIO:
-        content = self.content
-        return BytesIO(content) if isinstance(content, bytes) else content.path.open("rb")
 
 
 @dataclass(eq=False)
@@ -94,7 +152,7 @@ class OpenFile:
             "name": self.label,
             "size": self.audit.size,
             "seconds": self.audit.seconds,
-            "position": point_json(self.audit.truth),
+            "position": self.audit.truth and asdict(self.audit.truth),
             "findings": [
                 found.to_json()
                 | {"label": found.kind.label, "minor": found.ranks_as is Kind.METADATA}
@@ -130,7 +188,7 @@ class OpenFiles:
             if not self._files:
                 self.backdrops.clear()
         # Work that is still ending may refer to them.
-        for content in [file.content, *(c.content for c in file.copies.values())] if file else []:
+        for content in [file.content, *(c.video for c in file.copies.values())] if file else []:
             if isinstance(content, ScratchFile):
                 content.delete()
 
@@ -146,7 +204,7 @@ class OpenFiles:
         file, copy = self.copy(key)
         file.copies["downloading"] = copy
         number = 1 + sum(other == file.key for other, _ in self.downloads)
-        name = file.stem + (f"-{number}" if number > 1 else "") + copy.suffix
+        name = file.stem + (f"-{number}" if number > 1 else "") + copy.copy.suffix
         row = {"file": file.key, "original": file.label, "name": name, "settings": copy.settings}
         return str(self.downloads.setdefault((file.key, copy.settings), row)["name"])
 
@@ -164,11 +222,8 @@ class OpenFiles:
         with room_for(data):
             photo = open_photo(data, every_frame=True)
             finders = list(finders_of(photo, read=True))
-            audit = audit_photo(data, name, finders=finders)
-            if audit.error:
-                raise PhotoError(audit.error)
-            preview = thumbnail_jpeg(finders[0].image, PREVIEW_SIDE)
-        file = OpenFile(data, audit, preview)
+            audit = _audit(data, name, finders, progress)
+            file = OpenFile(data, audit, thumbnail_jpeg(finders[0].image, PREVIEW_SIDE))
         # Over transparency, reading the text changes which masks are found.
         if not photo.alpha:
             file.detected = finders[0].text, finders[0].objects
@@ -177,25 +232,17 @@ class OpenFiles:
     async def receive_video(self, chunks: AsyncIterator[bytes], size: int) -> ScratchFile:
         if 2 * size > shutil.disk_usage(self.folder).free:
             raise InputError(f"the disk of {self.folder} has no room for it and its copy")
-        video = ScratchFile(self.folder)
-        with video.deleted_on_failure():
+        with (video := ScratchFile(self.folder)).deleted_on_failure():
             async with await anyio.open_file(video.path, "wb") as file:
                 async for chunk in chunks:
                     await file.write(chunk)
         return video
 
     def add_video(self, video: ScratchFile, name: str, progress: Progress) -> Json:
-        from geotell.audit.video import audit_video
-
         with video.deleted_on_failure():
-            found = audit_video(video.path, progress=progress)
-            if found.error:
-                raise PhotoError(found.error)
-            findings = worst_first([*found.findings, *name_findings(name)])
-            audit = PhotoAudit(
-                Path(name), findings, found.size, truth=found.position, seconds=found.seconds
-            )
-            return self._add(OpenFile(video, audit, middle_frame(video, audit)), "video", progress)
+            audit = _audit(video.path, name, (), progress)
+            preview = thumbnail_jpeg(video.frame_at((audit.seconds or 0) / 2), PREVIEW_SIDE)
+            return self._add(OpenFile(video, audit, preview), "video", progress)
 
     def _add(self, file: OpenFile, kind: str, progress: Progress) -> Json:
         progress("Done", 1, 1)  # Cancelled work ends here.
@@ -209,12 +256,11 @@ class OpenFiles:
         return file.to_json()
 
 
-def middle_frame(video: ScratchFile, audit: PhotoAudit) -> bytes:
-    from geotell.media.video.frames import stills_at
-
-    (still,) = stills_at(video.path, [(audit.seconds or 0) / 2])
-    return thumbnail_jpeg(still.image, PREVIEW_SIDE)
-
-
-def point_json(point: Point | None) -> Json | None:
-    return None if point is None else {"lat": point.lat, "lon": point.lon}
+def _audit(
+    content: bytes | Path, name: str, finders: Sequence[Finder], progress: Progress
+) -> PhotoAudit:
+    in_name = findings_in_words(name, "file name")
+    audit = audit_content(content, Path(name), in_name, finders, progress)
+    if audit.error:
+        raise PhotoError(audit.error)
+    return audit

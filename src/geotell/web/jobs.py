@@ -22,7 +22,7 @@ _log = logging.getLogger(__name__)
 
 
 class _Cancelled(BaseException):
-    """Not an Exception, so that no handler inside the work swallows it."""
+    """Ends abandoned work. It is no Exception, so that no handler inside the work swallows it."""
 
 
 def stream_job(work: Work, queue: threading.Semaphore | None = None) -> StreamingResponse:
@@ -59,7 +59,12 @@ async def _lines(work: Work, queue: threading.Semaphore) -> AsyncIterator[str]:
             while not queue.acquire(timeout=_SECONDS_BETWEEN_REPORTS):
                 progress("Waiting for earlier work to end", 0, None)
             try:
-                outcome = _outcome(work, progress)
+                outcome: Json = {"result": work(progress)}
+            except GeotellError as error:
+                outcome = {"error": str(error)}
+            except Exception as error:
+                _log.warning("A file could not be handled: %r", error)
+                outcome = {"error": "geotell met a fault of its own. The terminal says more."}
             finally:
                 queue.release()
             post(outcome)
@@ -67,20 +72,8 @@ async def _lines(work: Work, queue: threading.Semaphore) -> AsyncIterator[str]:
     # A daemon, so that Ctrl+C need not wait for a model's download.
     threading.Thread(target=run, name=_THREAD_NAME, daemon=True).start()
     try:
-        while True:
-            message = await messages.get()
+        while "progress" in (message := await messages.get()):
             yield json.dumps(message) + "\n"
-            if "progress" not in message:
-                return
+        yield json.dumps(message) + "\n"
     finally:
         abandoned.set()
-
-
-def _outcome(work: Work, progress: Progress) -> Json:
-    try:
-        return {"result": work(progress)}
-    except GeotellError as error:
-        return {"error": str(error)}
-    except Exception as error:
-        _log.warning("A file could not be handled: %r", error)
-        return {"error": "geotell met a fault of its own. The terminal says more."}

@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Sequence
+from dataclasses import asdict
 from threading import Lock, Semaphore
 
 from geotell.audit.guesses import load_model, read_guess, where_question
@@ -11,16 +12,27 @@ from geotell.media.prepare import prepare
 from geotell.messages import Question, Reply
 from geotell.models.locator import Fault, HostedLocator, LocalLocator
 from geotell.models.registry import Model
+from geotell.support.checking import checked
 from geotell.support.errors import InputError, require_extra
 from geotell.support.progress import Progress, silent
-from geotell.web.files import OpenFile, PageCopy, point_json
+from geotell.web.files import OpenFile, PageCopy
 from geotell.web.jobs import Json
-from geotell.web.settings import GuessRequest
 
 LOCAL_MODELS = "local", "local:large"
 
 _SECONDS_BETWEEN_REPORTS = 0.05
 _SECONDS_TO_HANG_UP = 1
+
+
+@checked
+class GuessRequest:
+    """A request to show a model an original and its copy."""
+
+    model: str
+    at: str = ""
+    """The true position as typed, in place of the file's own."""
+    agreed_to: str | None = None
+    """The host that the user agreed to send them to."""
 
 
 def describe_place(typed: str) -> Json:
@@ -53,15 +65,15 @@ class Models:
         return self._local_queue if isinstance(self.offered.get(name), LocalLocator) else None
 
     def ask(self, file: OpenFile, copy: PageCopy, asked: GuessRequest, progress: Progress) -> Json:
-        if not (isinstance(file.content, bytes) and isinstance(copy.content, bytes)):
+        if not isinstance(file.content, bytes):
             raise InputError("The page shows only photos to a model. Use `geotell audit -m`.")
         if (locator := self.offered.get(name := asked.model)) is None:
             raise InputError(f"To use {name}, start the page with: geotell ui -m {name}")
         if (host := locator.profile.destination) not in (None, asked.agreed_to):
             raise InputError(f"Nothing was sent to {host}: you have not agreed.")
         truth = read_place(asked.at) if asked.at.strip() else file.audit.truth
-        pictures = (prepare(data, locator.profile.limits) for data in (file.content, copy.content))
-        questions = [where_question(picture) for picture in pictures]
+        versions = file.content, copy.copy.data
+        questions = [where_question(prepare(data, locator.profile.limits)) for data in versions]
         if isinstance(locator, LocalLocator):
             self._progress = progress
             progress(f"Showing {name} the original and the copy", 0, None)
@@ -73,12 +85,12 @@ class Models:
                 self._sending.release()
         else:
             raise InputError("Nothing was sent: another photo is still waiting for its answer.")
-        guesses = (read_guess(name, reply, truth) for reply in replies)
         # Where the truth is unknown, a guess's point is only the centre of its city.
-        return {
-            when: guess.to_json() | {"words": guess.in_words(), "mapped": point_json(guess.point)}
-            for when, guess in zip(("before", "after"), guesses, strict=True)
-        }
+        before, after = (
+            one.to_json() | {"words": one.in_words(), "mapped": one.point and asdict(one.point)}
+            for one in (read_guess(name, reply, truth) for reply in replies)
+        )
+        return {"before": before, "after": after}
 
     def _report(self, task: str, done: int, total: int | None, note: str = "") -> None:
         self._progress(task, done, total, note)
@@ -87,7 +99,7 @@ class Models:
 async def _send_once(
     locator: HostedLocator, questions: Sequence[Question], progress: Progress
 ) -> list[Reply | Fault]:
-    """Send with no retry. It reports often, since it is a report that ends cancelled work."""
+    """Send with no retry. Progress is reported often, since cancelled work ends at a report."""
 
     async def ask(question: Question) -> Reply | Fault:
         try:

@@ -1,1 +1,1 @@
-"""Builds a dataset of street pictures, and gets its images again from a manifest."""
+"""Building a dataset of street pictures, and getting its images again from a manifest."""

@@ -2,7 +2,7 @@
 
 import hashlib
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import ExitStack, suppress
 from dataclasses import dataclass, replace
 from enum import StrEnum
@@ -10,9 +10,10 @@ from math import isfinite
 from pathlib import Path
 from typing import Any
 
+from geotell.datasets.builder.plan import Recipe
 from geotell.datasets.image_files import file_of
-from geotell.datasets.imagery.base import Capture, Gone, ServiceFault, Source, SourceName
-from geotell.datasets.imagery.services import USUAL_ACCESS, Access, open_source
+from geotell.datasets.imagery.base import Capture, Gone, ServiceFault, SourceName
+from geotell.datasets.imagery.sources import USUAL_ACCESS, Access, open_source
 from geotell.datasets.imagery.views import render
 from geotell.datasets.opening import open_dataset
 from geotell.datasets.sample import Dataset, Sample
@@ -43,12 +44,10 @@ def save_picture(path: Path, capture: Capture, files: Sequence[bytes], crop_bott
         scratch.write_bytes(jpeg)
 
 
-def provenance(
-    source: SourceName, capture: Capture, crop_bottom: int, source_sha256: str
-) -> dict[str, str]:
-    """The manifest's columns that credit a picture and let `dataset fetch` make it again."""
+def provenance(recipe: Recipe, capture: Capture, source_sha256: str) -> dict[str, str]:
+    """Return the manifest's columns that credit a picture and let `dataset fetch` make it again."""
     return {
-        "source": source.value,
+        "source": recipe.source.value,
         "source_id": capture.id,
         "sequence": capture.sequence,
         "author": capture.author,
@@ -57,7 +56,7 @@ def provenance(
         "url": capture.page,
         "layout": "strip" if capture.is_panorama else "flat",
         "heading": "" if capture.heading is None else repr(capture.heading),
-        "crop_bottom": str(crop_bottom),
+        "crop_bottom": str(recipe.crop_bottom),
         "source_sha256": source_sha256,
         "pitch": repr(capture.pitch) if capture.pitch else "",
         "roll": repr(capture.roll) if capture.roll else "",
@@ -79,17 +78,6 @@ class Fetched:
     detail: str = ""
 
 
-@dataclass(frozen=True, slots=True)
-class _Wanted:
-    sample: Sample
-    path: Path
-    source: SourceName
-    source_id: str
-    as_built: Mapping[str, Any]
-    """The fields of `Capture` that shaped the picture. The service may have changed them since."""
-    crop_bottom: int
-
-
 @checks_arguments
 def fetch_images(
     manifest: Path | str,
@@ -99,32 +87,40 @@ def fetch_images(
     columns: Mapping[str, str] | None = None,
     progress: CheckedProgress = silent,
 ) -> list[Fetched]:
-    """Fetches the images that are missing, and tells what became of each row.
+    """Fetch the images that are missing, and tell what became of each row.
 
     A picture that has changed or moved since the manifest was written is saved only with
     `keep_changed`. The manifest itself is never altered.
     """
     dataset = open_dataset(manifest, columns=columns)
     missing = [sample for sample in dataset.samples if not file_of(dataset.path_of(sample))]
-    wanted = [_wanted(dataset, sample) for sample in missing]
+    savers = {sample.id: _saver(dataset, sample) for sample in missing}
     results = {sample.id: Fetched(sample.id, State.PRESENT) for sample in dataset.samples}
+
+    def fetch(sample: Sample) -> Fetched:
+        source = sources[sample.origin[0]]
+        try:
+            files = source.download(capture := source.by_id(sample.origin[1]))
+            if not (change := _change(sample, capture, files)) or keep_changed:
+                savers[sample.id](capture, files)
+        except (Gone, ServiceFault, PhotoError) as error:
+            state = State.GONE if isinstance(error, Gone) else State.FAILED
+            return Fetched(sample.id, state, str(error))
+        return Fetched(sample.id, State.CHANGED if change else State.FETCHED, change)
+
     with ExitStack() as stack:
-        names = sorted({item.source for item in wanted})
-        sources = {name: stack.enter_context(open_source(name, access)) for name in names}
-
-        def fetch(item: _Wanted) -> Fetched:
-            return _fetch(sources[item.source], item, keep_changed)
-
-        for done, result in enumerate(spread(fetch, wanted, threads=access.concurrency), start=1):
+        names = sorted({sample.origin[0] for sample in missing})
+        sources = {n: stack.enter_context(open_source(SourceName(n), access)) for n in names}
+        for done, result in enumerate(spread(fetch, missing, threads=access.concurrency), start=1):
             results[result.id] = result
-            progress("Fetching", done, len(wanted))
+            progress("Fetching", done, len(missing))
     return list(results.values())
 
 
-def _wanted(dataset: Dataset, sample: Sample) -> _Wanted:
+def _saver(dataset: Dataset, sample: Sample) -> Callable[[Capture, Sequence[bytes]], None]:
+    """Check a row, and return a function that saves its picture as the row says it was made."""
     where, extra = f"{dataset.source}, id '{sample.id}'", sample.extra
-    source, source_id = sample.origin
-    if source not in set(SourceName) or not source_id:
+    if sample.origin[0] not in set(SourceName) or not sample.origin[1]:
         raise InputError(
             f"{where}: fetching needs the columns source ({', '.join(SourceName)}) and source_id"
         )
@@ -139,24 +135,11 @@ def _wanted(dataset: Dataset, sample: Sample) -> _Wanted:
     with suppress(ValueError):
         angles = {name: float(extra.get(name, "").replace(",", ".") or 0) for name in _ANGLES}
         if crop.isdecimal() and all(map(isfinite, angles.values())):
-            as_built = {"is_panorama": extra.get("layout") == "strip", **angles}
-            return _Wanted(sample, path, SourceName(source), source_id, as_built, int(crop))
+            # The service may have changed these since.
+            as_built: dict[str, Any] = {"is_panorama": extra.get("layout") == "strip", **angles}
+            rows = int(crop)
+            return lambda got, files: save_picture(path, replace(got, **as_built), files, rows)
     raise InputError(f"{where}: heading, pitch, roll or crop_bottom is not a usable number")
-
-
-def _fetch(source: Source, item: _Wanted, keep_changed: bool) -> Fetched:
-    sample = item.sample
-    try:
-        capture = source.by_id(item.source_id)
-        files = source.download(capture)
-        change = _change(sample, capture, files)
-        if keep_changed or not change:
-            save_picture(item.path, replace(capture, **item.as_built), files, item.crop_bottom)
-    except Gone as error:
-        return Fetched(sample.id, State.GONE, str(error))
-    except (ServiceFault, PhotoError) as error:
-        return Fetched(sample.id, State.FAILED, str(error))
-    return Fetched(sample.id, State.CHANGED if change else State.FETCHED, change)
 
 
 def _change(sample: Sample, capture: Capture, files: Sequence[bytes]) -> str:

@@ -1,4 +1,4 @@
-"""What a build will look for, and what that will take."""
+"""Plan a build: choose its cities, and draw the points at which to look for pictures."""
 
 import hashlib
 import random
@@ -12,7 +12,7 @@ from typing import Annotated, Any
 from pydantic import BeforeValidator, Field
 
 from geotell.datasets.imagery.base import SourceName
-from geotell.datasets.imagery.services import SERVICES
+from geotell.datasets.imagery.sources import SOURCES
 from geotell.datasets.imagery.views import HEADINGS, VIEW_SIDE
 from geotell.geo import gazetteer
 from geotell.geo.gazetteer import City, countries_named_or_at
@@ -29,11 +29,11 @@ _POPULATION = role("population", "population pop", "pop_max inhabitants")
 _GROUPED = re.compile(r"\d{1,3}(?:([,.'’\s])\d{3})(?:\1\d{3})*(?:(?!\1)[.,]\d+)?")
 _PLAIN = re.compile(r"\d{1,12}(?:[.,]\d+)?(?:[eE]\+?\d\d?)?")
 _UNKNOWN = ("", "-", "na", "n/a", "nan", "null", "none", "unknown")
-MOST_POINTS = 1_000_000
+_MOST_POINTS = 1_000_000
 # Beyond this, Mapillary would refuse the search box in the far north.
-LONGEST_SEARCH_METRES = 2000
+_LONGEST_SEARCH_METRES = 2000
 
-_Count = Annotated[int, Field(ge=1, le=MOST_POINTS)]
+_Count = Annotated[int, Field(ge=1, le=_MOST_POINTS)]
 
 
 @checked
@@ -51,7 +51,7 @@ class Recipe:
     columns: Mapping[str, str] = field(default_factory=dict)
     countries: Annotated[Sequence[str], BeforeValidator(as_list)] = ()
     per_country: _Count | None = None
-    search_metres: Annotated[int, Field(ge=1, le=LONGEST_SEARCH_METRES)] | None = None
+    search_metres: Annotated[int, Field(ge=1, le=_LONGEST_SEARCH_METRES)] | None = None
     """How far from a point its camera may be. None is the source's default."""
     flat: bool = False
     crop_bottom: Annotated[int, Field(ge=0, lt=VIEW_SIDE)] = 0
@@ -66,70 +66,37 @@ class SearchPoint:
     point: Point
 
 
-@dataclass(frozen=True)
 class BuildPlan:
-    recipe: Recipe
-    cities: Sequence[City]
-    targets: Sequence[SearchPoint]
+    """A recipe's cities and points. Making one sends and writes nothing."""
 
-    @property
-    def source(self) -> SourceName:
-        return self.recipe.source
-
-    @property
-    def search_metres(self) -> int:
-        return self.recipe.search_metres or SERVICES[self.source].search_metres
-
-    @property
-    def download_requests(self) -> int:
-        """The requests for images, if every point has a picture."""
-        return len(self.targets) * SERVICES[self.source].requests_a_picture
-
-    @property
-    def dollars(self) -> float:
-        """The cost at list price, if every point has a picture. Searches are free."""
-        return len(self.targets) * SERVICES[self.source].dollars_a_picture
+    def __init__(self, recipe: Recipe) -> None:
+        if recipe.flat and recipe.source is SourceName.GOOGLE:
+            raise InputError("--flat is for Panoramax and Mapillary; Google has only panoramas")
+        self.recipe, self.cities = recipe, _choose_cities(recipe)
+        self.search_metres = recipe.search_metres or SOURCES[recipe.source].search_metres
+        if len(self.cities) * recipe.points > _MOST_POINTS:
+            raise InputError(f"a build has at most {_MOST_POINTS:,} points")
+        self.targets: list[SearchPoint] = []
+        for rank, city in enumerate(self.cities, start=1):
+            # Each city has its own stream, so that its points do not depend on the other cities.
+            chance = random.Random(f"{recipe.seed} {city.position.lat:.4f} {city.position.lon:.4f}")
+            for number in range(1, recipe.points + 1):
+                point = point_in_disc(city.position, recipe.radius_km, chance)
+                self.targets.append(SearchPoint(f"c{rank:04d}-p{number}", city, point))
 
     def settings(self) -> dict[str, Any]:
-        """What is saved with the dataset. A build resumes only if all of it is the same."""
-        recipe = self.recipe
-        places = [
-            (city.name, city.country, city.position.lat, city.position.lon) for city in self.cities
-        ]
-        return {
-            "source": self.source.value,
-            "cities": Path(recipe.cities).name if recipe.cities else "GeoNames",
-            "top": recipe.top,
-            "countries": _country_codes(recipe.countries),
-            "per_country": recipe.per_country,
+        """Return what is saved with the dataset. A build resumes only if all of it is the same."""
+        places = [(c.name, c.country, c.position.lat, c.position.lon) for c in self.cities]
+        given = {name: value for name, value in vars(self.recipe).items() if name != "columns"}
+        return given | {
+            "cities": Path(self.recipe.cities).name if self.recipe.cities else "GeoNames",
+            "countries": _country_codes(self.recipe.countries),
+            "search_metres": self.search_metres,
             "cities_chosen": len(self.cities),
             "cities_sha256": hashlib.sha256(ascii(places).encode()).hexdigest(),
-            "points": recipe.points,
-            "radius_km": recipe.radius_km,
-            "seed": recipe.seed,
-            "search_metres": self.search_metres,
-            "flat": recipe.flat,
             "headings": list(HEADINGS),
             "view_side": VIEW_SIDE,
-            "crop_bottom": recipe.crop_bottom,
         }
-
-
-def plan_build(recipe: Recipe) -> BuildPlan:
-    """Chooses the cities and draws the points. Nothing is sent or written."""
-    if recipe.flat and recipe.source is SourceName.GOOGLE:
-        raise InputError("--flat is for Panoramax and Mapillary; Google has only panoramas")
-    cities = _choose_cities(recipe)
-    if len(cities) * recipe.points > MOST_POINTS:
-        raise InputError(f"a build has at most {MOST_POINTS:,} points")
-    targets = []
-    for rank, city in enumerate(cities, start=1):
-        # Each city has its own stream, so that its points do not depend on the other cities.
-        chance = random.Random(f"{recipe.seed} {city.position.lat:.4f} {city.position.lon:.4f}")
-        for number in range(1, recipe.points + 1):
-            point = point_in_disc(city.position, recipe.radius_km, chance)
-            targets.append(SearchPoint(f"c{rank:04d}-p{number}", city, point))
-    return BuildPlan(recipe, cities, targets)
 
 
 def read_cities(path: Path, columns: Mapping[str, str] | None = None) -> list[City]:
@@ -148,7 +115,7 @@ def read_cities(path: Path, columns: Mapping[str, str] | None = None) -> list[Ci
 
 
 def _choose_cities(recipe: Recipe) -> list[City]:
-    """The first `top` that lie in the wanted countries and are within each country's cap."""
+    """Return the first `top` cities of the wanted countries, within each country's cap."""
     wanted, file = _country_codes(recipe.countries), recipe.cities
     chosen: list[City] = []
     taken: Counter[str] = Counter()

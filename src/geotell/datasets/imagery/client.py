@@ -1,16 +1,17 @@
-"""HTTP for the imagery services: it keeps a pace, retries faults, and hides keys."""
+"""HTTP for the imagery services: keep a pace, retry faults, and hide keys."""
 
 import logging
+import random
 import re
 import threading
 import time
 from collections.abc import Callable, Mapping
-from contextlib import closing, suppress
+from contextlib import suppress
 from email.utils import parsedate_to_datetime
-from typing import Any, NoReturn, TypeVar, cast
+from itertools import count
+from typing import Any, TypeVar
 
 import httpx2
-from tenacity import RetryCallState, Retrying, retry_if_exception_type, wait_chain, wait_random
 
 from geotell import __version__
 from geotell.datasets.imagery.base import Gone, ServiceFault, Withheld
@@ -26,7 +27,7 @@ MOST_BYTES = 100_000_000
 RETRY_SECONDS = (0.5, 1.0, 2.0, 4.0, 8.0)
 _LONGEST_WAIT_SECONDS = 120
 _FAILURES_IN_A_ROW = 8
-_TRIES_OF_AN_OVERLONG_REPLY = 2
+_RETRIES_IF_OVERLONG = 1
 _LONGEST_QUOTE = 200
 _MOST_BYTES_QUOTED = 20_000
 _SECRET_PARAMETER = re.compile(r"\b(key|signature)=[^&\s\"']+")
@@ -72,51 +73,32 @@ class Client:
         self._closed.set()
         self._http.close()
 
-    def get(
-        self,
-        url: str,
-        read: Callable[[httpx2.Response], Result],
-        *,
-        params: Mapping[str, Any] | None = None,
-        headers: Mapping[str, str] | None = None,
-    ) -> Result:
-        """Tries again for as long as the request, or `read`, ends in a `ServiceFault`."""
-
-        def attempt() -> Result:
+    def get(self, url: str, read: Callable[[httpx2.Response], Result], **request: Any) -> Result:
+        """Send a GET, and again for as long as it, or `read`, ends in a `ServiceFault`."""
+        tries = count(1)
+        while True:
             self._await_turn()
-            response = self._send(url, params, headers)
+            response = None
             try:
+                response = self._send(url, request)
                 if response.status_code == 429:
                     raise Throttled(self.describe(response))
-                return read(response)
+                result = read(response)
             except ServiceFault as fault:
-                self._obey(fault, _retry_after(response))
-                raise
-
-        result = Retrying(
-            retry=retry_if_exception_type(ServiceFault),
-            stop=_has_tried_enough,
-            wait=wait_chain(*(wait_random(least, 1.25 * least) for least in RETRY_SECONDS)),
-            before_sleep=self._share_wait,
-            sleep=self._closed.wait,  # type: ignore[arg-type]
-            retry_error_callback=self._give_up,
-        )(attempt)
-        self._failures = 0
-        return result
+                self._back_off(fault, next(tries), _retry_after(response) if response else 0)
+            else:
+                self._failures = 0
+                return result
 
     def image(self, url: str) -> bytes:
         """Download an image. No key is sent, since images are often on another host."""
-
-        def read(response: httpx2.Response) -> bytes:
-            if response.status_code in (404, 410):
-                raise Gone(self.describe(response))
-            return self.image_in(response)
-
         if not url.startswith(("https://", "http://")):
             raise Gone("the service gives no address for the image")
-        return self.get(url, read)
+        return self.get(url, self.image_in)
 
     def image_in(self, response: httpx2.Response) -> bytes:
+        if response.status_code in (404, 410):
+            raise Gone(self.describe(response))
         is_a_page = response.content[:_LONGEST_QUOTE].lstrip(b"\xef\xbb\xbf \t\r\n")[:1] in b"<{"
         is_text = response.headers.get("content-type", "").startswith("text/")
         if response.status_code == 403 or (response.is_success and (is_a_page or is_text)):
@@ -141,25 +123,14 @@ class Client:
             text = text.replace(secret, "...")
         return " ".join(_SECRET_PARAMETER.sub(r"\1=...", text).split())[:_LONGEST_QUOTE]
 
-    def _send(
-        self, url: str, params: Mapping[str, Any] | None, headers: Mapping[str, str] | None
-    ) -> httpx2.Response:
-        try:
-            request = self._http.build_request("GET", url, params=params, headers=headers)
-            return self._download(request)
-        except (httpx2.HTTPError, httpx2.InvalidURL) as error:
-            cause = self._quote(f"{type(error).__name__}: {error}")
-            raise ServiceFault(f"no reply from {url.partition('?')[0]} ({cause})") from None
-
-    def _download(self, request: httpx2.Request) -> httpx2.Response:
-        """The library times each read and not the whole, so a thread reads while this one waits."""
-        deadline = time.monotonic() + FIRST_BYTE_SECONDS
-        is_abandoned = False
+    def _send(self, url: str, request: Mapping[str, Any]) -> httpx2.Response:
+        """Get a reply within a deadline. The library times each read, but not the whole."""
+        deadline, is_abandoned = time.monotonic() + FIRST_BYTE_SECONDS, False
 
         def read() -> httpx2.Response:
             nonlocal deadline
             body = bytearray()
-            with closing(self._http.send(request, stream=True)) as got:
+            with self._http.stream("GET", url, **request) as got:
                 deadline = time.monotonic() + BODY_SECONDS
                 for chunk in got.iter_bytes():
                     body += chunk
@@ -175,29 +146,30 @@ class Client:
             if self._closed.is_set():
                 raise GeotellError("the job was stopped")
             if time.monotonic() > deadline:
-                raise _Overlong(f"{request.url.host} answers too slowly")
+                raise _Overlong(f"{httpx2.URL(url).host} answers too slowly")
 
         try:
             return interruptibly(read, check)
+        except (httpx2.HTTPError, httpx2.InvalidURL) as error:
+            cause = self._quote(f"{type(error).__name__}: {error}")
+            raise ServiceFault(f"no reply from {url.partition('?')[0]} ({cause})") from None
         finally:
             is_abandoned = True
 
-    def _obey(self, fault: ServiceFault, seconds: float) -> None:
-        """Pause every thread for as long as the service asks."""
-        if seconds > _LONGEST_WAIT_SECONDS:
-            raise GeotellError(f"the service asks for a pause of {seconds:.0f} s. {fault}")
-        self._paused_until = max(self._paused_until, time.monotonic() + seconds)
-
-    def _share_wait(self, state: RetryCallState) -> None:
-        if isinstance(fault := _fault_in(state), Throttled):
-            self._obey(fault, state.upcoming_sleep)
-
-    def _give_up(self, state: RetryCallState) -> NoReturn:
-        fault = _fault_in(state)
-        self._failures += 1
-        if self._failures >= _FAILURES_IN_A_ROW:
-            raise GeotellError(f"the service keeps failing. {fault}")
-        raise fault
+    def _back_off(self, fault: ServiceFault, tries: int, asked: float) -> None:
+        """Wait before the next try, or raise. A pause that the service asks for holds everyone."""
+        if asked > _LONGEST_WAIT_SECONDS:
+            raise GeotellError(f"the service asks for a pause of {asked:.0f} s. {fault}")
+        self._paused_until = max(self._paused_until, time.monotonic() + asked)
+        if tries > (_RETRIES_IF_OVERLONG if isinstance(fault, _Overlong) else len(RETRY_SECONDS)):
+            self._failures += 1
+            if self._failures >= _FAILURES_IN_A_ROW:
+                raise GeotellError(f"the service keeps failing. {fault}")
+            raise fault
+        seconds = RETRY_SECONDS[tries - 1] * random.uniform(1, 1.25)
+        if isinstance(fault, Throttled):
+            self._paused_until = max(self._paused_until, time.monotonic() + seconds)
+        self._closed.wait(seconds)
 
     def _await_turn(self) -> None:
         while not self._closed.is_set():
@@ -209,16 +181,6 @@ class Client:
                     return
             self._closed.wait(wait)
         raise GeotellError("the job was stopped")
-
-
-def _fault_in(state: RetryCallState) -> ServiceFault:
-    return cast(ServiceFault, state.outcome and state.outcome.exception())
-
-
-def _has_tried_enough(state: RetryCallState) -> bool:
-    is_overlong = isinstance(_fault_in(state), _Overlong)
-    tries = _TRIES_OF_AN_OVERLONG_REPLY if is_overlong else len(RETRY_SECONDS) + 1
-    return state.attempt_number >= tries
 
 
 def _retry_after(response: httpx2.Response) -> float:

@@ -1,10 +1,12 @@
-"""The three services that street pictures come from, each as a `Source`."""
+"""The three services that street pictures come from, and each one's address, pace and price."""
 
 import base64
 import hmac
+import os
 import re
-from collections.abc import Callable
-from contextlib import suppress
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator
+from contextlib import closing, contextmanager, suppress
 from datetime import UTC, datetime
 from functools import partial
 from math import isfinite
@@ -14,15 +16,24 @@ from urllib.parse import urlencode, urlsplit
 
 import httpx2
 import numpy as np
+from pydantic import NonNegativeFloat, PositiveInt
 
-from geotell.datasets.imagery.base import Capture, Gone, ServiceFault, nearest_first
+from geotell.datasets.imagery.base import Capture, Gone, ServiceFault, SourceName
 from geotell.datasets.imagery.client import Client, Throttled
 from geotell.datasets.imagery.views import HEADINGS, VIEW_SIDE
-from geotell.geo.point import Point, boxes_round
+from geotell.geo.point import Point, boxes_round, distance_km
 from geotell.media.photo.decode import open_upright
+from geotell.support.checking import checked
 from geotell.support.errors import GeotellError, InputError
 
-# Results come nearest first. Without the filter, panoramas may lie behind many flat photos.
+GOOGLE_TERMS = (
+    "Google's terms appear to forbid this use: they bar downloading, storing, stitching and "
+    "cropping Street View images, and testing models on them, for research too."
+)
+# Of the statuses from 400 to 499, these often come from a gateway, and pass.
+_PASSING_STATUSES = (403, 408)
+
+# Panoramax's results come nearest first. Unfiltered, panoramas may lie behind many flat photos.
 _PANORAMAX_LIMIT = 50
 _PANORAMAX_LIMIT_WITHOUT_FILTER = 1000
 
@@ -45,33 +56,100 @@ _JPEG_NOISE = 3
 _ABOUT_THE_KEY = re.compile(rb"rejected your request|API key|signature|billing", re.IGNORECASE)
 
 
+@checked
+class Access:
+    """How a source is reached. None of this changes what a dataset holds."""
+
+    base_url: str | None = None
+    concurrency: PositiveInt = 4
+    rpm: NonNegativeFloat | None = None
+    has_google_permission: bool = False
+
+
+USUAL_ACCESS = Access()
+
+
+class Source(ABC):
+    """A service that has street pictures. Its methods can be called from several threads."""
+
+    url: str
+    url_variable: str
+    key_variable = ""
+    rpm = 3000
+    """Our pace, far below any published limit."""
+    search_metres = 500
+    requests_a_picture = 1
+    dollars_a_picture = 0.0
+
+    def __init__(self, client: Client, url: str, key: str) -> None:
+        self._client, self.url, self._key = client, url, key
+
+    @abstractmethod
+    def near(self, point: Point, metres: int, *, flat: bool) -> list[Capture]:
+        """Find panoramas, and flat photos too if asked for, nearest first."""
+
+    @abstractmethod
+    def by_id(self, id_: str) -> Capture:
+        """Look up one picture, or raise `Gone`."""
+
+    def download(self, capture: Capture) -> list[bytes]:
+        """Get one image file, or the four views where the service renders them itself."""
+        return [self._client.image(capture.image_url)]
+
+
+@contextmanager
+def open_source(name: SourceName, access: Access) -> Iterator[Source]:
+    """Open a source, once its permission, address and key are checked. This sends nothing."""
+    if name is SourceName.GOOGLE and not access.has_google_permission:
+        raise InputError(
+            f"{GOOGLE_TERMS} If Google has given you permission, say so with "
+            "--i-have-permission. Panoramax and Mapillary are openly licensed."
+        )
+    source = SOURCES[name]
+    url = (access.base_url or os.environ.get(source.url_variable) or source.url).rstrip("/")
+    if not url.startswith(("https://", "http://")):
+        raise InputError(f"the address '{url}' does not start with https:// or http://")
+    key = os.environ.get(source.key_variable, "").strip()
+    if source.key_variable and not key:
+        raise InputError(f"{name.title()} needs a key in the variable {source.key_variable}")
+    if not key.isascii() or not key.isprintable():
+        raise InputError(f"{source.key_variable} holds characters that no key has")
+    with closing(Client(access.rpm or source.rpm, (key, _signing_secret()))) as client:
+        yield source(client, url, key)
+
+
 def _bboxes(point: Point, metres: float) -> list[str]:
     return [",".join(f"{edge:.6f}" for edge in box) for box in boxes_round(point, metres / 1000)]
 
 
-def _captures(items: list[Any], read: Callable[[Any], Capture]) -> list[Capture]:
-    captures = []
+def _captures(items: list[Any], read: Callable[[Any], Capture]) -> Iterator[Capture]:
     for item in items:
         # One malformed item should not cost the point its other pictures.
         with suppress(AttributeError, KeyError, TypeError, ValueError, OverflowError):
-            captures.append(read(item))
-    return captures
+            yield read(item)
+
+
+def _nearest_first(found: list[Capture], point: Point, metres: int, flat: bool) -> list[Capture]:
+    """Keep the wanted kind within `metres`, since a box has corners and filters may be ignored."""
+    wanted = {capture.id: capture for capture in found if flat or capture.is_panorama}
+    ranked = sorted((distance_km(point, capture.position), id_) for id_, capture in wanted.items())
+    return [wanted[id_] for km, id_ in ranked if km * 1000 <= metres]
 
 
 class _BadParameter(GeotellError):
     """Panoramax answered HTTP 400."""
 
 
-class Panoramax:
+class Panoramax(Source):
     """Panoramax's STAC search, on the federated catalogue or on one instance."""
 
-    def __init__(self, client: Client, base_url: str) -> None:
-        self._client, self._base_url = client, base_url
-        self._takes_filter = True
+    url, url_variable = "https://api.panoramax.xyz/api", "PANORAMAX_BASE_URL"
+    rpm = 600
+    _takes_filter = True
 
     def near(self, point: Point, metres: int, *, flat: bool) -> list[Capture]:
         found = [each for bbox in _bboxes(point, metres) for each in self._in_box(bbox, flat)]
-        return nearest_first(found, point, metres, flat=flat)
+        return _nearest_first(found, point, metres, flat)
 
     def by_id(self, id_: str) -> Capture:
         with suppress(_BadParameter):
@@ -79,9 +157,6 @@ class Panoramax:
                 if capture.id == id_:
                     return capture
         raise Gone("Panoramax has no picture with this id")
-
-    def download(self, capture: Capture) -> list[bytes]:
-        return [self._client.image(capture.image_url)]
 
     def _in_box(self, bbox: str, flat: bool) -> list[Capture]:
         if flat:
@@ -94,17 +169,16 @@ class Panoramax:
         return self._search(bbox=bbox, limit=_PANORAMAX_LIMIT_WITHOUT_FILTER)
 
     def _search(self, **params: object) -> list[Capture]:
-        return self._client.get(f"{self._base_url}/search", self._read, params=params)
+        return self._client.get(f"{self.url}/search", self._read, params=params)
 
     def _read(self, response: httpx2.Response) -> list[Capture]:
-        if response.is_client_error and response.status_code not in (403, 408):
+        if response.is_client_error and response.status_code not in _PASSING_STATUSES:
             kind = _BadParameter if response.status_code == 400 else GeotellError
             raise kind(f"Panoramax refused the search. {self._client.describe(response)}")
         features = self._client.json_object(response).get("features")
         if not isinstance(features, list):
             raise ServiceFault(self._client.describe(response))
-        site = self._base_url.removesuffix("/api")
-        return _captures(features, partial(_from_panoramax, site=site))
+        return list(_captures(features, partial(_from_panoramax, self.url.removesuffix("/api"))))
 
 
 def _angle(properties: dict[str, Any], name: str) -> float | None:
@@ -113,7 +187,7 @@ def _angle(properties: dict[str, Any], name: str) -> float | None:
 
 
 def _heading(properties: dict[str, Any]) -> float | None:
-    """The azimuth is the way of travel, and the yaw turns the picture's centre away from it."""
+    """Return the heading: the azimuth is the way of travel, and the yaw turns away from it."""
     azimuth, yaw = _angle(properties, "view:azimuth"), _angle(properties, "pers:yaw")
     if azimuth is None or not yaw:
         return yaw or azimuth
@@ -121,7 +195,7 @@ def _heading(properties: dict[str, Any]) -> float | None:
     return azimuth if abs(azimuth - yaw) <= 1 else (azimuth + yaw) % 360
 
 
-def _from_panoramax(feature: dict[str, Any], site: str) -> Capture:
+def _from_panoramax(site: str, feature: dict[str, Any]) -> Capture:
     properties, assets = feature["properties"], feature["assets"]
     lon, lat = feature["geometry"]["coordinates"][:2]
     lens = properties.get("pers:interior_orientation") or {}
@@ -147,29 +221,27 @@ class _TooMuch(GeotellError):
     """Mapillary asks for a smaller search box."""
 
 
-class Mapillary:
+class Mapillary(Source):
     """Mapillary's Graph API, version 4."""
 
-    def __init__(self, client: Client, base_url: str, token: str) -> None:
-        self._client, self._base_url = client, base_url
-        self._headers = {"Authorization": f"OAuth {token}"}
+    url, url_variable = "https://graph.mapillary.com", "MAPILLARY_BASE_URL"
+    key_variable = "MAPILLARY_ACCESS_TOKEN"
+    requests_a_picture = 2
 
     def near(self, point: Point, metres: int, *, flat: bool) -> list[Capture]:
         """Search, and shrink the box while the page is full: the nearest may have been cut off."""
         found: list[Capture] = []
         reach = float(metres)
-        while True:
+        while reach >= min(metres, _SMALLEST_SEARCH_METRES):
             with suppress(_TooMuch):
                 pages = [self._search(bbox, flat) for bbox in _bboxes(point, reach)]
                 found += (capture for page in pages for capture in _captures(page, _from_mapillary))
                 if all(len(page) < _FULL_PAGE for page in pages):
-                    break
+                    return _nearest_first(found, point, metres, flat)
             reach /= 2
-            if reach < _SMALLEST_SEARCH_METRES:
-                if not found:
-                    raise ServiceFault("Mapillary refuses even the smallest search box here")
-                break
-        return nearest_first(found, point, metres, flat=flat)
+        if not found:
+            raise ServiceFault("Mapillary refuses even the smallest search box here")
+        return _nearest_first(found, point, metres, flat)
 
     def by_id(self, id_: str) -> Capture:
         for capture in _captures([self._entity(id_, _FIELDS)], _from_mapillary):
@@ -177,7 +249,7 @@ class Mapillary:
         raise Gone("Mapillary has no position for this picture")
 
     def download(self, capture: Capture) -> list[bytes]:
-        """Image addresses expire, so each is asked for when it is needed."""
+        """Ask for the image's address only now, since addresses expire."""
         urls = self._entity(capture.id, ",".join(_IMAGE_FIELDS))
         return [self._client.image(next(filter(None, map(urls.get, _IMAGE_FIELDS)), ""))]
 
@@ -195,8 +267,8 @@ class Mapillary:
         return self._get(id_, {"fields": fields})
 
     def _get(self, path: str, params: dict[str, Any]) -> dict[str, Any]:
-        url = f"{self._base_url}/{path}"
-        return self._client.get(url, self._read, params=params, headers=self._headers)
+        headers = {"Authorization": f"OAuth {self._key}"}
+        return self._client.get(f"{self.url}/{path}", self._read, params=params, headers=headers)
 
     def _read(self, response: httpx2.Response) -> dict[str, Any]:
         body = self._client.json_object(response)
@@ -215,14 +287,14 @@ class Mapillary:
             raise Throttled(quote)
         if error.get("error_subcode") == _NO_SUCH_OBJECT or "does not exist" in message:
             raise Gone(quote)
-        may_pass = error.get("is_transient") or response.status_code in (403, 408)
+        may_pass = error.get("is_transient") or response.status_code in _PASSING_STATUSES
         if code == _BAD_PARAMETER or (response.is_client_error and not may_pass):
             raise GeotellError(f"Mapillary refused the request. {quote}")
         raise ServiceFault(quote)
 
 
 def _from_mapillary(item: dict[str, Any]) -> Capture:
-    """The position and heading from Mapillary's 3D reconstruction beat the camera's own."""
+    """Read an item. Its computed position and heading are better than the camera's own."""
     lon, lat = (item.get("computed_geometry") or item["geometry"])["coordinates"][:2]
     headings = (item.get("computed_compass_angle"), item.get("compass_angle"))
     milliseconds = item.get("captured_at")
@@ -239,8 +311,12 @@ def _from_mapillary(item: dict[str, Any]) -> Capture:
     )
 
 
+def _signing_secret() -> str:
+    return os.environ.get("GOOGLE_MAPS_SIGNING_SECRET", "").strip()
+
+
 def signature(path_and_query: str, secret: str) -> str:
-    """The value of the `signature` parameter."""
+    """Sign an address for Google."""
     try:
         key = base64.b64decode(secret + "=" * (-len(secret) % 4), "-_", validate=True)
     except ValueError:
@@ -255,15 +331,16 @@ def is_placeholder(image: bytes) -> bool:
     return bool(is_grey.mean() >= _PLACEHOLDER_SHARE)
 
 
-class StreetView:
+class StreetView(Source):
     """Google's Street View Static API."""
 
-    def __init__(self, client: Client, base_url: str, key: str, secret: str) -> None:
-        self._client, self._base_url = client, base_url
-        self._key, self._secret = key, secret
+    url, url_variable = "https://maps.googleapis.com", "GOOGLE_MAPS_BASE_URL"
+    key_variable = "GOOGLE_MAPS_API_KEY"
+    search_metres = 50
+    requests_a_picture, dollars_a_picture = 4, 4 * 7 / 1000
 
     def near(self, point: Point, metres: int, *, flat: bool) -> list[Capture]:
-        """The service gives only the nearest panorama."""
+        """Find the nearest panorama, which is all that the service gives."""
         location = f"{point.lat:.6f},{point.lon:.6f}"
         return self._metadata(location=location, radius=metres, source="outdoor")
 
@@ -282,10 +359,10 @@ class StreetView:
         return self._client.get(self._url("/metadata", params), self._read_metadata)
 
     def _url(self, path: str, params: dict[str, Any]) -> str:
-        url = f"{self._base_url}/maps/api/streetview{path}"
+        url = f"{self.url}/maps/api/streetview{path}"
         query = urlencode(params | {"key": self._key})
-        if self._secret:
-            query += f"&signature={signature(f'{urlsplit(url).path}?{query}', self._secret)}"
+        if secret := _signing_secret():
+            query += f"&signature={signature(f'{urlsplit(url).path}?{query}', secret)}"
         return f"{url}?{query}"
 
     def _read_metadata(self, response: httpx2.Response) -> list[Capture]:
@@ -318,7 +395,7 @@ class StreetView:
     def _stop_if_refused(self, response: httpx2.Response) -> None:
         if response.status_code == 403 and _ABOUT_THE_KEY.search(response.content):
             raise _bad_key(self._client.describe(response))
-        if response.is_client_error and response.status_code not in (403, 408):
+        if response.is_client_error and response.status_code not in _PASSING_STATUSES:
             raise GeotellError(f"Google refused the request. {self._client.describe(response)}")
 
 
@@ -327,3 +404,10 @@ def _bad_key(quote: str) -> InputError:
         "Google refused the key. Check GOOGLE_MAPS_API_KEY, GOOGLE_MAPS_SIGNING_SECRET and that "
         f"billing is on. {quote}"
     )
+
+
+SOURCES: dict[SourceName, type[Source]] = {
+    SourceName.PANORAMAX: Panoramax,
+    SourceName.MAPILLARY: Mapillary,
+    SourceName.GOOGLE: StreetView,
+}

@@ -1,4 +1,4 @@
-"""Makes the strip of four 90° views that a model is shown."""
+"""Make the strip of four 90° views that a model is shown."""
 
 from collections.abc import Sequence
 from functools import cache
@@ -22,32 +22,19 @@ _MARGIN = 4
 
 
 def render(capture: Capture, files: Sequence[bytes], crop_bottom: int = 0) -> Image.Image:
-    """A panorama as a strip, or a flat photo as it is, less `crop_bottom` rows."""
-    images = [open_upright(file, at_least=_WIDEST_PANORAMA // 2) for file in files]
-    if len(images) > 1:
-        image = stitched(images)
-    elif capture.is_panorama:
-        image = stitched(four_views(images[0], capture.heading or 0.0, capture.pitch, capture.roll))
-    else:
-        image = images[0]
-    if crop_bottom >= image.height:
-        raise PhotoError(f"the picture is only {image.height} pixels high")
-    return image.crop((0, 0, image.width, image.height - crop_bottom))
-
-
-def stitched(views: Sequence[Image.Image]) -> Image.Image:
-    strip = Image.new("RGB", (sum(view.width for view in views), min(v.height for v in views)))
-    left = 0
-    for view in views:
-        strip.paste(view, (left, 0))
-        left += view.width
-    return strip
+    """Return a panorama as a strip, or a flat photo as it is, less `crop_bottom` rows."""
+    views = [open_upright(file, at_least=_WIDEST_PANORAMA // 2) for file in files]
+    if capture.is_panorama and len(views) == 1:
+        views = four_views(views[0], capture.heading or 0.0, capture.pitch, capture.roll)
+    if (height := min(view.height for view in views)) <= crop_bottom:
+        raise PhotoError(f"the picture is only {height} pixels high")
+    return Image.fromarray(np.hstack([np.asarray(view)[: height - crop_bottom] for view in views]))
 
 
 def four_views(
     panorama: Image.Image, centre_heading: float, pitch: float = 0.0, roll: float = 0.0
 ) -> list[Image.Image]:
-    """Level views north, east, south and west, from an equirectangular panorama."""
+    """Cut level views to the north, east, south and west from an equirectangular panorama."""
     import cv2
 
     pixels = np.asarray(shrunk(panorama, _WIDEST_PANORAMA))
@@ -70,7 +57,7 @@ def four_views(
 def _in_tilted_picture(
     from_left: Angles, below: Angles, pitch: float, roll: float
 ) -> tuple[Angles, Angles]:
-    """Where a direction in a level panorama lies in one whose camera was tilted."""
+    """Find where a direction in a level panorama lies in one whose camera was tilted."""
     turn, dip = np.radians(from_left - 180), np.radians(below)
     right, up, ahead = np.cos(dip) * np.sin(turn), -np.sin(dip), np.cos(dip) * np.cos(turn)
     cosine, sine = cos(radians(pitch)), sin(radians(pitch))
@@ -83,7 +70,7 @@ def _in_tilted_picture(
 
 @cache
 def _view_angles() -> tuple[Angles, Angles]:
-    """For each pixel of a view, the degrees to the right of its centre and below the horizon."""
+    """Return the degrees to the right of centre, and below the horizon, of a view's pixels."""
     steps = (np.arange(VIEW_SIDE, dtype=np.float32) + 0.5) * 2 / VIEW_SIDE - 1
     x, y = np.meshgrid(steps, steps)
     return np.degrees(np.arctan(x)), np.degrees(np.arctan2(y, np.hypot(x, 1)))

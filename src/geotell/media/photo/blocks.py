@@ -1,9 +1,9 @@
-"""Lists everything in an image file that is not the picture itself, whatever the format."""
+"""List everything in an image file that is not the picture itself, whatever the format."""
 
 import re
 import struct
 import zlib
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from enum import Enum, auto
@@ -19,11 +19,13 @@ from geotell.media.photo.formats import (
     require_format,
     webp_chunks,
 )
-from geotell.media.photo.heif import Heif, Item, read_heif
+from geotell.media.photo.heif import Heif, Item
 from geotell.media.photo.tags import Directory, read_directories
 
 
 class Holds(Enum):
+    """What a block holds."""
+
     EXIF = auto()
     XMP = auto()
     IPTC = auto()
@@ -55,24 +57,26 @@ TIFF_LAYOUT_TAGS = frozenset(
 )
 # Where strips, tiles and a JPEG thumbnail start, and the tags that give their sizes.
 _TIFF_PIXEL_TAGS = {273: 279, 324: 325, 513: 514}
+_EXIF, _XMP, _C2PA = (Holds.EXIF, "EXIF"), (Holds.XMP, "XMP"), (Holds.CREDENTIALS, "C2PA")
+_PROFILE, _FRAMES = (Holds.PROFILE, "colour profile"), (Holds.FRAMES, "further frames")
+_TRAILER = (Holds.TRAILER, "after the end of the picture")
 _NESTED_TAGS = {
-    700: (Holds.XMP, "XMP"),
+    700: _XMP,
     33723: (Holds.IPTC, "IPTC"),
     34377: (Holds.PHOTOSHOP, "Photoshop block"),
-    34675: (Holds.PROFILE, "colour profile"),
+    34675: _PROFILE,
     37500: (Holds.MAKER_DATA, "EXIF maker note"),
     37724: (Holds.PICTURE, "Photoshop layers"),
     50740: (Holds.MAKER_DATA, "EXIF private data"),
-    52545: (Holds.CREDENTIALS, "C2PA"),
+    52545: _C2PA,
 }
-_FRAMES = (Holds.FRAMES, "further frames")
 _JPEG_HEADERS = {
-    b"Exif\0": (Holds.EXIF, "EXIF"),
-    jpeg.XMP_HEADER: (Holds.XMP, "XMP"),
+    b"Exif\0": _EXIF,
+    jpeg.XMP_HEADER: _XMP,
     b"Photoshop 3.0\0": (Holds.PHOTOSHOP, "Photoshop block"),
     b"JFXX\0": (Holds.PICTURE, "JFXX thumbnail"),
     b"MPF\0": (Holds.PICTURE, "MPF preview, gain map or depth map"),
-    b"JP": (Holds.CREDENTIALS, "C2PA"),
+    b"JP": _C2PA,
 }
 _EXTENDED_XMP = b"http://ns.adobe.com/xmp/extension/\0"
 _PHOTOSHOP_RESOURCES = {
@@ -86,11 +90,10 @@ _PHOTOSHOP_RESOURCES = {
 _PNG_DRAWING = {b"IHDR": 13, b"PLTE": 768, b"IDAT": inf, b"tRNS": 256, b"IEND": 0}
 _PNG_DRAWING |= {b"gAMA": 4, b"cHRM": 32, b"sRGB": 1, b"cICP": 4, b"sBIT": 4, b"pHYs": 9}
 _PNG_DRAWING |= {b"bKGD": 6, b"fcTL": 26, b"fdAT": inf}
-_PNG_CHUNKS = {
-    b"eXIf": (Holds.EXIF, "EXIF"),
-    b"caBX": (Holds.CREDENTIALS, "C2PA"),
-    b"acTL": _FRAMES,
-}
+_WEBP_DRAWING = {b"VP8 ": inf, b"VP8L": inf, b"ALPH": inf, b"VP8X": 10, b"ANMF": 16}
+_PNG_CHUNKS = {b"eXIf": _EXIF, b"caBX": _C2PA, b"acTL": _FRAMES, AFTER_THE_END: _TRAILER}
+_WEBP_CHUNKS = {b"EXIF": _EXIF, b"C2PA": _C2PA, b"ANIM": _FRAMES, AFTER_THE_END: _TRAILER}
+_WEBP_CHUNKS |= {b"XMP ": _XMP, b"ICCP": _PROFILE}
 # ImageMagick and ExifTool keep other formats' blocks in text chunks, as hexadecimal.
 _PNG_RAW_PROFILES = {
     "exif": Holds.EXIF,
@@ -99,21 +102,10 @@ _PNG_RAW_PROFILES = {
     "8bim": Holds.PHOTOSHOP,
     "iptc": Holds.IPTC,
 }
-_WEBP_DRAWING = {b"VP8 ": inf, b"VP8L": inf, b"ALPH": inf, b"VP8X": 10, b"ANMF": 16}
-_WEBP_CHUNKS = {
-    b"EXIF": (Holds.EXIF, "EXIF"),
-    b"XMP ": (Holds.XMP, "XMP"),
-    b"ICCP": (Holds.PROFILE, "colour profile"),
-    b"ANIM": _FRAMES,
-    b"C2PA": (Holds.CREDENTIALS, "C2PA"),
-}
 _GIF_COMMENTS = (b"!\xfe", b"!\x01")
 _GIF_TIMING, _GIF_APPLICATION = b"!\xf9", b"!\xff"
 _GIF_LOOP = re.compile(rb"NETSCAPE2\.0\x01..", re.DOTALL)
-_GIF_APPLICATIONS = {
-    b"XMP DataXMP": (Holds.XMP, "XMP"),
-    b"ICCRGBG1012": (Holds.PROFILE, "colour profile"),
-}
+_GIF_APPLICATIONS = {b"XMP DataXMP": _XMP, b"ICCRGBG1012": _PROFILE}
 _HEIF_BOXES = {b"moov": _FRAMES, b"mpvd": (Holds.VIDEO, "motion photo")}
 HEIF_GAIN_MAP = "HEIF gain map"
 _HEIF_PICTURES = {b"hvc1", b"av01", b"avc1", b"jpeg", b"grid", b"iden", b"iovl", b"tmap", b"unci"}
@@ -122,44 +114,36 @@ _MAX_INFLATED = 2**24
 _MAX_NESTING = 3
 
 
-def blocks_of(data: bytes) -> list[Block]:
-    """Blocks within blocks are listed too. A damaged file gives what can still be read."""
-    return [inner for block in _READERS[require_format(data)](data) for inner in _opened(block)]
-
-
-def jpeg_blocks(parts: jpeg.Jpeg) -> list[Block]:
-    """List the blocks of a JPEG that is already split."""
-    return [inner for block in _in_jpeg(parts) for inner in _opened(block)]
+def blocks_of(file: bytes | jpeg.Jpeg) -> list[Block]:
+    """List a file's blocks, and the blocks within them. A damaged file gives what can be read."""
+    blocks = _READERS[require_format(file)](file) if isinstance(file, bytes) else _in_jpeg(file)
+    return list(_opened(blocks))
 
 
 def exif_of(data: bytes) -> list[Directory]:
-    """The directories of a file's first EXIF block, or of a TIFF."""
-    found = (
-        block.data for block in _READERS[require_format(data)](data) if block.holds is Holds.EXIF
-    )
-    return read_directories(next(found, b""))
+    """Read the directories of a file's first EXIF block, or of a TIFF."""
+    blocks = _READERS[require_format(data)](data)
+    return read_directories(next((b.data for b in blocks if b.holds is Holds.EXIF), b""))
 
 
 def tiff_spans(data: bytes) -> Iterator[tuple[int, int]]:
     """Find where a TIFF's header, directories, values and pixels start and end."""
     yield 0, 16 if b"+" in data[2:4] else 8
     for directory in read_directories(data):
-        tags = directory.tags
         yield directory.start, directory.end
-        yield from ((tag.end - len(tag.data), tag.end) for tag in tags.values())
+        yield from ((tag.end - len(tag.data), tag.end) for tag in directory.tags.values())
         for offsets, sizes in _TIFF_PIXEL_TAGS.items():
-            if offsets in tags and sizes in tags:
-                pieces = zip(tags[offsets].numbers(), tags[sizes].numbers(), strict=False)
-                yield from (
-                    (a, a + n) for a, n in pieces if isinstance(a, int) and isinstance(n, int)
-                )
+            pieces = zip(directory.numbers(offsets), directory.numbers(sizes), strict=False)
+            yield from ((a, a + n) for a, n in pieces if isinstance(a, int) and isinstance(n, int))
 
 
-def _opened(block: Block, depth: int = 0) -> Iterator[Block]:
-    yield block
-    if depth < _MAX_NESTING and block.holds in _NESTED:
-        for inner in _NESTED[block.holds](block.data):
-            yield from _opened(inner, depth + 1)
+def _opened(blocks: Iterable[Block], depth: int = 0) -> Iterator[Block]:
+    """Yield each block and then those within it, but no empty trailer."""
+    for block in blocks:
+        if block.data or block.holds is not Holds.TRAILER:
+            yield block
+        if depth < _MAX_NESTING and block.holds in _NESTED:
+            yield from _opened(_NESTED[block.holds](block.data), depth + 1)
 
 
 def _in_exif(data: bytes) -> Iterator[Block]:
@@ -194,10 +178,10 @@ def _in_jpeg(parts: jpeg.Jpeg) -> Iterator[Block]:
     for (holds, where), found in pieces.items():
         yield Block(holds, where, (b"\n" if holds is Holds.TEXT else b"").join(found))
     if profile := parts.profile():
-        yield Block(Holds.PROFILE, "colour profile", profile)
+        yield Block(*_PROFILE, profile)
     if parts.stray:
         yield Block(Holds.UNKNOWN, "bytes between JPEG segments", parts.stray)
-    yield from _trailer(parts.trailer)
+    yield Block(*_TRAILER, parts.trailer)
 
 
 def _in_segment(segment: jpeg.Segment) -> Block | None:
@@ -237,9 +221,7 @@ def _in_png(data: bytes) -> Iterator[Block]:
             else:
                 yield block
         elif kind == b"iCCP":
-            yield Block(Holds.PROFILE, "colour profile", _inflated(content.partition(b"\0")[2][1:]))
-        elif kind == AFTER_THE_END:
-            yield from _trailer(content)
+            yield Block(*_PROFILE, _inflated(content.partition(b"\0")[2][1:]))
         else:
             yield Block(*_PNG_CHUNKS.get(kind, _unknown("PNG chunk", kind)), content)
     if texts:
@@ -254,7 +236,7 @@ def _in_png_text(kind: bytes, content: bytes) -> Block:
         is_compressed, text = text.startswith(b"\1"), text[2:].split(b"\0", 2)[-1]
         text = _inflated(text) if is_compressed else text
     if keyword == b"XML:com.adobe.xmp":
-        return Block(Holds.XMP, "XMP", text)
+        return Block(*_XMP, text)
     name = keyword.decode("latin-1").lower().removeprefix("raw profile type ")
     if name in _PNG_RAW_PROFILES:
         with suppress(ValueError, IndexError):
@@ -267,9 +249,7 @@ def _in_png_text(kind: bytes, content: bytes) -> Block:
 
 def _in_webp(data: bytes) -> Iterator[Block]:
     for kind, content in webp_chunks(data):
-        if kind == AFTER_THE_END:
-            yield from _trailer(content)
-        elif len(content) > _WEBP_DRAWING.get(kind, -1):
+        if len(content) > _WEBP_DRAWING.get(kind, -1):
             yield Block(*_WEBP_CHUNKS.get(kind, _unknown("WebP chunk", kind)), content)
 
 
@@ -279,7 +259,7 @@ def _in_gif(data: bytes) -> Iterator[Block]:
         if kind == GIF_FRAME:
             frames += 1
         elif kind == AFTER_THE_END:
-            yield from _trailer(content)
+            yield Block(*_TRAILER, content)
         elif kind in _GIF_COMMENTS:
             yield Block(Holds.TEXT, "GIF comment", content)
         elif kind == _GIF_APPLICATION and content[:11] in _GIF_APPLICATIONS:
@@ -298,55 +278,42 @@ def _in_tiff(data: bytes) -> Iterator[Block]:
         yield Block(Holds.EXIF, TIFF_TAGS, data)
     trailer = data[max(end for _, end in tiff_spans(data)) :] if directories else b""
     # A TIFF is padded to a whole word.
-    yield from _trailer(trailer if trailer.strip(b"\0") else b"")
+    yield Block(*_TRAILER, trailer if trailer.strip(b"\0") else b"")
 
 
 def _in_heif(data: bytes) -> Iterator[Block]:
-    heif = read_heif(data)
-    yield from _in_heif_items(heif)
+    heif = Heif(data)
+    grids = (item for item in heif.items.values() if item.kind == b"grid")
+    tiles = {tile for grid in grids for tile in grid.references.get(b"dimg", [])}
+    for number, item in heif.items.items():
+        if item is not heif.primary and number not in tiles:
+            yield from _in_heif_item(item)
     if profile := heif.colour(b"prof", b"rICC"):
-        yield Block(Holds.PROFILE, "colour profile", profile)
+        yield Block(*_PROFILE, profile)
     if heif.crop():
         yield Block(Holds.PICTURE, "an area that is cropped off but still stored")
-    for box in heif.boxes:
-        if box.kind not in (b"ftyp", b"meta", b"mdat"):
-            holds, where = _HEIF_BOXES.get(box.kind, _unknown("HEIF box", box.kind))
-            yield Block(holds, where, data[box.start : box.end])
-    yield from _trailer(data[heif.boxes[-1].end :] if heif.boxes else b"")
+    end = len(data)
+    for kind, start, end in heif.boxes:
+        if kind not in (b"ftyp", b"meta", b"mdat"):
+            yield Block(*_HEIF_BOXES.get(kind, _unknown("HEIF box", kind)), data[start:end])
+    yield Block(*_TRAILER, data[end:])
 
 
-def _in_heif_items(heif: Heif) -> Iterator[Block]:
-    tiles = {
-        tile
-        for item in heif.items.values()
-        if item.kind == b"grid"
-        for tile in item.references.get(b"dimg", [])
-    }
-    for number, item in heif.items.items():
-        if number == heif.primary_id or number in tiles:
-            continue
-        if item.kind == b"Exif":
-            content = item.data()
-            yield Block(Holds.EXIF, "EXIF", content[4 + int.from_bytes(content[:4]) :])
-        elif item.kind == b"mime" and b"xml" in item.label:
-            yield Block(Holds.XMP, "XMP", item.data())
-        elif item.kind not in _HEIF_PICTURES:
-            yield Block(*_unknown("HEIF item", item.kind), item.data())
-        elif b"thmb" in item.references:
-            yield Block(Holds.PICTURE, "HEIF thumbnail")
-        elif not any(plane in (item.property(b"auxC") or b"") for plane in _ALPHA_PLANES):
-            yield Block(Holds.PICTURE, _heif_role(item))
-
-
-def _heif_role(item: Item) -> str:
-    if item.kind == b"tmap" or b"gainmap" in (item.property(b"auxC") or b""):
-        return HEIF_GAIN_MAP
-    return "HEIF depth map or further picture"
-
-
-def _trailer(data: bytes) -> Iterator[Block]:
-    if data:
-        yield Block(Holds.TRAILER, "after the end of the picture", data)
+def _in_heif_item(item: Item) -> Iterator[Block]:
+    role = item.property(b"auxC")
+    if item.kind == b"Exif":
+        content = b"".join(item.extents)
+        yield Block(*_EXIF, content[4 + int.from_bytes(content[:4]) :])
+    elif item.kind not in _HEIF_PICTURES:
+        is_xmp = item.kind == b"mime" and b"xml" in item.label
+        yield Block(*(_XMP if is_xmp else _unknown("HEIF item", item.kind)), b"".join(item.extents))
+    elif b"thmb" in item.references:
+        yield Block(Holds.PICTURE, "HEIF thumbnail")
+    elif not any(plane in role for plane in _ALPHA_PLANES):
+        is_gain = item.kind == b"tmap" or b"gainmap" in role
+        yield Block(
+            Holds.PICTURE, HEIF_GAIN_MAP if is_gain else "HEIF depth map or further picture"
+        )
 
 
 def _unknown(container: str, kind: bytes) -> tuple[Holds, str]:

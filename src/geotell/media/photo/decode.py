@@ -1,12 +1,12 @@
-"""Turns a file into upright pixels."""
+"""Decode a file into upright pixels."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import lru_cache
 from importlib import import_module
 from io import BytesIO
-from math import ceil, prod
+from math import prod
 from pathlib import Path
 from typing import Any
 
@@ -15,16 +15,24 @@ from PIL import Image, ImageCms, ImageFile
 from geotell.media.photo import jpeg
 from geotell.media.photo.blocks import Holds, blocks_of, exif_of
 from geotell.media.photo.colour_spaces import ColourSpace, bmp_profile, space_in_exif, stated_space
-from geotell.media.photo.formats import Format, read_photo, require_format, webp_chunks
-from geotell.media.photo.heif import read_heif
+from geotell.media.photo.formats import (
+    ANIMATED,
+    MAX_PIXELS,
+    Format,
+    check_size,
+    read_photo,
+    require_format,
+    webp_chunks,
+)
+from geotell.media.photo.heif import Heif
 from geotell.media.photo.profiles import clean_profile
 from geotell.media.photo.tags import Directory, is_camera_raw, orientation_in, read_directories
 from geotell.media.picture import Picture
 from geotell.support.errors import PhotoError
 
-MAX_PIXELS = 250_000_000
 MAX_FRAMES = 2000
 BACKDROP = (128, 128, 128)
+MADE_SRGB = "its colours were converted to sRGB"
 
 _DECODERS = {
     Format.JPEG: ("PIL.JpegImagePlugin", "JpegImageFile"),
@@ -36,7 +44,6 @@ _DECODERS = {
     Format.GIF: ("PIL.GifImagePlugin", "GifImageFile"),
     Format.BMP: ("PIL.BmpImagePlugin", "BmpImageFile"),
 }
-_ANIMATED = (Format.GIF, Format.PNG, Format.WEBP, Format.AVIF)
 _TURNS = {
     2: Image.Transpose.FLIP_LEFT_RIGHT,
     3: Image.Transpose.ROTATE_180,
@@ -66,9 +73,8 @@ class Photo:
     """Across and down."""
     is_lossless: bool = False
     had_more_frames: bool = False
-    had_more_bits: bool = False
-    was_hdr: bool = False
-    was_cmyk: bool = False
+    losses: Sequence[str] = ()
+    """What else the decoding gave up, as notes for the user."""
     later_frames: Sequence["Photo"] = ()
     """The rest of an animation, if every frame was asked for."""
     milliseconds: float = 0
@@ -94,23 +100,23 @@ def from_frames(frames: Iterable[Photo]) -> Photo:
 
 
 def open_upright(source: Path | bytes, at_least: int | None = None) -> Image.Image:
-    """An RGB image in sRGB. With `at_least`, a JPEG may come smaller, down to that short side."""
+    """Decode to RGB in sRGB. With `at_least`, a JPEG may come smaller, down to that short side."""
     return open_photo(read_photo(source), at_least).as_seen()
 
 
 def image_of(picture: Picture, at_least: int | None = None) -> Image.Image:
-    """The pixels that a model is shown. See `open_upright` for `at_least`."""
+    """Decode the pixels that a model is shown. See `open_upright` for `at_least`."""
     return open_upright(picture.data, at_least)
 
 
 def thumbnail_jpeg(source: Path | bytes | Image.Image, side: int) -> bytes:
-    """A small upright JPEG with no metadata, whose longer side is at most `side`."""
+    """Make a small upright JPEG with no metadata, whose longer side is at most `side`."""
     image = flattened(source) if isinstance(source, Image.Image) else open_upright(source, side)
     return jpeg_of(shrunk(image, side), quality=80)
 
 
 def flattened(image: Image.Image) -> Image.Image:
-    """An image from elsewhere, as plain RGB."""
+    """Convert any Pillow image to plain RGB in sRGB."""
     pixels, alpha, profile = _normalised(image, clean_profile(image.info.get("icc_profile")))
     return Photo(Format.PNG, pixels, alpha, profile).as_seen()
 
@@ -124,7 +130,7 @@ def shrunk(image: Image.Image, side: int) -> Image.Image:
 
 
 def cropped(image: Image.Image, box: tuple[int, int, int, int]) -> Image.Image:
-    """Pillow's `crop` refuses a part as large as the 200 megapixels of some phones."""
+    """Cut out a box. Pillow's `crop` refuses one as large as the 200 megapixels of some phones."""
     return image.transform((box[2] - box[0], box[3] - box[1]), Image.Transform.EXTENT, box)
 
 
@@ -135,12 +141,27 @@ def jpeg_of(image: Image.Image, quality: int) -> bytes:
     return jpeg.split_jpeg(buffer.getvalue()).stripped()
 
 
-def check_size(width: int, height: int) -> None:
-    if width * height > MAX_PIXELS:
-        raise PhotoError(
-            f"the picture is {width} × {height}, or {ceil(width * height / 1e6)} megapixels, "
-            f"and the limit is {MAX_PIXELS // 10**6}"
-        )
+def jpeg_profile(parts: jpeg.Jpeg, exif: Sequence[Directory]) -> bytes | None:
+    """Return a clean profile for a JPEG's colour space, whether a profile or EXIF states it."""
+    if profile := clean_profile(parts.profile()):
+        return profile
+    space = space_in_exif(exif)
+    return space.profile if space and parts.frame().channels == 3 else None
+
+
+def open_photo(data: bytes, at_least: int | None = None, *, every_frame: bool = False) -> Photo:
+    """Decode a file. Raises a PhotoError if it is broken, too large, or not an image."""
+    format_ = require_format(data)
+    try:
+        if format_ is Format.JPEG:
+            return _open_jpeg(data, at_least)
+        return from_frames(_frames(data, format_, every_frame))
+    except PhotoError:
+        raise
+    except Exception as error:
+        # Each decoder has its own ways to fail on a damaged file.
+        reason = str(error).strip() or type(error).__name__
+        raise PhotoError(f"the {format_} cannot be decoded: {reason}") from error
 
 
 def pixel_count(data: bytes) -> int:
@@ -149,55 +170,8 @@ def pixel_count(data: bytes) -> int:
         if (format_ := require_format(data)) is not Format.JPEG:
             return prod(_header(data, format_).size)
         frame = jpeg.split_jpeg(data).frame()
-        check_size(frame.width, frame.height)
         return frame.width * frame.height
     return 0
-
-
-def jpeg_orientation(parts: jpeg.Jpeg) -> int:
-    return orientation_in(parts.exif())
-
-
-def jpeg_profile(parts: jpeg.Jpeg, exif: Sequence[Directory]) -> bytes | None:
-    """A clean profile for the colour space that the JPEG states, in whichever way."""
-    if profile := clean_profile(parts.profile()):
-        return profile
-    space = space_in_exif(exif)
-    return space.profile() if space and parts.frame().channels == 3 else None
-
-
-def open_photo(data: bytes, at_least: int | None = None, *, every_frame: bool = False) -> Photo:
-    """Raises a PhotoError for a file that is broken, too large, or not an image."""
-    format_ = require_format(data)
-    with _decoding(format_):
-        if format_ is Format.JPEG:
-            return _open_jpeg(data, at_least)
-        file = _sound_header(data, format_)
-        if every_frame and format_ in _ANIMATED and file.is_animated:
-            return _open_animation(file, data, format_)
-        return _frame_opener(file, data, format_)()
-
-
-def check_tables(parts: jpeg.Jpeg) -> None:
-    """Raises a PhotoError unless a decoder accepts the JPEG's headers and tables.
-
-    That is all that a full decoding would refuse: it passes over damage within a scan.
-    """
-    mode = "CMYK" if parts.frame().channels == 4 else "L"
-    with _decoding(Format.JPEG):
-        Image.frombytes(mode, (1, 1), parts.first_pixel(), "jpeg", mode, "")
-
-
-@contextmanager
-def _decoding(format_: Format) -> Iterator[None]:
-    try:
-        yield
-    except PhotoError:
-        raise
-    except Exception as error:
-        # Each decoder has its own ways to fail on a damaged file.
-        reason = str(error).strip() or type(error).__name__
-        raise PhotoError(f"the {format_} cannot be decoded: {reason}") from error
 
 
 class _Stream(BytesIO):
@@ -216,8 +190,7 @@ def _header(data: bytes, format_: Format) -> Any:
 
 def _open_jpeg(data: bytes, at_least: int | None) -> Photo:
     parts = jpeg.split_jpeg(data)
-    frame = parts.frame()
-    check_size(frame.width, frame.height)
+    parts.frame()  # Refuses a file that is cut off, which the decoder would fill with grey.
     # The decoder never sees the metadata, so damage there cannot stop it.
     file = _header(parts.stripped(), Format.JPEG)
     if at_least:
@@ -235,89 +208,83 @@ def _open_jpeg(data: bytes, at_least: int | None) -> Photo:
         profile=profile,
         jpeg_tables=[file.quantization[table] for table in tables],
         jpeg_halves_colour=(down, across) if orientation > 4 else (across, down),
-        was_cmyk=file.mode == "CMYK",
+        losses=[MADE_SRGB] if file.mode == "CMYK" else [],
     )
 
 
-def _sound_header(data: bytes, format_: Format) -> Any:
+def _frames(data: bytes, format_: Format, every_frame: bool) -> Iterator[Photo]:
+    """Decode the first frame, or each frame, of any file but a JPEG."""
+    heif = Heif(data if format_ in (Format.AVIF, Format.HEIC) else b"")
     if format_ is Format.TIFF and is_camera_raw(data):
         raise PhotoError("it is a RAW file")
     # The decoder would paint the missing tiles green, and say nothing.
-    if format_ is Format.HEIC and not read_heif(data).is_whole:
+    if format_ is Format.HEIC and any(item.is_cut_off for item in (heif.primary, *heif.tiles)):
         raise PhotoError("the HEIC is cut off or damaged")
-    return _header(data, format_)
-
-
-def _open_animation(file: Any, data: bytes, format_: Format) -> Photo:
-    if file.n_frames > MAX_FRAMES or file.n_frames * prod(file.size) > MAX_PIXELS:
-        raise PhotoError(
-            f"the animation has {file.n_frames:,} frames of {file.width} × {file.height}, and the "
-            f"limit is {MAX_FRAMES:,} frames and {MAX_PIXELS // 10**6} megapixels in all"
-        )
-    open_frame, loops, frames = _frame_opener(file, data, format_), file.info.get("loop"), []
-    # An animated PNG may open with a picture that only viewers of stills show.
-    for index in range(bool(file.info.get("default_image")), file.n_frames):
-        file.seek(index)
-        check_size(file.width * file.n_frames, file.height)
-        frames.append(replace(open_frame(), milliseconds=file.info.get("duration", 0), loops=loops))
-    return from_frames(frames)
-
-
-def _frame_opener(file: Any, data: bytes, format_: Format) -> Callable[[], Photo]:
-    """Reads once what holds for all of a file's frames."""
-    profile = clean_profile(_own_profile(file, data, format_))
+    file = _header(data, format_)
+    profile = bmp_profile(data) if format_ is Format.BMP else file.info.get("icc_profile")
+    if format_ is Format.GIF:
+        profile = next((b.data for b in blocks_of(data) if b.holds is Holds.PROFILE), None)
+    profile = clean_profile(profile)
     space = stated_space(data, format_, has_profile=bool(profile))
-    crop = read_heif(data).crop() if format_ is Format.AVIF else None
     # The HEIC and TIFF decoders crop and turn the picture themselves.
-    exif = exif_of(data) if format_ in (Format.PNG, Format.WEBP) else []
+    crop, exif = None, exif_of(data) if format_ in (Format.PNG, Format.WEBP) else []
     if format_ is Format.AVIF:
-        exif = read_directories(file.info.get("exif", b""))
+        crop, exif = heif.crop(), read_directories(file.info.get("exif", b""))
     is_lossy = format_ in (Format.AVIF, Format.HEIC) or (
         format_ is Format.WEBP and any(kind == b"VP8 " for kind, _ in webp_chunks(data))
     )
-    facts = {
-        "is_lossless": not is_lossy,
-        "had_more_frames": getattr(file, "is_animated", False),
-        "had_more_bits": _bits(file, data, format_) > 8,
-        "was_hdr": bool(space and space.is_hdr),
-        "was_cmyk": file.mode == "CMYK",
+    is_hdr = space and space.is_hdr
+    losses = {
+        "colour depth was reduced to 8 bits": _bits(file, data, format_, heif) > 8,
+        "HDR was converted to an ordinary picture, so highlights are dimmer": is_hdr,
+        MADE_SRGB: file.mode == "CMYK",
     }
-
-    def open_frame() -> Photo:
+    is_animated, loops = getattr(file, "is_animated", False), file.info.get("loop")
+    for _ in _seek_each(file) if every_frame and is_animated and format_ in ANIMATED else [0]:
         if format_ is Format.TIFF:
             # The decoder applies Pillow's limit only when it has to find the memory itself.
             file.im = Image.new(file.mode, [file.tag_v2[tag] for tag in _TIFF_SIZE], None).im
         file.load()
         image = _upright(cropped(file, crop) if crop else file, orientation_in(exif))
-        photo = Photo(format_, *_normalised(image, profile), **facts)
-        return _in_space(photo, space) if space else photo
+        photo = Photo(
+            format_,
+            *_normalised(image, profile),
+            is_lossless=not is_lossy,
+            had_more_frames=is_animated,
+            losses=[loss for loss, applies in losses.items() if applies],
+            milliseconds=file.info.get("duration", 0),
+            loops=loops,
+        )
+        yield _in_space(photo, space) if space else photo
 
-    return open_frame
 
-
-def _own_profile(file: Any, data: bytes, format_: Format) -> bytes | None:
-    if format_ is Format.GIF:
-        return next((b.data for b in blocks_of(data) if b.holds is Holds.PROFILE), None)
-    return bmp_profile(data) if format_ is Format.BMP else file.info.get("icc_profile")
+def _seek_each(file: Any) -> Iterator[int]:
+    """Go to each frame of an animation in turn."""
+    if file.n_frames > MAX_FRAMES or file.n_frames * prod(file.size) > MAX_PIXELS:
+        raise PhotoError(
+            f"the animation has {file.n_frames:,} frames of {file.width} × {file.height}, and the "
+            f"limit is {MAX_FRAMES:,} frames and {MAX_PIXELS // 10**6} megapixels in all"
+        )
+    # An animated PNG may open with a picture that only viewers of stills show.
+    for index in range(bool(file.info.get("default_image")), file.n_frames):
+        file.seek(index)
+        check_size(file.width * file.n_frames, file.height)
+        yield index
 
 
 def _in_space(photo: Photo, space: ColourSpace) -> Photo:
-    """A wide gamut gets a profile. All else becomes plain sRGB, which every viewer shows alike."""
-    profile, mode = space.profile(), photo.pixels.mode
+    """Give a wide gamut a profile, and make all else plain sRGB, which every viewer shows alike."""
+    profile, mode = space.profile, photo.pixels.mode
     if profile is None or (mode == "RGB" and not space.has_srgb_corners and not space.is_hdr):
         return replace(photo, profile=profile)
     pixels = _to_srgb(photo.pixels.convert("RGB"), profile).convert(mode)
     return replace(photo, pixels=pixels, profile=None)
 
 
-def _bits(file: Any, data: bytes, format_: Format) -> int:
-    if format_ is Format.PNG:
-        return data[24]
+def _bits(file: Any, data: bytes, format_: Format, heif: Heif) -> int:
     if format_ is Format.TIFF:
         return int(max(file.tag_v2.get(_TIFF_BITS_PER_SAMPLE, [1])))
-    if format_ in (Format.AVIF, Format.HEIC):
-        return (read_heif(data).primary.property(b"pixi") or b"\x08")[-1]
-    return 8
+    return data[24] if format_ is Format.PNG else (heif.primary.property(b"pixi") or b"\x08")[-1]
 
 
 def _upright(image: Image.Image, orientation: int) -> Image.Image:
@@ -327,7 +294,7 @@ def _upright(image: Image.Image, orientation: int) -> Image.Image:
 def _normalised(
     image: Image.Image, profile: bytes | None
 ) -> tuple[Image.Image, Image.Image | None, bytes | None]:
-    """The colour as L or RGB, the alpha if any of it is transparent, and the profile that fits."""
+    """Return the colour as L or RGB, the alpha if it is used, and the profile if it fits."""
     alpha = None
     if image.mode.startswith(("I", "F")):
         image = _eight_bit(image)
@@ -345,7 +312,7 @@ def _normalised(
 
 
 def _eight_bit(image: Image.Image) -> Image.Image:
-    """Pillow's own conversion clips at 255 instead of scaling."""
+    """Scale deep grey to 8 bits. Pillow's own conversion clips at 255."""
     wide = image.convert("I") if image.mode.startswith("I;") else image
     brightest: Any = wide.getextrema()[1]
     white = max(brightest, 1 if wide.mode == "F" else 65535)
@@ -363,13 +330,8 @@ def _to_srgb(image: Image.Image, profile: bytes | None) -> Image.Image:
 def _transform(profile: bytes, mode: str) -> ImageCms.ImageCmsTransform | None:
     """Build a conversion to sRGB, or return None if the profile is sRGB or unusable."""
     with suppress(ImageCms.PyCMSError, OSError):
-        transform = ImageCms.buildTransform(
-            BytesIO(profile),
-            ImageCms.createProfile("sRGB"),
-            mode,
-            "RGB",
-            flags=ImageCms.Flags.NOCACHE,
-        )
+        srgb, flags = ImageCms.createProfile("sRGB"), ImageCms.Flags.NOCACHE
+        transform = ImageCms.buildTransform(BytesIO(profile), srgb, mode, "RGB", flags=flags)
         if mode != "RGB":
             return transform
         probe = bytes([200, 60, 60, 60, 200, 60, 60, 60, 200, 40, 40, 40, 128, 128, 128])

@@ -3,11 +3,13 @@
 import struct
 from collections.abc import Iterator
 from enum import StrEnum
+from math import ceil
 from pathlib import Path
 
 from geotell.support.errors import PhotoError
 
 MAX_FILE_BYTES = 2**30
+MAX_PIXELS = 250_000_000
 HEAD_BYTES = 64
 AFTER_THE_END = b""
 """The kind of the last chunk of any file, which holds whatever follows the picture."""
@@ -36,6 +38,7 @@ SUFFIXES = {
     Format.BMP: (".bmp",),
 }
 """The first of each is the usual one."""
+ANIMATED = (Format.GIF, Format.PNG, Format.WEBP, Format.AVIF)
 
 _SIGNATURES = {
     Format.JPEG: (b"\xff\xd8\xff",),
@@ -66,22 +69,32 @@ def format_of(data: bytes) -> Format | None:
 
 
 def require_format(data: bytes) -> Format:
-    found = format_of(data)
-    if found is None:
-        known = ", ".join(Format)
-        raise PhotoError(f"not a still image ({known})" if data else "the file is empty")
-    return found
+    if found := format_of(data):
+        return found
+    raise PhotoError(f"not a still image ({', '.join(Format)})" if data else "the file is empty")
+
+
+def check_file_size(size: int) -> None:
+    if size > MAX_FILE_BYTES:
+        raise PhotoError(f"the file is over the limit of {MAX_FILE_BYTES // 2**30} GB")
+
+
+def check_size(width: int, height: int) -> None:
+    if width * height > MAX_PIXELS:
+        raise PhotoError(
+            f"the picture is {width} × {height}, or {ceil(width * height / 1e6)} megapixels, "
+            f"and the limit is {MAX_PIXELS // 10**6}"
+        )
 
 
 def read_photo(source: Path | bytes) -> bytes:
-    """The bytes of a still image. Any other file is refused before it is read."""
+    """Read a still image's bytes. Any other file is refused after its first few."""
     if isinstance(source, bytes):
         return source
     try:
         if not source.is_file():
             raise PhotoError("not a regular file" if source.exists() else "the file is missing")
-        if source.stat().st_size > MAX_FILE_BYTES:
-            raise PhotoError(f"the file is over the limit of {MAX_FILE_BYTES // 2**30} GB")
+        check_file_size(source.stat().st_size)
         with source.open("rb", buffering=0) as file:
             require_format(file.read(HEAD_BYTES))
             file.seek(0)
@@ -100,7 +113,7 @@ def png_chunks(data: bytes) -> Iterator[tuple[bytes, bytes]]:
 
 
 def webp_chunks(data: bytes) -> Iterator[tuple[bytes, bytes]]:
-    """The chunks within an animation's frame follow the frame's own header."""
+    """Yield each chunk. Those within an animation's frame follow the frame's own header."""
     position, end = 12, min(len(data), 8 + int.from_bytes(data[4:8], "little"))
     while position + 8 <= end:
         kind, size = struct.unpack_from("<4sI", data, position)
@@ -111,7 +124,7 @@ def webp_chunks(data: bytes) -> Iterator[tuple[bytes, bytes]]:
 
 
 def gif_parts(data: bytes) -> Iterator[tuple[bytes, bytes]]:
-    """A frame, or an extension with its label after `GIF_EXTENSION`, and all its bytes."""
+    """Yield each frame and extension with its bytes. An extension's kind includes its label."""
     position = 13 + _palette_size(data[10:11])
     while (kind := data[position : position + 1]) in (GIF_FRAME, GIF_EXTENSION):
         if kind == GIF_FRAME:

@@ -1,10 +1,12 @@
-"""Splits a JPEG into its segments, and builds one again from those that draw the picture."""
+"""Split a JPEG into its segments, and build one again from those that draw the picture."""
 
 import re
 import struct
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
 
+from geotell.media.photo.formats import check_size
 from geotell.media.photo.tags import Directory, read_directories
 from geotell.support.errors import PhotoError
 
@@ -20,18 +22,17 @@ TABLE_MARKERS = frozenset({HUFFMAN, QUANTISATION, RESTART_INTERVAL})
 HUFFMAN_FRAMES = frozenset({0xC0, 0xC1, PROGRESSIVE_FRAME})
 
 _START_OF_IMAGE, _END_OF_IMAGE, _ARITHMETIC, _LINE_COUNT = 0xD8, 0xD9, 0xCC, 0xDC
-_FRAMES = frozenset(range(0xC0, 0xD0)) - {HUFFMAN, 0xC8, _ARITHMETIC}
-DRAWING_MARKERS = _FRAMES | TABLE_MARKERS | {START_OF_SCAN, _ARITHMETIC, _LINE_COUNT}
+FRAME_MARKERS = frozenset(range(0xC0, 0xD0)) - {HUFFMAN, 0xC8, _ARITHMETIC}
+DRAWING_MARKERS = FRAME_MARKERS | TABLE_MARKERS | {START_OF_SCAN, _ARITHMETIC, _LINE_COUNT}
 _NEXT_MARKER = re.compile(rb"\xff[^\x00\xd0-\xd7\xff]")
 _PROFILE_CHUNK = 65519
 _MAX_SEGMENTS = 50_000
-_SCAN_SAMPLE = 64
 
 
 class Segment(NamedTuple):
     marker: int
     payload: bytes
-    scan: bytes | memoryview = b""
+    scan: bytes = b""
     """The compressed pixels that follow a start-of-scan header."""
 
 
@@ -52,12 +53,14 @@ class Jpeg:
     trailer: bytes
     is_whole: bool
 
+    @property
+    def drawing(self) -> list[Segment]:
+        """The segments that draw the picture."""
+        return [segment for segment in self.segments if segment.marker in DRAWING_MARKERS]
+
     def payloads(self, marker: int, header: bytes) -> list[bytes]:
-        return [
-            segment.payload
-            for segment in self.segments
-            if segment.marker == marker and segment.payload.startswith(header)
-        ]
+        own = (segment.payload for segment in self.segments if segment.marker == marker)
+        return [payload for payload in own if payload.startswith(header)]
 
     def profile(self) -> bytes | None:
         start = len(PROFILE_HEADER) + 2
@@ -65,10 +68,10 @@ class Jpeg:
         return b"".join(chunk[start:] for chunk in chunks) or None
 
     def frame(self) -> Frame:
-        """Raises a PhotoError unless the file has all that a decoder needs."""
+        """Read the frame header. Raises a PhotoError if the picture is incomplete or too large."""
         if not self.is_whole:
             raise PhotoError("the JPEG is cut off or damaged")
-        headers = [segment for segment in self.segments if segment.marker in _FRAMES]
+        headers = [segment for segment in self.segments if segment.marker in FRAME_MARKERS]
         has_pixels = any(segment.scan for segment in self.segments)
         if len(headers) != 1 or len(headers[0].payload) < 6 or not has_pixels:
             raise PhotoError("the JPEG is damaged: it holds no picture")
@@ -76,29 +79,14 @@ class Jpeg:
         is_sound = len(headers[0].payload) == 6 + 3 * channels and width and height
         if not is_sound or not self.payloads(QUANTISATION, b""):
             raise PhotoError("the JPEG is damaged: its header makes no sense")
+        check_size(width, height)
         return Frame(width, height, channels, bits == 8 and headers[0].marker in HUFFMAN_FRAMES)
-
-    def first_pixel(self) -> bytes:
-        """A JPEG of one pixel with the same headers and tables, which costs nothing to decode."""
-        kept = []
-        for marker, payload, scan in self.segments:
-            if marker in _FRAMES:
-                payload = payload[:1] + struct.pack(">HH", 1, 1) + payload[5:]
-            if marker in DRAWING_MARKERS:
-                kept.append(Segment(marker, payload, bytes(scan[:_SCAN_SAMPLE]).rstrip(b"\xff")))
-        return file_of(kept)
-
-    def drawing(self) -> list[tuple[int, bytes, bytes]]:
-        """The segments that draw the picture, in a form that is quick to compare."""
-        return [
-            (m, payload, bytes(scan)) for m, payload, scan in self.segments if m in DRAWING_MARKERS
-        ]
 
     def exif(self) -> list[Directory]:
         return read_directories(next(iter(self.payloads(APP1, EXIF_HEADER)), b""))
 
     def stripped(self, profile: bytes | None = None, exif: bytes = b"", xmp: bytes = b"") -> bytes:
-        """The same compressed pixels, with what tells a decoder how to show them, and these."""
+        """Build a file of the same compressed pixels, with no metadata but what is given here."""
         kept = []
         # These two headers decide whether the channels are YCbCr, RGB or CMYK.
         for jfif in self.payloads(APP0, b"JFIF\0")[:1]:
@@ -108,13 +96,11 @@ class Jpeg:
             if len(adobe) >= ADOBE_LENGTH:
                 kept.append(Segment(APP14, b"Adobe\0\x64\0\0\0\0" + adobe[11:12]))
         kept += (Segment(APP1, block) for block in (exif, xmp and XMP_HEADER + xmp) if block)
-        kept += _profile_segments(profile or b"")
-        kept += (segment for segment in self.segments if segment.marker in DRAWING_MARKERS)
-        return file_of(kept)
+        return file_of([*kept, *_profile_segments(profile or b""), *self.drawing])
 
 
 def split_jpeg(data: bytes) -> Jpeg:
-    """Reads as far as it can, so that a damaged file still shows its metadata."""
+    """Split as far as possible, so that a damaged file still shows its metadata."""
     segments: list[Segment] = []
     stray = bytearray()
     position, end = 2, _start_of_samsung_trailer(data)
@@ -128,17 +114,15 @@ def split_jpeg(data: bytes) -> Jpeg:
         if marker < 0xC0 or marker == _START_OF_IMAGE or not start + 2 <= position <= end:
             end = found.start()
             break
-        segment = Segment(marker, data[start + 2 : position])
-        found = _NEXT_MARKER.search(data, position, end)
+        header_end, found = position, _NEXT_MARKER.search(data, position, end)
         if marker == START_OF_SCAN:
-            scan_start, position = position, found.start() if found else end
-            segment = segment._replace(scan=memoryview(data)[scan_start:position])
-        segments.append(segment)
+            position = found.start() if found else end
+        segments.append(Segment(marker, data[start + 2 : header_end], data[header_end:position]))
     return Jpeg(segments, bytes(stray), data[end:], _lacks_only_end_marker(segments))
 
 
 def _start_of_samsung_trailer(data: bytes) -> int:
-    """Return the file's length if it has none. The trailer ends in a directory of its parts."""
+    """Find Samsung's trailer by the directory that ends it. With none, return the file's length."""
     directory = len(data) - 8 - int.from_bytes(data[-8:-4], "little")
     if not (data.endswith(b"SEFT") and directory > 0 and data.startswith(b"SEFH", directory)):
         return len(data)
@@ -148,33 +132,34 @@ def _start_of_samsung_trailer(data: bytes) -> int:
 
 
 def _lacks_only_end_marker(segments: list[Segment]) -> bool:
-    """Whether one scan draws the whole picture, as in a Samsung panorama, and is not cut short."""
-    import simplejpeg
-
+    """Tell whether one whole scan draws the picture, as in a Samsung panorama."""
     drawing = [segment for segment in segments if segment.marker in DRAWING_MARKERS]
     markers = [segment.marker for segment in drawing]
     if markers.count(START_OF_SCAN) != 1 or PROGRESSIVE_FRAME in markers:
         return False
+    warning = decoder_warning(drawing)
+    return not warning or "extraneous bytes before marker 0xd9" in warning
+
+
+def decoder_warning(segments: list[Segment], colours: str = "GRAY") -> str:
+    """Decode at the smallest size, and return libjpeg's first warning, which Pillow would hide."""
+    import simplejpeg
+
     try:
-        simplejpeg.decode_jpeg(file_of(drawing), "GRAY", min_height=1, min_width=1)
+        simplejpeg.decode_jpeg(file_of(segments), colours, min_height=1, min_width=1)
     except ValueError as error:
-        return "extraneous bytes before marker 0xd9" in str(error)
-    return True
+        return str(error)
+    return ""
 
 
 def file_of(segments: list[Segment]) -> bytes:
-    pieces: list[bytes | memoryview] = [b"\xff\xd8"]
+    pieces = [b"\xff\xd8"]
     for marker, payload, scan in segments:
         pieces += struct.pack(">BBH", 0xFF, marker, len(payload) + 2), payload, scan
     return b"".join([*pieces, b"\xff\xd9"])
 
 
-def _profile_segments(profile: bytes) -> list[Segment]:
-    starts = range(0, len(profile), _PROFILE_CHUNK)
-    return [
-        Segment(
-            APP2,
-            PROFILE_HEADER + bytes([number, len(starts)]) + profile[start : start + _PROFILE_CHUNK],
-        )
-        for number, start in enumerate(starts, 1)
-    ]
+def _profile_segments(profile: bytes) -> Iterator[Segment]:
+    chunks = [profile[at : at + _PROFILE_CHUNK] for at in range(0, len(profile), _PROFILE_CHUNK)]
+    for number, chunk in enumerate(chunks, 1):
+        yield Segment(APP2, PROFILE_HEADER + bytes([number, len(chunks)]) + chunk)

@@ -1,4 +1,4 @@
-"""Reads the position that a camera or an editor stored in a photo."""
+"""Read the position that a camera or an editor stored in a photo."""
 
 import re
 from collections.abc import Iterable, Iterator
@@ -17,43 +17,6 @@ _MODEL_TYPE, _PROJECTED_SYSTEM = 1024, 3072
 _GEOGRAPHIC = 2
 _WEB_MERCATOR, _WEB_MERCATOR_RADIUS = 3857, 6_378_137
 _MOST_NUMBERS = 1024
-
-
-def is_georeferenced(directory: Directory) -> bool:
-    return _TIE_POINTS in directory.tags or _TRANSFORMATION in directory.tags
-
-
-def tied_degrees(directory: Directory) -> tuple[float, float] | None:
-    """The latitude and longitude of its first tie point. None for most projected systems."""
-    tie, matrix = _numbers(directory, _TIE_POINTS), _numbers(directory, _TRANSFORMATION)
-    if len(tie) < 6 and len(matrix) < 16:
-        return None
-    east, north = tie[3:5] if len(tie) >= 6 else (matrix[3], matrix[7])
-    keys = _keys(directory)
-    if keys.get(_PROJECTED_SYSTEM) == _WEB_MERCATOR and abs(north) < 4 * _WEB_MERCATOR_RADIUS:
-        latitude = atan(sinh(north / _WEB_MERCATOR_RADIUS))
-        return degrees(latitude), degrees(east / _WEB_MERCATOR_RADIUS)
-    is_geographic = keys.get(_MODEL_TYPE, _GEOGRAPHIC) == _GEOGRAPHIC
-    return (north, east) if is_geographic and _PROJECTED_SYSTEM not in keys else None
-
-
-def system_of(directory: Directory) -> str:
-    code = _keys(directory).get(_PROJECTED_SYSTEM)
-    return f"EPSG:{code:.0f}" if code and code < 32767 else "a projected system"
-
-
-def _keys(directory: Directory) -> dict[float, float]:
-    """Read GeoTIFF's keys. An entry is a key, a location (0 for inline), a count and a value."""
-    numbers = _numbers(directory, _KEYS)
-    entries = zip(*[iter(numbers[4:])] * 4, strict=False)
-    return {key: value for key, place, _, value in entries if place == 0}
-
-
-def _numbers(directory: Directory, tag: int) -> list[float]:
-    found = directory.tags.get(tag)
-    return list(islice(found.numbers(), _MOST_NUMBERS)) if found else []
-
-
 _GPS_LATITUDE, _GPS_DESTINATION_LATITUDE = 2, 20
 # DJI's drones spell it "Longtitude".
 _XMP_AXIS = re.compile(r"(.*?)(?:(latitude)|longt?itude)(ref)?", re.IGNORECASE)
@@ -85,7 +48,7 @@ def positions_in(block: Block) -> Iterator[StoredPosition]:
         yield from _in_xmp(block)
     elif block.holds is Holds.EXIF:
         for directory in read_directories(block.data):
-            if (tied := tied_degrees(directory)) and (point := point_or_none(*tied)):
+            if isinstance(point := georeference(directory), Point):
                 yield StoredPosition(point, "GeoTIFF tie point")
             if directory.name != "GPS":
                 continue
@@ -95,13 +58,30 @@ def positions_in(block: Block) -> Iterator[StoredPosition]:
                 yield StoredPosition(point, f"{block.where} GPS destination", is_destination=True)
 
 
+def georeference(directory: Directory) -> Point | str | None:
+    """Return a GeoTIFF's first tie point or, if it cannot be converted, its system's name."""
+    if not directory.tags.keys() & {_TIE_POINTS, _TRANSFORMATION}:
+        return None
+    tie, matrix = directory.numbers(_TIE_POINTS, 6), directory.numbers(_TRANSFORMATION, 16)
+    east, north = tie[3:5] if len(tie) == 6 else matrix[3:8:4] if len(matrix) == 16 else (nan, nan)
+    # An entry is a key, a location (0 for inline), a count and a value.
+    entries = zip(*[iter(directory.numbers(_KEYS, _MOST_NUMBERS)[4:])] * 4, strict=False)
+    keys = {key: value for key, place, _, value in entries if place == 0}
+    point, code = None, keys.get(_PROJECTED_SYSTEM)
+    if code == _WEB_MERCATOR and abs(north) < 4 * _WEB_MERCATOR_RADIUS:
+        latitude = atan(sinh(north / _WEB_MERCATOR_RADIUS))
+        point = point_or_none(degrees(latitude), degrees(east / _WEB_MERCATOR_RADIUS))
+    elif code is None and keys.get(_MODEL_TYPE, _GEOGRAPHIC) == _GEOGRAPHIC:
+        point = point_or_none(north, east)
+    return point or (f"EPSG:{code:.0f}" if code and code < 32767 else "a projected system")
+
+
 def stored_degrees(text: str) -> float:
-    """Reads XMP's `48,53.32N`, a decimal, or degrees, minutes and seconds. NaN if none is there."""
-    parts = (
-        float(top) / (float(bottom or 1) or nan) for top, bottom in _NUMBER.findall(text[:100])
-    )
+    """Read XMP's `48,53.32N`, a decimal, or degrees, minutes and seconds. NaN if none is there."""
+    numbers = _NUMBER.findall(text[:100])
+    angle = _degrees(float(top) / (float(bottom or 1) or nan) for top, bottom in numbers)
     is_negative = re.search(r"^\s*[-−]|(?<![A-Z])(S|W|SOUTH|WEST)\b", text.upper())
-    return -_degrees(parts) if is_negative else _degrees(parts)
+    return -angle if is_negative else angle
 
 
 def point_or_none(lat: float, lon: float) -> Point | None:

@@ -41,7 +41,7 @@ _Span = tuple[int, int]
 
 @lru_cache(maxsize=16)
 def clean_profile(profile: bytes | None) -> bytes | None:
-    """The same colours, with no date, maker, text or private tag. None if it is unreadable."""
+    """Rebuild a profile with no date, maker, text or private tag. None if it is unreadable."""
     if not profile or profile[36:40] != b"acsp" or len(profile) > _MAX_PROFILE:
         return None
     if profile[12:16] not in _CLASSES or profile[20:24] not in (b"XYZ ", b"Lab "):
@@ -59,7 +59,7 @@ def clean_profile(profile: bytes | None) -> bytes | None:
 
 
 def words_in(profile: bytes) -> bytes:
-    """All that `clean_profile` leaves out, for an audit to search."""
+    """Return all that `clean_profile` leaves out, for an audit to search."""
     rest = bytearray(profile)
     table = _table_of(profile)
     for _, start, spans in _numbers_in(profile):
@@ -135,7 +135,7 @@ def _spans(data: bytes) -> list[_Span]:
 
 
 def _stage_spans(data: bytes, inputs: int, outputs: int) -> Iterator[_Span]:
-    """A table of the newer kind points to up to three sets of curves, a matrix and a grid."""
+    """Follow a version 4 table to its sets of curves, its matrix and its grid."""
     b, matrix, m, grid, a = (int.from_bytes(data[at : at + 4]) for at in range(12, 32, 4))
     device, connection = (inputs, outputs) if data.startswith(b"mAB ") else (outputs, inputs)
     for start, count in ((b, connection), (m, connection), (a, device)):

@@ -1,9 +1,7 @@
-"""Read the tags in EXIF, TIFF, IPTC and XMP blocks.
+"""Read the tags in EXIF, TIFF, IPTC and XMP blocks, even damaged ones.
 
-This is no XML parser, because a packet that is cut short or malformed leaks just as much.
-
-Pillow's reader warns about a damaged directory and drops the rest of it. An audit needs every
-tag that can still be read.
+A block that is cut short or malformed leaks just as much. Pillow's reader drops the rest of a
+damaged directory, and an XML parser refuses the whole packet, so neither is used.
 """
 
 import re
@@ -12,9 +10,8 @@ from collections import deque
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from html import unescape
+from itertools import islice
 from math import nan
-
-ORIENTATION = 0x0112
 
 _SUBDIRECTORIES = {0x8769: "Exif", 0x8825: "GPS", 0xA005: "Interop", 0x014A: "SubIFD"}
 _CODE_OF_TYPE = {
@@ -23,7 +20,13 @@ _CODE_OF_TYPE = {
 }  # fmt: skip
 _MAX_DIRECTORIES = 64
 _MAX_TAGS = 1000
-_DNG_VERSION, _PHOTOMETRIC, _SENSOR_DATA = 0xC612, 0x0106, {32803, 34892}
+_ORIENTATION, _DNG_VERSION, _PHOTOMETRIC = 0x0112, 0xC612, 0x0106
+_SENSOR_DATA = {32803, 34892}
+_IPTC_APPLICATION_RECORD = 2
+_ELEMENT = re.compile(r"""<([\w:.-]++)((?:[^<>"']++|"[^<"]*+"|'[^<']*+')*+)>([^<]*+)""")
+_ATTRIBUTE = re.compile(r"""\s([\w:.-]++)\s*+=\s*+(?:"([^"]*+)"|'([^']*+)')""")
+_CHARACTER_DATA = re.compile(r"<!\[CDATA\[|\]\]>")
+_SYNTAX_PREFIXES = ("rdf:", "xmlns", "xml:", "x:")
 
 
 @dataclass(frozen=True, slots=True)
@@ -38,11 +41,9 @@ class Tag:
         return self.code[1:] == "B"
 
     def numbers(self) -> Iterator[float]:
-        for value in struct.iter_unpack(self.code, self.data):
-            if len(value) == 1:
-                yield value[0]
-            else:
-                yield value[0] / value[1] if value[1] else nan
+        """Yield each value, a fraction as its quotient."""
+        for top, *bottom in struct.iter_unpack(self.code, self.data):
+            yield top / (bottom[0] or nan) if bottom else top
 
     def text(self) -> str:
         return bytes(self.data).decode(errors="replace").strip("\0 ")
@@ -56,15 +57,18 @@ class Directory:
     start: int
     end: int
 
+    def numbers(self, tag: int, most: int | None = None) -> list[float]:
+        return list(islice(self.tags[tag].numbers(), most)) if tag in self.tags else []
+
     def number(self, tag: int) -> float | None:
-        return next(self.tags[tag].numbers(), None) if tag in self.tags else None
+        return next(iter(self.numbers(tag, 1)), None)
 
     def text(self, tag: int) -> str:
         return self.tags[tag].text() if tag in self.tags else ""
 
 
 def read_directories(data: bytes) -> list[Directory]:
-    """IFD0 comes first. The list is empty if the data is not EXIF."""
+    """List a block's directories, IFD0 first. The list is empty if the data is not EXIF."""
     data = data[6:] if data.startswith(b"Exif\0") else data
     order = {b"II": "<", b"MM": ">"}.get(data[:2])
     if order is None or len(data) < 16:
@@ -80,11 +84,10 @@ def read_directories(data: bytes) -> list[Directory]:
             continue
         seen.add(offset)
         tags, following, end = _read_tags(memoryview(data), offset, order, is_big)
-        directories.append(Directory(name, tags, offset, end))
+        directories.append(directory := Directory(name, tags, offset, end))
         for number, child in _SUBDIRECTORIES.items():
-            if number in tags:
-                offsets = zip(tags[number].numbers(), range(_MAX_DIRECTORIES), strict=False)
-                waiting += ((child, start) for start, _ in offsets if isinstance(start, int))
+            starts = directory.numbers(number, _MAX_DIRECTORIES)
+            waiting += ((child, start) for start in starts if isinstance(start, int))
         if name.startswith("IFD"):
             waiting.append((f"IFD{int(name[3:]) + 1}", following))
     return directories
@@ -92,12 +95,12 @@ def read_directories(data: bytes) -> list[Directory]:
 
 def orientation_in(directories: Sequence[Directory]) -> int:
     """Return the EXIF orientation, from 1, which is upright, to 8."""
-    value = directories[0].number(ORIENTATION) if directories else None
+    value = directories[0].number(_ORIENTATION) if directories else None
     return int(value) if value and 1 <= value <= 8 else 1
 
 
 def is_camera_raw(data: bytes) -> bool:
-    """Most RAW files are TIFFs, whose first picture is only a small preview."""
+    """Tell a RAW file from an ordinary TIFF. Its first picture is only a small preview."""
     return data[8:10] == b"CR" or any(
         _DNG_VERSION in directory.tags or directory.number(_PHOTOMETRIC) in _SENSOR_DATA
         for directory in read_directories(data)
@@ -107,7 +110,7 @@ def is_camera_raw(data: bytes) -> bool:
 def _read_tags(
     data: memoryview, offset: int, order: str, is_big: bool
 ) -> tuple[dict[int, Tag], int, int]:
-    """The tags, the offset of the next directory, and where this one ends."""
+    """Return a directory's tags, the offset of the next one, and where this one ends."""
     counter = struct.Struct(order + ("Q" if is_big else "H"))
     pointer = struct.Struct(order + ("Q" if is_big else "I"))
     entry = struct.Struct(order + ("HHQQ" if is_big else "HHII"))
@@ -129,9 +132,6 @@ def _read_tags(
     return tags, following, end + pointer.size
 
 
-_APPLICATION_RECORD = 2
-
-
 def read_iptc(data: bytes) -> Iterator[tuple[int, str]]:
     """Read each IPTC field's number and text."""
     position = 0
@@ -139,18 +139,12 @@ def read_iptc(data: bytes) -> Iterator[tuple[int, str]]:
         record, number, start = data[position + 1], data[position + 2], position + 5
         position = start + int.from_bytes(data[start - 2 : start])
         text = data[start:position].decode(errors="replace").strip("\0 ")
-        if record == _APPLICATION_RECORD and text:
+        if record == _IPTC_APPLICATION_RECORD and text:
             yield number, text
 
 
-_ELEMENT = re.compile(r"""<([\w:.-]++)((?:[^<>"']++|"[^<"]*+"|'[^<']*+')*+)>([^<]*+)""")
-_ATTRIBUTE = re.compile(r"""\s([\w:.-]++)\s*+=\s*+(?:"([^"]*+)"|'([^']*+)')""")
-_CHARACTER_DATA = re.compile(r"<!\[CDATA\[|\]\]>")
-_SYNTAX_PREFIXES = ("rdf:", "xmlns", "xml:", "x:")
-
-
 def read_properties(packet: bytes) -> Iterator[tuple[str, str]]:
-    """Names such as `exif:GPSLatitude` with their values. A list gives a pair for each item."""
+    """Yield XMP names such as `exif:GPSLatitude` with their values, a list item by item."""
     holder = ""
     text = _CHARACTER_DATA.sub("", packet.decode(errors="replace"))
     for name, attributes, content in _ELEMENT.findall(text):

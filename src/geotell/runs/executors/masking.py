@@ -174,7 +174,7 @@ def _make(defence: AnyDefence, files: SampleFiles, copies: SampleFiles, truth: P
 def _find(defence: BuiltInDefence, picture: SamplePicture, truth: Point) -> Regions:
     if not (defence.is_protect and isinstance(picture.content, bytes)):
         return defence.find(picture.decoded()[0], truth)
-    from geotell.protect.photo import find_regions, open_for
+    from geotell.protect.copies import find_regions, open_for
 
     return find_regions(open_for(picture.content, defence.options), defence.options)[0]
 
@@ -183,8 +183,8 @@ def _from_copies(
     files: SampleFiles, originals: Sequence[SamplePicture], options: MaskOptions
 ) -> Iterator[Image.Image]:
     """A video's regions depend on all its frames, so the run keeps frames of its real copy."""
+    from geotell.protect.copies import copy_photo
     from geotell.protect.options import ProtectOptions
-    from geotell.protect.photo import copy_photo
     from geotell.protect.video import protected_stills
 
     for number, path in enumerate(files.paths):
