@@ -132,6 +132,13 @@ def test_what_is_lost_is_said():
     assert "8 bits" in copy_of(saved(Image.new("I;16", (8, 8)), "PNG")).notes[0]
 
 
+def test_an_animated_avif_does_not_say_when_it_was_copied():
+    copy = copy_of(carriers()["frames.avif"][0]).data
+    assert opened(copy).n_frames == 2
+    for header in (b"mvhd", b"tkhd", b"mdhd"):
+        assert copy[copy.index(header) + 8 :].startswith(bytes(16))
+
+
 def test_a_cropped_off_area_does_not_come_back():
     assert copy_of(carriers()["cropped.avif"][0]).size == (48, 32)
 

@@ -55,6 +55,8 @@ _WHITE = (255, 255, 255)
 _QUALITY = 92
 _PNG_EFFORT = 4
 _AVIF_SPEED = 8
+# The headers of an animated AVIF, in which libavif puts the time of writing twice.
+_AVIF_TIMES = re.compile(rb"((?:mvhd|tkhd|mdhd)\x01...).{16}", re.DOTALL)
 _LOSSY_ERROR = 16.0
 _ROUNDING_ERROR = 4.0
 _GIF_COLOURS = 256
@@ -189,6 +191,8 @@ def encode(photo: Photo, target: Format, tags: KeptTags) -> bytes:
         first.save(buffer, target.upper(), icc_profile=photo.profile, **options)
     except (OSError, ValueError, RuntimeError) as error:
         raise PhotoError(f"the copy cannot be written as {target}: {error}") from error
+    if later and target is Format.AVIF:
+        return _AVIF_TIMES.sub(lambda header: header[1] + bytes(16), buffer.getvalue())
     return buffer.getvalue()
 
 
