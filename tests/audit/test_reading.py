@@ -8,7 +8,8 @@ from PIL import Image, TiffImagePlugin
 import geotell as api
 from geotell.audit.auditing import Audit, PhotoAudit
 from geotell.audit.findings import Finding, Kind
-from geotell.audit.metadata import file_findings, findings_beside, is_boilerplate
+from geotell.audit.metadata import file_findings, is_boilerplate
+from geotell.audit.sidecars import findings_beside
 from geotell.cli.audit import print_audit
 from geotell.geo.gazetteer import places_named_in
 from geotell.masking.regions import Region

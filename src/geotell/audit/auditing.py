@@ -10,7 +10,8 @@ from typing import Any
 
 from geotell.audit.findings import Finding, Kind, worst_first
 from geotell.audit.guesses import Guess, Truth, ask_where, load_model, point_of, read_truth
-from geotell.audit.metadata import file_findings, findings_beside, findings_in_sidecar, sidecars_of
+from geotell.audit.metadata import file_findings
+from geotell.audit.sidecars import findings_beside, findings_in_sidecar, sidecars_of
 from geotell.audit.words import findings_in_words, picture_findings
 from geotell.geo.point import Point
 from geotell.masking.options import Level, MaskOptions

@@ -1,21 +1,15 @@
-"""What a file says apart from its picture: in its tags, its name, its sidecars and attributes."""
+"""What a file's tags and other blocks say."""
 
-import os
 import re
-import sys
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import suppress
+from collections.abc import Callable, Iterable, Iterator
 from itertools import islice
-from pathlib import Path
 
 from geotell.audit.findings import Finding, Kind, quoted
-from geotell.audit.words import coordinates, findings_in_words, position_in
-from geotell.media.finding import FileKind, kind_of, path_below
+from geotell.audit.words import coordinates, findings_in_words, position_findings
 from geotell.media.photo.blocks import Block, Holds
 from geotell.media.photo.position import georeference, positions_in
 from geotell.media.photo.profiles import words_in
 from geotell.media.photo.tags import Directory, Tag, read_directories, read_iptc, read_properties
-from geotell.support.errors import PhotoError
 
 _MAKERS = (
     "canon|nikon|sony|olympus|samsung|panasonic|fujifilm|pentax|kodak|minolta|konica|casio|leica"
@@ -47,22 +41,7 @@ _BOILERPLATE = re.compile(
     ),
     re.IGNORECASE,
 )
-
-_SIDECAR_ENDINGS = (".xmp", ".aae", ".json")
-_LIVE_PHOTO_ENDINGS = (".mov", ".mp4")
-_MOST_READ = 2**23
-_TAKEOUT_ENDING = ".supplemental-metadata"
-_TAKEOUT_CUT = range(46, 48)
-"""Google Takeout cuts a sidecar's name to this many letters before `.json`."""
-# It numbers a repeated name after the cut, and gives an edited photo no sidecar of its own.
-_TAKEOUT_STEM = re.compile(
-    r"(.*?)(?:-(?:edited|bearbeitet|modifié|editado|modificato|bewerkt|edytowane|編集済み))?(\(\d+\))?",
-    re.DOTALL,
-)
-
-
 _LONGEST_BOILERPLATE = 600
-
 
 _WINDOWS_CAPTIONS = {0x9C9B: "title", 0x9C9C: "comment", 0x9C9E: "keywords", 0x9C9F: "subject"}
 _EXIF_CAPTIONS = {269: "document name", 270: "description", 285: "page name"}
@@ -161,7 +140,7 @@ def _in_directory(directory: Directory, where: str) -> Iterator[Finding]:
         if number in _EXIF_CAPTIONS:
             yield from _caption(_exif_text(number, tag), f"{where} {_EXIF_CAPTIONS[number]}")
         elif tag.is_bytes and len(tag.data) < 1000:
-            yield from _position(tag.text(), f"{where} tag {number:#06x}")
+            yield from position_findings(tag.text(), f"{where} tag {number:#06x}")
     if isinstance(system := georeference(directory), str):
         detail = f"it is georeferenced in {system}, so map software can place it"
         yield Finding(Kind.COORDINATES, "GeoTIFF tags", detail)
@@ -210,7 +189,7 @@ def _in_xmp(block: Block) -> Iterator[Finding]:
         elif zone := _UTC_OFFSET.search(value[:100]):
             zones.add(zone[1])
         else:
-            yield from _position(value[:1000], where)
+            yield from position_findings(value[:1000], where)
     yield from (_time_zone(zone, f"{block.where} dates") for zone in sorted(zones))
     for where, values in captions.items():
         yield from _caption(", ".join(values), where)
@@ -246,7 +225,7 @@ def _in_unread(block: Block) -> Iterator[Finding]:
         detail = f"the mobile network's country code, {country[1].decode()}"
         yield Finding(Kind.PLACE_NAME, where, detail)
     strings = b" ; ".join(_PRINTABLE_RUN.findall(data)).decode()
-    yield from _position(strings, where)
+    yield from position_findings(strings, where)
     if path := _FILE_PATH.search(strings):
         yield from _caption(path[0].partition(" ; ")[0], f"a file's path {where}")
 
@@ -255,11 +234,6 @@ def _caption(text: str, where: str) -> Iterator[Finding]:
     if any(character.isalnum() for character in text):
         yield Finding(Kind.METADATA if is_boilerplate(text) else Kind.CAPTION, where, quoted(text))
         yield from findings_in_words(text, where)
-
-
-def _position(text: str, where: str) -> list[Finding]:
-    point = position_in(text, is_prose=False)
-    return [coordinates(point, where)] if point else []
 
 
 def _text(data: bytes) -> str:
@@ -285,61 +259,3 @@ _READERS: dict[Holds, Callable[[Block], Iterable[Finding]]] = {
     Holds.FRAMES: lambda block: [_picture(block.where)],
     Holds.PHOTOSHOP: lambda block: [Finding(Kind.METADATA, block.where, "an editor's settings")],
 }
-
-
-def findings_beside(path: Path, folders: Sequence[Path] = (), *, is_video: bool) -> list[Finding]:
-    """Report on a file's sidecars, attributes and name, and on the `folders` given with it."""
-    findings = []
-    # A video's own audit reads its subtitles, for the route.
-    for sidecar in (s for s in sidecars_of(path, is_video) if s.suffix.lower() != ".srt"):
-        is_live = kind_of(sidecar) is FileKind.VIDEO
-        what = "a Live Photo's video" if is_live else "a file of notes or edits"
-        detail = f"{what} that may be shared along with the {'video' if is_video else 'photo'}"
-        findings += [Finding(Kind.SIDECAR, sidecar.name, detail), *findings_in_sidecar(sidecar)]
-    if sys.platform == "linux":
-        with suppress(OSError):
-            for name in (name for name in os.listxattr(path) if name.startswith("user.")):
-                where, value = f"extended attribute {name}", _text(os.getxattr(path, name))
-                findings.append(Finding(Kind.SIDECAR, where, quoted(value)))
-                findings += findings_in_words(value, where)
-    findings += findings_in_words(path.name, "file name")
-    # Only the folders that would be shared along with the file count.
-    names = [*path_below(path, folders).parent.parts]
-    names += (folder.resolve().name for folder in folders if path.is_relative_to(folder))
-    return [*findings, *(f for name in names for f in findings_in_words(name, "folder name"))]
-
-
-def sidecars_of(path: Path, is_video: bool) -> list[Path]:
-    """List the files that belong to a photo or a video. `a.jpg` may have `a.xmp` or `a.jpg.xmp`."""
-    found: list[Path] = []
-    for base in (path.stem, path.name):
-        for ending in _SIDECAR_ENDINGS + ((".srt",) if is_video else _LIVE_PHOTO_ENDINGS):
-            spellings = (path.with_name(base + end) for end in (ending, ending.upper()))
-            found += islice(filter(os.path.isfile, spellings), 1)
-    parts = _TAKEOUT_STEM.fullmatch(path.stem)
-    assert parts
-    for name, number in {path.name: "", parts[1] + path.suffix: parts[2] or ""}.items():
-        whole = name + _TAKEOUT_ENDING
-        lengths = sorted({*_TAKEOUT_CUT, *range(len(name), len(whole) + 1)})
-        takeout = (path.with_name(f"{whole[:length]}{number}.json") for length in lengths)
-        found += filter(os.path.isfile, takeout)
-    return list(dict.fromkeys(found))
-
-
-def findings_in_sidecar(path: Path) -> list[Finding]:
-    """Report what can be read in a sidecar, or the position of a Live Photo's video."""
-    suffix = path.suffix.lower()
-    with suppress(OSError, PhotoError):
-        if suffix == ".srt" or kind_of(path) is FileKind.VIDEO:
-            from geotell.audit.video import contents_findings
-            from geotell.media.video.contents import read_subtitles, read_video_position
-
-            if suffix == ".srt":
-                return list(contents_findings(read_subtitles(path)))
-            return [coordinates(point, path.name)] if (point := read_video_position(path)) else []
-        with path.open("rb") as file:
-            data = file.read(_MOST_READ)
-        if suffix == ".xmp":
-            return list(file_findings([Block(Holds.XMP, path.name, data)]))
-        return _position(_text(data), path.name)
-    return []

@@ -47,6 +47,12 @@ def position_in(text: str, *, is_prose: bool = True) -> Point | None:
     return next((point for point in _positions(text, is_prose) if not point.is_placeholder), None)
 
 
+def position_findings(text: str, where: str) -> list[Finding]:
+    """Report a position in text that a program wrote."""
+    point = position_in(text, is_prose=False)
+    return [coordinates(point, where)] if point else []
+
+
 def findings_in_words(text: str, where: str, region: Region | None = None) -> Iterator[Finding]:
     if point := position_in(text):
         yield coordinates(point, where, region)
