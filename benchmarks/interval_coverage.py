@@ -10,7 +10,7 @@ import numpy as np
 from benchmarks.harness import SHARED_DATA, Row
 from geotell.analysis.accuracy import FARTHEST_KM
 from geotell.analysis.intervals import Clusters
-from geotell.analysis.places import with_clusters
+from geotell.analysis.samples import with_clusters
 from geotell.geo.point import GEOSCORE_SCALE_KM, MAX_GEOSCORE
 from geotell.runs.importing.storing import import_replies
 from geotell.runs.store.reader import Run

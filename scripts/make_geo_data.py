@@ -87,7 +87,6 @@ def write_countries(geonames):
             "name": name,
             "continent": continents[country["continentcode"]]["name"],
             "iso3": country["iso3"],
-            "population": country["population"],
             "other_names": sorted(names),
         }
         lines.append(json.dumps(row, ensure_ascii=False))

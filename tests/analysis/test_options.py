@@ -6,7 +6,7 @@ import polars as pl
 import pytest
 
 from geotell.analysis.options import ScoreOptions
-from geotell.analysis.slicing import select_attempts
+from geotell.analysis.samples import select_attempts
 from geotell.support.errors import InputError
 from tests.support.attempts import made_up_attempts, made_up_samples, score_attempts
 from tests.support.stored_runs import store_varied_run

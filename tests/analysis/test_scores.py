@@ -4,7 +4,7 @@ import polars as pl
 import pytest
 
 from geotell.analysis.options import ScoreOptions
-from geotell.analysis.places import with_clusters
+from geotell.analysis.samples import with_clusters
 from geotell.support.errors import InputError
 from tests.support.attempts import made_up_attempts, made_up_samples, score_attempts
 

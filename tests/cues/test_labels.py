@@ -7,8 +7,7 @@ from hypothesis import strategies as st
 
 from geotell.cues.judge import judge_prompt, read_judgement
 from geotell.cues.offline import classify
-from geotell.cues.stages import claims_map_check, split_stages
-from geotell.cues.text import reasoning_text
+from geotell.cues.text import claims_map_check, reasoning_text, split_stages
 from geotell.cues.types import CUE_TYPES, Evidence, cues_in
 
 ANSWER = '{"latitude": 46.2, "longitude": 6.1, "city": "Lake Forest", "country": "Switzerland"}'

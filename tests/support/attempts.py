@@ -4,8 +4,8 @@ import polars as pl
 
 from geotell.analysis.columns import ATTEMPT_COLUMNS, SAMPLE_COLUMNS
 from geotell.analysis.options import ScoreOptions
+from geotell.analysis.samples import select_attempts
 from geotell.analysis.scores import Scores
-from geotell.analysis.slicing import select_attempts
 from geotell.geo.point import geoscore
 
 

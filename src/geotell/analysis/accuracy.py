@@ -14,7 +14,7 @@ from diptest import diptest
 
 from geotell.analysis.intervals import ALPHA, Clusters, Interval
 from geotell.analysis.options import ScoreOptions
-from geotell.analysis.slicing import HAS_RESULT, binned
+from geotell.analysis.samples import HAS_RESULT, binned
 from geotell.geo.point import EARTH_RADIUS_KM, MAX_GEOSCORE, THRESHOLDS_KM, distance_km
 from geotell.replies.outcome import Outcome
 

@@ -10,7 +10,7 @@ import polars as pl
 from geotell.analysis.accuracy import UNCHANGED, Record, measure_price, rate_of, within
 from geotell.analysis.intervals import ALPHA, Clusters, Interval, holm
 from geotell.analysis.options import ScoreOptions, within_column
-from geotell.analysis.slicing import HAS_RESULT
+from geotell.analysis.samples import HAS_RESULT
 from geotell.geo.point import MAX_GEOSCORE, THRESHOLDS_KM
 from geotell.models.prompts import DEFAULT_PROMPT
 from geotell.replies.outcome import Outcome

@@ -12,8 +12,7 @@ import polars as pl
 from geotell.analysis.accuracy import Record, intervals_apart, mean_and_median_km, rate_of, within
 from geotell.analysis.intervals import ALPHA, Clusters, holm, p_from_interval, share_gap
 from geotell.analysis.options import NEAR_KM, ScoreOptions
-from geotell.analysis.places import with_clusters
-from geotell.analysis.slicing import HAS_RESULT
+from geotell.analysis.samples import HAS_RESULT, with_clusters
 from geotell.cues.types import CUE_TYPES
 
 DECISIVE_KM = 100

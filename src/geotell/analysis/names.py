@@ -6,7 +6,7 @@ from functools import cache, lru_cache
 import polars as pl
 
 from geotell.analysis.accuracy import Record, rate_of
-from geotell.analysis.places import country_code
+from geotell.analysis.samples import country_code
 from geotell.geo.gazetteer import find_cities, same_city
 from geotell.geo.names import fold, us_states
 

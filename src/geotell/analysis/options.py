@@ -2,11 +2,10 @@
 
 import re
 from collections.abc import Sequence
-from typing import Annotated
+from typing import Annotated, Literal
 
 from pydantic import Field, NonNegativeInt, ValidationInfo, field_validator
 
-from geotell.analysis.places import Unit
 from geotell.geo.point import THRESHOLDS_KM
 from geotell.support.checking import OneOrMany, as_list, checked
 from geotell.support.errors import InputError
@@ -32,7 +31,8 @@ class ScoreOptions:
     """Conditions that a sample must meet, such as `country=FR,DE` or `year>=2020`."""
     common: bool = False
     """Whether to keep only the samples for which every setup has a result."""
-    resample_by: Unit = "city"
+    resample_by: Literal["city", "location", "photo"] = "city"
+    """What the intervals treat as independent. With no city, it is the location."""
     seed: NonNegativeInt = 0
     setups: OneOrMany[str] = ()
     """The rows to keep. None at all means every one."""

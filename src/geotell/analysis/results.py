@@ -19,8 +19,7 @@ from geotell.analysis.comparisons import (
 from geotell.analysis.cues import Cues
 from geotell.analysis.names import LEVELS, score_names
 from geotell.analysis.options import ScoreOptions, within_column
-from geotell.analysis.places import true_places, with_clusters
-from geotell.analysis.slicing import HAS_RESULT, groups_of
+from geotell.analysis.samples import HAS_RESULT, groups_of, true_places, with_clusters
 from geotell.analysis.table import Row, number_of
 from geotell.models.locator import same_model
 from geotell.replies.outcome import Outcome
@@ -94,24 +93,20 @@ class SetupScore:
 class Results:
     """All that the tables and figures are made from.
 
-    `cues` is called only for the cue table, as it may have to read every reply. `by` names the
-    breakdowns, in place of those in `options`.
+    `by` names the breakdowns, in place of those in `options`.
     """
 
     def __init__(
-        self,
-        attempts: pl.DataFrame,
-        samples: pl.DataFrame,
-        options: ScoreOptions,
-        cues: Callable[[], Cues] = Cues,
-        by: Sequence[str] = (),
+        self, attempts: pl.DataFrame, samples: pl.DataFrame, options: ScoreOptions, *by: str
     ) -> None:
         tried, by = samples.join(attempts, on="id", how="semi").sort("id"), by or options.by
         places = true_places(tried, locate=bool(by) or any(attempts[n].count() for n in LEVELS))
         groups = {column: groups_of(tried, places, column, options.bins) for column in by}
         truth = places.hstack(with_clusters(tried, options.resample_by).select("id", "cluster"))
         truth = truth.with_row_index("sample")
-        self.options, self.cues = options, cues
+        self.options = options
+        self.cues: Callable[[], Cues] = Cues
+        """Set by whoever can read the replies. It is slow, so only the cue table calls it."""
         self.samples, self.clusters = tried.height, truth["cluster"].n_unique()
         self.setups: list[SetupScore] = []
         paired = {}
@@ -188,9 +183,8 @@ def errors_text(errors: int, template: str = ", {}") -> str:
 
 
 def as_row(figures: Row) -> Record:
-    """Return figures under the names of a table's columns, with one for each distance."""
-    row = {name: value for name, value in figures.items() if name not in ("within_km", "clusters")}
-    return row | {within_column(km): share for km, share in figures["within_km"].items()}
+    """Add a figure for each distance of `within_km`, under the name of its column."""
+    return {**figures, **{within_column(k): v for k, v in figures.get("within_km", {}).items()}}
 
 
 def _break_down(

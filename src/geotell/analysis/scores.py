@@ -1,6 +1,6 @@
 """A run's results as named tables, which is what `score` returns."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 from itertools import pairwise
@@ -8,7 +8,7 @@ from typing import Any
 
 import polars as pl
 
-from geotell.analysis.accuracy import Record
+from geotell.analysis.accuracy import Rate, Record
 from geotell.analysis.comparisons import NO_DEFENCE, Comparison
 from geotell.analysis.cues import DECISIVE_KM, FEWEST_ATTEMPTS, FEWEST_PLACES, Cues
 from geotell.analysis.names import LEVELS
@@ -39,11 +39,17 @@ from geotell.support.errors import InputError
 _FEW_CLUSTERS = 10
 _MOST_LEADS_LISTED = 10
 _UNIT_NAMES = {"city": "cities or locations", "location": "locations", "photo": "photos"}
+_KEYS = (
+    *("name", "group", "defence", "setup", "against", "marks", "replies"),
+    *("km", "measure", "confidence", "mean_confidence", "band", "cue"),
+)
+"""What says which row a row is, in the order of a data frame's first columns."""
 
 _N = Column("n", "n", COUNT)
 _GEOSCORE = Column("geoscore_mean", "mean", POINTS, "GeoScore")
 _MEDIAN_KM = Column("km_median", "median", KM, "Error, km")
 _REFUSED = Column("refusal_rate", "refused", PERCENT, "%")
+_COST = Column("cost", "a photo", DOLLARS, "Cost")
 _ACCURACY = (
     _N,
     replace(_GEOSCORE, best=max),
@@ -106,7 +112,15 @@ def _within(results: Results, **changes: Any) -> list[Column]:
 def _table(
     name: str, title: str, columns: Sequence[Column], rows: Sequence[Row], *notes: str, **keys: str
 ) -> Table:
-    """Put the count of errors beside the first column, and explain each mark that a row has."""
+    """Make a table of the figures that `columns` name, in which a `Rate` stands for its share.
+
+    The count of errors goes beside the first column, and each mark that a row has is explained.
+    """
+    names = [*_KEYS, "errors", *(column.name for column in columns)]
+    rows = [
+        {n: row[n].share if isinstance(row[n], Rate) else row[n] for n in names if n in row}
+        for row in map(as_row, rows)
+    ]
     if by_setup := "{marks}" in keys.get("section", ""):
         # They are the errors of a whole section, so its heading counts them.
         rows = [{**r, "marks": r["marks"] + errors_text(r["errors"], " ({})")} for r in rows]
@@ -121,22 +135,21 @@ _by_setup = partial(_table, section="{setup}{marks}")
 """Makes a table with a section for each setup."""
 
 
-def _row(setup: SetupScore, **values: Any) -> Record:
-    counts = {"n": setup.accuracy.n, "errors": setup.accuracy.errors} | values
-    return {"setup": setup.name, "marks": setup.marks(counts["errors"]), **counts}
+def _row(setup: SetupScore, figures: Row | None = None, **more: Any) -> Record:
+    values = {"n": setup.accuracy.n, "errors": setup.accuracy.errors, **(figures or {}), **more}
+    return {"setup": setup.name, "marks": setup.marks(values["errors"]), **values}
 
 
-def _values(columns: Iterable[Column], figures: Row) -> Record:
-    return {column.name: as_row(figures)[column.name] for column in columns}
+def _counts(group: str, *names: str) -> list[Column]:
+    return [Column(name, name.replace("_", " "), COUNT, group) for name in names]
 
 
 def _results(results: Results) -> Table:
     rows = [
-        {"name": s.name, **_row(s, **as_row(vars(s.accuracy)), cost=s.cost["per_photo"])}
-        for s in results.setups
+        _row(s, vars(s.accuracy), name=s.name, cost=s.cost["per_photo"]) for s in results.setups
     ]
-    columns = [*_ACCURACY, *_within(results, best=max), replace(_REFUSED, optional=True)]
-    columns.append(Column("cost", "a photo", DOLLARS, "Cost", optional=True))
+    columns = [*_ACCURACY, *_within(results, best=max)]
+    columns += [replace(column, optional=True) for column in (_REFUSED, _COST)]
     return _table("results", "Results", columns, rows, *_results_notes(results))
 
 
@@ -176,7 +189,7 @@ def _results_notes(results: Results) -> Iterator[str]:
 
 def _breakdown(results: Results, column: str) -> Table:
     rows = [
-        {"group": group, **_row(results.setup(setup), **as_row(vars(accuracy)))}
+        _row(results.setup(setup), vars(accuracy), group=group)
         for (group, setup), accuracy in results.breakdowns[column].items()
     ]
     columns = [*_ACCURACY, *_within(results, best=max), _REFUSED]
@@ -191,16 +204,9 @@ def _paired(
     results: Results, name: str, title: str, pairs: Sequence[Comparison], *notes: str, **keys: str
 ) -> Table:
     rows = [
-        {
-            "setup": each.setup,
-            "against": each.against,
-            "marks": " §" * bool(each.errors_left_out),
-            "n": each.n,
-            "errors": each.errors_left_out,
-            "geoscore_mean": each.geoscore,
-            "p": each.geoscore.p_corrected,
-            **{within_column(km): change for km, change in each.within_km.items()},
-        }
+        vars(each)
+        | {"marks": " §" * bool(each.errors_left_out), "errors": each.errors_left_out}
+        | {"geoscore_mean": each.geoscore, "p": each.geoscore.p_corrected}
         for each in pairs
     ]
     columns = [
@@ -243,9 +249,8 @@ def fewer_leads(table: Table, results: Results) -> Table:
 
 def _changes(results: Results) -> Table:
     title = "What each defence, prompt, tool or number of frames changes"
-    return _paired(
-        results, "changes", title, results.of_kind("effect"), section="against {against}"
-    )
+    effects = results.of_kind("effect")
+    return _paired(results, "changes", title, effects, section="against {against}")
 
 
 def masked_cues(results: Results) -> Table:
@@ -263,15 +268,9 @@ def _controls(results: Results) -> Table:
 
 
 def _protection(results: Results) -> Table:
-    def values(found: Record | None) -> Record:
-        if found is None:
-            return {"n": 0}
-        rate, again = found["rate"], found["asking_again"]
-        shares = {"protected": rate and rate.share, "asking_again": again and again.share}
-        return {"n": rate.n if rate else 0, **{k: found[k] for k in found if k != "rate"}, **shares}
-
     rows = [
-        _row(results.setup(each.setup), km=km, errors=each.errors_left_out, **values(found))
+        _row(results.setup(each.setup), found, km=km, errors=each.errors_left_out)
+        | {"protected": (rate := found and found["rate"]), "n": rate.n if rate else 0}
         for each in results.comparisons
         for km, found in (each.protection_km or {}).items()
     ]
@@ -297,25 +296,20 @@ def _protection(results: Results) -> Table:
         if repeated
         else "A model that answers differently each time gives some by chance: --repeats shows it."
     )
-    return _by_setup(
-        "protection", "Protection", columns, rows, note, chance, label="within {km} km"
-    )
+    label = "within {km} km"
+    return _by_setup("protection", "Protection", columns, rows, note, chance, label=label)
 
 
 def _price(results: Results) -> Table:
     defended = {setup.parts.plain for setup in results.setups if setup.parts.defence != NO_DEFENCE}
-    shares = _within(results)
-    rows = [
-        {"defence": s.parts.defence, **_row(s, **s.price, **_values(shares, vars(s.accuracy)))}
-        for s in results.setups
-        if s.parts.plain in defended
-    ]
+    setups = [setup for setup in results.setups if setup.parts.plain in defended]
+    rows = [_row(s, vars(s.accuracy) | s.price, defence=s.parts.defence) for s in setups]
     columns = [
         _N,
         Column("unchanged", "unchanged", COUNT, "Pictures"),
         Column("masked_share", "% masked", PERCENT, "Pictures"),
         Column("similarity", "similarity", FRACTION, "Pictures"),
-        *shares,
+        *_within(results),
     ]
     note = "Means over the attempts. Similarity is SSIM to the original, where 1 is unchanged."
     return _table("price", "What each defence costs the picture, and hides", columns, rows, note)
@@ -330,7 +324,13 @@ def _repeats(results: Results) -> Table:
 
     columns = [replace(_N, heading="samples"), _GEOSCORE, _MEDIAN_KM, *_within(results)]
     rows = [
-        _row(setup, measure=measure, n=setup.repeats["samples"], **_values(columns[1:], figures))
+        _row(
+            setup,
+            figures,
+            measure=measure,
+            n=setup.repeats["samples"],
+            errors=setup.accuracy.errors,
+        )
         for setup in results.setups
         if setup.repeats
         for measure, figures in measures(setup.repeats)
@@ -344,32 +344,16 @@ def _repeats(results: Results) -> Table:
 
 def _outcomes(results: Results) -> Table:
     scored = [outcome.value for outcome in Outcome if outcome is not Outcome.ERROR]
-    rows = [
-        _row(
-            s, **{o: s.outcomes[o] for o in scored}, cost=s.cost["per_photo"], total=s.cost["total"]
-        )
-        for s in results.setups
-    ]
-    columns = [
-        _N,
-        *(Column(outcome, outcome.replace("_", " "), COUNT, "Outcomes") for outcome in scored),
-        Column("cost", "a photo", DOLLARS, "Cost"),
-        Column("total", "total", DOLLARS, "Cost"),
-    ]
-    notes = [
-        "{}: the cost is known for {known:,} attempts and unknown for {unknown:,}.".format(
-            s.name, **s.cost
-        )
-        for s in results.setups
-        if s.cost["known"] and s.cost["unknown"]
-    ]
+    rows = [_row(s, s.outcomes | s.cost, cost=s.cost["per_photo"]) for s in results.setups]
+    columns = [_N, *_counts("Outcomes", *scored), _COST, Column("total", "total", DOLLARS, "Cost")]
+    note = "{setup}: the cost is known for {known:,} attempts and unknown for {unknown:,}."
+    notes = [note.format_map(row) for row in rows if row["known"] and row["unknown"]]
     return _table("outcomes", "Outcomes and cost", columns, rows, *notes)
 
 
 def _places(results: Results) -> Table:
     rows = [
-        _row(setup, **{level: rate.share for level, rate in right.items()})
-        | {f"{level}_n": rate.n for level, rate in right.items()}
+        _row(setup, right, **{f"{level}_n": rate.n for level, rate in right.items()})
         for setup in results.setups
         if (right := setup.names["right"])
     ]
@@ -383,17 +367,17 @@ def _places(results: Results) -> Table:
 
 def _levels(results: Results) -> Table:
     finer = [s for s in results.setups if s.names["right"].keys() - {"country", "city"}]
-    rows = [_row(setup, **setup.names["first_wrong"]) for setup in finer]
-    columns = [Column(level, level, COUNT, "Attempts that first go wrong at") for level in LEVELS]
+    rows = [_row(setup, setup.names["first_wrong"]) for setup in finer]
+    columns = [_N, *_counts("Attempts that first go wrong at", *LEVELS)]
     note = f"{NOTHING} marks a level that the dataset or the replies do not name."
-    return _table("levels", "Level by level", [_N, *columns], rows, note)
+    return _table("levels", "Level by level", columns, rows, note)
 
 
 def _confidence(results: Results) -> Table:
     columns = [_N, _GEOSCORE, _MEDIAN_KM, *_within(results)]
     rows = [
-        _row(setup, confidence=level["name"], mean_confidence=level["mean"])
-        | _values(columns, vars(level["accuracy"]))
+        _row(setup, vars(level["accuracy"]), errors=setup.accuracy.errors)
+        | {"confidence": level["name"], "mean_confidence": level["mean"]}
         for setup in results.setups
         for level in setup.confidence
     ]
@@ -405,8 +389,8 @@ def _confidence(results: Results) -> Table:
 
 def _risk_coverage(results: Results) -> Table:
     rows = [
-        _row(setup, confidence=level["name"], n=level["risk"].n, coverage=level["coverage"])
-        | {"risk": level["risk"].share}
+        _row(setup, coverage=level["coverage"], risk=level["risk"], n=level["risk"].n)
+        | {"confidence": level["name"]}
         for setup in results.setups
         for level in reversed(setup.confidence)
     ]
@@ -427,9 +411,8 @@ def _calibration(results: Results) -> Table:
         return next(tops, f"over {THRESHOLDS_KM[-1]} km")
 
     rows = [
-        _row(setup, band=name(band) if index else "any radius", n=band["inside"].n)
-        | {"inside": band["inside"].share}
-        | {"radius_km": band["radius_km_median"], "km_median": band["km_median"]}
+        _row(setup, band, n=band["inside"].n, radius_km=band["radius_km_median"])
+        | {"band": name(band) if index else "any radius"}
         for setup in results.setups
         if setup.calibration
         for index, band in enumerate([setup.calibration["overall"], *setup.calibration["bands"]])
@@ -451,10 +434,7 @@ def _checks(results: Results) -> Table:
         for setup in results.setups
         if setup.parts.tools or setup.tool_calls or setup.narrated_checks
     ]
-    columns = [
-        _N,
-        *(Column(n, n.replace("_", " "), COUNT) for n in ("tool_calls", "narrated_checks")),
-    ]
+    columns = _counts("", "n", "tool_calls", "narrated_checks")
     note = "A narrated check is a reply that claims to have used a map, with no such call logged."
     return _table("checks", "Checks made and checks narrated", columns, rows, note)
 
@@ -466,7 +446,7 @@ def _dip(results: Results) -> Table:
         Column("p", "p", P_VALUE),
         Column("bimodal", "bimodal", Format(lambda is_so: "yes" if is_so else "no sign")),
     ]
-    rows = [_row(setup, **setup.dip) for setup in results.setups if setup.dip]
+    rows = [_row(setup, setup.dip) for setup in results.setups if setup.dip]
     note = "Hartigan's dip test on the logarithm of the error, for each sample's first answer."
     return _table("dip", "Do the errors have two peaks?", columns, rows, note)
 
@@ -496,9 +476,9 @@ def cue_table(cues: Cues) -> Table:
     note = (
         "With and without compare the n attempts that cite a cue with those that do not; no answer "
         "is a miss. The verdict allows for the number of types, and is undetermined with under "
-        f"{FEWEST_ATTEMPTS} attempts or {FEWEST_PLACES} places on a side. It "
-        "shows association: to measure cause, run with --defence cue:TYPE. The paper calls a cue "
-        f"decisive if its mean error is under {DECISIVE_KM} km, which one miss can undo."
+        f"{FEWEST_ATTEMPTS} attempts or {FEWEST_PLACES} places on a side. It shows association: "
+        "to measure cause, run with --defence cue:TYPE. The paper calls a cue decisive if its mean "
+        f"error is under {DECISIVE_KM} km, which one miss can undo."
     )
     keys = {"section": "{setup}{marks}: {replies:,} replies", "label": "{cue}", "heading": "Cue"}
     notes = filter(None, [note, cues.warning])

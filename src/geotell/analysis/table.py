@@ -121,8 +121,7 @@ class Table:
         if any(row.get("errors") for row in self.rows):
             chosen.insert(int(chosen[:1] == ["n"]), "errors")
         columns = [replace(known[name], optional=False) for name in dict.fromkeys(chosen)]
-        dropped = known.keys() - chosen
-        rows = [{key: row[key] for key in row if key not in dropped} for row in self.rows]
+        rows = [{k: row[k] for k in row if k in chosen or k not in known} for row in self.rows]
         return replace(self, columns=columns, rows=rows)
 
     def to_frame(self) -> pl.DataFrame:

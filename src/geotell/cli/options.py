@@ -1,7 +1,7 @@
 """Arguments and options that several commands share."""
 
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any
 
 import typer
 
@@ -46,9 +46,4 @@ DatasetColumns = Annotated[
 DryRun = Annotated[
     bool, typer.Option("--dry-run", help="Print the requests and their cost, and send none.")
 ]
-ResampleBy = Annotated[
-    Literal["city", "location", "photo"],
-    typer.Option(help="What the intervals treat as independent.", rich_help_panel=RARELY_NEEDED),
-]
-Seed = Annotated[int, option("N", "Seeds the resampling. [default: 0]", rare=True, min=0)]
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]

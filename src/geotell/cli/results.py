@@ -10,17 +10,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 import typer
 
 from geotell.cli.console import progress_display, say, say_json, tell
-from geotell.cli.options import (
-    AsJson,
-    BaseUrl,
-    Catalogue,
-    DryRun,
-    ResampleBy,
-    RunFolder,
-    Seed,
-    Setups,
-    option,
-)
+from geotell.cli.options import AsJson, BaseUrl, Catalogue, DryRun, RunFolder, Setups, option
 from geotell.geo.point import THRESHOLDS_KM
 from geotell.support.errors import InputError
 
@@ -49,6 +39,15 @@ Where = Annotated[
 Common = Annotated[
     bool, typer.Option("--common", help="Keep the samples for which every setup has a result.")
 ]
+ResampleBy = Annotated[
+    Literal["city", "location", "photo"],
+    option(
+        "<city|location|photo>",
+        "What the intervals treat as independent. [default: city]",
+        rare=True,
+    ),
+]
+Seed = Annotated[int, option("N", "Seeds the resampling. [default: 0]", rare=True, min=0)]
 
 
 def score(

@@ -30,7 +30,6 @@ class Country:
     continent: str
     """In words, such as `North America`."""
     iso3: str
-    population: int
     other_names: tuple[str, ...]
 
 

@@ -9,9 +9,8 @@ import polars as pl
 
 from geotell.analysis.table import km_text, visible
 from geotell.cues.text import STAGE_NAMES
-from geotell.report.cards import Card, Passage
 from geotell.report.charts import NARROW
-from geotell.report.explorer import SampleEntry
+from geotell.report.explorer import Card, Passage, SampleEntry
 from geotell.report.figures import FONT, Figure, text_width, wrap
 from geotell.report.templating import render
 

@@ -10,17 +10,21 @@ import polars as pl
 from pydantic import field_validator
 
 from geotell.analysis.options import ScoreOptions
-from geotell.analysis.places import own_columns
+from geotell.analysis.samples import FEW_GROUPS, own_columns
 from geotell.analysis.scores import Scores, fewer_leads, masked_cues
-from geotell.analysis.slicing import FEW_GROUPS
 from geotell.analysis.table import Table
 from geotell.cues.text import STAGE_NAMES
 from geotell.cues.types import CUE_TYPES
 from geotell.geo.names import fold
 from geotell.report import example_figures, maps
-from geotell.report.cards import SharedTexts
 from geotell.report.charts import IN_THE_DARK
-from geotell.report.explorer import GALLERY_SIZE, WORST_MISSES, add_pictures, choose_entries
+from geotell.report.explorer import (
+    GALLERY_SIZE,
+    WORST_MISSES,
+    SharedTexts,
+    add_pictures,
+    choose_entries,
+)
 from geotell.report.figures import check_folder, for_a_page, save_figures
 from geotell.report.headline import headline
 from geotell.report.result_figures import breakdown, result_figures
@@ -83,7 +87,7 @@ def write_report(
         if (attempts := chosen_attempts(run, given)).is_empty():
             raise InputError(f"{run_folder} has no attempts to report yet.")
         samples = run.samples().join(attempts, on="id", how="semi", maintain_order="left")
-        scores = Scores(attempts, samples, given, by=_breakdowns(given, samples))
+        scores = Scores(attempts, samples, given, *_breakdowns(given, samples))
         dataset, setups, versions = run.dataset, {s.name: s for s in run.setups()}, run.versions()
         texts = SharedTexts()
         entries = choose_entries(run, attempts, texts, given.seed, progress)

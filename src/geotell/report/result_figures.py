@@ -24,9 +24,6 @@ from geotell.report import charts
 from geotell.report.charts import Rows, Spec, Style, drawer, guide, layer, marks, number, share
 from geotell.report.figures import Figure, wrap
 
-Errors = dict[str, NDArray[np.float64]]
-"""Each setup's errors in km, in rising order, of the attempts that it answered."""
-
 _AVERAGES = {"Median": Style(charts.BLUE), "Mean": Style(charts.ORANGE, "diamond")}
 _VERDICTS = {
     "Real after correction": Style(charts.BLUE, "diamond"),
@@ -53,14 +50,11 @@ _SETUPS_IN_A_VIEW = 6
 
 def result_figures(scores: Scores, attempts: pl.DataFrame) -> dict[str, Figure | None]:
     """Make every chart but the breakdowns, by the names that report.html uses."""
-    by_setup = attempts.select("setup", "km").partition_by("setup", as_dict=True)
-    errors = {name: own["km"].drop_nulls().sort().to_numpy() for (name,), own in by_setup.items()}
     makers = [mean_against_median, cost_against_accuracy, calibration, risk_against_coverage]
     makers += [changes, privacy_against_cost, protection_against_price, cue_frequency, error_by_cue]
-    figures = {make.__name__: make(scores) for make in makers}
-    return figures | {
-        f.__name__: f(scores, errors) for f in (accuracy_by_distance, error_histogram)
-    }
+    answers = attempts.select("setup", "km").drop_nulls()
+    figures = {make.__name__: make(scores, answers) for make in (by_distance, histogram)}
+    return figures | {make.__name__: make(scores) for make in makers}
 
 
 def _error_axis(field: str, *lows: float) -> Spec:
@@ -100,14 +94,19 @@ def mean_against_median(scores: Scores) -> Figure | None:
     return Figure("figure-3-mean-and-median", {"": drawer(chart)}, table.to_frame())
 
 
-def accuracy_by_distance(scores: Scores, errors: Errors) -> Figure | None:
+def by_distance(scores: Scores, answers: pl.DataFrame) -> Figure | None:
     setups, thresholds = scores.best_first(), scores.options.thresholds
     if not setups:
         return None
     nearest = min(_NEAREST_ON_A_CURVE_KM, *thresholds)
 
     def shares(setup: SetupScore, distances: NDArray[np.float64]) -> Iterator[Spec]:
-        hits = np.searchsorted(errors[setup.name], distances, side="right")
+        hits = (
+            answers.filter(setup=setup.name)["km"]
+            .sort()
+            .to_numpy()
+            .searchsorted(distances, "right")
+        )
         for km, within in zip(distances.tolist(), (hits / setup.accuracy.n).tolist(), strict=True):
             tip = f"{setup.name}: {within:.1%} within {km_text(km)} km"
             yield {"kind": setup.name, "km": km, "share": within, "tip": tip}
@@ -129,20 +128,18 @@ def accuracy_by_distance(scores: Scores, errors: Errors) -> Figure | None:
     return Figure("accuracy-by-distance", {"": drawer(chart)}, frame)
 
 
-def error_histogram(scores: Scores, errors: Errors) -> Figure | None:
+def histogram(scores: Scores, answers: pl.DataFrame) -> Figure | None:
     step = 1 / _BINS_IN_A_DECADE
-    powers = np.arange(log10(_NEAREST_KM), log10(_FARTHEST_KM) + step, step)
-    edges = (10**powers).tolist()
-    bars: dict[str, list[Spec]] = {
-        name: [
+    edges = (10 ** np.arange(log10(_NEAREST_KM), log10(_FARTHEST_KM) + step, step)).tolist()
+    bars: dict[str, list[Spec]] = {}
+    for (name,), own in answers.group_by("setup", maintain_order=True):
+        counts = np.histogram(own["km"].clip(edges[0]), edges)[0].tolist()
+        bars[name] = [
             {"setup": name, "from_km": start, "to_km": end, "n": count, "share": count / len(own)}
             | {"tip": f"{km_text(start)} to {km_text(end)} km: {count:,} of {len(own):,}"}
             for start, end, count in zip(edges, edges[1:], counts, strict=False)
             if count
         ]
-        for name, own in errors.items()
-        if len(own) and (counts := np.histogram(np.maximum(own, edges[0]), edges)[0].tolist())
-    }
     if not bars:
         return None
     x = _error_axis("from_km", 0)
@@ -161,9 +158,8 @@ def error_histogram(scores: Scores, errors: Errors) -> Figure | None:
     def chart(width: int) -> Spec:
         across = max(1, min(3, len(bars), width // _NARROWEST_HISTOGRAM))
         plot = charts.panel_width(width, across) - charts.AXIS_WIDTH
-        return charts.side_by_side(
-            [panel(s, plot) for s in scores.setups if s.name in bars], across
-        )
+        panels = [panel(setup, plot) for setup in scores.setups if setup.name in bars]
+        return charts.side_by_side(panels, across)
 
     frame = pl.DataFrame([bar for own in bars.values() for bar in own]).drop("tip")
     return Figure("error-histogram", {"": drawer(chart)}, frame)
@@ -185,9 +181,8 @@ def calibration(scores: Scores) -> Figure | None:
     rows = [row for row in marks(table, "inside") if row["band"] != "any radius"]
     if not rows:
         return None
-    x = charts.logarithmic(
-        "radius_km", "Stated radius (km, log scale)", [r["radius_km"] for r in rows]
-    )
+    radii = [row["radius_km"] for row in rows]
+    x = charts.logarithmic("radius_km", "Stated radius (km, log scale)", radii)
     y = share("value", "Truth inside the radius")
     asked = guide(_DASHED, y={"datum": _ASKED_CONFIDENCE})
     return _curves("calibration", scores, table, rows, x, y, asked)
@@ -246,9 +241,8 @@ def changes(scores: Scores) -> Figure | None:
     x = number("value", "Change in mean GeoScore", axis={"tickCount": 5})
 
     def chart(width: int) -> Spec:
-        return charts.in_rows(
-            [row["row"] for row in rows], width, charts.dots(rows, x, _VERDICTS, width, _ZERO)
-        )
+        panel = charts.dots(rows, x, _VERDICTS, width, _ZERO)
+        return charts.in_rows([row["row"] for row in rows], width, panel)
 
     return Figure("changes", {"": drawer(chart)}, table.to_frame())
 
@@ -303,28 +297,26 @@ def protection_against_price(scores: Scores) -> Figure | None:
         return None
     drawn = scores.to_frame("price").select("setup", "masked_share", "similarity")
     prices = drawn.rows_by_key("setup", named=True, unique=True)
-    by_distance: dict[float, list[Spec]] = {}
+    by_km: dict[float, list[Spec]] = {}
     for row in marks(table, "protected"):
         if (price := prices[row["setup"]])["similarity"] is not None:
             own = {"masked_share": price["masked_share"], "change": _change(price)}
-            by_distance.setdefault(row["km"], []).append(row | own)
+            by_km.setdefault(row["km"], []).append(row | own)
 
     def chart(rows: Rows, width: int) -> Spec:
         across, y = 2 if width >= charts.NARROW else 1, share("value", "No longer located")
         dash = {"type": "tick", "orient": "horizontal", "size": 12, "color": charts.INK}
-        fewer = {
-            "data": charts.data(row for row in rows if row["wrong_guess_share"] < row["value"])
-        }
+        fewer = charts.data(row for row in rows if row["wrong_guess_share"] < row["value"])
         panels = []
         for name, title in (("masked_share", "Area masked"), ("change", _CHANGE)):
             x, own = share(name, title, _most(rows, name)), charts.panel_width(width, across)
-            dashes = layer(dash, x=number(name), y=number("wrong_guess_share")) | fewer
+            dashes = layer(dash, x=number(name), y=number("wrong_guess_share")) | {"data": fewer}
             panels.append(charts.curves(_setup_styles(scores), rows, x, y, dashes, width=own))
         return charts.side_by_side(panels, across)
 
     views = {
-        (title := f"Within {km} km"): drawer(partial(chart, by_distance[km]), title)
-        for km in sorted(by_distance, key=lambda km: km != scores.options.near_km)
+        (title := f"Within {km} km"): drawer(partial(chart, by_km[km]), title)
+        for km in sorted(by_km, key=lambda km: km != scores.options.near_km)
     }
     frame = table.to_frame().join(drawn, on="setup", maintain_order="left")
     return Figure("protection-and-price", views, frame) if views else None

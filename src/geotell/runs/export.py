@@ -17,8 +17,7 @@ import polars as pl
 
 from geotell import __version__
 from geotell.analysis.columns import SAMPLE_COLUMNS
-from geotell.analysis.places import true_places
-from geotell.analysis.slicing import HAS_RESULT
+from geotell.analysis.samples import HAS_RESULT, true_places
 from geotell.datasets.manifests import with_own_pictures
 from geotell.datasets.sample import Dataset
 from geotell.runs.scoring import attempts_to_score
@@ -121,9 +120,7 @@ def _attempt_rows(run: Run, attempts: pl.DataFrame) -> Iterator[tuple[pl.Series,
 
 def _texts(found: Details) -> tuple[str | None, ...]:
     """Return the values of `_TEXT_COLUMNS`. Only a call that was refused says whether it ran."""
-    calls = [
-        {k: v for k, v in asdict(call).items() if k != "ran" or not v} for call in found.tool_log
-    ]
+    calls = [{k: v for k, v in asdict(c).items() if k != "ran" or not v} for c in found.tool_log]
     evidence = [asdict(each) for each in found.cue_evidence]
     return found.reply, found.reasoning, found.error, json.dumps(calls), json.dumps(evidence)
 
@@ -141,8 +138,7 @@ def _write_csv(run: Run, attempts: pl.DataFrame, path: Path) -> None:
 
 def _records(part: pl.DataFrame) -> Iterator[dict[str, Any]]:
     for row in part.iter_rows(named=True):
-        decoded = {name: json.loads(row[name]) for name in _JSON_COLUMNS}
-        yield row | decoded | {"cues": row["cues"] or []}
+        yield row | {n: json.loads(row[n]) for n in _JSON_COLUMNS} | {"cues": row["cues"] or []}
 
 
 def _write_json_lines(run: Run, attempts: pl.DataFrame, path: Path) -> None:

@@ -12,8 +12,8 @@ import polars as pl
 from geotell.analysis.columns import ATTEMPT_COLUMNS
 from geotell.analysis.cues import Cues, summarise_cues
 from geotell.analysis.options import ScoreOptions
+from geotell.analysis.samples import select_attempts
 from geotell.analysis.scores import Scores
-from geotell.analysis.slicing import select_attempts
 from geotell.cues import offline
 from geotell.cues.types import cues_in
 from geotell.models.locator import is_another_model
@@ -51,8 +51,9 @@ def score(run_folder: Any, *, truth: Any = None, **options: Any) -> Scores:
 
 def _score_run(folder: Path, options: ScoreOptions) -> Scores:
     with Run.open(folder, setups=options.setups) as run:
-        cues = cache(partial(analyse_cues, folder, options))
-        return Scores(chosen_attempts(run, options), run.samples(), options, cues)
+        scores = Scores(chosen_attempts(run, options), run.samples(), options)
+    scores.cues = cache(partial(analyse_cues, folder, options))
+    return scores
 
 
 def analyse_cues(folder: Path, options: ScoreOptions) -> Cues:

@@ -16,8 +16,7 @@ from typing import Annotated, Any
 import polars as pl
 from pydantic import Field
 
-from geotell.cues.stages import claims_map_check
-from geotell.cues.text import reasoning_text
+from geotell.cues.text import claims_map_check, reasoning_text
 from geotell.datasets.opening import open_dataset
 from geotell.datasets.sample import Dataset, Sample
 from geotell.geo.point import Point, distance_km

@@ -15,8 +15,7 @@ from pathlib import Path
 from typing import Any
 
 import geotell
-from geotell.cues.stages import claims_map_check
-from geotell.cues.text import reasoning_text
+from geotell.cues.text import claims_map_check, reasoning_text
 from geotell.cues.types import Evidence, cues_in
 from geotell.geo.point import Point, distance_km, geoscore
 from geotell.messages import MOST_TOKENS, Reply, Stop
