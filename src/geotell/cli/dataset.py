@@ -69,8 +69,8 @@ def build(
     rpm: _Rpm = None,
 ) -> None:
     """Collect street pictures in the world's largest cities."""
-    # Each option has the name of its field.
-    given = dict(locals(), columns=parse_column_options(column or ()), countries=countries or ())
+    given = dict(locals())  # Each option has the name of its field.
+    given.update(columns=parse_column_options(column or ()), countries=countries or ())
     from geotell.datasets.builder.building import build_dataset
     from geotell.datasets.builder.plan import BuildPlan, Recipe
     from geotell.datasets.imagery.sources import GOOGLE_TERMS, Access

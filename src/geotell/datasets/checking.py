@@ -1,4 +1,4 @@
-"""Looks for what would spoil a benchmark, and sums up where a dataset's photos are."""
+"""Look for what would spoil a benchmark, and sum up where a dataset's photos are."""
 
 import hashlib
 import logging
@@ -11,9 +11,9 @@ from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
-from geotell.datasets import fingerprints
+from geotell.datasets import neighbours
 from geotell.datasets.image_files import file_of, read_picture
-from geotell.datasets.neighbours import USUAL_APART_KM, Neighbours, positions_of
+from geotell.datasets.neighbours import USUAL_APART_KM, CopyFinder, Neighbours, positions_of
 from geotell.datasets.opening import DatasetSource, open_dataset
 from geotell.datasets.sample import Dataset, Sample
 from geotell.datasets.subsets import countries_of
@@ -71,13 +71,11 @@ class DatasetCheck:
     by_country: Mapping[str, int]
 
 
-class _Marks(NamedTuple):
+class _File(NamedTuple):
+    id: str
+    """Its sample's."""
     digest: bytes
     look: int
-
-
-_Files = Sequence[tuple[str, _Marks | Problem]]
-"""For each file of a dataset, its sample's id and what came of reading it."""
 
 
 @checks_arguments
@@ -106,16 +104,17 @@ def check_dataset(
     located = countries_at(*positions_of(sample.position for sample in samples).T)
     problems = [Problem(ProblemKind.BAD_ROW, None, message) for message in bad_rows]
     problems += _position_problems(samples, located)
-    files = _read_files(dataset, progress, "Reading images") if images else []
-    problems += _image_problems(files)
+    files, unread = _read_files(dataset, progress, "Reading images") if images else ([], [])
+    problems += [*unread, *_duplicates(files)]
     if other:
         name = str(against) if isinstance(against, str | Path) else "the other dataset"
-        others = _read_files(other, progress, f"Reading {name}") if images else []
-        problems += _gravest_of_each(
-            *_shared_files(files, others, name),
-            *_shared_origins(samples, other, name),
-            *_near_positions(samples, other, name, apart_km),
-        )
+        others, unread = _read_files(other, progress, f"Reading {name}") if images else ([], [])
+        if count := len(unread):
+            _log.warning("%s: %d files are missing or broken, and were not compared.", name, count)
+        gravest: dict[str, Problem] = {}
+        for kind, id_, detail in _overlaps(samples, files, other.samples, others, apart_km):
+            gravest.setdefault(id_, Problem(kind, id_, f"{detail} in {name}"))
+        problems += gravest.values()
     doubted = {problem.id for problem in problems if problem.kind is ProblemKind.WRONG_COUNTRY}
     codes = [
         at if sample.id in doubted else code
@@ -125,7 +124,7 @@ def check_dataset(
     return DatasetCheck(
         len(samples),
         dataset.left_out,
-        sorted(problems, key=_rank),
+        sorted(problems, key=lambda problem: list(ProblemKind).index(problem.kind)),
         len({sample.position for sample in samples}),
         dict(continents.most_common()),
         dict(Counter(codes).most_common()),
@@ -136,24 +135,28 @@ def _position_problems(samples: Sequence[Sample], located: Sequence[str]) -> Ite
     on_land = countries_containing(*positions_of(sample.position for sample in samples).T)
     for sample, code, land in zip(samples, located, on_land, strict=True):
         point, stated = sample.position, find_country(sample.country or "")
+        mirror = Point(point.lon, point.lat) if abs(point.lon) <= 90 else None
+        text, doubt = f"({point.lat:g}, {point.lon:g})", None
         if point.is_placeholder:
             yield Problem(ProblemKind.NO_POSITION, sample.id, "(0, 0) is a camera without a fix")
         elif stated and stated.code != code and not _is_near_country(point, stated.code):
-            if (mirror := _mirror(point)) and _is_near_country(mirror, stated.code):
-                yield _swapped(sample, f"is not in {stated.name}")
+            if mirror and _is_near_country(mirror, stated.code):
+                doubt = f"is not in {stated.name}"
             else:
                 found = find_country(code)
                 place = f"{'in' if land else 'at sea, nearest to'} {found.name if found else code}"
-                detail = f"the table says {sample.country}, but {_text(point)} is {place}"
+                detail = f"the table says {sample.country}, but {text} is {place}"
                 yield Problem(ProblemKind.WRONG_COUNTRY, sample.id, detail)
-        elif not stated and (doubt := _doubt_without_country(sample, bool(land))):
-            yield _swapped(sample, doubt)
+        elif mirror and not stated:
+            doubt = _doubt_without_country(sample, mirror, bool(land))
+        if doubt:
+            detail = f"{text} {doubt}, but ({point.lon:g}, {point.lat:g}) fits"
+            yield Problem(ProblemKind.SWAPPED, sample.id, detail)
 
 
-def _doubt_without_country(sample: Sample, is_on_land: bool) -> str | None:
-    point, mirror = sample.position, _mirror(sample.position)
-    if mirror is None:
-        return None
+def _doubt_without_country(sample: Sample, mirror: Point, is_on_land: bool) -> str | None:
+    """Say what is wrong with a position, if it is right with its two numbers swapped."""
+    point = sample.position
     if named := [city.position for city in find_cities(sample.city or "")]:
         is_there = [any(distance_km(p, c) <= _CITY_KM for c in named) for p in (point, mirror)]
         return f"is not near {sample.city}" if is_there == [False, True] else None
@@ -183,22 +186,12 @@ def _cities_of(code: str) -> list[Point]:
     return [city.position for city in _all_cities() if city.country == code]
 
 
-def _swapped(sample: Sample, doubt: str) -> Problem:
-    point = sample.position
-    detail = f"{_text(point)} {doubt}, but ({point.lon:g}, {point.lat:g}) fits"
-    return Problem(ProblemKind.SWAPPED, sample.id, detail)
+def _read_files(
+    dataset: Dataset, progress: Progress, task: str
+) -> tuple[list[_File], list[Problem]]:
+    """Read every sample's files, and return those that decode and the others' problems."""
 
-
-def _mirror(point: Point) -> Point | None:
-    return Point(point.lon, point.lat) if abs(point.lon) <= 90 else None
-
-
-def _text(point: Point) -> str:
-    return f"({point.lat:g}, {point.lon:g})"
-
-
-def _read_files(dataset: Dataset, progress: Progress, task: str) -> _Files:
-    def inspect(job: tuple[str, list[Path]]) -> tuple[str, list[_Marks | Problem]]:
+    def inspect(job: tuple[str, list[Path]]) -> tuple[str, list[_File | Problem]]:
         return job[0], [_read_file(job[0], path) for path in job[1]]
 
     results = {}
@@ -206,10 +199,11 @@ def _read_files(dataset: Dataset, progress: Progress, task: str) -> _Files:
     for id_, result in spread(inspect, jobs, threads=min(8, os.cpu_count() or 1)):
         results[id_] = result
         progress(task, len(results), len(dataset.samples))
-    return [(sample.id, file) for sample in dataset.samples for file in results[sample.id]]
+    read = [file for sample in dataset.samples for file in results[sample.id]]
+    return [f for f in read if isinstance(f, _File)], [f for f in read if isinstance(f, Problem)]
 
 
-def _read_file(sample_id: str, path: Path) -> _Marks | Problem:
+def _read_file(sample_id: str, path: Path) -> _File | Problem:
     if not file_of(path):
         return Problem(ProblemKind.MISSING, sample_id, str(path))
     try:
@@ -220,66 +214,45 @@ def _read_file(sample_id: str, path: Path) -> _Marks | Problem:
             with path.open("rb") as file:
                 digest = hashlib.file_digest(file, "sha256")
         else:
-            content = read_picture(path)
-            image, digest = open_upright(content, fingerprints.SIDE), hashlib.sha256(content)
+            digest = hashlib.sha256(content := read_picture(path))
+            image = open_upright(content, neighbours.FINGERPRINT_SIDE)
     except PhotoError as error:
         return Problem(ProblemKind.BROKEN, sample_id, str(error))
-    return _Marks(digest.digest(), fingerprints.fingerprint(image))
+    return _File(sample_id, digest.digest(), neighbours.fingerprint(image))
 
 
-def _image_problems(files: _Files) -> Iterator[Problem]:
-    copies = fingerprints.CopyFinder()
-    for id_, file in files:
-        if isinstance(file, Problem):
-            yield file
-        elif (original := copies.find(file.look)) is None:
-            copies.keep(id_, file.look)
+def _duplicates(files: Sequence[_File]) -> Iterator[Problem]:
+    copies = CopyFinder()
+    for id_, _, look in files:
+        if (original := copies.find(look)) is None:
+            copies.keep(id_, look)
         elif original != id_:
             yield Problem(ProblemKind.DUPLICATE, id_, f"looks the same as {original}")
 
 
-def _shared_files(files: _Files, others: _Files, name: str) -> Iterator[Problem]:
-    readable = [(id_, file) for id_, file in others if isinstance(file, _Marks)]
-    if unread := len(others) - len(readable):
-        _log.warning("%s: %d files are missing or broken, and were not compared.", name, unread)
-    by_digest = {file.digest: id_ for id_, file in readable}
-    copies = fingerprints.CopyFinder()
-    for id_, marks in readable:
-        copies.keep(id_, marks.look)
-    for id_, file in files:
-        if isinstance(file, Problem):
-            continue
-        if other := by_digest.get(file.digest):
-            yield Problem(ProblemKind.SHARED_PHOTO, id_, f"is the same file as {other} in {name}")
-        elif other := copies.find(file.look):
-            yield Problem(ProblemKind.NEAR_COPY, id_, f"looks the same as {other} in {name}")
-
-
-def _shared_origins(samples: Sequence[Sample], other: Dataset, name: str) -> Iterator[Problem]:
-    known = {sample.origin: sample.id for sample in other.samples if all(sample.origin)}
-    for sample in samples:
-        if twin := known.get(sample.origin):
-            detail = f"is the same {sample.origin[0]} picture as {twin} in {name}"
-            yield Problem(ProblemKind.SHARED_PHOTO, sample.id, detail)
-
-
-def _near_positions(
-    samples: Sequence[Sample], other: Dataset, name: str, km: float
-) -> Iterator[Problem]:
-    neighbours = Neighbours(positions_of(sample.position for sample in other.samples))
-    nearest = neighbours.nearest(positions_of(sample.position for sample in samples), km)
-    for sample, index, apart in zip(samples, *nearest, strict=True):
+def _overlaps(
+    samples: Sequence[Sample],
+    files: Sequence[_File],
+    others: Sequence[Sample],
+    other_files: Sequence[_File],
+    km: float,
+) -> Iterator[tuple[ProblemKind, str, str]]:
+    """Yield what the samples share with another dataset's, the gravest kind first."""
+    by_digest = {file.digest: file.id for file in other_files}
+    for id_, digest, _ in files:
+        if twin := by_digest.get(digest):
+            yield ProblemKind.SHARED_PHOTO, id_, f"is the same file as {twin}"
+    by_origin = {other.origin: other.id for other in others if all(other.origin)}
+    for one in samples:
+        if twin := by_origin.get(one.origin):
+            yield ProblemKind.SHARED_PHOTO, one.id, f"is the same {one.origin[0]} picture as {twin}"
+    copies = CopyFinder()
+    for id_, _, look in other_files:
+        copies.keep(id_, look)
+    for id_, _, look in files:
+        if twin := copies.find(look):
+            yield ProblemKind.NEAR_COPY, id_, f"looks the same as {twin}"
+    own, theirs = (positions_of(one.position for one in part) for part in (samples, others))
+    for one, index, apart in zip(samples, *Neighbours(theirs).nearest(own, km), strict=True):
         if index >= 0:
-            detail = f"is {apart:.1f} km from {other.samples[index].id} in {name}"
-            yield Problem(ProblemKind.NEAR_POSITION, sample.id, detail)
-
-
-def _gravest_of_each(*problems: Problem) -> list[Problem]:
-    gravest: dict[str | None, Problem] = {}
-    for problem in sorted(problems, key=_rank):
-        gravest.setdefault(problem.id, problem)
-    return list(gravest.values())
-
-
-def _rank(problem: Problem) -> int:
-    return list(ProblemKind).index(problem.kind)
+            yield ProblemKind.NEAR_POSITION, one.id, f"is {apart:.1f} km from {others[index].id}"

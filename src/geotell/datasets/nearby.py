@@ -9,10 +9,10 @@ from pathlib import Path
 
 from PIL import Image
 
-from geotell.datasets import fingerprints
 from geotell.datasets.imagery.base import Capture, Gone, SourceName
 from geotell.datasets.imagery.sources import Access, open_source
 from geotell.datasets.imagery.views import render
+from geotell.datasets.neighbours import fingerprint, look_alike
 from geotell.datasets.opening import open_dataset
 from geotell.datasets.sample import Dataset, Sample
 from geotell.geo.point import Point, distance_km
@@ -59,7 +59,7 @@ def pictures_near(
     """
     if source == SourceName.GOOGLE:
         raise InputError("the imagery tool takes openly licensed pictures only, so not Google's")
-    own = list(map(fingerprints.fingerprint, own_images))
+    own = list(map(fingerprint, own_images))
     found: list[NearbyPicture] = []
     search = _at_service if source in list(SourceName) else _in_dataset
     with closing(search(source, point)) as candidates:
@@ -69,8 +69,8 @@ def pictures_near(
             if _may_reveal(candidate, exclude):
                 continue
             with suppress(Gone, PhotoError):
-                mark = fingerprints.fingerprint(image := load())
-                if not any(fingerprints.look_alike(mark, other) for other in own):
+                mark = fingerprint(image := load())
+                if not any(look_alike(mark, other) for other in own):
                     data = jpeg_of(shrunk(image, _LONGEST_SIDE), _JPEG_QUALITY)
                     found.append(NearbyPicture(data, credit))
     return found

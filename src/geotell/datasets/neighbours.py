@@ -1,10 +1,12 @@
-"""Finds which positions lie near which, without comparing every pair."""
+"""Find near positions, and copies of a picture, without comparing every pair."""
 
+from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from math import cos, degrees, pi
 
 import numpy as np
 from numpy.typing import NDArray
+from PIL import Image
 
 from geotell.geo.point import EARTH_RADIUS_KM, Point, unit_vectors
 
@@ -18,6 +20,13 @@ _ASKED_AT_ONCE = 128
 _HELD_AT_ONCE = 16_384
 # Under a metre. Rounding must not part two photos of one spot.
 _COSINE_SLACK = 1e-15
+
+FINGERPRINT_SIDE = 64
+"""A picture need not be decoded any larger than this."""
+_FREQUENCIES, _MOST_BITS_APART, _BAND_BITS = 16, 24, 16
+_COSINES = np.cos(
+    np.outer(np.arange(_FREQUENCIES), np.arange(FINGERPRINT_SIDE) + 0.5) * np.pi / FINGERPRINT_SIDE
+)
 
 
 def positions_of(points: Iterable[Point]) -> Positions:
@@ -33,7 +42,7 @@ class Neighbours:
         self._directions = unit_vectors(*positions[self._order].T)
 
     def nearest(self, asked: Positions, km: float) -> tuple[Indices, NDArray[np.float64]]:
-        """For each, the nearest position within `km` and its distance, or -1 and infinity."""
+        """Find each one's nearest position within `km` and its distance, or -1 and infinity."""
         found = np.full(len(asked), -1, dtype=np.intp)
         best = np.full(len(asked), _least_cosine(km))
         for rows, held, cosines in self._compared(asked, km):
@@ -43,7 +52,7 @@ class Neighbours:
         return found, np.where(found < 0, np.inf, EARTH_RADIUS_KM * np.arccos(best.clip(-1, 1)))
 
     def around(self, asked: Positions, km: float) -> Indices:
-        """The positions that lie within `km` of any of those asked about."""
+        """Find the positions that lie within `km` of any of those asked about."""
         found = [
             held[cosines.max(axis=0) > _least_cosine(km)]
             for _, held, cosines in self._compared(asked, km)
@@ -67,3 +76,37 @@ class Neighbours:
 
 def _least_cosine(km: float) -> float:
     return cos(min(km / EARTH_RADIUS_KM, pi)) - _COSINE_SLACK
+
+
+def fingerprint(image: Image.Image) -> int:
+    """Hash a picture's look: a bit for each low spatial frequency, set if above the median."""
+    grey = image.convert("L").resize((FINGERPRINT_SIDE, FINGERPRINT_SIDE), Image.Resampling.BOX)
+    # Rounding keeps the noise of floating point out of a plain picture's bits.
+    strengths = (_COSINES @ np.asarray(grey, dtype=float) @ _COSINES.T).round(3)
+    return int.from_bytes(np.packbits(strengths > np.median(strengths)).tobytes())
+
+
+def look_alike(a: int, b: int) -> bool:
+    return (a ^ b).bit_count() <= _MOST_BITS_APART
+
+
+class CopyFinder:
+    """Holds fingerprints by bands of their bits, and compares only those that share a band."""
+
+    def __init__(self) -> None:
+        self._seen: dict[tuple[int, int], list[tuple[int, str]]] = defaultdict(list)
+
+    def find(self, mark: int) -> str | None:
+        """Return the name of a kept picture that looks the same."""
+        seen = (entry for band in _bands(mark) for entry in self._seen.get(band, ()))
+        return next((name for other, name in seen if look_alike(mark, other)), None)
+
+    def keep(self, name: str, mark: int) -> None:
+        entry = mark, name
+        for band in _bands(mark):
+            self._seen[band].append(entry)
+
+
+def _bands(mark: int) -> list[tuple[int, int]]:
+    starts = range(0, _FREQUENCIES**2, _BAND_BITS)
+    return [(at, mark >> at & (1 << _BAND_BITS) - 1) for at in starts]

@@ -85,7 +85,7 @@ def draw(samples: Sequence[Sample], n: int, seed: int, *, stratify: bool = False
 
 
 def countries_of(samples: Sequence[Sample]) -> list[str]:
-    """The ISO code of the country that the table gives, or else of the one at the position."""
+    """Return the ISO code of each sample's stated country, or else of the one at its position."""
     return countries_named_or_at([s.country for s in samples], [s.position for s in samples])
 
 
