@@ -7,9 +7,9 @@ from geotell.masking.edits import Action, RegionEdit
 from geotell.masking.fills import FILL
 from geotell.masking.options import Level, MaskStyle
 from geotell.masking.regions import Region, Regions
-from geotell.media.photo.colour_spaces import profile_for
 from geotell.media.photo.decode import open_photo, open_upright
 from geotell.media.photo.encode import KeptTags
+from geotell.media.photo.profiles import profile_for
 from geotell.protect.copies import check_clean, check_opaque, copy_photo, make_copy
 from geotell.protect.options import ProtectOptions
 from geotell.support.errors import PhotoError

@@ -60,7 +60,7 @@ class Finding:
 
     @property
     def place(self) -> str:
-        """`where`, with the box if it is in the picture."""
+        """The words of `where`, with the box if it is in the picture."""
         box = ",".join(map(str, whole_box(self.region))) if self.region else ""
         return f"{self.where} {box}".rstrip()
 

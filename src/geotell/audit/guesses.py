@@ -77,15 +77,8 @@ class Guess:
         return f"guessed near {self.city}: {self.km:,.{int(self.km < 10)}f} km off{level}"
 
     def to_json(self) -> dict[str, Any]:
-        fields: dict[str, Any] = {
-            "model": self.model,
-            "outcome": self.outcome,
-            "city": self.city,
-            "km": self.km,
-            "closeness": self.closeness,
-            "cues": list(self.cues),
-            "error": self.error,
-        }
+        names = "model", "outcome", "city", "km", "closeness", "cues", "error"
+        fields = {name: getattr(self, name) for name in names} | {"cues": list(self.cues)}
         if self.point and self.is_exact:
             fields |= {"lat": self.point.lat, "lon": self.point.lon, "reasoning": self.reasoning}
         return fields

@@ -63,7 +63,7 @@ def command(
 
 
 def _forbid_core_dumps() -> None:
-    """A crash would write the photos in memory to disk."""
+    """Keep a crash from writing the photos in memory to disk."""
     if sys.platform != "win32":
         import resource
 

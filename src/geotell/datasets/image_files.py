@@ -164,7 +164,7 @@ class ImageIndex:
     """Finds an image for a name that does not lead straight to a file."""
 
     def __init__(self, images: Iterable[tuple[str, str]], names: Iterable[str]) -> None:
-        """`images` pairs each one's relative name with its address. `names` are the table's."""
+        """Index pairs of an image's relative name and its address. `names` are the table's."""
         self._by_stem: dict[str, list[tuple[str, str]]] = {}
         for image in images:
             self._by_stem.setdefault(_stem(_parts(image[0])[-1]), []).append(image)

@@ -38,7 +38,7 @@ def prepare(
         short_side, long_side = sorted((frame.width, frame.height))
         if (side := limits.longest_side(frame.width, frame.height)) < long_side:
             at_least = short_side * side // long_side + 1
-        elif frame.is_ordinary and frame.channels in (1, 3) and orientation_in(parts.exif()) == 1:
+        elif frame.is_ordinary and frame.channels in (1, 3) and orientation_in(parts.exif) == 1:
             stripped = parts.stripped()
             if _fits(stripped, limits):
                 return Picture(stripped, _JPEG, frame.width, frame.height)

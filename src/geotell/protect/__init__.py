@@ -1,1 +1,1 @@
-"""Makes checked copies that give away less."""
+"""Checked copies of photos and videos that give away less."""

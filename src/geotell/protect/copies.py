@@ -17,18 +17,12 @@ from geotell.masking.regions import Region, Regions
 from geotell.media.capacity import room_for
 from geotell.media.photo import encode
 from geotell.media.photo.blocks import TIFF_LAYOUT_TAGS, TIFF_TAGS, Block, Holds, blocks_of
-from geotell.media.photo.decode import (
-    Photo,
-    from_frames,
-    jpeg_profile,
-    open_photo,
-    shrunk,
-)
+from geotell.media.photo.decode import Photo, from_frames, open_photo, shrunk
 from geotell.media.photo.encode import KeptTags
 from geotell.media.photo.formats import Format, require_format
 from geotell.media.photo.jpeg import split_jpeg
 from geotell.media.photo.jpeg_slack import trim_jpeg
-from geotell.media.photo.profiles import clean_profile
+from geotell.media.photo.profiles import clean_profile, jpeg_profile
 from geotell.media.photo.slack import every_block_of, hides_pixels, without_hidden_pixels
 from geotell.media.photo.tags import orientation_in, read_directories
 from geotell.protect.options import ProtectOptions
@@ -221,12 +215,12 @@ def _with_same_scans(data: bytes, options: ProtectOptions) -> Copy | None:
     if require_format(data) is not Format.JPEG or options.format not in (None, Format.JPEG):
         return None
     parts = split_jpeg(data)
-    frame, exif = parts.frame(), parts.exif()
+    frame = parts.frame()
     is_too_large = options.max_side and max(frame.width, frame.height) > options.max_side
-    if is_too_large or orientation_in(exif) != 1 or not (trimmed := trim_jpeg(parts)):
+    if is_too_large or orientation_in(parts.exif) != 1 or not (trimmed := trim_jpeg(parts)):
         return None
     tags = _tags_to_keep(blocks := blocks_of(parts), options)
-    written = trimmed.parts.stripped(jpeg_profile(parts, exif), tags.exif(), tags.xmp())
+    written = trimmed.parts.stripped(jpeg_profile(parts), tags.exif(), tags.xmp())
     # Scans that were just found to have no slack need not be decoded again.
     if not trimmed.slack and (again := split_jpeg(written)).drawing == trimmed.parts.drawing:
         _check_blocks(blocks_of(again), tags, 1)

@@ -18,7 +18,7 @@ _STOP_SIGNALS = [kind for kind in signal.Signals if kind.name in ("SIGTERM", "SI
 
 
 def cache_folder() -> Path:
-    """Holds data that can be rebuilt. No pixel, name or place of a user's photo goes here."""
+    """Return the folder for data that can be rebuilt, never a photo's pixels, name or place."""
     folder = Path(os.environ.get("GEOTELL_CACHE") or user_cache_path("geotell"))
     folder.mkdir(parents=True, exist_ok=True)
     return folder

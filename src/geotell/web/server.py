@@ -29,14 +29,7 @@ from geotell.support.checking import input_errors
 from geotell.support.errors import InputError
 from geotell.support.progress import Progress
 from geotell.web.copies import Copier
-from geotell.web.files import (
-    MAX_UPLOAD_BYTES,
-    OpenFile,
-    OpenFiles,
-    PageCopy,
-    Saved,
-    Settings,
-)
+from geotell.web.files import MAX_UPLOAD_BYTES, OpenFile, OpenFiles, PageCopy, Saved, Settings
 from geotell.web.jobs import Json, Work, stream_job
 from geotell.web.models import GuessRequest, Models, describe_place
 
@@ -69,7 +62,7 @@ class PageServer:
     """Listens from the moment that it is made, so `url` can be opened before `run` is called."""
 
     def __init__(self, folder: Path, port: int = 0, models: Sequence[Model] = ()) -> None:
-        """`folder` must be private. Port 0 is any free one. `models` join the local ones."""
+        """Keep videos in the private `folder`, and offer `models` too. Port 0 is any free one."""
         offered = Models(models)
         try:
             self._listener = socket.create_server((_ADDRESS, port))

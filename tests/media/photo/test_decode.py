@@ -4,9 +4,8 @@ import struct
 import pytest
 from PIL import Image, ImageCms, ImageOps
 
-from geotell.media.photo.colour_spaces import profile_for
 from geotell.media.photo.decode import BACKDROP, image_of, open_upright, thumbnail_jpeg
-from geotell.media.photo.profiles import clean_profile
+from geotell.media.photo.profiles import clean_profile, profile_for
 from geotell.media.prepare import prepare
 from geotell.support.errors import PhotoError
 from tests.support.carriers import (

@@ -12,25 +12,15 @@ from typing import Any
 
 from PIL import Image, ImageCms, ImageFile
 
-from geotell.media.photo import jpeg
+from geotell.media.photo import formats, jpeg, profiles
 from geotell.media.photo.blocks import Holds, blocks_of, exif_of
-from geotell.media.photo.colour_spaces import ColourSpace, bmp_profile, space_in_exif, stated_space
-from geotell.media.photo.formats import (
-    ANIMATED,
-    MAX_PIXELS,
-    Format,
-    check_size,
-    read_photo,
-    require_format,
-    webp_chunks,
-)
+from geotell.media.photo.formats import MAX_PIXELS, Format, check_size, read_photo, require_format
 from geotell.media.photo.heif import Heif
-from geotell.media.photo.profiles import clean_profile
-from geotell.media.photo.tags import Directory, is_camera_raw, orientation_in, read_directories
+from geotell.media.photo.tags import is_camera_raw, orientation_in, read_directories
 from geotell.media.picture import Picture
 from geotell.support.errors import PhotoError
 
-MAX_FRAMES = 2000
+_MAX_FRAMES = 2000
 BACKDROP = (128, 128, 128)
 MADE_SRGB = "its colours were converted to sRGB"
 
@@ -86,11 +76,11 @@ class Photo:
     def frames(self) -> list["Photo"]:
         return [replace(self, later_frames=()), *self.later_frames]
 
-    def as_seen(self, ground: tuple[int, int, int] = BACKDROP) -> Image.Image:
+    def as_seen(self, underlay: tuple[int, int, int] = BACKDROP) -> Image.Image:
         """Return the picture in sRGB, over a plain colour where it is transparent."""
         image = _to_srgb(self.pixels, self.profile)
         if self.alpha:
-            return Image.composite(image, Image.new("RGB", image.size, ground), self.alpha)
+            return Image.composite(image, Image.new("RGB", image.size, underlay), self.alpha)
         return image
 
 
@@ -117,7 +107,9 @@ def thumbnail_jpeg(source: Path | bytes | Image.Image, side: int) -> bytes:
 
 def flattened(image: Image.Image) -> Image.Image:
     """Convert any Pillow image to plain RGB in sRGB."""
-    pixels, alpha, profile = _normalised(image, clean_profile(image.info.get("icc_profile")))
+    pixels, alpha, profile = _normalised(
+        image, profiles.clean_profile(image.info.get("icc_profile"))
+    )
     return Photo(Format.PNG, pixels, alpha, profile).as_seen()
 
 
@@ -139,14 +131,6 @@ def jpeg_of(image: Image.Image, quality: int) -> bytes:
     image.save(buffer, "JPEG", quality=quality)
     # Pillow copies a comment across from wherever the image came from.
     return jpeg.split_jpeg(buffer.getvalue()).stripped()
-
-
-def jpeg_profile(parts: jpeg.Jpeg, exif: Sequence[Directory]) -> bytes | None:
-    """Return a clean profile for a JPEG's colour space, whether a profile or EXIF states it."""
-    if profile := clean_profile(parts.profile()):
-        return profile
-    space = space_in_exif(exif)
-    return space.profile if space and parts.frame().channels == 3 else None
 
 
 def open_photo(data: bytes, at_least: int | None = None, *, every_frame: bool = False) -> Photo:
@@ -196,9 +180,8 @@ def _open_jpeg(data: bytes, at_least: int | None) -> Photo:
     if at_least:
         file.draft(None, (at_least, at_least))
     file.load()
-    exif = parts.exif()
-    orientation = orientation_in(exif)
-    pixels, _, profile = _normalised(_upright(file, orientation), jpeg_profile(parts, exif))
+    orientation = orientation_in(parts.exif)
+    pixels, _, profile = _normalised(_upright(file, orientation), profiles.jpeg_profile(parts))
     tables = dict.fromkeys(layer[3] for layer in file.layer[:3])
     first, last = file.layer[0], file.layer[-1]
     across, down = first[1] > last[1], first[2] > last[2]
@@ -221,17 +204,17 @@ def _frames(data: bytes, format_: Format, every_frame: bool) -> Iterator[Photo]:
     if format_ is Format.HEIC and any(item.is_cut_off for item in (heif.primary, *heif.tiles)):
         raise PhotoError("the HEIC is cut off or damaged")
     file = _header(data, format_)
-    profile = bmp_profile(data) if format_ is Format.BMP else file.info.get("icc_profile")
+    profile = profiles.bmp_profile(data) if format_ is Format.BMP else file.info.get("icc_profile")
     if format_ is Format.GIF:
         profile = next((b.data for b in blocks_of(data) if b.holds is Holds.PROFILE), None)
-    profile = clean_profile(profile)
-    space = stated_space(data, format_, has_profile=bool(profile))
+    profile = profiles.clean_profile(profile)
+    space = profiles.stated_space(data, format_, has_profile=bool(profile))
     # The HEIC and TIFF decoders crop and turn the picture themselves.
     crop, exif = None, exif_of(data) if format_ in (Format.PNG, Format.WEBP) else []
     if format_ is Format.AVIF:
         crop, exif = heif.crop(), read_directories(file.info.get("exif", b""))
     is_lossy = format_ in (Format.AVIF, Format.HEIC) or (
-        format_ is Format.WEBP and any(kind == b"VP8 " for kind, _ in webp_chunks(data))
+        format_ is Format.WEBP and any(kind == b"VP8 " for kind, _ in formats.webp_chunks(data))
     )
     is_hdr = space and space.is_hdr
     losses = {
@@ -240,7 +223,8 @@ def _frames(data: bytes, format_: Format, every_frame: bool) -> Iterator[Photo]:
         MADE_SRGB: file.mode == "CMYK",
     }
     is_animated, loops = getattr(file, "is_animated", False), file.info.get("loop")
-    for _ in _seek_each(file) if every_frame and is_animated and format_ in ANIMATED else [0]:
+    wants_all = every_frame and is_animated and format_ in formats.ANIMATED
+    for _ in _seek_each(file) if wants_all else [0]:
         if format_ is Format.TIFF:
             # The decoder applies Pillow's limit only when it has to find the memory itself.
             file.im = Image.new(file.mode, [file.tag_v2[tag] for tag in _TIFF_SIZE], None).im
@@ -260,10 +244,10 @@ def _frames(data: bytes, format_: Format, every_frame: bool) -> Iterator[Photo]:
 
 def _seek_each(file: Any) -> Iterator[int]:
     """Go to each frame of an animation in turn."""
-    if file.n_frames > MAX_FRAMES or file.n_frames * prod(file.size) > MAX_PIXELS:
+    if file.n_frames > _MAX_FRAMES or file.n_frames * prod(file.size) > MAX_PIXELS:
         raise PhotoError(
             f"the animation has {file.n_frames:,} frames of {file.width} × {file.height}, and the "
-            f"limit is {MAX_FRAMES:,} frames and {MAX_PIXELS // 10**6} megapixels in all"
+            f"limit is {_MAX_FRAMES:,} frames and {MAX_PIXELS // 10**6} megapixels in all"
         )
     # An animated PNG may open with a picture that only viewers of stills show.
     for index in range(bool(file.info.get("default_image")), file.n_frames):
@@ -272,7 +256,7 @@ def _seek_each(file: Any) -> Iterator[int]:
         yield index
 
 
-def _in_space(photo: Photo, space: ColourSpace) -> Photo:
+def _in_space(photo: Photo, space: profiles.ColourSpace) -> Photo:
     """Give a wide gamut a profile, and make all else plain sRGB, which every viewer shows alike."""
     profile, mode = space.profile, photo.pixels.mode
     if profile is None or (mode == "RGB" and not space.has_srgb_corners and not space.is_hdr):

@@ -4,6 +4,7 @@ import re
 import struct
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 
 from geotell.media.photo.formats import check_size
@@ -45,7 +46,7 @@ class Frame:
     """Eight bits and Huffman coding, which every decoder takes."""
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Jpeg:
     segments: list[Segment]
     stray: bytes
@@ -82,6 +83,7 @@ class Jpeg:
         check_size(width, height)
         return Frame(width, height, channels, bits == 8 and headers[0].marker in HUFFMAN_FRAMES)
 
+    @cached_property
     def exif(self) -> list[Directory]:
         return read_directories(next(iter(self.payloads(APP1, EXIF_HEADER)), b""))
 

@@ -16,7 +16,7 @@ from av.video.reformatter import VideoReformatter
 from numpy.typing import NDArray
 from PIL import Image, ImageCms
 
-from geotell.media.photo.colour_spaces import profile_for
+from geotell.media.photo.profiles import profile_for
 from geotell.media.video.clip import Clip, check_frame_size, check_length, false_length, open_clip
 from geotell.media.video.formats import MADE_OF_BOXES, Container
 from geotell.support.errors import PhotoError
