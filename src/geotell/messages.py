@@ -145,6 +145,10 @@ class Question:
         return next(iter(self.pictures), None)
 
     @property
+    def all_pictures(self) -> list[Picture]:
+        return [picture for message in self.messages for picture in message.pictures()]
+
+    @property
     def messages(self) -> list[Message]:
         """The conversation so far, as a model that writes is given it."""
         messages = [Message("system", (Text(self.prompt.system),))] if self.prompt.system else []

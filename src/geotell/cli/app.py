@@ -27,7 +27,7 @@ _GATHERED = {**manage.COMMANDS, **results.COMMANDS}
 
 
 class _Command(TyperCommand):
-    """Honours `rich_help_panel` in plain text, since Rich would double the time of `--help`."""
+    """A command whose help has its panels in plain text, since Rich would double its time."""
 
     def format_options(self, ctx: Any, formatter: Any) -> None:
         sections: dict[str, list[Any]] = defaultdict(list, Arguments=[], Options=[])

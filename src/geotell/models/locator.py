@@ -1,12 +1,13 @@
 """The interface of a locator, its faults, and how a user names a model."""
 
 import json
+import os
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any, Protocol, runtime_checkable
+from typing import Annotated, Any, Protocol, runtime_checkable
 
-from pydantic import NonNegativeFloat, PositiveFloat, PositiveInt
+from pydantic import AfterValidator, NonNegativeFloat, PositiveFloat, PositiveInt
 
 from geotell.geo.gazetteer import City
 from geotell.geo.names import find_country
@@ -117,6 +118,17 @@ class Price:
         return (input_tokens * self.input + output_tokens * self.output) / 1e6
 
 
+def _variable_name(text: str | None) -> str | None:
+    """Tidy a variable's name. What may be a key is a `ValueError`, so no message quotes it."""
+    name = (text or "").strip().removeprefix("$")
+    if name and name not in os.environ and not re.fullmatch(r"[A-Z_][A-Z_0-9]*", name):
+        raise ValueError("give the name of a variable, such as MY_API_KEY, and not the key itself")
+    return name or None
+
+
+KeyVariable = Annotated[str | None, AfterValidator(_variable_name)]
+
+
 @checked
 class ModelChoice:
     """A model as the user named it, with whatever they set for it."""
@@ -125,7 +137,7 @@ class ModelChoice:
     label: str | None = None
     """The name in the table, for one model that is run in two ways."""
     base_url: str | None = None
-    api_key_env: str | None = None
+    api_key_env: KeyVariable = None
     options: Mapping[str, Any] = field(default_factory=dict)
     price: Price | None = None
     max_side: PositiveInt | None = None

@@ -6,7 +6,7 @@ import random
 import time
 from collections.abc import Awaitable, Callable, Iterable, Sequence
 from contextlib import suppress
-from functools import partial
+from itertools import count
 from typing import Annotated, TypeVar
 
 from pydantic import Field, PositiveFloat
@@ -47,16 +47,16 @@ class Budget:
         self,
         cap: float | None = None,
         spent: float = 0.0,
-        on_payment: Callable[[str, float], None] = lambda model, cost: None,
+        record: Callable[[str, float], None] = lambda model, cost: None,
     ) -> None:
         self.cap = cap
         self.spent = spent
-        self._on_payment = on_payment
+        self.record = record
         self._set_aside: list[float] = []
         self._released = asyncio.Event()
 
     async def reserve(self, ceiling: float) -> None:
-        """Wait for room, which requests in flight may yet leave. Raises if there can be none."""
+        """Wait until the requests in flight leave room for this one, or raise if none can."""
         while self.cap is not None and self.spent + sum(self._set_aside) + ceiling > self.cap:
             if self.spent + ceiling > self.cap:
                 raise FinalFault(
@@ -73,15 +73,10 @@ class Budget:
         # An event that was waited for belongs to that loop, and a run may use several in turn.
         self._released = asyncio.Event()
 
-    def advance(self, model: str, ceiling: float) -> None:
-        """Record a request as paid before it leaves: a kill loses the reply, but not the bill."""
-        if ceiling:
-            self._on_payment(model, ceiling)
-
     def pay(self, model: str, cost: float, advanced: float = 0.0) -> None:
         self.spent += cost
         if cost != advanced:
-            self._on_payment(model, cost - advanced)
+            self.record(model, cost - advanced)
 
 
 def charge(answer: Reply | Fault, ceiling: float) -> float:
@@ -125,7 +120,7 @@ class RateLimiter:
         budget: Budget | None = None,
         report: Callable[[int, str], None] = lambda done, note: None,
     ) -> None:
-        """`report` is given the number of items handled, and a note on any retries."""
+        """Make a limiter. `report` is given the number of items handled, and a note on retries."""
         self.locator = locator
         self.stopped: str | None = None
         self._report = report
@@ -181,13 +176,22 @@ class RateLimiter:
             started = time.monotonic()
             (reply,) = await asyncio.to_thread(self.locator.ask_many, [question])
             return reply, time.monotonic() - started
+        retries = count()
         try:
-            answer = await self._retried(partial(self._send, self.locator, question, keep_body))
+            while True:
+                answer, started = await self._send(self.locator, question)
+                if answer.body:
+                    keep_body(answer.body)
+                if isinstance(answer, Reply):
+                    break
+                await self._recover(answer, started, next(retries))
         except Fault as fault:
             self._count_failure(fault)
             raise
         self._exhausted_in_a_row = self._failed_in_a_row = 0
-        return answer
+        widening = max(1 / self._width, _LEAST_WIDENING)
+        self._width = min(self._width + widening, self._pace.concurrency)
+        return answer, time.monotonic() - started
 
     def _show(self) -> None:
         note = f"retries: {self._retries}, {int(self._width)} at a time ({self._last_fault[:60]})"
@@ -210,36 +214,19 @@ class RateLimiter:
                     *(self.locator.profile.name, self._abandoned),
                 )
 
-    async def _retried(self, send: Callable[[], Awaitable[Item]]) -> Item:
-        for retry in range(self._pace.retries):
-            try:
-                return await send()
-            except RetryableFault as fault:
-                self._retries += 1
-                asked = f"told to wait {fault.retry_after:.3g} s; " if fault.retry_after else ""
-                self._last_fault = f"{asked}{fault}"
-                self._show()
-                if fault.retry_after is None:
-                    back_off = min(FIRST_WAIT_SECONDS * 2**retry, LONGEST_BACK_OFF_SECONDS)
-                    await self._sleep(back_off * random.uniform(0.75, 1.25))
-        return await send()
-
-    async def _send(
-        self, locator: HostedLocator, question: Question, keep_body: Callable[[bytes], None]
-    ) -> tuple[Reply, float]:
-        name, capped = locator.profile.name, self._budget.cap is not None
-        ceiling = locator.cost_ceiling(question) or 0.0
-        advanced = ceiling if capped else 0.0
+    async def _send(self, model: HostedLocator, question: Question) -> tuple[Reply | Fault, float]:
+        """Send one request and pay for it. Return its answer, and the time when it left."""
+        name, ceiling = model.profile.name, model.cost_ceiling(question) or 0.0
+        advanced = 0.0 if self._budget.cap is None else ceiling
         await self._budget.reserve(advanced)
         try:
             await self._wait_for_turn()
             started = time.monotonic()
-            answer: Reply | Fault
             try:
-                self._budget.advance(name, advanced)
-                answer = await locator.ask(question)
-            except Fault as fault:
-                answer = fault
+                # Recorded as paid before it leaves: a kill loses the reply, but not the bill.
+                if advanced:
+                    self._budget.record(name, advanced)
+                answer = await _or_fault(model.ask(question))
             except asyncio.CancelledError:
                 self._abandoned += 1
                 self._budget.pay(name, ceiling, advanced)
@@ -250,15 +237,7 @@ class RateLimiter:
             self._budget.pay(name, charge(answer, ceiling), advanced)
         finally:
             self._budget.release(advanced)
-        if answer.body:
-            keep_body(answer.body)
-        if isinstance(answer, RetryableFault):
-            self._slow_down(answer, started)
-        if isinstance(answer, Fault):
-            raise answer
-        widening = max(1 / self._width, _LEAST_WIDENING)
-        self._width = min(self._width + widening, self._pace.concurrency)
-        return answer, time.monotonic() - started
+        return answer, started
 
     async def _wait_for_turn(self) -> None:
         while not self.stopped:
@@ -275,7 +254,10 @@ class RateLimiter:
                 return
         raise FinalFault(self.stopped)
 
-    def _slow_down(self, fault: RetryableFault, sent_at: float) -> None:
+    async def _recover(self, fault: Fault, sent_at: float, retry: int) -> None:
+        """Slow down and wait for another try, or raise the fault if it gets none."""
+        if not isinstance(fault, RetryableFault):
+            raise fault
         now = time.monotonic()
         if sent_at >= self._narrowed_at:
             self._width = max(1.0, self._width / 2)
@@ -287,6 +269,14 @@ class RateLimiter:
         if wait > LONGEST_OBEYED_WAIT_SECONDS:
             raise FinalFault(f"The service asks for a wait of {wait / 60:.0f} minutes: {fault}")
         self._next_start = max(self._next_start, now + wait)
+        if retry == self._pace.retries:
+            raise fault
+        self._retries += 1
+        self._last_fault = f"told to wait {wait:.3g} s; {fault}" if wait else str(fault)
+        self._show()
+        if fault.retry_after is None:
+            back_off = min(FIRST_WAIT_SECONDS * 2**retry, LONGEST_BACK_OFF_SECONDS)
+            await self._sleep(back_off * random.uniform(0.75, 1.25))
 
     def _count_failure(self, fault: Fault) -> None:
         self._failed_in_a_row += 1
@@ -317,16 +307,18 @@ def ask_all(locator: Locator, questions: Sequence[Question]) -> list[Reply | Fau
     locator.check()
     limiter = RateLimiter(locator)
 
-    async def ask(question: Question) -> Reply | Fault:
-        try:
-            return (await limiter.ask(question))[0]
-        except Fault as fault:
-            return fault
-
     async def ask_each() -> list[Reply | Fault]:
         try:
-            return await asyncio.gather(*map(ask, questions))
+            answers = await asyncio.gather(*(_or_fault(limiter.ask(each)) for each in questions))
         finally:
             await locator.close()
+        return [answer if isinstance(answer, Fault) else answer[0] for answer in answers]
 
     return run_async(ask_each())
+
+
+async def _or_fault(request: Awaitable[Item]) -> Item | Fault:
+    try:
+        return await request
+    except Fault as fault:
+        return fault

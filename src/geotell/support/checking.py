@@ -45,13 +45,12 @@ def input_errors(source: object = "") -> Iterator[None]:
     try:
         yield
     except ValidationError as error:
-        faults = "; ".join(
-            f"{_place(fault['loc'])}: {_WORDS.get(fault['type'], fault['msg'])}".replace(
-                "Value error, ", "", 1
-            ).lstrip(": ")
-            for fault in error.errors()
-        )
-        raise InputError(f"{source}: {faults}" if source else faults) from None
+        faults = []
+        for fault in error.errors():
+            place = " ".join(f"#{at + 1}" if isinstance(at, int) else at for at in fault["loc"])
+            cause = _WORDS.get(fault["type"], fault["msg"]).removeprefix("Value error, ")
+            faults.append(f"{place}: {cause}" if place else cause)
+        raise InputError(f"{source}: " * bool(source) + "; ".join(faults)) from None
 
 
 @contextmanager
@@ -70,10 +69,6 @@ def reading_toml(path: Path) -> Iterator[str]:
         raise InputError(f"{path} is nested too deeply.") from None
     except InputError as error:
         raise InputError(f"{path}: {error}") from None
-
-
-def _place(location: tuple[int | str, ...]) -> str:
-    return " ".join(f"#{part + 1}" if isinstance(part, int) else part for part in location)
 
 
 Arguments = ParamSpec("Arguments")

@@ -22,18 +22,14 @@ class PhotoError(InputError):
 def require_extra(extra: str, purpose: str, *modules: str) -> None:
     """Say what to install when an optional dependency is absent."""
     if any(find_spec(module) is None for module in modules):
-        packages = _requirements_of(extra)
+        from importlib.metadata import requires
+
+        # The extra's own packages install the same way for a clone, a wheel or a git URL.
+        parts = (line.partition(";") for line in requires("geotell") or ())
+        packages = [name.strip() for name, _, when in parts if extra in re.findall(r"\w+", when)]
         first = f"Without an NVIDIA GPU, first run: {CPU_TORCH} (plain pip adds 2.6 GB of CUDA). "
         needs_torch = find_spec("torch") is None and any(p.startswith("torch") for p in packages)
         raise InputError(
             f"{purpose} needs the '{extra}' extra. {first if needs_torch else ''}"
             f"To install it, run: pip install {shlex.join(packages)}"
         )
-
-
-def _requirements_of(extra: str) -> list[str]:
-    """An extra's own packages, which install the same way for a clone, a wheel or a git URL."""
-    from importlib.metadata import requires
-
-    parts = (line.partition(";") for line in requires("geotell") or ())
-    return [name.strip() for name, _, marker in parts if extra in re.findall(r"\w+", marker)]

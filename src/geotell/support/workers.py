@@ -6,11 +6,10 @@ import signal
 import threading
 from collections.abc import Callable, Coroutine, Iterable, Iterator
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import ExitStack, suppress
 from contextvars import copy_context
 from functools import lru_cache
 from itertools import islice
-from threading import Thread
 from typing import Any, TypeVar
 
 from geotell.support.errors import GeotellError, InputError, require_extra
@@ -54,7 +53,7 @@ def interruptibly(work: Callable[[], Result], check: Callable[[], None]) -> Resu
             outcome.set_exception(error)
 
     # Python would wait for a pool's threads before it exits.
-    Thread(target=copy_context().run, args=(run,), daemon=True).start()
+    threading.Thread(target=copy_context().run, args=(run,), daemon=True).start()
     while not wait([outcome], timeout=0.1).done:
         check()
     return outcome.result()
@@ -138,7 +137,12 @@ def run_async(coroutine: Coroutine[Any, Any, Result]) -> Result:
         for task in asyncio.all_tasks(loop) if everything else [main]:
             task.cancel()
 
-    with _sigterm_as_ctrl_c(), ThreadPoolExecutor(1) as pool:
+    with ExitStack() as stack, ThreadPoolExecutor(1) as pool:
+        # A program that handles SIGTERM itself keeps its handler.
+        is_main = threading.current_thread() is threading.main_thread()
+        if is_main and signal.getsignal(signal.SIGTERM) == signal.SIG_DFL:
+            signal.signal(signal.SIGTERM, signal.default_int_handler)
+            stack.callback(signal.signal, signal.SIGTERM, signal.SIG_DFL)
         finished = pool.submit(run)
         while not finished.done():
             try:
@@ -150,19 +154,6 @@ def run_async(coroutine: Coroutine[Any, Any, Result]) -> Result:
     if interrupts:
         raise KeyboardInterrupt
     return finished.result()
-
-
-@contextmanager
-def _sigterm_as_ctrl_c() -> Iterator[None]:
-    """Treat SIGTERM as Ctrl-C, unless the program has a handler of its own."""
-    is_main = threading.current_thread() is threading.main_thread()
-    if is_ours := is_main and signal.getsignal(signal.SIGTERM) == signal.SIG_DFL:
-        signal.signal(signal.SIGTERM, signal.default_int_handler)
-    try:
-        yield
-    finally:
-        if is_ours:
-            signal.signal(signal.SIGTERM, signal.SIG_DFL)
 
 
 async def together(coroutines: Iterable[Coroutine[Any, Any, None]]) -> None:

@@ -8,9 +8,9 @@ from dataclasses import asdict, dataclass, field, replace
 from datetime import UTC, date, datetime, time
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Any
 
-from pydantic import AfterValidator, PositiveInt, StrictBool, TypeAdapter, field_validator
+from pydantic import PositiveInt, StrictBool
 
 from geotell.models.hosted.providers import (
     PROVIDERS,
@@ -19,11 +19,10 @@ from geotell.models.hosted.providers import (
     read_options,
     setting,
     split_name,
-    variable_name,
 )
-from geotell.models.locator import Price
+from geotell.models.locator import KeyVariable, Price
 from geotell.replies.boxes import BOX_FORMATS
-from geotell.support.checking import checked, input_errors, reading_toml
+from geotell.support.checking import checked, reading_toml
 from geotell.support.errors import InputError
 
 if TYPE_CHECKING:
@@ -41,7 +40,7 @@ def today() -> date:
 
 @checked
 class CatalogueEntry:
-    """One model. An id that is not listed gets an empty entry, and works."""
+    """What is known about one model. An id that is not listed gets an empty entry, and works."""
 
     aliases: tuple[str, ...] = ()
     """Other ids of the same model at the same provider."""
@@ -56,17 +55,10 @@ class CatalogueEntry:
     """The most that a picture can count for, where that is more than its area suggests."""
     box_format: str | None = None
     base_url: str | None = None
-    api_key_env: Annotated[str | None, AfterValidator(variable_name)] = None
+    api_key_env: KeyVariable = None
     retires: date | StrictBool = False
     """True where the day is not known."""
     successor: str | None = None
-
-    @field_validator("box_format")
-    @classmethod
-    def _known_box_format(cls, name: str | None) -> str | None:
-        if name and name not in BOX_FORMATS:
-            raise ValueError(f"this should be one of {', '.join(BOX_FORMATS)}")
-        return name
 
     @property
     def is_retired(self) -> bool:
@@ -160,9 +152,6 @@ class Catalogue:
         return CatalogueEntry()
 
 
-_CATALOGUE = TypeAdapter(Catalogue)
-
-
 def load_catalogue(extra: Path | None = None) -> Catalogue:
     """Read the shipped catalogue, and then `extra` or the file that GEOTELL_CATALOGUE names."""
     catalogue = _extended(Catalogue(), _SHIPPED)
@@ -174,14 +163,16 @@ def load_catalogue(extra: Path | None = None) -> Catalogue:
 
 
 def _extended(catalogue: Catalogue, path: Path) -> Catalogue:
-    with reading_toml(path) as text, input_errors():
-        file = _CATALOGUE.validate_python(table := tomllib.loads(text))
+    with reading_toml(path) as text:
+        file = Catalogue(**(table := tomllib.loads(text)))
         models = dict(catalogue.models)
         for name, entry in file.models.items():
             provider, model_id = split_name(name)
             changes = {key: getattr(entry, key) for key in table["models"][name]}
             whole = laid_over(catalogue.entry(name), changes)
             read_options(name, provider, whole.options)
+            if whole.box_format and whole.box_format not in BOX_FORMATS:
+                raise InputError(f"{name}: box_format should be one of {', '.join(BOX_FORMATS)}.")
             models[f"{provider.name}:{model_id}"] = whole
         groups = {name.strip().lower(): members for name, members in file.groups.items()}
         if empty := [name for name, members in groups.items() if not members]:

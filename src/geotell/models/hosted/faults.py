@@ -3,17 +3,18 @@
 import json
 import re
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
 from pydantic_ai import exceptions as errors
 
-from geotell.messages import Reply, Stop
-from geotell.models.hosted.envelopes import count, dollars
+from geotell.messages import MOST_TOKENS, Reply, Stop
 from geotell.models.hosted.target import MOST_SEARCHED, Target
 from geotell.models.locator import Fault, FinalFault, RetryableFault
 
+_MOST_DOLLARS = 10_000
 _RETRYABLE_STATUSES = frozenset({408, 409, 424, 425, 429})
 _BUSY_STATUSES = frozenset({429, 503, 529})
 _STATUS_OF_CODE = {"rate_limit_exceeded": 429, "rate_limit_error": 429, "overloaded_error": 529}
@@ -168,6 +169,21 @@ def billed(failure: Failure, target: Target) -> float | None:
             | {"input_tokens": read, "output_tokens": written}
         } if count(read):
             return target.prices.cost(count(read), count(written))
+    return None
+
+
+def count(value: Any) -> int:
+    """Read a count of tokens. One that is absent or absurd is 0, which stands for unknown."""
+    return round(_amount(value, MOST_TOKENS) or 0)
+
+
+def dollars(value: Any) -> float | None:
+    return _amount(value, _MOST_DOLLARS)
+
+
+def _amount(value: Any, most: int) -> float | None:
+    with suppress(TypeError, ValueError, OverflowError):
+        return float(value) if 0 <= float(value) <= most else None
     return None
 
 

@@ -9,7 +9,6 @@ import logging
 from typing import TYPE_CHECKING
 from urllib.parse import urlsplit
 
-from geotell.media.picture import Picture
 from geotell.messages import MOST_TOKENS, Question, Reply
 from geotell.models.hosted.catalogue import Catalogue
 from geotell.models.hosted.providers import PROVIDERS
@@ -68,7 +67,7 @@ class HostedModel(Target):
 
     def check_size(self, question: Question) -> None:
         """Raise a `Fault` if the service would refuse the request for its size."""
-        size = _text_bytes(question) + sum(len(p.data) for p in _pictures(question)) * 4 // 3
+        size = _text_bytes(question) + sum(len(p.data) for p in question.all_pictures) * 4 // 3
         if (limit := self.max_request_bytes) and size > limit:
             raise Fault(
                 f"The request was not sent: it holds {size / 1e6:.1f} MB, and {self.name} "
@@ -99,7 +98,7 @@ class HostedModel(Target):
         least, most = _USUAL_PICTURE_TOKENS
         # A service that bills by the patch shrinks nothing that is within its limits.
         most = MOST_TOKENS if self.profile.limits.patch_side else most
-        for picture in _pictures(question):
+        for picture in question.all_pictures:
             by_area = picture.width * picture.height // _USUAL_PIXELS_A_TOKEN
             tokens += self.entry.image_tokens or min(max(by_area, least), most)
         return self.prices.cost(tokens, min(_USUAL_OUTPUT_TOKENS, self.options.max_tokens))
@@ -114,7 +113,7 @@ class HostedModel(Target):
         tokens += _TOOL_PREAMBLE_TOKENS if question.tools else 0
         # Earlier turns come back as input, with thinking that their text does not show.
         tokens += sum(turn.reply.output_tokens or self.options.max_tokens for turn in turns)
-        for picture in _pictures(question):
+        for picture in question.all_pictures:
             by_area = picture.width * picture.height // _FEWEST_PIXELS_A_TOKEN
             tokens += self.entry.image_tokens or max(by_area, _PICTURE_FLOOR)
         return self.prices.cost(tokens, self.most_output_tokens, cached=(tokens, 0))
@@ -136,7 +135,3 @@ def _text_bytes(question: Question) -> int:
         texts += [tool.name, tool.description, json.dumps(dict(tool.parameters))]
     texts += [result.text for turn in question.turns for result in turn.results]
     return sum(len(text.encode()) for text in texts)
-
-
-def _pictures(question: Question) -> list[Picture]:
-    return [picture for message in question.messages for picture in message.pictures()]

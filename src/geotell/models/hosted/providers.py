@@ -1,14 +1,13 @@
 """The services that geotell can reach, as data, and the options that their models take."""
 
 import os
-import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from difflib import get_close_matches
 from enum import StrEnum
 from typing import Annotated, Any, Literal
 
-from pydantic import Field, JsonValue, TypeAdapter, field_validator
+from pydantic import Field, JsonValue, TypeAdapter
 
 from geotell.media.picture import ImageLimits
 from geotell.messages import MOST_TOKENS
@@ -225,13 +224,6 @@ class ModelOptions:
     timeout: Annotated[float, Field(gt=0)] = 600
     region: Annotated[str, Field(pattern=r"^[a-z0-9-]+$")] | None = None
 
-    @field_validator("extra_body")
-    @classmethod
-    def _leave_reserved_fields(cls, fields: dict[str, JsonValue]) -> dict[str, JsonValue]:
-        if reserved := sorted(_RESERVED_FIELDS & fields.keys()):
-            raise ValueError(f"geotell sets '{reserved[0]}' itself")
-        return fields
-
     def identity(self) -> dict[str, Any]:
         """Return the options that can change an answer."""
         transport = {"stream", "timeout", "region"}
@@ -256,22 +248,15 @@ def read_options(name: str, provider: Provider, chosen: Mapping[str, Any]) -> Mo
         )
     with input_errors(f"{name}: options"):
         options = _OPTIONS.validate_python(given)
-    if (budget := options.thinking_budget) is not None:
-        least = LEAST_CLAUDE_BUDGET if provider.wire is Wire.ANTHROPIC else 1
-        if not least <= budget < options.max_tokens:
-            raise InputError(
-                f"{name}: thinking_budget ({budget}) must be at least {least} "
-                f"and below max_tokens ({options.max_tokens})."
-            )
+    if reserved := sorted(_RESERVED_FIELDS & options.extra_body.keys()):
+        raise InputError(f"{name}: options: extra_body: geotell sets '{reserved[0]}' itself")
+    least = LEAST_CLAUDE_BUDGET if provider.wire is Wire.ANTHROPIC else 1
+    if (budget := options.thinking_budget) and not least <= budget < options.max_tokens:
+        raise InputError(
+            f"{name}: thinking_budget ({budget}) must be at least {least} "
+            f"and below max_tokens ({options.max_tokens})."
+        )
     return options
-
-
-def variable_name(text: str | None) -> str | None:
-    """Tidy a variable's name. What may be a key is a `ValueError`, so no message quotes it."""
-    name = (text or "").strip().removeprefix("$")
-    if name and name not in os.environ and not re.fullmatch(r"[A-Z_][A-Z_0-9]*", name):
-        raise ValueError("give the name of a variable, such as MY_API_KEY, and not the key itself")
-    return name or None
 
 
 def setting(variable: str) -> str:

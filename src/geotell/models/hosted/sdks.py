@@ -256,7 +256,7 @@ def _converse(target: Target, options: ModelOptions, http: HttpClient) -> Opened
         def _map_thinking_part(
             self, part: ThinkingPart, message: Any, content: Any, carried_thinking: Any
         ) -> None:
-            """Nova signs no thinking, so pydantic-ai would send it back as part of the answer."""
+            """Send thinking back as such: pydantic-ai puts Nova's unsigned kind in the answer."""
             content.append({"reasoningContent": {"reasoningText": {"text": part.content}}})
 
     provider = BedrockProvider(bedrock_client=_bedrock_client(target, http))

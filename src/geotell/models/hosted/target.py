@@ -6,7 +6,7 @@ from urllib.parse import urlsplit
 
 from geotell.media.picture import ImageLimits
 from geotell.models.hosted.catalogue import Catalogue, Prices, laid_over
-from geotell.models.hosted.providers import Wire, read_options, setting, split_name, variable_name
+from geotell.models.hosted.providers import Wire, read_options, setting, split_name
 from geotell.models.locator import ModelChoice
 from geotell.support.errors import InputError
 
@@ -31,7 +31,7 @@ _NOVA_EFFORTS: dict[str | bool, str] = {
     **dict.fromkeys(("high", "xhigh", "max"), "high"),
 }
 
-_CHOSEN = ("base_url", "options", "price", "max_side", "max_bytes")
+_CHOSEN = ("base_url", "options", "price", "max_side", "max_bytes", "api_key_env")
 _URL = "http://localhost:8000/v1"
 _USUAL_REGION = "us-east-1"
 # An inference profile answers only in its own part of the world.
@@ -61,12 +61,7 @@ class Target:
     def __init__(self, choice: ModelChoice, catalogue: Catalogue) -> None:
         self.provider, self.model_id = provider, model_id = split_name(choice.name)
         self.name, self.wire = f"{provider.name}:{model_id}", provider.wire
-        changes = {key: getattr(choice, key) for key in _CHOSEN}
-        try:
-            changes["api_key_env"] = variable_name(choice.api_key_env)
-        except ValueError as error:
-            raise InputError(f"{choice.name}: api_key_env: {error}.") from None
-        given = {key: value for key, value in changes.items() if value}
+        given = {key: value for key in _CHOSEN if (value := getattr(choice, key))}
         self.entry = laid_over(catalogue.entry(choice.name), given)
         self.options = options = read_options(choice.name, provider, self.entry.options)
 
