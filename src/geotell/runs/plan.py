@@ -4,7 +4,7 @@ import tomllib
 from collections.abc import Mapping, Sequence
 from dataclasses import field
 from pathlib import Path
-from typing import Annotated, Any, TypeVar
+from typing import Annotated, Any
 
 from pydantic import BeforeValidator, Field
 
@@ -14,10 +14,8 @@ from geotell.models.locator import ModelChoice
 from geotell.models.prompts import DEFAULT_PROMPT
 from geotell.models.rate_limiter import Pace
 from geotell.models.registry import Model
-from geotell.support.checking import AsGiven, OneOrMany, as_list, checked, reading_toml
+from geotell.support.checking import AsGiven, Item, OneOrMany, as_list, checked, reading_toml
 from geotell.support.errors import InputError
-
-Item = TypeVar("Item")
 
 _MOST_REPEATS = 1000
 _MOST_PICTURES = 64

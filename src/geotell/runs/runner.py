@@ -10,7 +10,7 @@ from functools import partial
 from itertools import chain
 from pathlib import Path
 from statistics import fmean
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 
@@ -22,7 +22,7 @@ from geotell.messages import Question
 from geotell.models.local.pretrained import unload
 from geotell.models.local.trained import ROUNDING_KM, Position, TrainingRecord
 from geotell.models.locator import LocalLocator, Locator
-from geotell.models.rate_limiter import BATCH_SHARE_OF_PRICE, Budget, sum_if_known
+from geotell.models.rate_limiter import BATCH_SHARE_OF_PRICE, Item, sum_if_known
 from geotell.runs.executors import masking
 from geotell.runs.executors.local import ask_local
 from geotell.runs.executors.session import ATTEMPTS, Session, attempt_input
@@ -37,12 +37,10 @@ from geotell.support.errors import InputError, PhotoError, require_extra
 from geotell.support.progress import Progress, silent
 from geotell.support.workers import run_async, together
 
-_log = logging.getLogger(__name__)
-
-Item = TypeVar("Item")
-
 _ITEMS_MEASURED = 12
 _FEWEST_REPLIES_TO_LEARN_FROM = 5
+
+_log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -84,8 +82,7 @@ def run(plan: Plan, progress: Progress = silent) -> RunResult:
 
     with writing(plan.out, create=True) as writer:
         _register(experiment, writer)
-        budget = Budget(plan.max_cost, writer.spent(ATTEMPTS), partial(writer.pay, ATTEMPTS))
-        session = Session(experiment, writer, budget, progress)
+        session = Session(experiment, writer, progress)
         pending = experiment.pending(writer)
         missing = masking.missing_artifacts(experiment, writer, pending)
         for wanted in missing:
@@ -109,7 +106,7 @@ def run(plan: Plan, progress: Progress = silent) -> RunResult:
         # Asking again cannot find a subject in a photo that has none.
         errors = [error for error in writer.errors() if error[1] in ids and error[2] != NO_SUBJECT]
         untried = sum(attempt.key not in tried for attempt in pending)
-        return RunResult(writer.folder, session.stopped, errors, untried, budget.spent)
+        return RunResult(writer.folder, session.stopped, errors, untried, session.budget.spent)
 
 
 def _prepare_models(experiment: Experiment) -> None:

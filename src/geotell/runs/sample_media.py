@@ -38,7 +38,6 @@ from geotell.runs.store.records import PhotoStamp, SentMedia, Setup
 from geotell.support.errors import PhotoError
 
 DEFAULT_FRAMES = 4
-
 _FIRST_DETECTOR = 1
 
 

@@ -6,6 +6,7 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
 from math import ceil, floor, inf, isfinite
+from typing import cast
 
 from geotell.datasets.opening import open_dataset
 from geotell.datasets.sample import Sample
@@ -47,9 +48,6 @@ _TOOLS: dict[str, tuple[str, dict[str, str]]] = {
     ),
 }
 
-ImagerySource = tuple[str, Sample]
-"""Where `imagery` looks, and the sample, which it is given only so that it can leave it out."""
-
 
 def parse_tools(text: str) -> tuple[str, ...]:
     """Read a comma-separated set of tools into one fixed order, so that it has one name."""
@@ -79,13 +77,14 @@ class Toolbox:
     """The tools of one attempt."""
 
     names: Sequence[str]
-    media: DefendedMedia
+    media: DefendedMedia | None
     limits: ImageLimits
-    imagery: ImagerySource | None
+    imagery: tuple[str, Sample] | None
+    """Where `imagery` looks, and the sample, which it is given only so that it can leave it out."""
 
     def answer(self, question: Question, calls: Sequence[ToolCall]) -> tuple[ToolResult, ...]:
         """Run the calls that a model made in reply to the question."""
-        shown = [picture for message in question.messages for picture in message.pictures()]
+        shown = question.all_pictures
         results = []
         for number, call in enumerate(calls):
             result = self._run(call, number)
@@ -113,17 +112,17 @@ class Toolbox:
         if number >= _MOST_CALLS_A_ROUND:
             return _refused(call, f"make at most {_MOST_CALLS_A_ROUND} calls at a time")
         try:
-            result: ToolResult = getattr(self, f"_{call.name}")(call)
+            return cast(ToolResult, getattr(self, f"_{call.name}")(call))
         except ValueError as error:
             return _refused(call, error)
         except (GeotellError, OSError) as error:
             # The message may hold a file's name, so it goes to the run and never to the model.
             raise Fault(f"The {call.name} tool failed: {error}") from error
-        return result
 
     @cached_property
     def _pictures(self) -> list[SamplePicture]:
         """The sample's pictures at full size. They are defended, so no tool sees behind that."""
+        assert self.media
         decoded = ((one.source, *one.decoded()) for one in self.media.defended()[0])
         return [SamplePicture(image, source, lossless) for source, image, lossless in decoded]
 
@@ -181,7 +180,7 @@ class Toolbox:
         from geotell.datasets.nearby import pictures_near
 
         point = Point(_number(call, "latitude"), _number(call, "longitude"))
-        assert self.imagery
+        assert self.imagery and self.media
         source, sample = self.imagery
         # The originals are never shown: they are only for leaving out their copies.
         own = [picture.decoded()[0] for picture in self.media.files.read()[0]]

@@ -8,7 +8,7 @@ from collections.abc import Awaitable, Callable, Coroutine, Sequence
 from dataclasses import asdict
 from functools import partial
 from math import inf
-from typing import Any, TypeVar
+from typing import Any
 
 from pydantic_ai.models.batch import EncodedBatchRequest
 
@@ -17,15 +17,13 @@ from geotell.models.hosted import batch_client as jobs
 from geotell.models.hosted.faults import SummaryDenied
 from geotell.models.hosted.locator import require_batch_api
 from geotell.models.locator import Fault, FinalFault, OtherModel, RetryableFault
-from geotell.models.rate_limiter import BATCH_SHARE_OF_PRICE, charge
+from geotell.models.rate_limiter import BATCH_SHARE_OF_PRICE, Item, charge
 from geotell.models.registry import NamedModel
 from geotell.runs.executors.session import Session
 from geotell.runs.experiment import PendingAttempt
 from geotell.runs.store.reader import BATCH
 from geotell.runs.store.records import Attempt, Order, OrderLine
 from geotell.support.errors import PhotoError
-
-Result = TypeVar("Result")
 
 _log = logging.getLogger(__name__)
 
@@ -308,7 +306,7 @@ class _BatchExecutor:
                 *(order.model, len(lacking)),
             )
 
-    async def _retried(self, call: Callable[[], Awaitable[Result]]) -> Result:
+    async def _retried(self, call: Callable[[], Awaitable[Item]]) -> Item:
         for tries in range(self._model.pace.retries):
             try:
                 return await call()

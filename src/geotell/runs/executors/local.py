@@ -12,8 +12,7 @@ from functools import partial
 from geotell.messages import Reply
 from geotell.models.local.pretrained import OutOfMemory
 from geotell.models.locator import Fault, LocalLocator
-from geotell.runs.executors.conversation import AttemptInput, Conversation
-from geotell.runs.executors.session import Session
+from geotell.runs.executors.session import AttemptInput, Conversation, Session
 from geotell.runs.experiment import PendingAttempt, record_weights
 from geotell.runs.store.records import Attempt, AttemptKey
 from geotell.support.errors import GeotellError, PhotoError

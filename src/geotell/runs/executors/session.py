@@ -1,21 +1,22 @@
-"""One `geotell run` under way: makes its questions, asks hosted models, and stores the results."""
+"""One `geotell run` under way: holds each attempt's conversation, and stores its result."""
 
 import asyncio
 import logging
 from collections.abc import Awaitable, Callable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
+from geotell.messages import Question, Reply, Stop, Turn, transcript_of
 from geotell.models.locator import Fault, FinalFault, OtherModel
-from geotell.models.rate_limiter import Budget, Item, RateLimiter
+from geotell.models.rate_limiter import Budget, Item, RateLimiter, sum_if_known
 from geotell.models.registry import NamedModel
-from geotell.runs.executors.conversation import AttemptInput, Conversation
 from geotell.runs.experiment import Experiment, PendingAttempt
-from geotell.runs.prompting import with_hints
+from geotell.runs.prompting import Example, with_hints
 from geotell.runs.sample_media import DefendedMedia, made_pictures, regions_in, sample_seed
-from geotell.runs.store.records import Attempt, AttemptKey, SentMedia
+from geotell.runs.store.records import Attempt, AttemptKey, LoggedCall, SentMedia
 from geotell.runs.store.writer import RunWriter
+from geotell.runs.tools import MOST_ROUNDS, Toolbox, specs_of
 from geotell.support.errors import PhotoError
 from geotell.support.progress import Progress
 
@@ -23,23 +24,72 @@ ATTEMPTS = "attempts"
 """The purpose under which a run's own requests are paid for, as opposed to a judge's."""
 CHANGED = "The photo changed while the run was going."
 
+AttemptInput = Callable[[], "Conversation"]
+"""The call that starts a conversation. It holds paths and no pixels, so Ray can pass it on."""
+
 _log = logging.getLogger(__name__)
 
 
-@dataclass
-class Session:
-    experiment: Experiment
-    writer: RunWriter
-    budget: Budget
-    progress: Progress
-    stopped: dict[str, str] = field(default_factory=dict)
-    """Why each model that stopped early did so."""
-    defence_failures: dict[tuple[str, str], str] = field(default_factory=dict)
-    """Why masks or pictures could not be made, by their artifact's kind and the sample's id."""
+class Conversation:
+    """One attempt's messages. Making one reads the sample's files, and may raise `PhotoError`."""
 
-    def __post_init__(self) -> None:
-        self._models = {setup.name: setup.model for setup in self.experiment.setups}
-        self._served = {name: self.writer.served_models(name) for name in self._models}
+    def __init__(self, question: Question, examples: Sequence[Example], tools: Toolbox) -> None:
+        """Add the sample's pictures, the examples and the tools to a question that has none."""
+        media, limits = tools.media, tools.limits
+        self.sent: SentMedia | None
+        pictures, self.sent = media.prepare(limits, len(examples)) if media else ([], None)
+        limits = limits.among(len(pictures) + len(examples))
+        shots = tuple(message for example in examples for message in example(limits))
+        specs = specs_of(tools.names, len(pictures))
+        self.question = replace(question, about=tuple(pictures), tools=specs, examples=shots)
+        self._toolbox = replace(tools, limits=limits)
+        self._last: Reply | None = None
+        self._seconds: list[float] = []
+
+    def hear(self, reply: Reply, seconds: float) -> bool:
+        """Take the reply to `question`. Return whether `run_tools` and another one must follow."""
+        calls = bool(reply.tool_calls and self.question.tools) and reply.stop is Stop.COMPLETE
+        is_over = calls and len(self.question.turns) == MOST_ROUNDS
+        self._last = replace(reply, stop=Stop.TRUNCATED) if is_over else reply
+        self._seconds.append(seconds)
+        return calls and not is_over
+
+    def run_tools(self) -> None:
+        """Add the last reply and its tools' results to `question`, or raise a `Fault`."""
+        assert self._last
+        turn = Turn(self._last, self._toolbox.answer(self.question, self._last.tool_calls))
+        self.question, self._last = replace(self.question, turns=(*self.question.turns, turn)), None
+
+    def result(self, error: object = None) -> Attempt:
+        turns, last = self.question.turns, [self._last] if self._last else []
+        calls = [
+            LoggedCall(r.call.name, r.call.arguments, r.text, len(r.pictures), r.credits, r.ran)
+            for turn in turns
+            for r in turn.results
+        ]
+        return Attempt(
+            _as_one([*(turn.reply for turn in turns), *last]),
+            None if error is None else str(error),
+            sum(self._seconds) if self._seconds else None,
+            self.sent,
+            calls,
+            transcript_of([*self.question.messages, *(reply.message for reply in last)]),
+        )
+
+
+class Session:
+    """What the executors share: the experiment, its run and its budget."""
+
+    def __init__(self, experiment: Experiment, writer: RunWriter, progress: Progress) -> None:
+        self.experiment, self.writer, self.progress = experiment, writer, progress
+        cap = experiment.plan.max_cost
+        self.budget = Budget(cap, writer.spent(ATTEMPTS), partial(writer.pay, ATTEMPTS))
+        self.stopped: dict[str, str] = {}
+        """Why each model that stopped early did so."""
+        self.defence_failures: dict[tuple[str, str], str] = {}
+        """Why masks or pictures could not be made, by their artifact's kind and the sample's id."""
+        self._models = {setup.name: setup.model for setup in experiment.setups}
+        self._served = {name: writer.served_models(name) for name in self._models}
         self._warned = set[tuple[str, str]]()
 
     def stop(self, model: str, cause: str) -> None:
@@ -162,13 +212,23 @@ def attempt_input(experiment: Experiment, pending: PendingAttempt, **defence: An
     if pool and setup.record.shots:
         chosen = pool.choose(sample, experiment.dataset, setup.record.shots)
         examples = [pool.example(each, setup.prompt, setup.hints) for each in chosen]
-    return partial(
-        Conversation,
-        with_hints(setup.prompt, setup.hints, sample),
-        media if _has_media(pending) else None,
-        profile.limits,
-        examples,
-        setup.tools,
-        (str(plan.imagery), sample) if "imagery" in setup.tools else None,
-        sample_seed(plan.seed, sample.id, repeat),
+    prompt = with_hints(setup.prompt, setup.hints, sample)
+    question = Question(prompt, seed=sample_seed(plan.seed, sample.id, repeat))
+    imagery = (str(plan.imagery), sample) if "imagery" in setup.tools else None
+    tools = Toolbox(setup.tools, media if _has_media(pending) else None, profile.limits, imagery)
+    return partial(Conversation, question, examples, tools)
+
+
+def _as_one(replies: Sequence[Reply]) -> Reply | None:
+    """Return the last reply, with the earlier ones' words in its reasoning and all their costs."""
+    if not replies:
+        return None
+    *earlier, last = replies
+    thoughts = [part for reply in earlier for part in (reply.reasoning, reply.text)]
+    return replace(
+        last,
+        reasoning="\n\n".join(filter(None, [*thoughts, last.reasoning])),
+        input_tokens=sum_if_known([reply.input_tokens for reply in replies]),
+        output_tokens=sum_if_known([reply.output_tokens for reply in replies]),
+        cost=sum_if_known([reply.cost for reply in replies]),
     )

@@ -24,13 +24,17 @@ _ENDINGS = {
 _INSPECT_INPUTS = ("input_tokens", "input_tokens_cache_read", "input_tokens_cache_write")
 _INSPECT_OBJECTS = ("output", "model_usage", "error", "limit", "attachments")
 _MOST_BYTES_IN_A_SAMPLE = 2**29
+_FRAME = Path("the data frame")
 
 Fields = dict[str, Any]
 
 
-def open_replies(given: object, roles: Iterable[Role], columns: Mapping[str, str] | None) -> Table:
+def open_replies(given: Any, roles: Iterable[Role], columns: Mapping[str, str] | None) -> Table:
     if not isinstance(given, str | os.PathLike):
-        return _frame_as_table(given, columns)
+        if not hasattr(given, "columns"):
+            raise InputError(f"A path or a data frame was expected, not {type(given).__name__}.")
+        rows = given.to_dicts() if hasattr(given, "to_dicts") else given.to_dict("records")
+        return Table(_FRAME, *object_records(_FRAME, enumerate(rows, 1)), columns)
     path = Path(given)
     if path.suffix.lower() == ".eval":
         return _as_table(path, _samples_in_log(path), _inspect_row)
@@ -41,14 +45,6 @@ def open_replies(given: object, roles: Iterable[Role], columns: Mapping[str, str
     if {"epoch", "output.choices", "model_usage"} <= headings:
         return _as_table(path, _objects(table, _INSPECT_OBJECTS), _inspect_row)
     return table
-
-
-def _frame_as_table(frame: Any, columns: Mapping[str, str] | None) -> Table:
-    if not hasattr(frame, "columns"):
-        raise InputError(f"A path or a data frame was expected, not {type(frame).__name__}.")
-    rows = frame.to_dicts() if hasattr(frame, "to_dicts") else frame.to_dict("records")
-    name = Path("the data frame")
-    return Table(name, *object_records(name, enumerate(rows, 1)), columns)
 
 
 def _objects(table: Table, nested: Iterable[str]) -> Iterator[Fields]:
@@ -67,7 +63,6 @@ def _as_table(path: Path, records: Iterable[Fields], convert: Callable[[Fields],
         raise InputError(f"{where} is not as its harness writes it: {error!r}") from None
     # A request that failed names no model.
     model = next((row["setup"] for row in rows if row.get("setup")), "")
-
     for row in rows:
         row |= {"setup": model, "outcome": Outcome.ERROR if row.get("error") else row["outcome"]}
     return Table(path, *object_records(path, enumerate(rows, 1)))

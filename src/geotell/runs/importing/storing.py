@@ -3,9 +3,9 @@
 import logging
 import re
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache
 from itertools import islice
 from pathlib import Path
 from shlex import quote
@@ -41,33 +41,29 @@ _Rows = dict[tuple[str, int], Row]
 _log = logging.getLogger(__name__)
 
 
-class _SampleFinder:
-    """Finds a sample by its id, its file, or its file's bare name where only one has that."""
+def _sample_finder(samples: Sequence[Sample]) -> Callable[[str], Sample | None]:
+    """Find a sample by its id, its file, or its file's bare name where only one has that."""
+    exact = {s.file: s for s in samples if s.file} | {s.id: s for s in samples}
 
-    def __init__(self, samples: Sequence[Sample]) -> None:
-        self._samples = samples
-        self._exact = {s.file: s for s in samples if s.file} | {s.id: s for s in samples}
+    @cache
+    def by_stem() -> dict[str, list[tuple[list[str], Sample]]]:
+        index = defaultdict(list)
+        for sample in samples:
+            for parts in map(_path_parts, {sample.id, sample.file or sample.id}):
+                index[parts[-1]].append((parts, sample))
+        return index
 
-    def find(self, name: str) -> Sample | None:
-        if name in self._exact:
-            return self._exact[name]
+    def loosely(name: str) -> Sample | None:
         wanted = _path_parts(name)
         found = {
             sample.id: sample
-            for parts, sample in self._by_stem.get(wanted[-1], ())
+            for parts, sample in by_stem().get(wanted[-1], ())
             # Folders that both name must agree: `b/1.jpg` is not `a/1.jpg`.
             if all(a == b for a, b in zip(parts[::-1], wanted[::-1], strict=False))
         }
         return next(iter(found.values())) if len(found) == 1 else None
 
-    @cached_property
-    def _by_stem(self) -> dict[str, list[tuple[list[str], Sample]]]:
-        by_stem = defaultdict(list)
-        for sample in self._samples:
-            for name in {sample.id, sample.file or sample.id}:
-                parts = _path_parts(name)
-                by_stem[parts[-1]].append((parts, sample))
-        return by_stem
+    return lambda name: exact.get(name) or loosely(name)
 
 
 def _path_parts(name: str) -> list[str]:
@@ -75,16 +71,14 @@ def _path_parts(name: str) -> list[str]:
     return [part for part in bare.split("/") if part != "."] or [""]
 
 
-def _id_column(table: Table, samples: _SampleFinder) -> Column:
+def _id_column(table: Table, find: Callable[[str], Sample | None]) -> Column:
     if "id" in table.chosen or "file" in table.chosen:
         return table.require(ID if "id" in table.chosen else FILE)
     # A file name comes first: a column called `id` may be a mere row number.
     columns = [column for column in (table.find(FILE), table.find(ID)) if column]
-    if not columns:
-        raise table.missing(ID)
-    if len(columns) == 1:
-        return columns[0]
-    return max(columns, key=lambda column: sum(bool(samples.find(r[column])) for r in table))
+    if len(columns) < 2:
+        return columns[0] if columns else table.require(ID)
+    return max(columns, key=lambda column: sum(bool(find(row[column])) for row in table))
 
 
 @dataclass(frozen=True)
@@ -198,12 +192,12 @@ def _join(
     file: ReplyFile, setups: Mapping[str, Setup], truth: Dataset
 ) -> tuple[list[tuple[Setup, _Rows]], list[str], int]:
     """Return each setup's rows, the ids that match no sample, and how many rows are surplus."""
-    table, samples = file.table, _SampleFinder(truth.samples)
-    ids, groups = _id_column(table, samples), {name: _Rows() for name in setups}
+    table, find = file.table, _sample_finder(truth.samples)
+    ids, groups = _id_column(table, find), {name: _Rows() for name in setups}
     unjoined, repeated = [], 0
     for row in (row for row in table if file.setup_name(row) in setups):
         setup, rows = setups[name := file.setup_name(row)], groups[name]
-        if (sample := samples.find(row[ids])) is None:
+        if (sample := find(row[ids])) is None:
             unjoined.append(row[ids])
             continue
         content, key = file.content(row, setup), (sample.id, file.repeat(row))

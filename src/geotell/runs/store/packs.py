@@ -3,6 +3,7 @@
 import json
 import sqlite3
 from collections.abc import Iterable, Mapping
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -26,24 +27,20 @@ def is_pack(folder: Path) -> bool:
 
 def load_pack(db: sqlite3.Connection, folder: Path) -> None:
     """Fill an empty run with what the pack holds."""
-    import polars as pl
+    from polars.exceptions import PolarsError
 
+    misfits = (AttributeError, FileNotFoundError, LookupError, TypeError, ValueError)
     try:
         with db:
             _load(db, folder)
-    except (
-        *(AttributeError, FileNotFoundError, LookupError, TypeError, ValueError),
-        *(sqlite3.IntegrityError, sqlite3.ProgrammingError, pl.exceptions.PolarsError),
-    ) as error:
+    except (*misfits, sqlite3.IntegrityError, sqlite3.ProgrammingError, PolarsError) as error:
         raise InputError(f"{folder} is a damaged pack, or is not geotell's: {error}") from None
 
 
 def _load(db: sqlite3.Connection, folder: Path) -> None:
     import polars as pl
 
-    def read(name: str) -> pl.DataFrame:
-        return pl.read_parquet(folder / name, glob=False)
-
+    read = partial(pl.read_parquet, glob=False)
     index = json.loads((folder / INDEX).read_bytes())
     if index["format"] > PACK_FORMAT:
         raise InputError(f"{folder} was packed by a newer geotell. Upgrade geotell to open it.")
@@ -54,7 +51,7 @@ def _load(db: sqlite3.Connection, folder: Path) -> None:
         source = str(folder.absolute() / SAMPLES)
         set_meta(db, "dataset", get_meta(db, "dataset") | {"source": source})
 
-    samples, pictures = read(SAMPLES), read(PICTURES)
+    samples, pictures = read(folder / SAMPLES), read(folder / PICTURES)
     own = [name for name in get_meta(db, "extra_columns", []) if name in samples]
     extras = [
         json.dumps({name: row[name] for name in own if row[name] is not None})
@@ -68,7 +65,7 @@ def _load(db: sqlite3.Connection, folder: Path) -> None:
     samples = samples.join(photos, on="id", how="left", maintain_order="left")
 
     setups = dict(db.execute("SELECT name, key FROM setups").fetchall())
-    attempts = read(ATTEMPTS).with_row_index("attempt", 1)
+    attempts = read(folder / ATTEMPTS).with_row_index("attempt", 1)
     attempts = attempts.with_columns(
         pl.col("setup").replace_strict(setups, return_dtype=pl.Int64),
         pl.col("cues").list.join(","),

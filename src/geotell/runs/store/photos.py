@@ -44,33 +44,23 @@ def _digest(path: Path, content: bytes | None) -> str:
         return hashlib.file_digest(file, "sha256").hexdigest()
 
 
-def find_moved(
-    source: Path, run_folder: Path, samples: Sequence[tuple[Sample, int | None]]
-) -> Dataset:
-    """Return the first place that has one of these samples, at the size that the run recorded."""
-    for place in _places(source, run_folder) if source.name else ():
-        if not os.path.exists(place):  # noqa: PTH110
-            continue
-        dataset = Dataset(place, ())
-        # Imported replies record no sizes, and then only the dataset's own name vouches for it.
-        is_named = place.name == source.name
+def find_moved(source: Path, run: Path, samples: Sequence[tuple[Sample, int | None]]) -> Dataset:
+    """Return the first place that has one of these samples, at the size that the run recorded.
+
+    It tries the old path, and then each ending of that under each folder that holds the run.
+    """
+    # The run may have come from another system.
+    parts = (PurePosixPath if str(source).startswith("/") else PureWindowsPath)(str(source)).parts
+    folders = (run.resolve(), *run.resolve().parents)
+    moved = (above.joinpath(*parts[n + 1 :]) for above in folders for n in range(len(parts)))
+    for place in filter(os.path.exists, (source, *moved) if source.name else ()):
         if place == source and all(size is None for _, size in samples):
             break
+        # Imported replies record no sizes, and then only the dataset's own name vouches for it.
+        dataset, is_named = Dataset(place, ()), place.name == source.name
         if any((size or is_named) and _has(dataset, sample, size) for sample, size in samples):
             return dataset
     return Dataset(source, ())
-
-
-def _places(source: Path, run_folder: Path) -> Iterator[Path]:
-    """Yield the old path, then each of its endings under each folder that holds the run."""
-    yield source
-    # The run may have come from another system.
-    spelt = str(source)
-    parts = (PurePosixPath if spelt.startswith("/") else PureWindowsPath)(spelt).parts
-    folder = run_folder.resolve()
-    for above in (folder, *folder.parents):
-        for start in range(1, len(parts) + 1):
-            yield above.joinpath(*parts[start:])
 
 
 def photos_at(place: Path, samples: Sequence[Sample], source: Path) -> Dataset:
@@ -93,8 +83,6 @@ def photos_at(place: Path, samples: Sequence[Sample], source: Path) -> Dataset:
 
 
 def _has(dataset: Dataset, sample: Sample, size: int | None = None) -> bool:
-    try:
-        found = quick_stamp(dataset.paths_of(sample))[0]
-    except (OSError, ValueError):
-        return False
-    return size in (None, found)
+    with suppress(OSError, ValueError):
+        return size in (None, quick_stamp(dataset.paths_of(sample))[0])
+    return False

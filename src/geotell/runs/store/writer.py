@@ -164,6 +164,8 @@ class RunWriter(Run):
 
         The replies are on disk before they are read, so nothing in the reading can lose them.
         """
+        for _, attempt in (attempts := list(attempts)):
+            self.keep_pictures(attempt.transcript.pictures if attempt.transcript else {})
         with self.db:
             keys = [str(self._insert(key, attempt)) for key, attempt in attempts]
         with self.db:
@@ -200,7 +202,6 @@ class RunWriter(Run):
         if attempt.transcript:
             messages = json.dumps(attempt.transcript.messages, separators=(",", ":"))
             insert(self.db, "transcripts", {"attempt": number, "messages": messages})
-            self._keep_pictures(attempt.transcript.pictures)
         return number
 
     def keep_response(self, setup: str, sample_id: str, repeat: int, body: bytes) -> None:
@@ -210,15 +211,10 @@ class RunWriter(Run):
         self._write(f"{query} {_OF_NAMES}", *row, setup, sample_id)
 
     def keep_pictures(self, pictures: Mapping[str, Picture]) -> None:
-        """Store pictures by their SHA-256, for transcripts that are stored later."""
-        with self.db:
-            self._keep_pictures(pictures)
-
-    def _keep_pictures(self, pictures: Mapping[str, Picture]) -> None:
-        self.db.executemany(
-            "INSERT OR IGNORE INTO pictures VALUES (?, ?, ?, ?, ?)",
-            ((name, p.media_type, p.width, p.height, p.data) for name, p in pictures.items()),
-        )
+        """Store pictures by their SHA-256, before the transcripts or artifacts that name them."""
+        query = "INSERT OR IGNORE INTO pictures VALUES (?, ?, ?, ?, ?)"
+        for name, one in pictures.items():
+            self._write(query, name, one.media_type, one.width, one.height, one.data)
 
     def read_leftovers(self) -> None:
         """Read the replies that were stored just before a kill."""
