@@ -41,6 +41,7 @@ from geotell.masking.geometry import (
 from geotell.masking.options import Backdrop, Hidden, Level, MaskOptions, MaskStyle, NamedBackdrop
 from geotell.masking.regions import Box, Region, Regions, is_same_box
 from geotell.masking.subject import group as rules
+from geotell.masking.subject.ground import ground_zone, shape_of
 from geotell.masking.subject.matting import matte
 from geotell.masking.subject.mending import Mend, mended, thing_for
 from geotell.masking.subject.models import (
@@ -55,7 +56,6 @@ from geotell.masking.subject.portrait import (
     Window,
     compose,
     crop_window,
-    ground_zone,
     isolated,
 )
 from geotell.masking.text.detection import detect
@@ -322,7 +322,8 @@ def _searched(finder: Finder, outline: Image.Image, with_ground: bool = True) ->
     """The ground is searched whatever the backdrop, so that choosing another costs nothing."""
     grid = finder.segmenter.grid
     kept = resized(np.asarray(outline), grid) > _FAINT
-    return kept | (resized(ground_zone(outline), grid) > _VISIBLE_GROUND) if with_ground else kept
+    ground = resized(ground_zone(shape_of(outline)), grid) > _VISIBLE_GROUND
+    return kept | ground & with_ground
 
 
 def _showing(

@@ -20,7 +20,7 @@ from geotell.masking.geometry import (
 from geotell.masking.options import Hidden
 from geotell.masking.regions import Box, box_area, is_same_box, overlap_area, with_margin
 from geotell.masking.subject.models import Detection, Segmenter
-from geotell.masking.subject.refinement import large_patches
+from geotell.masking.subject.refinement import large_patches, likeness_to
 
 PETS = ("dog", "cat")
 _ANIMALS = ("bird", "horse", "sheep", "cow", "elephant", "bear", "zebra", "giraffe")
@@ -51,7 +51,7 @@ _LEAST_CONTACT = {
 Screens, signs, cars and all else that is not listed go with the scene.
 """
 
-SURE, _LIKELY = 0.85, 0.6
+_CERTAIN, SURE, _LIKELY = 0.95, 0.85, 0.6
 _CONTACT_IF_UNSURE, _ON_TOP = 0.4, 0.1
 _TOUCHING = 5
 """In pixels of a mask."""
@@ -71,6 +71,11 @@ _IN_PLAY, _SPECK = 0.5, 0.03
 """Shares of a subject's size: how far off a ball may be, and how small."""
 _MAIN_PART = 0.25
 _MOST_ADDED = 0.05
+_MOST_PROBES, _LARGEST_PART = 6, 0.1
+_OFF_THE_EDGE, _REACH = 10, 60
+"""How far from the group a missing part is sought, in pixels of a mask."""
+_LIKE_THE_GROUP, _LIKE_A_SEAT, _PROMISING = 0.35, -0.2, 0.05
+"""The least likeness of a missing part, from -1 to 1. A seat's legs look little like the rest."""
 _MISSED = 0.08
 """A share of what is kept. Something smaller that goes gets no note."""
 _SMALLEST_SEGMENTED = 0.004
@@ -107,7 +112,7 @@ def outline_of(group: Group, segmenter: Segmenter) -> Mask:
     whole = union([whole, *seats])
     # A foot that shows beyond a table would float by itself.
     main_parts = union(large_patches(mask, _MAIN_PART) for mask in group.values())
-    return patches_touching(whole, main_parts)
+    return _completed(patches_touching(whole, main_parts), group, segmenter)
 
 
 def thing_in(box: Box, objects: Sequence[Detection], segmenter: Segmenter) -> Mask:
@@ -190,6 +195,40 @@ def left_out(objects: Sequence[Detection], kept: Mask, segmenter: Segmenter) -> 
     ]
 
 
+def _completed(whole: Mask, group: Group, segmenter: Segmenter) -> Mask:
+    """Add the parts that the members' masks missed: a hand, a thing in it, the legs of a bench.
+
+    SAM is asked about each spot in a member's box that looks like the group.
+    """
+    boxes = {found: segmenter.box_mask(with_margin(found.box, 0.03)) for found in group}
+    within_group = union(boxes.values())
+    seats = within_group & np.any([box for found, box in boxes.items() if found.label in _SEATS], 0)
+    least = np.where(seats, _LIKE_A_SEAT, _LIKE_THE_GROUP)
+    asked, likeness = ~within_group, None
+    for _ in range(_MOST_PROBES):
+        if likeness is None:
+            likeness = likeness_to(segmenter.features, whole, ~grown(whole, _REACH))
+            asked |= grown(whole, _OFF_THE_EDGE)
+        if likeness is None:
+            break
+        excess = np.where(asked | ~grown(whole, _REACH), -1, likeness - least)
+        row, column = divmod(int(excess.argmax()), whole.shape[1])
+        if excess[row, column] < _PROMISING:
+            break
+        spot = segmenter.box_mask((column / segmenter.zoom, row / segmenter.zoom) * 2)
+        asked |= grown(spot, 2 * _OFF_THE_EDGE)
+        for part in segmenter.clear_parts(column, row):
+            new = patches_touching(part & ~whole, spot)
+            if not 0 < new.sum() < _LARGEST_PART * whole.sum():
+                continue
+            is_joined = within_group[new].mean() > _SAME_BODY and whole[grown(new, _TOUCHING)].any()
+            if is_joined and (likeness - least)[new].mean() > 0:
+                seam = closed(whole | new, _TOUCHING) & grown(new, 2 * _TOUCHING)
+                whole, likeness = whole | seam, None
+            break
+    return whole
+
+
 def _people(objects: Sequence[Detection], segmenter: Segmenter, with_touching: bool) -> Group:
     """The largest person or pet, those of a like size, and those who touch them."""
     living = [found for found in objects if found.label in ("person", *PETS, *_ANIMALS)]
@@ -214,7 +253,13 @@ def _people(objects: Sequence[Detection], segmenter: Segmenter, with_touching: b
         if found is main or length < _LEAST_LENGTH or found.score < _LIKELY:
             continue
         mask = segmenter.in_box(found.box)
-        if not mask.any() or _is_again(mask, group | waiting):
+        # A mask can take in half of a child who stands behind.
+        rivals = {
+            one: other
+            for one, other in (group | waiting).items()
+            if found.score < _CERTAIN or other.sum() < 2 * mask.sum()
+        }
+        if not mask.any() or _is_again(mask, rivals):
             continue
         # Unlike length, width tells how near someone is even in a back row, or in a close-up.
         width = _thickness(mask) / main_width * allowance
@@ -228,8 +273,27 @@ def _people(objects: Sequence[Detection], segmenter: Segmenter, with_touching: b
             waiting[found] = mask
     for _ in range(_STEPS if with_touching else 0):
         reach = grown(union(group.values()), _TOUCHING)
-        group |= {found: mask for found, mask in waiting.items() if (mask & reach).any()}
+        group |= {
+            found: mask
+            for found, mask in waiting.items()
+            if (mask & reach).any() and not _stands_behind(found, mask, group, objects, segmenter)
+        }
     return group
+
+
+def _stands_behind(
+    one: Detection, mask: Mask, group: Group, objects: Sequence[Detection], segmenter: Segmenter
+) -> bool:
+    """Someone whose feet show, high up beside the group, is far off. A back row's are hidden."""
+    knees = min(top + _SEAT_LEVEL * (end - top) for _, top, _, end in (it.box for it in group))
+    if one.box[3] >= knees or mask[:, (0, -1)].any():
+        return False
+    furniture = (found for found in objects if found.label in (*_SEATS, _TABLE))
+    front = union([*group.values(), *(segmenter.box_mask(found.box) for found in furniture)])
+    _, top, _, bottom = bounds_of(mask)
+    feet = mask & (np.arange(len(mask)) >= bottom - _ON_TOP * (bottom - top))[:, None]
+    below = np.roll(feet, 2 * _TOUCHING, axis=0) & ~mask
+    return bool(front[below].sum() < _MAIN_PART * below.sum())
 
 
 def _is_cut_off(mask: Mask, main: Mask) -> bool:

@@ -46,6 +46,8 @@ _BEYOND_DISPUTE = 1.5
 _NARROW = 24
 _NEARLY_WHOLE = 0.8
 _SCORE_STEP = 0.05
+_CLEAR, _STABLE = 0.45, 0.7
+"""The least score of a clear part, and the least share of it that a stricter threshold leaves."""
 
 _GRAPHS = files("geotell.masking.subject") / "graphs"
 _loading = threading.Lock()
@@ -154,6 +156,11 @@ class Segmenter:
         """The picture at the size of a mask."""
         return np.asarray(self._image.resize(self.grid, Image.Resampling.BILINEAR, reducing_gap=2))
 
+    @property
+    def features(self) -> Floats:
+        """What the encoder sees in each cell of a coarse grid."""
+        return self._embeddings[-1][0].transpose(1, 2, 0)
+
     def in_box(self, box: Box) -> Mask:
         """Return the thing that best fills the box. In doubt, this takes in too much."""
         return self._answers_for(box)[0]
@@ -167,12 +174,20 @@ class Segmenter:
         logits, scores = self._decode((x, y), _POINT_LABELS)
         return self._as_mask(logits[1 + scores[1:].argmax()])
 
+    def clear_parts(self, column: int, row: int) -> list[Mask]:
+        """Return what SAM clearly sees under a pixel of a mask, the surest first."""
+        logits, scores = self._decode((column / self.zoom, row / self.zoom), _POINT_LABELS)
+        return [
+            self._enlarged(logits[n]) > _EDGE
+            for n in 1 + np.argsort(-scores[1:])
+            if scores[n] >= _CLEAR and (logits[n] > 1).sum() > _STABLE * (logits[n] > -1).sum()
+        ]
+
     def refined(self, boxes: Iterable[Box], *certain: Mask) -> Mask:
         """Return one mask of several things, settled between SAM's generous and close answers."""
         answers = [*map(self._answers_for, boxes), *((mask, mask) for mask in certain)]
         generous, close = map(union, zip(*answers, strict=True))
-        features = self._embeddings[-1][0].transpose(1, 2, 0)
-        whole = merged(tidied(generous, self.pixels), close, self.pixels, features)
+        whole = merged(tidied(generous, self.pixels), close, self.pixels, self.features)
         return tidied(whole, self.pixels)
 
     def box_mask(self, box: Box) -> Mask:

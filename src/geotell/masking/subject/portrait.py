@@ -17,8 +17,6 @@ from geotell.masking.geometry import (
     coverage,
     fitted,
     grown,
-    patches_of,
-    patches_touching,
     resized,
     smooth_fill,
     stretched,
@@ -26,16 +24,15 @@ from geotell.masking.geometry import (
 )
 from geotell.masking.options import Backdrop, MaskOptions, MaskStyle, NamedBackdrop
 from geotell.masking.regions import Region, with_margin
+from geotell.masking.subject.ground import LIGHT_SIDE, floor_light, ground_zone, shape_of, with_ground
 
 Window = tuple[int, int, int, int]
 
 WORKING_SIDE = 1600
 """The longer side at which edges are worked out."""
-_LIGHT_SIDE = 384
-"""The same for the ground, shadows and backdrops, which hold no fine detail."""
 _SOFT_CELLS = (4, 3)
 """Along the longer and the shorter side. With 8 or more, a strong model names famous sights."""
-_GRAIN, _FADE = 3, 36
+_DITHER, _FADE = 3, 36
 _FRINGE = 0.0016
 """How far into a cut-out the old background's light reaches, as a share of the longer side."""
 
@@ -45,24 +42,10 @@ _NARROWEST, _WIDEST = 2 / 3, 3 / 2
 _LEAST_CROP = 0.4
 """A share of the picture's shorter side."""
 
-_LEAST_FIGURE = 0.15
-"""A share of the largest. Anything smaller, such as a ball, may be in the air."""
-_GROUND_BEHIND, _GROUND_BEFORE, _GROUND_ASIDE = 0.22, 0.6, 1.3
-"""Where the ground has faded away, in sizes of the figure from its feet."""
-_SAME_SURFACE, _OTHER_SURFACE = 14, 30
-"""Distances in Lab from the colour under the feet."""
-_LEAST_ALIKE, _UNBROKEN, _RUGGED = 0.65, (0.65, 0.9), (0.16, 0.1)
-_SOFTNESS = 0.005
-"""The least blur of the ground, as a share of the figure's size."""
-_MOST_PATTERN = 22
-"""In levels. A stronger pattern, which could name a city, is flattened to this."""
-
 _LIT_WALL, _SHADED_WALL = (216, 218, 222), (132, 134, 138)
 _SUBJECT_LIGHT, _WALL_LIGHT = (70, 160), (0.84, 1.0)
 """A dim subject looks pasted on a bright wall, so the wall dims, but not enough to hide it."""
 _LIGHT_REACH = 0.62
-_SHADOW, _SHADOW_DEPTH, _CONTACT, _FEET = 0.3, 0.05, 0.45, 0.07
-_SHADOW_ON_GROUND = 0.45
 
 
 def compose(
@@ -123,15 +106,15 @@ def draw_backdrop(backdrop: Backdrop, subject: Image.Image, opacity: Image.Image
         return ImageOps.fit(backdrop, opacity.size, Image.Resampling.LANCZOS)
     if isinstance(backdrop, tuple):
         return Image.new("RGB", opacity.size, backdrop)
-    shape = _small(opacity) > 1 / 2
+    shape = shape_of(opacity)
     left, top, right, bottom = bounds_of(shape)
     down, across = np.indices(shape.shape, np.float32)
-    distance = np.hypot(across - (left + right) / 2, down - (2 * top + bottom) / 3) / _LIGHT_SIDE
+    distance = np.hypot(across - (left + right) / 2, down - (2 * top + bottom) / 3) / LIGHT_SIDE
     light = np.exp(-((distance / _LIGHT_REACH) ** 2))[..., None].astype(np.float32)
     darker = np.cumsum(subject.convert("L").histogram(opacity.point(lambda v: 255 * (v == 255))))
     dimming = np.interp(np.searchsorted(darker, 0.95 * darker[-1]), _SUBJECT_LIGHT, _WALL_LIGHT)
     wall = np.add(_SHADED_WALL, light * np.subtract(_LIT_WALL, _SHADED_WALL)) * dimming
-    return _enlarged(wall * _unshaded(shape)[..., None], opacity.size)
+    return _enlarged(wall * floor_light(shape)[..., None], opacity.size)
 
 
 def cell_colours(pixels: np.ndarray, removed: Mask) -> Floats:
@@ -153,65 +136,21 @@ def soft_backdrop(colours: Floats, size: tuple[int, int]) -> Floats:
     return blurred(np.asarray(spread, np.float32), max(size) / 24)
 
 
-def ground_zone(opacity: Image.Image) -> Floats:
-    """Return how much ground may show round the feet, from 0 to 1, on a small grid."""
-    shape = _small(opacity) > 1 / 2
-    zone = np.zeros(shape.shape, np.float32)
-    down, across = np.indices(shape.shape, np.float32)
-    for figure, size in _figures(shape):
-        columns, soles = _soles(figure, size)
-        if not len(columns):
-            continue
-        floor = blurred(_floor(columns, soles, shape), 0.1 * size)
-        aside = np.maximum(columns[0] - across, across - columns[-1]).clip(0) / _GROUND_ASIDE
-        depth = (down - floor) / np.where(down < floor, _GROUND_BEHIND, _GROUND_BEFORE)
-        near = stretched(np.hypot(aside, depth) / size, 1, 0.25)
-        zone = np.maximum(zone, near * near * (3 - 2 * near))
-    return zone
-
-
 def _soft_scene(
     image: Image.Image, opacity: Image.Image, covered: Mask, window: Window
 ) -> Image.Image:
-    removed = (np.asarray(opacity) == 0) & ~covered
-    pixels, grid = np.asarray(image), fitted(image.size, _LIGHT_SIDE)
-    backdrop = soft_backdrop(cell_colours(pixels, removed), grid)
-    shape = _small(opacity) > 1 / 2
-    if (zone := ground_zone(opacity)).any():
-        is_clear = resized((~removed).astype(np.float32), grid) == 0
-        ground, share = _ground(resized(pixels, grid), is_clear & (zone > 0), zone, shape)
-        backdrop += (ground - backdrop) * share[..., None]
-    light = 1 - _SHADOW_ON_GROUND * (1 - _unshaded(shape))
-    whole = backdrop * light[..., None]
-    return _enlarged(whole, image.size, window)
-
-
-def _ground(pixels: Floats, known: Mask, zone: Floats, shape: Mask) -> tuple[Floats, Floats]:
-    """The softened ground, and how much of it shows: none unless it continues under the feet."""
-    size = max(size for _, size in _figures(shape))
-    underfoot = known & (zone > 0.9) & grown(shape, 0.08 * size + 2)
-    if not underfoot.any():
-        return pixels, np.zeros_like(zone)
-    filled = smooth_fill(pixels, known.astype(np.float32))
-    lab = cv2.cvtColor(blurred(filled, 0.02 * size + 0.5) / 255, cv2.COLOR_RGB2LAB)
-    # Shadows fall on the ground, so lightness counts for less than hue.
-    offsets = (lab - np.median(lab[underfoot], axis=0)) * np.array((0.6, 1, 1), np.float32)
-    alike = stretched(np.linalg.norm(offsets, axis=2), _OTHER_SURFACE, _SAME_SURFACE)
-    if alike[underfoot].mean() < _LEAST_ALIKE:
-        return pixels, np.zeros_like(zone)
-    surface = patches_touching((alike > 1 / 2) & (zone > 0), underfoot)
-    filled = smooth_fill(pixels, (known & surface).astype(np.float32))
-    shading = blurred(filled, 0.15 * size + 1)
-    pattern = _MOST_PATTERN * np.tanh(
-        (blurred(filled, _SOFTNESS * size + 0.3) - shading) / _MOST_PATTERN
-    )
-    share = zone * stretched(blurred(surface.astype(np.float32), 0.08 * size + 1), 0.1, 0.8)
-    # A broken or rugged surface may be roofs, rocks or a skyline, so it gives only its colour.
-    near = known & (zone > 1 / 2)
-    contrast = np.abs(pattern[near]).mean() / (shading[near].mean() + _MOST_PATTERN)
-    pattern *= stretched(surface[near].mean(dtype=np.float32), *_UNBROKEN)
-    pattern *= stretched(contrast, *_RUGGED)
-    return shading + pattern * zone[..., None], share
+    removed, grid = (np.asarray(opacity) == 0) & ~covered, fitted(image.size, LIGHT_SIDE)
+    whole = as_image(soft_backdrop(cell_colours(np.asarray(image), removed), grid), grid)
+    left, top, right, bottom = window
+    size = right - left, bottom - top
+    working = fitted(size, min(max(size), WORKING_SIDE))
+    box = np.minimum(np.multiply(window, grid * 2) / (image.size * 2), grid * 2)
+    scene = np.asarray(whole.resize(working, Image.Resampling.BICUBIC, tuple(box)), np.float32)
+    if (zone := ground_zone(shape := shape_of(opacity.crop(window)))).any():
+        known = resized(~removed[top:bottom, left:right], working) == 0
+        pixels = resized(np.asarray(image.crop(window)), working)
+        scene = with_ground(scene, pixels, known, shape, zone)
+    return _enlarged(scene, size)
 
 
 def _foreground(
@@ -236,65 +175,8 @@ def _foreground(
     return apply_masks(extended, masks, style)
 
 
-def _figures(shape: Mask) -> list[tuple[Mask, float]]:
-    """Each large patch, with its size. That is its height, or less for something lying down."""
-    patches, areas = patches_of(shape)
-    large = np.flatnonzero(areas >= max(1, _LEAST_FIGURE * areas.max()))
-    boxes = [bounds_of(patches == number) for number in large]
-    return [
-        (patches == number, max(bottom - top, (right - left) / 2))
-        for number, (left, top, right, bottom) in zip(large, boxes, strict=True)
-    ]
-
-
-def _soles(figure: Mask, size: float) -> tuple[np.ndarray, np.ndarray]:
-    """The columns and rows at which a figure stands. There are none if the frame cuts it off."""
-    columns = np.flatnonzero(figure.any(axis=0))
-    lowest = len(figure) - 1 - figure[::-1, columns].argmax(axis=0)
-    if (lowest == len(figure) - 1).mean() > 0.35:
-        return columns[:0], lowest[:0]
-    corners = cv2.convexHull(np.column_stack([columns, lowest]).astype(np.int32))[:, 0]
-    chord = np.interp(corners[:, 0], columns[[0, -1]], lowest[[0, -1]])
-    feet = corners[(corners[:, 1] >= chord) & (corners[:, 1] >= lowest.max() - 0.18 * size)]
-    feet = feet[feet[:, 0].argsort()]
-    return feet[:, 0], feet[:, 1]
-
-
-def _floor(columns: np.ndarray, soles: np.ndarray, shape: Mask) -> Floats:
-    """One row: the height at which a figure stands, carried on level to each side."""
-    return np.asarray(np.interp(np.arange(shape.shape[1]), columns, soles)[None], np.float32)
-
-
-def _unshaded(shape: Mask) -> Floats:
-    """How much light reaches the floor, round each figure that stands within the frame."""
-    light = np.ones(shape.shape, np.float32)
-    down, across = np.indices(shape.shape, np.float32)
-    for figure, size in _figures(shape):
-        columns, soles = _soles(figure, size)
-        if len(columns):
-            floor, deep = _floor(columns, soles, shape), _SHADOW_DEPTH * size
-            aside = np.maximum(columns[0] - across, across - columns[-1]).clip(0) / (2 * deep)
-            light *= 1 - _SHADOW * np.exp(-(aside**2) - ((down - floor + deep / 3) / deep) ** 2)
-            feet = (figure & (down >= floor - _FEET * size)).astype(np.float32)
-            light *= 1 - _CONTACT * np.minimum(1, 2 * blurred(feet, 0.3 * deep + 0.3))
-    return light
-
-
-def _small(opacity: Image.Image) -> Floats:
-    return resized(np.asarray(opacity), fitted(opacity.size, _LIGHT_SIDE)) / np.float32(255)
-
-
-def _enlarged(
-    levels: np.ndarray, size: tuple[int, int], window: Window | None = None
-) -> Image.Image:
-    """Enlarge a backdrop to a picture's size, or to one window of it."""
-    left, top, right, bottom = window or (0, 0, *size)
-    zoom = np.array(levels.shape[1::-1] * 2) / (size * 2)
-    small = Image.fromarray((levels - _GRAIN / 2).round().clip(0, 255 - _GRAIN).astype(np.uint8))
-    box = np.minimum(zoom * (left, top, right, bottom), small.size * 2)
-    smooth = np.asarray(
-        small.resize((right - left, bottom - top), Image.Resampling.BICUBIC, tuple(box))
-    )
+def _enlarged(levels: Floats, size: tuple[int, int]) -> Image.Image:
+    smooth = np.asarray(as_image((levels - _DITHER / 2).clip(0, 255 - _DITHER), size))
     # Without noise, so even a slope would show as bands.
-    noise = np.random.default_rng(0).integers(0, _GRAIN + 1, (*smooth.shape[:2], 1), np.uint8)
-    return Image.fromarray(np.minimum(smooth, 255 - _GRAIN) + noise)
+    noise = np.random.default_rng(0).integers(0, _DITHER + 1, (*smooth.shape[:2], 1), np.uint8)
+    return Image.fromarray(smooth + noise)

@@ -74,7 +74,7 @@ def merged(generous: Mask, close: Mask, pixels: Pixels, features: _Floats) -> Ma
     agreed, either = generous & close, generous | close
     holes = _holes_in(either)
     behind = ~grown(either | holes, _THIN)
-    if (likeness := _likeness(features, agreed, behind)) is None:
+    if (likeness := likeness_to(features, agreed, behind)) is None:
         return generous
     colours = _colour_bins(pixels, _LEVELS)
     # A sliver along the outline can join a hand to a scrap of background, so it is judged apart.
@@ -113,7 +113,7 @@ def _pieces(mask: Mask) -> Iterator[tuple[_Window, Mask]]:
         yield (rows, columns), patches[rows, columns] == number
 
 
-def _likeness(features: _Floats, thing: Mask, behind: Mask) -> _Floats | None:
+def likeness_to(features: _Floats, thing: Mask, behind: Mask) -> _Floats | None:
     """From about -1 for the background to 1 for the thing, by a regression on this one picture."""
     rows, columns, _ = features.shape
     own, other = (
