@@ -25,7 +25,7 @@ from geotell.masking.subject.group import PETS, SURE
 from geotell.masking.subject.models import Detection, Segmenter
 from geotell.masking.text.detection import line_of
 from geotell.masking.text.lines import read_text
-from geotell.masking.text.signs import shrunk_to_sign
+from geotell.masking.text.signs import intrusions, shrunk_to_sign
 
 _SMALLEST_PERSON = 0.08
 """A share of the picture's height. A mask on anyone smaller does not show as a damaged face."""
@@ -83,7 +83,10 @@ class People:
                 continue
             shape = shrunk_to_sign(pixels, mask) if shrink else mask
             if shape and mask.kind != "code" and self._share(shape, self._near):
-                kept += self._clipped(shape, self._off_limits(mask))
+                is_worn = mask.kind == "text" and self._share(mask, self.bodies) >= _ON_IT
+                things = intrusions(pixels, shape, line_of(mask)) if is_worn and shrink else []
+                spared = union([self._off_limits(mask), *map(self._on_grid, things)])
+                kept += self._clipped(shape, spared)
             elif shape:
                 kept.append(shape)
         return kept

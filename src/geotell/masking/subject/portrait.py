@@ -1,6 +1,7 @@
 """Compose a portrait: the cut-out, the ground under it and a backdrop, cropped to the subject."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from itertools import pairwise
 
 import cv2
@@ -172,7 +173,8 @@ def _foreground(
     own = smooth_fill(resized(np.asarray(image), working), stretched(inner, 0.7, 1) ** 2 * is_clear)
     purity = ImageChops.darker(as_image(255 * stretched(inner, 0.55, 0.98), image.size), opacity)
     extended = Image.composite(image, as_image(own, image.size), purity)
-    return apply_masks(extended, masks, style)
+    # Lines and texture carried across a shirt or a cake show as smears, so each is left blank.
+    return apply_masks(extended, [replace(mask, kind="sign") for mask in masks], style)
 
 
 def _enlarged(levels: Floats, size: tuple[int, int]) -> Image.Image:

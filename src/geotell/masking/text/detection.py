@@ -109,6 +109,9 @@ def detect(
     wholes = [code.outline for code in codes]
     for detections in _group(find_lines(pixels, faint)):
         first = detections[0]
+        is_short_and_lone = len(detections) == 1 and first.is_one_letter_long
+        if not faint and is_short_and_lone and len(_read(pixels, detections) or "") < 2:
+            continue
         outline = widened(hull([_with_margin(line) for line in detections]), 0)
         if first.clear or not _lies_within(outline, wholes):
             regions.append(_region("text", outline, _read(pixels, detections) if read else None))

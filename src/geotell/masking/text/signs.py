@@ -11,14 +11,21 @@ from shapely import LineString, Polygon, box, transform
 
 from geotell.masking.geometry import (
     Pixels,
+    blurred,
+    closed,
     corners_of,
+    grown,
     hull,
+    patches_touching,
+    regions_of,
+    resized,
     rounded_corners,
     share_within,
     thickness_of,
     widened,
+    within,
 )
-from geotell.masking.regions import Region
+from geotell.masking.regions import Region, with_margin
 from geotell.masking.text.lines import TextLine
 
 _WORKING_HEIGHT = 20
@@ -47,6 +54,11 @@ _LEAST_KEPT, _LEAST_INK = 0.3, 0.06
 _LEAST_OF_SPINE = 0.9
 _SPINE_SHORT_BY = 0.5
 """In thicknesses of a mask, at each end."""
+
+_OTHER_THING, _PLAIN_STEP = 22, 9
+"""Distances in Lab: from the text's background, and between the pixels of a plain thing."""
+_THICKEST_STROKE = 0.25
+"""In heights of a line."""
 
 _Colours = NDArray[np.float32]
 
@@ -113,6 +125,34 @@ def shrunk_to_sign(pixels: Pixels, region: Region) -> Region | None:
     the sign's plain colour, and so cuts no letter.
     """
     return _text_on_sign(pixels, region) if region.kind == "text" else _within_rim(region)
+
+
+def intrusions(pixels: Pixels, mask: Region, line: TextLine) -> list[Region]:
+    """Return the plain things that reach into a text mask, such as a hand or a table's edge.
+
+    Each is far thicker than a letter's stroke, and runs on outside the mask. It comes with a strip
+    of the text's background, from which the fill takes its colour.
+    """
+    left, top, right, bottom = within(with_margin(mask.box, 0.25), pixels.shape[1::-1])
+    zoom = min(_MOST_ZOOM, 2 * _WORKING_HEIGHT / max(1, line.height))
+    size = round((right - left) * zoom), round((bottom - top) * zoom)
+    if min(size) < _WORKING_HEIGHT:
+        return []
+    colours = cv2.cvtColor(resized(pixels[top:bottom, left:right], size) / 255, cv2.COLOR_RGB2LAB)
+    covered, letters = (
+        _drawn(transform(shape, lambda points: (points - (left, top)) * zoom), colours)
+        for shape in (hull(mask.polygon), line.outline())
+    )
+    if not letters.any():
+        return []
+    is_other = np.linalg.norm(colours - np.median(colours[letters], axis=0), axis=2) > _OTHER_THING
+    steps = cv2.morphologyEx(blurred(colours, 0.8), cv2.MORPH_GRADIENT, np.ones((3, 3), np.uint8))
+    stroke = _THICKEST_STROKE / 2 * line.height * zoom
+    cores = ~grown(~is_other | (steps.max(axis=2) > _PLAIN_STEP), stroke)
+    plain = grown(patches_touching(cores, ~grown(covered, 4 * stroke)), stroke + 3) & is_other
+    things = grown(closed(plain, stroke), _INSET + 1)
+    found = regions_of(things, "thing", (right - left, bottom - top))
+    return [region.moved(left, top) for region in found]
 
 
 def _within_rim(region: Region) -> Region | None:
