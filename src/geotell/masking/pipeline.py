@@ -149,6 +149,7 @@ class Finder:
 def find(finder: Finder, options: MaskOptions) -> Regions:
     """Return what the options hide in a picture, in the shape in which it will be painted."""
     if options.level is Level.SUBJECT:
+        finder.segmenter.load_ahead()
         if not (group := finder.group(options)):
             return Regions()
         mask = rules.outline_of(group, finder.segmenter)

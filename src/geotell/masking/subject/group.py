@@ -200,10 +200,12 @@ def _completed(whole: Mask, group: Group, segmenter: Segmenter) -> Mask:
 
     SAM is asked about each spot in a member's box that looks like the group.
     """
-    boxes = {found: segmenter.box_mask(with_margin(found.box, 0.03)) for found in group}
-    within_group = union(boxes.values())
-    seats = within_group & np.any([box for found, box in boxes.items() if found.label in _SEATS], 0)
-    least = np.where(seats, _LIKE_A_SEAT, _LIKE_THE_GROUP)
+    within_group, least = np.zeros_like(whole), np.full(whole.shape, _LIKE_THE_GROUP)
+    for found in (found for found in group if found.label != _TABLE):
+        left, top, right, bottom = box = with_margin(found.box, 0.03)
+        within_group |= segmenter.box_mask(box)
+        if found.label in _SEATS:
+            least[segmenter.box_mask((left, (top + bottom) / 2, right, bottom))] = _LIKE_A_SEAT
     asked, likeness = ~within_group, None
     for _ in range(_MOST_PROBES):
         if likeness is None:
@@ -369,6 +371,8 @@ def _table_top(table: Mask, group: Group) -> Mask:
     # Gaps that open downwards are views under the table.
     is_over_table = np.logical_or.accumulate(top[::-1])[::-1]
     gaps = _hull(table) & ~top & is_over_table
+    # A sliver along the far edge is a view of what stands behind.
+    gaps &= grown(~grown(~gaps, _OFF_THE_EDGE), 2 * _OFF_THE_EDGE)
     patches, areas = patches_of(gaps)
     return np.asarray(top | gaps & (areas < table.sum() / 2)[patches])
 

@@ -7,6 +7,7 @@ import logging
 import lzma
 import threading
 from collections.abc import Iterable
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache, cached_property
@@ -50,7 +51,7 @@ _CLEAR, _STABLE = 0.45, 0.7
 """The least score of a clear part, and the least share of it that a stricter threshold leaves."""
 
 _GRAPHS = files("geotell.masking.subject") / "graphs"
-_loading = threading.Lock()
+_loading: dict[str, threading.Lock] = {}
 _log = logging.getLogger(__name__)
 
 
@@ -95,9 +96,12 @@ class Network:
     name: str
     weights: Weights
 
+    def load(self) -> onnxruntime.InferenceSession:
+        with _loading.setdefault(self.name, threading.Lock()):
+            return _session(self)
+
     def run(self, *inputs: NDArray[Any]) -> list[NDArray[np.float32]]:
-        with _loading:
-            session = _session(self)
+        session = self.load()
         names = [given.name for given in session.get_inputs()]
         options = onnxruntime.RunOptions()
         # The memory arena would otherwise hold on to a gigabyte of attention maps.
@@ -150,6 +154,14 @@ class Segmenter:
         self.zoom = GRID_SIDE / max(image.size)
         self._image, self._side = image, side
         self._answers: dict[Box, tuple[Mask, Mask]] = {}
+
+    def load_ahead(self) -> None:
+        """Start to load SAM, which takes one core a second or two."""
+        SAM.path()
+        loader = ThreadPoolExecutor(1)
+        for part in ("encoder", "decoder"):
+            loader.submit(Network(f"sam-{part}-{self._side}", SAM).load)
+        loader.shutdown(wait=False)
 
     @cached_property
     def pixels(self) -> NDArray[np.uint8]:

@@ -25,7 +25,13 @@ from geotell.masking.geometry import (
 )
 from geotell.masking.options import Backdrop, MaskOptions, MaskStyle, NamedBackdrop
 from geotell.masking.regions import Region, with_margin
-from geotell.masking.subject.ground import LIGHT_SIDE, floor_light, ground_zone, shape_of, with_ground
+from geotell.masking.subject.ground import (
+    LIGHT_SIDE,
+    floor_light,
+    ground_zone,
+    shape_of,
+    with_ground,
+)
 
 Window = tuple[int, int, int, int]
 

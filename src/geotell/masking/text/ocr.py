@@ -29,6 +29,7 @@ _TILE = 1024
 _OVERLAP = 64
 _LINE_HEIGHT = 48
 _LONGEST_LINE = 1600
+_SMOOTH = 4
 _NEGLIGIBLE = 1e-20
 _loading = threading.Lock()
 
@@ -43,9 +44,8 @@ def text_evidence(pixels: Pixels) -> Evidence:
     for rows in _spans(height):
         for columns in _spans(width):
             seen, tile = probability[rows, columns], pixels[rows, columns]
-            # Much of a cut-out is one flat colour.
-            if (tile != tile[0, 0]).any():
-                np.maximum(seen, _tile_probability(tile), out=seen)
+            if part := _with_detail(tile):
+                np.maximum(seen[part], _tile_probability(tile[part]), out=seen[part])
     # Halving averages away the chequered pattern that the network's last layer leaves.
     half = ceil(width / 2), ceil(height / 2)
     evidence = cv2.resize(
@@ -74,6 +74,14 @@ def _spans(length: int) -> list[slice]:
     span = ceil((length + (count - 1) * _OVERLAP) / count / _STRIDE) * _STRIDE
     starts = np.linspace(0, max(0, length - span), count).round().astype(int)
     return [slice(start, start + span) for start in starts]
+
+
+def _with_detail(tile: Pixels) -> tuple[slice, slice] | None:
+    """The part of a tile that is not perfectly smooth. Much of a cut-out is."""
+    bends = cv2.inRange(cv2.Laplacian(tile, cv2.CV_16S), (-_SMOOTH,) * 3, (_SMOOTH,) * 3)
+    left, top, width, height = cv2.boundingRect(~bends)
+    rows = slice(max(0, top - _OVERLAP), top + height + _OVERLAP)
+    return (rows, slice(max(0, left - _OVERLAP), left + width + _OVERLAP)) if width else None
 
 
 def _tile_probability(tile: Pixels) -> NDArray[np.float32]:
