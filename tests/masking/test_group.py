@@ -3,9 +3,11 @@ import pytest
 from PIL import Image
 
 from geotell.masking.geometry import union
-from geotell.masking.options import Hidden
-from geotell.masking.subject.group import find_group, thing_in
+from geotell.masking.options import Hidden, MaskOptions
+from geotell.masking.pipeline import Finder
+from geotell.masking.subject.group import find_group, outline_of, thing_in
 from geotell.masking.subject.models import Detection, Segmenter
+from geotell.media.photo.decode import open_upright
 
 SIDE = 1024
 
@@ -48,6 +50,12 @@ def test_a_back_row_stays_by_touch_unless_people_are_hidden():
 
 def test_a_far_figure_goes_even_where_it_touches():
     assert group_with(seen("person", 402, 100, 440, 220)) == set()
+
+
+def test_a_figure_whose_feet_show_high_beside_the_group_stands_far_behind():
+    figure = seen("person", 402, 100, 482, 310)
+    assert group_with(figure) == set()
+    assert figure in group_with(figure, seen("dining table", 380, 305, 900, 700))
 
 
 def test_half_a_person_at_the_side_of_the_frame_goes():
@@ -94,3 +102,12 @@ def test_a_box_brings_one_thing_and_not_its_neighbour():
 
 def test_a_scene_with_only_far_people_has_no_subject():
     assert find_group([seen("person", 800, 300, 830, 400)], Boxes(), ()) == {}
+
+
+@pytest.mark.slow
+def test_a_bench_keeps_its_legs_and_not_the_fence_behind_them(shared_data):
+    finder = Finder(open_upright(shared_data / "people" / "000000000510.jpg"))
+    outline = outline_of(finder.group(MaskOptions()), finder.segmenter)
+    under_seat = outline[590:620]
+    assert under_seat[:, 110:180].any() and under_seat[:, 870:930].any()
+    assert not under_seat[:, 200:380].any()

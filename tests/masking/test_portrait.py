@@ -118,7 +118,26 @@ def test_a_patterned_pavement_is_flattened(tile):
     rows, columns = np.indices((150, 600)) // tile
     tiles = Image.fromarray(((rows + columns) % 2 * 200 + 20).astype(np.uint8)).convert("RGB")
     under = painted(*street(tiles), NamedBackdrop.SOFT)[312:335, 250:350, 0]
-    assert np.abs(under[:, tile:] - under[:, :-tile]).max() < 70
+    assert np.abs(under[:, tile:] - under[:, :-tile]).mean() < 30
+
+
+def under_feet(floor):
+    """The green of a strip before the feet and beside them, in the photo and in its copy."""
+    image, standing = street(Image.fromarray(floor.astype(np.uint8)).convert("RGB"))
+    strips = np.asarray(image, int), painted(image, standing, NamedBackdrop.SOFT)
+    return [picture[290:325, 335:375, 1].ravel() for picture in strips]
+
+
+def test_even_ground_stays_sharp():
+    gravel = np.random.default_rng(0).normal(120, 12, (150, 600))
+    assert np.corrcoef(*under_feet(gravel))[0, 1] > 0.8
+
+
+def test_a_wall_under_the_feet_gives_a_grain_and_no_picture():
+    random = np.random.default_rng(0)
+    pillars = random.normal(120, 10, (150, 600)) + random.choice([-22, 22], 100).repeat(6)
+    photo, copy = under_feet(pillars)
+    assert abs(np.corrcoef(photo, copy)[0, 1]) < 0.2 and np.diff(copy).std() > 4
 
 
 def test_the_crop_leaves_margins_but_none_where_the_frame_cuts_the_subject():

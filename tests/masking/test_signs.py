@@ -6,7 +6,8 @@ from geotell.masking.fills import apply_masks
 from geotell.masking.geometry import coverage
 from geotell.masking.options import MaskStyle
 from geotell.masking.regions import Region
-from geotell.masking.text.signs import shrunk_to_sign
+from geotell.masking.text.detection import line_of
+from geotell.masking.text.signs import intrusions, shrunk_to_sign
 
 WALL, BOARD, OTHER_BOARD = (170, 80, 50), (20, 60, 150), (20, 130, 60)
 
@@ -61,3 +62,13 @@ def test_no_ink_comes_out_from_under_a_mask(boards, box):
 def test_other_masks_stay_whole(region):
     image, _ = street(((110, 76, 290, 124), BOARD))
     assert shrunk(image, [region]) == [region]
+
+
+def test_a_table_that_reaches_into_a_mask_is_spared_and_no_letter_is():
+    image = Image.new("RGB", (400, 240), (20, 30, 60))
+    ImageDraw.Draw(image).text((110, 80), "LISBOA", "white", font_size=48, stroke_width=2)
+    is_ink = np.asarray(image)[..., 0] > 60
+    image.paste("white", (0, 145, 400, 240))
+    mask = Region.from_box("text", 95, 70, 295, 160)
+    spared = coverage(image.size, intrusions(np.asarray(image), mask, line_of(mask)))
+    assert spared[145:160, 95:295].all() and not (spared & is_ink).any()

@@ -41,7 +41,7 @@ from geotell.masking.geometry import (
 from geotell.masking.options import Backdrop, Hidden, Level, MaskOptions, MaskStyle, NamedBackdrop
 from geotell.masking.regions import Box, Region, Regions, is_same_box
 from geotell.masking.subject import group as rules
-from geotell.masking.subject.ground import ground_zone, shape_of
+from geotell.masking.subject.ground import SHARP_GROUND, ground_zone, shape_of
 from geotell.masking.subject.matting import matte
 from geotell.masking.subject.mending import Mend, mended, thing_for
 from geotell.masking.subject.models import (
@@ -67,7 +67,6 @@ _FRAMES_EITHER_SIDE = 2
 _OUTSIDER_MARGIN, _SOFT_EDGE = 0.06, 6
 _SHOWS, _SIGN_SHOWS = 0.25, 0.8
 """The share of a line of text, or of a sign, that must be kept for it to need a mask."""
-_VISIBLE_GROUND = 0.3
 _FAINT = 32
 _MOST_NOTES = 3
 
@@ -323,7 +322,7 @@ def _searched(finder: Finder, outline: Image.Image, with_ground: bool = True) ->
     """The ground is searched whatever the backdrop, so that choosing another costs nothing."""
     grid = finder.segmenter.grid
     kept = resized(np.asarray(outline), grid) > _FAINT
-    ground = resized(ground_zone(shape_of(outline)), grid) > _VISIBLE_GROUND
+    ground = resized(ground_zone(shape_of(outline)), grid) > SHARP_GROUND
     return kept | ground & with_ground
 
 

@@ -27,6 +27,9 @@ from geotell.masking.geometry import (
 LIGHT_SIDE = 384
 """The longer side at which shadows and backdrops, which hold no fine detail, are worked out."""
 
+SHARP_GROUND = 0.3
+"""Real ground shows only where its zone is over this, so only there must text be sought."""
+
 _LEAST_FIGURE = 0.15
 """A share of the largest. Anything smaller, such as a ball, may be in the air."""
 _CUT_BY_FRAME = 0.35
@@ -118,25 +121,30 @@ def with_ground(scene: Floats, pixels: Floats, known: Mask, shape: Mask, zone: F
     is_ground = known & (resized(surface, fine) > 1 / 2)
     grain = _MOST_GRAIN * np.tanh((pixels - resized(smooth, fine)) / _MOST_GRAIN)
     grain *= is_ground[..., None]
+    grain *= _MOST_GRAIN / max(
+        _MOST_GRAIN, 2.2 * np.sqrt((grain**2).sum() / (3 * is_ground.sum() + 1))
+    )
     tile = 2 * max(2, round(_TILE / 2 * size * fine[0] / grid[0]))
     shuffled = _shuffled(grain.mean(axis=2), is_ground & (resized(zone, fine) > 1 / 2), tile)
     real = stretched(blurred((surface | shape).astype(np.float32), _GRAIN * size + 0.5), 0.5, 1)
     # Right at the feet, blades of grass and a true shadow do the most to hold a figure down.
     contact = blurred(underfoot.astype(np.float32), _UNDERFOOT / 2 * size + 0.5)
-    real *= np.maximum(zone * evenness, stretched(contact, 0.1, 0.6))
+    sharp = evenness * stretched(zone, SHARP_GROUND, 0.9)
+    real *= np.maximum(sharp, stretched(contact, 0.1, 0.6))
     # Shuffled tiles carry the floor on to the sides and towards the camera.
     plane = np.maximum.accumulate(ground_zone(shape, _BACK_ROW).max(axis=1, keepdims=True))
     drawn = np.sqrt((plane**3 - real**2).clip(0))
     tint = np.maximum(zone, _FAR_COLOUR * plane)
     real, drawn, tint = (resized(share, fine)[..., None] for share in (real, drawn, tint))
-    colour = resized(shading + evenness * pattern * zone[..., None], fine)
-    return (scene + (colour - scene) * tint + real * grain + drawn * shuffled[..., None]) * light
+    colour = resized(shading + pattern * sharp[..., None], fine)
+    texture = real * grain + drawn * shuffled[..., None]
+    return np.asarray((scene + (colour - scene) * tint + texture) * light)
 
 
 def _evenness(surface: Mask, shading: Floats, pattern: Floats, near: Mask) -> float:
     """From 0 to 1: how surely what lies near the feet is plain ground."""
     contrast = np.abs(pattern[near]).mean() / (shading[near].mean() + _MOST_PATTERN)
-    level, upright = (np.abs(s[near]).mean() + 0.1 for s in np.gradient(pattern, axis=(0, 1)))
+    level, upright = (np.abs(np.gradient(pattern, axis=n)[near]).mean() + 0.1 for n in (0, 1))
     measures = surface[near].mean(dtype=np.float32), contrast, upright / level
     limits = _UNBROKEN, _RUGGED, _UPRIGHT
     return min(float(stretched(m, *ends)) for m, ends in zip(measures, limits, strict=True))

@@ -62,6 +62,8 @@ _LIKE_AREA, _TOUCHING_WIDTH, _BLURRED_WIDTH = 0.15, 0.36, 0.7
 """Shares of the main subject's size. Anyone smaller is far off, and part of the scene."""
 _SEAT_LEVEL, _TABLE_LEVEL = 0.7, 0.85
 """How far down someone their furniture must reach. What ends higher up stands behind them."""
+_BUST = 4
+"""The height of a head and shoulders, in radii of their widest part."""
 _FAR_BEHIND = 0.015
 """A share of a body. A cup that small, which still touches it, is on a shelf behind."""
 _OUT_OF_FOCUS = 0.5
@@ -288,11 +290,11 @@ def _stands_behind(
 ) -> bool:
     """Someone whose feet show, high up beside the group, is far off. A back row's are hidden."""
     knees = min(top + _SEAT_LEVEL * (end - top) for _, top, _, end in (it.box for it in group))
-    if one.box[3] >= knees or mask[:, (0, -1)].any():
+    _, top, _, bottom = bounds_of(mask)
+    if one.box[3] >= knees or mask[:, (0, -1)].any() or bottom - top < _BUST * _thickness(mask):
         return False
     furniture = (found for found in objects if found.label in (*_SEATS, _TABLE))
     front = union([*group.values(), *(segmenter.box_mask(found.box) for found in furniture)])
-    _, top, _, bottom = bounds_of(mask)
     feet = mask & (np.arange(len(mask)) >= bottom - _ON_TOP * (bottom - top))[:, None]
     below = np.roll(feet, 2 * _TOUCHING, axis=0) & ~mask
     return bool(front[below].sum() < _MAIN_PART * below.sum())

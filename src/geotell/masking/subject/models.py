@@ -171,7 +171,7 @@ class Segmenter:
     @property
     def features(self) -> Floats:
         """What the encoder sees in each cell of a coarse grid."""
-        return self._embeddings[-1][0].transpose(1, 2, 0)
+        return self._embeddings[-1].squeeze(0).transpose(1, 2, 0)
 
     def in_box(self, box: Box) -> Mask:
         """Return the thing that best fills the box. In doubt, this takes in too much."""

@@ -79,7 +79,7 @@ def _spans(length: int) -> list[slice]:
 def _with_detail(tile: Pixels) -> tuple[slice, slice] | None:
     """The part of a tile that is not perfectly smooth. Much of a cut-out is."""
     bends = cv2.inRange(cv2.Laplacian(tile, cv2.CV_16S), (-_SMOOTH,) * 3, (_SMOOTH,) * 3)
-    left, top, width, height = cv2.boundingRect(~bends)
+    left, top, width, height = cv2.boundingRect(cv2.bitwise_not(bends))
     rows = slice(max(0, top - _OVERLAP), top + height + _OVERLAP)
     return (rows, slice(max(0, left - _OVERLAP), left + width + _OVERLAP)) if width else None
 

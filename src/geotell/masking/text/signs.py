@@ -138,7 +138,8 @@ def intrusions(pixels: Pixels, mask: Region, line: TextLine) -> list[Region]:
     size = round((right - left) * zoom), round((bottom - top) * zoom)
     if min(size) < _WORKING_HEIGHT:
         return []
-    colours = cv2.cvtColor(resized(pixels[top:bottom, left:right], size) / 255, cv2.COLOR_RGB2LAB)
+    window = resized(pixels[top:bottom, left:right], size) / 255
+    colours = np.asarray(cv2.cvtColor(window, cv2.COLOR_RGB2LAB), np.float32)
     covered, letters = (
         _drawn(transform(shape, lambda points: (points - (left, top)) * zoom), colours)
         for shape in (hull(mask.polygon), line.outline())
