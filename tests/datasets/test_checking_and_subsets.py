@@ -4,7 +4,7 @@ from collections import Counter
 from geotell.datasets.checking import ProblemKind, check_dataset
 from geotell.datasets.opening import open_dataset
 from geotell.datasets.sample import Sample
-from geotell.datasets.subsets import draw
+from geotell.datasets.subsets import draw, sample_dataset
 from geotell.geo.point import Point
 from tests.support.imagery_servers import jpeg, scenery
 
@@ -90,3 +90,13 @@ def test_a_subset_never_overwrites_another_table_or_comes_up_short(geotell, writ
     assert table.read_text() == text
     too_many = geotell("dataset", "sample", table, "--out", tmp_path / "s.csv")
     assert too_many.status == 2 and "300 from a dataset of 2" in too_many.err
+
+
+def test_a_subset_reads_back_as_its_dataset_was_read(write, tmp_path):
+    write("all/a.jpg", jpeg(scenery(1)))
+    headings = "file,path,true_lat,true_lon,latitude,longitude,Ort,true_city"
+    table = write("all/m.csv", f"{headings}\na.jpg,a.jpg,1,2,3,4,Lyon,Paris\n")
+    sample_dataset(table, out := tmp_path / "new/s.csv", n=1, columns={"city": "Ort"})
+    (sample,) = open_dataset(out).samples
+    assert (sample.file, sample.position, sample.city) == ("s-images/a.jpg", Point(1, 2), "Lyon")
+    assert (sample.extra["other_latitude"], sample.extra["other_true_city"]) == ("3", "Paris")

@@ -5,6 +5,7 @@ from PIL import Image
 
 from geotell.datasets.image_files import count_media
 from geotell.datasets.opening import open_dataset
+from geotell.datasets.subsets import sample_dataset, split_dataset
 from geotell.geo.point import Point
 from geotell.support.errors import InputError
 from tests.support.imagery_servers import jpeg, scenery
@@ -120,3 +121,20 @@ def test_every_kind_of_file_that_geotell_reads_is_found_by_its_id(name, counts, 
     dataset = open_dataset(write("m.csv", "id,lat,lon\na,1,2\n"))
     assert dataset.path_of(dataset.samples[0]) == path
     assert count_media(name) == counts
+
+
+@pytest.mark.parametrize("has_table", [False, True])
+def test_a_subset_or_a_split_never_stands_in_for_the_folder_it_lies_in(has_table, write, tmp_path):
+    folder, lats = tmp_path / "trips", range(10, 14)
+    for lat in lats:
+        write(f"trips/{lat}.jpg", geotagged(lat, 17))
+    if has_table:
+        write("trips/truth.csv", "file,lat,lon\n" + "".join(f"{n}.jpg,-{n},17\n" for n in lats))
+    sample_dataset(folder, folder / "two.csv", n=2)
+    assert len(open_dataset(folder).samples) == 4
+    split_dataset(folder, folder, test=0.25)
+    assert len(open_dataset(folder).samples) == 4
+    assert len(open_dataset(folder, split="train").samples) == 3
+
+    sample_dataset(folder, tmp_path / "sent/trips/two.csv", n=2)
+    assert open_dataset(tmp_path / "sent/trips").source.name == "two.csv"

@@ -10,6 +10,7 @@ import shutil
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from io import BytesIO
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -37,9 +38,9 @@ from geotell.tables.reader import (
 log = logging.getLogger(__name__)
 
 FORMAT_VERSION = 1
-ROLES = (ID, FILE, *TRUTH, CITY, COUNTRY)
-OWN_HEADINGS = ("id", "file", "lat", "lon", "city", "country")
 
+_ROLES = (ID, FILE, *TRUTH, CITY, COUNTRY)
+_WRITTEN = (ID, FILE, TRUTH.lat, TRUTH.lon, CITY, COUNTRY)
 _YFCC_HEADINGS = {1: "id", 3: "author", 12: "lon", 13: "lat"}
 _YFCC_ROW = re.compile(r"\d+\t\d+\t([^\t]*\t){10}-?[\d.]+\t-?[\d.]+(\t|\s*$)")
 _IM2GPS_2018_HEADINGS = ["imgid", "lon", "lat"]
@@ -72,7 +73,7 @@ class _OtherCells(Mapping[str, str]):
 def read_manifest_table(path: Path, columns: Mapping[str, str] | None = None) -> Table:
     if path.suffix == ".txt" and _YFCC_ROW.match(next(text_lines(path), "")):
         return _yfcc_table(path)
-    return read_table(path, ROLES, columns=columns)
+    return read_table(path, _ROLES, columns=columns)
 
 
 def dataset_in(table: Table, bad_rows: list[str] | None = None) -> Dataset:
@@ -139,6 +140,25 @@ def read_settings(manifest: Path) -> dict[str, Any]:
     return settings
 
 
+def is_drawn_in_place(table: Path) -> bool:
+    """Tell whether a table is a subset or a split of a dataset that lies in the same folder."""
+    try:
+        settings = read_settings(table)
+    except InputError:
+        return False
+    records = (settings.get(kind) for kind in ("subset", "split"))
+    sources = {str(record.get("of")) for record in records if isinstance(record, dict)}
+    if not sources or (table.parent / copies_folder(table)).exists():
+        return False
+    beside = {path.name for path in table.parent.iterdir() if path != table}
+    return not sources.isdisjoint({table.parent.resolve().name, *beside})
+
+
+def copies_folder(manifest: Path) -> str:
+    """Name the folder, beside a subset's manifest, for the pictures that were copied to it."""
+    return label_of(f"{manifest.stem}-images")
+
+
 def write_settings(manifest: Path, settings: Mapping[str, Any]) -> None:
     text = json.dumps({**settings, "version": FORMAT_VERSION}, indent=2, ensure_ascii=False)
     with replacing(settings_path(manifest)) as scratch:
@@ -148,16 +168,23 @@ def write_settings(manifest: Path, settings: Mapping[str, Any]) -> None:
 def write_manifest(path: Path, samples: Sequence[Sample]) -> None:
     """Write CSV, with the samples' other columns after geotell's own."""
     others = list(dict.fromkeys(heading for sample in samples for heading in sample.extra))
-    # A column that lost to another for a role must not win it, or tie, when this is read back.
-    reserved = {*OWN_HEADINGS, *TRUTH.lat.headings[0], *TRUTH.lon.headings[0]}
-    headings = [f"other_{h}" if heading_key(h) in reserved else h for h in others]
+    headings = [f"other_{h}" if _rivals_own_heading(h) else h for h in others]
     with replacing(path) as scratch, scratch.open("w", encoding="utf-8", newline="") as file:
         writer = csv.writer(file, lineterminator="\n")
-        writer.writerow(map(_inert, [*OWN_HEADINGS, *headings]))
+        writer.writerow(map(_inert, [*(role.name for role in _WRITTEN), *headings]))
         for sample in samples:
             place = sample.position.lat, sample.position.lon, sample.city, sample.country
             extra = (sample.extra.get(heading) for heading in others)
             writer.writerow(map(_inert, [sample.id, sample.file, *place, *extra]))
+
+
+def _rivals_own_heading(heading: str) -> bool:
+    """Tell whether a heading would beat one of geotell's own, or tie with it, when read back."""
+    for role in _WRITTEN:
+        own = next(rank for rank, group in enumerate(role.headings) if role.name in group)
+        if heading_key(heading) in chain(*role.headings[: own + 1]):
+            return True
+    return False
 
 
 def with_own_pictures(

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from geotell.datasets import published
-from geotell.datasets.manifests import dataset_in, read_manifest_table
+from geotell.datasets.manifests import dataset_in, is_drawn_in_place, read_manifest_table
 from geotell.datasets.sample import Dataset, Sample
 from geotell.geo.point import Point
 from geotell.media.finding import MEDIA, FileKind, find_files, kind_by_name
@@ -97,7 +97,10 @@ class _Opener:
         own = [file for file in tables if is_split or file.parent == folder]
         if manifests := [file for file in own if file.stem.lower() == "manifest"]:
             return self.file(manifests[0])
-        for file in sorted(folder / name for name in _BENCHMARK_TABLES if not is_split):
+        # A subset that was written into its dataset's folder must not stand in for the whole.
+        parts = {file for file in own if not is_split and is_drawn_in_place(file)}
+        own = [file for file in own if file not in parts]
+        for file in sorted({folder / name for name in _BENCHMARK_TABLES if not is_split} - parts):
             if file.is_file() and (table := self._table_of_samples(file)):
                 # A bad row must stop here, or OSV-5M's train.csv would be opened in its place.
                 log.info("reading the positions in %s", file)

@@ -10,8 +10,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from geotell.datasets.image_files import label_of
 from geotell.datasets.manifests import (
+    copies_folder,
     read_settings,
     with_own_pictures,
     write_manifest,
@@ -57,7 +57,7 @@ def _write_subset(
     out: Path, dataset: Dataset, samples: Sequence[Sample], settings: Mapping[str, object]
 ) -> list[Sample]:
     """Write a manifest and its settings. Return the samples with files relative to `out`."""
-    moved = with_own_pictures(dataset, samples, out.parent, label_of(f"{out.stem}-images"))
+    moved = with_own_pictures(dataset, samples, out.parent, copies_folder(out))
     write_settings(out, {**dataset.settings, **settings})
     write_manifest(out, moved)
     return moved
