@@ -79,6 +79,11 @@ def test_a_run_stopped_while_repeats_were_raised_says_so():
     assert "more repeats than others" in " ".join(scores.table().notes)
 
 
+def test_a_sample_that_failed_every_time_leaves_the_repeats_even():
+    scores = scored(repeated("m", [1, 1, "error"], [2, 2, "error"]))
+    assert "more repeats than others" not in " ".join(scores.table().notes)
+
+
 @pytest.mark.slow
 def test_intervals_cover_only_because_repeats_are_clustered():
     coverage = simulate(WORLDS[2], 60)

@@ -29,6 +29,13 @@ def test_a_non_answer_is_a_miss_but_has_no_distance():
     assert (row["km_mean"], row["km_median"]) == pytest.approx((12.5, 12.5))
 
 
+def test_the_results_say_how_many_misses_were_cut_off():
+    attempts = [made_up_attempts("a", [0, "truncated", "error"]), made_up_attempts("b", [0] * 3)]
+    notes = score_attempts(pl.concat(attempts), made_up_samples(3)).table().notes
+    (note,) = (note for note in notes if "--max-tokens" in note)
+    assert note.startswith("a: 1 of 2 replies were cut off")
+
+
 def test_an_error_is_missing_data_in_every_table():
     def scores(*results):
         said = {"country": "France", "radius_km": 5.0, "confidence": 3.0, "similarity": 0.5}

@@ -62,7 +62,7 @@ class SetupScore:
         self.cost = {"total": total, "per_photo": each, "known": known, "unknown": unknown}
         self.price = measures.measure_price(scored, options.seed)
         self.served_models, self.mismatched_models = served, others
-        self.placed_by_name = int(attempts["placed_by_name"].sum())
+        self.placed_by_name = int(scored["placed_by_name"].sum())
         self.tool_calls = int(attempts["tool_calls"].sum())
         self.narrated_checks = int(attempts["narrated_check"].sum())
         self.dip = measures.dip_test(first_answers["km"])

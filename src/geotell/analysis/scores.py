@@ -175,7 +175,12 @@ def _results_notes(results: Results) -> Iterator[str]:
     for setup in results.setups:
         for model in setup.mismatched_models:
             yield f"{setup.name}: {model} gave {setup.served_models[model]:,} of the replies."
-        if setup.repeats and setup.repeats["count"] * setup.samples != setup.accuracy.n:
+        if truncated := setup.outcomes[Outcome.TRUNCATED]:
+            yield (
+                f"{setup.name}: {truncated:,} of {setup.accuracy.n:,} replies were cut off before "
+                "an answer, and count as misses. The model may need a higher --max-tokens."
+            )
+        if (repeats := setup.repeats) and repeats["mean"].n != setup.accuracy.n:
             yield (
                 f"{setup.name}: some samples have more repeats than others, and weigh more here. "
                 "Run it again with one --repeats to even them out."
