@@ -151,7 +151,7 @@ def test_every_pdf_renders_at_its_width_with_text_that_can_be_read(
 def figure(name, words="x"):
     frame = 'xmlns="http://www.w3.org/2000/svg" width="90" height="20" viewBox="0 0 90 20"'
     svg = f'<svg {frame}><text y="15" font-family="{FONT}">{words}</text></svg>'
-    return Figure(name, {"": lambda width: svg}, pl.DataFrame({"name": ["=1+1", "-5"]}))
+    return Figure(name, {"": lambda width: svg}, pl.DataFrame({"name": ["=1+1", "-5", "-1+A1"]}))
 
 
 def test_no_installed_font_breaks_a_pdf(tmp_path):
@@ -169,7 +169,7 @@ def test_a_run_replaces_only_its_own_figures(tmp_path, write):
     save_figures([figure("guesses"), figure("changes")], tmp_path, "first", 300, "pdf")
     write("calibration.pdf", "mine")
     before = files()
-    assert before["data/changes.csv"] == b"name\n'=1+1\n-5\n"
+    assert before["data/changes.csv"] == b"name\n'=1+1\n-5\n'-1+A1\n"
     with pytest.raises(InputError, match="another run's figures"):
         save_figures([figure("guesses", "y")], tmp_path, "second", 300, "pdf")
     with pytest.raises(InputError, match=r"calibration\.pdf would be replaced"):

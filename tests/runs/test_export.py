@@ -11,7 +11,7 @@ from tests.released.scenario import unpack
 
 @pytest.fixture
 def replied(geotell, write, out):
-    truth = write("truth.csv", "id,lat,lon\n007,10,20\nb/c.jpg,30,40\n=1+1,-5,-6\n")
+    truth = write("truth.csv", "id,lat,lon,pitch\n007,10,20,-2.5\nb/c.jpg,30,40\n=1+1,-5,-6\n")
     rows = [
         {"id": "007", "reply": '=HYPERLINK("x") Red brick houses. {"lat": -1.5, "lon": 2}'},
         {"id": "=1+1", "reply": "I can't help with that."},
@@ -26,6 +26,7 @@ def test_csv_starts_no_formula_and_keeps_numbers(replied, geotell, out, tmp_path
         first, second = csv.DictReader(file)
     assert first["reply"].startswith("'=") and second["id"] == "'=1+1"
     assert (first["id"], first["lat"], second["outcome"]) == ("007", "-1.5", "refused")
+    assert first["pitch"] == "-2.5"
 
 
 def test_parquet_and_geojson_hold_the_same_attempts(replied, geotell, out, tmp_path):

@@ -22,7 +22,7 @@ from geotell.media.video.formats import is_video
 from geotell.support.errors import InputError, PhotoError
 from geotell.support.files import replacing
 from geotell.tables.columns import CITY, COUNTRY, FILE, ID, TRUTH, heading_key
-from geotell.tables.formats import text_lines
+from geotell.tables.formats import FORMULA, text_lines
 from geotell.tables.reader import (
     CELL_BREAK,
     Column,
@@ -44,7 +44,6 @@ _WRITTEN = (ID, FILE, TRUTH.lat, TRUTH.lon, CITY, COUNTRY)
 _YFCC_HEADINGS = {1: "id", 3: "author", 12: "lon", 13: "lat"}
 _YFCC_ROW = re.compile(r"\d+\t\d+\t([^\t]*\t){10}-?[\d.]+\t-?[\d.]+(\t|\s*$)")
 _IM2GPS_2018_HEADINGS = ["imgid", "lon", "lat"]
-_FORMULA = re.compile(r"[=+@]|-(?![\d.]*$)")
 _ROUNDED_BY_A_SPREADSHEET = re.compile(r"\d[.,]\d+E\+\d\d")
 
 
@@ -228,7 +227,7 @@ def _copy(path: Path, folder: Path) -> str:
 
 def _inert(cell: object) -> object:
     """Keep a stranger's text, such as an author's name, from running as a spreadsheet formula."""
-    return f"'{cell}" if isinstance(cell, str) and _FORMULA.match(cell) else cell
+    return f"'{cell}" if isinstance(cell, str) and FORMULA.match(cell) else cell
 
 
 def _check_id(table: Table, row: Row, key: str, first_row: int) -> None:

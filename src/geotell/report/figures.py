@@ -14,6 +14,7 @@ import polars as pl
 from geotell.analysis.table import one_line
 from geotell.support.errors import InputError
 from geotell.support.files import replacing
+from geotell.tables.formats import as_csv
 
 FONT = "Liberation Sans, Arial, Helvetica, sans-serif"
 LABEL_SIZE = 12
@@ -42,7 +43,6 @@ _PRINTED_POINTS = 8.25
 # Models write these, and a line that holds one would be set in another font.
 _PLAIN_SIGNS = str.maketrans("\u2010\u2011\u2012\u2009\u202f", "---  ")
 _RECORD = ".geotell-figures.json"
-_FORMULA = r"^[=@\t\r]|^[+-]\D"
 
 
 @dataclass(frozen=True)
@@ -115,7 +115,7 @@ def save_figures(
     """Write each figure, so many points wide, and its data. Only files of `run` are replaced."""
     earlier = check_folder(folder, run)
     files = {f"{each.name}.{suffix}": _printed(each, points, suffix) for each in figures}
-    files |= {f"data/{each.name}.csv": _as_csv(each.data) for each in figures}
+    files |= {f"data/{each.name}.csv": as_csv(each.data) for each in figures}
     if taken := [name for name in files if name not in earlier and (folder / name).exists()]:
         raise InputError(
             f"{folder / taken[0]} would be replaced, and is not known to be this run's. "
@@ -167,8 +167,3 @@ def _embeddable(letter: str) -> str:
     except RuntimeError:
         return "□"
     return letter
-
-
-def _as_csv(data: pl.DataFrame) -> bytes:
-    """Write CSV, with an apostrophe before any text that a spreadsheet would run as a formula."""
-    return data.with_columns(pl.col(pl.String).str.replace(_FORMULA, "'$0")).write_csv().encode()

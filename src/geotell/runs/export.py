@@ -29,6 +29,7 @@ from geotell.runs.store.records import Details
 from geotell.runs.store.writer import RunWriter
 from geotell.support.errors import InputError, PhotoError
 from geotell.support.files import replacing
+from geotell.tables.formats import as_csv
 
 _ROWS_AT_A_TIME = 5_000
 _TEXT_COLUMNS = ("reply", "reasoning", "error", "tool_log", "cue_evidence")
@@ -126,14 +127,10 @@ def _texts(found: Details) -> tuple[str | None, ...]:
 
 
 def _write_csv(run: Run, attempts: pl.DataFrame, path: Path) -> None:
-    # A spreadsheet takes a leading apostrophe to mean text, so no cell starts a formula.
-    text = pl.col(pl.String)
-    defused = text.str.replace(r"^(\s*[=+\-@]|[\t\r])", "'$1")
     with path.open("wb") as file:
         for number, (_, part) in enumerate(_attempt_rows(run, attempts)):
-            flat = part.with_columns(pl.col("cues").list.join(" ")).with_columns(defused)
-            flat.columns = pl.DataFrame({"name": flat.columns}).select(defused)["name"].to_list()
-            file.write(flat.write_csv(include_header=number == 0).encode())
+            flat = part.with_columns(pl.col("cues").list.join(" "))
+            file.write(as_csv(flat, include_header=number == 0))
 
 
 def _records(part: pl.DataFrame) -> Iterator[dict[str, Any]]:

@@ -1,4 +1,4 @@
-"""Turns each kind of table file into numbered records of text, for `reader` to make sense of."""
+"""Reads each kind of table file as numbered records of text, and writes CSV for spreadsheets."""
 
 import csv
 import json
@@ -22,6 +22,8 @@ ROWS_ABOVE_HEADER = 50
 JSON_SUFFIXES = (".jsonl", ".ndjson", ".json")
 SHEET_SUFFIXES = (".xlsx", ".xlsm", ".xls", ".ods")
 PARQUET_SUFFIXES = (".parquet", ".pq")
+FORMULA = re.compile(r"(?s)^(?:[\t\r]|\s*[=+@]|\s*-.*[^\d.])")
+"""Text that a spreadsheet would run, unless an apostrophe leads it. A negative number is safe."""
 
 _DELIMITERS = ",;\t|"
 _LONGEST_CELL = 50_000_000
@@ -68,6 +70,15 @@ def delimited_records(path: Path, fit: Fit) -> Iterator[Record]:
         if "field limit" in str(error):
             cause = f"a cell has over {_LONGEST_CELL:,} characters, or a quotation mark is unclosed"
         raise InputError(f"{path}, row {number + 1}: {cause}") from None
+
+
+def as_csv(frame: Any, *, include_header: bool = True) -> bytes:
+    """Write a polars frame as CSV, with an apostrophe before each `FORMULA`."""
+    import polars as pl
+
+    frame = frame.rename({name: FORMULA.sub(r"'\g<0>", name) for name in frame.columns})
+    frame = frame.with_columns(pl.col(pl.String).str.replace(FORMULA.pattern, "'$0"))
+    return bytes(frame.write_csv(include_header=include_header), "utf-8")
 
 
 def sheet_records(path: Path, fit: Fit) -> Iterable[Record]:
