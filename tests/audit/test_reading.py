@@ -6,15 +6,17 @@ import pytest
 from PIL import Image, TiffImagePlugin
 
 import geotell as api
-from geotell.audit.auditing import Audit, PhotoAudit
-from geotell.audit.findings import Finding, Kind
+from geotell.audit.findings import Audit, Finding, Kind, PhotoAudit
 from geotell.audit.metadata import file_findings, is_boilerplate
 from geotell.audit.sidecars import findings_beside
 from geotell.cli.audit import print_audit
 from geotell.geo.gazetteer import places_named_in
+from geotell.masking import pipeline
 from geotell.masking.regions import Region
 from geotell.media.photo.blocks import blocks_of
 from tests.support.carriers import saved
+from tests.support.clips import write_clip
+from tests.support.video_carriers import DJI_SUBTITLE, LAT, LON
 
 LONG = "PXL_20240607_101112131.PORTRAIT.ORIGINAL.from-the-old-phone"
 
@@ -50,9 +52,9 @@ def test_a_geotiff_gives_its_position_or_says_that_it_has_one():
 )
 def test_takeouts_sidecars_are_linked_to_their_photo(write, photo, sidecar):
     write(sidecar, json.dumps({"geoData": {"latitude": 46.5, "longitude": 7.25}}))
-    found = findings_beside(write(photo, b""), is_video=False)
+    found = findings_beside(write(photo, b""))
     assert api.Point(46.5, 7.25) in [each.point for each in found]
-    assert not findings_beside(write("a(2).jpg", b""), is_video=False)
+    assert not findings_beside(write("a(2).jpg", b""))
 
 
 def test_boilerplate_is_no_caption():
@@ -97,3 +99,12 @@ def test_the_advice_leads_with_what_hides_the_place():
     for findings, level in [([position], "metadata"), ([position, seen("Main St")], "text")]:
         assert advice(findings, False).level == level
         assert advice(findings, False).reason.startswith("No level hides this place")
+
+
+def test_a_drones_subtitles_give_its_video_a_position(write, tmp_path, monkeypatch):
+    monkeypatch.setattr(pipeline, "detect", lambda image, **_: [])
+    write_clip(tmp_path / "flight.mp4")
+    write("flight.SRT", f"1\n00:00:00,000 --> 00:00:01,000\n{DJI_SUBTITLE}\n")
+    (audited,) = api.audit(tmp_path).photos
+    assert audited.truth == api.Point(LAT, LON)
+    assert (Kind.SIDECAR, "flight.SRT") in [(each.kind, each.where) for each in audited.findings]

@@ -17,7 +17,7 @@ from tests.support.video_carriers import LAT, LON, POSITIONS, SECRET, WORDS
 
 
 def findings(path):
-    return list(audit_video(path, writing=False).findings)
+    return list(audit_video(path, text=False).findings)
 
 
 def copied(path, out):

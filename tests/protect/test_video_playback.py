@@ -34,7 +34,7 @@ def copy_of(request, tmp_path):
 
 
 def told(clip):
-    return [(f.kind, f.where) for f in audit_video(clip, writing=False).findings]
+    return [(f.kind, f.where) for f in audit_video(clip, text=False).findings]
 
 
 def changed(clip, path, change, track=0):
@@ -221,7 +221,7 @@ def test_sound_that_cannot_be_decoded_is_called_sound(tmp_path):
 
 
 def positions(clip):
-    findings = audit_video(clip, writing=False).findings
+    findings = audit_video(clip, text=False).findings
     return [(f.point.lat, f.point.lon) for f in findings if f.point]
 
 

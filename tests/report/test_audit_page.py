@@ -4,8 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from geotell.audit.auditing import Audit, PhotoAudit
-from geotell.audit.findings import Finding, Kind
+from geotell.audit.findings import Audit, Finding, Kind, PhotoAudit
 from geotell.report.audit_page import write_audit_page
 from geotell.support.errors import InputError
 

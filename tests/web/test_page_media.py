@@ -60,7 +60,7 @@ def test_a_video_is_audited_masked_and_played(looks, serve, visit, tmp_path):  #
     wait_for_copy(page)
     page.wait_for_function("() => document.getElementById('player').videoWidth === 640")
     first = download(page, tmp_path / "first")
-    assert first.name == "video-001.mp4" and audit_video(first, writing=False).position is None
+    assert first.name == "video-001.mp4" and audit_video(first, text=False).truth is None
     assert not is_shown(frame_of(first), SIGN) and is_shown(frame_of(first), WALL)
     assert beep_after_first_frame(first)
 

@@ -1,19 +1,16 @@
 """Say what each photo or video gives away: in the file, in the picture, and to a model."""
 
-import re
 from collections.abc import Iterable, Sequence
 from contextlib import nullcontext
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from itertools import chain, islice
 from pathlib import Path
-from typing import Any
 
-from geotell.audit.findings import Finding, Kind, worst_first
+from geotell.audit.findings import Audit, Finding, Kind, PhotoAudit, worst_first
 from geotell.audit.guesses import Guess, Truth, ask_where, load_model, point_of, read_truth
 from geotell.audit.metadata import file_findings
 from geotell.audit.sidecars import findings_beside, findings_in_sidecar, sidecars_of
 from geotell.audit.words import findings_in_words, picture_findings
-from geotell.geo.point import Point
 from geotell.masking.options import Level, MaskOptions
 from geotell.masking.pipeline import Finder, find_in_frames, finders_of
 from geotell.masking.regions import Region, box_area, overlap_area
@@ -35,7 +32,6 @@ from geotell.support.workers import spread
 _TASK = "auditing"
 _QUESTIONS_AT_ONCE = 8
 _MODEL_FRAMES = 4
-_DESTINATION = re.compile(r"GPS ?dest|target", re.IGNORECASE)
 _PLAIN_SUBJECT = 0.06
 """A person whose box takes this share of a picture is a subject, whatever their outline."""
 _RANK_OF_CLOSENESS = {
@@ -43,83 +39,6 @@ _RANK_OF_CLOSENESS = {
     "city": Kind.PLACE_NAME,
     "continent": Kind.TIME_ZONE,
 }
-
-
-@dataclass(frozen=True)
-class Advice:
-    level: Level
-    """The strongest level that gives a copy."""
-    reason: str
-
-
-@dataclass(frozen=True)
-class PhotoAudit:
-    """What one photo or video gives away."""
-
-    path: Path
-    findings: Sequence[Finding] = ()
-    """Worst first."""
-    size: tuple[int, int] | None = None
-    """Upright. None if the picture could not be looked at."""
-    regions: Sequence[Region] = ()
-    """What the text level would mask."""
-    truth: Point | None = None
-    guess: Guess | None = None
-    error: str | None = None
-    """Why the audit of this file is incomplete."""
-    seconds: float | None = None
-    """A video's length."""
-    has_subject: bool | None = None
-    """Whether the subject level has someone to keep. A video is not searched for one."""
-
-    @property
-    def advice(self) -> Advice | None:
-        """The level that hides the most, or None if the picture could not be looked at."""
-        if self.size is None:
-            return None
-        if self.has_subject is not False:
-            what = "the scene" if self.has_subject else "the scene and the sound"
-            proviso = "" if self.has_subject else ", if a person or pet is in it"
-            return Advice(
-                Level.SUBJECT,
-                f"--level subject, the default, hides the place{proviso}: it removes {what}. "
-                "The other levels leave the scene, which a model can often place.",
-            )
-        has_text = any(finding.region for finding in self.findings)
-        level, what = (Level.TEXT, "text and metadata") if has_text else (Level.METADATA,) * 2
-        return Advice(
-            level,
-            "No level hides this place, since no person or pet was found to keep. If the place "
-            "matters, do not share it, or keep one thing in it with --keep-box. "
-            f"--level {level} removes only its {what}.",
-        )
-
-    def to_json(self) -> dict[str, Any]:
-        width, height = self.size or (None, None)
-        return {
-            "path": str(self.path),
-            "findings": [finding.to_json() for finding in self.findings],
-            "width": width,
-            "height": height,
-            "scene": self.guess and self.guess.to_json(),
-            "error": self.error,
-            "has_subject": self.has_subject,
-            "advice": self.advice and vars(self.advice),
-        } | ({} if self.seconds is None else {"seconds": round(self.seconds, 3)})
-
-
-@dataclass(frozen=True)
-class Audit:
-    photos: Sequence[PhotoAudit]
-    """Worst first, with the videos, RAW files and lone sidecars that were met."""
-    passed_over: Sequence[Path] = ()
-    """Files that are none of those."""
-
-    def to_json(self) -> dict[str, Any]:
-        return {
-            "photos": [photo.to_json() for photo in self.photos],
-            "passed_over": [str(path) for path in self.passed_over],
-        }
 
 
 def audit(
@@ -140,11 +59,10 @@ def audit(
     folders = [path for path in given if path.is_dir()]
 
     def examine(path: Path) -> tuple[PhotoAudit, list[Picture]]:
-        is_video = found[path] is FileKind.VIDEO
-        beside = findings_beside(path, folders, is_video=is_video)
+        beside = findings_beside(path, folders)
         audited = PhotoAudit(path, worst_first(beside))
         try:
-            content = path if is_video else read_photo(path)
+            content = path if found[path] is FileKind.VIDEO else read_photo(path)
             with room_for(content) if isinstance(content, bytes) else nullcontext():
                 audited = audit_content(content, path, beside, progress=progress)
                 if locator and not audited.error:
@@ -164,8 +82,7 @@ def audit(
             placed = replace(audited, truth=point_of(truth or audited.truth))
             audits.append(_with_guess(placed, next(guesses)) if pictures else placed)
         progress(_TASK, len(audits), total)
-    sidecars = {sidecar for photo in photos for sidecar in sidecars_of(photo, is_video=False)}
-    sidecars |= {sidecar for video in videos for sidecar in sidecars_of(video, is_video=True)}
+    sidecars = {sidecar for path in (*photos, *videos) for sidecar in sidecars_of(path)}
     others = {
         path: _audit_other(path, kind)
         for path, kind in found.items()
@@ -189,53 +106,41 @@ def audit_content(
     if isinstance(content, Path):
         from geotell.audit.video import audit_video
 
-        video = audit_video(content, progress=progress)
-        findings = worst_first([*video.findings, *beside])
-        truth = video.position or _first_position(findings)
-        return PhotoAudit(
-            name, findings, video.size, truth=truth, error=video.error, seconds=video.seconds
-        )
-    findings, truth = _in_metadata(content, beside)
+        return replace(audit_video(content, progress=progress), path=name).adding(beside)
+    audited = _audit_metadata(content, name).adding(beside)
     try:
         photo = open_photo(content, every_frame=True)
     except PhotoError as error:
-        return PhotoAudit(name, worst_first(findings), truth=truth, error=str(error))
+        return replace(audited, error=str(error))
     first = next(later := iter(finders or finders_of(photo, read=True)))
     frames = find_in_frames(chain([first], later), MaskOptions(Level.TEXT))
     regions = list(dict.fromkeys(chain(*(frame.masks for frame in frames))))
     is_seen_once = not (photo.later_frames or photo.alpha)
-    findings += picture_findings(regions if is_seen_once else _each_once(regions))
+    findings = list(picture_findings(regions if is_seen_once else _each_once(regions)))
     if any(map(hides_pixels, photo.frames)):
         detail = "colours that are invisible now, and that an editor can bring back"
         findings.append(Finding(Kind.EMBEDDED_IMAGE, "under transparent pixels", detail))
     size, has_subject = photo.pixels.size, _has_subject(first)
-    return PhotoAudit(name, worst_first(findings), size, regions, truth, has_subject=has_subject)
+    return replace(audited.adding(findings), size=size, regions=regions, has_subject=has_subject)
 
 
 def ask_before_and_after(
     locator: Locator, path: Path, versions: Sequence[bytes | Path], at: Truth | None
 ) -> list[Guess]:
     """Show a model an original and then its copy, which are a photo's bytes or a video's file."""
-    beside = findings_beside(path, is_video=isinstance(versions[0], Path))
-    truth = at or _in_metadata(versions[0], beside)[1]
+    truth = at or _audit_metadata(versions[0], path).adding(findings_beside(path)).truth
     pictures = _for_model(versions, locator.profile.limits)
     return ask_where(locator, [(own, truth) for own in pictures])
 
 
-def _in_metadata(
-    content: bytes | Path, beside: Iterable[Finding]
-) -> tuple[list[Finding], Point | None]:
-    """Return the findings outside the picture, and the position at which it was taken."""
-    if isinstance(content, bytes):
-        blocks = every_block_of(content)
-        findings, position = [*file_findings(blocks), *beside], position_among(blocks)
-    else:
-        from geotell.audit.video import contents_findings
-        from geotell.media.video.contents import read_contents, read_video_position
+def _audit_metadata(content: bytes | Path, name: Path) -> PhotoAudit:
+    """Audit a photo's bytes or a video's file, without searching the picture."""
+    if isinstance(content, Path):
+        from geotell.audit.video import audit_video
 
-        findings = [*contents_findings(read_contents(content)), *beside]
-        position = read_video_position(content)
-    return findings, position or _first_position(findings)
+        return audit_video(content, text=False)
+    blocks = every_block_of(content)
+    return PhotoAudit(name, truth=position_among(blocks)).adding(file_findings(blocks))
 
 
 def _for_model(versions: Sequence[bytes | Path], limits: ImageLimits) -> list[list[Picture]]:
@@ -258,12 +163,6 @@ def _has_subject(finder: Finder) -> bool:
     ) or bool(finder.group(MaskOptions()))
 
 
-def _first_position(findings: Iterable[Finding]) -> Point | None:
-    """Return a position from a comment or a sidecar. A code or a destination may be anywhere."""
-    own = (found for found in findings if not (found.region or _DESTINATION.search(found.where)))
-    return next((found.point for found in own if found.point and not found.ranks_as), None)
-
-
 def _each_once(regions: Sequence[Region]) -> list[Region]:
     """Drop the repeats of a sign that shows in many frames."""
     kept: list[Region] = []
@@ -281,16 +180,15 @@ def _is_again(first: Region, second: Region) -> bool:
 
 def _with_guess(photo: PhotoAudit, guess: Guess) -> PhotoAudit:
     sentence = f"{guess.model} {guess.in_words()}"
-    findings = list(photo.findings)
-    if guess.closeness or (guess.city and photo.truth is None):
-        rank = _RANK_OF_CLOSENESS.get(guess.closeness or "")
-        findings.append(Finding(Kind.SCENE, "the pixels alone", sentence, ranks_as=rank))
-    error = sentence if guess.error else None
-    return replace(photo, findings=worst_first(findings), guess=guess, error=error)
+    photo = replace(photo, guess=guess, error=sentence if guess.error else None)
+    if not guess.closeness and not (guess.city and photo.truth is None):
+        return photo
+    rank = _RANK_OF_CLOSENESS.get(guess.closeness or "")
+    return photo.adding([Finding(Kind.SCENE, "the pixels alone", sentence, ranks_as=rank)])
 
 
 def _audit_other(path: Path, kind: FileKind) -> PhotoAudit | None:
-    """Audit a file that is no photo or video. Return None if it has nothing to do with them."""
+    """Audit a RAW file, a lone sidecar or an unreadable file. Return None for any other kind."""
     findings = list(findings_in_words(path.name, "file name"))
     if kind is FileKind.SIDECAR:
         findings += findings_in_sidecar(path)

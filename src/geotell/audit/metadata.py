@@ -138,7 +138,9 @@ def _in_exif(block: Block) -> Iterator[Finding]:
 def _in_directory(directory: Directory, where: str) -> Iterator[Finding]:
     for number, tag in directory.tags.items():
         if number in _EXIF_CAPTIONS:
-            yield from _caption(_exif_text(number, tag), f"{where} {_EXIF_CAPTIONS[number]}")
+            yield from caption_findings(
+                _exif_text(number, tag), f"{where} {_EXIF_CAPTIONS[number]}"
+            )
         elif tag.is_bytes and len(tag.data) < 1000:
             yield from position_findings(tag.text(), f"{where} tag {number:#06x}")
     if isinstance(system := georeference(directory), str):
@@ -146,9 +148,9 @@ def _in_directory(directory: Directory, where: str) -> Iterator[Finding]:
         yield Finding(Kind.COORDINATES, "GeoTIFF tags", detail)
     offsets = filter(None, (directory.text(tag).strip(" :") for tag in _EXIF_OFFSETS))
     if offset := next(offsets, None):
-        yield _time_zone(offset[:6], where)
+        yield time_zone(offset[:6], where)
     elif (hours := directory.number(_EXIF_ZONE_HOURS)) is not None:
-        yield _time_zone(f"{hours:+g}", where)
+        yield time_zone(f"{hours:+g}", where)
 
 
 def _in_gps(gps: Directory, where: str, is_dated: bool) -> Iterator[Finding]:
@@ -190,9 +192,9 @@ def _in_xmp(block: Block) -> Iterator[Finding]:
             zones.add(zone[1])
         else:
             yield from position_findings(value[:1000], where)
-    yield from (_time_zone(zone, f"{block.where} dates") for zone in sorted(zones))
+    yield from (time_zone(zone, f"{block.where} dates") for zone in sorted(zones))
     for where, values in captions.items():
-        yield from _caption(", ".join(values), where)
+        yield from caption_findings(", ".join(values), where)
 
 
 def _in_iptc(block: Block) -> Iterator[Finding]:
@@ -205,9 +207,9 @@ def _in_iptc(block: Block) -> Iterator[Finding]:
         if number in _IPTC_PLACES:
             yield Finding(Kind.PLACE_NAME, f"{block.where} {_IPTC_PLACES[number]}", quoted(text))
         elif number in _IPTC_CAPTIONS:
-            yield from _caption(text, f"{block.where} {_IPTC_CAPTIONS[number]}")
+            yield from caption_findings(text, f"{block.where} {_IPTC_CAPTIONS[number]}")
         elif number in _IPTC_TIMES and (zone := re.match(r"\d{6}([-+]\d\d)(\d\d)", text)):
-            yield _time_zone(f"{zone[1]}:{zone[2]}", block.where)
+            yield time_zone(f"{zone[1]}:{zone[2]}", block.where)
 
 
 def _in_unread(block: Block) -> Iterator[Finding]:
@@ -227,10 +229,10 @@ def _in_unread(block: Block) -> Iterator[Finding]:
     strings = b" ; ".join(_PRINTABLE_RUN.findall(data)).decode()
     yield from position_findings(strings, where)
     if path := _FILE_PATH.search(strings):
-        yield from _caption(path[0].partition(" ; ")[0], f"a file's path {where}")
+        yield from caption_findings(path[0].partition(" ; ")[0], f"a file's path {where}")
 
 
-def _caption(text: str, where: str) -> Iterator[Finding]:
+def caption_findings(text: str, where: str) -> Iterator[Finding]:
     if any(character.isalnum() for character in text):
         yield Finding(Kind.METADATA if is_boilerplate(text) else Kind.CAPTION, where, quoted(text))
         yield from findings_in_words(text, where)
@@ -245,7 +247,7 @@ def _picture(where: str) -> Finding:
     return Finding(Kind.EMBEDDED_IMAGE, where, detail)
 
 
-def _time_zone(offset: str, where: str) -> Finding:
+def time_zone(offset: str, where: str) -> Finding:
     return Finding(Kind.TIME_ZONE, where, f"UTC{offset}")
 
 
@@ -253,7 +255,7 @@ _READERS: dict[Holds, Callable[[Block], Iterable[Finding]]] = {
     Holds.EXIF: _in_exif,
     Holds.XMP: _in_xmp,
     Holds.IPTC: _in_iptc,
-    Holds.TEXT: lambda block: _caption(_text(block.data).replace("\0", " "), block.where),
+    Holds.TEXT: lambda block: caption_findings(_text(block.data).replace("\0", " "), block.where),
     Holds.PROFILE: lambda block: findings_in_words(_text(words_in(block.data)), block.where),
     Holds.PICTURE: lambda block: [_picture(block.where)],
     Holds.FRAMES: lambda block: [_picture(block.where)],

@@ -17,6 +17,7 @@ from geotell.support.errors import PhotoError
 
 _SIDECAR_ENDINGS = (".xmp", ".aae", ".json")
 _LIVE_PHOTO_ENDINGS = (".mov", ".mp4")
+_CONTENTS = {".srt": "subtitles", **dict.fromkeys(_LIVE_PHOTO_ENDINGS, "a Live Photo's video")}
 _MOST_READ = 2**23
 _TAKEOUT_ENDING = ".supplemental-metadata"
 _TAKEOUT_CUT = range(46, 48)
@@ -28,14 +29,12 @@ _TAKEOUT_STEM = re.compile(
 )
 
 
-def findings_beside(path: Path, folders: Sequence[Path] = (), *, is_video: bool) -> list[Finding]:
+def findings_beside(path: Path, folders: Sequence[Path] = ()) -> list[Finding]:
     """Report on a file's sidecars, attributes and name, and on the `folders` given with it."""
-    findings = []
-    # A video's own audit reads its subtitles, for the route.
-    for sidecar in (s for s in sidecars_of(path, is_video) if s.suffix.lower() != ".srt"):
-        is_live = kind_of(sidecar) is FileKind.VIDEO
-        what = "a Live Photo's video" if is_live else "a file of notes or edits"
-        detail = f"{what} that may be shared along with the {'video' if is_video else 'photo'}"
+    findings, owner = [], "video" if kind_of(path) is FileKind.VIDEO else "photo"
+    for sidecar in sidecars_of(path):
+        what = _CONTENTS.get(sidecar.suffix.lower(), "a file of notes or edits")
+        detail = f"{what} that may be shared along with the {owner}"
         findings += [Finding(Kind.SIDECAR, sidecar.name, detail), *findings_in_sidecar(sidecar)]
     if sys.platform == "linux":
         with suppress(OSError):
@@ -51,11 +50,12 @@ def findings_beside(path: Path, folders: Sequence[Path] = (), *, is_video: bool)
     return [*findings, *(f for name in names for f in findings_in_words(name, "folder name"))]
 
 
-def sidecars_of(path: Path, is_video: bool) -> list[Path]:
+def sidecars_of(path: Path) -> list[Path]:
     """List the files that belong to a photo or a video. `a.jpg` may have `a.xmp` or `a.jpg.xmp`."""
     found: list[Path] = []
+    own_endings = (".srt",) if kind_of(path) is FileKind.VIDEO else _LIVE_PHOTO_ENDINGS
     for base in (path.stem, path.name):
-        for ending in _SIDECAR_ENDINGS + ((".srt",) if is_video else _LIVE_PHOTO_ENDINGS):
+        for ending in _SIDECAR_ENDINGS + own_endings:
             spellings = (path.with_name(base + end) for end in (ending, ending.upper()))
             found += islice(filter(os.path.isfile, spellings), 1)
     parts = _TAKEOUT_STEM.fullmatch(path.stem)

@@ -1,30 +1,23 @@
-"""Report what one video gives away: in the file, beside it, in its picture and in its sound."""
+"""Report what one video gives away: in the file, in its picture and in its sound."""
 
 import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 import numpy as np
 
-from geotell.audit.findings import Finding, Kind, quoted, worst_first
-from geotell.audit.metadata import file_findings
-from geotell.audit.words import coordinates, findings_in_words, position_in
-from geotell.geo.point import Point
+from geotell.audit.findings import Finding, Kind, PhotoAudit, quoted
+from geotell.audit.metadata import caption_findings, file_findings, time_zone
+from geotell.audit.words import NOT_READ, coordinates, findings_in_words, position_findings
 from geotell.masking.options import Level, MaskOptions
 from geotell.media.photo.blocks import Block, Holds, blocks_of
 from geotell.media.video.clip import Clip, clock, open_clip
-from geotell.media.video.contents import (
-    Contents,
-    ExtraTrack,
-    Route,
-    read_contents,
-    subtitles_beside,
-)
+from geotell.media.video.contents import Contents, ExtraTrack, Route, read_contents
 from geotell.media.video.fixes import mdpm_tags
 from geotell.media.video.frames import (
     ClipFrame,
@@ -58,45 +51,33 @@ _ENCODERS_SIGNATURE = re.compile(rb".{16}x26[45] ", re.DOTALL)
 _SUBTITLE_MARKUP = re.compile(r"<[^>]{0,200}>|^[\d\s:,.>-]+$|^(\d*,){2}\w*,(\w*,){5}", re.MULTILINE)
 _MDPM_DATE = 0x18
 _SAID_BY_A_ROUTE = (Kind.COORDINATES, Kind.UNKNOWN_DATA)
+# By a track's kind or its code.
+_EXTRA_TRACKS = {
+    "video": (Kind.EMBEDDED_VIDEO, "another picture, which may show the scene unmasked"),
+    "audio": (Kind.SOUND, "sound that is switched off, or that geotell cannot decode"),
+    "tmcd": (Kind.METADATA, "the time of day"),
+}
 
 
-@dataclass(frozen=True)
-class VideoAudit:
-    findings: Sequence[Finding]
-    """Worst first."""
-    position: Point | None = None
-    size: tuple[int, int] | None = None
-    """Upright. None if the picture could not be looked at."""
-    seconds: float | None = None
-    error: str | None = None
-    """Why the audit is incomplete."""
+def audit_video(path: Path, *, text: bool = True, progress: Progress = silent) -> PhotoAudit:
+    """Audit a video. A damaged file gives what can still be read, and an `error`.
 
-
-def audit_video(
-    path: Path | str, *, writing: bool = True, progress: Progress = silent
-) -> VideoAudit:
-    """A damaged file gives what can still be read, and an `error`.
-
-    Without `writing`, the picture is not searched, which takes nearly all of the time. To cancel,
+    Without `text`, the picture is not searched, which takes nearly all of the time. To cancel,
     raise from `progress`.
     """
-    path = Path(path)
     contents = read_contents(path)
-    findings, position = list(contents_findings(contents)), contents.position
-    for sidecar, beside in subtitles_beside(path):
-        detail = "subtitles that may be shared along with the video"
-        findings += [Finding(Kind.SIDECAR, sidecar.name, detail), *contents_findings(beside)]
-        position = position or beside.position
+    findings = list(contents_findings(contents))
+    audited = PhotoAudit(path, truth=contents.position, error=contents.error)
     try:
         timeline = read_timeline(path)
         with open_clip(path) as clip:
             size = next(decode(clip)).size
             findings += _in_tracks_played(clip, timeline)
-        if writing:
+        if text:
             findings += _text(path, timeline, progress)
     except PhotoError as error:
-        return VideoAudit(worst_first(findings), position, error=str(error))
-    return VideoAudit(worst_first(findings), position, size, timeline.seconds, contents.error)
+        return replace(audited, error=str(error)).adding(findings)
+    return replace(audited, size=size, seconds=timeline.seconds).adding(findings)
 
 
 def _in_tracks_played(clip: Clip, timeline: Timeline) -> Iterator[Finding]:
@@ -149,7 +130,7 @@ def _text(path: Path, timeline: Timeline, progress: Progress) -> Iterator[Findin
 
 
 def _in_tracks(tracks: Sequence["Track"]) -> Iterator[Finding]:
-    """The same words are told once, however often they were found, and so is each place."""
+    """Report each distinct text, and each place that it names, once."""
     alike: dict[tuple[str, str], list[Track]] = {}
     for track in tracks:
         if track.region.kind in (Kind.TEXT, Kind.CODE):
@@ -178,10 +159,8 @@ def _reading(readings: Counter[str]) -> str:
 
 
 def _unread(kind: str, count: int) -> str:
-    if kind == Kind.CODE:
-        return "a damaged code, which another scanner may still read"
-    places = f", here and in {count - 1:,} more place{'s' * (count > 2)}" * (count > 1)
-    return f"may be text, which geotell cannot read{places}"
+    others = f", here and in {count - 1:,} more place{'s' * (count > 2)}"
+    return NOT_READ[Kind(kind)] + (others if kind == Kind.TEXT and count > 1 else "")
 
 
 def _stretches(tracks: Sequence["Track"]) -> list[tuple[float, float]]:
@@ -207,11 +186,8 @@ def contents_findings(contents: Contents) -> Iterator[Finding]:
     if contents.labels:
         facts = (label.text for label in contents.labels if _WORTH_QUOTING.search(label.where))
         summary = ", ".join(dict.fromkeys(filter(None, facts)))
-        yield Finding(
-            Kind.METADATA,
-            "tags",
-            quoted(summary) if summary else "notes left by a camera or an editor",
-        )
+        detail = quoted(summary) if summary else "notes left by a camera or an editor"
+        yield Finding(Kind.METADATA, "tags", detail)
     for block in contents.blocks:
         yield from _without_repeated_route(_in_block(block), block.where in contents.routes)
     for track in contents.tracks:
@@ -219,7 +195,7 @@ def contents_findings(contents: Contents) -> Iterator[Finding]:
 
 
 def _without_repeated_route(findings: Iterator[Finding], has_route: bool) -> Iterator[Finding]:
-    """A second guess at a route that was read could have its numbers the wrong way round."""
+    """Drop the positions guessed from a block whose route was read: theirs may be swapped."""
     return (found for found in findings if not (has_route and found.kind in _SAID_BY_A_ROUTE))
 
 
@@ -240,15 +216,15 @@ def _in_label(label: Label) -> Iterator[Finding]:
     if _PLACE.search(where) and (name := text.partition("/")[2] if text[:1] in "+-" else text):
         yield Finding(Kind.PLACE_NAME, where, quoted(name))
     elif _CAPTION.search(where):
-        yield from file_findings([Block(Holds.TEXT, where, text.encode())])
+        yield from caption_findings(text, where)
         if where.startswith("chapter") and not text:
             yield Finding(Kind.METADATA, where, "a chapter mark")
     elif _DATE.search(where):
         yield Finding(Kind.METADATA, where, quoted(text))
         if zone := _UTC_OFFSET.search(text):
-            yield Finding(Kind.TIME_ZONE, where, f"UTC{zone[1]}:{zone[2]}")
-    elif not label.point and (point := position_in(text[:1000], is_prose=False)):
-        yield coordinates(point, where)
+            yield time_zone(f"{zone[1]}:{zone[2]}", where)
+    elif not label.point:
+        yield from position_findings(text[:1000], where)
 
 
 def _in_block(block: Block) -> Iterator[Finding]:
@@ -259,7 +235,7 @@ def _in_block(block: Block) -> Iterator[Finding]:
         block = Block(Holds.MAKER_DATA, f"{block.where} (MDPM)", block.data)
         if (zone := tags.get(_MDPM_DATE, b"\xff")[0]) != 0xFF:
             offset = f"{'-' if zone & 0x20 else '+'}{zone >> 1 & 15:02}:{30 * (zone & 1):02}"
-            yield Finding(Kind.TIME_ZONE, block.where, f"UTC{offset}")
+            yield time_zone(offset, block.where)
     yield from file_findings([block])
     if block.holds is Holds.PICTURE:
         with suppress(PhotoError):
@@ -269,24 +245,15 @@ def _in_block(block: Block) -> Iterator[Finding]:
 
 def _in_track(track: ExtraTrack) -> Iterator[Finding]:
     where = track.where
-    if track.kind == "video":
-        yield Finding(
-            Kind.EMBEDDED_VIDEO, where, "another picture, which may show the scene unmasked"
-        )
-    elif track.kind == "audio":
-        yield Finding(
-            Kind.SOUND, where, "sound that is switched off, or that geotell cannot decode"
-        )
-    elif track.code == "tmcd":
-        yield Finding(Kind.METADATA, where, "the time of day")
+    if known := _EXTRA_TRACKS.get(track.kind) or _EXTRA_TRACKS.get(track.code):
+        yield Finding(known[0], where, known[1])
     elif track.kind == "subtitle" and (text := _subtitle_text(track.sample)):
         yield Finding(Kind.CAPTION, where, quoted(text))
         yield from findings_in_words(text, where)
     elif track.size:
         detail = f"{track.size:,} bytes that geotell cannot read; such a track may log a route"
         yield Finding(Kind.UNKNOWN_DATA, where, detail)
-        if point := position_in(track.sample.decode("latin-1"), is_prose=False):
-            yield coordinates(point, where)
+        yield from position_findings(track.sample.decode("latin-1"), where)
 
 
 def _subtitle_text(sample: bytes) -> str:

@@ -15,7 +15,7 @@ from geotell.media.photo.position import point_or_none, stored_degrees
 _LONGEST_PROSE = 20_000
 _MOST_PLACES = 8
 _NEAR_KM = 50
-_NOT_READ = {
+NOT_READ = {
     Kind.TEXT: "may be text, which geotell cannot read",
     Kind.CODE: "a damaged code, which another scanner may still read",
 }
@@ -63,7 +63,7 @@ def findings_in_words(text: str, where: str, region: Region | None = None) -> It
 def picture_findings(regions: Iterable[Region]) -> Iterator[Finding]:
     for region in regions:
         if region.kind in (Kind.TEXT, Kind.CODE):
-            detail = quoted(region.text) if region.text else _NOT_READ[Kind(region.kind)]
+            detail = quoted(region.text) if region.text else NOT_READ[Kind(region.kind)]
             yield Finding(Kind(region.kind), "picture", detail, region=region)
             yield from findings_in_words(region.text or "", "picture", region)
 

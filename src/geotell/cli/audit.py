@@ -14,7 +14,7 @@ from geotell.cli.own_photos import MODEL, At, Paths, Yes, caution_about, counted
 from geotell.support.errors import InputError
 
 if TYPE_CHECKING:
-    from geotell.audit.auditing import Audit, PhotoAudit
+    from geotell.audit.findings import Audit, PhotoAudit
 
 _MOST_LINES_OF_TEXT = 8
 _ROUTINE = {

@@ -6,8 +6,7 @@ from pathlib import Path
 import numpy as np
 from PIL import Image
 
-from geotell.audit.auditing import Audit, PhotoAudit
-from geotell.audit.findings import Kind, without_repeats
+from geotell.audit.findings import Audit, Kind, PhotoAudit, without_repeats
 from geotell.media.photo.decode import open_upright, shrunk
 from geotell.models.local.contrastive import ContrastiveLocator
 from geotell.models.locator import Locator

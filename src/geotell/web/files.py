@@ -15,8 +15,8 @@ import anyio
 from PIL import Image
 from pydantic import Field
 
-from geotell.audit.auditing import PhotoAudit, audit_content
-from geotell.audit.findings import Kind
+from geotell.audit.auditing import audit_content
+from geotell.audit.findings import Kind, PhotoAudit
 from geotell.audit.words import findings_in_words
 from geotell.masking.edits import Action, BoxEdit, Click, RegionEdit, Stroke
 from geotell.masking.options import Level, MaskStyle
