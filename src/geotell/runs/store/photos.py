@@ -7,7 +7,6 @@ from contextlib import suppress
 from pathlib import Path, PurePosixPath, PureWindowsPath
 
 from geotell.datasets.image_files import file_of, read_picture
-from geotell.datasets.opening import open_dataset
 from geotell.datasets.sample import Dataset, Sample
 from geotell.runs.store.records import PhotoStamp
 from geotell.support.errors import InputError, PhotoError
@@ -65,6 +64,8 @@ def find_moved(source: Path, run: Path, samples: Sequence[tuple[Sample, int | No
 
 def photos_at(place: Path, samples: Sequence[Sample], source: Path) -> Dataset:
     """Find the run's photos at `place`, a dataset or a bare folder. They were at `source`."""
+    from geotell.datasets.opening import open_dataset
+
     if not place.exists():
         raise InputError(f"{place} does not exist")
 
