@@ -1,18 +1,14 @@
 import io
 import sys
 
-from rich.table import Table
-
-from geotell.cli.console import say, show, tell
+from geotell.cli.console import say, say_table, tell
 
 
 def test_a_stream_that_lacks_a_letter_gets_its_code(monkeypatch):
     streams = {name: io.TextIOWrapper(io.BytesIO(), "cp1252") for name in ("stdout", "stderr")}
     for name, stream in streams.items():
         monkeypatch.setattr(sys, name, stream)
-    table = Table("city")
-    table.add_row("東京")
-    show(table)
+    say_table(["city"], [["東京"]])
     say("São Paulo ≤ 1")
     tell("Łódź")
 

@@ -13,7 +13,7 @@ import typer
 from typer.core import TyperCommand, TyperGroup
 
 from geotell import __version__
-from geotell.cli import manage, results
+from geotell.cli import manage, results, run
 from geotell.cli.console import WarningHandler, tell
 from geotell.support.errors import GeotellError, InputError
 
@@ -23,7 +23,7 @@ COMMAND_GROUPS = {
     "To manage and share runs": tuple(manage.COMMANDS),
 }
 """Each is the `command` of the module of its name, unless `_GATHERED` has it."""
-_GATHERED = {**manage.COMMANDS, **results.COMMANDS}
+_GATHERED = {**manage.COMMANDS, **results.COMMANDS, **run.COMMANDS}
 
 
 class _Command(TyperCommand):

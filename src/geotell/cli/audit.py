@@ -7,9 +7,10 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+import geotell
 from geotell.audit.findings import Finding, Kind, without_repeats
 from geotell.cli.console import progress_display, say, say_json, tell
-from geotell.cli.options import AsJson, BaseUrl, Catalogue, option
+from geotell.cli.options import AsJson, BaseUrl, Catalogue, flag, option
 from geotell.cli.own_photos import MODEL, At, Paths, Yes, caution_about, counted, model_and_truth
 from geotell.support.errors import InputError
 
@@ -94,7 +95,7 @@ def command(
         list[str] | None,
         option("KIND", f"Exit with 1 on such a finding: any, {', '.join(Kind)}. Repeatable."),
     ] = None,
-    show_all: Annotated[bool, option("", "List the minor findings too.", "--all")] = False,
+    show_all: Annotated[bool, flag("--all", "List the minor findings too.")] = False,
     yes: Yes = False,
     as_json: AsJson = False,
     base_url: BaseUrl = None,
@@ -104,11 +105,9 @@ def command(
     failing = _kinds(fail_on or [], has_model=model is not None)
     if html and html.suffix.lower() not in (".html", ".htm"):
         raise InputError(f"--html takes the name of the page to write, ending in .html, not {html}")
-    from geotell.audit.auditing import audit
-
     with progress_display() as progress:
         locator, truth = model_and_truth(paths, model, at, yes, base_url, catalogue, progress)
-        result = audit(paths, model=locator, at=truth, progress=progress)
+        result = geotell.audit(paths, model=locator, at=truth, progress=progress)
     if as_json:
         say_json(result.to_json())
     else:

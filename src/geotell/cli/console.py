@@ -9,24 +9,21 @@ import threading
 import time
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext
-from typing import TYPE_CHECKING, TextIO
+from typing import TextIO
 
 from geotell.support.progress import Progress
-
-if TYPE_CHECKING:
-    from rich.console import RenderableType
 
 _SECONDS_BETWEEN_LOG_LINES = 10
 _UNLIMITED_WIDTH = 10_000
 _CONTROL_CHARACTERS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff]")
 
 
-def printable(text: str) -> str:
+def _printable(text: str) -> str:
     """Keep escape codes in a reply or a file name from steering the terminal."""
     return _CONTROL_CHARACTERS.sub("\ufffd", text)
 
 
-def _forgiving(stream: TextIO) -> TextIO:
+def _escaping(stream: TextIO) -> TextIO:
     """Make a stream write a letter that it lacks as its code. A pipe on Windows is cp1252."""
     if isinstance(stream, io.TextIOWrapper) and "replace" not in (stream.errors or ""):
         stream.reconfigure(errors="backslashreplace")
@@ -34,35 +31,36 @@ def _forgiving(stream: TextIO) -> TextIO:
 
 
 def say(text: str = "") -> None:
-    print(printable(text), file=_forgiving(sys.stdout))
+    print(_printable(text), file=_escaping(sys.stdout))
 
 
 def tell(text: str) -> None:
-    print(printable(text), file=_forgiving(sys.stderr))
+    print(_printable(text), file=_escaping(sys.stderr))
 
 
 def say_json(value: object) -> None:
     print(json.dumps(value, indent=2, allow_nan=False))
 
 
-def show_counts(headings: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
-    """Print a table of names, each followed by numbers."""
+def say_table(headings: Sequence[str], rows: Iterable[Sequence[str]], numbers: bool = True) -> None:
+    """Print a table of names and their other cells, which are never cut or read as markup."""
+    from rich.console import Console
     from rich.table import Table
 
-    table = Table(headings[0], box=None, pad_edge=False)
+    table = Table(box=None, pad_edge=False)
+    table.add_column(headings[0], overflow="fold", no_wrap=not numbers)
     for heading in headings[1:]:
-        table.add_column(heading, justify="right")
+        table.add_column(heading, justify="right" if numbers else "left", overflow="fold")
     for row in rows:
-        table.add_row(*map(printable, row))
-    show(table)
+        table.add_row(*map(_printable, row))
+    width = None if _escaping(sys.stdout).isatty() else _UNLIMITED_WIDTH
+    Console(markup=False, highlight=False, emoji=False, width=width).print(table)
 
 
-def show(renderable: "RenderableType") -> None:
-    """Print a Rich table. Its cells are never read as markup, nor cut short in a pipe."""
-    from rich.console import Console
-
-    width = None if _forgiving(sys.stdout).isatty() else _UNLIMITED_WIDTH
-    Console(markup=False, highlight=False, emoji=False, width=width).print(renderable)
+def dollars(amount: float | None) -> str:
+    if amount is None:
+        return "unknown"
+    return f"${amount:,.2f}" if amount >= 0.1 or amount == 0 else f"${amount:.4f}"
 
 
 class WarningHandler(logging.Handler):
@@ -97,8 +95,8 @@ def _bars() -> Iterator[Progress]:
         with lock:
             if task not in ids:
                 bars.start()
-                ids[task] = bars.add_task(printable(task), total=total, completed=done, note="")
-        bars.update(ids[task], completed=done, total=total, note=printable(note))
+                ids[task] = bars.add_task(_printable(task), total=total, completed=done, note="")
+        bars.update(ids[task], completed=done, total=total, note=_printable(note))
 
     try:
         yield update

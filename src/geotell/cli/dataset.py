@@ -2,18 +2,18 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import asdict, fields
-from functools import partial
+from dataclasses import asdict
 from itertools import groupby
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from geotell.cli.console import progress_display, say, say_json, show_counts, tell
-from geotell.cli.options import AsJson, DatasetColumns, DryRun, Split, option
+import geotell
+from geotell.cli import options
+from geotell.cli.console import progress_display, say, say_json, say_table, tell
+from geotell.cli.options import argument, flag, option, options_for, rare
 from geotell.datasets.imagery.base import SourceName
-from geotell.tables.columns import parse_column_options
 
 if TYPE_CHECKING:
     from geotell.datasets.builder.building import Built
@@ -23,29 +23,21 @@ if TYPE_CHECKING:
 _EXAMPLES_OF_A_PROBLEM = 20
 _COUNTRIES_NAMED = 10
 
-command = typer.Typer(
-    help="Build, check, sample, split and fetch datasets.",
-    no_args_is_help=True,
-    rich_markup_mode=None,
-)
+command = options.subcommands("Build, check, sample, split and fetch datasets.")
 
-_rare = partial(option, rare=True)
-_Dataset = Annotated[
-    str, typer.Argument(metavar="DATASET", help="A table, a folder, or hf://datasets/OWNER/NAME.")
-]
-_BaseUrl = Annotated[str | None, _rare("URL", "Another address for the source.")]
-_Concurrency = Annotated[int, _rare("N", "Requests in flight at once. Default: 4.", min=1, max=64)]
+_Dataset = Annotated[str, argument("DATASET", "A table, a folder, or hf://datasets/OWNER/NAME.")]
+_BaseUrl = Annotated[str | None, rare("URL", "Another address for the source.")]
+_Concurrency = Annotated[int, rare("N", "Requests in flight at once. Default: 4.", min=1, max=64)]
 _Rpm = Annotated[
-    int | None, _rare("N", "Requests a minute. Default: 600 for Panoramax, else 3000.", min=1)
+    int | None, rare("N", "Requests a minute. Default: 600 for Panoramax, else 3000.", min=1)
 ]
-_Permission = Annotated[
-    bool, _rare("", "Google allows you what its terms appear to forbid.", "--i-have-permission")
-]
+_PERMISSION = "Google allows you what its terms appear to forbid."
+_Permission = Annotated[bool, flag("--i-have-permission", _PERMISSION, rare=True)]
 
 
 @command.command()
 def build(
-    out: Annotated[Path, typer.Argument(metavar="OUT", help="A new folder, or one to resume.")],
+    out: Annotated[Path, argument("OUT", "A new folder, or one to resume.")],
     source: Annotated[SourceName, typer.Option(help="The imagery service.")] = SourceName.PANORAMAX,
     top: Annotated[int, typer.Option(help="How many of the most populous cities.")] = 1000,
     points: Annotated[int, typer.Option(help="Random points in each city.")] = 5,
@@ -56,33 +48,31 @@ def build(
         list[str] | None, option("NAME", "Only this country. Repeatable.", "--country")
     ] = None,
     per_country: Annotated[int | None, option("N", "At most this many cities in each.")] = None,
-    flat: Annotated[bool, typer.Option("--flat", help="Take flat photos as well.")] = False,
-    dry_run: DryRun = False,
-    column: DatasetColumns = None,
+    flat: Annotated[bool, flag("--flat", "Take flat photos as well.")] = False,
+    dry_run: options.DryRun = False,
+    columns: options.DatasetColumns = None,
     search_metres: Annotated[
-        int | None, _rare("M", "How far from a point its camera may be. Default: 500; Google 50.")
+        int | None, rare("M", "How far from a point its camera may be. Default: 500; Google 50.")
     ] = None,
-    crop_bottom: Annotated[int, _rare("PX", "Rows to cut off the bottom of each picture.")] = 0,
+    crop_bottom: Annotated[int, rare("PX", "Rows to cut off the bottom of each picture.")] = 0,
     permission: _Permission = False,
     base_url: _BaseUrl = None,
     concurrency: _Concurrency = 4,
     rpm: _Rpm = None,
 ) -> None:
     """Collect street pictures in the world's largest cities."""
-    given = dict(locals())  # Each option has the name of its field.
-    given.update(columns=parse_column_options(column or ()), countries=countries or ())
-    from geotell.datasets.builder.building import build_dataset
     from geotell.datasets.builder.plan import BuildPlan, Recipe
     from geotell.datasets.imagery.sources import GOOGLE_TERMS, Access
 
-    recipe = Recipe(**{field.name: given[field.name] for field in fields(Recipe)})
+    recipe = Recipe(**options_for(Recipe, locals()))
     if source is SourceName.GOOGLE and (dry_run or permission):
         tell(f"warning: {GOOGLE_TERMS}")
     if dry_run:
         _print_plan(BuildPlan(recipe), rpm)
         return
+    access = Access(base_url, concurrency, rpm, permission)
     with progress_display() as progress:
-        built = build_dataset(out, recipe, Access(base_url, concurrency, rpm, permission), progress)
+        built = geotell.build_dataset(out, recipe, access, progress)
     _print_yield(built)
     raise typer.Exit(0 if built.is_complete and built.pictures else 1)
 
@@ -90,31 +80,19 @@ def build(
 @command.command()
 def check(
     dataset: _Dataset,
-    split: Split = None,
+    split: options.Split = None,
     images: Annotated[bool, typer.Option(help="Decode each image, or read only the table.")] = True,
     against: Annotated[str | None, option("DATASET", "Find what it shares with this one.")] = None,
-    against_split: Annotated[str | None, _rare("NAME", "The split of --against.")] = None,
+    against_split: Annotated[str | None, rare("NAME", "The split of --against.")] = None,
     apart_km: Annotated[
         float, typer.Option(help="With --against: positions nearer than this count as shared.")
     ] = 25,
-    column: DatasetColumns = None,
-    as_json: AsJson = False,
+    columns: options.DatasetColumns = None,
+    as_json: options.AsJson = False,
 ) -> None:
     """Find bad images and positions, and sum up the coverage."""
-    from geotell.datasets.checking import check_dataset
-
-    columns = parse_column_options(column or ())
     with progress_display() as progress:
-        checked = check_dataset(
-            dataset,
-            split=split,
-            against_split=against_split,
-            columns=columns,
-            images=images,
-            progress=progress,
-            against=against,
-            apart_km=apart_km,
-        )
+        checked = geotell.check_dataset(dataset, **options_for(geotell.check_dataset, locals()))
     if as_json:
         say_json(asdict(checked))
     else:
@@ -125,45 +103,35 @@ def check(
 @command.command()
 def sample(
     dataset: _Dataset,
-    split: Split = None,
+    split: options.Split = None,
     n: Annotated[int, typer.Option("-n", help="How many samples.")] = 300,
     seed: Annotated[int, typer.Option(help="Decides the draw.")] = 0,
     stratify: Annotated[
-        bool, typer.Option("--stratify", help="Keep each country's share of the samples.")
+        bool, flag("--stratify", "Keep each country's share of the samples.")
     ] = False,
     out: Annotated[Path | None, option("FILE.csv", "Default: subset-N-seedSEED.csv here.")] = None,
-    column: DatasetColumns = None,
+    columns: options.DatasetColumns = None,
 ) -> None:
     """Write a random subset, with its pictures."""
-    from geotell.datasets.subsets import sample_dataset
-
     out = out or Path(f"subset-{n}-seed{seed}.csv")
-    columns = parse_column_options(column or ())
-    chosen = sample_dataset(
-        dataset, out, split=split, n=n, seed=seed, stratify=stratify, columns=columns
-    )
+    chosen = geotell.sample_dataset(dataset, **options_for(geotell.sample_dataset, locals()))
     say(f"Wrote {len(chosen)} samples to {out}")
 
 
 @command.command("split")
 def split_by_place(
     dataset: _Dataset,
-    split: Split = None,
+    split: options.Split = None,
     out: Annotated[Path, typer.Option(help="The folder for the two parts.")] = Path("split"),
     test: Annotated[float, typer.Option(help="The share of the samples to test on.")] = 0.2,
     apart_km: Annotated[
         float, typer.Option(help="No training sample is this near a test sample.")
     ] = 25,
     seed: Annotated[int, typer.Option(help="Decides which places are tested on.")] = 0,
-    column: DatasetColumns = None,
+    columns: options.DatasetColumns = None,
 ) -> None:
     """Divide a dataset by place into training and test parts."""
-    from geotell.datasets.subsets import split_dataset
-
-    columns = parse_column_options(column or ())
-    parts = split_dataset(
-        dataset, out, split=split, test=test, apart_km=apart_km, seed=seed, columns=columns
-    )
+    parts = geotell.split_dataset(dataset, **options_for(geotell.split_dataset, locals()))
     say(f"{len(parts.train):,} samples in {out / 'train.csv'}")
     say(f"{len(parts.test):,} samples in {out / 'test.csv'}")
     if parts.dropped:
@@ -172,29 +140,23 @@ def split_by_place(
 
 @command.command()
 def fetch(
-    dataset: Annotated[
-        Path, typer.Argument(metavar="MANIFEST", help="With the columns source and source_id.")
-    ],
+    dataset: Annotated[Path, argument("MANIFEST", "With the columns source and source_id.")],
     keep_changed: Annotated[
-        bool, typer.Option("--keep-changed", help="Also save pictures that have changed.")
+        bool, flag("--keep-changed", "Also save pictures that have changed.")
     ] = False,
     permission: _Permission = False,
     base_url: _BaseUrl = None,
     concurrency: _Concurrency = 4,
     rpm: _Rpm = None,
-    column: DatasetColumns = None,
-    as_json: AsJson = False,
+    columns: options.DatasetColumns = None,
+    as_json: options.AsJson = False,
 ) -> None:
     """Download a manifest's missing images again, by id."""
     from geotell.datasets.builder.fetching import State, fetch_images
-    from geotell.datasets.imagery.sources import Access
 
-    access = Access(base_url, concurrency, rpm, permission)
-    columns = parse_column_options(column or ())
+    access = geotell.Access(base_url, concurrency, rpm, permission)
     with progress_display() as progress:
-        results = fetch_images(
-            dataset, access, keep_changed=keep_changed, columns=columns, progress=progress
-        )
+        results = fetch_images(dataset, **options_for(fetch_images, locals()))
     counts = Counter(result.state for result in results)
     amiss = [result for result in results if result.state not in (State.PRESENT, State.FETCHED)]
     if as_json:
@@ -228,7 +190,7 @@ def _print_yield(built: "Built") -> None:
     counts = [(_country_name(code), built.points[code], built.pictures[code]) for code in codes]
     counts.append(("all", built.points.total(), built.pictures.total()))
     rows = [(name, f"{of:,}", f"{got:,}", f"{got / of:.0%}") for name, of, got in counts]
-    show_counts(("country", "points", "pictures", "yield"), rows)
+    say_table(("country", "points", "pictures", "yield"), rows)
     if built.losses:
         say("\nPoints lost:")
     for loss, count in built.losses.most_common():

@@ -9,16 +9,19 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 import geotell
-from geotell.cli.console import progress_display, say, say_json, show_counts, tell
-from geotell.cli.options import AsJson, PlaceNames, RunFolder, Setups, Split, option
+from geotell.cli import options
+from geotell.cli.console import dollars, progress_display, say, say_json, say_table, tell
+from geotell.cli.options import RunFolder, argument, flag, option, options_for, rare
 from geotell.cli.results import print_scores
 from geotell.support.errors import InputError
+from geotell.tables.columns import parse_column_options
 
 if TYPE_CHECKING:
     from geotell.runs.store.managing import SetupSummary
 
 _IDS_SHOWN = 5
 _LONGEST_ID = 200
+_REPLIES = "A table of replies, guesses or km, an Inspect log, or OpenAI batch output."
 _REPLY_COLUMNS = (
     "Name the id, reply, reasoning, lat, lon, position, km, country, city, radius_km, "
     "confidence, repeat, input_tokens, output_tokens or cost column of REPLIES."
@@ -27,45 +30,27 @@ _OutRun = Annotated[Path, option("RUN", "A new run, or one to add to.")]
 
 
 def import_(
-    dataset: Annotated[str, typer.Argument(metavar="DATASET", help="The true positions.")],
-    replies: Annotated[
-        Path,
-        typer.Argument(
-            metavar="REPLIES",
-            help="A table of replies, guesses or km, an Inspect log, or OpenAI batch output.",
-        ),
-    ],
+    dataset: Annotated[str, argument("DATASET", "The true positions.")],
+    replies: Annotated[Path, argument("REPLIES", _REPLIES)],
     out: _OutRun,
     model: Annotated[
         str | None,
         option("NAME", "What the table calls the model, if REPLIES does not say.", "--model", "-m"),
     ] = None,
-    split: Split = None,
-    column: Annotated[list[str] | None, option("ROLE=HEADING", _REPLY_COLUMNS, rare=True)] = None,
+    split: options.Split = None,
+    columns: Annotated[list[str] | None, rare("ROLE=HEADING", _REPLY_COLUMNS, "--column")] = None,
     dataset_column: Annotated[
-        list[str] | None, option("ROLE=HEADING", "Name a column of DATASET.", rare=True)
+        list[str] | None, rare("ROLE=HEADING", "Name a column of DATASET.")
     ] = None,
-    place_names: PlaceNames = False,
+    place_names: options.PlaceNames = False,
 ) -> None:
     """Score replies or guesses that were made elsewhere."""
-    from geotell.tables.columns import parse_column_options
-
     try:
-        dataset_columns = parse_column_options(dataset_column or ())
+        given = {"dataset_columns": parse_column_options(dataset_column or ())}
     except InputError as error:
         raise InputError(str(error).replace("--column", "--dataset-column", 1)) from None
     with progress_display() as progress:
-        result = geotell.import_replies(
-            dataset,
-            replies,
-            model=model,
-            out=out,
-            split=split,
-            columns=parse_column_options(column or ()),
-            dataset_columns=dataset_columns,
-            place_names=place_names,
-            progress=progress,
-        )
+        result = geotell.import_replies(**options_for(geotell.import_replies, locals() | given))
     tell(f"Rows imported: {result.added}.")
     for count, what in (
         (result.already_there, "Rows that the run already held"),
@@ -85,7 +70,7 @@ def import_(
 def export(
     run: RunFolder,
     out: Annotated[Path, option("FILE", "A file ending in .csv, .jsonl, .parquet or .geojson.")],
-    setups: Setups = None,
+    setups: options.Setups = None,
 ) -> None:
     """Write a run's attempts as a table, one a row."""
     say(f"Wrote {geotell.export(run, out, setups=setups or ())} attempts to {out}")
@@ -95,9 +80,9 @@ def pack(
     run: RunFolder,
     out: Annotated[Path, option("DIR", "A new folder.")],
     with_photos: Annotated[
-        bool, option("", "Add the dataset's files, metadata included.", "--with-photos")
+        bool, flag("--with-photos", "Add the dataset's files, metadata included.")
     ] = False,
-    setups: Setups = None,
+    setups: options.Setups = None,
 ) -> None:
     """Write a run as Parquet that a reviewer can score."""
     count = geotell.pack(run, out, with_photos=with_photos, setups=setups or ())
@@ -105,8 +90,7 @@ def pack(
 
 
 def merge(
-    runs: Annotated[list[Path], typer.Argument(metavar="RUN...", help="The runs to join.")],
-    out: _OutRun,
+    runs: Annotated[list[Path], argument("RUN...", "The runs to join.")], out: _OutRun
 ) -> None:
     """Join runs from several people or machines."""
     with progress_display() as progress:
@@ -132,15 +116,11 @@ def reparse(
     print_scores(geotell.score(run))
 
 
-setups = typer.Typer(
-    help="List, rename and remove the rows of a run's table.",
-    no_args_is_help=True,
-    rich_markup_mode=None,
-)
+setups = options.subcommands("List, rename and remove the rows of a run's table.")
 
 
 @setups.command("list")
-def list_(run: RunFolder, as_json: AsJson = False) -> None:
+def list_(run: RunFolder, as_json: options.AsJson = False) -> None:
     """Show each setup with its attempts and their cost."""
     summaries = geotell.list_setups(run)
     if as_json:
@@ -148,17 +128,17 @@ def list_(run: RunFolder, as_json: AsJson = False) -> None:
         say_json({"setups": [row.pop("setup") | row for row in rows]})
         return
     cells = [
-        (s.setup.name, f"{s.attempts:,}", f"{s.errors:,}", f"{s.repeats:,}", _cost(s))
+        (s.setup.name, f"{s.attempts:,}", f"{s.errors:,}", f"{s.repeats:,}", dollars(s.cost))
         for s in summaries
     ]
-    show_counts(("setup", "attempts", "errors", "repeats", "cost"), cells)
+    say_table(("setup", "attempts", "errors", "repeats", "cost"), cells)
 
 
 @setups.command()
 def rename(
     run: RunFolder,
-    old: Annotated[str, typer.Argument(metavar="NAME", help="As `setups list` shows it.")],
-    new: Annotated[str, typer.Argument(metavar="NEW_NAME", help="What the table is to show.")],
+    old: Annotated[str, argument("NAME", "As `setups list` shows it.")],
+    new: Annotated[str, argument("NEW_NAME", "What the table is to show.")],
 ) -> None:
     """Give a setup another name.
 
@@ -171,11 +151,9 @@ def rename(
 @setups.command()
 def remove(
     run: RunFolder,
-    names: Annotated[
-        list[str], typer.Argument(metavar="NAME...", help="As `setups list` shows them.")
-    ],
+    names: Annotated[list[str], argument("NAME...", "As `setups list` shows them.")],
     yes: Annotated[
-        bool, typer.Option("--yes", "-y", help="Remove replies that were paid for without asking.")
+        bool, flag("--yes -y", "Remove replies that were paid for without asking.")
     ] = False,
 ) -> None:
     """Remove setups and their attempts, for good."""
@@ -184,15 +162,12 @@ def remove(
 
 def _agrees(paid: Sequence["SetupSummary"]) -> bool:
     for each in paid:
-        tell(f"'{each.setup.name}': paid replies: {each.paid_replies:,}, cost: {_cost(each)}.")
+        cost = dollars(each.cost)
+        tell(f"'{each.setup.name}': paid replies: {each.paid_replies:,}, cost: {cost}.")
     if not sys.stdin.isatty():
         tell("Add --yes to remove them for good.")
         return False
     return typer.confirm("Remove them for good?", err=True)
-
-
-def _cost(summary: "SetupSummary") -> str:
-    return "unknown" if summary.cost is None else f"${summary.cost:,.4f}"
 
 
 COMMANDS: dict[str, Any] = {

@@ -5,10 +5,8 @@ from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
-import typer
-
 from geotell.cli.console import tell
-from geotell.cli.options import option
+from geotell.cli.options import argument, flag, option
 from geotell.support.errors import GeotellError, InputError
 from geotell.support.progress import Progress
 
@@ -17,11 +15,9 @@ if TYPE_CHECKING:
     from geotell.models.locator import Locator
 
 MODEL = "--model", "-m"
-Paths = Annotated[
-    list[Path], typer.Argument(metavar="PATH...", help="Photos and videos, or folders of them.")
-]
+Paths = Annotated[list[Path], argument("PATH...", "Photos and videos, or folders of them.")]
 At = Annotated[str | None, option("PLACE", "To score -m against: LAT,LON, a map link or a town.")]
-Yes = Annotated[bool, typer.Option("--yes", "-y", help="Send to a hosted model without asking.")]
+Yes = Annotated[bool, flag("--yes -y", "Send to a hosted model without asking.")]
 
 
 def model_and_truth(

@@ -2,14 +2,14 @@
 
 import sys
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import fields, replace
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import typer
 
 from geotell.cli.console import progress_display, say, say_json, tell
-from geotell.cli.options import AsJson, BaseUrl, Catalogue, option
+from geotell.cli.options import AsJson, BaseUrl, Catalogue, flag, option, options_for, rare
 from geotell.cli.own_photos import MODEL, At, Paths, Yes, caution_about, counted, model_and_truth
 from geotell.support.errors import InputError
 
@@ -41,7 +41,6 @@ def _mending(metavar: str, text: str) -> Any:
 
 
 def command(
-    context: typer.Context,
     paths: Paths,
     out: Annotated[Path | None, option("DIR", "The folder for the copies.")] = None,
     to: Annotated[
@@ -68,12 +67,12 @@ def command(
         list[str] | None, option("people,vehicles", "Also hide passers-by or vehicles.")
     ] = None,
     keep_sound: Annotated[
-        bool, option("", "Keep a video's sound at the subject level.", "--keep-sound")
+        bool, flag("--keep-sound", "Keep a video's sound at the subject level.")
     ] = False,
-    mute: Annotated[bool, option("", "Drop the sound at the other levels too.", "--mute")] = False,
+    mute: Annotated[bool, flag("--mute", "Drop the sound at the other levels too.")] = False,
     max_side: Annotated[int | None, option("PX", "Shrink photos to this longer side.")] = None,
     overwrite: Annotated[
-        bool, option("", "Replace a copy that hides more, or a file that you name.", "--overwrite")
+        bool, flag("--overwrite", "Replace a copy that hides more, or a file that you name.")
     ] = False,
     model: Annotated[str | None, option("MODEL", "A model to test copies on.", *MODEL)] = None,
     at: At = None,
@@ -94,18 +93,18 @@ def command(
     mask: Annotated[Path | None, _mending("FILE", "Keep what is white in this picture.")] = None,
     style: Annotated[
         Literal["blend", "fill", "blur", "pixelate"],
-        option("STYLE", "blend (default), fill, or the reversible blur or pixelate.", rare=True),
+        rare("STYLE", "blend (default), fill, or the reversible blur or pixelate."),
     ] = "blend",
     keep_names: Annotated[
-        bool, option("", "Keep file and folder names.", "--keep-names", rare=True)
+        bool, flag("--keep-names", "Keep file and folder names.", rare=True)
     ] = False,
     keep_credit: Annotated[
-        bool, option("", "Keep a photo's author and copyright.", "--keep-credit", rare=True)
+        bool, flag("--keep-credit", "Keep a photo's author and copyright.", rare=True)
     ] = False,
     record: Annotated[
-        Path | None, option("FILE", "List each original with its copy, as CSV.", rare=True)
+        Path | None, rare("FILE", "List each original with its copy, as CSV.")
     ] = None,
-    ray: Annotated[str | None, option("ADDRESS", "Work on this Ray cluster.", rare=True)] = None,
+    ray: Annotated[str | None, rare("ADDRESS", "Work on this Ray cluster.")] = None,
     yes: Yes = False,
     base_url: BaseUrl = None,
     catalogue: Catalogue = None,
@@ -119,10 +118,7 @@ def command(
     edits = read_box_file(boxes) if boxes else []
     typed = {"add": add_box, "drop": drop_box, "keep": keep_box, "remove": remove_box}
     edits += (parse_box(box, action) for action in typed for box in typed[action] or ())
-    # Each option has the name of its field.
-    given: dict[str, Any] = {f.name: context.params.get(f.name) for f in fields(ProtectOptions)}
-    given |= {"boxes": edits, "hide": hide or (), "at": None}
-    options = ProtectOptions(**given)
+    options = ProtectOptions(**options_for(ProtectOptions, locals() | {"boxes": edits, "at": None}))
     if not options.style.is_opaque:
         tell(f"warning: --style {style} can be reversed, and the words read. Use blend or fill.")
     with progress_display() as progress:

@@ -3,14 +3,16 @@
 import shutil
 import sys
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import asdict, fields
+from dataclasses import asdict
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, Literal
+from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
-from geotell.cli.console import progress_display, say, say_json, tell
-from geotell.cli.options import AsJson, BaseUrl, Catalogue, DryRun, RunFolder, Setups, option
+import geotell
+from geotell.cli import options
+from geotell.cli.console import dollars, progress_display, say, say_json, tell
+from geotell.cli.options import RunFolder, flag, option, options_for, rare
 from geotell.geo.point import THRESHOLDS_KM
 from geotell.support.errors import InputError
 
@@ -32,22 +34,16 @@ Sort = Annotated[
 By = Annotated[
     list[str] | None, option("COLUMN", "Break down by country or a dataset's column. Repeatable.")
 ]
-Bins = Annotated[int, option("N", "How many ranges --by makes of numbers (5).", rare=True)]
+Bins = Annotated[int, rare("N", "How many ranges --by makes of numbers (5).")]
 Where = Annotated[
     list[str] | None, option("EXPR", "Only samples with country=FR,DE or 'year>=2020'. Repeatable.")
 ]
-Common = Annotated[
-    bool, typer.Option("--common", help="Keep the samples for which every setup has a result.")
-]
+Common = Annotated[bool, flag("--common", "Keep the samples for which every setup has a result.")]
 ResampleBy = Annotated[
     Literal["city", "location", "photo"],
-    option(
-        "<city|location|photo>",
-        "What the intervals treat as independent. [default: city]",
-        rare=True,
-    ),
+    rare("<city|location|photo>", "What the intervals treat as independent. [default: city]"),
 ]
-Seed = Annotated[int, option("N", "Seeds the resampling. [default: 0]", rare=True, min=0)]
+Seed = Annotated[int, rare("N", "Seeds the resampling. [default: 0]", min=0)]
 
 
 def score(
@@ -57,10 +53,10 @@ def score(
         option("NAME", "Print all, results, leads, confidence, cues or another table. Repeatable."),
     ] = None,
     columns: Annotated[str, option("A,B", "Only these columns, such as n,geoscore,25km.")] = "",
-    as_json: AsJson = False,
-    markdown: Annotated[bool, typer.Option("--markdown", help="Print Markdown tables.")] = False,
-    latex: Annotated[bool, typer.Option("--latex", help="Print LaTeX tables.")] = False,
-    setups: Setups = None,
+    as_json: options.AsJson = False,
+    markdown: Annotated[bool, flag("--markdown", "Print Markdown tables.")] = False,
+    latex: Annotated[bool, flag("--latex", "Print LaTeX tables.")] = False,
+    setups: options.Setups = None,
     where: Where = None,
     common: Common = False,
     by: By = None,
@@ -73,10 +69,10 @@ def score(
     """Print a run's results, with intervals and paired tests."""
     if as_json + markdown + latex > 1:
         raise InputError("Give only one of --json, --markdown and --latex.")
+    from geotell.analysis.options import ScoreOptions
     from geotell.report.text_formats import as_latex, as_markdown
-    from geotell.runs import scoring
 
-    scores = scoring.score(run, **_score_options(locals()))
+    scores = geotell.score(run, **options_for(ScoreOptions, locals()))
     names, chosen = _listed(*table or ()), _listed(columns)
     if as_json and not (names or chosen):
         say_json(scores.to_json())
@@ -97,9 +93,9 @@ def report(
     figures: Annotated[Path | None, option("DIR", "Also write each figure, and its data.")] = None,
     figure_width: Annotated[str, option("WIDTH", "In in, cm, mm or pt (5.5in).")] = "5.5in",
     figure_format: Annotated[Literal["pdf", "svg"], typer.Option(help="Their format.")] = "pdf",
-    no_photos: Annotated[bool, typer.Option("--no-photos", help="Leave the pictures out.")] = False,
-    dataset: Annotated[Path | None, option("PATH", "Where moved photos are.", rare=True)] = None,
-    setups: Setups = None,
+    no_photos: Annotated[bool, flag("--no-photos", "Leave the pictures out.")] = False,
+    dataset: Annotated[Path | None, rare("PATH", "Where moved photos are.")] = None,
+    setups: options.Setups = None,
     where: Where = None,
     common: Common = False,
     by: By = None,
@@ -110,20 +106,11 @@ def report(
     seed: Seed = 0,
 ) -> None:
     """Write a run's results as one page that opens offline."""
-    from geotell.report.page import write_report
+    from geotell.report.page import ReportOptions, write_report
 
+    given = options_for(ReportOptions, locals())
     with progress_display() as progress:
-        write_report(
-            run,
-            out,
-            figures=figures,
-            figure_width=figure_width,
-            figure_format=figure_format,
-            photos=not no_photos,
-            dataset=dataset,
-            progress=progress,
-            **_score_options(locals()),
-        )
+        write_report(run, photos=not no_photos, progress=progress, **given)
     tell(f"Wrote {out}" + (f", and the figures in {figures}" if figures else ""))
 
 
@@ -135,17 +122,15 @@ def cues(
     max_cost: Annotated[
         float | None, option("USD", "Stop before the run's judging costs more.", min=0)
     ] = None,
-    setups: Setups = None,
-    dry_run: DryRun = False,
-    as_json: AsJson = False,
-    base_url: BaseUrl = None,
+    setups: options.Setups = None,
+    dry_run: options.DryRun = False,
+    as_json: options.AsJson = False,
+    base_url: options.BaseUrl = None,
     concurrency: Annotated[
-        int, option("N", "Requests at a time to the judge. [default: 8]", rare=True, min=1)
+        int, rare("N", "Requests at a time to the judge. [default: 8]", min=1)
     ] = 8,
-    rpm: Annotated[
-        float | None, option("N", "The most requests a minute to the judge.", rare=True)
-    ] = None,
-    catalogue: Catalogue = None,
+    rpm: Annotated[float | None, rare("N", "The most requests a minute to the judge.")] = None,
+    catalogue: options.Catalogue = None,
     resample_by: ResampleBy = "city",
     seed: Seed = 0,
 ) -> None:
@@ -158,16 +143,15 @@ def cues(
     from geotell.runs.labelling import estimate_labelling, label_cues
     from geotell.runs.scoring import analyse_cues
 
-    options = ScoreOptions(**_score_options(locals()))
-    given: dict[str, Any] = {"base_url": base_url, "catalogue": catalogue, "setups": options.setups}
+    chosen = ScoreOptions(**options_for(ScoreOptions, locals()))
     if dry_run:
-        _print_estimate(estimate_labelling(run, judge, **given), as_json)
+        estimate = estimate_labelling(run, **options_for(estimate_labelling, locals()))
+        _print_estimate(estimate, as_json)
         return
-    given |= {"max_cost": max_cost, "concurrency": concurrency, "rpm": rpm}
     with progress_display() as progress:
-        labelling = label_cues(run, judge, progress=progress, **given)
+        labelling = label_cues(run, **options_for(label_cues, locals()))
     # If this classifier labelled nothing, what the run holds is an earlier one's work.
-    found = analyse_cues(run, options).setups if labelling.labelled else ()
+    found = analyse_cues(run, chosen).setups if labelling.labelled else ()
     if as_json:
         say_json({**asdict(labelling), "setups": [setup.to_json() for setup in found]})
     elif found:
@@ -189,14 +173,6 @@ def print_scores(scores: "Scores") -> None:
     unprinted = [name for name in scores.makers() if name not in (t.name for t in printed)]
     others = [name for name in unprinted if name == "cues" or scores.table(name).rows]
     say(f"\nMore with “geotell score --table NAME”: {', '.join(others)}.")
-
-
-def _score_options(arguments: dict[str, Any]) -> dict[str, Any]:
-    """Pick the fields of `ScoreOptions` out of a command's arguments."""
-    from geotell.analysis.options import ScoreOptions
-
-    names = (each.name for each in fields(ScoreOptions))
-    return {name: arguments[name] for name in names if arguments.get(name) is not None}
 
 
 def _listed(*given: str) -> list[str]:
@@ -229,7 +205,7 @@ def _print_estimate(estimate: "LabellingEstimate", as_json: bool) -> None:
     if estimate.cost is None or estimate.ceiling is None:
         say("The cost is unknown, as the judge has no price. Give it one with --catalogue.")
     elif estimate.ceiling:
-        say(f"Estimated cost: ${estimate.cost:,.4f}, and at most ${estimate.ceiling:,.4f}.")
+        say(f"Estimated cost: {dollars(estimate.cost)}, and at most {dollars(estimate.ceiling)}.")
     say("Nothing was sent, and the run is unchanged.")
 
 
@@ -237,7 +213,7 @@ def _tell_how_it_ended(labelling: "Labelling") -> None:
     if not (labelling.labelled or labelling.unreadable or labelling.missing):
         tell("No reply in this run gives its reasoning. The stepwise and cues prompts ask for it.")
     if labelling.spent:
-        tell(f"Judging this run has cost ${labelling.spent:,.4f}.")
+        tell(f"Judging this run has cost {dollars(labelling.spent)}.")
     if labelling.unreadable:
         tell(f"Left out, as the judge gave no readable labels: {labelling.unreadable:,}.")
     if labelling.missing:

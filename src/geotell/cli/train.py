@@ -4,30 +4,28 @@ import os
 from dataclasses import asdict
 from functools import partial
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
 
+import geotell
 from geotell.cli import options
 from geotell.cli.console import progress_display, say, say_json, tell
-from geotell.cli.options import AsJson, DatasetColumns, RunFolder, Setups, Split, option
-from geotell.tables.columns import parse_column_options
+from geotell.cli.options import AsJson, DatasetColumns, Split, argument, flag, option, options_for
 
 _SMALL_MODEL = "hf:HuggingFaceTB/SmolVLM-256M-Instruct"
 
-command = typer.Typer(
-    help="Train a locator from a run or a dataset.", no_args_is_help=True, rich_markup_mode=None
-)
+command = options.subcommands("Train a locator from a run or a dataset.")
 _rare = partial(typer.Option, rich_help_panel=options.RARELY_NEEDED)
 
-_Dataset = Annotated[str, typer.Argument(metavar="DATASET", help="The photos to train on.")]
+_Dataset = Annotated[str, argument("DATASET", "The photos to train on.")]
 _Out = Annotated[Path, option("FOLDER", "A new folder, or one to resume.")]
 _Model = Annotated[str, typer.Option("--model", "-m", help="hf:REPO, or hf:FOLDER of an adapter.")]
 _Eval = Annotated[str | None, option("DATASET", "Score on it, and keep the best checkpoint.")]
 _Epochs = Annotated[float, typer.Option(help="Passes over the data.")]
 _Steps = Annotated[int | None, option("N", "Take this many steps, whatever --epochs is.")]
 _MaxSide = Annotated[int | None, option("PX", "Shrink pictures, in runs too. Default: 1024.")]
-_DryRun = Annotated[bool, option("", "Estimate the steps, memory and time only.", "--dry-run")]
+_DryRun = Annotated[bool, flag("--dry-run", "Estimate the steps, memory and time only.")]
 _EvalSplit = Annotated[str | None, option("NAME", "The part of --eval to use.", rare=True)]
 _LearningRate = Annotated[float, _rare(help="The size of a step.")]
 _Rank = Annotated[int | None, _rare(help="The adapter's rank. Default: 16.")]
@@ -39,27 +37,22 @@ _CheckMemory = Annotated[bool, _rare(help="Refuse a job that is estimated not to
 
 @command.command()
 def examples(
-    run: RunFolder,
+    run: options.RunFolder,
     out: Annotated[Path, option("FOLDER", "Where the examples go.")],
     within_km: Annotated[float, typer.Option(help="Keep answers this near the truth.")] = 25,
     dataset: Annotated[str | None, option("PATH", "Keep to its ids, and take its photos.")] = None,
     split: Split = None,
-    setups: Setups = None,
+    setups: options.Setups = None,
     prompt: Annotated[str | None, option("NAME|FILE", "In place of each attempt's own.")] = None,
-    answers_only: Annotated[bool, option("", "Keep no reasoning.", "--answers-only")] = False,
+    answers_only: Annotated[bool, flag("--answers-only", "Keep no reasoning.")] = False,
     per_photo: Annotated[int | None, option("N", "Keep each photo's N nearest attempts.")] = None,
-    verl: Annotated[bool, option("", "Also write verl's files.", "--verl")] = False,
+    verl: Annotated[bool, flag("--verl", "Also write verl's files.")] = False,
     as_json: AsJson = False,
 ) -> None:
     """Turn a run's near attempts into examples to learn."""
-    from geotell.training.examples import ExamplesPlan, write_examples
-
-    kept: dict[str, Any] = {"answers_only": answers_only, "per_photo": per_photo, "verl": verl}
-    plan = ExamplesPlan(
-        run, out, within_km, dataset, tuple(setups or ()), prompt, split=split, **kept
-    )
+    plan = geotell.ExamplesPlan(**options_for(geotell.ExamplesPlan, locals()))
     with progress_display() as progress:
-        summary = write_examples(plan, progress)
+        summary = geotell.write_examples(plan, progress)
     if as_json:
         say_json(summary.model_dump(exclude={"positions", "version"}))
         return
@@ -72,7 +65,7 @@ def examples(
 
 @command.command()
 def sft(
-    data: Annotated[Path, typer.Argument(metavar="EXAMPLES", help="From `train examples`.")],
+    data: Annotated[Path, argument("EXAMPLES", "From `train examples`.")],
     out: _Out,
     model: _Model = _SMALL_MODEL,
     eval: _Eval = None,
@@ -87,12 +80,12 @@ def sft(
     seed: _Seed = 0,
     report_to: _ReportTo = None,
     check_memory: _CheckMemory = True,
-    column: DatasetColumns = None,
+    columns: DatasetColumns = None,
     dry_run: _DryRun = False,
     as_json: AsJson = False,
 ) -> None:
     """Fine-tune an open model on examples, as a LoRA adapter."""
-    _tune("sft", **locals())
+    _tune(geotell.SftPlan(**options_for(geotell.SftPlan, locals())), dry_run, as_json)
 
 
 @command.command()
@@ -117,17 +110,17 @@ def rl(
     seed: _Seed = 0,
     report_to: _ReportTo = None,
     check_memory: _CheckMemory = True,
-    column: DatasetColumns = None,
+    columns: DatasetColumns = None,
     dry_run: _DryRun = False,
     as_json: AsJson = False,
 ) -> None:
     """Reinforce an open model with GRPO, rewarding near answers."""
-    _tune("rl", **locals())
+    _tune(geotell.RlPlan(**options_for(geotell.RlPlan, locals())), dry_run, as_json)
 
 
 @command.command()
 def head(
-    dataset: _Dataset,
+    data: _Dataset,
     out: _Out,
     model: Annotated[str, typer.Option("--model", "-m", help="A CLIP-like model.")] = "local",
     split: Split = None,
@@ -135,16 +128,13 @@ def head(
     embeddings: Annotated[Path | None, _rare(help="Their cache file. Default: in --out.")] = None,
     ray: Annotated[str | None, _rare(metavar="ADDRESS", help="Embed on this Ray cluster.")] = None,
     seed: _Seed = 0,
-    column: DatasetColumns = None,
+    columns: DatasetColumns = None,
     as_json: AsJson = False,
 ) -> None:
     """Learn a light head on a CLIP-like model's embeddings."""
-    from geotell.training.head import HeadPlan, train_head
-
-    columns = parse_column_options(column or ())
+    plan = geotell.HeadPlan(**options_for(geotell.HeadPlan, locals()))
     with progress_display() as progress:
-        plan = HeadPlan(dataset, out, model, apart_km, embeddings, ray, seed, columns, split)
-        trained = train_head(plan, progress)
+        trained = geotell.train_head(plan, progress)
     if as_json:
         say_json(asdict(trained) | {"folder": str(out)})
         return
@@ -157,12 +147,10 @@ def head(
     _say_how_to_run(out)
 
 
-def _tune(kind: str, column: list[str] | None, dry_run: bool, as_json: bool, **given: Any) -> None:
-    from geotell.training import plans, tuning
+def _tune(plan: "geotell.SftPlan | geotell.RlPlan", dry_run: bool, as_json: bool) -> None:
+    from geotell.training.tuning import open_job
 
-    given |= {"report_to": given["report_to"] or (), "columns": parse_column_options(column or ())}
-    plan = plans.RlPlan(**given) if kind == "rl" else plans.SftPlan(**given)
-    job = tuning.open_job(plan)
+    job = open_job(plan)
     if dry_run:
         estimate = job.estimate()
         say_json(asdict(estimate) | {"fits": estimate.fits}) if as_json else say(estimate.summary())

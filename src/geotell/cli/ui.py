@@ -2,6 +2,7 @@
 
 import os
 import sys
+import threading
 from contextlib import suppress
 from pathlib import Path
 from tempfile import gettempdir
@@ -10,7 +11,10 @@ from typing import Annotated
 import typer
 
 from geotell.cli.console import say, tell
-from geotell.cli.options import BaseUrl, Catalogue
+from geotell.cli.options import BaseUrl, Catalogue, flag, option
+from geotell.cli.own_photos import MODEL
+
+_MODELS = "Offer this model too. The page asks before it sends a photo. Repeatable."
 
 
 def command(
@@ -18,22 +22,13 @@ def command(
         int, typer.Option(min=0, max=65535, metavar="N", help="The port. 0 is any free one.")
     ] = 0,
     no_browser: Annotated[
-        bool, typer.Option("--no-browser", help="Print the address without opening it.")
+        bool, flag("--no-browser", "Print the address without opening it.")
     ] = False,
-    models: Annotated[
-        list[str] | None,
-        typer.Option(
-            "--model",
-            "-m",
-            metavar="MODEL",
-            help="Offer this model too. The page asks before it sends a photo. Repeatable.",
-        ),
-    ] = None,
+    models: Annotated[list[str] | None, option("MODEL", _MODELS, *MODEL)] = None,
     base_url: BaseUrl = None,
     catalogue: Catalogue = None,
 ) -> None:
     """Audit and protect photos and videos in your browser."""
-    import threading
     import webbrowser
 
     from geotell.models.registry import open_locator, with_base_url

@@ -22,7 +22,7 @@ def test_setups_are_listed_with_what_they_hold(geotell, store, out, listed):
     store(samples=[0], repeat=1, reply=None, error="Overloaded.")
     (row,) = listed()
     assert [row[name] for name in ("name", "attempts", "errors", "repeats")] == ["m", 3, 1, 2]
-    assert "$0.5000" in geotell("setups", "list", out).out
+    assert "$0.50" in geotell("setups", "list", out).out.split()
 
 
 def test_a_renamed_setup_is_still_compared_with_its_plain_one(geotell, store, out, listed):
