@@ -40,7 +40,7 @@ def test_a_dataset_never_shows_the_sample_its_copy_or_its_sequence(write):
     dataset = open_dataset(manifest)
     own = dataset.samples[0]
     assert shown(str(manifest), own, dataset.path_of(own)) == ["near", "farther"]
-    assert shown(dataset, own, dataset.path_of(own), limit=1) == ["near"]
+    assert shown(str(manifest), own, dataset.path_of(own), limit=1) == ["near"]
 
 
 @pytest.mark.parametrize("source", ["panoramax", "mapillary"])

@@ -2,7 +2,6 @@
 
 import hashlib
 import logging
-import os
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -21,6 +20,7 @@ from geotell.geo import gazetteer
 from geotell.geo.gazetteer import countries_at, countries_containing, find_cities, nearest_city
 from geotell.geo.names import find_country
 from geotell.geo.point import Point, destination, distance_km
+from geotell.media.capacity import worker_count
 from geotell.media.photo.decode import open_upright
 from geotell.media.video.formats import is_video
 from geotell.support.checking import AsGiven, CheckedProgress, checks_arguments
@@ -72,10 +72,9 @@ class DatasetCheck:
 
 
 class _File(NamedTuple):
-    id: str
-    """Its sample's."""
+    sample_id: str
     digest: bytes
-    look: int
+    fingerprint: int
 
 
 @checks_arguments
@@ -155,7 +154,7 @@ def _position_problems(samples: Sequence[Sample], located: Sequence[str]) -> Ite
 
 
 def _doubt_without_country(sample: Sample, mirror: Point, is_on_land: bool) -> str | None:
-    """Say what is wrong with a position, if it is right with its two numbers swapped."""
+    """Say why a position looks wrong, if `mirror`, its swapped twin, looks right."""
     point = sample.position
     if named := [city.position for city in find_cities(sample.city or "")]:
         is_there = [any(distance_km(p, c) <= _CITY_KM for c in named) for p in (point, mirror)]
@@ -189,14 +188,14 @@ def _cities_of(code: str) -> list[Point]:
 def _read_files(
     dataset: Dataset, progress: Progress, task: str
 ) -> tuple[list[_File], list[Problem]]:
-    """Read every sample's files, and return those that decode and the others' problems."""
+    """Read every sample's files. Return those that decode, and a problem for each other one."""
 
     def inspect(job: tuple[str, list[Path]]) -> tuple[str, list[_File | Problem]]:
         return job[0], [_read_file(job[0], path) for path in job[1]]
 
     results = {}
     jobs = ((sample.id, dataset.paths_of(sample)) for sample in dataset.samples)
-    for id_, result in spread(inspect, jobs, threads=min(8, os.cpu_count() or 1)):
+    for id_, result in spread(inspect, jobs, threads=worker_count()):
         results[id_] = result
         progress(task, len(results), len(dataset.samples))
     read = [file for sample in dataset.samples for file in results[sample.id]]
@@ -223,9 +222,9 @@ def _read_file(sample_id: str, path: Path) -> _File | Problem:
 
 def _duplicates(files: Sequence[_File]) -> Iterator[Problem]:
     copies = CopyFinder()
-    for id_, _, look in files:
-        if (original := copies.find(look)) is None:
-            copies.keep(id_, look)
+    for id_, _, fingerprint in files:
+        if (original := copies.find(fingerprint)) is None:
+            copies.keep(id_, fingerprint)
         elif original != id_:
             yield Problem(ProblemKind.DUPLICATE, id_, f"looks the same as {original}")
 
@@ -238,7 +237,7 @@ def _overlaps(
     km: float,
 ) -> Iterator[tuple[ProblemKind, str, str]]:
     """Yield what the samples share with another dataset's, the gravest kind first."""
-    by_digest = {file.digest: file.id for file in other_files}
+    by_digest = {file.digest: file.sample_id for file in other_files}
     for id_, digest, _ in files:
         if twin := by_digest.get(digest):
             yield ProblemKind.SHARED_PHOTO, id_, f"is the same file as {twin}"
@@ -247,10 +246,10 @@ def _overlaps(
         if twin := by_origin.get(one.origin):
             yield ProblemKind.SHARED_PHOTO, one.id, f"is the same {one.origin[0]} picture as {twin}"
     copies = CopyFinder()
-    for id_, _, look in other_files:
-        copies.keep(id_, look)
-    for id_, _, look in files:
-        if twin := copies.find(look):
+    for id_, _, fingerprint in other_files:
+        copies.keep(id_, fingerprint)
+    for id_, _, fingerprint in files:
+        if twin := copies.find(fingerprint):
             yield ProblemKind.NEAR_COPY, id_, f"looks the same as {twin}"
     own, theirs = (positions_of(one.position for one in part) for part in (samples, others))
     for one, index, apart in zip(samples, *Neighbours(theirs).nearest(own, km), strict=True):

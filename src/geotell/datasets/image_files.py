@@ -24,7 +24,7 @@ from geotell.media.photo.formats import check_file_size, read_photo
 from geotell.support.errors import PhotoError
 from geotell.tables.formats import PARQUET_SUFFIXES, parquet_scan
 
-# A comma or a line break parts two names only where the first has ended in its extension.
+# A comma or a line break separates two names only after a file extension.
 _BETWEEN_NAMES = re.compile(r"\s*[|;]\s*|(?:(?<=\.\w{3})|(?<=\.\w{4}))\s*[,\n]\s*")
 # Other folders are searched one level down, since a table may lie in a home folder.
 _SEARCHED_IN_DEPTH = ("image", "img", "photo", "picture", "video", "clip", "im2gps", "yfcc")
@@ -54,7 +54,7 @@ def count_media(cell: str) -> tuple[int, int]:
 
 
 def label_of(name: str) -> str:
-    """Return a member's own name, without what would split a cell or leave a folder."""
+    """Return the last part of a path, made safe for a table's cell and for a file's name."""
     return _NOT_IN_A_LABEL.sub("_", name.replace("\\", "/").rpartition("/")[2])[-_LONGEST_LABEL:]
 
 
@@ -145,7 +145,7 @@ def _check_member(path: Path, name: str, size: int) -> None:
 
 
 def archived_beside(table: Path) -> Iterator[tuple[str, str]]:
-    """Yield each image in the archives by a table: its name if unpacked, and its address."""
+    """Yield each image in the archives beside a table: its name if unpacked, and its address."""
     for name in files_beside(table):
         stem, suffix = os.path.splitext(name)  # noqa: PTH122 (the folders are kept)
         archive = table.parent / name
@@ -168,7 +168,7 @@ class ImageIndex:
         self._by_stem: dict[str, list[tuple[str, str]]] = {}
         for image in images:
             self._by_stem.setdefault(_stem(_parts(image[0])[-1]), []).append(image)
-        # A bare id is no image's whole name.
+        # The images that a row names exactly. An id with no extension names none exactly.
         self._named = {_parts(name) for name in names if self._by_stem and is_media_name(name)}
 
     def find(self, name: str) -> str | None:
@@ -197,8 +197,8 @@ class ImageIndex:
 
 
 def files_beside(table: Path) -> Iterator[str]:
-    # OSV-5M keeps five million training images beside the test set's.
     """List the files in a table's folder and in its likely subfolders, relative to it."""
+    # OSV-5M keeps five million training images beside the test set's.
     top, skipped = table.parent, {"test": "train", "train": "test"}.get(table.stem)
     for folder, subfolders, names in os.walk(top, followlinks=True):
         parts = Path(folder).relative_to(top).parts

@@ -210,7 +210,7 @@ def with_own_pictures(
 
 
 def _copy(path: Path, folder: Path) -> str:
-    """Copy a file and return its new name. It replaces none, which another manifest may name."""
+    """Copy a file and return its name. No file is replaced, since a manifest may name it."""
     photo = None if is_video(path) else read_picture(path)
     copy = folder / label_of(path.name)
     with path.open("rb") if photo is None else BytesIO(photo) as content:

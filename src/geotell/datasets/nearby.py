@@ -17,12 +17,12 @@ from geotell.datasets.opening import open_dataset
 from geotell.datasets.sample import Dataset, Sample
 from geotell.geo.point import Point, distance_km
 from geotell.media.photo.decode import jpeg_of, open_upright, shrunk
-from geotell.support.errors import InputError, PhotoError
+from geotell.support.errors import PhotoError
 from geotell.tables.columns import heading_key
 
 _DATASET_SEARCH_KM = 5.0
 _SAME_SPOT_KM = 0.025
-# Where sequences cannot be compared, any picture this close to the truth may be of the sample's.
+# Without sequence ids to compare, a picture this near the truth counts as from the same outing.
 _SAME_OUTING_KM = 1.0
 _LONGEST_SIDE = 2560
 _JPEG_QUALITY = 88
@@ -46,19 +46,12 @@ _Candidates = Generator[tuple[Sample, Callable[[], Image.Image], str], None, Non
 
 
 def pictures_near(
-    source: str | Path | Dataset,
-    point: Point,
-    *,
-    exclude: Sample,
-    own_images: Sequence[Image.Image],
-    limit: int,
+    source: str, point: Point, *, exclude: Sample, own_images: Sequence[Image.Image], limit: int
 ) -> list[NearbyPicture]:
     """Find pictures in `panoramax`, `mapillary` or a dataset, nearest first.
 
     They never include `exclude` itself, a copy of its image, or a picture of its sequence.
     """
-    if source == SourceName.GOOGLE:
-        raise InputError("the imagery tool takes openly licensed pictures only, so not Google's")
     own = list(map(fingerprint, own_images))
     found: list[NearbyPicture] = []
     search = _at_service if source in list(SourceName) else _in_dataset
@@ -76,11 +69,11 @@ def pictures_near(
     return found
 
 
-def _at_service(source: str | Path | Dataset, point: Point) -> _Candidates:
+def _at_service(name: str, point: Point) -> _Candidates:
     def load(capture: Capture) -> Image.Image:
         return render(capture, service.download(capture))
 
-    with open_source(SourceName(name := str(source)), Access()) as service:
+    with open_source(SourceName(name), Access()) as service:
         for capture in service.near(point, service.search_metres, flat=True):
             origin = {"source": name, "source_id": capture.id}
             extra = origin | {"sequence": capture.sequence, "author": capture.author}
@@ -89,12 +82,12 @@ def _at_service(source: str | Path | Dataset, point: Point) -> _Candidates:
             yield sample, partial(load, capture), ", ".join(credits)
 
 
-def _in_dataset(source: str | Path | Dataset, point: Point) -> _Candidates:
+def _in_dataset(source: str, point: Point) -> _Candidates:
     def load(sample: Sample) -> Image.Image:
         return open_upright(dataset.read(sample))
 
     with _opening:
-        dataset = source if isinstance(source, Dataset) else _opened(str(source), Path.cwd())
+        dataset = _opened(source, Path.cwd())
     reach = _DATASET_SEARCH_KM / _KM_IN_A_DEGREE
     in_band = (s for s in dataset.samples if abs(s.position.lat - point.lat) <= reach)
     for km, _, sample in sorted((distance_km(point, s.position), s.id, s) for s in in_band):
@@ -109,7 +102,7 @@ def _opened(source: str, _relative_to: Path) -> Dataset:
 
 
 def _may_reveal(candidate: Sample, secret: Sample) -> bool:
-    """Tell whether a picture may be the secret one, or have been taken on the same outing."""
+    """Tell whether a candidate may be the sample being asked about, or from the same outing."""
     km, both = distance_km(candidate.position, secret.position), (candidate, secret)
     # OSV-5M names each file by its Mapillary id.
     name, secret_name = (sample.origin[1] or Path(sample.id).stem for sample in both)

@@ -26,7 +26,7 @@ DatasetSource = Path | str | Dataset | Iterable[Any]
 # OSV-5M's, YFCC4k's and GeoBench's.
 _BENCHMARK_TABLES = ("test.csv", "info.txt", "metadata.json")
 _DEEPEST_SHARD = 3
-# A Path drops one of the two slashes.
+# As a Path, hf:// has one slash, or a backslash on Windows.
 _HUB = re.compile(r"hf:[/\\]+")
 
 
@@ -76,6 +76,8 @@ def open_dataset(
 
 @dataclass(frozen=True)
 class _Opener:
+    """Opens a local file or folder, with the options of `open_dataset`."""
+
     columns: Mapping[str, str] | None
     bad_rows: list[str] | None
 
@@ -93,6 +95,7 @@ class _Opener:
         return dataset_in(read_manifest_table(path, self.columns), self.bad_rows)
 
     def folder(self, folder: Path, files: list[Path], is_split: bool = False) -> Dataset:
+        """Open a folder by its tables and tars, `files`. With `is_split`, they are one split's."""
         tables = [file for file in files if file.suffix.lower() in published.TABLE_SUFFIXES]
         own = [file for file in tables if is_split or file.parent == folder]
         if manifests := [file for file in own if file.stem.lower() == "manifest"]:
@@ -133,7 +136,7 @@ class _Opener:
         return table if (table.find(ID) or table.find(FILE)) and find_position(table) else None
 
     def _only_dataset(self, tables: list[Path]) -> Dataset | None:
-        """Open the one table that has no fault: a folder of photos may hold tables of anything."""
+        """Open the only valid table of samples. A folder of photos may hold other tables too."""
         found = []
         for table in tables:
             try:

@@ -106,7 +106,7 @@ def open_shards(paths: Sequence[Path], columns: _Columns, bad_rows: list[str] | 
 
 
 def _samples(shards: Sequence[_Shard], bad_rows: list[str] | None, source: object) -> list[Sample]:
-    """Read samples. One without an id takes its picture's name, or its number if names repeat."""
+    """Read the rows. A missing id is the picture's name, or the row's number if names repeat."""
     names = [name for shard in shards for name in shard.names]
     are_ids = all(names) and len(set(names)) == len(names)
     samples = []
@@ -316,7 +316,7 @@ class HubRepo:
         return self._root / self._inner
 
     def dataset(self, local: Dataset) -> Dataset:
-        """Make a downloaded dataset get its loose pictures as they are needed."""
+        """Wrap a downloaded dataset, so that it downloads each loose picture on first use."""
         prefix = "".join(f"{part}/" for part in local.folder.relative_to(self._root).parts)
         images = [n for n in self._names if n.startswith(prefix) and is_media_name(n)]
         index = ImageIndex(((n[len(prefix) :], n) for n in images), names_of(local.samples))

@@ -44,7 +44,7 @@ class Dataset:
     settings: Mapping[str, Any] = field(default_factory=dict)
     """What `dataset build` saved beside the manifest."""
     has_own_files: ClassVar[bool] = True
-    """False if they lie in a cache, where a manifest must not point."""
+    """False if the pictures are in a cache or a temporary folder, so a subset must copy them."""
 
     def path_of(self, sample: Sample) -> Path:
         """Return where the sample's file is, or should be. Of several, the first."""

@@ -18,7 +18,7 @@ class ImageLimits:
     max_patches: int | None = None
     max_patches_a_side: int | None = None
     max_side_among_many: tuple[int, int] | None = None
-    """A count of pictures, and the longest side in a request that holds more than that."""
+    """A count and a side. In a request of more pictures than the count, that side is the limit."""
     max_pictures: int | None = None
     jpeg_only: bool = False
     max_total_bytes: int | None = None
@@ -61,6 +61,6 @@ class Picture:
     width: int
     height: int
     altered: str | None = None
-    """How a limit kept it from being sent pixel for pixel."""
+    """How it was changed to meet a limit, if its source was lossless."""
     source: Mapping[str, Any] | None = field(default=None, compare=False)
     """Which file, frame and part of a sample it shows, if it can be made again from those."""

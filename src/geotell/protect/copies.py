@@ -58,7 +58,7 @@ def open_for(data: bytes, options: MaskOptions) -> Photo:
 def find_regions(
     photo: Photo, options: MaskOptions, edits: Sequence[Edit] = (), finders: "Iterable[Finder]" = ()
 ) -> list[Regions]:
-    """Find and edit each frame's regions. `finders` are those that have seen the frames before."""
+    """Find and edit each frame's regions. Pass `finders` to reuse what the models have found."""
     from geotell.masking.pipeline import find_in_frames, finders_of, left_out_notes
 
     if options.level is not Level.SUBJECT:
@@ -70,7 +70,7 @@ def find_regions(
 
 
 def _find_as_saved(photo: Photo, options: MaskOptions, edits: Sequence[Edit]) -> list[Regions]:
-    """Find the regions again from the full-size outline, so that its file gives this very copy."""
+    """Find the regions from the outline as it will be saved, so `--mask` gives the same copy."""
     from geotell.masking.pipeline import finders_of
 
     finders = list(finders_of(photo))
@@ -140,7 +140,7 @@ def _masked(frame: Photo, regions: Regions, options: ProtectOptions) -> Photo:
 
 
 def _shrunk(whole: Photo, masks: Sequence[Region], options: ProtectOptions) -> Photo:
-    """Shrink a frame once it is masked. Before, that would smear text past its mask's edge."""
+    """Shrink a masked frame. Shrinking it first would smear text past its mask's edge."""
     if not options.max_side or max(whole.pixels.size) <= options.max_side:
         return whole
     if whole.alpha is None:

@@ -48,7 +48,7 @@ class _Entry:
     __pydantic_config__ = ConfigDict(ser_json_inf_nan="strings", defer_build=True)
 
     stamp: str
-    """A hash of the copy's name, size and time, and so the proof that it is this very file."""
+    """A hash of the copy's name, size and time, which shows that the file is unchanged."""
     is_nested: bool
     path: str
     content: str
@@ -196,6 +196,7 @@ class CopyFolder:
         return None
 
     def _losses(self, entry: _Entry, path: Path, level: Level) -> Iterator[str]:
+        """Name each way in which an earlier copy hides more than a new one at `level` would."""
         if entry.key == self._keys[path]:
             return
         if _RANK(level) < _RANK(entry.level):
@@ -224,7 +225,7 @@ class CopyFolder:
             self._stems[path] = self._out / (next(held, None) or next(free))
 
     def _twin(self, original: Path, copy: Copy) -> Path | None:
-        """Return a file that is this very copy. It need not be known, as after a lost cache."""
+        """Find a file with this copy's bytes. The ledger may lack it, if the cache was lost."""
         name = re.escape(self._kept[original].name) + r"(-\d+)?"
         for old in (*self._earlier[original], *self._unknown):
             suits = re.fullmatch(name if self._options.keep_names else _NEUTRAL, old.stem)
@@ -378,7 +379,7 @@ def _safeguards(options: ProtectOptions, copy: Copy, level: Level) -> list[str]:
 
 
 def _is_among(box: BoxEdit, others: Sequence[BoxEdit]) -> bool:
-    """Return whether one of the other boxes does all that this one does."""
+    """Return whether another box has the same action, and covers this one's area and time."""
     return any(
         (other.action, other.in_percent) == (box.action, box.in_percent)
         and other.seconds in (None, box.seconds)

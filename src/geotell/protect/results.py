@@ -36,7 +36,7 @@ class Copy:
     regions: Sequence[Region] = ()
     """The masks of all frames, in the pixels of the upright original."""
     masked_share: float = 0.0
-    """The mean over the frames."""
+    """The part of the picture that is masked, averaged over the frames."""
     masks_opaque: bool | None = None
     """None without masks, and False for blur and pixelation."""
     notes: Sequence[str] = ()
@@ -48,7 +48,7 @@ class Copy:
     window: tuple[int, int, int, int] | None = None
     """The part of the upright original that a photo's copy shows."""
     outline: AsGiven[Image.Image | None] = field(default=None, repr=False, compare=False)
-    """The opacity of what was kept, over the whole photo. It is let go once the copy is written."""
+    """The opacity of what was kept, over the whole photo. None once the copy is written."""
 
     # Of a video.
     frames: int | None = None
@@ -137,7 +137,7 @@ class Protected:
         return cls(path, reason=str(error))
 
     def moved_to(self, output: Path) -> "Protected":
-        """Return the result once its copy is written, which lets go of the pixels."""
+        """Return the result with its copy at `output`, and no longer in memory."""
         copy = self.copy and replace(self.copy, content=output.absolute(), outline=None)
         return replace(self, copy=copy, output=output)
 

@@ -96,7 +96,7 @@ def _new_key() -> str:
 
 
 class ScratchFile:
-    """A video on disk, under a random name. It goes, at the latest, when nothing refers to it."""
+    """A video on disk, under a random name. It is deleted when nothing refers to it."""
 
     def __init__(self, folder: Path) -> None:
         self.path = folder / _new_key()
@@ -140,7 +140,7 @@ class OpenFile:
     stem: str = ""
     """The start of its copies' neutral names."""
     copies: dict[str, PageCopy] = field(default_factory=dict)
-    """The last one for each purpose, so that an edit does not replace a download's copy."""
+    """The latest copy for each purpose, so that an edit does not replace a download's copy."""
     queue: threading.Semaphore = field(default_factory=threading.Semaphore)
     """Its copies are made in turn, so a download can use the one that is being made."""
     saved: Saved = field(default_factory=Saved)

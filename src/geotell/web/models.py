@@ -61,7 +61,7 @@ class Models:
         self._local_queue, self._sending = Semaphore(), Lock()
 
     def queue_for(self, name: str) -> Semaphore | None:
-        """Local models take turns. A send never waits, since consent is for a send now."""
+        """Return the local models' queue. A hosted model has none: consent is to send now."""
         return self._local_queue if isinstance(self.offered.get(name), LocalLocator) else None
 
     def ask(self, file: OpenFile, copy: PageCopy, asked: GuessRequest, progress: Progress) -> Json:

@@ -55,7 +55,7 @@ _CODE = Path(__file__).parent / "static"
 _MAX_JSON_BYTES = 5 * 10**6
 _ZIP_PART_BYTES = 2**20
 _JOBS_AT_ONCE = 2
-"""Of audits, and of drafts. Each may run a network that takes a gigabyte."""
+"""The limit on audits, and on drafts. Each may run a network that takes a gigabyte."""
 
 
 class PageServer:
@@ -197,7 +197,7 @@ class _Routes:
         return Response(status_code=204)
 
     async def save(self, request: Request) -> Response:
-        """Refuse a save that was made without seeing another tab's, and give that one back."""
+        """Save the page's state. If another tab saved first, refuse, and return that tab's."""
         saved, file = await _parsed(request, Saved), self._file(request)
         if is_next := saved.revision == file.saved.revision + 1:
             file.saved = saved
@@ -256,7 +256,7 @@ class _Routes:
 
 
 class _Outbox(RawIOBase):
-    """A file that cannot be sought in, so that `ZipFile` never goes back to what was sent."""
+    """An unseekable file, so that `ZipFile` never goes back to change what was sent."""
 
     def __init__(self) -> None:
         self.parts: list[bytes] = []

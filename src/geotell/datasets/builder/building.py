@@ -46,10 +46,10 @@ class Loss(StrEnum):
 @dataclass(frozen=True)
 class Built:
     manifest: Path
-    """Not written until there is a picture."""
+    """The manifest's path. It does not exist until a picture is saved."""
     points: Counter[str]
     pictures: Counter[str]
-    """Both by the code of the city's country."""
+    """These two count the points searched and the pictures saved, by country code."""
     losses: Counter[Loss]
     stopped_by: str | None
 
@@ -95,7 +95,7 @@ def build_dataset(
 
 @contextmanager
 def _claimed(out: Path, settings: dict[str, Any]) -> Iterator[None]:
-    """Make sure that the folder is this build's, and that no other process is in it."""
+    """Lock the folder for this build. Refuse one that holds other files or other settings."""
     if out.is_file():
         raise InputError(f"{out} is a file, and a dataset needs a folder.")
     earlier = read_settings(manifest := out / _MANIFEST).get("build")
@@ -194,7 +194,7 @@ class _Build:
     def _assignment(self) -> Iterator[tuple[SearchPoint, Capture | None, str]]:
         """Yield each point with its capture, and that one's digest if its picture is on disk.
 
-        Points choose in their own order, so that no race decides the result.
+        Points choose in the plan's order, so the result does not depend on which thread is faster.
         """
         with self._lock:
             taken = {*(id_ for id_, _ in self._saved.values()), *self._unusable}

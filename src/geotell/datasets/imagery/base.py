@@ -14,11 +14,11 @@ class SourceName(StrEnum):
 
 
 class ServiceFault(GeotellError):
-    """One request failed in a way that may pass."""
+    """One request failed, and may succeed if it is sent again."""
 
 
 class Withheld(ServiceFault):
-    """A 403 or a web page came in place of an image. It may be a passing block, or a final one."""
+    """A 403 or a web page came in place of an image. The block may be temporary or permanent."""
 
 
 class Gone(GeotellError):
@@ -31,10 +31,10 @@ class Capture:
 
     id: str
     position: Point
-    """The camera's."""
+    """Where the camera stood."""
     is_panorama: bool
     heading: float | None = None
-    """Of the picture's centre, in degrees east of north."""
+    """The direction of the picture's centre, in degrees east of north."""
     sequence: str = ""
     author: str = ""
     licence: str = ""

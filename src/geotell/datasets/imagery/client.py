@@ -21,7 +21,7 @@ from geotell.support.workers import interruptibly
 # Panoramax lets a search run for 30 seconds.
 FIRST_BYTE_SECONDS = 45.0
 BODY_SECONDS = 10.0
-"""A body has this long, and as much more as it earns at the slowest rate."""
+"""The time allowed for a body, plus a second for each `SLOWEST_BYTES_A_SECOND` received."""
 SLOWEST_BYTES_A_SECOND = 10_000
 MOST_BYTES = 100_000_000
 RETRY_SECONDS = (0.5, 1.0, 2.0, 4.0, 8.0)
@@ -74,7 +74,7 @@ class Client:
         self._http.close()
 
     def get(self, url: str, read: Callable[[httpx2.Response], Result], **request: Any) -> Result:
-        """Send a GET, and again for as long as it, or `read`, ends in a `ServiceFault`."""
+        """Send a GET and return `read(response)`. Retry if either raises a `ServiceFault`."""
         tries = count(1)
         while True:
             self._await_turn()
@@ -157,7 +157,7 @@ class Client:
             is_abandoned = True
 
     def _back_off(self, fault: ServiceFault, tries: int, asked: float) -> None:
-        """Wait before the next try, or raise. A pause that the service asks for holds everyone."""
+        """Wait before the next try, or raise. A `Retry-After` pauses every thread."""
         if asked > _LONGEST_WAIT_SECONDS:
             raise GeotellError(f"the service asks for a pause of {asked:.0f} s. {fault}")
         self._paused_until = max(self._paused_until, time.monotonic() + asked)

@@ -30,7 +30,7 @@ GOOGLE_TERMS = (
     "Google's terms appear to forbid this use: they bar downloading, storing, stitching and "
     "cropping Street View images, and testing models on them, for research too."
 )
-# Of the statuses from 400 to 499, these often come from a gateway, and pass.
+# These 4xx statuses often come from a gateway and are temporary, so they are retried.
 _PASSING_STATUSES = (403, 408)
 
 # Panoramax's results come nearest first. Unfiltered, panoramas may lie behind many flat photos.
@@ -76,7 +76,7 @@ class Source(ABC):
     url_variable: str
     key_variable = ""
     rpm = 3000
-    """Our pace, far below any published limit."""
+    """Requests a minute, far below any published limit."""
     search_metres = 500
     requests_a_picture = 1
     dollars_a_picture = 0.0

@@ -56,11 +56,11 @@ class Photo:
     """Mode L or RGB."""
     alpha: Image.Image | None = None
     profile: bytes | None = None
-    """Already cleaned. None is sRGB."""
+    """The ICC profile, as `clean_profile` rebuilt it. None is sRGB."""
     jpeg_tables: list[list[int]] | None = None
     """The quantisation tables, that for brightness first."""
     jpeg_halves_colour: tuple[bool, bool] = (True, True)
-    """Across and down."""
+    """Whether the chroma is subsampled, horizontally and vertically."""
     is_lossless: bool = False
     had_more_frames: bool = False
     losses: Sequence[str] = ()

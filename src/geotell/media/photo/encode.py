@@ -257,7 +257,7 @@ def _options(photo: Photo, target: Format) -> dict[str, Any]:
 
 
 def losses_in_picture(photo: Photo, fitted: Photo, target: Format) -> Iterator[str]:
-    """Word what a photo lost in being decoded, and in being fitted to a format."""
+    """Yield a note for each thing that decoding, or fitting the photo to `target`, lost."""
     if target is not photo.format:
         yield f"{photo.format} became {target}"
     if photo.had_more_frames and not fitted.later_frames:
@@ -272,7 +272,7 @@ def losses_in_picture(photo: Photo, fitted: Photo, target: Format) -> Iterator[s
 
 
 def losses_in_file(blocks: Sequence[Block]) -> Iterator[str]:
-    """Word the parts that no copy has, since each is a second picture or a record of the place."""
+    """Yield a note for each dropped part that a user may miss, such as a gain map or a video."""
     # A maker note names these features even in a photo that has none of them.
     searched = [b.data for b in blocks if b.holds in _SEARCHED and not b.where.startswith("EXIF m")]
     if any(map(_GAIN_MAP.search, searched)) or any(b.where == HEIF_GAIN_MAP for b in blocks):

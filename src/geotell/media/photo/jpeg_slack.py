@@ -197,7 +197,7 @@ def _needed_length(piece: bytes, scan: _Scan, units: int, earlier: Sequence[_Sca
 
 
 def _trial_start(scan: _Scan, units: int, earlier: Sequence[_Scan]) -> Iterator[Segment]:
-    """Yield what a picture of the scan's next interval needs before that can be decoded."""
+    """Yield the segments that make a scan's next interval decodable as a picture by itself."""
     columns, channel = gcd(units, scan.columns), scan.channels[0][0]
     is_sequential = scan.header[-2] - scan.first == 63
     height = 8 * units // columns * max(down for _, _, down in scan.channels)

@@ -47,7 +47,7 @@ _WELL_KNOWN_NAMES = ("Display P3", "Adobe RGB (1998)", "ProPhoto RGB", "Rec. 202
 _Span = tuple[int, int]
 
 Curve = tuple[float, ...]
-"""The light that each of the 256 levels stands for, from 0 to 1."""
+"""A transfer curve: the linear light, from 0 to 1, of each of the 256 levels."""
 
 _D65, _ILLUMINANT_C = (0.3127, 0.3290), (0.310, 0.316)
 _SRGB_CORNERS = (*_D65, 0.64, 0.33, 0.30, 0.60, 0.15, 0.06)
@@ -101,7 +101,7 @@ def clean_profile(profile: bytes | None) -> bytes | None:
 
 
 def words_in(profile: bytes) -> bytes:
-    """Return all that `clean_profile` leaves out, for an audit to search."""
+    """Return the bytes that `clean_profile` leaves out, for an audit to search."""
     rest = bytearray(profile)
     table = _table_of(profile)
     for _, start, spans in _numbers_in(profile):
@@ -213,7 +213,7 @@ def _gamma_curve(gamma: float | None) -> Curve:
 @dataclass(frozen=True)
 class ColourSpace:
     corners: Sequence[float] = _SRGB_CORNERS
-    """The x and y of white, red, green and blue."""
+    """The chromaticities, x then y, of white, red, green and blue."""
     curve: Curve = _SRGB_CURVE
     name: str = "Colour"
     is_hdr: bool = False
