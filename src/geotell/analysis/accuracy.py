@@ -46,7 +46,7 @@ class Rate:
 class Accuracy:
     """GeoScore and the shares over the `n` attempts with a result, and km over those answered.
 
-    It needs the columns `outcome`, `km`, `geoscore` and `cluster`. An estimate of nothing is None.
+    It needs the columns `outcome`, `km`, `geoscore` and `cluster`. With no data, a figure is None.
     """
 
     def __init__(self, tried: pl.DataFrame, options: ScoreOptions) -> None:
@@ -62,11 +62,11 @@ class Accuracy:
         self.within_km = {top: clusters and clusters.share(km <= top) for top in options.thresholds}
 
     def to_json(self) -> Record:
-        return intervals_apart(vars(self), *_ESTIMATES, "within_km")
+        return split_intervals(vars(self), *_ESTIMATES, "within_km")
 
 
-def intervals_apart(record: Record, *estimates: str) -> Record:
-    """Make the named estimates plain numbers, and put their intervals under `intervals`."""
+def split_intervals(record: Record, *estimates: str) -> Record:
+    """Replace the named estimates with plain numbers, and put their ends under `intervals`."""
 
     def each(part: Callable[[Interval], object], found: Record) -> Record:
         return {
@@ -157,9 +157,10 @@ def measure_price(attempts: pl.DataFrame, seed: int) -> Record:
 
 
 def measure_repeats(attempts: pl.DataFrame, options: ScoreOptions) -> Record | None:
-    """Measure the first `count` attempts of each sample that has so many. None without repeats.
+    """Measure the mean, spread, best and consensus of the repeats. None if there are no repeats.
 
-    The attempts hold no errors, and are sorted by `sample` and `repeat`.
+    Only samples with the median number of repeats or more count, each with that many. The attempts
+    hold no errors, and are sorted by `sample` and `repeat`.
     """
     counts = attempts["sample"].unique_counts()
     repeated = counts.filter(counts > 1).sort()
@@ -176,9 +177,9 @@ def measure_repeats(attempts: pl.DataFrame, options: ScoreOptions) -> Record | N
         "within_km": {top: stdev((km <= top).mean(axis=0).tolist()) for top in options.thresholds},
     }
 
-    def of_the_least(costs: Any) -> Accuracy:
-        """Measure the repeat of each sample that costs least. The earliest wins a tie."""
-        chosen = np.where(np.isnan(km), inf, costs).argmin(axis=1)
+    def best_repeats(losses: Any) -> Accuracy:
+        """Keep each sample's answer with the least loss, and measure those. The first wins ties."""
+        chosen = np.where(np.isnan(km), inf, losses).argmin(axis=1)
         return Accuracy(even[np.arange(len(km)) * count + chosen], options)
 
     # The consensus is the medoid: the guess with the least distance to the sample's others.
@@ -191,6 +192,6 @@ def measure_repeats(attempts: pl.DataFrame, options: ScoreOptions) -> Record | N
         "geoscores": geoscores,
         "mean": Accuracy(even, options),
         "sd": spread,
-        "best": of_the_least(km),
-        "consensus": of_the_least(np.round(apart, _TIE_DECIMALS)) if has_positions else None,
+        "best": best_repeats(km),
+        "consensus": best_repeats(np.round(apart, _TIE_DECIMALS)) if has_positions else None,
     }

@@ -53,7 +53,7 @@ class SetupParts:
 
 
 class Comparison:
-    """`setup` less `against`, on the `n` samples for which both have a result."""
+    """A paired test of `setup` minus `against`, on the `n` samples for which both have a result."""
 
     def __init__(
         self, kind: Kind, setup: str, against: str, gains: pl.DataFrame, distances: Sequence[float]
@@ -64,13 +64,13 @@ class Comparison:
         self.n, self.errors_left_out = pairs.height, gains.height - pairs.height
         self.geoscore = clusters.difference(pairs["geoscore"], MAX_GEOSCORE)
         self.within_km = {km: clusters.difference(pairs[within_column(km)], 1) for km in distances}
-        # Only a defence against its absence has these three.
+        # These three are set only where a defence is compared with no defence.
         self.protection_km: dict[float, Record | None] | None = None
         self.masked_share: Interval | None = None
         self.similarity: Interval | None = None
 
     def add_protection(self, attempts: Mapping[str, pl.DataFrame], options: ScoreOptions) -> None:
-        """Pair each repeat with the defence with the same repeat without it."""
+        """Measure protection, pairing each defended attempt with the same repeat undefended."""
         after, before = (attempts[name].filter(HAS_RESULT) for name in (self.setup, self.against))
         # The repeat that follows a sample's last one is its first.
         again = pl.col("km").gather((pl.int_range(pl.len()) + 1) % pl.len()).over("sample")
@@ -106,14 +106,14 @@ def compare_setups(
 
 
 def plainest(setups: Sequence[SetupParts]) -> list[SetupParts]:
-    """Choose the setup that stands for each model among the others."""
+    """Choose each model's setup with the fewest additions, to compare with other models."""
     chosen: dict[str, SetupParts] = {}
-    for setup in sorted(setups, key=_elaborateness):
+    for setup in sorted(setups, key=_complexity):
         chosen.setdefault(setup.locator, setup)
     return [setup for setup in setups if setup is chosen[setup.locator]]
 
 
-def _elaborateness(setup: SetupParts) -> tuple[object, ...]:
+def _complexity(setup: SetupParts) -> tuple[object, ...]:
     # One frame of a video is a photo, so it is plainer than the default number.
     frames = (setup.max_frames != 1, setup.max_frames or 0)
     defended, prompted = setup.defence != NO_DEFENCE, setup.prompt != DEFAULT_PROMPT
@@ -127,7 +127,7 @@ def _pairs_of(setups: Sequence[SetupParts]) -> Iterator[tuple[Kind, SetupParts, 
     for setup in setups:
         by_defence = {o.defence: o for o in setups if setup.differs_only_in("defence", o)}
         by_frames = [o for o in setups if setup.differs_only_in("max_frames", o)]
-        fewest_frames = min([setup, *by_frames], key=_elaborateness)
+        fewest_frames = min([setup, *by_frames], key=_complexity)
         control = by_defence.get(f"random:{setup.defence}")
         references = (by_defence.get(NO_DEFENCE), fewest_frames, plain[setup.locator])
         for against in dict.fromkeys(references):
@@ -155,7 +155,7 @@ def _gains(after: pl.DataFrame, before: pl.DataFrame) -> pl.DataFrame:
 
 
 def _protection(pairs: pl.DataFrame, km: float) -> Record | None:
-    """Count what became of the photos that were located before the defence, and that it changed."""
+    """Count the outcomes of the photos that were within `km` undefended, and that were changed."""
     every = pairs.filter(within(km, "km_before"))
     if every.is_empty():
         return None

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import polars as pl
 
-from geotell.analysis.accuracy import Record, intervals_apart, mean_and_median_km, rate_of, within
+from geotell.analysis.accuracy import Record, mean_and_median_km, rate_of, split_intervals, within
 from geotell.analysis.intervals import ALPHA, Clusters, holm, p_from_interval, share_gap
 from geotell.analysis.options import NEAR_KM, ScoreOptions
 from geotell.analysis.samples import HAS_RESULT, with_clusters
@@ -32,7 +32,7 @@ class SetupCues(NamedTuple):
     cues: list[Record]
 
     def to_json(self) -> Record:
-        cues = [intervals_apart(cue, *_SHARES, "km_mean", "km_median") for cue in self.cues]
+        cues = [split_intervals(cue, *_SHARES, "km_mean", "km_median") for cue in self.cues]
         return {"name": self.name, "n": self.n, "cues": cues}
 
 

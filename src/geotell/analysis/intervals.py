@@ -49,19 +49,19 @@ class Clusters:
         self.count = len(self._sizes)
         if not self.samples:
             raise ValueError("an interval needs at least one sample")
-        # What the samples are worth if those in a cluster always agree (Kish's formula).
+        # The effective sample size if the samples in a cluster always agree (Kish's formula).
         self._fewest_samples = self.samples**2 / float(self._sizes @ self._sizes)
-        # A few large clusters leave as little to judge the spread by as a few clusters do.
+        # Degrees of freedom follow that size, so a few large clusters count as few.
         self._degrees = max(1, round(self._fewest_samples) - 1)
 
     def share(self, hits: ArrayLike) -> Interval:
-        """Wilson's interval, on the number of independent samples that the clusters are worth."""
+        """Estimate a share with Wilson's interval, on the effective sample size."""
         values = np.asarray(hits, dtype=np.float64)
         share = float(values.mean())
         return Interval(share, *_wilson(share, self._effective_samples(values)))
 
     def mean(self, values: ArrayLike, most: float, seed: int = 0) -> Interval:
-        """A Bayesian bootstrap of the clusters, for values between 0 and `most`.
+        """Estimate a mean of values between 0 and `most`, by a Bayesian bootstrap of the clusters.
 
         No resample can show a far miss that the samples lack, so half a cluster is added at each
         end of the range, as in Jeffreys' interval for a share. The result is never wider than it
@@ -135,7 +135,7 @@ class Clusters:
         return shifts
 
     def _effective_samples(self, values: Floats) -> float:
-        """The sample size over the design effect, less for few clusters (Korn and Graubard)."""
+        """Divide the sample size by the design effect, as Korn and Graubard do."""
         variance = _jackknife_variance(self._totals(values), self._sizes) if self.count > 1 else 0
         if variance < 1e-18:
             return self._fewest_samples
@@ -144,7 +144,7 @@ class Clusters:
 
 
 def share_gap(first: Interval, second: Interval, correlation: float = 0.0) -> Interval:
-    """Newcombe's interval for one share less another."""
+    """Estimate one share minus another, with Newcombe's interval."""
 
     def arm(a: float, b: float) -> float:
         return sqrt(max(0.0, a * a + b * b - 2 * correlation * a * b))
@@ -162,7 +162,7 @@ def p_from_interval(gap: Interval) -> float:
 
 
 def holm(p_values: Sequence[float]) -> list[float]:
-    """Correct p-values for their number, so that any false lead at all has a chance of ALPHA."""
+    """Apply Holm's correction, which holds the family-wise error rate to ALPHA."""
     order = np.argsort(p_values, kind="stable")
     rising = np.maximum.accumulate(np.sort(p_values) * np.arange(len(order), 0, -1))
     return list(np.minimum(rising, 1)[np.argsort(order)].tolist())
@@ -182,7 +182,7 @@ def _jackknife_variance(totals: Floats, sizes: Floats) -> float:
 
 
 def _student_tails(t: float, degrees: int) -> float:
-    """The chance of a larger |t|, by the finite series that whole degrees of freedom allow."""
+    """Return the two-sided p of Student's t, by the finite series for whole degrees of freedom."""
     if degrees > _DEGREES_AS_GOOD_AS_NORMAL:
         return erfc(t / sqrt(2))
     angle, odd = atan(t / sqrt(degrees)), degrees % 2
@@ -195,7 +195,7 @@ def _student_tails(t: float, degrees: int) -> float:
 
 
 def _student(degrees: int) -> float:
-    """The 97.5th percentile of Student's t, without the half second that SciPy takes to load."""
+    """Return the 97.5th percentile of Student's t. SciPy would take half a second to load."""
     if degrees <= 3:
         return (12.706, 4.303, 3.182)[degrees - 1]
     fisher_series = (_Z, 2.372271, 2.822499, 2.555850, 1.589534)

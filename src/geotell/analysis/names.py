@@ -1,14 +1,14 @@
 """Whether a reply named the right continent, country, region, city and street."""
 
 from collections.abc import Callable
-from functools import cache, lru_cache
+from functools import lru_cache
 
 import polars as pl
 
 from geotell.analysis.accuracy import Record, rate_of
 from geotell.analysis.samples import country_code
 from geotell.geo.gazetteer import find_cities, same_city
-from geotell.geo.names import fold, us_states
+from geotell.geo.names import fold, regions
 
 LEVELS = ("continent", "country", "region", "city", "street")
 
@@ -45,7 +45,7 @@ _STREET_WORDS = {
 
 
 def score_names(attempts: pl.DataFrame) -> Record:
-    """Give each level's rate of `right` names, and count the attempts that `first_wrong` there.
+    """Return, for each level, the share named `right` and the count that go `first_wrong` there.
 
     A level is scored where the dataset gives its `truth_` column and the setup ever names it.
     Naming nothing is wrong.
@@ -91,32 +91,29 @@ def _judge(attempts: pl.DataFrame, level: str, same: _Same, elsewhere: pl.Series
 
 
 def _continents_in(said: str) -> set[str]:
-    """Southeast Asia is Asia. "Europe or Asia" hedges, and so matches neither."""
+    """Find the continents in a name. "Southeast Asia" gives one, and "Europe or Asia" two."""
     words = f" {fold(said)}"
     return {name for name, aliases in _CONTINENTS.items() if any(f" {a}" in words for a in aliases)}
 
 
 def _same_city(said: str, truth: str, country: str | None) -> bool:
     # A large run has far more pairs of names than names, and most pairs have nothing in common.
-    related = not _marks(said, country).isdisjoint(_marks(truth, country))
+    related = not _city_keys(said, country).isdisjoint(_city_keys(truth, country))
     return said == truth or (related and same_city(said, truth, country))
 
 
 @lru_cache(maxsize=200_000)
-def _marks(name: str, country: str | None) -> frozenset[str | int]:
+def _city_keys(name: str, country: str | None) -> frozenset[str | int]:
     """Return a name's words and gazetteer ids. Two names of one city share one of these."""
     cities = ((city.part_of or city).id for city in find_cities(name, country))
     return frozenset([*fold(name).split(), *cities])
 
 
-@cache
-def _us_state_names() -> dict[str, str]:
-    return {fold(code): fold(name) for code, name in us_states().items()}
-
-
 def _region_key(name: str, country: str | None) -> set[str]:
-    bare = fold(name.partition(",")[0])
-    words = set((_us_state_names().get(bare, bare) if country == "US" else bare).split())
+    """Reduce a region's name to its own words. A US state's postal code is spelt out."""
+    name = name.partition(",")[0].strip(" .")
+    state = regions().get(f"US.{name.upper()}") if country == "US" else None
+    words = set(fold(state[0] if state else name).split())
     return words - _KINDS_OF_REGION or words
 
 

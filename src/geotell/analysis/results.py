@@ -49,19 +49,20 @@ class SetupScore:
         # A failed request has no cost unless one was recorded for it. An unknown cost is not 0.
         known, unknown = attempts["cost"].count(), scored["cost"].null_count()
         spent = float(attempts["cost"].sum())
-        total, each = spent if known and not unknown else None, spent / known if known else None
+        total = spent if known and not unknown else None
+        per_photo = spent / known if known else None
 
         self.parts = SetupParts(*attempts.select(_PARTS).row(0))
         self.name = self.parts.name
         self.accuracy = Accuracy(attempts, options)
-        others = [name for name in served if not same_model(self.parts.model, name)]
-        self.model_mismatch = bool(others)
+        mismatched = [name for name in served if not same_model(self.parts.model, name)]
+        self.model_mismatch = bool(mismatched)
         self.outcomes = {outcome.value: outcomes.get(outcome, 0) for outcome in Outcome}
         self.has_all_samples = tried == run_samples
         self.names = score_names(scored)
-        self.cost = {"total": total, "per_photo": each, "known": known, "unknown": unknown}
+        self.cost = {"total": total, "per_photo": per_photo, "known": known, "unknown": unknown}
         self.price = measures.measure_price(scored, options.seed)
-        self.served_models, self.mismatched_models = served, others
+        self.served_models, self.mismatched_models = served, mismatched
         self.placed_by_name = int(scored["placed_by_name"].sum())
         self.tool_calls = int(attempts["tool_calls"].sum())
         self.narrated_checks = int(attempts["narrated_check"].sum())
@@ -72,13 +73,13 @@ class SetupScore:
         self.repeats = measures.measure_repeats(scored, options)
 
     def marks(self, errors: int) -> str:
-        """Return the MARKS that follow its name in a row that leaves out so many errors."""
+        """Return the MARKS to print after the name, in a row that leaves out `errors` attempts."""
         applies = (not self.has_all_samples, self.model_mismatch, errors)
         return f" {''.join(m for m, does in zip(MARKS, applies, strict=True) if does)}".rstrip()
 
     @property
     def label(self) -> str:
-        """Its name, with all that a reader of a figure must know to compare it."""
+        """The name for a legend, with marks, n and the counts of errors and non-answers."""
         accuracy, refused = self.accuracy, self.outcomes[Outcome.REFUSED]
         misses = {"refused": refused, "unanswered": accuracy.n - accuracy.answered - refused}
         counts = errors_text(accuracy.errors)
@@ -91,7 +92,7 @@ class SetupScore:
 
 
 class Results:
-    """All that the tables and figures are made from.
+    """A run's measures, comparisons and breakdowns, from which the tables and figures are made.
 
     `by` names the breakdowns, in place of those in `options`.
     """
@@ -106,7 +107,7 @@ class Results:
         truth = truth.with_row_index("sample")
         self.options = options
         self.cues: Callable[[], Cues] = Cues
-        """Set by whoever can read the replies. It is slow, so only the cue table calls it."""
+        """Analyses the cues on demand, as that is slow. The caller sets it, having the replies."""
         self.samples, self.clusters = tried.height, truth["cluster"].n_unique()
         self.setups: list[SetupScore] = []
         paired = {}
@@ -115,6 +116,7 @@ class Results:
             self.setups.append(SetupScore(own, self.samples, options))
             paired[name] = own.select(PAIRED_COLUMNS)
         self.comparisons = compare_setups([s.parts for s in self.setups], paired, options)
+        self._plainest = plainest([setup.parts for setup in self.setups if setup.accuracy.n])
         self.breakdowns = {c: _break_down(paired, values, options) for c, values in groups.items()}
         if options.sort:
             self.setups = _sorted(self.setups, options.sort)
@@ -137,15 +139,11 @@ class Results:
     def ranking(self) -> list[SetupScore]:
         """Rank each model in its plainest setup, the best GeoScore first.
 
-        One that tried only easy samples must not gain by it, so none stays just above a model that
-        beats it on the samples that they share.
+        A model that tried only easy samples must not gain by it, so a model moves above a neighbour
+        that it beats on the samples that they share.
         """
         leads = self.leads()
-        # Among equally plain setups the comparisons chose by the order of the run, not of `--sort`.
-        compared = {name for pair in leads for name in pair}
-        models = {self.setup(name).parts.locator for name in compared}
-        rest = [s.parts for s in self.setups if s.accuracy.n and s.parts.locator not in models]
-        ranked = [s for s in self.best_first() if s.name in compared or s.parts in plainest(rest)]
+        ranked = [setup for setup in self.best_first() if setup.parts in self._plainest]
         for end in range(1, len(ranked)):
             place = end
             while place and (ranked[place].name, ranked[place - 1].name) in leads:
@@ -202,7 +200,7 @@ def _break_down(
 
 
 def _sorted(setups: Sequence[SetupScore], column: str) -> list[SetupScore]:
-    """Put the best first, and those that lack the figure last."""
+    """Sort setups by a column: the best first, and those with no value last."""
 
     def key(setup: SetupScore) -> Any:
         others = {"name": setup.name.casefold(), "cost": setup.cost["per_photo"]}

@@ -40,7 +40,7 @@ _WIDEST_CITY_KM = 150
 def select_attempts(
     attempts: pl.DataFrame, samples: pl.DataFrame, options: ScoreOptions
 ) -> pl.DataFrame:
-    """Apply `where`, then `common`."""
+    """Keep the attempts that the options `where` and `common` ask for."""
     if attempts.is_empty():
         return attempts
     if options.where:
@@ -59,7 +59,7 @@ def select_attempts(
 
 
 def groups_of(samples: pl.DataFrame, places: pl.DataFrame, column: str, bins: int) -> pl.Series:
-    """Put each sample in a group of an enum: numbers in rising order, else the largest first."""
+    """Return each sample's group, as an enum ordered by number, or else by the group's size."""
     values = _values(samples, places, column)
     numbers = _numbers(values)
     if numbers is not None and numbers.n_unique() > max(bins, FEW_GROUPS):
@@ -114,7 +114,7 @@ def _values(samples: pl.DataFrame, places: pl.DataFrame, column: str) -> pl.Seri
 
 
 def _numbers(values: pl.Series) -> pl.Series | None:
-    """Read a column if nearly all of it is numbers, whose commas mark decimals or thousands."""
+    """Read a column as numbers, or None unless nearly all are. Commas may be decimal marks."""
     values = values.set(values.str.contains(r"(?i)^(n/?a|nan|null|none|unknown|[-–?])$"), None)
     with_commas = values.filter(values.str.contains(","))
     in_thousands = with_commas.str.contains(r"^-?[1-9]\d{0,2}(,\d{3})+(\.\d+)?$").all()
@@ -178,9 +178,9 @@ def true_places(samples: pl.DataFrame, *, locate: bool) -> pl.DataFrame:
         truth_continent=_mapped(codes, {each.code: each.continent for each in countries()}),
         truth_country=codes,
         country_name=_mapped(codes, {each.code: each.name for each in countries()}),
-        truth_region=_level(samples, "region"),
+        truth_region=_level_column(samples, "region"),
         truth_city=_as_text(samples["true_city"]),
-        truth_street=_level(samples, "street"),
+        truth_street=_level_column(samples, "street"),
     )
     region = pl.col("truth_region")
     is_code = (region.str.len_chars() <= _LONGEST_REGION_CODE) & region.str.contains("^[A-Z0-9]+$")
@@ -193,7 +193,7 @@ def own_columns(samples: pl.DataFrame) -> list[str]:
     return [name for name in samples.columns if name not in SAMPLE_COLUMNS]
 
 
-def _level(samples: pl.DataFrame, level: str) -> pl.Series | pl.Expr:
+def _level_column(samples: pl.DataFrame, level: str) -> pl.Series | pl.Expr:
     found = (_as_text(samples[n]) for n in own_columns(samples) if fold(n) in _HEADINGS[level])
     return next(found, pl.lit(None, pl.String))
 
@@ -221,7 +221,7 @@ def with_clusters(samples: pl.DataFrame, unit: str = "city") -> pl.DataFrame:
 
 
 def _city_clusters(located: pl.DataFrame) -> list[int | None]:
-    """Number the cities below 0, apart from the locations. Two Springfields are two cities."""
+    """Label each city with a negative number, as locations have the others. Namesakes differ."""
     named = (
         located.select("true_city", "true_country", "true_lat", "true_lon")
         .with_row_index()

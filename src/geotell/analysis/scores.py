@@ -43,7 +43,7 @@ _KEYS = (
     *("name", "group", "defence", "setup", "against", "marks", "replies"),
     *("km", "measure", "confidence", "mean_confidence", "band", "cue"),
 )
-"""What says which row a row is, in the order of a data frame's first columns."""
+"""The keys that identify a row, in the order of a data frame's first columns."""
 
 _N = Column("n", "n", COUNT)
 _GEOSCORE = Column("geoscore_mean", "mean", POINTS, "GeoScore")
@@ -112,9 +112,9 @@ def _within(results: Results, **changes: Any) -> list[Column]:
 def _table(
     name: str, title: str, columns: Sequence[Column], rows: Sequence[Row], *notes: str, **keys: str
 ) -> Table:
-    """Make a table of the figures that `columns` name, in which a `Rate` stands for its share.
+    """Make a table from rows, keeping their keys and the values that `columns` name.
 
-    The count of errors goes beside the first column, and each mark that a row has is explained.
+    It adds a column of errors after the first, and a note for each mark that a row has.
     """
     names = [*_KEYS, "errors", *(column.name for column in columns)]
     rows = [
@@ -235,7 +235,7 @@ def _leads(results: Results) -> Table:
 
 
 def fewer_leads(table: Table, results: Results) -> Table:
-    """Of many leads, keep those between neighbours in rank, and those that are in doubt."""
+    """Shorten a long table of leads to neighbours in rank, and leads that are in doubt."""
     if table.name != "leads" or len(table.rows) <= _MOST_LEADS_LISTED:
         return table
     ranked = [setup.name for setup in results.ranking()]

@@ -162,7 +162,7 @@ class Table:
 
 
 def _cells(column: Column, rows: Sequence[Row]) -> list[Cell]:
-    """Write a column. A row that lacks some samples is never best, nor are rows that all tie."""
+    """Format a column and mark its best value. A row with † is never best, nor is a full tie."""
     values = [row.get(column.name) for row in rows]
     cells = list(map(column.format, values))
     rivals = [n for n, row in enumerate(rows) if values[n] and "†" not in row.get("marks", "")]
@@ -183,7 +183,7 @@ def one_line(text: str) -> str:
 
 
 def visible(text: str) -> str:
-    """Write each control character as its code, so that two names never come to look alike."""
+    """Write each control character as its code. Dropping it could make two names look alike."""
     return _UNSHOWABLE.sub(lambda found: ascii(found[0]).strip("'"), text)
 
 

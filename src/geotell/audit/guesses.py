@@ -8,7 +8,7 @@ from geotell.cues.offline import classify
 from geotell.cues.text import reasoning_text
 from geotell.cues.types import cues_in
 from geotell.geo.gazetteer import City, nearest_city
-from geotell.geo.names import find_country
+from geotell.geo.names import country_name
 from geotell.geo.point import THRESHOLDS_KM, Point, distance_km
 from geotell.geo.typed import TypedPlace, read_place
 from geotell.media.picture import Picture
@@ -121,8 +121,7 @@ def ask_where(
 
 
 def city_label(city: City) -> str:
-    country = find_country(city.country)
-    return f"{city.name}, {country.name if country else city.country}"
+    return f"{city.name}, {country_name(city.country)}"
 
 
 def where_question(picture: Picture | Sequence[Picture]) -> Question:

@@ -14,6 +14,7 @@ from geotell.cli import options
 from geotell.cli.console import progress_display, say, say_json, say_table, tell
 from geotell.cli.options import argument, flag, option, options_for, rare
 from geotell.datasets.imagery.base import SourceName
+from geotell.geo.names import country_name
 
 if TYPE_CHECKING:
     from geotell.datasets.builder.building import Built
@@ -187,7 +188,7 @@ def _print_plan(plan: "BuildPlan", rpm: int | None) -> None:
 
 def _print_yield(built: "Built") -> None:
     codes = sorted(built.points, key=lambda code: (-built.points[code], code))
-    counts = [(_country_name(code), built.points[code], built.pictures[code]) for code in codes]
+    counts = [(country_name(code), built.points[code], built.pictures[code]) for code in codes]
     counts.append(("all", built.points.total(), built.pictures.total()))
     rows = [(name, f"{of:,}", f"{got:,}", f"{got / of:.0%}") for name, of, got in counts]
     say_table(("country", "points", "pictures", "yield"), rows)
@@ -221,12 +222,5 @@ def _print_check(checked: "DatasetCheck") -> None:
 
 
 def _leading(counts: Sequence[tuple[str, int]]) -> str:
-    named = [f"{_country_name(code)} {count:,}" for code, count in counts[:_COUNTRIES_NAMED]]
+    named = [f"{country_name(code)} {count:,}" for code, count in counts[:_COUNTRIES_NAMED]]
     return ", ".join(named) + (", ..." if len(counts) > len(named) else "")
-
-
-def _country_name(code: str) -> str:
-    from geotell.geo.names import find_country
-
-    country = find_country(code)
-    return country.name if country else code

@@ -51,7 +51,9 @@ def read_judgement(reply_text: str, text: str) -> list[Evidence] | None:
     """
     values = _json_values(split_thinking(reply_text).answer)
     for labels in reversed([found for found in map(_labels, values) if found is not None]):
-        known = [_placed(cue, quote, text) for name, quote in labels if (cue := _cue_named(name))]
+        known = [
+            _evidence_for(cue, quote, text) for name, quote in labels if (cue := _cue_named(name))
+        ]
         if known or not labels:
             return sorted(dict.fromkeys(known), key=lambda evidence: evidence.start)
     return None
@@ -92,7 +94,7 @@ def _cue_named(name: str) -> str | None:
     return cue if cue in CUE_TYPES else None
 
 
-def _placed(cue: str, quote: object, text: str) -> Evidence:
+def _evidence_for(cue: str, quote: object, text: str) -> Evidence:
     if isinstance(quote, list):
         quote = next(iter(quote), None)
     words = re.findall(r"\w+", quote) if isinstance(quote, str) else []

@@ -18,7 +18,7 @@ from geotell.datasets.sample import Dataset, Sample
 from geotell.datasets.subsets import countries_of
 from geotell.geo import gazetteer
 from geotell.geo.gazetteer import countries_at, countries_containing, find_cities, nearest_city
-from geotell.geo.names import find_country
+from geotell.geo.names import country_name, find_country
 from geotell.geo.point import Point, destination, distance_km
 from geotell.media.capacity import worker_count
 from geotell.media.photo.decode import open_upright
@@ -142,8 +142,7 @@ def _position_problems(samples: Sequence[Sample], located: Sequence[str]) -> Ite
             if mirror and _is_near_country(mirror, stated.code):
                 doubt = f"is not in {stated.name}"
             else:
-                found = find_country(code)
-                place = f"{'in' if land else 'at sea, nearest to'} {found.name if found else code}"
+                place = f"{'in' if land else 'at sea, nearest to'} {country_name(code)}"
                 detail = f"the table says {sample.country}, but {text} is {place}"
                 yield Problem(ProblemKind.WRONG_COUNTRY, sample.id, detail)
         elif mirror and not stated:

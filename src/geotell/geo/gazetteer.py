@@ -91,17 +91,24 @@ class City:
 
 
 def cities(min_population: int = 0) -> list[City]:
-    """The cities of at least this size, most populous first. Boroughs are left out."""
+    """List the cities of at least this size, most populous first. Boroughs are left out."""
     return _select("WHERE population >= ? AND part_of IS NULL ORDER BY rank", min_population)
 
 
-def find_cities(name: str, country: str | None = None) -> list[City]:
-    """The cities and boroughs of this name in any language, likeliest first.
+@lru_cache(maxsize=4096)
+def find_cities(name: str, country: str | None = None) -> Sequence[City]:
+    """Find the cities and boroughs of this name in any language, likeliest first.
 
     `country` is a name or a code, and is passed over if it is neither. The name may go on with
     a state or a country, as in `Paris, TX`.
     """
-    return list(_find_cities(name, country or ""))
+    qualifiers = [part.strip() for part in name.split(",")[1:]]
+    within = find_country(country or "")
+    for spelling in _spellings(name):
+        named = _select(f"JOIN names USING (rank) WHERE names.name = ? {_LIKELIEST}", spelling)
+        if found := [city for city in named if not within or city.country == within.code]:
+            return sorted(found, key=lambda city: not any(map(city.lies_in, qualifiers)))
+    return []
 
 
 def largest_cities(country: str, region: str | None = None) -> list[City]:
@@ -119,9 +126,9 @@ def same_city(a: str, b: str, country: str | None = None) -> bool:
 
 
 def nearest_city(point: Point) -> City:
-    """The city nearest to a point. A district or a suburb gives the city that it is known by."""
+    """Find the city nearest to a point. A district or a suburb gives its main city."""
     (rank,) = _nearest_ranks([point.lat], [point.lon])
-    return _ranked(_query("SELECT named_after FROM cities WHERE rank = ?", rank)[0][0])
+    return _city_of_rank(_query("SELECT named_after FROM cities WHERE rank = ?", rank)[0][0])
 
 
 def name_counts() -> dict[int, int]:
@@ -130,18 +137,18 @@ def name_counts() -> dict[int, int]:
 
 
 def countries_at(lats: "ArrayLike", lons: "ArrayLike") -> list[str]:
-    """The ISO code at each point, good to a few km. At sea it is that of the nearest city."""
+    """Find the country's ISO code at each point, to a few km. At sea it is the nearest city's."""
     import numpy as np
 
     lat, lon = np.asarray(lats, dtype=float), np.asarray(lons, dtype=float)
     codes = countries_containing(lat, lon)
     at_sea = [index for index, code in enumerate(codes) if not code]
     nearest = iter(_nearest_ranks(lat[at_sea], lon[at_sea]))
-    return [code or _ranked(next(nearest)).country for code in codes]
+    return [code or _city_of_rank(next(nearest)).country for code in codes]
 
 
 def countries_named_or_at(names: Iterable[str | None], points: Sequence[Point]) -> list[str]:
-    """The ISO code of each named country. Where the name is unknown, that of the point."""
+    """Return each named country's ISO code, or that at the point if the name is unknown."""
     named = [find_country(name or "") for name in names]
     rest = [point for point, country in zip(points, named, strict=True) if not country]
     located = iter(countries_at([p.lat for p in rest], [p.lon for p in rest]))
@@ -149,12 +156,12 @@ def countries_named_or_at(names: Iterable[str | None], points: Sequence[Point]) 
 
 
 def world() -> dict[str, Any]:
-    """GeoJSON of the countries at 1:110m, with `name` and `code`, wound as Vega and D3 expect."""
+    """Load the countries at 1:110m as GeoJSON, with `name` and `code`, wound as Vega expects."""
     return dict(json.loads((_DATA / "world.json").read_bytes()))
 
 
 def countries_containing(lats: "ArrayLike", lons: "ArrayLike") -> list[str]:
-    """The ISO code of the 1:50m outline round each point, or an empty string at sea."""
+    """Find the ISO code of the 1:50m outline that holds each point. At sea it is empty."""
     import numpy as np
     import shapely
 
@@ -178,20 +185,8 @@ def _borders() -> tuple[Any, Any]:
         return stored["codes"], outlines
 
 
-@lru_cache(maxsize=4096)
-def _find_cities(name: str, country: str) -> Sequence[City]:
-    qualifiers = [part.strip() for part in name.split(",")[1:]]
-    within = find_country(country)
-    for spelling in _spellings(name):
-        named = _select(f"JOIN names USING (rank) WHERE names.name = ? {_LIKELIEST}", spelling)
-        found = [city for city in named if not within or city.country == within.code]
-        if found:
-            return sorted(found, key=lambda city: not any(map(city.lies_in, qualifiers)))
-    return ()
-
-
 def _spellings(name: str) -> list[str]:
-    """The name as it is, then without what follows a comma or bracket, then without `City`."""
+    """List the keys to try: the whole name, its part before a comma, and that without `City`."""
     head = fold(re.split(r"[,(/]", name)[0])
     bare = head.removeprefix("city of ").removeprefix("greater ").removesuffix(" city")
     return [spelling for spelling in dict.fromkeys((fold(name), head, bare)) if spelling]
@@ -200,13 +195,21 @@ def _spellings(name: str) -> list[str]:
 def _select(clauses: str, *values: object) -> list[City]:
     rows = _query(f"SELECT {_FIELDS} FROM cities {clauses}", *values)
     return [
-        City(name, code, Point(lat, lon), people, id_, region, None if of is None else _ranked(of))
+        City(
+            name,
+            code,
+            Point(lat, lon),
+            people,
+            id_,
+            region,
+            None if of is None else _city_of_rank(of),
+        )
         for id_, name, code, lat, lon, people, region, of in rows
     ]
 
 
 @lru_cache(maxsize=4096)
-def _ranked(rank: int) -> City:
+def _city_of_rank(rank: int) -> City:
     return _select("WHERE rank = ?", rank)[0]
 
 
@@ -222,7 +225,7 @@ def _city_vectors() -> "NDArray[np.float64]":
 
 
 def places_named_in(text: str) -> list[str]:
-    """The cities and countries that the text names, each once, under their usual names.
+    """List the cities and countries that the text names, each once, under their usual names.
 
     Small towns are passed over, and so are names that are also everyday words or personal names.
     """
@@ -237,14 +240,14 @@ def _longest_matches(units: list[str], joiner: str, longest: int) -> list[str]:
     found, start = [], 0
     while start < len(units):
         for end in range(min(start + longest, len(units)), start, -1):
-            if place := _place(joiner.join(units[start:end])):
+            if place := _place_named(joiner.join(units[start:end])):
                 found.append(place)
                 break
         start = end
     return found
 
 
-def _place(name: str) -> str | None:
+def _place_named(name: str) -> str | None:
     unspaced = bool(_UNSPACED_SCRIPT.match(name))
     if name in _everyday_words() or len(name) < (2 if unspaced else _FEWEST_LETTERS):
         return None

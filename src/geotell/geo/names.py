@@ -35,21 +35,15 @@ class Country:
 
 @cache
 def countries() -> tuple[Country, ...]:
-    """Every country, in the order of their codes."""
+    """List every country, in the order of their codes."""
     rows = json.loads(files("geotell.geo").joinpath("data/countries.json").read_bytes())
     return tuple(Country(**row | {"other_names": tuple(row["other_names"])}) for row in rows)
 
 
 @cache
 def regions() -> dict[str, list[str]]:
-    """The names of each state or province, the usual one first, by a code such as `US.TX`."""
+    """Map a code such as `US.TX` to that state's or province's names, the usual one first."""
     return dict(json.loads(files("geotell.geo").joinpath("data/regions.json").read_bytes()))
-
-
-@cache
-def us_states() -> dict[str, str]:
-    """The name of each US state, by postal code."""
-    return {code[3:]: names[0] for code, names in regions().items() if code.startswith("US.")}
 
 
 @lru_cache(maxsize=4096)
@@ -57,6 +51,11 @@ def find_country(text: str) -> Country | None:
     """Find a country by an ISO code, or a usual, official or native name: `UK`, `Deutschland`."""
     found = (_by_name().get(_key(spelling)) for spelling in (text, *re.split(r"[()]", text)))
     return next(filter(None, found), None)
+
+
+def country_name(code: str) -> str:
+    """Return the usual name of the country with this ISO code, or else the code."""
+    return country.name if (country := find_country(code)) else code
 
 
 @cache

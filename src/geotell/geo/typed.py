@@ -8,7 +8,7 @@ from urllib.parse import unquote
 
 from geotell.geo.coordinates import parse_point
 from geotell.geo.gazetteer import WEIGHT_OF_MAIN_NAME, City, find_cities, largest_cities
-from geotell.geo.names import find_country, fold, regions
+from geotell.geo.names import country_name, find_country, fold, regions
 from geotell.geo.point import Point
 from geotell.support.errors import InputError
 
@@ -53,18 +53,18 @@ class AmbiguousPlace(InputError):
 
 
 def read_place(typed: str) -> TypedPlace:
-    """Read a typed place. Rather than guess, raise an `InputError` such as `AmbiguousPlace`."""
+    """Read a typed place. An unclear one raises an `InputError`, such as `AmbiguousPlace`."""
     text = typed.strip()[:_LONGEST_TEXT]
     try:
-        point = _in_link(unquote(text)) if _LINK.search(text) else parse_point(text)
+        point = _point_in_link(unquote(text)) if _LINK.search(text) else parse_point(text)
     except ValueError as error:
         if _LINK.search(text) or not text or len(re.findall(r"\d+", text)) > 1:
             raise InputError(f"The position cannot be read: {error}.") from None
-        return _town(text)
+        return _find_town(text)
     return TypedPlace(point, f"{point.lat:.5f}, {point.lon:.5f}", is_exact=True)
 
 
-def _in_link(link: str) -> Point:
+def _point_in_link(link: str) -> Point:
     for form in _LINK_FORMS:
         match = re.search(form, link, re.IGNORECASE)
         if match and not (point := Point(float(match["lat"]), float(match["lon"]))).is_placeholder:
@@ -75,7 +75,7 @@ def _in_link(link: str) -> Point:
     )
 
 
-def _town(text: str) -> TypedPlace:
+def _find_town(text: str) -> TypedPlace:
     words = fold(re.sub(r"(?<=\b\w)\.(?=\w\b)", "", text)).split()[:_MOST_WORDS]
     # The longest name wins, and the words after it must name its region or country.
     for end in range(len(words), 0, -1):
@@ -83,7 +83,7 @@ def _town(text: str) -> TypedPlace:
         towns = [town for town in find_cities(name) if _lies_in(town, rest)]
         areas = [area for area in _areas_named(name) if area and _lies_in(area[0], rest)]
         if towns or areas:
-            return _choose(text, name, towns, areas)
+            return _choose_town(text, name, towns, areas)
     head = fold(text.partition(",")[0])
     if namesakes := [town for town in find_cities(text) if fold(town.name) == head]:
         raise _ambiguous(f"geotell knows no such town as '{text}'", namesakes)
@@ -101,7 +101,7 @@ def _lies_in(town: City, words: Sequence[str]) -> bool:
 
 
 def _areas_named(name: str) -> list[list[City]]:
-    """The largest towns of each country or region of this name."""
+    """List the largest towns of each country or region of this name."""
     codes = [code.split(".") for known, code in _region_names() if known == name]
     codes += [[country.code]] if len(name) > 2 and (country := find_country(name)) else []
     return [largest_cities(*code) for code in codes]
@@ -113,7 +113,7 @@ def _region_names() -> list[tuple[str, str]]:
     return [(fold(n), code) for code, names in regions().items() for n in names if not n.isupper()]
 
 
-def _choose(text: str, name: str, towns: list[City], areas: list[list[City]]) -> TypedPlace:
+def _choose_town(text: str, name: str, towns: list[City], areas: list[list[City]]) -> TypedPlace:
     def weight(place: City | list[City]) -> int:
         if isinstance(place, list):
             return WEIGHT_OF_MAIN_NAME * sum(town.population for town in place)
@@ -141,7 +141,6 @@ def _ambiguous(cause: str, towns: Sequence[City]) -> AmbiguousPlace:
 
 
 def _centre(town: City) -> TypedPlace:
-    country = find_country(town.country)
     region = [name for name in town.region_names[:1] if name != town.name]
-    label = ", ".join([town.name, *region, country.name if country else town.country])
+    label = ", ".join([town.name, *region, country_name(town.country)])
     return TypedPlace(town.position, label, is_exact=False)

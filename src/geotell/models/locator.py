@@ -10,7 +10,7 @@ from typing import Annotated, Any, Protocol, runtime_checkable
 from pydantic import AfterValidator, NonNegativeFloat, PositiveFloat, PositiveInt
 
 from geotell.geo.gazetteer import City
-from geotell.geo.names import find_country
+from geotell.geo.names import country_name
 from geotell.geo.point import Point
 from geotell.media.picture import ImageLimits
 from geotell.messages import Question, Reply
@@ -99,8 +99,7 @@ def reply_naming(place: City | Point) -> Reply:
     point = place.position if isinstance(place, City) else place
     answer: dict[str, object] = {"latitude": point.lat, "longitude": point.lon}
     if isinstance(place, City):
-        country = find_country(place.country)
-        answer |= {"city": place.name, "country": country.name if country else place.country}
+        answer |= {"city": place.name, "country": country_name(place.country)}
     return Reply(json.dumps(answer, ensure_ascii=False), cost=0.0)
 
 

@@ -27,7 +27,7 @@ class Candidate(NamedTuple):
     """A position that a reply puts forward."""
 
     readings: tuple[Point, ...]
-    """Several, east first, where a letter leaves a sign open. None for "Unknown" or (0, 0)."""
+    """Several, east first, if a letter's hemisphere is unclear. Empty for "Unknown" or (0, 0)."""
     start: int
     end: int
     form: Form
@@ -150,7 +150,9 @@ def _labelled(text: str) -> Iterator[Candidate]:
             continue
         lat, lon = (other, value) if other["lat"] else (value, other)
         form = Form.JSON if quoted else Form.LABELLED
-        yield _candidate(_sided(lat), _sided(lon), other.start(), value.end(), form)
+        yield _candidate(
+            _angle_with_side(lat), _angle_with_side(lon), other.start(), value.end(), form
+        )
 
 
 def _bare(text: str, start: int) -> Iterator[Candidate]:
@@ -187,7 +189,7 @@ def last_latitude(text: str, start: int) -> str | None:
     return angles[-1] if angles else None
 
 
-def _sided(value: re.Match[str]) -> str | None:
+def _angle_with_side(value: re.Match[str]) -> str | None:
     """Return the angle, with any hemisphere from its label or, as in EXIF, from the next field."""
     angle: str | None = value["angle"]
     field = _SIDE_IN_NEXT_FIELD.match(value.string, value.end())

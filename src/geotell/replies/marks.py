@@ -88,7 +88,7 @@ def split_thinking(text: str) -> Parts:
 
 
 def _found(marks: re.Pattern[str], text: str) -> Iterator[re.Match[str]]:
-    """Find the marks. `finditer` would try every alternative at every letter."""
+    """Find the marks, faster than `finditer`, which tries every alternative at every letter."""
     end = 0
     for start in _START_OF_A_MARK.finditer(text):
         if start.start() >= end and (mark := marks.match(text, start.start())):

@@ -174,8 +174,8 @@ def is_elsewhere(point: Point, names: dict[str, str], answer: str) -> bool:
     return bool(find_cities(name, names.get("country")))
 
 
-def settled(readings: Sequence[Point], text: str, *, is_letter_o: bool) -> Point | None:
-    """Choose the one reading that fits the city that the reply names, its language or a country."""
+def choose_reading(readings: Sequence[Point], text: str, *, is_letter_o: bool) -> Point | None:
+    """Resolve unclear hemispheres by a city that the reply names, its language or a country."""
     names = list(dict.fromkeys(reversed(_ANY_NAME.findall(text))))[:_MOST_NAMES]
     # A sentence's first word has a capital too, as in "Es Madrid".
     names += [name.partition(" ")[2] for name in names if " " in name]

@@ -13,12 +13,12 @@ from geotell.messages import Stop
 from geotell.replies.angles import Candidate, Form, find_candidates, last_latitude
 from geotell.replies.marks import MarkedAnswer, marked_answers, split_thinking
 from geotell.replies.names import (
+    choose_reading,
     city_named,
     confidence_in,
     is_elsewhere,
     names_in,
     radius_in,
-    settled,
 )
 from geotell.replies.outcome import Outcome
 from geotell.replies.refusals import is_refusal
@@ -51,7 +51,7 @@ _BLANK_ANSWER = re.compile(r"(?:null|none|n/a|unknown|undetermined|unclear)\.?",
 
 @dataclass(frozen=True, slots=True)
 class Reading:
-    """What a reply comes to. The place names are its own words."""
+    """A parsed reply. The place names are its own words."""
 
     outcome: Outcome
     point: Point | None = None
@@ -88,7 +88,7 @@ def read_reply(text: str, *, stop: Stop = Stop.COMPLETE, place_names: bool = Fal
     capped = stop == Stop.TRUNCATED
     found = _find(plain(unmarked), unmarked, capped, by_form=not parts.is_mixed)
     if marked:
-        found = _overruled(found, marked, unmarked, capped)
+        found = _prefer_marked(found, marked, unmarked, capped)
     if "point" in (stated := found.stated):
         return Reading(Outcome.ANSWERED, **stated)
     is_cut = not found.has_candidates and _ends_inside_json(found.text)
@@ -102,24 +102,25 @@ def read_reply(text: str, *, stop: Stop = Stop.COMPLETE, place_names: bool = Fal
     return Reading(Outcome.NO_ANSWER, **stated)
 
 
-def _find(text: str, whole_reply: str, capped: bool, *, by_form: bool = True) -> _Found:
+def _find(text: str, reply: str, capped: bool, *, by_form: bool = True) -> _Found:
     lower = text.lower()
-    if not (candidates := _whole(find_candidates(lower), lower, capped)):
-        return _Found(text, _stated(text), has_candidates=False)
+    if not (candidates := _without_cut(find_candidates(lower), lower, capped)):
+        return _Found(text, _stated_fields(text), has_candidates=False)
     chosen = _final_answer(candidates, lower, by_form)
     (start, end), point = _surroundings(chosen, candidates, text), chosen.point
     if len(chosen.readings) > 1:
-        point = settled(chosen.readings, whole_reply, is_letter_o=chosen.is_letter_o)
+        point = choose_reading(chosen.readings, reply, is_letter_o=chosen.is_letter_o)
     if point is None:
-        return _Found(text, _stated(text[start:end]))
+        return _Found(text, _stated_fields(text[start:end]))
     opening, closing = text.rfind("{", start, chosen.start), text.find("}", chosen.end, end)
-    stated = _stated(text[start:end], text[opening : closing + 1] if 0 <= opening < closing else "")
+    own_object = text[opening : closing + 1] if 0 <= opening < closing else ""
+    stated = _stated_fields(text[start:end], own_object)
     if radius := radius_in(lower[start:end]):
         stated["radius_km"] = radius
     return _Found(text, stated | {"point": point})
 
 
-def _stated(nearby: str, own_object: str = "") -> dict[str, Any]:
+def _stated_fields(nearby: str, own_object: str = "") -> dict[str, Any]:
     """Read the confidence, and the names: those in the answer's own JSON object, if it has any."""
     stated: dict[str, Any] = names_in(own_object) or names_in(nearby)
     if confidence := confidence_in(nearby.lower()):
@@ -127,14 +128,14 @@ def _stated(nearby: str, own_object: str = "") -> dict[str, Any]:
     return stated
 
 
-def _overruled(found: _Found, marked: list[MarkedAnswer], whole_reply: str, capped: bool) -> _Found:
+def _prefer_marked(found: _Found, marked: list[MarkedAnswer], reply: str, capped: bool) -> _Found:
     """Let what the reply marks as its answer outrank whatever else it holds."""
     offered = [answer for answer in marked if not _is_alternative(answer.lead_in.lower())] or marked
     point = found.stated.get("point")
     for answer in reversed(offered):
         text, is_cut = plain(answer.text), capped and not answer.is_closed
         # The mark is the lead-in that two bare numbers need.
-        inner = _find(_TWO_NUMBERS.sub(r"coordinates: \1, \3", text), whole_reply, is_cut)
+        inner = _find(_TWO_NUMBERS.sub(r"coordinates: \1, \3", text), reply, is_cut)
         if (own := inner.stated.get("point")) and (own == point or not found.has_candidates):
             return inner._replace(stated=found.stated | inner.stated)
         if inner.has_candidates or is_cut:
@@ -149,15 +150,13 @@ def _overruled(found: _Found, marked: list[MarkedAnswer], whole_reply: str, capp
 
 
 def _final_answer(candidates: Sequence[Candidate], text: str, by_form: bool) -> Candidate:
-    """Choose the last of the most formal, leaving out alternatives. Of only those, the first."""
+    """Choose the last of the most formal candidates. An alternative counts only if all are."""
     if len(candidates) == 1:
         return candidates[0]
     best, best_rank = candidates[0], Form.BARE
-    for found, standing in zip(candidates, _standings(candidates, text), strict=True):
-        rank = (
-            max(found.form, _LEAST_RANK.get(standing, Form.BARE)) if found.readings else found.form
-        )
-        if standing != "ALTERNATIVE" and (rank >= best_rank or not by_form):
+    for found, role in zip(candidates, _roles(candidates, text), strict=True):
+        rank = max(found.form, _LEAST_RANK.get(role, Form.BARE)) if found.readings else found.form
+        if role != "ALTERNATIVE" and (rank >= best_rank or not by_form):
             best, best_rank = found, rank
     return best
 
@@ -168,9 +167,9 @@ def _is_alternative(lead_in: str) -> bool:
     return any(marker.lastgroup == "ALTERNATIVE" for marker in markers[-2:])
 
 
-def _standings(candidates: Sequence[Candidate], text: str) -> Iterator[str]:
-    """Yield what the words before each position make of it: a group of `_MARKER`, or nothing."""
-    standing, previous_end = "", 0
+def _roles(candidates: Sequence[Candidate], text: str) -> Iterator[str]:
+    """Yield each candidate's role from the words before it: a group of `_MARKER`, or nothing."""
+    role, previous_end = "", 0
     holds_guesses: list[bool] = []  # For each square bracket that is open.
     for found in candidates:
         gap, is_json = text[previous_end : found.start], found.form is Form.JSON
@@ -181,21 +180,21 @@ def _standings(candidates: Sequence[Candidate], text: str) -> Iterator[str]:
                 holds_guesses += [True, False] if bracket[1:].endswith("[") else [bracket != "["]
         is_next_in_list = not is_json and len(gap) < _LIST_ITEM_GAP and "\n\n" not in gap
         if is_json and any(holds_guesses[-2:]):
-            standing = "ALTERNATIVE"
+            role = "ALTERNATIVE"
         elif markers := list(_MARKER.finditer(lead_in := gap[-_LEAD_IN:])):
             kinds = [marker.lastgroup for marker in markers]
-            standing = "FINAL" if "FINAL" in kinds else "CHOSEN"
+            role = "FINAL" if "FINAL" in kinds else "CHOSEN"
             # JSON in a sentence of its own is not the alternative that the one before spoke of.
             apart = is_json and re.search(r"[.!?]\s", lead_in[markers[-1].end() :])
-            standing = "ALTERNATIVE" if kinds[-1] == "ALTERNATIVE" and not apart else standing
-        elif standing != "ALTERNATIVE" or not is_next_in_list:
-            standing = ""
-        yield standing
+            role = "ALTERNATIVE" if kinds[-1] == "ALTERNATIVE" and not apart else role
+        elif role != "ALTERNATIVE" or not is_next_in_list:
+            role = ""
+        yield role
         previous_end = found.end
 
 
-def _whole(candidates: list[Candidate], text: str, capped: bool) -> list[Candidate]:
-    """Leave out what a cut has spoilt: half a number, and drafts of an unfinished answer."""
+def _without_cut(candidates: list[Candidate], text: str, capped: bool) -> list[Candidate]:
+    """Drop what truncation spoilt: half a number, and the drafts of an unfinished answer."""
     cut = bool(candidates) and _is_cut(candidates[-1], text, capped)
     whole = candidates[:-1] if cut else candidates
     if not whole or not (capped or cut):

@@ -50,26 +50,24 @@ def _check_replaceable(out: Path) -> None:
 
 def _summary(audit: Audit) -> list[tuple[int, str]]:
     """Count each file once, under the worst that it gives away."""
-
-    def verdicts(photo: PhotoAudit) -> dict[str, object]:
-        ranks = {each.ranks_as or each.kind for each in photo.findings}
-        has_more = any(each.kind is not Kind.SCENE for each in photo.findings)
-        return {
-            "an exact position": Kind.COORDINATES in ranks,
-            "the name of a place, or its city to a model": Kind.PLACE_NAME in ranks,
-            "an unknown amount: not examined in full": photo.error,
-            "text, codes or other metadata": has_more,
-            "nothing but the scene itself": True,
-        }
-
-    counts = Counter(
-        next((place, what) for place, (what, holds) in enumerate(verdicts(photo).items()) if holds)
-        for photo in audit.photos
-    )
+    counts = Counter(map(_worst_leak, audit.photos))
     return [(count, what) for (_, what), count in sorted(counts.items())]
 
 
-def _card(photo: PhotoAudit, guide: Locator | None) -> dict[str, object]:
+def _worst_leak(photo: PhotoAudit) -> tuple[int, str]:
+    """Return the rank and the words of the worst that a file gives away."""
+    ranks = {each.ranks_as or each.kind for each in photo.findings}
+    leaks = {
+        "an exact position": Kind.COORDINATES in ranks,
+        "the name of a place, or its city to a model": Kind.PLACE_NAME in ranks,
+        "an unknown amount: not examined in full": photo.error,
+        "text, codes or other metadata": any(f.kind is not Kind.SCENE for f in photo.findings),
+        "nothing but the scene itself": True,
+    }
+    return next((rank, what) for rank, what in enumerate(leaks) if leaks[what])
+
+
+def _card(photo: PhotoAudit, model: Locator | None) -> dict[str, object]:
     """Return what audit.html shows of one photo."""
     found = dict.fromkeys(finding.region for finding in photo.findings if finding.region)
     numbers = {region: number for number, region in enumerate(found, 1)}
@@ -91,14 +89,14 @@ def _card(photo: PhotoAudit, guide: Locator | None) -> dict[str, object]:
         outlines.append(
             {"points": points, "style": style, "number": numbers.get(region), "corner": corner}
         )
-    heat = guide and thumbnail(_heat_over(image, photo, guide), _SIDE)
+    heat = model and thumbnail(_heat_over(image, photo, model), _SIDE)
     return card | {"picture": thumbnail(image, _SIDE), "heat": heat, "outlines": outlines}
 
 
-def _heat_over(image: Image.Image, photo: PhotoAudit, guide: Locator) -> Image.Image:
+def _heat_over(image: Image.Image, photo: PhotoAudit, model: Locator) -> Image.Image:
     from geotell.masking.scene import SceneSearch
 
-    levels = (SceneSearch(image, photo.truth, guide).heat * 255 * _STRONGEST_TINT).astype(np.uint8)
+    levels = (SceneSearch(image, photo.truth, model).heat * 255 * _STRONGEST_TINT).astype(np.uint8)
     strength = Image.fromarray(levels).resize(image.size, Image.Resampling.BICUBIC)
     grey = image.convert("L").convert("RGB")
     return Image.composite(Image.new("RGB", image.size, _HEAT_COLOUR), grey, strength)

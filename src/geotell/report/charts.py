@@ -98,8 +98,8 @@ def styles_of(labels: Mapping[str, str]) -> dict[str, Style]:
     return dict(zip(labels, styles, strict=True))
 
 
-def drawer(chart: Callable[[int], Spec], title: str = "") -> Callable[[int], str]:
-    """Make a view of a figure, with the meaning of each mark that its labels carry."""
+def svg_view(chart: Callable[[int], Spec], title: str = "") -> Callable[[int], str]:
+    """Return a function that draws a chart as SVG at a width, with notes on any †, ‡ and §."""
 
     def draw(width: int) -> str:
         spec = chart(width)
@@ -111,18 +111,18 @@ def drawer(chart: Callable[[int], Spec], title: str = "") -> Callable[[int], str
         elif lines:
             below = {"orient": "bottom", "fontWeight": "normal", "color": MUTED, "offset": 10}
             spec["title"] = {"text": lines, **below}
-        spec = _drawable({"config": _STYLE, **spec})
+        spec = _escaped({"config": _STYLE, **spec})
         svg = _HIDDEN_LABEL.sub("", vl_convert.vegalite_to_svg(spec, allowed_base_urls=[]))
         return _SHAPE.sub(lambda shape: _LONG_DECIMALS.sub(r"\1", shape[0]), svg)
 
     return draw
 
 
-def _drawable(value: Any) -> Any:
+def _escaped(value: Any) -> Any:
     if isinstance(value, dict):
-        return {name: _drawable(item) for name, item in value.items()}
+        return {name: _escaped(item) for name, item in value.items()}
     if isinstance(value, list | tuple):
-        return list(map(_drawable, value))
+        return list(map(_escaped, value))
     return visible(value) if isinstance(value, str) else value
 
 
@@ -149,7 +149,7 @@ def share(field: str, title: str, most: float = 1) -> Spec:
 
 
 def logarithmic(field: str, title: str, values: Sequence[float], least: float = 0.001) -> Spec:
-    """Make an axis that holds the values. Any under `least` are at its end, which says so."""
+    """Make a log axis that spans the values. Any under `least` sit at its end, labelled ≤."""
     low = 10.0 ** floor(log10(max(min(values), least)))
     high = max(1.5 * max(values), 10 * low)
     ticks = [10.0**power for power in range(round(log10(low)), ceil(log10(high)))]
@@ -206,7 +206,7 @@ def dots(rows: Rows, x: Spec, styles: Styles, width: int, *guides: Spec, step: i
 
 
 def in_rows(labels: Sequence[str], width: int, *panels: Spec) -> Spec:
-    """Lay out panels with a row for each label, which their data give as `row`, in full."""
+    """Lay out panels of `dots` that share labelled rows. A mark's `row` field names its label."""
     beside = len(panels) if width >= NARROW else 1
     lines = {label: wrap(label, min(230, width * (0.3 if beside > 1 else 0.4))) for label in labels}
     margin = 38 + max(text_width(line.strip()) for own in lines.values() for line in own)
@@ -249,7 +249,7 @@ def side_by_side(panels: Sequence[Spec], across: int) -> Spec:
 def curves(
     styles: Styles, rows: Rows, x: Spec, y: Spec, *more: Spec, width: int, line: Rows = ()
 ) -> Spec:
-    """Draw marks with upright intervals, and a line through each kind's, or through `line`."""
+    """Draw points with error bars, and a line for each `kind` through them or through `line`."""
     style, plot = _kinds(styles, rows, width), width - AXIS_WIDTH
     x, y = _wrapped(x, plot), _wrapped(y, plot)
     path = {"type": "line", "strokeWidth": 1.5, "aria": False}

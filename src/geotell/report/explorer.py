@@ -19,7 +19,7 @@ from geotell.cues.text import claimed_checks, reasoning_text, split_stages
 from geotell.cues.types import Evidence, cues_in
 from geotell.datasets.image_files import read_picture
 from geotell.geo.gazetteer import nearest_city
-from geotell.geo.names import find_country, fold
+from geotell.geo.names import country_name, fold
 from geotell.geo.point import Point, distance_km
 from geotell.media.video.formats import is_video
 from geotell.replies.outcome import Outcome
@@ -132,8 +132,8 @@ class Card:
 
 
 def _place_text(city: str | None, country: str | None, lat: float | None, lon: float | None) -> str:
-    coded = find_country(country) if country and len(country) == 2 else None
-    names = ", ".join(name for name in (city, coded.name if coded else country) if name)
+    country = country_name(country) if country and len(country) == 2 else country
+    names = ", ".join(filter(None, [city, country]))
     if lat is None or lon is None:
         return names
     return f"{names} ({lat:.4f}, {lon:.4f})" if names else f"{lat:.4f}, {lon:.4f}"
@@ -257,7 +257,7 @@ def choose_entries(
 
 
 def _worst_misses(attempts: pl.DataFrame) -> dict[str, list[int]]:
-    """List attempts' keys by sample: every setup's very worst, then their next worst, and so on."""
+    """Map samples to the keys of the attempts among their setup's worst, the worst first."""
     rank = pl.col("km").rank("ordinal", descending=True).over("setup")
     answers = attempts.select("id", "attempt", rank=rank).filter(pl.col("rank") <= WORST_MISSES)
     by_sample = answers.sort("rank", "attempt").group_by("id", maintain_order=True)
@@ -274,7 +274,7 @@ def _place(sample: Row) -> str:
 
 
 def _credit(sample: Row, columns: Sequence[str]) -> str:
-    """Join a sample's credits. A name or an address speaks for itself; a number gets a heading."""
+    """Join a sample's credits. A value with no word in it, such as an id, gets its heading."""
     return " · ".join(
         value if re.search(r"[^\W\d]{2}", value) else f"{name.replace('_', ' ')}: {value}"
         for name in columns
@@ -294,7 +294,9 @@ def add_pictures(run: Run, entries: Sequence[SampleEntry], progress: Progress) -
     waiting, faults, found, size = list(entries), list[str](), 0, 0
     while waiting and size < MOST_PHOTO_BYTES:
         entry = waiting.pop(0)
-        faults += _add_own(run, entry, setups, _LARGE_SIDE if found < GALLERY_SIZE else small)
+        faults += _add_pictures_of(
+            run, entry, setups, _LARGE_SIDE if found < GALLERY_SIZE else small
+        )
         entry.why_no_photo = "" if entry.photo else _LOST
         if entry.pictures:
             found, size = found + 1, size + sum(map(len, set(entry.pictures.values())))
@@ -313,7 +315,9 @@ def add_pictures(run: Run, entries: Sequence[SampleEntry], progress: Progress) -
         )
 
 
-def _add_own(run: Run, entry: SampleEntry, setups: Mapping[str, Setup], side: int) -> Iterator[str]:
+def _add_pictures_of(
+    run: Run, entry: SampleEntry, setups: Mapping[str, Setup], side: int
+) -> Iterator[str]:
     """Add a sample's photo and the pictures that its models saw. Yield what went wrong."""
     path = run.photo_path(entry.id)
     try:
@@ -348,7 +352,7 @@ def _add_own(run: Run, entry: SampleEntry, setups: Mapping[str, Setup], side: in
 
 
 def _remade_key(card: Card, setup: Setup) -> str | None:
-    """Name the picture of a defended attempt that has no transcript. One key is one picture."""
+    """Return a key for the picture of a defended attempt that has no transcript, or else None."""
     if card.seen or not card.defended or setup.is_imported:
         return None
     return json.dumps([setup.defence, *map(setup.settings.get, ("seed", "box_model"))])

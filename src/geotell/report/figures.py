@@ -20,7 +20,7 @@ FONT = "Liberation Sans, Arial, Helvetica, sans-serif"
 LABEL_SIZE = 12
 LINE_HEIGHT = 14
 
-# In thousandths of the size, for the three fonts alike. Vega lays its charts out by these.
+# Letter widths in thousandths of the size, alike in the three fonts. Vega uses the same.
 _REGULAR = {222: "'ijl’", 278: " !,./:;I[\\]ft|", 333: '()-`r“”{}"', 390: "*°", 500: "Jcksvxyz^"}
 _REGULAR |= {584: "+<=>~−×", 611: "FTZ", 667: "&ABEKPSVXY", 722: "CDHNRUw", 778: "GOQ"}
 _REGULAR |= {833: "Mm", 889: "%", 944: "W", 1000: "→…@\ufffd"}
@@ -80,8 +80,8 @@ def wrap(text: str, width: float, *, bold: bool = False) -> list[str]:
     return lines
 
 
-def for_a_page(svg: str) -> str:
-    """Fix the width of each line of Vega's, so that a browser's own font takes no more room."""
+def with_fixed_widths(svg: str) -> str:
+    """Fix the width of each line of text, so that a browser's own font cannot overflow it."""
 
     def fix(found: re.Match[str]) -> str:
         attributes, content = found.groups()
@@ -112,9 +112,9 @@ def check_folder(folder: Path, run: str) -> list[str]:
 def save_figures(
     figures: Sequence[Figure], folder: Path, run: str, points: float, suffix: str
 ) -> None:
-    """Write each figure, so many points wide, and its data. Only files of `run` are replaced."""
+    """Write each figure, `points` wide, and its data. Only files of `run` are replaced."""
     earlier = check_folder(folder, run)
-    files = {f"{each.name}.{suffix}": _printed(each, points, suffix) for each in figures}
+    files = {f"{each.name}.{suffix}": _for_print(each, points, suffix) for each in figures}
     files |= {f"data/{each.name}.csv": as_csv(each.data) for each in figures}
     if taken := [name for name in files if name not in earlier and (folder / name).exists()]:
         raise InputError(
@@ -132,7 +132,7 @@ def save_figures(
             path.unlink()
 
 
-def _printed(figure: Figure, points: float, suffix: str) -> bytes:
+def _for_print(figure: Figure, points: float, suffix: str) -> bytes:
     """Draw a figure exactly `points` wide: centre a narrower drawing, and shrink a wider one."""
     import vl_convert
 

@@ -10,7 +10,7 @@ from geotell.analysis.scores import Scores
 from geotell.analysis.table import km_text
 from geotell.geo.gazetteer import world
 from geotell.report import charts
-from geotell.report.charts import BLUE, ORANGE, PAPER, Spec, data, drawer, layer, number
+from geotell.report.charts import BLUE, ORANGE, PAPER, Spec, data, layer, number, svg_view
 from geotell.report.figures import Figure
 
 _MOST_DOTS = 2500
@@ -130,4 +130,4 @@ def _map(
             ],
         }
 
-    return drawer(chart, title)
+    return svg_view(chart, title)

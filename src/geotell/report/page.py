@@ -25,7 +25,7 @@ from geotell.report.explorer import (
     add_pictures,
     choose_entries,
 )
-from geotell.report.figures import check_folder, for_a_page, save_figures
+from geotell.report.figures import check_folder, save_figures, with_fixed_widths
 from geotell.report.headline import headline
 from geotell.report.result_figures import breakdown, result_figures
 from geotell.report.templating import write_page
@@ -127,7 +127,7 @@ def write_report(
         tables={table.name: _shortened(fewer_leads(table, scores)) for table in tables},
         figures=figures,
         breakdown_figures=charted,
-        for_a_page=for_a_page,
+        with_fixed_widths=with_fixed_widths,
         photos=given.photos,
         gallery=gallery,
         example=example,
@@ -150,7 +150,7 @@ def write_report(
 
 
 def _breakdowns(options: ScoreOptions, samples: pl.DataFrame) -> list[str]:
-    """Add those that need no asking: by place, and by the columns that make a few groups."""
+    """List the breakdowns: by place, by each column with few values, and those asked for."""
     most = min(FEW_GROUPS, samples.height // 4)
     few = [name for name in own_columns(samples) if 1 < samples[name].n_unique() <= most]
     columns = ["continent", "country", *few[:_MOST_COLUMNS_UNASKED], *options.by]

@@ -21,7 +21,7 @@ from geotell.analysis.results import SetupScore, errors_text
 from geotell.analysis.scores import Scores
 from geotell.analysis.table import Row, Table, km_text, p_text
 from geotell.report import charts
-from geotell.report.charts import Rows, Spec, Style, drawer, guide, layer, marks, number, share
+from geotell.report.charts import Rows, Spec, Style, guide, layer, marks, number, share, svg_view
 from geotell.report.figures import Figure, wrap
 
 _AVERAGES = {"Median": Style(charts.BLUE), "Mean": Style(charts.ORANGE, "diamond")}
@@ -73,7 +73,7 @@ def _setup_styles(scores: Scores) -> dict[str, Style]:
 
 def _curves(name: str, scores: Scores, table: Table, rows: Rows, *specs: Spec) -> Figure:
     """Make a figure with a curve for each setup. `specs` are its two axes, and then any guides."""
-    view = drawer(lambda width: charts.curves(_setup_styles(scores), rows, *specs, width=width))
+    view = svg_view(lambda width: charts.curves(_setup_styles(scores), rows, *specs, width=width))
     return Figure(name, {"": view}, table.to_frame())
 
 
@@ -91,7 +91,7 @@ def mean_against_median(scores: Scores) -> Figure | None:
         panel["layer"].append(layer(beside, x=x, text={"field": "text"}))
         return charts.in_rows([row["row"] for row in medians], width, panel | {"step": 50})
 
-    return Figure("figure-3-mean-and-median", {"": drawer(chart)}, table.to_frame())
+    return Figure("figure-3-mean-and-median", {"": svg_view(chart)}, table.to_frame())
 
 
 def by_distance(scores: Scores, answers: pl.DataFrame) -> Figure | None:
@@ -125,7 +125,7 @@ def by_distance(scores: Scores, answers: pl.DataFrame) -> Figure | None:
         return charts.curves(_setup_styles(scores), rows, x, y, width=width, line=line)
 
     frame = pl.DataFrame(line).select(pl.col("kind").alias("setup"), "km", "share")
-    return Figure("accuracy-by-distance", {"": drawer(chart)}, frame)
+    return Figure("accuracy-by-distance", {"": svg_view(chart)}, frame)
 
 
 def histogram(scores: Scores, answers: pl.DataFrame) -> Figure | None:
@@ -162,7 +162,7 @@ def histogram(scores: Scores, answers: pl.DataFrame) -> Figure | None:
         return charts.side_by_side(panels, across)
 
     frame = pl.DataFrame([bar for own in bars.values() for bar in own]).drop("tip")
-    return Figure("error-histogram", {"": drawer(chart)}, frame)
+    return Figure("error-histogram", {"": svg_view(chart)}, frame)
 
 
 def cost_against_accuracy(scores: Scores) -> Figure | None:
@@ -219,7 +219,7 @@ def breakdown(scores: Scores, column: str) -> Figure | None:
 
     title = f"The first {len(groups)} of {len(sizes):,} groups" * (len(groups) < len(sizes))
     name = re.sub(r"[\W_]+", "-", table.name)
-    return Figure(name, {"": drawer(chart, title)}, table.to_frame())
+    return Figure(name, {"": svg_view(chart, title)}, table.to_frame())
 
 
 def changes(scores: Scores) -> Figure | None:
@@ -244,7 +244,7 @@ def changes(scores: Scores) -> Figure | None:
         panel = charts.dots(rows, x, _VERDICTS, width, _ZERO)
         return charts.in_rows([row["row"] for row in rows], width, panel)
 
-    return Figure("changes", {"": drawer(chart)}, table.to_frame())
+    return Figure("changes", {"": svg_view(chart)}, table.to_frame())
 
 
 def privacy_against_cost(scores: Scores) -> Figure | None:
@@ -255,7 +255,7 @@ def privacy_against_cost(scores: Scores) -> Figure | None:
         if row["similarity"] or row["defence"] == NO_DEFENCE:
             by_model.setdefault(scores.setup(row["setup"]).parts.plain, []).append(row)
     views = {
-        f"{name}, within {km} km": drawer(partial(_sweep, replace(table, rows=rows), km), name)
+        f"{name}, within {km} km": svg_view(partial(_sweep, replace(table, rows=rows), km), name)
         for rows in by_model.values()
         if any(row["n"] and row["defence"] != NO_DEFENCE for row in rows)
         and (name := rows[0]["setup"].replace(f" +{rows[0]['defence']}", ""))
@@ -315,7 +315,7 @@ def protection_against_price(scores: Scores) -> Figure | None:
         return charts.side_by_side(panels, across)
 
     views = {
-        (title := f"Within {km} km"): drawer(partial(chart, by_km[km]), title)
+        (title := f"Within {km} km"): svg_view(partial(chart, by_km[km]), title)
         for km in sorted(by_km, key=lambda km: km != scores.options.near_km)
     }
     frame = table.to_frame().join(drawn, on="setup", maintain_order="left")
@@ -354,8 +354,8 @@ def cue_frequency(scores: Scores) -> Figure | None:
         return charts.in_rows([cue for cue, _ in hits.most_common()], width, panel)
 
     views = {
-        f"Setups from number {start + 1}": drawer(partial(chart, names[start:][:_SETUPS_IN_A_VIEW]))
-        for start in range(0, len(names), _SETUPS_IN_A_VIEW)
+        f"Setups from number {n + 1}": svg_view(partial(chart, names[n : n + _SETUPS_IN_A_VIEW]))
+        for n in range(0, len(names), _SETUPS_IN_A_VIEW)
     }
     frame = table.select(["n", "frequency"]).to_frame()
     return Figure("figure-4-cue-frequency", views, frame)
@@ -364,7 +364,7 @@ def cue_frequency(scores: Scores) -> Figure | None:
 def error_by_cue(scores: Scores) -> Figure | None:
     table, labelled = scores.table("cues"), f": cues labelled by {scores.cues().classifier}"
     views = {
-        setup.name: drawer(partial(_cue_panels, replace(table, rows=own)), setup.label + labelled)
+        setup.name: svg_view(partial(_cue_panels, replace(table, rows=own)), setup.label + labelled)
         for setup in scores.best_first()
         if (own := [row for row in table.rows if row["setup"] == setup.name and row["km_mean"]])
     }

@@ -120,7 +120,7 @@ def _attempt_rows(run: Run, attempts: pl.DataFrame) -> Iterator[tuple[pl.Series,
 
 
 def _texts(found: Details) -> tuple[str | None, ...]:
-    """Return the values of `_TEXT_COLUMNS`. Only a call that was refused says whether it ran."""
+    """Return the values of `_TEXT_COLUMNS`. A tool call has the field `ran` only if it is false."""
     calls = [{k: v for k, v in asdict(c).items() if k != "ran" or not v} for c in found.tool_log]
     evidence = [asdict(each) for each in found.cue_evidence]
     return found.reply, found.reasoning, found.error, json.dumps(calls), json.dumps(evidence)
@@ -279,7 +279,7 @@ def _hidden(known: re.Pattern[str], value: Any) -> Any:
 
 def _write_pack(run: Run, folder: Path, with_photos: bool) -> int:
     attempts, samples = attempts_to_score(run), run.samples()
-    _save(pl.concat(_with_the_rest(run, attempts)), folder / packs.ATTEMPTS)
+    _save(pl.concat(_pack_rows(run, attempts)), folder / packs.ATTEMPTS)
     _save(samples, folder / packs.SAMPLES)
     pictures = run.db.execute(
         "SELECT id, photo_digest, NULL, NULL, NULL, NULL FROM samples"
@@ -313,8 +313,8 @@ def _write_pack(run: Run, folder: Path, with_photos: bool) -> int:
     return attempts.height
 
 
-def _with_the_rest(run: Run, attempts: pl.DataFrame) -> Iterator[pl.DataFrame]:
-    """Yield the rows of an export, with what else it takes to load them again."""
+def _pack_rows(run: Run, attempts: pl.DataFrame) -> Iterator[pl.DataFrame]:
+    """Yield the rows of an export, with the further columns that loading a pack needs."""
     names = ("stop", "finished", "transcript")
     for keys, part in _attempt_rows(run, attempts):
         rows = run.db.execute(

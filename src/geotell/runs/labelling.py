@@ -128,7 +128,7 @@ def _open_judge(
 def _store(
     writer: RunWriter, classifier: str, labels: Sequence[tuple[int, Sequence[Evidence]]]
 ) -> None:
-    """Store labels. Another classifier's stay until there is a first one to take their place."""
+    """Store labels. The first ones from a new classifier remove all of the earlier one's."""
     if (earlier := writer.cue_classifier) != classifier:
         writer.start_labelling(classifier)
         if earlier:
@@ -200,7 +200,7 @@ async def _label_by_judge(
 
 
 def _request_name(judge: NamedModel, text: str) -> str:
-    """Name a request. Runs hold replies under these names, so a change has them paid for again."""
+    """Hash a request. Stored replies are found by this, so changing it means paying again."""
     profile, prompt = judge.locator.profile, judge_prompt(text)
     words = {"name": prompt.name, "user": prompt.user, "system": prompt.system}
     request = [profile.name, profile.identity, words]

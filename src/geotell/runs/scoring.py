@@ -66,7 +66,7 @@ def chosen_attempts(run: Run, options: ScoreOptions) -> pl.DataFrame:
 
 
 def attempts_to_score(run: Run) -> pl.DataFrame:
-    """Read the attempts. One that a vendor gave to another model than the one asked is an error."""
+    """Read the attempts, and turn into errors those that a vendor answered with another model."""
     attempts = run.attempts()
     wrong = [
         (pl.col("model") == asked) & (pl.col("served_model") == served)

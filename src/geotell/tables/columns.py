@@ -29,7 +29,7 @@ class PositionRoles(NamedTuple):
 
 
 def heading_key(heading: str) -> str:
-    """The form in which headings are compared: `GPS Latitude (°)` gives `gpslatitude`."""
+    """Normalise a heading for comparison: `GPS Latitude (°)` gives `gpslatitude`."""
     return _NOT_A_LETTER.sub("", _UNIT.sub("", heading).casefold())
 
 

@@ -40,7 +40,7 @@ _FILLED_CELL = re.compile(rb"""\sr=["']([A-Za-z]{1,7})([0-9]{1,10})["'][^<>]{0,4
 
 
 def text_lines(path: Path) -> Iterator[str]:
-    """The lines of a UTF-8 file, with their endings."""
+    """Yield the lines of a UTF-8 file, with their endings."""
     try:
         with path.open(encoding="utf-8-sig", newline="") as file:
             yield from file

@@ -49,7 +49,7 @@ class Row:
     cells: Sequence[str]
 
     def __getitem__(self, column: Column | None) -> str:
-        """The cell without the blanks round it. An absent column or cell is empty."""
+        """Return the cell without the blanks round it. An absent column or cell is empty."""
         if column is None or column.index >= len(self.cells):
             return ""
         return cell_text(self.cells[column.index])
@@ -85,11 +85,11 @@ class Table:
         return (Row(number, packed.split(CELL_BREAK)) for number, packed in self._rows)
 
     def packed_rows(self) -> Iterator[str]:
-        """Each row's cells joined by `CELL_BREAK`, for keeping without a copy."""
+        """Yield each row's cells joined by `CELL_BREAK`, which a caller can keep without a copy."""
         return (packed for _, packed in self._rows)
 
     def where(self, row: Row) -> str:
-        """The start of a message about this row."""
+        """Name the file and the row, to start a message."""
         return f"{self.path}, row {row.number}"
 
     def find(self, role: Role) -> Column | None:
@@ -276,7 +276,7 @@ def _data(path: Path, headings: list[str], records: Iterable[Record]) -> Iterato
 
 
 def _without_footer(path: Path, records: Iterable[Record]) -> Iterator[Record]:
-    """Leave out totals and notes at the end, and says so."""
+    """Leave out totals and notes at the end, with a warning."""
     tail: list[Record] = []
     for record in records:
         tail.append(record)

@@ -14,7 +14,7 @@ from filelock import FileLock
 from numpy.typing import NDArray
 
 from geotell.geo.gazetteer import EDITION, City, cities, name_counts
-from geotell.geo.names import countries, us_states
+from geotell.geo.names import country_name
 from geotell.geo.point import GEOSCORE_SCALE_KM, Point, distance_km
 from geotell.models.local.pretrained import PINNED
 from geotell.support.errors import InputError
@@ -100,13 +100,12 @@ def choose_places() -> list[Place]:
     Prominence grows with the number of names that a city has in other languages. That follows
     how much it is written about and photographed: by population alone, Venice would be left out.
     """
-    counts, states = name_counts(), us_states()
-    country_names = {country.code: country.name for country in countries()}
+    counts = name_counts()
 
     def place_of(city: City) -> Place:
         names = counts[city.id]
-        state = states.get(city.region) if city.country == "US" else None
-        area = f"{state}, USA" if state else country_names[city.country]
+        in_a_state = city.country == "US" and city.region_names
+        area = f"{city.region_names[0]}, USA" if in_a_state else country_name(city.country)
         return Place(city, area, log(names) + POPULATION_EXPONENT * log(1 + city.population))
 
     ranked = sorted(map(place_of, cities()), key=lambda place: -place.log_prior)
