@@ -5,7 +5,9 @@ import re
 import unicodedata
 from dataclasses import dataclass
 from functools import cache, lru_cache
-from importlib.resources import files
+from pathlib import Path
+
+DATA = Path(__file__).with_name("data")
 
 _ACCENTS = re.compile("[\u0300-\u036f'’‘ʻʼ`]")
 _NOT_A_LETTER = re.compile(r"[\W_]+")
@@ -36,14 +38,14 @@ class Country:
 @cache
 def countries() -> tuple[Country, ...]:
     """List every country, in the order of their codes."""
-    rows = json.loads(files("geotell.geo").joinpath("data/countries.json").read_bytes())
+    rows = json.loads((DATA / "countries.json").read_bytes())
     return tuple(Country(**row | {"other_names": tuple(row["other_names"])}) for row in rows)
 
 
 @cache
 def regions() -> dict[str, list[str]]:
     """Map a code such as `US.TX` to that state's or province's names, the usual one first."""
-    return dict(json.loads(files("geotell.geo").joinpath("data/regions.json").read_bytes()))
+    return dict(json.loads((DATA / "regions.json").read_bytes()))
 
 
 @lru_cache(maxsize=4096)
