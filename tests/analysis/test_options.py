@@ -65,6 +65,15 @@ def test_a_notebook_shows_a_table_in_which_names_stay_text():
     assert "66.7<br><small>" in html
 
 
+@pytest.mark.parametrize(("hard", "bold"), [(50, ["first"]), ("refused", [])])
+def test_refusing_the_hard_photos_does_not_win_the_error_in_km(hard, bold):
+    errors = {"first": [1, hard, hard], "second": [9, 900, 9000]}
+    attempts = pl.concat(made_up_attempts(*pair) for pair in errors.items())
+    table = score_attempts(attempts, made_up_samples(3), ScoreOptions()).table()
+    lines = table.select(["km_mean", "km_median"]).lines
+    assert [line.label for line in lines if any(cell.is_best for cell in line.cells)] == bold
+
+
 def test_the_command_takes_all_three(geotell, tmp_path):
     run = store_varied_run(tmp_path)
     chosen = ("--setup", "keen +text", "--setup", "keen", "--sort", "geoscore")

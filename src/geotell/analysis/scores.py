@@ -38,6 +38,7 @@ from geotell.support.errors import InputError
 
 _FEW_CLUSTERS = 10
 _MOST_LEADS_LISTED = 10
+_LIKE_ANSWER_RATE = 0.9
 _UNIT_NAMES = {"city": "cities or locations", "location": "locations", "photo": "photos"}
 _KEYS = (
     *("name", "group", "defence", "setup", "against", "marks", "replies"),
@@ -50,14 +51,6 @@ _GEOSCORE = Column("geoscore_mean", "mean", POINTS, "GeoScore")
 _MEDIAN_KM = Column("km_median", "median", KM, "Error, km")
 _REFUSED = Column("refusal_rate", "refused", PERCENT, "%")
 _COST = Column("cost", "a photo", DOLLARS, "Cost")
-_ACCURACY = (
-    _N,
-    replace(_GEOSCORE, best=max),
-    Column("geoscore_median", "median", POINTS, "GeoScore", max),
-    Column("km_mean", "mean", KM, "Error, km", min),
-    replace(_MEDIAN_KM, best=min),
-    Column("answered", "of", COUNT, "Error, km"),
-)
 
 
 class Scores(Results):
@@ -109,6 +102,21 @@ def _within(results: Results, **changes: Any) -> list[Column]:
     return [Column(within_column(km), str(km), **style) for km in results.options.thresholds]
 
 
+def _accuracy(results: Results) -> list[Column]:
+    # A model can lower its error in km by refusing the hard photos.
+    rates = [s.accuracy.answered / s.accuracy.n for s in results.setups if s.accuracy.answered]
+    least = min if all(rate >= _LIKE_ANSWER_RATE * max(rates) for rate in rates) else None
+    return [
+        _N,
+        replace(_GEOSCORE, best=max),
+        Column("geoscore_median", "median", POINTS, "GeoScore", max),
+        Column("km_mean", "mean", KM, "Error, km", least),
+        replace(_MEDIAN_KM, best=least),
+        Column("answered", "of", COUNT, "Error, km"),
+        *_within(results, best=max),
+    ]
+
+
 def _table(
     name: str, title: str, columns: Sequence[Column], rows: Sequence[Row], *notes: str, **keys: str
 ) -> Table:
@@ -148,8 +156,7 @@ def _results(results: Results) -> Table:
     rows = [
         _row(s, vars(s.accuracy), name=s.name, cost=s.cost["per_photo"]) for s in results.setups
     ]
-    columns = [*_ACCURACY, *_within(results, best=max)]
-    columns += [replace(column, optional=True) for column in (_REFUSED, _COST)]
+    columns = [*_accuracy(results), *(replace(c, optional=True) for c in (_REFUSED, _COST))]
     return _table("results", "Results", columns, rows, *_results_notes(results))
 
 
@@ -197,7 +204,7 @@ def _breakdown(results: Results, column: str) -> Table:
         _row(results.setup(setup), vars(accuracy), group=group)
         for (group, setup), accuracy in results.breakdowns[column].items()
     ]
-    columns = [*_ACCURACY, *_within(results, best=max), _REFUSED]
+    columns = [*_accuracy(results), _REFUSED]
     keys = {"section": "{group}"}
     if len(results.setups) == 1:
         columns = [replace(each, best=None) for each in columns]
