@@ -10,8 +10,6 @@ from itertools import islice
 from pathlib import Path
 from shlex import quote
 
-from pydantic import TypeAdapter
-
 from geotell.datasets.opening import DatasetSource, open_dataset
 from geotell.datasets.sample import Dataset, Sample
 from geotell.geo.point import distance_km
@@ -21,9 +19,9 @@ from geotell.runs.store.compatibility import check_same_dataset, check_setups
 from geotell.runs.store.reader import Run
 from geotell.runs.store.records import Attempt, AttemptKey, Setup, check_name
 from geotell.runs.store.writer import writing
-from geotell.support.checking import input_errors
+from geotell.support.checking import AsGiven, CheckedProgress, checks_arguments
 from geotell.support.errors import InputError
-from geotell.support.progress import Progress, silent
+from geotell.support.progress import silent
 from geotell.tables.columns import FILE, ID
 from geotell.tables.reader import Column, Row, Table
 
@@ -33,7 +31,6 @@ _MOST_SETUPS = 1000
 _SAME_PLACE_KM = 0.002
 _RENAME = "Give this file another --model name, or another --out."
 _KINDS = ("replies", "positions", "distances", "")
-_COLUMNS: TypeAdapter[dict[str, str] | None] = TypeAdapter(dict[str, str] | None)
 
 _Rows = dict[tuple[str, int], Row]
 """One setup's rows, by sample id and repeat."""
@@ -98,8 +95,9 @@ class Imported:
     """Rows that hold a service's error, or nothing, in place of a reply."""
 
 
+@checks_arguments
 def import_replies(
-    dataset: DatasetSource,
+    dataset: AsGiven[DatasetSource],
     replies: object,
     *,
     model: str | None = None,
@@ -108,7 +106,7 @@ def import_replies(
     dataset_columns: Mapping[str, str] | None = None,
     split: str | None = None,
     place_names: bool = False,
-    progress: Progress = silent,
+    progress: CheckedProgress = silent,
 ) -> Imported:
     """Add a setup called `model` to a run, whole or not at all.
 
@@ -118,8 +116,6 @@ def import_replies(
     """
     if model is not None:
         check_name(model, "--model")
-    with input_errors("columns"):
-        columns, dataset_columns = map(_COLUMNS.validate_python, (columns, dataset_columns))
     try:
         truth = open_dataset(dataset, split=split, columns=dataset_columns)
     except InputError as error:

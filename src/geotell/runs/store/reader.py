@@ -24,7 +24,7 @@ from geotell.runs.store.database import connect, explained, get_meta, temporary_
 from geotell.runs.store.packs import is_pack, load_pack
 from geotell.runs.store.photos import find_moved, photos_at
 from geotell.runs.store.records import AttemptKey, DatasetRecord, Details, Order, OrderLine, Setup
-from geotell.runs.store.rows import ReplyReader, logged_calls, parser_version
+from geotell.runs.store.rows import logged_calls, parser_version, read_all
 from geotell.support.checking import as_list
 from geotell.support.errors import InputError
 
@@ -364,7 +364,7 @@ def _open_current(folder: Path, stack: ExitStack) -> sqlite3.Connection:
     with closing(db):
         copy = stack.enter_context(closing(temporary_database(db)))
     with copy:
-        ReplyReader(copy).read_all()
+        read_all(copy)
     return copy
 
 

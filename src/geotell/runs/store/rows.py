@@ -90,72 +90,71 @@ def _amount(value: float | None) -> float | None:
     return value if value is not None and isfinite(value) and value >= 0 else None
 
 
-class ReplyReader:
-    """Reads replies into one run, within the caller's transaction."""
+def read_stored(db: sqlite3.Connection, condition: str = "TRUE") -> int:
+    """Read the replies that meet an SQL condition, within the caller's transaction.
 
-    def __init__(self, db: sqlite3.Connection) -> None:
-        self._db = db
-        self.place_names = bool(get_meta(db, "place_names"))
-        self._has_warned = False
+    Return how many changed outcome or point.
+    """
+    place_names, changed = bool(get_meta(db, "place_names")), 0
+    settings = db.execute("SELECT key, settings FROM setups")
+    imported = {key for key, stored in settings if "imported" in json.loads(stored)}
+    for key, setup, text, reasoning, stop, calls, lat, lon, error, *before in db.execute(
+        "SELECT attempt, setup, reply, reasoning, stop, tool_log, true_lat, true_lon, error,"
+        " outcome, lat, lon FROM texts CROSS JOIN attempts ON attempt = attempts.key"
+        f" CROSS JOIN samples ON sample = samples.key WHERE stop IS NOT NULL AND {condition}"
+    ):
+        reply, truth = Reply(text, reasoning, Stop(stop)), Point(lat, lon)
+        row, cause = _read(reply, truth, logged_calls(calls), setup in imported, place_names)
+        changes = " = ?, ".join(row)
+        db.execute(f"UPDATE attempts SET {changes} = ? WHERE key = ?", (*row.values(), key))
+        if cause != error:
+            db.execute("UPDATE texts SET error = ? WHERE attempt = ?", (cause, key))
+        changed += [row["outcome"], row["lat"], row["lon"]] != before
+    return changed
 
-    def read(
-        self, reply: Reply, truth: Point, calls: Sequence[LoggedCall], is_imported: bool
-    ) -> tuple[Columns, str | None]:
-        """Return the reply's `scored` columns, and what went wrong if anything did."""
-        if is_imported and reply.stop is Stop.COMPLETE and is_missing(reply.text):
-            return scored(ERROR, truth), "The imported file holds no reply."
-        try:
-            reading = read_reply(reply.text, stop=reply.stop, place_names=self.place_names)
-            looked = any(call.ran and call.name in _MAP_TOOLS for call in calls)
-            narrated = not looked and claims_map_check(f"{reply.reasoning}\n{reply.text}")
-        except Exception as fault:
-            cause = f"geotell failed to read this reply ({type(fault).__name__})."
-            if not self._has_warned:
-                self._has_warned = True
-                _log.warning(
-                    "A fault in geotell (%s) kept it from reading a reply. Such replies are kept, "
-                    "and count as no_answer until a later version reads them.",
-                    type(fault).__name__,
-                )
-            return scored(NO_ANSWER, truth), cause
-        has_position = reading.point is not None and not reading.placed_by_name
-        if is_imported and not has_position and is_service_error(reply.text):
-            return scored(ERROR, truth), storable(reply.text)
-        return scored(reading, truth) | {"narrated_check": narrated}, None
 
-    def read_stored(self, condition: str = "TRUE") -> int:
-        """Read the replies that meet an SQL condition. Return how many changed outcome or point."""
-        db, changed = self._db, 0
-        settings = db.execute("SELECT key, settings FROM setups")
-        imported = {key for key, stored in settings if "imported" in json.loads(stored)}
-        for key, setup, text, reasoning, stop, calls, lat, lon, error, *before in db.execute(
-            "SELECT attempt, setup, reply, reasoning, stop, tool_log, true_lat, true_lon, error,"
-            " outcome, lat, lon FROM texts CROSS JOIN attempts ON attempt = attempts.key"
-            f" CROSS JOIN samples ON sample = samples.key WHERE stop IS NOT NULL AND {condition}"
-        ):
-            reply, truth = Reply(text, reasoning, Stop(stop)), Point(lat, lon)
-            row, cause = self.read(reply, truth, logged_calls(calls), setup in imported)
-            changes = " = ?, ".join(row)
-            db.execute(f"UPDATE attempts SET {changes} = ? WHERE key = ?", (*row.values(), key))
-            if cause != error:
-                db.execute("UPDATE texts SET error = ? WHERE attempt = ?", (cause, key))
-            changed += [row["outcome"], row["lat"], row["lon"]] != before
-        return changed
+def _read(
+    reply: Reply, truth: Point, calls: Sequence[LoggedCall], is_imported: bool, place_names: bool
+) -> tuple[Columns, str | None]:
+    """Return the reply's `scored` columns, and what went wrong if anything did."""
+    if is_imported and reply.stop is Stop.COMPLETE and is_missing(reply.text):
+        return scored(ERROR, truth), "The imported file holds no reply."
+    try:
+        reading = read_reply(reply.text, stop=reply.stop, place_names=place_names)
+        looked = any(call.ran and call.name in _MAP_TOOLS for call in calls)
+        narrated = not looked and claims_map_check(f"{reply.reasoning}\n{reply.text}")
+    except Exception as fault:
+        _warn_once(kind := type(fault).__name__)
+        return scored(NO_ANSWER, truth), f"geotell failed to read this reply ({kind})."
+    has_position = reading.point is not None and not reading.placed_by_name
+    if is_imported and not has_position and is_service_error(reply.text):
+        return scored(ERROR, truth), reply.text
+    return scored(reading, truth) | {"narrated_check": narrated}, None
 
-    def read_all(self) -> int:
-        """Read every reply and renew offline cue labels. Return how many attempts changed."""
-        changed = self.read_stored()
-        if str(get_meta(self._db, "cue_classifier")).startswith("offline"):
-            from geotell.cues.offline import NAME, classify
 
-            labelled = self._db.execute(
-                "SELECT key, reply, reasoning FROM texts CROSS JOIN attempts ON attempt = key"
-                " WHERE cues IS NOT NULL"
-            )
-            label(self._db, ((key, classify(reasoning_text(*texts))) for key, *texts in labelled))
-            set_meta(self._db, "cue_classifier", NAME)
-        set_meta(self._db, "parser", parser_version())
-        return changed
+@cache
+def _warn_once(kind: str) -> None:
+    _log.warning(
+        "A fault in geotell (%s) kept it from reading a reply. Such replies are kept, "
+        "and count as no_answer until a later version reads them.",
+        kind,
+    )
+
+
+def read_all(db: sqlite3.Connection) -> int:
+    """Read every reply and renew offline cue labels. Return how many attempts changed."""
+    changed = read_stored(db)
+    if str(get_meta(db, "cue_classifier")).startswith("offline"):
+        from geotell.cues.offline import NAME, classify
+
+        labelled = db.execute(
+            "SELECT key, reply, reasoning FROM texts CROSS JOIN attempts ON attempt = key"
+            " WHERE cues IS NOT NULL"
+        )
+        label(db, ((key, classify(reasoning_text(*texts))) for key, *texts in labelled))
+        set_meta(db, "cue_classifier", NAME)
+    set_meta(db, "parser", parser_version())
+    return changed
 
 
 def label(db: sqlite3.Connection, labels: Iterable[tuple[int, Sequence[Evidence]]]) -> None:

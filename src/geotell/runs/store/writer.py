@@ -82,9 +82,7 @@ def reparse(run_folder: Path | str, *, place_names: bool | None = None) -> int:
 
 
 class RunWriter(Run):
-    def __init__(self, folder: Path, db: sqlite3.Connection) -> None:
-        super().__init__(folder, db)
-        self._replies = rows.ReplyReader(db)
+    """A run that this process may change. `writing` opens one."""
 
     def _write(self, query: str, *values: object) -> int:
         """Run one statement as a transaction of its own, and return how many rows it changed."""
@@ -101,7 +99,7 @@ class RunWriter(Run):
     ) -> None:
         """Record what is about to be tried, and store any `imported` attempts along with it.
 
-        `compatibility` first checks that it belongs here.
+        The caller first checks, with `compatibility`, that the dataset and setups fit the run.
         """
         earlier, held = self.dataset, self.photo_digests()
         record = DatasetRecord(dataset.source, len(dataset.samples), dataset.settings)
@@ -123,7 +121,9 @@ class RunWriter(Run):
             query = "INSERT OR IGNORE INTO versions (library, version) VALUES (?, ?)"
             self.db.executemany(query, versions.items())
             for key, attempt in imported:
-                self._insert(key, attempt, is_imported=True)
+                self._insert(key, attempt)
+            if imported:
+                rows.read_stored(self.db, "outcome = 'unread'")
 
     def put_samples(self, samples: Sequence[Sample], keep_files: bool) -> None:
         """Add samples, and cells that stored ones lack. An empty cell never erases a stored one."""
@@ -169,9 +169,9 @@ class RunWriter(Run):
         with self.db:
             keys = [str(self._insert(key, attempt)) for key, attempt in attempts]
         with self.db:
-            self._replies.read_stored(f"attempt IN ({', '.join(keys)})")
+            rows.read_stored(self.db, f"attempt IN ({', '.join(keys)})")
 
-    def _insert(self, key: AttemptKey, attempt: Attempt, is_imported: bool = False) -> int:
+    def _insert(self, key: AttemptKey, attempt: Attempt) -> int:
         query = f"SELECT setups.key, samples.key, true_lat, true_lon {_OF_NAMES}"
         ((setup, sample, lat, lon),) = self.rows(query, *key[:2])
         row = {"setup": setup, "sample": sample, "repeat": key[2]}
@@ -180,14 +180,9 @@ class RunWriter(Run):
 
         reply, error, truth = attempt.reply or Reply(""), attempt.error, Point(lat, lon)
         given = attempt.guess if error is None else rows.ERROR
-        if given:
-            reading = rows.scored(given, truth, attempt.km)
-        elif is_imported:
-            # An imported reply is safe in its own file, so it is read at once.
-            reading, error = self._replies.read(reply, truth, attempt.tool_log, is_imported)
-        else:
-            reading = rows.scored(rows.NO_ANSWER, truth) | {"outcome": "unread"}
-        number = insert(self.db, "attempts", row | reading | rows.measured(attempt, reply))
+        reading = rows.scored(given or rows.NO_ANSWER, truth, attempt.km)
+        row |= reading if given else reading | {"outcome": "unread"}
+        number = insert(self.db, "attempts", row | rows.measured(attempt, reply))
 
         calls = [asdict(call) for call in attempt.tool_log]
         if attempt.guess is None or reply.reasoning or calls:
@@ -222,14 +217,13 @@ class RunWriter(Run):
         for (key,) in self.rows("SELECT key FROM attempts WHERE outcome = 'unread'"):
             self._write("UPDATE attempts SET outcome = 'no_answer' WHERE key = ?", key)
             with self.db:
-                rows.ReplyReader(self.db).read_stored(f"attempt = {key}")
+                rows.read_stored(self.db, f"attempt = {key}")
 
     def reparse(self, place_names: bool | None = None) -> int:
         with self.db:
             if place_names is not None:
-                self._replies.place_names = place_names
                 set_meta(self.db, "place_names", place_names)
-            return self._replies.read_all()
+            return rows.read_all(self.db)
 
     def stamp(self, sample_id: str, stamp: PhotoStamp) -> bool:
         """Record a sample's photo. Return False if the run has used another under this id."""
