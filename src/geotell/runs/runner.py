@@ -167,7 +167,7 @@ def _register(experiment: Experiment, writer: RunWriter) -> None:
 async def _ask_models(session: Session, pending: Sequence[PendingAttempt]) -> None:
     experiment = session.experiment
     by_model = {attempt.setup.model: list[PendingAttempt]() for attempt in pending}
-    for attempt in filter(session.is_ready, pending):
+    for attempt in session.ready(pending):
         by_model[attempt.setup.model].append(attempt)
 
     async def local_models_in_turn() -> None:

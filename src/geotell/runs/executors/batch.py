@@ -65,19 +65,18 @@ class _BatchExecutor:
         self._is_proven = not self._locator.entry.is_retired
         """Another model may answer for a retired one, so a job of one request goes first."""
         self._lost_submissions = self._retries = 0
-        self._stopped: str | None = None
 
     async def run(self) -> None:
-        """Submit jobs until there is a stop, and follow every job to its end even after one."""
+        """Submit jobs until the model is stopped, and follow each submitted one to its end."""
         orders = [order for order in self._writer.orders() if order.model == self._model.name]
         ordered = {line.key for each in orders for line in self._writer.unanswered(each).values()}
         self._unsent.extend(one for key, one in self._wanted.items() if key not in ordered)
         for order in orders:
             self._start(order, self._resume(order))
         try:
-            while self._following or (self._unsent and not self._stopped):
+            while self._following or self._has_more_to_send():
                 self._report()
-                if self._unsent and not self._stopped and self._queue_room() > 0:
+                if self._has_more_to_send() and self._queue_room() > 0:
                     await self._place_order()
                 else:
                     await asyncio.wait(self._following, return_when=asyncio.FIRST_COMPLETED)
@@ -89,8 +88,6 @@ class _BatchExecutor:
                 task.cancel()
             await self._client.close()
         self._report()
-        if self._stopped:
-            raise FinalFault(self._stopped)
 
     def _start(self, order: Order, following: Coroutine[Any, Any, None]) -> None:
         self._running[order.token] = len(order.lines)
@@ -189,7 +186,7 @@ class _BatchExecutor:
         return requests
 
     async def _resume(self, order: Order) -> None:
-        """Follow an earlier command's job, which counts against the cap as far as that has room."""
+        """Follow an earlier command's job, reserving as much of its ceiling as the cap allows."""
         held = 0.0 if order.paid else min(order.ceiling, max(self._room(), 0.0))
         try:
             await self._budget.reserve(held)
@@ -278,7 +275,7 @@ class _BatchExecutor:
         else:
             owed = sum(costs) + sum(ceilings[n] for n in lacking)
         self._budget.pay(order.model, owed)
-        # Once a second command finds no more of them, they are taken not to exist.
+        # Results that a second command cannot fetch either are given up.
         order.paid, order.missing = True, [] if was_missing == lacking else sorted(lacking)
         self._keep(order)
 
@@ -328,7 +325,10 @@ class _BatchExecutor:
         return inf if cap is None else cap - self._budget.spent - _ROUNDING_DOLLARS
 
     def _stop(self, cause: object) -> None:
-        self._stopped = self._stopped or str(cause)
+        self._session.stop(self._model.name, str(cause))
+
+    def _has_more_to_send(self) -> bool:
+        return bool(self._unsent) and self._model.name not in self._session.stopped
 
     def _report(self) -> None:
         note = f"batch jobs running: {len(self._following)}" if self._following else ""

@@ -1,4 +1,4 @@
-"""The running of a model in this process, or in each worker of a Ray cluster, batch by batch."""
+"""Runs a model batch by batch, in this process or in each worker of a Ray cluster."""
 
 import asyncio
 import logging
@@ -12,13 +12,13 @@ from functools import partial
 from geotell.messages import Reply
 from geotell.models.local.pretrained import OutOfMemory
 from geotell.models.locator import Fault, LocalLocator
-from geotell.runs.executors.session import AttemptInput, Conversation, Session
+from geotell.runs.executors.session import CHANGED, AttemptInput, Conversation, Session
 from geotell.runs.experiment import PendingAttempt, record_weights
-from geotell.runs.store.records import Attempt, AttemptKey
+from geotell.runs.store.records import Attempt
 from geotell.support.errors import GeotellError, PhotoError
 from geotell.support.workers import spread
 
-Inputs = Mapping[int, AttemptInput | PhotoError]
+Inputs = Mapping[int, AttemptInput]
 Results = dict[int, Attempt]
 
 _BATCHES_AHEAD = 2
@@ -47,7 +47,7 @@ class _Answerer:
         failed = {n: Attempt(error=str(e)) for n, e in opened if isinstance(e, PhotoError)}
         talks = {n: talk for n, talk in opened if isinstance(talk, Conversation)}
         ask = None
-        with suppress(Fault, PhotoError):  # `_finish` meets it again, and finds whose it is.
+        with suppress(Fault, PhotoError):  # `_finish` meets it again, and finds the photo.
             ask = prepare([talk.question for talk in talks.values()]) if prepare and talks else None
         return lambda: failed | self._finish(talks, ask)
 
@@ -68,18 +68,18 @@ class _Answerer:
                     self.size = (len(talks) + 1) // 2
                     _log.info("The memory ran out, so batches now hold %d.", self.size)
             else:
-                return self._hear(talks, replies, (time.monotonic() - started) / len(talks))
+                return self._add_replies(talks, replies, (time.monotonic() - started) / len(talks))
         # Halving also keeps one bad photo from failing those that shared its batch.
         items, half = list(talks.items()), len(talks) // 2
         return self._finish(dict(items[:half])) | self._finish(dict(items[half:]))
 
-    def _hear(
+    def _add_replies(
         self, talks: Mapping[int, Conversation], replies: Sequence[Reply], seconds: float
     ) -> Results:
         results, going_on = {}, {}
         for (number, talk), reply in zip(talks.items(), replies, strict=True):
             try:
-                if talk.hear(reply, seconds):
+                if talk.add_reply(reply, seconds):
                     talk.run_tools()
                     going_on[number] = talk
                 else:
@@ -89,10 +89,10 @@ class _Answerer:
         return results | self._finish(going_on)
 
 
-def _open(item: tuple[int, AttemptInput | PhotoError]) -> tuple[int, Conversation | PhotoError]:
-    number, given = item
+def _open(item: tuple[int, AttemptInput]) -> tuple[int, Conversation | PhotoError]:
+    number, start = item
     try:
-        return number, given if isinstance(given, PhotoError) else given()
+        return number, start()
     except PhotoError as error:
         return number, error
 
@@ -106,13 +106,8 @@ async def ask_local(
     answerer = _Answerer(locator, plan.batch_size or await asyncio.to_thread(usual))
 
     async def inputs_from(start: int) -> Inputs:
-        inputs: dict[int, AttemptInput | PhotoError] = {}
-        for number, pending in enumerate(attempts[start : start + answerer.size], start):
-            try:
-                inputs[number] = session.input_for(pending)
-            except PhotoError as error:
-                inputs[number] = error
-        return inputs
+        batch = attempts[start : start + answerer.size]
+        return dict(enumerate(map(session.input_for, batch), start))
 
     def all_inputs(start: int = 0) -> Iterator[Inputs]:
         # Made as they are needed, since they may hold pictures, and on the thread that has the run.
@@ -137,15 +132,8 @@ async def ask_local(
         except GeotellError as error:
             session.stop(name, str(error))
             return
-        session.store([_checked(session, attempts[n], result) for n, result in results.items()])
+        for number, result in results.items():
+            if session.has_changed(attempts[number], result.shown):
+                results[number] = Attempt(error=CHANGED)
+        session.store([(attempts[number].key, result) for number, result in results.items()])
         done += len(results)
-
-
-def _checked(
-    session: Session, pending: PendingAttempt, result: Attempt
-) -> tuple[AttemptKey, Attempt]:
-    try:
-        session.check_unchanged(pending.sample.id, result.shown)
-    except PhotoError as error:
-        return pending.key, Attempt(error=str(error))
-    return pending.key, result

@@ -2,7 +2,7 @@
 
 import asyncio
 import logging
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Awaitable, Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -46,8 +46,8 @@ class Conversation:
         self._last: Reply | None = None
         self._seconds: list[float] = []
 
-    def hear(self, reply: Reply, seconds: float) -> bool:
-        """Take the reply to `question`. Return whether `run_tools` and another one must follow."""
+    def add_reply(self, reply: Reply, seconds: float) -> bool:
+        """Take the reply to `question`. Return whether it calls tools that may still run."""
         calls = bool(reply.tool_calls and self.question.tools) and reply.stop is Stop.COMPLETE
         is_over = calls and len(self.question.turns) == MOST_ROUNDS
         self._last = replace(reply, stop=Stop.TRUNCATED) if is_over else reply
@@ -93,8 +93,9 @@ class Session:
         self._warned = set[tuple[str, str]]()
 
     def stop(self, model: str, cause: str) -> None:
-        self.stopped[model] = cause
-        _log.warning("%s stopped. %s", model, cause)
+        if model not in self.stopped:
+            self.stopped[model] = cause
+            _log.warning("%s stopped. %s", model, cause)
 
     async def ask_each(
         self,
@@ -119,50 +120,56 @@ class Session:
         try:
             talk = await self.start(pending)
         except PhotoError as unusable:
-            return self.store([(pending.key, Attempt(error=str(unusable)))])
+            self.store([(pending.key, Attempt(error=str(unusable)))])
+            return
         keep_body, error = partial(self.writer.keep_response, *pending.key), None
         try:
-            while talk.hear(*await limiter.ask(talk.question, keep_body)):
+            while talk.add_reply(*await limiter.ask(talk.question, keep_body)):
                 await asyncio.to_thread(talk.run_tools)
         except Fault as fault:
             if isinstance(fault, OtherModel):
-                talk.hear(fault.reply, 0.0)
+                talk.add_reply(fault.reply, 0.0)
             elif isinstance(fault, FinalFault):
                 raise
             error = str(fault)
-        return self.store([(pending.key, talk.result(error))])
+        self.store([(pending.key, talk.result(error))])
 
     async def start(self, pending: PendingAttempt) -> Conversation:
         """Make an attempt's first question, or raise `PhotoError`."""
         talk = await asyncio.to_thread(self.input_for(pending))
-        self.check_unchanged(pending.sample.id, talk.sent)
+        if self.has_changed(pending, talk.sent):
+            raise PhotoError(CHANGED)
         return talk
 
-    def is_ready(self, pending: PendingAttempt) -> bool:
-        """Tell whether its masks were looked for. They are not if the box model stopped."""
-        if (kind := self.experiment.artifact_kind(pending.setup, pending.sample)) is None:
-            return True
-        key = kind, pending.sample.id
-        return key in self.defence_failures or self.writer.artifact(*key) is not None
+    def ready(self, attempts: Iterable[PendingAttempt]) -> Iterator[PendingAttempt]:
+        """Yield the attempts whose defence is made, and store an error where it failed.
+
+        The rest stay untried: the box model stopped before it reached them.
+        """
+        for pending in attempts:
+            key = self._artifact_key(pending)
+            if key and (failure := self.defence_failures.get(key)):
+                self.store([(pending.key, Attempt(error=failure))])
+            elif not key or self.writer.artifact(*key) is not None:
+                yield pending
+
+    def _artifact_key(self, pending: PendingAttempt) -> tuple[str, str] | None:
+        kind = self.experiment.artifact_kind(pending.setup, pending.sample)
+        return (kind, pending.sample.id) if kind and _has_media(pending) else None
 
     def input_for(self, pending: PendingAttempt) -> AttemptInput:
-        """Gather an attempt's input. Raise `PhotoError` if its defence could not be made."""
-        defence, artifact = pending.setup.defence, []
-        kind = self.experiment.artifact_kind(pending.setup, pending.sample)
-        if kind and _has_media(pending):
-            if failure := self.defence_failures.get((kind, pending.sample.id)):
-                raise PhotoError(failure)
-            artifact = self.writer.artifact(kind, pending.sample.id)
+        """Gather a ready attempt's input, with what the run keeps of its defence."""
+        artifact = self.writer.artifact(*key) if (key := self._artifact_key(pending)) else []
         if "pictures" not in artifact:
-            regions = regions_in(artifact)
+            defence, regions = pending.setup.defence, regions_in(artifact)
             return attempt_input(self.experiment, pending, defence=defence, regions=regions)
         made = made_pictures(self.writer, artifact)
         assert made, "`make_artifacts` makes again any that are missing"
         return attempt_input(self.experiment, pending, defence=made)
 
-    def check_unchanged(self, sample_id: str, sent: SentMedia | None) -> None:
-        if sent and not self.writer.stamp(sample_id, sent.stamp):
-            raise PhotoError(CHANGED)
+    def has_changed(self, pending: PendingAttempt, sent: SentMedia | None) -> bool:
+        """Record the photo that was read, and tell whether the run has used another for its id."""
+        return sent is not None and not self.writer.stamp(pending.sample.id, sent.stamp)
 
     def store(self, attempts: Sequence[tuple[AttemptKey, Attempt]]) -> None:
         """Store attempts, and warn once of each kind of surprise in them."""
