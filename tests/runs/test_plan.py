@@ -1,5 +1,6 @@
 from dataclasses import replace
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -34,8 +35,34 @@ def test_one_item_stands_for_a_list_and_a_dataset_for_its_path(manifest, out):
         ("seed", -1),
         ("max_cost", float("nan")),
         ("columns", "lat=y"),
+        ("concurrency", 0),
+        ("rpm", 0),
+        ("prompts", "~no-such-user/mine.txt"),
+        ("prompts", "Where is this? " * 40),
+        ("models", geotell.ModelChoice("baseline:constant", label="two\nlines")),
     ],
 )
 def test_a_bad_option_is_named(manifest, name, value):
     with pytest.raises(InputError, match=name.removesuffix("s")):
         geotell.estimate(Plan(**{"dataset": manifest, "models": "baseline:constant", name: value}))
+
+
+@pytest.mark.parametrize("settings", [{"weights": Path("x")}, {"gain": float("nan")}, None])
+def test_settings_that_a_run_cannot_store_are_refused(manifest, out, settings):
+    own = SimpleNamespace(locate=lambda image, prompt: None, settings=settings)
+    with pytest.raises(InputError, match="JSON values"):
+        geotell.run(Plan(manifest, own, out))
+    assert not out.exists()
+
+
+def test_a_path_in_place_of_a_plan_is_refused(manifest):
+    with pytest.raises(InputError, match="plan"):
+        geotell.run(manifest)
+
+
+def test_a_run_file_cannot_lose_models_to_a_second_spelling(write):
+    file = write("run.toml", 'dataset = "x"\nmodels = ["local"]\nmodel = "baseline:constant"')
+    with pytest.raises(InputError, match="'models' is given twice"):
+        geotell.load_plan(file)
+    with pytest.raises(InputError, match="Cannot read"):
+        geotell.load_plan(file.with_name("absent.toml"))

@@ -1,6 +1,5 @@
 """A researcher's own defence: an object that changes pictures, or a folder of changed ones."""
 
-import json
 import os
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
@@ -14,6 +13,7 @@ from geotell.datasets.image_files import names_in
 from geotell.datasets.sample import Sample
 from geotell.defences.built_in import BuiltInDefence, is_built_in, parse_defences
 from geotell.media.finding import is_media_name
+from geotell.support.checking import settings_of
 from geotell.support.errors import InputError, PhotoError
 
 _FILES = "files:"
@@ -119,11 +119,7 @@ def _from_object(given: Defence) -> ObjectDefence:
     name = str(getattr(given, "name", "")).strip() or type(given).__name__
     if is_built_in(name) or name.startswith(_FILES):
         raise InputError(f"'{name}' is the name of a built-in defence. Give yours another `name`.")
-    try:
-        settings = json.loads(json.dumps(dict(getattr(given, "settings", {}))))
-    except (TypeError, ValueError):
-        raise InputError(f"The defence {name}: `settings` must map names to JSON values.") from None
-    return ObjectDefence(name, settings, given)
+    return ObjectDefence(name, settings_of(given, f"The defence {name}"), given)
 
 
 def _key(name: str) -> str:

@@ -4,12 +4,14 @@ Each prompt asks for observations. One that asks for a model's internal reasonin
 for that alone. None shows example coordinates, because small models copy them.
 """
 
+import os
 import tomllib
 from pathlib import Path
 
 from geotell.messages import Prompt
 from geotell.support.checking import reading_toml
 from geotell.support.errors import InputError
+from geotell.support.files import expand_home
 
 DEFAULT_PROMPT = "stepwise"
 MAX_PROMPT_BYTES = 200_000
@@ -75,11 +77,11 @@ def load_prompt(name_or_path: str | Path) -> Prompt:
     """Load a built-in prompt, a plain text file, or a TOML file with `user` and `system`."""
     if isinstance(name_or_path, str) and name_or_path in PROMPTS:
         return PROMPTS[name_or_path]
-    path = Path(name_or_path).expanduser()
-    if not path.is_file():
-        raise InputError(
-            f"The prompt '{name_or_path}' is not a file, nor one of: {', '.join(PROMPTS)}."
-        )
+    path = expand_home(name_or_path)
+    # `Path.is_file` fails on a long name, such as a prompt's own text.
+    if not os.path.isfile(path):  # noqa: PTH113
+        given = str(name_or_path)[:200]
+        raise InputError(f"The prompt '{given}' is not a file, nor one of: {', '.join(PROMPTS)}.")
     if path.stat().st_size > MAX_PROMPT_BYTES:
         raise InputError(f"{path}: a prompt file may hold {MAX_PROMPT_BYTES:,} bytes at most.")
     with reading_toml(path) as text:

@@ -103,7 +103,7 @@ def require_price(locator: Locator) -> None:
 
 @checked
 class Pace:
-    """How hard a service may be pressed."""
+    """The limits on requests to one model: at a time, a minute, and retries of each."""
 
     concurrency: Annotated[int, Field(ge=1, le=1000)] = 8
     rpm: PositiveFloat | None = None

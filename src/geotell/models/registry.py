@@ -26,6 +26,7 @@ from geotell.models.locator import (
     reply_naming,
 )
 from geotell.models.rate_limiter import Pace
+from geotell.support.checking import settings_of
 from geotell.support.errors import InputError
 from geotell.support.progress import Progress, silent
 from geotell.support.workers import run_async
@@ -64,14 +65,7 @@ class MessageLocator(Protocol):
 @dataclass(frozen=True)
 class _AdaptedLocator:
     custom: CustomLocator | MessageLocator
-
-    @property
-    def profile(self) -> Profile:
-        return Profile(
-            str(getattr(self.custom, "name", type(self.custom).__name__)),
-            identity=dict(getattr(self.custom, "settings", {})),
-            sees_several=not hasattr(self.custom, "locate"),
-        )
+    profile: Profile
 
     def ask_many(self, questions: Sequence[Question]) -> list[Reply]:
         return [Reply(self._text_for(question)) for question in questions]
@@ -127,13 +121,15 @@ def open_locator(
         return _open_named(model, catalogue, progress)
     if isinstance(model, LocalLocator | HostedLocator):
         return model
-    if isinstance(model, CustomLocator | MessageLocator):
-        return _AdaptedLocator(model)
-    raise InputError(f"{model!r} is neither a model's name nor an object with a locate method.")
+    if isinstance(model, type) or not isinstance(model, CustomLocator | MessageLocator):
+        raise InputError(f"{model!r} is neither a model's name nor an object with a locate method.")
+    name = str(getattr(model, "name", type(model).__name__))
+    profile = Profile(name, settings_of(model, name), sees_several=not hasattr(model, "locate"))
+    return _AdaptedLocator(model, profile)
 
 
 class NamedModel:
-    """An opened model. Its own pace and address come before those that are given for all."""
+    """An opened model with its name in the table. Its own pace and address override the run's."""
 
     def __init__(
         self, model: Model, pace: Pace, url: str | None, catalogue: Path | None, progress: Progress
@@ -182,34 +178,37 @@ def with_base_url(
     models: Sequence[Model], base_url: str | None, catalogue: Path | None
 ) -> list[Model]:
     """Give `--base-url` to the models of one provider and key, so that no other key goes there."""
-    listed = load_catalogue(catalogue) if base_url else None
-    hosted = {
-        index: (model, split_name(model.name)[0], listed.entry(model.name))
-        for index, model in enumerate(map(_as_choice, models))
-        if listed and isinstance(model, ModelChoice) and is_hosted(model) and not model.base_url
-    }
-    accounts = {
-        index: (provider.name, model.api_key_env or entry.api_key_env)
-        for index, (model, provider, entry) in hosted.items()
-    }
-    if len(meant := set(accounts.values())) > 1:
-        meant = {accounts[index] for index, (*_, entry) in hosted.items() if not entry.base_url}
-        for name in _SELF_HOSTED:
-            meant = {account for account in meant if account[0] == name} or meant
-        if len(meant) != 1:
-            variables = dict.fromkeys(each.base_url_variable for _, each, _ in hosted.values())
-            raise InputError(
-                "These models have different keys, which --base-url would send to one server. "
-                f"Give each its own address: set {', '.join(variables)}, or its base_url in a "
-                "run file or catalogue."
-            )
+    choices = list(map(_as_choice, models))
+    hosted = [c for c in choices if isinstance(c, ModelChoice) and is_hosted(c) and not c.base_url]
+    if not (base_url and hosted):
+        return choices
+    entry_of = load_catalogue(catalogue).entry
+
+    def account(model: ModelChoice) -> tuple[str, str | None]:
+        return split_name(model.name)[0].name, model.api_key_env or entry_of(model.name).api_key_env
+
+    if len(meant := set(map(account, hosted))) > 1:
+        meant = {account(model) for model in hosted if not entry_of(model.name).base_url}
+        for provider in _SELF_HOSTED:
+            meant = {each for each in meant if each[0] == provider} or meant
+    if len(meant) != 1:
+        variables = dict.fromkeys(split_name(model.name)[0].base_url_variable for model in hosted)
+        raise InputError(
+            "These models have different keys, which --base-url would send to one server. "
+            f"Give each its own address: set {', '.join(variables)}, or its base_url in a "
+            "run file or catalogue."
+        )
+    if others := ", ".join(model.name for model in hosted if account(model) not in meant):
         _log.warning(
             "--base-url is not used for %s, so that no key goes to another provider's server.",
-            ", ".join(hosted[index][0].name for index in hosted if accounts[index] not in meant),
+            others,
         )
+    served = [model for model in hosted if account(model) in meant]
     return [
-        replace(hosted[index][0], base_url=base_url) if accounts.get(index) in meant else model
-        for index, model in enumerate(models)
+        replace(model, base_url=base_url)
+        if isinstance(model, ModelChoice) and model in served
+        else model
+        for model in choices
     ]
 
 

@@ -29,7 +29,7 @@ from geotell.runs.sample_media import DEFAULT_FRAMES, SampleFiles, artifact_kind
 from geotell.runs.store.compatibility import changed_photos, check_same_dataset, check_setups
 from geotell.runs.store.photos import has_changed
 from geotell.runs.store.reader import Run
-from geotell.runs.store.records import AttemptKey, PhotoStamp, Setup
+from geotell.runs.store.records import AttemptKey, PhotoStamp, Setup, check_name
 from geotell.runs.store.writer import RunWriter
 from geotell.runs.tools import MOST_ROUNDS, parse_tools
 from geotell.support.errors import InputError, PhotoError
@@ -260,6 +260,7 @@ class Experiment:
                     f"{limit} at most."
                 )
         for model in self.models:
+            check_name(model.name, "A model")
             if contents != {(1, 0)} and not model.locator.profile.sees_several:
                 _log.warning("%s takes one picture, so it sees one of each sample.", model.name)
 

@@ -16,6 +16,7 @@ from geotell.models.rate_limiter import Pace
 from geotell.models.registry import Model
 from geotell.support.checking import AsGiven, Item, OneOrMany, as_list, checked, reading_toml
 from geotell.support.errors import InputError
+from geotell.support.files import expand_home
 
 _MOST_REPEATS = 1000
 _MOST_PICTURES = 64
@@ -65,9 +66,14 @@ class Plan:
 
 
 def _spelt_as_fields(table: Mapping[str, Any]) -> dict[str, Any]:
-    """Take keys as the flags spell them too."""
-    named = {key.strip().lower().replace("-", "_"): value for key, value in table.items()}
-    return {_PLURALS.get(key, key): value for key, value in named.items()}
+    """Rename keys that are spelt as flags are, such as `model` and `max-cost`."""
+    fields = {}
+    for key, value in table.items():
+        name = key.strip().lower().replace("-", "_")
+        if (name := _PLURALS.get(name, name)) in fields:
+            raise InputError(f"'{name}' is given twice, the second time as '{key}'.")
+        fields[name] = value
+    return fields
 
 
 def _model_fields(given: object) -> object:
@@ -119,7 +125,7 @@ def load_plan(path: Path | str, **overrides: Any) -> Plan:
 def _relative_to(file: Path, name: str) -> Path:
     if name.startswith("hf://"):
         return Path(name)
-    return file.parent / Path(name.replace("\\", "/")).expanduser()
+    return file.parent / expand_home(name.replace("\\", "/"))
 
 
 def _defence(file: Path, name: str) -> str:

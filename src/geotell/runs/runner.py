@@ -33,8 +33,10 @@ from geotell.runs.store.database import temporary_database
 from geotell.runs.store.reader import Run
 from geotell.runs.store.writer import RunWriter, writing
 from geotell.runs.tools import MOST_ROUNDS, check_imagery
+from geotell.support.checking import CheckedProgress, checks_arguments
 from geotell.support.errors import InputError, PhotoError, require_extra
-from geotell.support.progress import Progress, silent
+from geotell.support.files import expand_home
+from geotell.support.progress import silent
 from geotell.support.workers import run_async, together
 
 _ITEMS_MEASURED = 12
@@ -61,7 +63,8 @@ class RunResult:
         return not (self.errors or self.untried)
 
 
-def run(plan: Plan, progress: Progress = silent) -> RunResult:
+@checks_arguments
+def run(plan: Plan, progress: CheckedProgress = silent) -> RunResult:
     """Carry out a plan, storing each attempt as it arrives."""
     if plan.out is None:
         raise InputError("Say which folder the run goes in, with --out.")
@@ -110,7 +113,7 @@ def run(plan: Plan, progress: Progress = silent) -> RunResult:
 
 
 def _prepare_models(experiment: Experiment) -> None:
-    """Name every missing key now and not hours into the run, and warn of unfair training."""
+    """Report every missing key before the run starts, and warn of unfair comparisons."""
     problems = []
     for model in experiment.all_models:
         try:
@@ -118,7 +121,7 @@ def _prepare_models(experiment: Experiment) -> None:
         except InputError as error:
             problems.append(str(error))
         # It may have been trained again since this process loaded it.
-        if model.repo and Path(model.repo).expanduser().is_dir():
+        if model.repo and expand_home(model.repo).is_dir():
             unload(model.repo)
     if problems:
         raise InputError("\n".join(dict.fromkeys(problems)))
@@ -202,6 +205,7 @@ class Estimate:
     """More than `requests` where a model may call tools, which the costs leave out."""
 
 
+@checks_arguments
 def estimate(plan: Plan) -> list[Estimate]:
     """Count and price what the plan's run still lacks. Nothing is sent or written."""
     experiment = Experiment(plan)

@@ -173,7 +173,7 @@ class DefendedMedia:
 def artifact_kind(
     defence: AnyDefence, box_model: str | None, files: SampleFiles, version: int = DETECTOR_VERSION
 ) -> str | None:
-    """Name what a defence stores. Those with one finder share it, so `random` is fair."""
+    """Name a defence's artifact. Defences with one finder share it, so `random` masks as much."""
     if isinstance(defence, ObjectDefence):
         settings = json.dumps(defence.settings, sort_keys=True).encode()
         maker = f"made by {defence.name} {hashlib.sha256(settings).hexdigest()[:8]}"

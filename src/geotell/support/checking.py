@@ -1,8 +1,9 @@
 """Checks what a caller passes in, with pydantic, and reports a fault as an `InputError`."""
 
+import json
 import os
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from contextlib import contextmanager, nullcontext
+from contextlib import contextmanager
 from dataclasses import field
 from functools import wraps
 from inspect import signature
@@ -39,6 +40,14 @@ AsGiven = Annotated[Item, GetPydanticSchema(lambda _, schema_of: schema_of(Any))
 """An object that is checked where it is opened, and must not be copied on the way."""
 
 
+def settings_of(custom: object, name: str) -> dict[str, Any]:
+    """Return the `settings` of a user's own locator or defence, as a run will store them."""
+    try:
+        return dict(json.loads(json.dumps(dict(getattr(custom, "settings", {})), allow_nan=False)))
+    except (TypeError, ValueError):
+        raise InputError(f"{name}: `settings` must map names to JSON values.") from None
+
+
 @contextmanager
 def input_errors(source: object = "") -> Iterator[None]:
     """Turn pydantic's errors into an `InputError` without values, since one may be a key."""
@@ -58,6 +67,8 @@ def reading_toml(path: Path) -> Iterator[str]:
     """Yield the text of a user's file. Whatever the block finds wrong with it names the file."""
     try:
         yield path.read_text("utf-8-sig")
+    except OSError as error:
+        raise InputError(f"Cannot read {path}: {error.strerror}.") from None
     except UnicodeDecodeError:
         raise InputError(f"{path} is not UTF-8 text. Save it as UTF-8.") from None
     except ValueError as error:
@@ -87,10 +98,14 @@ def checked(cls: type[Item]) -> type[Item]:
     Every plan and options object is declared this way. pydantic's validators work in it.
     """
 
-    def report(_: type[Item], given: Any, check: Any) -> Any:
-        # As another object's field, it leaves the message to that object, which knows its name.
-        with input_errors() if isinstance(given, ArgsKwargs) else nullcontext():
+    def report(built: Any, given: Any, check: Any) -> Any:
+        if not isinstance(given, ArgsKwargs):
+            # As another object's field, it leaves the message to that object, which knows its name.
             return check(given)
+        # Given by name, a field is named in the message.
+        named = dict(zip(built.__dataclass_fields__, given.args, strict=False))
+        with input_errors():
+            return check(ArgsKwargs(given.args[len(named) :], dict(**named, **given.kwargs or {})))
 
     validator: Any = classmethod(report)
     # A name of its own puts it outside a subclass's validators too.

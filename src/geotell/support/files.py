@@ -24,6 +24,11 @@ def cache_folder() -> Path:
     return folder
 
 
+def expand_home(path: Path | str) -> Path:
+    """Expand a leading `~`. Unlike `Path.expanduser`, leave a name such as `~old` as it is."""
+    return Path(os.path.expanduser(path))  # noqa: PTH111
+
+
 @contextmanager
 def replacing(path: Path, *, private: bool = False) -> Iterator[Path]:
     """Yield a scratch path that takes the place of `path` only if the block succeeds.

@@ -1,4 +1,4 @@
-"""How long work reports on itself without knowing who is watching."""
+"""The callback through which long work reports its progress."""
 
 from typing import Protocol
 

@@ -24,6 +24,7 @@ from geotell.models.locator import KeyVariable, Price
 from geotell.replies.boxes import BOX_FORMATS
 from geotell.support.checking import checked, reading_toml
 from geotell.support.errors import InputError
+from geotell.support.files import expand_home
 
 if TYPE_CHECKING:
     from genai_prices.types import ModelInfo
@@ -156,10 +157,7 @@ def load_catalogue(extra: Path | None = None) -> Catalogue:
     """Read the shipped catalogue, and then `extra` or the file that GEOTELL_CATALOGUE names."""
     catalogue = _extended(Catalogue(), _SHIPPED)
     own = extra or os.environ.get(_VARIABLE)
-    try:
-        return _extended(catalogue, Path(own).expanduser()) if own else catalogue
-    except OSError as error:
-        raise InputError(f"Cannot read the catalogue {error.filename}: {error.strerror}.") from None
+    return _extended(catalogue, expand_home(own)) if own else catalogue
 
 
 def _extended(catalogue: Catalogue, path: Path) -> Catalogue:

@@ -19,7 +19,7 @@ from geotell.messages import Question, Reply, Stop, ToolCall, ToolResult
 from geotell.models.hosted import faults
 from geotell.models.hosted.catalogue import CatalogueEntry, Prices
 from geotell.models.hosted.providers import Wire
-from geotell.models.hosted.sdks import open_model, shortfall
+from geotell.models.hosted.sdks import open_model, thinking_mismatch
 from geotell.models.hosted.target import Target
 from geotell.models.hosted.transport import Exchange, HttpClient, current_exchange
 from geotell.models.locator import Fault, FinalFault, OtherModel, RetryableFault, same_model
@@ -45,7 +45,7 @@ class Connection:
         if notice and not target.entry.retires:
             advice = f" Its successor is {notice.replacement}." if notice.replacement else ""
             _log.warning("%s: marked for retirement.%s", target.name, advice)
-        if difference := shortfall(target, self.model.profile):
+        if difference := thinking_mismatch(target, self.model.profile):
             _log.warning("%s %s.", target.name, difference)
 
     async def ask(self, question: Question, ceiling: float | None) -> Reply | Fault:
@@ -151,7 +151,7 @@ class Connection:
         return Fault(f"The reply cannot be read. ({cause})")
 
     def _concluded(self, answer: Reply | Fault, exchange: Exchange) -> Reply | Fault:
-        """Correct the SDK's answer by what the exchange saw, and check which model gave it."""
+        """Replace the SDK's answer with any failure that it missed, and check the served model."""
         target = self.target
         if isinstance(failure := exchange.verdict, faults.Failure):
             answer = faults.judge(failure, target)

@@ -49,7 +49,7 @@ def open_model(target: Target, options: ModelOptions, http: HttpClient) -> Opene
     return model, {name: value for name, value in settings.items() if value not in (None, {})}
 
 
-def shortfall(target: Target, traits: Traits) -> str | None:
+def thinking_mismatch(target: Target, traits: Traits) -> str | None:
     """Say how the model will differ from what the option `thinking` asks for."""
     thinking = target.options.thinking
     if target.nova_effort == "high":

@@ -1,4 +1,4 @@
-"""Stands between an SDK and the network: limits each response, keeps it, and tidies it.
+"""The HTTP client under each SDK, which limits, records and normalises every response.
 
 An SDK rejects a whole reply for one odd field of bookkeeping, such as a role or a token count.
 So only the fields that geotell uses are passed on, each with the type that the SDK expects.

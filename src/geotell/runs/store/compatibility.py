@@ -17,9 +17,9 @@ _SAME_DEGREES = 1e-5
 
 
 def check_same_dataset(run: Run, dataset: Dataset, redone: Container[str] = ()) -> list[str]:
-    """Refuse another dataset. It may move, gain rows and columns, or lose them in place.
+    """Refuse another dataset. The run's own may gain rows and columns, and move or lose some.
 
-    Return the lost ids that have no result. The columns of `redone` samples may change.
+    Return the removed ids that have no result. The columns of `redone` samples may change.
     """
     given = {sample.id: sample for sample in dataset.samples}
     query = "SELECT id FROM samples WHERE key IN (SELECT sample FROM attempts WHERE outcome != ?)"
@@ -70,7 +70,7 @@ def _is_respelt(was: str, now: str) -> bool:
 
 
 def check_setups(run: Run, setups: Sequence[Setup]) -> None:
-    """Refuse a changed setup, unless it has no results yet: that is how an option is mended."""
+    """Refuse a changed setup that has results. One with none may change, to correct an option."""
     stored = {setup.name: setup for setup in run.setups()}
     for setup in setups:
         changes = stored.get(setup.name, setup).differences(setup)

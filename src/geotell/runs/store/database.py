@@ -194,7 +194,7 @@ def explained(folder: Path, *, reading: bool = False) -> Iterator[None]:
             raise
         raise GeotellError(
             f"Cannot use the run in {folder}: {error}. What it had stored is intact. "
-            "Mend the cause, such as a full disk, and give the same command again."
+            "Fix the cause, such as a full disk, and run the same command again."
         ) from error
     except sqlite3.DatabaseError as error:
         if error.sqlite_errorcode not in (sqlite3.SQLITE_NOTADB, sqlite3.SQLITE_CORRUPT):

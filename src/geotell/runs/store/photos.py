@@ -63,7 +63,7 @@ def find_moved(source: Path, run: Path, samples: Sequence[tuple[Sample, int | No
 
 
 def photos_at(place: Path, samples: Sequence[Sample], source: Path) -> Dataset:
-    """Find the run's photos at `place`, a dataset or a bare folder. They were at `source`."""
+    """Find the photos that were at `source` in `place`, which is a dataset or a bare folder."""
     from geotell.datasets.opening import open_dataset
 
     if not place.exists():

@@ -177,7 +177,7 @@ class Order:
     model: str
     lines: list[OrderLine] = field(default_factory=list)
     token: str = field(default_factory=lambda: secrets.token_hex(8))
-    """Starts the id of each request, by which a job is recognised when its own id was lost."""
+    """The prefix of its requests' ids, which identifies the job if `job_id` was lost."""
     placed: float = field(default_factory=time.time)
     job_id: str | None = None
     paid: bool = False
