@@ -19,8 +19,7 @@ from benchmarks.harness import SHARED_DATA, Row
 from geotell.datasets.opening import open_dataset
 from geotell.geo.point import Point, distance_km, geoscore
 from geotell.models.local.contrastive import view_boxes
-from geotell.models.local.generative import default_batch_size
-from geotell.models.local.pretrained import best_device, cpu_dtype
+from geotell.models.local.pretrained import best_device, cpu_dtype, default_batch_size
 from geotell.models.prompts import PROMPTS
 from geotell.models.registry import open_locator
 from geotell.training.plans import SMALL_MODEL

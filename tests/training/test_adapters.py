@@ -118,7 +118,7 @@ def test_smolvlm_keeps_a_tile_that_it_can_read_and_sees_each_picture_once(exampl
     from PIL import Image
 
     from geotell.models.local.generative import load_chat_model
-    from geotell.training.adapter_job import _remember_pictures
+    from geotell.training.adapter_job import _cache_picture_features
     from geotell.training.trainers import SftJob
 
     job = SftJob(api.SftPlan(examples, tmp_path / "out", max_side=128))
@@ -127,7 +127,7 @@ def test_smolvlm_keeps_a_tile_that_it_can_read_and_sees_each_picture_once(exampl
     assert inputs["pixel_values"].shape[-1] == 320
     model, passes = load_chat_model(job.repo).float(), []
     plain = model(**inputs).logits
-    _remember_pictures(model)
+    _cache_picture_features(model)
     model.model.vision_model.register_forward_hook(lambda *_: passes.append(1))
     assert torch.allclose(model(**inputs).logits, plain, atol=1e-2) and len(passes) == 2
 
@@ -155,6 +155,7 @@ def test_rl_follows_a_reward_of_ones_own(plan, manifest, tmp_path):
         return sum(map(str.isalpha, reply)) / 8
 
     api.train_sft(replace(plan, steps=1))
+    assert any(value.any() for name, value in weights_in(plan.out).items() if "lora_B" in name)
     further = api.RlPlan(manifest, tmp_path / "rl", f"hf:{plan.out}", steps=2, max_tokens=8)
     trained = api.train_rl(replace(further, rewards=letters, eval=manifest))
     assert list(trained.evaluation.geoscores) == [0, 1, 2]

@@ -53,3 +53,12 @@ def test_zero_shot_stays_when_it_cannot_be_beaten(geotell, model, tmp_path):
     data = photos(tmp_path / "there", {"grey": its_guess})
     done = geotell("train", "head", data, "-m", model, "--out", tmp_path / "head")
     assert "zero-shot" in done.out and "The head is no better" in done.out
+
+
+def test_a_broken_photo_is_left_out_and_other_files_are_left_alone(geotell, model, tmp_path):
+    data = photos(tmp_path / "photos", TOWNS)
+    data.with_name("red0.png").write_bytes(b"cut")
+    done = geotell("train", "head", data, "-m", model, "--out", tmp_path / "head", "--json")
+    assert json.loads(done.out)["samples"] == 29 and "1 of 30 samples are left out" in done.err
+    refused = geotell("train", "head", data, "-m", model, "--out", data.parent)
+    assert refused.status == 2 and "holds other files" in refused.err

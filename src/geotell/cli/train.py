@@ -27,7 +27,7 @@ _Steps = Annotated[int | None, option("N", "Take this many steps, whatever --epo
 _MaxSide = Annotated[int | None, option("PX", "Shrink pictures, in runs too. Default: 1024.")]
 _DryRun = Annotated[bool, flag("--dry-run", "Estimate the steps, memory and time only.")]
 _EvalSplit = Annotated[str | None, option("NAME", "The part of --eval to use.", rare=True)]
-_LearningRate = Annotated[float, _rare(help="The size of a step.")]
+_LearningRate = Annotated[float, _rare(help="The peak rate. It falls to 0 by the last step.")]
 _Rank = Annotated[int | None, _rare(help="The adapter's rank. Default: 16.")]
 _SaveEvery = Annotated[int, _rare(metavar="STEPS", help="Between checkpoints.")]
 _Seed = Annotated[int, _rare(help="Decides the order of the data, and every other draw.")]

@@ -225,11 +225,8 @@ def _open_named(choice: ModelChoice, catalogue: Path | None, progress: Progress)
     if choice.options and kind in ("local", "clip", "baseline"):
         raise InputError(f"{choice.name} takes no options.")
     if kind in ("local", "clip"):
-        from geotell.models.local.contrastive import ContrastiveLocator, HeadLocator
-        from geotell.models.local.trained import read_record
+        from geotell.models.local.contrastive import ContrastiveLocator
 
-        if kind == "clip" and (record := read_record(rest)):
-            return HeadLocator(rest, record, choice.name)
         repo = rest if kind == "clip" else LARGE_LOCAL_REPO if rest else DEFAULT_LOCAL_REPO
         return ContrastiveLocator(repo, choice.name, progress)
     if kind == "hf":

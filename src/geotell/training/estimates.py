@@ -27,7 +27,7 @@ _SECONDS_TO_CALL_A_LAYER = 0.001
 
 
 class Work(NamedTuple):
-    """What goes through the model."""
+    """The pictures and tokens that go through the model in a step, or in one scoring."""
 
     pictures: float
     read: float = 0
@@ -39,17 +39,8 @@ class Work(NamedTuple):
     """The most tokens that are trained on at a time."""
 
 
-class Memory(NamedTuple):
-    """Bytes for one process."""
-
-    needed: int
-    available: int
-    recomputes: bool
-    """Whether to do each layer's work twice, which saves memory and takes a third longer."""
-
-
 def text_layers(model: Any) -> dict[str, Any]:
-    """The linear layers of the language model, which are what LoRA adapts."""
+    """Return the linear layers of the language model, which are what LoRA adapts."""
     inside = set(model.get_decoder().modules()) - {model.get_output_embeddings()}
     return {
         name: layer
@@ -58,22 +49,24 @@ def text_layers(model: Any) -> dict[str, Any]:
     }
 
 
-def memory_for(model: Any, rank: int, tokens: int) -> Memory:
-    """Work out the memory of a process that holds `tokens` at a time."""
+def memory_for(model: Any, rank: int, tokens: int) -> tuple[int, bool]:
+    """Return the bytes to train on `tokens` at a time, and whether to checkpoint activations.
+
+    That saves memory and takes a third longer, so it is used only when memory is short.
+    """
     text = model.config.get_text_config()
-    weights = count_weights(model) * _dtype_of(model).itemsize
+    weights = model.num_parameters() * _dtype_of(model).itemsize
     trained = rank * sum(sum(layer.weight.shape) for layer in text_layers(model).values())
     logits = min(tokens, _LOGIT_TILE[0]) * min(text.vocab_size, _LOGIT_TILE[1]) * _BYTES_FOR_A_LOGIT
     fixed = _PROGRAM_BYTES + weights + trained * _BYTES_FOR_A_TRAINED_WEIGHT + logits
     units, layers, kept = tokens * text.hidden_size, text.num_hidden_layers, _BYTES_FOR_A_UNIT
-    plain, available = int(fixed + units * kept * layers), _bytes_for_a_process()
-    if plain <= available / 2:
-        return Memory(plain, available, recomputes=False)
-    return Memory(int(fixed + units * (kept + 4 * layers)), available, recomputes=True)
+    if (plain := int(fixed + units * kept * layers)) <= memory_available() / 2:
+        return plain, False
+    return int(fixed + units * (kept + 4 * layers)), True
 
 
-def seconds_needed(model: Any, inputs: Any, works: list[tuple[Work, float]]) -> float:
-    """Scale the time of two matrix products on this device. Each work is done so many times."""
+def seconds_needed(model: Any, inputs: Any, works: list[tuple[Work, int]]) -> float:
+    """Estimate the time of each (work, repeats) pair from two matrix products on this device."""
     weight = torch.ones(4096, 4096, device=best_device(), dtype=_dtype_of(model))
 
     def seconds_a_weight(rows: int) -> float:
@@ -81,8 +74,8 @@ def seconds_needed(model: Any, inputs: Any, works: list[tuple[Work, float]]) -> 
         return float(min(times) / weight.numel())
 
     total = Work(*np.sum([np.multiply(work, times) for work, times in works], axis=0))
-    text = count_weights(model.get_decoder())
-    vision = count_weights(model.base_model) - text
+    text = model.get_decoder().num_parameters()
+    vision = model.base_model.num_parameters() - text
     side = getattr(getattr(model.config, "vision_config", None), "patch_size", 16)
     patches = inputs["pixel_values"].numel() / (3 * side**2) if "pixel_values" in inputs else 0
     # With the weights frozen, a backward pass costs about as much as a forward one.
@@ -92,16 +85,12 @@ def seconds_needed(model: Any, inputs: Any, works: list[tuple[Work, float]]) -> 
     return float(_BEYOND_PRODUCTS * passes * seconds_a_weight(256) / 256 + writing)
 
 
-def count_weights(module: Any) -> int:
-    return sum(weight.numel() for weight in module.parameters())
-
-
 def _dtype_of(model: Any) -> Any:
     return cpu_dtype() if best_device().type == "cpu" else model.config.dtype or torch.float32
 
 
-def _bytes_for_a_process() -> int:
-    """A GPU's memory, or an even share of the machine's."""
+def memory_available() -> int:
+    """Return the bytes for one process: a GPU's memory, or an even share of the machine's."""
     if best_device().type not in ("cpu", "mps"):
         return int(torch.accelerator.get_memory_info()[1])
     total = int(psutil.virtual_memory().total)

@@ -1,4 +1,4 @@
-"""`train examples`: the attempts that came near the truth, as examples to fine-tune on.
+"""What a model learns from: examples made of a run's near attempts, or a dataset's own photos.
 
 An example is built from what the model was sent and what it said. The truth is in neither.
 """
@@ -6,38 +6,49 @@ An example is built from what the model was sent and what it said. The truth is 
 import hashlib
 import json
 import logging
+import os
 import shutil
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import asdict, dataclass
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 import polars as pl
-from pydantic import Field
+from pydantic import BaseModel, ConfigDict, Field
 
 from geotell.cues.text import claims_map_check, reasoning_text
 from geotell.datasets.opening import open_dataset
 from geotell.datasets.sample import Dataset, Sample
 from geotell.geo.point import Point, distance_km
 from geotell.media.picture import ImageLimits, Picture
-from geotell.messages import Message, Part, Prompt, Question, Text, ToolCall, ToolResult, ToolSpec
-from geotell.models.local.generative import chat_of
-from geotell.models.local.trained import Position, read_versioned
+from geotell.messages import Message, Part, Prompt, Question, Text, ToolCall, ToolResult
+from geotell.models.local.generative import chat_of, tools_of
+from geotell.models.local.trained import FORMAT_VERSION, CoarsePositions, Position, read_versioned
 from geotell.models.locator import ModelChoice
 from geotell.models.prompts import DEFAULT_PROMPT, PROMPTS, load_prompt
 from geotell.models.registry import is_hosted
-from geotell.runs.sample_media import make_again, pictures_sent
+from geotell.runs.sample_media import SampleFiles, make_again, pictures_sent
 from geotell.runs.store.reader import Run
 from geotell.runs.store.records import Details, Setup
 from geotell.runs.tools import specs_of
-from geotell.support.checking import CheckedProgress, OneOrMany, checked, checks_arguments
+from geotell.support.checking import (
+    CheckedProgress,
+    OneOrMany,
+    checked,
+    checks_arguments,
+    input_errors,
+)
 from geotell.support.errors import InputError, PhotoError
 from geotell.support.files import scratch_folder
 from geotell.support.progress import Progress, silent
-from geotell.training.inputs import EXAMPLES_FILE, SUMMARY_FILE, ExamplesSummary, Row
+from geotell.support.workers import spread
+from geotell.training.folder import refuse_other_files
 from geotell.training.rewards import strict_answer, write_answer
 
+Row = Mapping[str, Any]
+
+_EXAMPLES_FILE = "examples.jsonl"
+_SUMMARY_FILE = "summary.json"
 _IMAGES_FOLDER = "images"
 _VERL_TEMPLATES = Path(__file__).with_name("templates")
 _UNRECORDED_LIMITS = ImageLimits(max_side=2048)
@@ -64,31 +75,40 @@ class ExamplesPlan:
     split: str | None = None
 
 
+class ExamplesSummary(BaseModel):
+    """What a folder of examples was made from, and what was left out."""
+
+    version: int = FORMAT_VERSION
+    run: str
+    within_km: float
+    attempts: dict[str, int]
+    """How many were kept, by setup."""
+    examples: int
+    """An attempt gives one for each of its tool rounds, and one for its answer."""
+    left_out: dict[str, int]
+    prompts: list[str]
+    positions: CoarsePositions
+
+
+class _ChatMessage(BaseModel):
+    model_config = ConfigDict(extra="allow")
+
+    role: Literal["system", "user", "assistant", "tool"]
+    content: list[dict[str, str]]
+
+
+class _ExampleRow(BaseModel):
+    prompt: list[_ChatMessage] = Field(min_length=1)
+    completion: list[_ChatMessage] = Field(min_length=1, max_length=1)
+    images: list[str] = Field(min_length=1)
+    tools: list[dict[str, Any]] = []
+
+
 class _LeftOut(Exception):
     """An attempt makes no example. The text gives the reason, by which attempts are counted."""
 
 
-@dataclass(frozen=True)
-class _Demonstration:
-    prompt_name: str
-    messages: Sequence[Message]
-    tools: Sequence[ToolSpec]
-
-    def rows(self) -> Iterator[tuple[Row, list[Picture]]]:
-        """Yield a row for each of the model's turns, so that no loss falls on what a tool said."""
-        tools = [{"type": "function", "function": asdict(tool)} for tool in self.tools]
-        for index, message in enumerate(self.messages):
-            if message.role == "assistant":
-                before = self.messages[:index]
-                row = {"prompt": chat_of(before), "completion": chat_of([message]), "tools": tools}
-                yield row, [picture for earlier in before for picture in earlier.pictures()]
-
-    def content(self) -> tuple[object, ...]:
-        pictures = (picture.data for message in self.messages for picture in message.pictures())
-        return repr(chat_of(self.messages)), *map(hash, pictures)
-
-
-class _Demonstrator:
+class _ExampleMaker:
     def __init__(self, run: Run, plan: ExamplesPlan) -> None:
         self._run, self._answers_only = run, plan.answers_only
         self._setups = {setup.name: setup for setup in run.setups()}
@@ -96,8 +116,11 @@ class _Demonstrator:
         self._prompt = load_prompt(prompt) if prompt else None
         self._decimals = 2 if plan.within_km >= _COARSE_FROM_KM else 4
 
-    def of(self, attempt: Row) -> _Demonstration:
-        """Turn an attempt into the conversation to learn, or raise `_LeftOut`."""
+    def rows_of(self, attempt: Row) -> tuple[str, list[dict[str, Any]]]:
+        """Return the prompt's name and a row for each of the model's turns, or raise `_LeftOut`.
+
+        With a row a turn, no loss falls on what a tool said.
+        """
         key, setup = attempt["attempt"], self._setups[attempt["setup"]]
         details = self._run.details([key])[key]
         stored = self._run.transcripts([key]).get(key, [])
@@ -112,9 +135,14 @@ class _Demonstrator:
         prompt = self._prompt or _prompt_of(setup, stored, asked)
         pictures = tuple(messages[0].pictures())
         offered = setup.tools.split(",") if setup.tools and not self._answers_only else []
-        opening = Question(prompt, pictures).messages
-        shown = [*opening, *messages[1:], Message("assistant", (Text(said),))]
-        return _Demonstration(prompt.name, shown, specs_of(offered, len(pictures)))
+        tools = tools_of(specs_of(offered, len(pictures)))
+        before, rows = Question(prompt, pictures).messages, []
+        for message in [*messages[1:], Message("assistant", (Text(said),))]:
+            if message.role == "assistant":
+                row = {"prompt": chat_of(before), "completion": chat_of([message]), "tools": tools}
+                rows.append(row | {"images": [p for earlier in before for p in earlier.pictures()]})
+            before.append(message)
+        return prompt.name, rows
 
     def _final_words(self, attempt: Row, details: Details, own: Sequence[Row]) -> str:
         point = Point(attempt["lat"], attempt["lon"])
@@ -158,7 +186,7 @@ def _check_reasoning(details: Details, *, has_transcript: bool) -> None:
 
 
 def _prompt_of(setup: Setup, stored: Sequence[Row], asked: int) -> Prompt:
-    """An imported reply's prompt is unknown, so it gets the usual one."""
+    """Return the prompt of an attempt. An imported reply's is unknown, so it gets the default."""
     if not (words := setup.settings.get("prompt")):
         return PROMPTS[DEFAULT_PROMPT]
     if not stored:
@@ -187,11 +215,14 @@ def _part(stored: Mapping[str, Any], pictures: Mapping[str, Picture]) -> Part:
 def write_examples(plan: ExamplesPlan, progress: CheckedProgress = silent) -> ExamplesSummary:
     """Write a folder for `train_sft`, in place of any examples that it held."""
     out = Path(plan.out).expanduser()
-    if out.exists() and any(out.iterdir()) and not read_versioned(out / SUMMARY_FILE):
-        raise InputError(f"{out} holds other files than examples. Choose another --out.")
+    if not read_versioned(out / _SUMMARY_FILE, dict):
+        refuse_other_files(out)
     with Run.open(plan.run, setups=plan.setups) as run, scratch_folder(out.parent) as scratch:
         summary = _write(run, plan, scratch, progress)
-        _warn_about_terms([setup for setup in run.setups() if setup.name in summary.attempts])
+        used = [setup for setup in run.setups() if setup.name in summary.attempts]
+        if theirs := {s.model for s in used if s.is_imported or is_hosted(ModelChoice(s.model))}:
+            warning = "Some providers' terms forbid training on their replies. Read those for: %s."
+            _log.warning(warning, ", ".join(sorted(theirs)))
         out.mkdir(exist_ok=True)
         shutil.rmtree(out / _IMAGES_FOLDER, ignore_errors=True)
         for name in ("verl.parquet", "verl.sh", "verl_reward.py"):
@@ -205,21 +236,31 @@ def _write(run: Run, plan: ExamplesPlan, folder: Path, progress: Progress) -> Ex
     left_out, kept, prompts = Counter[str](), Counter[str](), Counter[str]()
     places: list[Position] = []
     questions: dict[str, tuple[Row, Position]] = {}
-    count = 0
+    maker, count = _ExampleMaker(run, plan), 0
+    attempts = _near_attempts(run, plan, left_out).sort("id", "km", "attempt")
+    seen: defaultdict[str, set[int]] = defaultdict(set)
     (folder / _IMAGES_FOLDER).mkdir()
-    with (folder / EXAMPLES_FILE).open("w", encoding="utf-8") as file:
-        for attempt, shown in _demonstrations(run, plan, left_out, progress):
-            labels = {"id": attempt["id"], "setup": attempt["setup"]}
-            rows = [
-                {**row, "images": [_saved(folder, picture) for picture in pictures], **labels}
-                for row, pictures in shown.rows()
-            ]
+    with (folder / _EXAMPLES_FILE).open("w", encoding="utf-8") as file:
+        for done, attempt in enumerate(attempts.iter_rows(named=True), start=1):
+            progress("Making examples", done, attempts.height)
+            try:
+                if len(seen[attempt["id"]]) == plan.per_photo:
+                    raise _LeftOut("nearer attempts filled --per-photo")
+                prompt_name, rows = maker.rows_of(attempt)
+                for row in rows:
+                    row["images"] = [_saved(folder, picture) for picture in row["images"]]
+                if (content := hash(repr(rows[-1] | {"tools": None}))) in seen[attempt["id"]]:
+                    raise _LeftOut("the same as another example")
+            except _LeftOut as reason:
+                left_out[str(reason)] += 1
+                continue
+            seen[attempt["id"]].add(content)
+            rows = [row | {"id": attempt["id"], "setup": attempt["setup"]} for row in rows]
             file.writelines(json.dumps(row) + "\n" for row in rows)
             count += len(rows)
             kept[attempt["setup"]] += 1
-            prompts[shown.prompt_name] += 1
-            truth = attempt["true_lat"], attempt["true_lon"]
-            places.append(truth)
+            prompts[prompt_name] += 1
+            places.append(truth := (attempt["true_lat"], attempt["true_lon"]))
             if plan.verl:
                 questions[json.dumps([rows[0]["prompt"], rows[0]["images"]])] = rows[0], truth
     if not count:
@@ -236,32 +277,8 @@ def _write(run: Run, plan: ExamplesPlan, folder: Path, progress: Progress) -> Ex
         prompts=[name for name, _ in prompts.most_common()],
         positions=places,
     )
-    (folder / SUMMARY_FILE).write_text(summary.model_dump_json() + "\n", "utf-8")
+    (folder / _SUMMARY_FILE).write_text(summary.model_dump_json() + "\n", "utf-8")
     return summary
-
-
-def _demonstrations(
-    run: Run, plan: ExamplesPlan, left_out: Counter[str], progress: Progress
-) -> Iterator[tuple[Row, _Demonstration]]:
-    """Yield them photo by photo, the nearest attempt first."""
-    demonstrator = _Demonstrator(run, plan)
-    attempts = _near_attempts(run, plan, left_out).sort("id", "km", "attempt")
-    sample_id, seen = None, set[object]()
-    for done, attempt in enumerate(attempts.iter_rows(named=True), start=1):
-        progress("Making examples", done, attempts.height)
-        if attempt["id"] != sample_id:
-            sample_id, seen = attempt["id"], set()
-        try:
-            if len(seen) == plan.per_photo:
-                raise _LeftOut("nearer attempts filled --per-photo")
-            shown = demonstrator.of(attempt)
-            if (content := shown.content()) in seen:
-                raise _LeftOut("the same as another example")
-        except _LeftOut as reason:
-            left_out[str(reason)] += 1
-        else:
-            seen.add(content)
-            yield attempt, shown
 
 
 def _near_attempts(run: Run, plan: ExamplesPlan, left_out: Counter[str]) -> pl.DataFrame:
@@ -331,10 +348,50 @@ def _write_verl(folder: Path, asked: Sequence[tuple[Row, Position]]) -> None:
         shutil.copyfile(template, folder / template.stem)
 
 
-def _warn_about_terms(setups: Sequence[Setup]) -> None:
-    theirs = [s.model for s in setups if s.is_imported or is_hosted(ModelChoice(s.model))]
-    if theirs:
-        _log.warning(
-            "Some providers' terms forbid training on their replies. Read those for: %s.",
-            ", ".join(dict.fromkeys(theirs)),
-        )
+def read_examples(given: Path | str) -> tuple[ExamplesSummary, list[Row]]:
+    """Read and check a folder of examples, making each picture's path absolute."""
+    path = Path(given).expanduser().absolute()
+    path = path if path.is_file() else path / _EXAMPLES_FILE
+    summary = read_versioned(path.parent / _SUMMARY_FILE, ExamplesSummary)
+    if summary is None or path.suffix != ".jsonl" or not path.is_file():
+        raise InputError(f"{given} is not a folder that `geotell train examples` wrote.")
+    if not (rows := list(_rows(path))):
+        raise InputError(f"{path} holds no examples.")
+    return summary, rows
+
+
+def _rows(path: Path) -> Iterator[Row]:
+    with path.open("rb") as file:
+        for number, line in enumerate(file, start=1):
+            if not (line := line.removeprefix(b"\xef\xbb\xbf").strip()):
+                continue
+            where = f"{path}, line {number}"
+            with input_errors(where):
+                row = _ExampleRow.model_validate_json(line).model_dump()
+            row["images"] = [path.parent / name for name in row["images"]]
+            if lost := [name for name in row["images"] if not name.is_file()]:
+                raise InputError(f"{where}: the picture {lost[0]} is missing.")
+            places = sum(p.get("type") == "image" for m in row["prompt"] for p in m["content"])
+            if places != len(row["images"]):
+                raise InputError(f"{where}: {len(row['images'])} pictures for {places} places.")
+            yield row
+
+
+def readable_samples(dataset: Dataset) -> list[Sample]:
+    """Leave out the broken photos now, so that none can end a long job, and those with no fix."""
+
+    def fault_of(sample: Sample) -> tuple[str, str]:
+        try:
+            for picture in SampleFiles(tuple(dataset.paths_of(sample)), frames=1).read()[0]:
+                picture.prepared(ImageLimits(max_side=32))
+        except PhotoError as error:
+            return sample.id, str(error)
+        return sample.id, "it is at (0, 0)" if sample.position.is_placeholder else ""
+
+    found = spread(fault_of, dataset.samples, threads=min(8, os.cpu_count() or 1))
+    if faults := {id_: fault for id_, fault in found if fault}:
+        first = f"The first is '{min(faults)}': {faults[min(faults)]}"
+        if len(faults) == len(dataset.samples):
+            raise InputError(f"No sample of {dataset.source} can be trained on. {first}")
+        _log.warning("%d of %d samples are left out. %s", len(faults), len(dataset.samples), first)
+    return [sample for sample in dataset.samples if sample.id not in faults]

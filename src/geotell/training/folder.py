@@ -9,6 +9,7 @@ from contextlib import contextmanager, suppress
 from functools import partial
 from importlib.metadata import version
 from pathlib import Path
+from statistics import fmean, stdev
 from typing import Any
 
 import polars as pl
@@ -17,8 +18,15 @@ from filelock import FileLock, Timeout
 from jinja2 import Template
 
 from geotell import __version__
-from geotell.models.local import trained
-from geotell.models.local.trained import FORMAT_VERSION, TrainingRecord, read_record, read_versioned
+from geotell.models.local.trained import (
+    FORMAT_VERSION,
+    RECORD_FILE,
+    Facts,
+    TrainingRecord,
+    TrainingStage,
+    read_record,
+    read_versioned,
+)
 from geotell.support.errors import InputError
 from geotell.support.files import replacing
 from geotell.training.plans import Evaluation, TrainedAdapter
@@ -30,57 +38,75 @@ _MOST_POINTS = 2000
 
 
 class JobFolder:
+    """An adapter's folder. One with other files, or with work of other settings, is refused."""
+
     def __init__(self, path: Path | str, settings: Mapping[str, Any]) -> None:
         self.path = Path(path).expanduser()
         self.checkpoints = self.path / "checkpoints"
-        self._settings: dict[str, Any] = json.loads(json.dumps(settings))
-
-    def result(self) -> TrainedAdapter | None:
-        """None until the job has finished."""
-        record = read_record(self.path)
-        return TrainedAdapter(self.path, **record.stages[-1].results) if record else None
-
-    def check(self) -> None:
-        """Refuse a folder of other files, or of a job that has saved work with other settings."""
-        begun = read_versioned(self.path / _JOB_FILE)
+        self.settings: dict[str, Any] = json.loads(json.dumps(settings))
+        begun = read_versioned(self.path / _JOB_FILE, dict)
         if begun is None:
-            if self.path.exists() and any(f.name[0] != "." for f in self.path.iterdir()):
-                raise InputError(f"{self.path} holds other files. Choose another --out.")
+            refuse_other_files(self.path)
         elif self.result() or self.steps_done():
             before = begun.get("settings", {})
-            if changed := [name for name, now in self._settings.items() if before.get(name) != now]:
+            if changed := [name for name, now in self.settings.items() if before.get(name) != now]:
                 raise InputError(
                     f"{self.path} holds a job with other settings (changed: {', '.join(changed)}). "
                     "Choose another --out."
                 )
 
+    def result(self) -> TrainedAdapter | None:
+        """Return None until the job has finished."""
+        record = read_record(self.path)
+        return TrainedAdapter(self.path, **record.stages[-1].results) if record else None
+
     @contextmanager
     def claimed(self) -> Iterator[None]:
         with only_writer(self.path):
-            with replacing(self.path / _JOB_FILE) as scratch:
-                job = {"version": FORMAT_VERSION, "settings": self._settings}
-                scratch.write_text(json.dumps(job, indent=2) + "\n", "utf-8")
+            job = {"version": FORMAT_VERSION, "settings": self.settings}
+            _write(self.path / _JOB_FILE, json.dumps(job, indent=2))
             yield
 
+    def checkpoint(self, step: int) -> Path:
+        return self.checkpoints / f"checkpoint-{step}"
+
     def mark_whole(self, step: int) -> None:
-        """A job can be killed while it saves, so only a marked checkpoint is resumed from."""
-        (self.checkpoints / f"checkpoint-{step}" / _WHOLE).touch()
+        """Mark a checkpoint as one to resume from. A job can be killed while it saves."""
+        (self.checkpoint(step) / _WHOLE).touch()
 
     def steps_done(self) -> int:
         marks = self.checkpoints.glob(f"checkpoint-*/{_WHOLE}")
         return max((int(mark.parent.name.removeprefix("checkpoint-")) for mark in marks), default=0)
 
-    def scored(self, step: int) -> Path:
-        """Where the adapter that was scored at this step is kept, with its scores."""
-        return self.checkpoints / f"scored-{step}"
+    def save_scored(self, step: int, model: Any, scores: Sequence[float]) -> None:
+        model.save_pretrained(kept := self.checkpoints / f"scored-{step}")
+        _write(kept / "scores.json", json.dumps(scores))
+
+    def keep_best(self, steps: Sequence[int]) -> Evaluation:
+        """Of the trained adapters that were scored at these steps, make the best the folder's."""
+        kept = {step: self.checkpoints / f"scored-{step}" for step in steps}
+        scores = {n: json.loads((kept[n] / "scores.json").read_bytes()) for n in steps}
+        means = {step: round(fmean(values), 1) for step, values in scores.items()}
+        best = max(reversed(steps[1:]), key=means.__getitem__)
+        shutil.copy(kept[best] / "adapter_model.safetensors", self.path)
+        gains = [after - before for before, after in zip(scores[0], scores[best], strict=True)]
+        gain, margin = fmean(gains), 1.96 * stdev(gains) / len(gains) ** 0.5
+        return Evaluation(len(gains), means, best, (round(gain - margin), round(gain + margin)))
 
     def drop_checkpoints(self) -> None:
-        """Delete them, and keep what `--report-to` wrote beside them."""
+        """Delete the checkpoints, and keep what `--report-to` wrote beside them."""
         for path in [*self.checkpoints.glob("checkpoint-*"), *self.checkpoints.glob("scored-*")]:
             shutil.rmtree(path, ignore_errors=True)
         (self.checkpoints / "README.md").unlink(missing_ok=True)
         with suppress(OSError):
             self.checkpoints.rmdir()
+
+
+def refuse_other_files(folder: Path, *ours: str) -> None:
+    """Refuse an --out that holds anything but hidden files and those named."""
+    names = {file.name.removesuffix("-journal") for file in folder.glob("[!.]*")}
+    if folder.is_file() or names - set(ours):
+        raise InputError(f"{folder} holds other files. Choose another --out.")
 
 
 @contextmanager
@@ -124,22 +150,24 @@ def write_curves(folder: Path, history: Sequence[Mapping[str, Any]]) -> pl.Serie
     return curves[names[0]].drop_nulls()
 
 
-def versions_of(*libraries: str) -> dict[str, str]:
-    ours = {"geotell": __version__, "python": platform.python_version()}
-    return ours | {name: version(name) for name in ("torch", "transformers", *libraries)}
+def stage_of(method: Any, data: Facts, settings: Facts, results: Facts) -> TrainingStage:
+    """Describe a finished job, with the versions of the libraries that did it."""
+    libraries = ["numpy"] if method == "head" else ["trl", "peft", "accelerate"]
+    versions = {"geotell": __version__, "python": platform.python_version()}
+    versions |= {name: version(name) for name in ("torch", "transformers", *libraries)}
+    return TrainingStage(method, data, settings, results, versions)
 
 
 def write_card(folder: Path, record: TrainingRecord) -> None:
     """Write the model card, and then the record, which marks the folder as finished."""
     source = (Path(__file__).with_name("templates") / "card.md").read_text("utf-8")
-    helpers = {
-        "dumps": partial(json.dumps, ensure_ascii=False),
-        "Path": Path,
-        "Evaluation": Evaluation,
-    }
-    card = Template(source, trim_blocks=True).render(
-        helpers, name=folder.resolve().name, record=record
-    )
-    for name, text in (("README.md", card), (trained.RECORD_FILE, record.model_dump_json())):
-        with replacing(folder / name) as scratch:
-            scratch.write_text(text.strip() + "\n", "utf-8")
+    template, dumps = Template(source, trim_blocks=True), partial(json.dumps, ensure_ascii=False)
+    helpers = {"dumps": dumps, "Path": Path, "Evaluation": Evaluation}
+    card = template.render(helpers, name=folder.resolve().name, record=record)
+    _write(folder / "README.md", card)
+    _write(folder / RECORD_FILE, record.model_dump_json())
+
+
+def _write(path: Path, text: str) -> None:
+    with replacing(path) as scratch:
+        scratch.write_text(text.strip() + "\n", "utf-8")

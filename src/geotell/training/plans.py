@@ -1,14 +1,19 @@
-"""The options and the results of each kind of training."""
+"""`train sft` and `train rl`: their options, their results, and the functions that run them."""
 
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 from pydantic import Field
 
 from geotell.datasets.opening import DatasetSource
-from geotell.support.checking import AsGiven, OneOrMany, checked
+from geotell.support.checking import AsGiven, CheckedProgress, OneOrMany, checked, checks_arguments
+from geotell.support.errors import require_extra
+from geotell.support.progress import silent
 from geotell.training.rewards import Reward, distance_reward, form_reward
+
+if TYPE_CHECKING:
+    from geotell.training.adapter_job import AdapterJob
 
 Count = Annotated[int, Field(ge=1)]
 Positive = Annotated[float, Field(gt=0)]
@@ -18,7 +23,7 @@ SMALL_MODEL = "HuggingFaceTB/SmolVLM-256M-Instruct"
 
 @dataclass(frozen=True)
 class TrainingEstimate:
-    """Memory is in bytes, for each process."""
+    """What a job needs. Memory is in bytes, for each process."""
 
     examples: int
     steps: int
@@ -125,7 +130,7 @@ class SftPlan(AdapterPlan):
 class RlPlan(AdapterPlan):
     """GRPO on a dataset. The fields are the options of `train rl`, and its rewards."""
 
-    learning_rate: Positive = 5e-5
+    learning_rate: Positive = 1e-4
     data: AsGiven[DatasetSource]  # type: ignore[assignment]
     prompt: str | Path | None = None
     """By default the one that the model was trained with, or else `direct`."""
@@ -135,8 +140,33 @@ class RlPlan(AdapterPlan):
     """Enough for the replies that the model learned; else 512, but 64 for `direct` on a CPU."""
     temperature: Positive = 1.0
     rewards: Annotated[OneOrMany[Reward], Field(min_length=1)] = (distance_reward, form_reward)
-    """They are added up."""
+    """Functions of a reply and the true position, whose values are added up."""
     split: str | None = None
+
+
+@checks_arguments
+def train_sft(plan: SftPlan, progress: CheckedProgress = silent) -> TrainedAdapter:
+    """Fit a LoRA adapter to examples, or resume doing so."""
+    return open_job(plan).run(progress)
+
+
+@checks_arguments
+def train_rl(plan: RlPlan, progress: CheckedProgress = silent) -> TrainedAdapter:
+    """Run GRPO on pairs of picture and position, or resume doing so."""
+    return open_job(plan).run(progress)
+
+
+@checks_arguments
+def estimate_training(plan: SftPlan | RlPlan) -> TrainingEstimate:
+    """Estimate the steps, memory and time of a job. It loads no weights and writes nothing."""
+    return open_job(plan).estimate()
+
+
+def open_job(plan: SftPlan | RlPlan) -> "AdapterJob":
+    require_extra("train", "Training", "trl", "peft", "datasets", "torch", "psutil")
+    from geotell.training.trainers import RlJob, SftJob
+
+    return RlJob(plan) if isinstance(plan, RlPlan) else SftJob(plan)
 
 
 def duration(seconds: float) -> str:

@@ -4,7 +4,6 @@ import logging
 from collections import Counter
 from collections.abc import Callable, Sequence
 from contextlib import suppress
-from functools import cached_property
 from math import isfinite
 from pathlib import Path
 from typing import Any
@@ -15,7 +14,7 @@ from jinja2 import TemplateError
 
 from geotell.datasets.opening import open_dataset
 from geotell.geo.point import Point
-from geotell.media.picture import Picture
+from geotell.media.photo.decode import image_of
 from geotell.messages import Prompt, Question
 from geotell.models.local.generative import chat_of, template_takes_tools
 from geotell.models.prompts import PROMPTS, load_prompt
@@ -23,23 +22,22 @@ from geotell.runs.prompting import hint_columns
 from geotell.support.errors import InputError
 from geotell.training.adapter_job import AdapterJob, TrainingData
 from geotell.training.estimates import Work
-from geotell.training.inputs import Row, read_examples, readable_samples
+from geotell.training.examples import Row, read_examples, readable_samples
 from geotell.training.plans import RlPlan
 from geotell.training.rewards import Reward
 
 # Short examples go through the model together, and long ones one by one.
 _TOKENS_AT_ONCE = 2048
 _WARM_UP_SHARE = 0.05
+"""Its first step has a learning rate of 0, so a job of under 20 steps does without."""
 _SHORT_REPLY_TOKENS = 64
 _LONG_REPLY_TOKENS = 512
-_ANY_PICTURE = Picture(b"", "image/jpeg", 1, 1)
 
 _log = logging.getLogger(__name__)
 
 
 class SftJob(AdapterJob):
-    @cached_property
-    def data(self) -> TrainingData:
+    def read_data(self) -> TrainingData:
         summary, rows = read_examples(self.plan.data)
         plain = [row for row in rows if not row["tools"]]
         if len(plain) < len(rows) and not template_takes_tools(self.processor):
@@ -76,7 +74,7 @@ class SftJob(AdapterJob):
             **arguments,
             per_device_train_batch_size=self._at_once(),
             gradient_accumulation_steps=self.batch // self._at_once(),
-            warmup_steps=_WARM_UP_SHARE,
+            warmup_steps=_WARM_UP_SHARE if arguments["max_steps"] * _WARM_UP_SHARE >= 1 else 0,
             # TRL would cut through a picture's tokens. The pictures are limited instead.
             max_length=None,
         )
@@ -99,8 +97,7 @@ class SftJob(AdapterJob):
 class RlJob(AdapterJob):
     plan: RlPlan
 
-    @cached_property
-    def data(self) -> TrainingData:
+    def read_data(self) -> TrainingData:
         learned = self.earlier.prompts[0] if self.earlier and self.earlier.prompts else "direct"
         if self.plan.prompt is None and learned not in PROMPTS:
             raise InputError(
@@ -134,13 +131,17 @@ class RlJob(AdapterJob):
     def generations(self) -> int:
         return self.plan.generations or (4 if self.on_cpu else 8)
 
+    def loaded(self, row: Row) -> Row:
+        question = Question(self.data.prompt, self.pictures(row["images"]))
+        images = list(map(image_of, question.pictures))
+        return {**row, "prompt": chat_of(question.messages), "images": images}
+
     def text_of(self, row: Row) -> str:
-        chat = self._chat(len(self.pictures(row["images"])))
-        return str(self.processor.apply_chat_template(chat, add_generation_prompt=True))
+        return str(self.processor.apply_chat_template(row["prompt"], add_generation_prompt=True))
 
     def work_of_step(self) -> Work:
         replies = self.batch * self.generations
-        pictures = self.batch if self.remembers_pictures else 2 * replies
+        pictures = self.batch if self.caches_pictures else 2 * replies
         read, written = self.longest_tokens, self.data.max_tokens
         held = self.generations * (read + written)
         return Work(pictures, replies * read, self.batch * held, written, held)
@@ -155,28 +156,21 @@ class RlJob(AdapterJob):
             num_generations=self.generations,
             max_completion_length=self.data.max_tokens,
             temperature=self.plan.temperature,
-            lr_scheduler_type="constant",
             generation_kwargs={"suppress_tokens": [n for n in ids if n is not None]},
         )
-        rewards = list(map(_for_trl, self.plan.rewards, _names(self.plan.rewards)))
-        rows = _dataset(self, self._chat)
-        return trl.GRPOTrainer(model, rewards, _on_one_gpu(config), train_dataset=rows, **common)
-
-    def _chat(self, pictures: int) -> list[dict[str, Any]]:
-        return chat_of(Question(self.data.prompt, [_ANY_PICTURE] * pictures).messages)
+        rewards = list(map(_for_trl, self.plan.rewards, self.data.settings["rewards"]))
+        return trl.GRPOTrainer(model, rewards, _on_one_gpu(config), _dataset(self), **common)
 
 
-def _dataset(job: AdapterJob, chat_for: Callable[[int], Any] | None = None) -> Any:
+def _dataset(job: AdapterJob) -> Any:
     """Hand TRL the job's rows, reading each one's pictures when it is drawn."""
-    rows = job.data.rows
 
-    def with_pictures(batch: dict[str, Any]) -> dict[str, Any]:
-        images = [job.images(rows[number]["images"]) for number in batch["images"]]
-        asked = {"prompt": [chat_for(len(own)) for own in images]} if chat_for else {}
-        return batch | asked | {"images": images}
+    def load(batch: dict[str, Any]) -> dict[str, Any]:
+        rows = [job.loaded(job.data.rows[number]) for number in batch["images"]]
+        return {name: [row[name] for row in rows] for name in rows[0]}
 
-    numbered = [{**row, "images": number} for number, row in enumerate(rows)]
-    return datasets.Dataset.from_list(numbered).with_transform(with_pictures)
+    numbered = [{**row, "images": number} for number, row in enumerate(job.data.rows)]
+    return datasets.Dataset.from_list(numbered).with_transform(load)
 
 
 def _on_one_gpu(config: Any) -> Any:

@@ -4,7 +4,7 @@ import hashlib
 import json
 from collections.abc import Sequence
 from contextlib import closing, suppress
-from dataclasses import asdict, dataclass, replace
+from dataclasses import dataclass
 from math import log
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from filelock import FileLock
 from numpy.typing import NDArray
+from pydantic import TypeAdapter
 
 from geotell.geo.gazetteer import EDITION, City, cities, name_counts
 from geotell.geo.names import country_name
@@ -48,6 +49,7 @@ class Place:
 
 
 EmbeddedPlaces = tuple[list[Place], NDArray[np.float32]]
+_PLACES = TypeAdapter(list[Place])
 
 
 class Atlas:
@@ -60,16 +62,15 @@ class Atlas:
         self._positions = _positions_of(places)
         km = distance_km(self._positions[:, None], self._positions)
         self.payoff = np.exp(-km / GEOSCORE_SCALE_KM).astype(np.float32)
-        """For a guess of one place when the truth is another."""
+        """The GeoScore, from 0 to 1, of guessing one place when the truth is another."""
 
     def belief(self, views: NDArray[np.float32]) -> NDArray[np.float64]:
-        """The probability of each place, given the embeddings of a photo's views."""
+        """Return the probability of each place, given the embeddings of a photo's views."""
         logits = np.einsum("pd,d->p", self.weights, views.mean(axis=0)) + self.log_prior
-        odds = np.exp((logits - logits.max()).astype(np.float64))
-        return np.asarray(odds / odds.sum())
+        return softmax(logits.astype(np.float64))
 
     def expected_scores(self, belief: NDArray[np.float64]) -> NDArray[np.float32]:
-        """The GeoScore to expect from guessing each place, as a share of the most."""
+        """Return the expected GeoScore of guessing each place, from 0 to 1."""
         return np.asarray(np.einsum("gp,p->g", self.payoff, belief.astype(np.float32)))
 
     def best_guess(self, belief: NDArray[np.float64]) -> City:
@@ -79,12 +80,17 @@ class Atlas:
         return np.asarray(distance_km(point, self._positions))
 
     def confidence(self, belief: NDArray[np.float64], guess: City) -> float:
-        """The probability that the photo was taken within `CONFIDENCE_KM` of the guess."""
+        """Return the probability that the photo was taken within `CONFIDENCE_KM` of the guess."""
         return min(1.0, float(belief[self.km_from(guess.position) <= CONFIDENCE_KM].sum()))
 
 
+def softmax(logits: NDArray[Any]) -> NDArray[Any]:
+    odds = np.exp(logits - logits.max(axis=-1, keepdims=True))
+    return np.asarray(odds / odds.sum(axis=-1, keepdims=True))
+
+
 def describe_places() -> dict[str, Any]:
-    """All that decides the places and their texts."""
+    """Return every setting that decides the places and their texts."""
     return {
         "cities": CITY_COUNT,
         "spacing_km": SPACING_KM,
@@ -95,7 +101,7 @@ def describe_places() -> dict[str, Any]:
 
 
 def choose_places() -> list[Place]:
-    """The most prominent cities, none close to another of its country, and one in every country.
+    """Choose the most prominent cities, none near another of its country, and one a country.
 
     Prominence grows with the number of names that a city has in other languages. That follows
     how much it is written about and photographed: by population alone, Venice would be left out.
@@ -142,7 +148,7 @@ def embed_places(encoder: "Encoder", progress: Progress) -> EmbeddedPlaces:
 
 
 def shipped_file(repo: str) -> Path:
-    """The place vectors of a pinned model, which scripts/make_place_vectors.py writes."""
+    """Name the place vectors of a pinned model, which scripts/make_place_vectors.py writes."""
     return Path(__file__).with_name("data") / f"{repo.rpartition('/')[2]}.npz"
 
 
@@ -163,23 +169,17 @@ def open_places(repo: str, encoder: "Encoder", progress: Progress) -> EmbeddedPl
     return found
 
 
-def save_places(path: Path, places: Sequence[Place], vectors: NDArray[Any]) -> None:
+def save_places(path: Path, places: list[Place], vectors: NDArray[Any]) -> None:
     with replacing(path) as scratch, scratch.open("wb") as file:
-        listing = json.dumps([asdict(place) for place in places]).encode()
-        np.savez_compressed(file, vectors=vectors, places=listing)
+        np.savez_compressed(file, vectors=vectors, places=_PLACES.dump_json(places))
 
 
 def read_places(path: Path) -> EmbeddedPlaces | None:
-    """None if the file is absent or damaged."""
-    with suppress(Exception):  # zipfile, NumPy and json each raise several kinds.
-        with path.open("rb") as file, np.load(file) as saved:
-            rows, vectors = json.loads(saved["places"].item()), saved["vectors"]
-        return [_place(**row) for row in rows], vectors.astype(np.float32)
+    """Read places and their vectors. None if the file is absent or damaged."""
+    # zipfile, NumPy and pydantic each raise several kinds.
+    with suppress(Exception), path.open("rb") as file, np.load(file) as saved:
+        return _PLACES.validate_json(saved["places"].item()), saved["vectors"].astype(np.float32)
     return None
-
-
-def _place(city: dict[str, Any], area: str, log_prior: float) -> Place:
-    return Place(replace(City(**city), position=Point(**city["position"])), area, log_prior)
 
 
 def _positions_of(places: Sequence[Place]) -> NDArray[np.float64]:

@@ -7,9 +7,8 @@ which estimates what blanking the patch would do. Any one layer alone is noisier
 
 import threading
 from collections.abc import Sequence
-from dataclasses import dataclass
 from math import isqrt
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
@@ -21,12 +20,11 @@ from geotell.support.errors import InputError
 _SQUARE_GRID_TOWERS = ("clip_vision_model", "siglip_vision_model")
 
 
-@dataclass(frozen=True)
-class Trace:
-    """One view's pass through the model, kept so that it can be followed back once."""
+class Trace(NamedTuple):
+    """One view's pass through the model, kept for one backward pass."""
 
     tokens: Sequence[Any]
-    """As each layer that is read took them in."""
+    """The input of each layer that is scored."""
     vector: Any
 
 

@@ -5,7 +5,6 @@ import json
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
-from functools import partial
 from math import ceil, isclose
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -17,8 +16,8 @@ from geotell.media.photo.decode import image_of
 from geotell.media.picture import Picture
 from geotell.messages import Question, Reply
 from geotell.models.local.atlas import Atlas, describe_places, open_places, read_places
-from geotell.models.local.pretrained import best_device, once, require_local_extra
-from geotell.models.local.trained import TrainingRecord, check_base_weights
+from geotell.models.local.pretrained import default_batch_size, once, require_local_extra
+from geotell.models.local.trained import check_base_weights, read_record
 from geotell.models.locator import Fault, Profile, reply_naming
 from geotell.support.errors import InputError
 from geotell.support.progress import Progress, silent
@@ -32,7 +31,7 @@ Box = tuple[float, float, float, float]
 HEAD_FILE = "head.npz"
 _METHOD_VERSION = 2
 """Goes up when the same places and weights would give another answer."""
-_LOCAL_SHARPNESS = 1.5
+_SHARPNESS = 1.5
 """The model's own scale leaves `local` too unsure, as measured on street views."""
 _SPHERE_ASPECT = 2.0
 _VIEWS_ROUND_A_SPHERE = 4
@@ -42,17 +41,26 @@ _OVERSAMPLING = 3
 
 
 class ContrastiveLocator:
-    """A locator that answers with the city of best expected GeoScore. It is thread-safe."""
+    """A locator that answers with the city of best expected GeoScore. It is thread-safe.
 
-    training: TrainingRecord | None = None
+    Given a folder from `train head`, it uses that head's place vectors on the head's base model.
+    """
+
+    batch_size = staticmethod(default_batch_size)
 
     def __init__(self, repo: str, name: str | None = None, progress: Progress = silent) -> None:
         name = name or f"clip:{repo}"
         require_local_extra(name)
-        self.repo, self._progress = repo, progress
-        identity = {"repo": repo, "method": _METHOD_VERSION, **describe_places()}
-        if name == "local":
-            identity["sharpness"] = _LOCAL_SHARPNESS
+        self.training = read_record(repo)
+        self.repo, self._progress = self.training.base if self.training else repo, progress
+        self._head = Path(repo).expanduser().resolve() / HEAD_FILE if self.training else None
+        identity: dict[str, Any] = {"repo": self.repo, "method": _METHOD_VERSION}
+        if self._head is None:
+            identity |= describe_places() | ({"sharpness": _SHARPNESS} if name == "local" else {})
+        elif self._head.is_file():
+            identity["head"] = hashlib.sha256(self._head.read_bytes()).hexdigest()[:16]
+        else:
+            raise InputError(f"{repo} holds no head. An adapter is named as hf:{repo}.")
         self.profile = Profile(name, identity, reads_prompt=False)
 
     def __getstate__(self) -> dict[str, Any]:
@@ -61,14 +69,12 @@ class ContrastiveLocator:
 
     def load(self) -> tuple["Encoder", Atlas]:
         """Load the model and its places, which all locators of this repo in a process share."""
-        encoder = once(_load_encoder, self.repo)
-        load = _load_local_atlas if self.profile.name == "local" else _load_atlas
-        return encoder, once(load, self.repo, encoder, self._progress)
+        from geotell.models.local.encoder import Encoder
 
-    def batch_size(self) -> int:
-        import torch
-
-        return max(8, torch.get_num_threads()) if best_device().type == "cpu" else 32
+        encoder, identity = once(Encoder, self.repo), self.profile.identity
+        scale = encoder.scale * identity.get("sharpness", 1)
+        given = encoder, scale, self._head, self._progress
+        return encoder, once(_load_atlas, self.repo, *given, variant=(scale, identity.get("head")))
 
     def ask_many(self, questions: Sequence[Question]) -> list[Reply]:
         return self.prepare(questions)()
@@ -99,26 +105,6 @@ class ContrastiveLocator:
         return lambda: np.split(encoder.embed_inputs(inputs), ends[:-1])
 
 
-class HeadLocator(ContrastiveLocator):
-    """A contrastive locator with the place vectors that `train head` learned."""
-
-    training: TrainingRecord
-
-    def __init__(self, folder: str, record: TrainingRecord, name: str) -> None:
-        super().__init__(record.base, name)
-        self.training = record
-        self._file = Path(folder).expanduser().resolve() / HEAD_FILE
-        if not self._file.is_file():
-            raise InputError(f"{folder} holds no head. An adapter is named as hf:{folder}.")
-        self._digest = hashlib.sha256(self._file.read_bytes()).hexdigest()[:16]
-        identity = {"repo": record.base, "method": _METHOD_VERSION, "head": self._digest}
-        self.profile = replace(self.profile, identity=identity)
-
-    def load(self) -> tuple["Encoder", Atlas]:
-        encoder = once(_load_encoder, self.repo)
-        return encoder, once(_load_head, self._digest, self._file, encoder.scale)
-
-
 def view_boxes(width: int, height: int) -> list[Box]:
     """Choose the views: a photo whole and its central square, or a panorama square by square."""
     if isclose(width / height, _SPHERE_ASPECT, rel_tol=0.005):
@@ -144,13 +130,13 @@ def view_boxes(width: int, height: int) -> list[Box]:
 
 
 def short_side_needed(width: int, height: int, side: int) -> int:
-    """How small the photo can be decoded, for views that are `side` pixels across."""
+    """Return the least short side to decode a photo at, for views that are `side` pixels across."""
     smallest = min(min(x1 - x0, y1 - y0) for x0, y0, x1, y1 in view_boxes(width, height))
     return ceil(_OVERSAMPLING * side * min(width, height) / smallest)
 
 
 def views_of(image: Image.Image, side: int, full_size: tuple[int, int]) -> list[Image.Image]:
-    """The views of a photo of `full_size`, cut from `image`, which may be a smaller copy of it."""
+    """Cut the views of a photo of `full_size` from `image`, which may be a smaller copy."""
     boxes = np.divide(view_boxes(*full_size), full_size * 2) * (image.size * 2)
     return [image.resize((side, side), Image.Resampling.BICUBIC, tuple(box)) for box in boxes]
 
@@ -162,21 +148,12 @@ def _reply(atlas: Atlas, views: "Vectors") -> Reply:
     return replace(reply, text=json.dumps(answer, ensure_ascii=False))
 
 
-def _load_encoder(repo: str) -> "Encoder":
-    from geotell.models.local.encoder import Encoder
-
-    return Encoder(repo)
-
-
-def _load_atlas(repo: str, encoder: "Encoder", progress: Progress, sharpness: float = 1) -> Atlas:
-    return Atlas(*open_places(repo, encoder, progress), encoder.scale * sharpness)
-
-
-_load_local_atlas = partial(_load_atlas, sharpness=_LOCAL_SHARPNESS)
-
-
-def _load_head(digest: str, file: Path, scale: float) -> Atlas:
-    check_base_weights(file.parent)
-    if (found := read_places(file)) is None:
-        raise InputError(f"{file} is damaged. Train the head again.")
+def _load_atlas(
+    repo: str, encoder: "Encoder", scale: float, head: Path | None, progress: Progress
+) -> Atlas:
+    if head is None:
+        return Atlas(*open_places(repo, encoder, progress), scale)
+    check_base_weights(head.parent)
+    if (found := read_places(head)) is None:
+        raise InputError(f"{head} is damaged. Train the head again.")
     return Atlas(*found, scale)

@@ -13,7 +13,7 @@ from functools import partial
 from pathlib import Path
 from typing import Annotated, Any
 
-from pydantic import Field
+from pydantic import Field, TypeAdapter
 
 from geotell.media.photo.decode import image_of
 from geotell.media.picture import ImageLimits, Picture
@@ -24,7 +24,7 @@ from geotell.models.local.trained import check_base_weights, read_record
 from geotell.models.locator import Profile
 from geotell.replies.boxes import BOX_FORMATS
 from geotell.replies.marks import is_mark
-from geotell.support.checking import checked
+from geotell.support.checking import checked, input_errors
 from geotell.support.errors import InputError, require_extra
 
 # Some models take a token for every 28 by 28 pixels, however many there are.
@@ -50,7 +50,7 @@ class GenerationOptions:
 
 
 def base_of(repo: str) -> str:
-    """The model under an adapter's folder. Any other model is its own base."""
+    """Name the model under an adapter's folder. Any other model is its own base."""
     path = Path(repo).expanduser() / ADAPTER_CONFIG
     if not path.is_file():
         return repo
@@ -71,14 +71,13 @@ def load_chat_processor(repo: str) -> Any:
 
 def load_chat_model(repo: str, *, trainable: bool = False) -> Any:
     base = base_of(repo)
-    if base != repo:
-        require_extra("train", f"The adapter '{repo}'", "peft")
     dtype = pretrained.cpu_dtype() if best_device().type == "cpu" else "auto"
-    model = pretrained.load_model(base, pretrained.GENERATIVE, dtype)
     if base == repo:
-        return model
+        return pretrained.load_model(repo, pretrained.GENERATIVE, dtype)
+    require_extra("train", f"The adapter '{repo}'", "peft")
     from peft import PeftModel
 
+    model = pretrained.load_model(base, pretrained.GENERATIVE, dtype)
     check_base_weights(repo)
     folder = Path(repo).expanduser()
     if not (folder / "adapter_model.safetensors").is_file():
@@ -89,14 +88,10 @@ def load_chat_model(repo: str, *, trainable: bool = False) -> Any:
         raise InputError(f"Cannot load the adapter '{repo}'. {str(error)[:500]}") from error
 
 
-def default_batch_size() -> int:
-    return 8 if best_device().type == "cpu" else 32
-
-
 class GenerativeLocator:
     """A locator that gives the prompt to a local vision-language model."""
 
-    batch_size = staticmethod(default_batch_size)
+    batch_size = staticmethod(pretrained.default_batch_size)
 
     def __init__(
         self, repo: str, options: Mapping[str, Any] | None = None, max_side: int | None = None
@@ -108,10 +103,8 @@ class GenerativeLocator:
         if self.training and self.training.stages[-1].method == "head":
             raise InputError(f"{repo} holds a head. Name it as clip:{repo}.")
         max_side = max_side or (self.training.max_side if self.training else None)
-        try:
-            self.options = GenerationOptions(**options or {})
-        except InputError as error:
-            raise InputError(f"{name}: {error}") from None
+        with input_errors(name):
+            self.options = TypeAdapter(GenerationOptions).validate_python(options or {})
         samples = self.options.temperature > 0
         self.profile = Profile(
             name,
@@ -123,7 +116,7 @@ class GenerativeLocator:
 
     @property
     def takes_tools(self) -> bool:
-        """Whether its chat template tells it of them. This fetches the template, and no weights."""
+        """Whether its chat template has a place for tools. This fetches no weights."""
         return template_takes_tools(load_chat_processor(self.repo))
 
     def ask_many(self, questions: Sequence[Question]) -> list[Reply]:
@@ -187,15 +180,45 @@ class Writer:
         length = next((n for n, token in enumerate(written, 1) if token in ends), None)
         written = written[:length]
         reply = Reply(
-            _text_of(self.processor, asked, written),
+            self._text_of(asked, written),
             stop=Stop.COMPLETE if length else Stop.TRUNCATED,
             input_tokens=count,
             output_tokens=len(written),
             cost=0.0,
         )
-        if not (question.tools and length):
-            return reply
-        return _with_tool_calls(reply, self.processor, self.model.config, question, asked, written)
+        if question.tools and length:
+            # A call that cannot be read stays in the text.
+            with suppress(ValueError, KeyError, TypeError, RecursionError):
+                return self._with_tool_calls(reply, len(question.turns) + 1, asked, written)
+        return reply
+
+    def _text_of(self, asked: str, written: Sequence[int]) -> str:
+        """Decode a reply without special tokens, except those that mark thinking or an answer."""
+        added = self.processor.tokenizer.added_tokens_decoder
+        hidden = {n for n, token in added.items() if token.special and not is_mark(token.content)}
+        text: str = self.processor.decode([n for n in written if n not in hidden]).strip()
+        # A template may open the model's thinking for it.
+        return f"<think>{text}" if asked.rstrip().endswith("<think>") else text
+
+    def _with_tool_calls(self, reply: Reply, turn: int, asked: str, written: list[int]) -> Reply:
+        """Move the tool calls out of a reply's text."""
+        from transformers.cli.serving.utils import get_response_template
+
+        if template := get_response_template(self.processor, self.model.config):
+            parsed = self.processor.tokenizer.parse_response(written, template, prefix=asked)
+            found = [call["function"] for call in parsed.get("tool_calls") or ()]
+            text, thought = parsed.get("content") or "", parsed.get("reasoning_content") or ""
+        else:
+            found = list(map(json.loads, _TAGGED_CALL.findall(self.processor.decode(written))))
+            text, thought = _TAGGED_CALL.sub("", reply.text), ""
+        calls = tuple(_read_call(f"call{turn}x{n:03}", call) for n, call in enumerate(found, 1))
+        said = replace(reply, text=text.strip(), reasoning=thought.strip(), tool_calls=calls)
+        return said if calls else reply
+
+
+def _read_call(call_id: str, written: Mapping[str, Any]) -> ToolCall:
+    name, given = str(written["name"]), written.get("arguments") or {}
+    return ToolCall(call_id, name, dict(json.loads(given) if isinstance(given, str) else given))
 
 
 def _sampler(seeds: Sequence[int], temperature: float) -> Callable[[Any, Any], Any]:
@@ -220,13 +243,16 @@ def template_takes_tools(processor: Any) -> bool:
 
 
 def _render(processor: Any, question: Question) -> tuple[str, list[Picture]]:
-    """The model's prompt, and the pictures for its places in it."""
-    messages = question.messages
-    tools = [{"type": "function", "function": asdict(tool)} for tool in question.tools]
+    """Return the prompt as the model reads it, and the pictures for its placeholders."""
+    messages, tools = question.messages, tools_of(question.tools) or None
     text = processor.apply_chat_template(
-        chat_of(messages), tools=tools or None, add_generation_prompt=True, tokenize=False
+        chat_of(messages), tools=tools, add_generation_prompt=True, tokenize=False
     )
     return text, [picture for message in messages for picture in message.pictures()]
+
+
+def tools_of(specs: Iterable[ToolSpec]) -> list[dict[str, Any]]:
+    return [{"type": "function", "function": asdict(spec)} for spec in specs]
 
 
 def chat_of(messages: Iterable[Message]) -> list[dict[str, Any]]:
@@ -234,81 +260,29 @@ def chat_of(messages: Iterable[Message]) -> list[dict[str, Any]]:
     chat: list[dict[str, Any]] = []
     lead = ""
     for message in messages:
+        pictures = len(list(message.pictures()))
         if message.role == "system":
             # Many templates have no system role, so its words lead the user's first.
             lead = f"{message.text}\n\n"
         elif message.role == "user":
-            chat.append(_from_user(message.pictures(), f"{lead}{message.text}".strip()))
+            chat.append(_turn("user", f"{lead}{message.text}".strip(), pictures))
             lead = ""
+        elif message.role == "assistant":
+            calls = [_call_in_chat(part) for part in message.parts if isinstance(part, ToolCall)]
+            chat.append(_turn("assistant", message.text) | ({"tool_calls": calls} if calls else {}))
         else:
-            chat += _from_tools(message) if message.role == "tool" else [_from_assistant(message)]
+            ran = [part for part in message.parts if isinstance(part, ToolResult)]
+            chat += [_turn("tool", r.text, tool_call_id=r.call.id, name=r.call.name) for r in ran]
+            # Most templates drop the pictures of a tool's result.
+            chat += [_turn("user", "The tools' pictures.", pictures)] if pictures else []
     return chat
 
 
-def _from_user(pictures: Iterable[Picture], words: str) -> dict[str, Any]:
-    return {"role": "user", "content": [*({"type": "image"} for _ in pictures), *_text(words)]}
+def _turn(role: str, words: str, pictures: int = 0, **more: str) -> dict[str, Any]:
+    content = [*({"type": "image"} for _ in range(pictures)), {"type": "text", "text": words}]
+    return {"role": role, **more, "content": content}
 
 
-def _from_assistant(message: Message) -> dict[str, Any]:
-    calls = [
-        {"id": c.id, "type": "function", "function": {"name": c.name, "arguments": {**c.arguments}}}
-        for c in message.parts
-        if isinstance(c, ToolCall)
-    ]
-    said = {"role": "assistant", "content": _text(message.text)}
-    return said | {"tool_calls": calls} if calls else said
-
-
-def _from_tools(message: Message) -> list[dict[str, Any]]:
-    """Most templates drop a picture from a tool's result, so the user hands those over."""
-    chat = [
-        {"role": "tool", "tool_call_id": r.call.id, "name": r.call.name, "content": _text(r.text)}
-        for r in message.parts
-        if isinstance(r, ToolResult)
-    ]
-    pictures = list(message.pictures())
-    return [*chat, _from_user(pictures, "The tools' pictures.")] if pictures else chat
-
-
-def _text(words: str) -> list[dict[str, str]]:
-    return [{"type": "text", "text": words}]
-
-
-def _text_of(processor: Any, asked: str, written: Sequence[int]) -> str:
-    """Decode a reply without its special tokens, but for those that mark thinking or an answer."""
-    added = processor.tokenizer.added_tokens_decoder
-    kept = [
-        n for n in written if not (n in added and added[n].special) or is_mark(added[n].content)
-    ]
-    text: str = processor.decode(kept, skip_special_tokens=False).strip()
-    # A template may open the model's thinking for it.
-    return f"<think>{text}" if asked.rstrip().endswith("<think>") else text
-
-
-def _with_tool_calls(
-    reply: Reply, processor: Any, config: Any, question: Question, asked: str, written: list[int]
-) -> Reply:
-    """Move the tool calls out of a reply's text. One that cannot be read stays there."""
-    from transformers.cli.serving.utils import get_response_template
-
-    with suppress(ValueError, KeyError, TypeError, RecursionError):
-        if template := get_response_template(processor, config):
-            parsed = processor.tokenizer.parse_response(written, template, prefix=asked)
-            found = [call["function"] for call in parsed.get("tool_calls") or ()]
-            text, thought = parsed.get("content") or "", parsed.get("reasoning_content") or ""
-        else:
-            whole = processor.decode(written, skip_special_tokens=False)
-            found = [json.loads(call) for call in _TAGGED_CALL.findall(whole)]
-            text, thought = _TAGGED_CALL.sub("", reply.text), ""
-        numbered = enumerate(found, 1)
-        calls = tuple(_call(f"call{len(question.turns) + 1}x{n:03}", c) for n, c in numbered)
-        if calls:
-            return replace(reply, text=text.strip(), reasoning=thought.strip(), tool_calls=calls)
-    return reply
-
-
-def _call(call_id: str, written: Mapping[str, Any]) -> ToolCall:
-    name, arguments = written["name"], written.get("arguments") or {}
-    return ToolCall(
-        call_id, str(name), dict(json.loads(arguments) if isinstance(arguments, str) else arguments)
-    )
+def _call_in_chat(call: ToolCall) -> dict[str, Any]:
+    function = {"name": call.name, "arguments": dict(call.arguments)}
+    return {"id": call.id, "type": "function", "function": function}

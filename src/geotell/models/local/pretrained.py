@@ -9,9 +9,10 @@ import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from functools import partial
+from operator import call
 from os.path import expanduser
 from pathlib import Path
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple, TypeVar, cast
 
 from geotell.models.locator import Fault
 from geotell.support.errors import InputError, require_extra
@@ -59,15 +60,15 @@ def require_local_extra(model_name: str) -> None:
     require_extra("local", f"The model '{model_name}'", "torch", "transformers")
 
 
-def once(load: Callable[..., Loaded], repo: str, *arguments: object) -> Loaded:
-    """`load(repo, *arguments)` the first time, and the same object from then on."""
-    found: Loaded | None = _loaded.get((load, repo))
-    if found is None:
+def once(
+    load: Callable[..., Loaded], repo: str, *arguments: object, variant: object = None
+) -> Loaded:
+    """Call `load(repo, *arguments)` once for each repo and variant, and keep the result."""
+    key = (load, variant), repo
+    if (found := _loaded.get(key)) is None:
         with _loading:
-            if (load, repo) not in _loaded:
-                _loaded[load, repo] = load(repo, *arguments)
-            found = _loaded[load, repo]
-    return found
+            found = _loaded[key] = _loaded.get(key) or load(repo, *arguments)
+    return cast(Loaded, found)
 
 
 def unload(repo: str | None = None) -> None:
@@ -88,8 +89,15 @@ def best_device() -> Any:
     return torch.accelerator.current_accelerator(check_available=True) or torch.device("cpu")
 
 
+def default_batch_size() -> int:
+    """Choose the photos in a batch. A CPU gets at least one for each core."""
+    import torch
+
+    return max(8, torch.get_num_threads()) if best_device().type == "cpu" else 32
+
+
 def cpu_dtype() -> Any:
-    """bfloat16 where the CPU has instructions for it. Emulated, it is slower than float32."""
+    """Choose bfloat16 where the CPU has instructions for it. Emulated, it is slower."""
     import torch
 
     native = torch.backends.mkldnn.is_available() and torch.cpu._is_avx512_bf16_supported()
@@ -99,14 +107,13 @@ def cpu_dtype() -> Any:
 def load_model(repo: str, class_name: str, dtype: object) -> Any:
     """Load the weights, frozen, onto the best device."""
 
-    def load(repo: str, **source: object) -> Any:
-        options = {"dtype": dtype, "output_loading_info": True}
-        model, report = _from_pretrained(class_name, repo, **options, **source)
+    def load(from_pretrained: Callable[..., Any]) -> Any:
+        model, report = from_pretrained(dtype=dtype, output_loading_info=True)
         if missing := sorted(report["missing_keys"]):
             raise ValueError(f"It lacks {len(missing)} of its weights, such as {missing[0]}.")
         return model.to(best_device()).requires_grad_(False)
 
-    return _from_disk_or_hub(repo, load, announce=True)
+    return load_part(class_name, repo, load, announce=True)
 
 
 def load_config(repo: str, wanted: str = GENERATIVE) -> Any:
@@ -126,12 +133,7 @@ def load_processor(repo: str, kind: str = GENERATIVE) -> Any:
     """Load the tokenizer and the image processor, which need no weights."""
     if not (Path(repo).expanduser() / ADAPTER_CONFIG).is_file():
         load_config(repo, kind)
-    return _from_disk_or_hub(repo, _load_processor)
-
-
-def load_part(class_name: str, repo: str) -> Any:
-    """Load one of a model's small files with the transformers class of that name."""
-    return _from_disk_or_hub(repo, partial(_from_pretrained, class_name))
+    return load_part("AutoProcessor", repo, _load_processor)
 
 
 def weights_fingerprint(repo: str) -> str | None:
@@ -168,34 +170,36 @@ def _revision_of(repo: str) -> str:
     return PINNED[repo].revision if repo in PINNED else "main"
 
 
-def _from_disk_or_hub(repo: str, load: Callable[..., Loaded], announce: bool = False) -> Loaded:
+def load_part(
+    class_name: str, repo: str, load: Callable[[Any], Any] = call, *, announce: bool = False
+) -> Any:
+    """Load with the transformers class of that name, and reach the hub only if the disk fails.
+
+    `load` is handed the class's `from_pretrained`, with the source filled in.
+    """
+    import transformers
+
     # A shell leaves the tilde of `clip:~/models` as it is.
     repo = expanduser(repo)  # noqa: PTH111
-    load = partial(load, repo, revision=_revision_of(repo), trust_remote_code=False)
+    source = {"revision": _revision_of(repo), "trust_remote_code": False}
+    fetch = partial(getattr(transformers, class_name).from_pretrained, repo, **source)
     with quiet_transformers():
         try:
             if Path(repo).is_dir():
-                return load(local_files_only=True)
+                return load(partial(fetch, local_files_only=True))
             if not _HUB_NAME.fullmatch(repo):
                 raise ValueError("It is neither a folder nor a name such as OWNER/MODEL.")
             with suppress(OSError, TypeError):  # Absent or half downloaded.
-                return load(local_files_only=True)
+                return load(partial(fetch, local_files_only=True))
             if announce:
                 size = f" ({PINNED[repo].gigabytes} GB)" if repo in PINNED else ""
                 _log.info("Fetching %s%s from the Hugging Face Hub. This happens once.", repo, size)
-            return load()
+            return load(fetch)
         except Exception as error:  # Each file format and the hub raise their own kinds.
             raise InputError(f"Cannot load the model '{repo}'. {_cause(repo, error)}") from error
 
 
-def _from_pretrained(class_name: str, repo: str, **options: object) -> Any:
-    import transformers
-
-    return getattr(transformers, class_name).from_pretrained(repo, **options)
-
-
-def _load_processor(repo: str, **source: object) -> Any:
-    load = partial(_from_pretrained, "AutoProcessor", repo, **source)
+def _load_processor(load: Callable[..., Any]) -> Any:
     try:
         processor = load()
     except ImportError:
@@ -231,7 +235,7 @@ def _cause(repo: str, error: Exception) -> str:
 
 @contextmanager
 def as_fault() -> Iterator[None]:
-    """Report a question that is too long, a picture that is too thin, or a lack of memory."""
+    """Raise a `Fault` for too long a question, too thin a picture, or a lack of memory."""
     from jinja2 import TemplateError
 
     try:
@@ -244,7 +248,7 @@ def as_fault() -> Iterator[None]:
 
 @contextmanager
 def quiet_transformers() -> Iterator[None]:
-    """Hide notes meant for a model's authors and the bar for reading weights, not downloads."""
+    """Hide the libraries' warnings and their bar for reading weights. Download bars stay."""
     from transformers.utils import logging as library
 
     loggers = map(logging.getLogger, ("transformers", "trl", "accelerate", "datasets"))

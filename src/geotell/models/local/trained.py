@@ -3,10 +3,11 @@
 import json
 import shlex
 from collections.abc import Iterable
+from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, TypeVar
 
-from pydantic import AfterValidator, BaseModel, ConfigDict
+from pydantic import AfterValidator, BaseModel, ConfigDict, TypeAdapter
 
 from geotell.models.local.pretrained import weights_fingerprint
 from geotell.support.checking import input_errors
@@ -18,6 +19,8 @@ ROUNDING_KM = 7.9
 """The furthest that rounding moves a recorded position."""
 
 Position = tuple[float, float]
+Facts = dict[str, Any]
+Content = TypeVar("Content")
 
 
 def _coarse(positions: Iterable[Position]) -> list[Position]:
@@ -28,14 +31,15 @@ def _coarse(positions: Iterable[Position]) -> list[Position]:
 CoarsePositions = Annotated[list[Position], AfterValidator(_coarse)]
 
 
-class TrainingStage(BaseModel):
+@dataclass(frozen=True)
+class TrainingStage:
     """One job. A model that was trained further has several."""
 
     method: Literal["sft", "rl", "head"]
-    data: dict[str, Any]
-    settings: dict[str, Any]
-    results: dict[str, Any] = {}
-    versions: dict[str, str] = {}
+    data: Facts
+    settings: Facts
+    results: Facts = field(default_factory=dict)
+    versions: dict[str, str] = field(default_factory=dict)
 
 
 class TrainingRecord(BaseModel):
@@ -54,7 +58,7 @@ class TrainingRecord(BaseModel):
     """Enough for the replies that it learned."""
 
     def run_options(self, folder: Path | str) -> str:
-        """The options that `geotell run` needs for this model."""
+        """Return the options that `geotell run` needs for this model."""
         kind = "clip" if self.stages[-1].method == "head" else "hf"
         prompt = ["--prompt", self.prompts[0]] if self.prompts else []
         return shlex.join(["-m", f"{kind}:{folder}", *prompt])
@@ -62,12 +66,11 @@ class TrainingRecord(BaseModel):
 
 def read_record(repo: str | Path) -> TrainingRecord | None:
     """Read a folder's record. None for a hub name, and for a folder that geotell did not train."""
-    fields = read_versioned(Path(repo).expanduser() / RECORD_FILE)
-    with input_errors(Path(repo) / RECORD_FILE):
-        return None if fields is None else TrainingRecord.model_validate(fields)
+    return read_versioned(Path(repo).expanduser() / RECORD_FILE, TrainingRecord)
 
 
-def read_versioned(path: Path) -> dict[str, Any] | None:
+def read_versioned(path: Path, kind: type[Content]) -> Content | None:
+    """Read and check a JSON file. None if it is absent, or has no version and so is not ours."""
     try:
         fields = json.loads(path.read_bytes())
     except OSError:
@@ -81,7 +84,8 @@ def read_versioned(path: Path) -> dict[str, Any] | None:
             f"{path} has format version {fields['version']}, and this geotell reads up to "
             f"{FORMAT_VERSION}. Upgrade geotell."
         )
-    return fields
+    with input_errors(path):
+        return TypeAdapter(kind).validate_python(fields)
 
 
 def check_base_weights(folder: str | Path) -> None:
