@@ -51,9 +51,10 @@ def measure(quick: bool) -> list[Row]:
             f"hf:{sft.out}",
             eval=held_out,
             prompt=prompt,
-            steps=4 if quick else 20,
+            steps=4 if quick else 44,
             batch=4,
-            learning_rate=1e-4,
+            generations=8,
+            learning_rate=3e-4,
         )
         geotell.train_rl(rl)
         models = [geotell.ModelChoice(f"hf:{folder / name}", name) for name in ("sft", "rl")]
