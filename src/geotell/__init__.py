@@ -61,11 +61,11 @@ if TYPE_CHECKING:
     from geotell.training.head import train_head as train_head
     from geotell.training.plans import RlPlan as RlPlan
     from geotell.training.plans import SftPlan as SftPlan
-    from geotell.training.plans import estimate_training as estimate_training
-    from geotell.training.plans import train_rl as train_rl
-    from geotell.training.plans import train_sft as train_sft
     from geotell.training.rewards import distance_reward as distance_reward
     from geotell.training.rewards import form_reward as form_reward
+    from geotell.training.tuning import estimate_training as estimate_training
+    from geotell.training.tuning import train_rl as train_rl
+    from geotell.training.tuning import train_sft as train_sft
 
 # These libraries read their switches at import time, and would otherwise call home.
 os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")

@@ -104,7 +104,7 @@ def rl(
     batch: Annotated[int | None, option("N", "Photos in a step. Default: 2; GPU: 4.")] = None,
     max_side: _MaxSide = None,
     temperature: Annotated[float, _rare(help="How much the replies vary.")] = 1,
-    learning_rate: _LearningRate = 5e-5,
+    learning_rate: _LearningRate = 1e-4,
     rank: _Rank = None,
     save_every: _SaveEvery = 25,
     seed: _Seed = 0,

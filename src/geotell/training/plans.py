@@ -1,19 +1,14 @@
-"""`train sft` and `train rl`: their options, their results, and the functions that run them."""
+"""`train sft` and `train rl`: their options and their results."""
 
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 from pydantic import Field
 
 from geotell.datasets.opening import DatasetSource
-from geotell.support.checking import AsGiven, CheckedProgress, OneOrMany, checked, checks_arguments
-from geotell.support.errors import require_extra
-from geotell.support.progress import silent
+from geotell.support.checking import AsGiven, OneOrMany, checked
 from geotell.training.rewards import Reward, distance_reward, form_reward
-
-if TYPE_CHECKING:
-    from geotell.training.adapter_job import AdapterJob
 
 Count = Annotated[int, Field(ge=1)]
 Positive = Annotated[float, Field(gt=0)]
@@ -142,31 +137,6 @@ class RlPlan(AdapterPlan):
     rewards: Annotated[OneOrMany[Reward], Field(min_length=1)] = (distance_reward, form_reward)
     """Functions of a reply and the true position, whose values are added up."""
     split: str | None = None
-
-
-@checks_arguments
-def train_sft(plan: SftPlan, progress: CheckedProgress = silent) -> TrainedAdapter:
-    """Fit a LoRA adapter to examples, or resume doing so."""
-    return open_job(plan).run(progress)
-
-
-@checks_arguments
-def train_rl(plan: RlPlan, progress: CheckedProgress = silent) -> TrainedAdapter:
-    """Run GRPO on pairs of picture and position, or resume doing so."""
-    return open_job(plan).run(progress)
-
-
-@checks_arguments
-def estimate_training(plan: SftPlan | RlPlan) -> TrainingEstimate:
-    """Estimate the steps, memory and time of a job. It loads no weights and writes nothing."""
-    return open_job(plan).estimate()
-
-
-def open_job(plan: SftPlan | RlPlan) -> "AdapterJob":
-    require_extra("train", "Training", "trl", "peft", "datasets", "torch", "psutil")
-    from geotell.training.trainers import RlJob, SftJob
-
-    return RlJob(plan) if isinstance(plan, RlPlan) else SftJob(plan)
 
 
 def duration(seconds: float) -> str:
