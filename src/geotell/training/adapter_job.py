@@ -17,6 +17,7 @@ from typing import Any, cast
 
 import torch
 import transformers
+import trl.trainer.utils
 from accelerate import PartialState
 from accelerate.utils import gather_object
 from peft import LoraConfig
@@ -171,6 +172,7 @@ class AdapterJob(ABC):
         plan, model = self.plan, generative.load_chat_model(self.repo, trainable=True)
         if self.caches_pictures:
             _cache_picture_features(model)
+        trl.trainer.utils._CHUNKED_LOGPROB_CHUNK_SIZE = estimates.words_at_once()
         layers = list(estimates.text_layers(model))
         lora = LoraConfig(r=self.rank, lora_alpha=2 * self.rank, target_modules=layers)
         arguments = {

@@ -16,8 +16,8 @@ _PROGRAM_BYTES = 1.0e9
 _BYTES_FOR_A_TRAINED_WEIGHT = 16
 """The weight, its gradient and Adam's two moments, in float32."""
 _BYTES_FOR_A_LOGIT = 12
-_LOGIT_TILE = 4096, 32768
-"""The most tokens, and words of the vocabulary, whose logits TRL holds at a time."""
+_LOGIT_ROWS = 4096
+"""The most tokens whose logits TRL holds at a time."""
 _BYTES_FOR_A_UNIT = 130
 """For each hidden unit of each token in each layer, with LoRA's float32 inputs counted."""
 _CONTAINER_LIMITS = ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes")
@@ -49,6 +49,14 @@ def text_layers(model: Any) -> dict[str, Any]:
     }
 
 
+def words_at_once() -> int:
+    """Choose how many words of the vocabulary TRL computes logits for at a time.
+
+    Its own number suits a GPU. A CPU is several times as fast on a block that fits its cache.
+    """
+    return 1024 if best_device().type == "cpu" else 32768
+
+
 def memory_for(model: Any, rank: int, tokens: int) -> tuple[int, bool]:
     """Return the bytes to train on `tokens` at a time, and whether to checkpoint activations.
 
@@ -57,7 +65,7 @@ def memory_for(model: Any, rank: int, tokens: int) -> tuple[int, bool]:
     text = model.config.get_text_config()
     weights = model.num_parameters() * _dtype_of(model).itemsize
     trained = rank * sum(sum(layer.weight.shape) for layer in text_layers(model).values())
-    logits = min(tokens, _LOGIT_TILE[0]) * min(text.vocab_size, _LOGIT_TILE[1]) * _BYTES_FOR_A_LOGIT
+    logits = min(tokens, _LOGIT_ROWS) * min(text.vocab_size, words_at_once()) * _BYTES_FOR_A_LOGIT
     fixed = _PROGRAM_BYTES + weights + trained * _BYTES_FOR_A_TRAINED_WEIGHT + logits
     units, layers, kept = tokens * text.hidden_size, text.num_hidden_layers, _BYTES_FOR_A_UNIT
     if (plain := int(fixed + units * kept * layers)) <= memory_available() / 2:
