@@ -121,23 +121,18 @@ def test_a_patterned_pavement_is_flattened(tile):
     assert np.abs(under[:, tile:] - under[:, :-tile]).mean() < 30
 
 
-def under_feet(floor):
-    """The green of a strip before the feet and beside them, in the photo and in its copy."""
-    image, standing = street(Image.fromarray(floor.astype(np.uint8)).convert("RGB"))
-    strips = np.asarray(image, int), painted(image, standing, NamedBackdrop.SOFT)
-    return [picture[290:325, 335:375, 1].ravel() for picture in strips]
-
-
-def test_even_ground_stays_sharp():
+def test_the_ground_is_itself_at_the_feet_and_only_a_grain_further_off():
     gravel = np.random.default_rng(0).normal(120, 12, (150, 600))
-    assert np.corrcoef(*under_feet(gravel))[0, 1] > 0.8
+    image, standing = street(Image.fromarray(gravel.astype(np.uint8)).convert("RGB"))
+    photo = np.asarray(image, int)[..., 1]
+    copy = painted(image, standing, NamedBackdrop.SOFT)[..., 1]
 
+    def likeness(part):
+        return np.corrcoef(*(np.diff(picture[part]).ravel() for picture in (photo, copy)))[0, 1]
 
-def test_a_wall_under_the_feet_gives_a_grain_and_no_picture():
-    random = np.random.default_rng(0)
-    pillars = random.normal(120, 10, (150, 600)) + random.choice([-22, 22], 100).repeat(6)
-    photo, copy = under_feet(pillars)
-    assert abs(np.corrcoef(photo, copy)[0, 1]) < 0.2 and np.diff(copy).std() > 4
+    assert likeness(np.s_[301:308, 280:320]) > 0.8
+    assert abs(likeness(further := np.s_[290:340, 365:420])) < 0.2
+    assert np.diff(copy[further]).std() > 4
 
 
 def test_the_crop_leaves_margins_but_none_where_the_frame_cuts_the_subject():

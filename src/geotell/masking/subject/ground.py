@@ -28,7 +28,7 @@ LIGHT_SIDE = 384
 """The longer side at which shadows and backdrops, which hold no fine detail, are worked out."""
 
 SHARP_GROUND = 0.3
-"""Real ground shows only where its zone is over this, so only there must text be sought."""
+"""Detail is taken from the ground only where its zone is over this, so text is sought there."""
 
 _LEAST_FIGURE = 0.15
 """A share of the largest. Anything smaller, such as a ball, may be in the air."""
@@ -48,8 +48,8 @@ _SAME_SURFACE, _OTHER_SURFACE = 14, 28
 _LIGHTER, _DARKER = 0.7, 0.4
 """How much lightness counts in that distance. What is only darker may be a shadow."""
 _UNBROKEN, _RUGGED, _UPRIGHT = (0.75, 0.85), (0.12, 0.1), (1.35, 1.0)
-"""Where ground begins to show as it is, and where it shows in full: by the share of it that is one
-surface, by its contrast, and by the ratio of its upright edges to its level ones."""
+"""Where the shadows at the feet begin to show, and where they show in full: by the share of the
+ground that is one surface, by its contrast, and by the ratio of its upright edges to level ones."""
 _MOST_PATTERN, _MOST_GRAIN = 24, 30
 """In levels. A stronger pattern, which could name a city, is flattened to this."""
 _SHADOW, _CONTACT, _SHADOW_ON_GROUND = 0.3, 0.45, 0.6
@@ -99,8 +99,8 @@ def floor_light(shape: Mask) -> Floats:
 def with_ground(scene: Floats, pixels: Floats, known: Mask, shape: Mask, zone: Floats) -> Floats:
     """Lay a floor into a backdrop. It reads only the `known` pixels of the picture, in the zone.
 
-    An even surface that continues from under the feet stays as it is. Anything else may be roofs,
-    rocks or a wall, so it gives only its colour and its grain, in shuffled tiles.
+    Only the ground right at the feet stays as it is. A wider patch of paving can name a city, so
+    the rest gives only its colour and its grain, in shuffled tiles.
     """
     grid, fine = shape.shape[::-1], known.shape[::-1]
     figures, rows = list(_standing(shape, _STRIDE)), _rows(shape)
@@ -126,17 +126,17 @@ def with_ground(scene: Floats, pixels: Floats, known: Mask, shape: Mask, zone: F
     )
     tile = 2 * max(2, round(_TILE / 2 * size * fine[0] / grid[0]))
     shuffled = _shuffled(grain.mean(axis=2), is_ground & (resized(zone, fine) > 1 / 2), tile)
-    real = stretched(blurred((surface | shape).astype(np.float32), _GRAIN * size + 0.5), 0.5, 1)
     # Right at the feet, blades of grass and a true shadow do the most to hold a figure down.
     contact = blurred(underfoot.astype(np.float32), _UNDERFOOT / 2 * size + 0.5)
-    sharp = evenness * stretched(zone, SHARP_GROUND, 0.9)
-    real *= np.maximum(sharp, stretched(contact, 0.1, 0.6))
+    contact = stretched(contact, 0.1, 0.6)
+    real = stretched(blurred((surface | shape).astype(np.float32), _GRAIN * size + 0.5), 0.5, 1)
+    real *= contact
     # Shuffled tiles carry the floor on to the sides and towards the camera.
     plane = np.maximum.accumulate(ground_zone(shape, _BACK_ROW).max(axis=1, keepdims=True))
     drawn = np.sqrt((plane**3 - real**2).clip(0))
     tint = np.maximum(zone, _FAR_COLOUR * plane)
     real, drawn, tint = (resized(share, fine)[..., None] for share in (real, drawn, tint))
-    colour = resized(shading + pattern * sharp[..., None], fine)
+    colour = resized(shading + pattern * evenness * contact[..., None], fine)
     texture = real * grain + drawn * shuffled[..., None]
     return np.asarray((scene + (colour - scene) * tint + texture) * light)
 
