@@ -16,6 +16,7 @@ from geotell.geo.point import Point
 from geotell.media.finding import MEDIA, FileKind, find_files, kind_by_name
 from geotell.media.photo.position import read_position
 from geotell.support.errors import InputError, PhotoError
+from geotell.support.files import expand_home
 from geotell.tables.columns import FILE, ID, heading_key
 from geotell.tables.reader import Table, find_position
 
@@ -55,7 +56,7 @@ def open_dataset(
         repo = published.HubRepo(text[hub.end() :].replace("\\", "/"))
         local = repo.download(split)
         return repo.dataset(open_dataset(local, split=split, columns=columns, bad_rows=bad_rows))
-    path, opener = Path(path).expanduser(), _Opener(columns, bad_rows)
+    path, opener = expand_home(path), _Opener(columns, bad_rows)
     if not path.exists():
         raise InputError(f"{path} does not exist")
     name = published.split_in(path.name) or (path.parent.name if path.is_file() else "")

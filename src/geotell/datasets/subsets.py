@@ -23,6 +23,7 @@ from geotell.datasets.sample import Dataset, Sample
 from geotell.geo.gazetteer import countries_named_or_at
 from geotell.support.checking import AsGiven, checks_arguments
 from geotell.support.errors import InputError
+from geotell.support.files import expand_home
 
 
 @checks_arguments
@@ -122,7 +123,7 @@ def split_dataset(
     if apart_km < 0:
         raise InputError(f"--apart-km is a distance of 0 or more, and not {apart_km:g}.")
     dataset = open_dataset(path, split=split, columns=columns)
-    files = {part: Path(out).expanduser() / f"{part}.csv" for part in ("train", "test")}
+    files = {part: expand_home(out) / f"{part}.csv" for part in ("train", "test")}
     for file in files.values():
         _check_replaceable(file, dataset, "split")
     parts = split_by_place(dataset.samples, test, apart_km, seed)

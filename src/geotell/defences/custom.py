@@ -15,6 +15,7 @@ from geotell.defences.built_in import BuiltInDefence, is_built_in, parse_defence
 from geotell.media.finding import is_media_name
 from geotell.support.checking import settings_of
 from geotell.support.errors import InputError, PhotoError
+from geotell.support.files import expand_home
 
 _FILES = "files:"
 
@@ -109,7 +110,7 @@ def open_defences(given: Iterable[object], samples: Sequence[Sample]) -> list[An
         elif choice.strip().lower().startswith(_FILES):
             if not (folder := choice.strip()[len(_FILES) :]):
                 raise InputError(f"Name a folder after '{_FILES}'.")
-            own.append(FolderDefence(Path(folder).expanduser(), samples))
+            own.append(FolderDefence(expand_home(folder), samples))
         else:
             names.append(choice)
     return [*parse_defences(names), *own]

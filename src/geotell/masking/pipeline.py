@@ -61,6 +61,7 @@ from geotell.masking.subject.portrait import (
 from geotell.masking.text.detection import detect
 from geotell.media.photo.decode import Photo, open_upright
 from geotell.support.errors import InputError, PhotoError
+from geotell.support.files import expand_home
 
 _UNDERLAYS = ((255, 255, 255), (0, 0, 0))
 _FRAMES_EITHER_SIDE = 2
@@ -270,7 +271,7 @@ def read_backdrop(given: Backdrop | str | Path | bytes | None) -> Backdrop:
     if not isinstance(given, str | Path | bytes):
         raise InputError(f"A backdrop is {choices}.")
     try:
-        picture = open_upright(given if isinstance(given, bytes) else Path(given).expanduser())
+        picture = open_upright(given if isinstance(given, bytes) else expand_home(given))
     except PhotoError as error:
         name = "The backdrop" if isinstance(given, bytes) else f"The backdrop '{given}'"
         raise InputError(f"{name} is not {choices}: {error}.") from error

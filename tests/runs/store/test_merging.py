@@ -76,3 +76,8 @@ def test_runs_that_disagree_are_refused_whole(store, out, tmp_path, cause, into_
     with pytest.raises(geotell.InputError, match=cause):
         merge([first, second], first if into_first else out)
     assert not out.exists() and attempts_of(first)["id"].to_list() == ["0", "1"]
+
+
+def test_a_mistyped_run_that_is_also_the_target_is_not_created(geotell, out):
+    result = geotell("merge", out, "--out", out)
+    assert "is not a run" in result.err and not out.exists()

@@ -127,7 +127,7 @@ def merge(
     others = {folder.resolve(): folder for folder in folders if folder.resolve() != out.resolve()}
     merged, is_new = Merged(out), not out.exists()
     try:
-        with writing(out, create=True) as writer:
+        with writing(out, create=out.resolve() not in map(Path.resolve, folders)) as writer:
             with writer.db:
                 for folder in others.values():
                     with Run.open(folder) as run:
