@@ -48,7 +48,8 @@ def write_snaps(folder: Path, count: int) -> Path:
         cycle([c for c, stands in cut_outs if stands is it]) for it in (True, False)
     )
     rows = [("file", "lat", "lon")]
-    for number, sample in enumerate(scenes.samples[:count]):
+    # The rule for the ground was tuned on the pairing that starts at the first scene.
+    for number, sample in enumerate(scenes.samples[1 : count + 1]):
         scene = open_upright(scenes.path_of(sample))
         room = tuple(np.multiply(scene.size, SUBJECT_FITS_IN).round().astype(int))
         subject = ImageOps.contain(next(standing if number % 2 else others), room)
