@@ -149,19 +149,23 @@ def test_a_stopped_job_resumes_to_the_same_weights(plan, manifest, tmp_path):
     assert max(differences(weights_in(plan.out), weights_in(whole))) < 1e-6
 
 
-def test_rl_follows_a_reward_of_ones_own(plan, manifest, tmp_path):
+def test_rl_follows_a_reward_of_ones_own(plan, manifest, write, tmp_path):
     def letters(reply, truth):
         assert truth.lon == 20
         return sum(map(str.isalpha, reply)) / 8
 
+    # Qwen ships this. Obeyed, it would make all replies alike, and nothing would be learned.
+    (tmp_path / "qwen" / "generation_config.json").write_text('{"do_sample": true, "top_k": 1}')
     api.train_sft(replace(plan, steps=1))
     assert any(value.any() for name, value in weights_in(plan.out).items() if "lora_B" in name)
     further = api.RlPlan(manifest, tmp_path / "rl", f"hf:{plan.out}", steps=2, max_tokens=8)
-    trained = api.train_rl(replace(further, rewards=letters, eval=manifest))
+    prompt = write("where.txt", "Where?")
+    trained = api.train_rl(replace(further, rewards=letters, eval=manifest, prompt=prompt))
     assert list(trained.evaluation.geoscores) == [0, 1, 2]
     assert trained.measure == "reward" and 0 < trained.end <= 1
     assert max(differences(weights_in(plan.out), weights_in(trained.folder))) > 0
-    assert "letters" in (trained.folder / "README.md").read_text()
+    card = (trained.folder / "README.md").read_text()
+    assert "letters" in card and "--prompt PROMPT_FILE" in card
 
 
 def test_a_model_too_large_is_refused_without_its_weights(geotell, plan, tmp_path):
@@ -175,6 +179,14 @@ def test_a_model_too_large_is_refused_without_its_weights(geotell, plan, tmp_pat
     assert real.status == 2 and "Choose a smaller model" in real.err and not plan.out.exists()
     assert "Time: roughly" in dry.out
     assert "Cannot load the model" in geotell(*command, "--no-check-memory").err
+
+
+def test_training_sets_a_block_size_that_trl_reads():
+    import inspect
+
+    from trl.trainer.utils import add_fused_lm_head
+
+    assert "_CHUNKED_LOGPROB_CHUNK_SIZE" in inspect.getsource(add_fused_lm_head)
 
 
 def test_two_processes_under_accelerate(plan, manifest):

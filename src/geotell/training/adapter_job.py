@@ -35,6 +35,7 @@ from geotell.replies.reply import read_reply
 from geotell.runs.runner import count_near
 from geotell.runs.sample_media import SampleFiles
 from geotell.support.errors import GeotellError, InputError
+from geotell.support.files import expand_home
 from geotell.support.progress import Progress
 from geotell.training import estimates
 from geotell.training.estimates import Work
@@ -332,7 +333,7 @@ def _read_eval(plan: AdapterPlan, trained: Sequence[Position]) -> list[tuple[lis
 
 def _repo_of(model: str) -> str:
     repo = model.removeprefix("hf:")
-    if (folder := Path(repo).expanduser()).is_dir() and repo:
+    if (folder := expand_home(repo)).is_dir() and repo:
         return str(folder.resolve())
     if repo == "local" or ":" in repo or not repo:
         raise InputError(

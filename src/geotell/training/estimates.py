@@ -21,9 +21,9 @@ _LOGIT_ROWS = 4096
 _BYTES_FOR_A_UNIT = 130
 """For each hidden unit of each token in each layer, with LoRA's float32 inputs counted."""
 _CONTAINER_LIMITS = ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes")
-_BEYOND_PRODUCTS = 1.5
+_BEYOND_PRODUCTS = 2
 """A pass takes this many times as long as its matrix products."""
-_SECONDS_TO_CALL_A_LAYER = 0.001
+_SECONDS_TO_CALL_A_LAYER = 0.002
 
 
 class Work(NamedTuple):

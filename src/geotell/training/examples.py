@@ -39,7 +39,7 @@ from geotell.support.checking import (
     input_errors,
 )
 from geotell.support.errors import InputError, PhotoError
-from geotell.support.files import scratch_folder
+from geotell.support.files import expand_home, scratch_folder
 from geotell.support.progress import Progress, silent
 from geotell.support.workers import spread
 from geotell.training.folder import refuse_other_files
@@ -214,7 +214,7 @@ def _part(stored: Mapping[str, Any], pictures: Mapping[str, Picture]) -> Part:
 @checks_arguments
 def write_examples(plan: ExamplesPlan, progress: CheckedProgress = silent) -> ExamplesSummary:
     """Write a folder for `train_sft`, in place of any examples that it held."""
-    out = Path(plan.out).expanduser()
+    out = expand_home(plan.out)
     if not read_versioned(out / _SUMMARY_FILE, dict):
         refuse_other_files(out)
     with Run.open(plan.run, setups=plan.setups) as run, scratch_folder(out.parent) as scratch:
@@ -350,7 +350,7 @@ def _write_verl(folder: Path, asked: Sequence[tuple[Row, Position]]) -> None:
 
 def read_examples(given: Path | str) -> tuple[ExamplesSummary, list[Row]]:
     """Read and check a folder of examples, making each picture's path absolute."""
-    path = Path(given).expanduser().absolute()
+    path = expand_home(given).absolute()
     path = path if path.is_file() else path / _EXAMPLES_FILE
     summary = read_versioned(path.parent / _SUMMARY_FILE, ExamplesSummary)
     if summary is None or path.suffix != ".jsonl" or not path.is_file():

@@ -28,7 +28,7 @@ from geotell.models.local.trained import (
     read_versioned,
 )
 from geotell.support.errors import InputError
-from geotell.support.files import replacing
+from geotell.support.files import expand_home, replacing
 from geotell.training.plans import Evaluation, TrainedAdapter
 
 EVAL_CURVE = "eval_geoscore"
@@ -41,7 +41,7 @@ class JobFolder:
     """An adapter's folder. One with other files, or with work of other settings, is refused."""
 
     def __init__(self, path: Path | str, settings: Mapping[str, Any]) -> None:
-        self.path = Path(path).expanduser()
+        self.path = expand_home(path)
         self.checkpoints = self.path / "checkpoints"
         self.settings: dict[str, Any] = json.loads(json.dumps(settings))
         begun = read_versioned(self.path / _JOB_FILE, dict)

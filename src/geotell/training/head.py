@@ -33,6 +33,7 @@ from geotell.runs.sample_media import SampleFiles
 from geotell.runs.store.photos import stamp_of
 from geotell.support.checking import AsGiven, CheckedProgress, checked, checks_arguments
 from geotell.support.errors import InputError
+from geotell.support.files import expand_home
 from geotell.support.progress import Progress, silent
 from geotell.support.workers import spread
 from geotell.training.examples import readable_samples
@@ -67,7 +68,7 @@ class HeadPlan:
 
     @property
     def cache(self) -> Path:
-        return Path(self.embeddings or Path(self.out, _EMBEDDINGS_FILE)).expanduser()
+        return expand_home(self.embeddings or Path(self.out, _EMBEDDINGS_FILE))
 
 
 @dataclass(frozen=True)
@@ -202,7 +203,7 @@ def _opened(path: Path) -> Iterator[sqlite3.Connection]:
 @checks_arguments
 def train_head(plan: HeadPlan, progress: CheckedProgress = silent) -> TrainedHead:
     """Write a folder that runs as `clip:FOLDER`, in place of any head that it held."""
-    out, locator = Path(plan.out).expanduser(), _open_base(plan.model, progress)
+    out, locator = expand_home(plan.out), _open_base(plan.model, progress)
     if not ((earlier := read_record(out)) and earlier.stages[-1].method == "head"):
         refuse_other_files(out, _EMBEDDINGS_FILE, plan.cache.name, HEAD_FILE)
     dataset = open_dataset(plan.data, split=plan.split, columns=plan.columns)
@@ -219,7 +220,7 @@ def train_head(plan: HeadPlan, progress: CheckedProgress = silent) -> TrainedHea
         results["uses_head"] = bool(strength)
         data = {"dataset": dataset.source.name, "samples": len(samples)}
         settings = {"model": plan.model, "apart_km": plan.apart_km, "seed": plan.seed} | strength
-        folder = Path(locator.repo).expanduser()
+        folder = expand_home(locator.repo)
         record = TrainingRecord(
             base=str(folder.resolve()) if folder.is_dir() else locator.repo,
             base_weights=weights_fingerprint(locator.repo),

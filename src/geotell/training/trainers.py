@@ -140,11 +140,11 @@ class RlJob(AdapterJob):
         return str(self.processor.apply_chat_template(row["prompt"], add_generation_prompt=True))
 
     def work_of_step(self) -> Work:
-        replies = self.batch * self.generations
-        pictures = self.batch if self.caches_pictures else 2 * replies
-        read, written = self.longest_tokens, self.data.max_tokens
-        held = self.generations * (read + written)
-        return Work(pictures, replies * read, self.batch * held, written, held)
+        pictures = self.batch * (1 if self.caches_pictures else 2 * self.generations)
+        written = self.data.max_tokens
+        held = self.generations * (self.longest_tokens + written)
+        # Each token goes through the model once to be sampled, and again to be trained on.
+        return Work(pictures, self.batch * held, self.batch * held, written, held)
 
     def trainer(self, model: Any, arguments: dict[str, Any], **common: Any) -> Any:
         # A sampled placeholder would have no picture to stand for, and end the job.

@@ -20,6 +20,7 @@ from geotell.models.local.pretrained import default_batch_size, once, require_lo
 from geotell.models.local.trained import check_base_weights, read_record
 from geotell.models.locator import Fault, Profile, reply_naming
 from geotell.support.errors import InputError
+from geotell.support.files import expand_home
 from geotell.support.progress import Progress, silent
 
 if TYPE_CHECKING:
@@ -53,7 +54,7 @@ class ContrastiveLocator:
         require_local_extra(name)
         self.training = read_record(repo)
         self.repo, self._progress = self.training.base if self.training else repo, progress
-        self._head = Path(repo).expanduser().resolve() / HEAD_FILE if self.training else None
+        self._head = expand_home(repo).resolve() / HEAD_FILE if self.training else None
         identity: dict[str, Any] = {"repo": self.repo, "method": _METHOD_VERSION}
         if self._head is None:
             identity |= describe_places() | ({"sharpness": _SHARPNESS} if name == "local" else {})

@@ -10,7 +10,6 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import asdict, dataclass, replace
 from functools import partial
-from pathlib import Path
 from typing import Annotated, Any
 
 from pydantic import Field, TypeAdapter
@@ -26,6 +25,7 @@ from geotell.replies.boxes import BOX_FORMATS
 from geotell.replies.marks import is_mark
 from geotell.support.checking import checked, input_errors
 from geotell.support.errors import InputError, require_extra
+from geotell.support.files import expand_home
 
 # Some models take a token for every 28 by 28 pixels, however many there are.
 _USUAL_SIDE = 2048
@@ -51,7 +51,7 @@ class GenerationOptions:
 
 def base_of(repo: str) -> str:
     """Name the model under an adapter's folder. Any other model is its own base."""
-    path = Path(repo).expanduser() / ADAPTER_CONFIG
+    path = expand_home(repo) / ADAPTER_CONFIG
     if not path.is_file():
         return repo
     try:
@@ -62,7 +62,7 @@ def base_of(repo: str) -> str:
 
 def load_chat_processor(repo: str) -> Any:
     """Load an adapter's own processor if it has one, or else its base model's."""
-    has_own = any(Path(repo).expanduser().glob("*processor_config.json"))
+    has_own = any(expand_home(repo).glob("*processor_config.json"))
     processor = load_processor(repo if has_own else base_of(repo))
     if not getattr(processor, "chat_template", None):
         raise InputError(f"'{repo}' has no chat template. hf: takes an instruction-tuned model.")
@@ -79,7 +79,7 @@ def load_chat_model(repo: str, *, trainable: bool = False) -> Any:
 
     model = pretrained.load_model(base, pretrained.GENERATIVE, dtype)
     check_base_weights(repo)
-    folder = Path(repo).expanduser()
+    folder = expand_home(repo)
     if not (folder / "adapter_model.safetensors").is_file():
         raise InputError(f"Cannot load the adapter '{repo}': it has no adapter_model.safetensors.")
     try:

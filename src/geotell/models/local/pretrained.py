@@ -10,12 +10,12 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from functools import partial
 from operator import call
-from os.path import expanduser
 from pathlib import Path
 from typing import Any, NamedTuple, TypeVar, cast
 
 from geotell.models.locator import Fault
 from geotell.support.errors import InputError, require_extra
+from geotell.support.files import expand_home
 
 Loaded = TypeVar("Loaded")
 
@@ -131,14 +131,14 @@ def load_config(repo: str, wanted: str = GENERATIVE) -> Any:
 
 def load_processor(repo: str, kind: str = GENERATIVE) -> Any:
     """Load the tokenizer and the image processor, which need no weights."""
-    if not (Path(repo).expanduser() / ADAPTER_CONFIG).is_file():
+    if not (expand_home(repo) / ADAPTER_CONFIG).is_file():
         load_config(repo, kind)
     return load_part("AutoProcessor", repo, _load_processor)
 
 
 def weights_fingerprint(repo: str) -> str | None:
     """Hash a model's weight files, on the hub or in a folder. None until they are on this disk."""
-    folder = Path(repo).expanduser()
+    folder = expand_home(repo)
     if not folder.is_dir():
         from huggingface_hub import try_to_load_from_cache
 
@@ -180,7 +180,7 @@ def load_part(
     import transformers
 
     # A shell leaves the tilde of `clip:~/models` as it is.
-    repo = expanduser(repo)  # noqa: PTH111
+    repo = str(expand_home(repo)) if repo.startswith("~") else repo
     source = {"revision": _revision_of(repo), "trust_remote_code": False}
     fetch = partial(getattr(transformers, class_name).from_pretrained, repo, **source)
     with quiet_transformers():

@@ -10,8 +10,10 @@ from typing import Annotated, Any, Literal, TypeVar
 from pydantic import AfterValidator, BaseModel, ConfigDict, TypeAdapter
 
 from geotell.models.local.pretrained import weights_fingerprint
+from geotell.models.prompts import PROMPTS
 from geotell.support.checking import input_errors
 from geotell.support.errors import InputError
+from geotell.support.files import expand_home
 
 RECORD_FILE = "training.json"
 FORMAT_VERSION = 1
@@ -60,13 +62,15 @@ class TrainingRecord(BaseModel):
     def run_options(self, folder: Path | str) -> str:
         """Return the options that `geotell run` needs for this model."""
         kind = "clip" if self.stages[-1].method == "head" else "hf"
-        prompt = ["--prompt", self.prompts[0]] if self.prompts else []
+        # Of a prompt's file, only the name is kept.
+        names = [name if name in PROMPTS else "PROMPT_FILE" for name in self.prompts]
+        prompt = ["--prompt", names[0]] if names else []
         return shlex.join(["-m", f"{kind}:{folder}", *prompt])
 
 
 def read_record(repo: str | Path) -> TrainingRecord | None:
     """Read a folder's record. None for a hub name, and for a folder that geotell did not train."""
-    return read_versioned(Path(repo).expanduser() / RECORD_FILE, TrainingRecord)
+    return read_versioned(expand_home(repo) / RECORD_FILE, TrainingRecord)
 
 
 def read_versioned(path: Path, kind: type[Content]) -> Content | None:
