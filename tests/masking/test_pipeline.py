@@ -44,6 +44,19 @@ def test_an_eye_is_no_letter_in_a_large_portrait(shared_data):
 
 
 @pytest.mark.slow
+@pytest.mark.parametrize("is_print", [False, True])
+def test_a_flowered_dress_is_no_letter_but_an_unread_print_is(shared_data, is_print):
+    image = open_upright(shared_data / "people" / "000000000036.jpg")
+    if is_print:
+        draw = ImageDraw.Draw(image)
+        draw.rectangle((235, 470, 365, 600), "navy")
+        draw.line([(260, 500), (340, 520), (265, 540), (335, 575), (300, 495)], "white", 8)
+    finder = Finder(image)
+    finder.text = [Region.from_box("text", 235, 470, 365, 600)]
+    assert bool(find(finder, MaskOptions(Level.TEXT, MaskStyle.FILL)).masks) is is_print
+
+
+@pytest.mark.slow
 def test_a_sign_behind_a_head_is_masked_round_the_face(shared_data):
     path, (face,) = next(pair for pair in faces(shared_data) if pair[0].stem.endswith("459"))
     original = open_upright(path)

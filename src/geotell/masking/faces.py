@@ -42,6 +42,7 @@ _EAR = 6
 """In pixels of a mask. A rough outline can miss this much of a head."""
 _AS_WIDE = 0.8
 """A line of text that is this share as high as the body under it is wide is that body."""
+_TWO_COLOURS = 0.88
 _SHORTEST_WORD = 2.5
 """In heights of a line."""
 
@@ -113,12 +114,14 @@ class People:
         return len(letters) < (4 if on_head and on_skin >= _ON_IT and is_short else 2)
 
     def _is_silhouette(self, mask: Region) -> bool:
-        """Against a plain sky, a head or a whole figure looks like one letter."""
-        letters = self._on_grid(text_core(mask))
+        """A head, a whole figure or a flowered dress can look like one large letter."""
+        letters, line = self._on_grid(text_core(mask)), line_of(mask)
         if self._share(text_core(mask), self.bodies) < _ON_IT / 2:
             return False
         depth = cv2.distanceTransform(self.bodies.view(np.uint8), cv2.DIST_L2, 3)[letters].max()
-        return bool(line_of(mask).height * self._segmenter.zoom >= _AS_WIDE * 2 * depth)
+        is_pattern = line.is_one_letter_long and _is_motley(self._segmenter.pixels[letters])
+        least = _AS_WIDE / 2 if is_pattern else _AS_WIDE
+        return bool(line.height * self._segmenter.zoom >= least * 2 * depth)
 
     def _off_limits(self, mask: Region) -> Mask:
         """Text behind someone leaves their head alone. No margin lies on a head."""
@@ -161,6 +164,13 @@ def text_core(mask: Region) -> Region:
     if mask.kind != "text":
         return mask
     return replace(mask, polygon=rounded_corners(line_of(mask).outline(0.5)))
+
+
+def _is_motley(colours: Pixels) -> bool:
+    """Ink and its background lie along one line in RGB, and a pattern's colours do not."""
+    offsets = colours - colours.mean(axis=0)
+    variances = np.linalg.eigvalsh(offsets.T @ offsets)
+    return bool(variances[-1] < _TWO_COLOURS * variances.sum())
 
 
 def _head(body: Mask, skin: Mask) -> Mask:
