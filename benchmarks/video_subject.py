@@ -1,7 +1,8 @@
 """How much of a moving subject a video's copy keeps, and how much of the scene it shows.
 
 Labelled people walk and turn over panning scenes, in shots that are joined by cuts. The copy has a
-green backdrop, from which each pixel's opacity is read.
+green backdrop, from which each pixel's opacity is read. The rules were tuned on the other half of
+the scenes, and on the last 20 people.
 """
 
 import tempfile
@@ -21,8 +22,8 @@ SIZE, RATE, FRAMES_A_SHOT = (480, 270), 24, 13
 
 
 def shots(count: int) -> list[Shot]:
-    scenes = sorted((SHARED_DATA / "photos" / "im2gps").glob("*.jpg"))[::2]
-    people = list(people_photos(SHARED_DATA))[-count:]
+    scenes = sorted((SHARED_DATA / "photos" / "im2gps").glob("*.jpg"))[1::2]
+    people = list(people_photos(SHARED_DATA))[:count]
     return [
         Shot(Image.open(photo), labels, Image.open(scene), SIZE, FRAMES_A_SHOT, seed)
         for seed, ((photo, labels), scene) in enumerate(zip(people, scenes, strict=False))

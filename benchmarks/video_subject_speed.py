@@ -1,6 +1,6 @@
 """The subject level on a real 720p clip of a running dog, beside the photo path on every frame.
 
-The peer is timed on two frames, and scaled. Both sides have the models loaded.
+The peer is timed on two frames, and scaled.
 """
 
 import tempfile

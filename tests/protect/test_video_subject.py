@@ -1,16 +1,19 @@
 """The subject level on video. Most tests swap the models for a search by colour."""
 
+import io
+
 import numpy as np
 import pytest
 from PIL import Image, ImageDraw
 
 from geotell import parse_box, protect
-from geotell.masking.geometry import bounds_of
-from geotell.masking.options import MaskOptions
+from geotell.masking.geometry import bounds_of, union
+from geotell.masking.regions import Region
+from geotell.masking.subject import group as rules
 from geotell.masking.subject.models import Detection, Segmenter
-from geotell.masking.video import subject
-from geotell.protect.video import protected_stills
+from geotell.masking.video import group
 from tests.support.clips import beep_after_first_frame, pan, read_frames, with_sign, write_clip
+from tests.support.model_servers import ModelServer
 from tests.support.people import labels_of
 from tests.support.subject_clips import Shot, kept_and_shown
 
@@ -38,12 +41,13 @@ def looks(monkeypatch):
         inside, shapes = self.box_mask(box), (is_near(self.pixels, c) for c in (RED, BLUE))
         return max(shapes, key=lambda shape: (shape & inside).sum())
 
-    monkeypatch.setattr(subject, "detect_objects", detect)
+    monkeypatch.setattr(group, "detect_objects", detect)
     monkeypatch.setattr(Segmenter, "in_box", in_box)
     monkeypatch.setattr(
         Segmenter, "refined", lambda self, boxes: sum(self.in_box(b) for b in boxes) > 0
     )
-    monkeypatch.setattr(subject.Finder, "text_in", lambda *_: [])
+    monkeypatch.setattr(rules, "outline_of", lambda members, _: union(members.values()))
+    monkeypatch.setattr(group.Finder, "text_in", lambda *_: [])
     return seen
 
 
@@ -80,8 +84,6 @@ def test_the_backdrop_is_fixed_during_a_pan_and_the_sound_is_dropped(looks, tmp_
     right = np.array(frames)[:, :, 140:].astype(int)
     assert np.ptp(right, axis=0).max() < 8 and copy.size == SIZE
     assert beep_after_first_frame(copy.content) is None and "--keep-sound" in str(copy.notes)
-    (still,) = protected_stills(clip, MaskOptions(), [0.5])
-    assert np.abs(np.asarray(still.image) - frames[5].astype(int)).mean() < 1
     assert beep_after_first_frame(copied(clip, keep_sound=True, overwrite=True)[0].content)
 
 
@@ -115,10 +117,66 @@ def test_a_thing_that_cannot_be_followed_is_named(looks, tmp_path):
 
 
 def test_someone_whom_the_detector_misses_for_a_moment_stays(looks, monkeypatch, tmp_path):
-    detect = subject.detect_objects
-    monkeypatch.setattr(subject, "detect_objects", lambda *a: detect(*a) * (len(looks) != 2))
+    detect = group.detect_objects
+    monkeypatch.setattr(group, "detect_objects", lambda *a: detect(*a) * (len(looks) != 2))
     _, frames = copied(filmed(tmp_path / "a.mp4"), backdrop="lime")
     assert min(is_near(frame, RED).sum() for frame in frames) > 3500
+
+
+def test_someone_who_is_removed_stays_away_after_being_lost(looks, tmp_path):
+    clip = filmed(tmp_path / "a.mp4", set(range(18)) - {9, 10, 11}, count=18)
+    _, frames = copied(clip, backdrop="lime", boxes=[parse_box("37,18,91,127@0.3-", "remove")])
+    assert [is_near(frame, RED).any() for frame in frames] == [n < 3 for n in range(18)]
+
+
+@pytest.mark.parametrize(("score", "frames"), [(0.9, {2}), (0.99, range(99))])
+def test_a_chance_detection_or_a_figure_in_the_scene_is_not_kept(
+    looks, monkeypatch, tmp_path, score, frames
+):
+    detect = group.detect_objects
+
+    def with_statue(image, *_):
+        statue = Detection("person", score, bounds_of(is_near(image, BLUE)))
+        return detect(image) + [statue] * (len(looks) in frames)
+
+    monkeypatch.setattr(group, "detect_objects", with_statue)
+    pictures = pan(11, (320, 144), 4)
+    for number, picture in enumerate(pictures):
+        ImageDraw.Draw(picture).ellipse((120 + number, 20, 170 + number, 125), RED)
+        ImageDraw.Draw(picture).ellipse((270 - 4 * number, 30, 315 - 4 * number, 125), BLUE)
+    _, copy = copied(write_clip(tmp_path / "a.mp4", pictures), backdrop="lime")
+    assert not is_near(copy, BLUE).any() and all(is_near(f, RED).sum() > 3500 for f in copy)
+
+
+@pytest.mark.parametrize(("text", "is_masked"), [(None, False), ("1", False), ("ROMA", True)])
+def test_a_mask_as_large_as_the_subject_must_read_as_a_word(
+    looks, monkeypatch, tmp_path, text, is_masked
+):
+    mask = Region("text", ((30, 20), (75, 20), (75, 125), (30, 125)), text)
+    monkeypatch.setattr(group.Finder, "text_in", lambda *_: [mask])
+    copy, _ = copied(filmed(tmp_path / "a.mp4", count=2))
+    assert bool(copy.regions) == is_masked
+
+
+@pytest.mark.parametrize("times", [1, 2])
+def test_a_line_that_does_not_read_is_masked_if_seen_twice(looks, monkeypatch, tmp_path, times):
+    found = [[Region.from_box("text", 36, 60, 76, 72)]] * times
+    monkeypatch.setattr(group.Finder, "text_in", lambda *_: found.pop() if found else [])
+    copy, _ = copied(filmed(tmp_path / "a.mp4", count=2))
+    assert copy.mask_seconds == [(0, 0.1)] * (times - 1)
+
+
+def test_a_run_shows_the_model_frames_of_the_default_copy(looks, geotell, tmp_path):
+    clip = filmed(tmp_path / "a.mp4", count=4)
+    filmed(tmp_path / "b.mp4", (), count=4)
+    (manifest := tmp_path / "clips.csv").write_text("file,lat,lon\na.mp4,1,2\nb.mp4,3,4")
+    with ModelServer() as server:
+        model = ("-m", "openai-compatible:m", "--base-url", server.base_url)
+        finished = geotell("run", manifest, *model, "--defence", "subject", "--out", tmp_path / "r")
+    (request,) = server.requests
+    for sent, frame in zip(request.images, copied(clip)[1], strict=True):
+        assert np.abs(np.asarray(Image.open(io.BytesIO(sent))) - frame.astype(int)).mean() < 2
+    assert finished.status == 0 and "No subject was found in 1 of the 2" in finished.err
 
 
 def test_a_transparent_backdrop_is_refused(tmp_path):

@@ -18,7 +18,8 @@ from geotell.masking.geometry import masked_share, resized, smooth_fill
 from geotell.masking.options import Level, MaskOptions, MaskStyle
 from geotell.masking.pipeline import paint
 from geotell.masking.regions import Region, Regions
-from geotell.masking.video.subject import CutOut, SubjectTracker, applies_at
+from geotell.masking.video.group import CutOut, applies_at
+from geotell.masking.video.subject import SubjectTracker
 from geotell.masking.video.tracks import Track, TrackedFrame, find_in_frame, follow
 from geotell.media.video.clip import Clip, clock, open_clip
 from geotell.media.video.encoding import (
@@ -153,7 +154,7 @@ class VideoMasker:
         options = self.options
         if options.level is Level.SUBJECT:
             cut_outs = map(self._queued, self._subject.cut_outs(frames))
-            return follow(cut_outs, CutOut.text, is_key=lambda cut_out: cut_out.masks is not None)
+            return follow(cut_outs, self._subject.text_on, is_key=lambda one: one.is_regular)
         if options.level is Level.METADATA and not options.hide:
             return (TrackedFrame(frame.seconds, []) for frame in frames)
 

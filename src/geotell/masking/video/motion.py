@@ -13,6 +13,8 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
+from geotell.masking.geometry import Mask
+
 Grey = NDArray[np.uint8]
 Points = NDArray[np.complex128]
 
@@ -68,7 +70,7 @@ class ChangeFinder:
     def between(self, before: Grey, after: Grey) -> FrameChange:
         if cv2.norm(before, after, cv2.NORM_INF) <= NOISE:
             return FrameChange(Move(), is_none=True)
-        camera, agreement = _camera_move(before, after)
+        camera, agreement = camera_move(before, after)
         unexplained = difference(before, after, camera)
         share = np.count_nonzero(unexplained > CHANGED) / after.size
         if share > _CUT_SHARE and agreement < _CUT_AGREEMENT:
@@ -125,11 +127,14 @@ def as_pairs(points: Points) -> NDArray[np.float32]:
     return points.astype(np.complex64).ravel().view(np.float32).reshape(-1, 2)
 
 
-def _camera_move(before: Grey, after: Grey) -> tuple[Move, float]:
-    """Return the move that most corners agree on, and the share of them that do."""
+def camera_move(before: Grey, after: Grey, scene: Mask | None = None) -> tuple[Move, float]:
+    """Return the move that most corners of the scene agree on, and the share of them that do."""
     before, after = (np.asarray(cv2.pyrDown(grey), np.uint8) for grey in (before, after))
+    mask = None if scene is None else scene[::2, ::2].astype(np.uint8)
     # Spread out, so that a bright caption does not outvote the scene.
-    corners = cv2.goodFeaturesToTrack(before, _CAMERA_POINTS, 0.002, max(before.shape) / 24)
+    corners = cv2.goodFeaturesToTrack(
+        before, _CAMERA_POINTS, 0.002, max(before.shape) / 24, mask=mask
+    )
     if corners is None or len(corners) < _FEWEST_POINTS:
         return Move(), 0.0
     starts = as_points(corners)

@@ -120,6 +120,7 @@ def warn_about_masks(session: Session) -> None:
     subjects = [
         "pictures" in one or all(regions_in(one)) for one in _artifacts_of(session, "subject")
     ]
+    subjects += (False for reason in session.defence_failures.values() if reason == NO_SUBJECT)
     if not all(subjects):
         _log.warning(
             "No subject was found in %d of the %d samples. `protect` would make no copy of those, "
