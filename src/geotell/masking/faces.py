@@ -40,6 +40,7 @@ _BADGE = 0.15
 _GREY = 16
 _EAR = 6
 """In pixels of a mask. A rough outline can miss this much of a head."""
+_INSET = 3
 _AS_WIDE = 0.8
 """A line of text that is this share as high as the body under it is wide is that body."""
 _TWO_COLOURS = 0.88
@@ -124,7 +125,7 @@ class People:
         return bool(line.height * self._segmenter.zoom >= least * 2 * depth)
 
     def _off_limits(self, mask: Region) -> Mask:
-        """Text behind someone leaves their head alone. No margin lies on a head."""
+        """Text behind someone spares their head. Worn text's margin stays on the clothes."""
         if mask.kind == "sign":
             is_badge = self._share(mask, self.bodies) >= _ON_IT
             return grown(self._heads, _EAR) | self.bodies & (not is_badge)
@@ -135,7 +136,7 @@ class People:
         # A word on a tan cap is on "skin" too. A face is never the shape of a word.
         if line.length >= _SHORTEST_WORD * line.height:
             face &= ~grown(letters, 1)
-        return face | self._heads & ~letters
+        return face | (self._heads | grown(~self.bodies, _INSET)) & ~letters
 
     def _clipped(self, mask: Region, off_limits: Mask) -> Iterator[Region]:
         covered = self._on_grid(mask)

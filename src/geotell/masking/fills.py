@@ -6,12 +6,12 @@ from math import ceil
 
 import cv2
 import numpy as np
-from numpy.typing import NDArray
 from PIL import Image, ImageFilter
 
 from geotell.masking.geometry import (
     Floats,
     Mask,
+    Pixels,
     blurred,
     coverage,
     grown,
@@ -106,7 +106,6 @@ def _is_behind(region: Region, front: Mask) -> bool:
 
 
 def _blend(image: Image.Image, unread: Mask, painted: Mask, blank: Mask) -> None:
-
     pixels = np.array(image.convert("RGB"))
     _inpaint(pixels, unread, blank)
     _add_texture(pixels, unread, painted & ~blank)
@@ -120,9 +119,7 @@ def _smear(patch: Image.Image, style: MaskStyle) -> Image.Image:
     return patch.reduce(cell).resize(patch.size, Image.Resampling.NEAREST)
 
 
-def _inpaint(
-    pixels: NDArray[np.uint8], covered: NDArray[np.bool_], blank: NDArray[np.bool_] | None = None
-) -> None:
+def _inpaint(pixels: Pixels, covered: Mask, blank: Mask) -> None:
     """Replace the covered pixels of an RGB picture. They are erased before anything is read.
 
     A patch that is `blank`, as a sign's face is, gets its main colour and no lines.
@@ -136,15 +133,13 @@ def _inpaint(
         window = np.s_[top : top + height + 2 * reach, left : left + width + 2 * reach]
         own = np.zeros(covered[window].shape, np.uint8)
         cv2.drawContours(own, [outline], -1, 1, cv2.FILLED, offset=(-left, -top))
-        is_blank = blank is not None and blank[window][own > 0].mean() > _NEARLY_ALL
+        is_blank = blank[window][own > 0].mean() > _NEARLY_ALL
         degrees = None if is_blank else cv2.minAreaRect(outline)[2]
         fill = _fill_for(pixels[window], covered[window], degrees)
         cv2.copyTo(fill, own & covered[window], pixels[window])
 
 
-def _fill_for(
-    pixels: NDArray[np.uint8], covered: NDArray[np.bool_], degrees: float | None
-) -> NDArray[np.uint8]:
+def _fill_for(pixels: Pixels, covered: Mask, degrees: float | None) -> Pixels:
     height, width = covered.shape
     zoom = min(1.0, _WORKING_SIDE / max(height, width))
     size = max(1, round(width * zoom)), max(1, round(height * zoom))
@@ -205,7 +200,7 @@ def _continued_lines(smooth: Floats, known: Floats, degrees: float) -> Floats:
     return np.asarray(back, np.float32)
 
 
-def _across_rows(colours: Floats, is_known: NDArray[np.bool_]) -> tuple[Floats, Floats]:
+def _across_rows(colours: Floats, is_known: Mask) -> tuple[Floats, Floats]:
     """Each pixel as a mix of the known ones to its left and right, and how far to trust that."""
     height, width = is_known.shape
     rows, columns = np.arange(height)[:, None], np.arange(width)
@@ -224,14 +219,14 @@ def _weight(difference: Floats | np.float32, span: Floats | np.float32) -> Float
     return np.asarray(1 / (span * (1 + (difference / _SAME_COLOUR) ** 2) ** 2), np.float32)
 
 
-def _grain(pixels: NDArray[np.uint8], covered: NDArray[np.bool_]) -> float:
+def _grain(pixels: Pixels, covered: Mask) -> float:
     """The camera's noise round the mask. A fill without it looks painted on."""
     green = pixels[..., 1].astype(np.int16)
     steps = np.abs(np.diff(green, axis=1))[~(covered[:, 1:] | covered[:, :-1])]
     return min(_MOST_GRAIN, 0.6 * float(np.median(steps))) if steps.size else 0.0
 
 
-def _add_texture(pixels: NDArray[np.uint8], unread: Mask, filled: Mask) -> None:
+def _add_texture(pixels: Pixels, unread: Mask, filled: Mask) -> None:
     """Give the smooth fill in `filled` the texture round it, from pixels outside `unread`."""
     outlines, _ = cv2.findContours(filled.view(np.uint8), cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_NONE)
     for outline in outlines:
@@ -250,7 +245,7 @@ def _add_texture(pixels: NDArray[np.uint8], unread: Mask, filled: Mask) -> None:
             _add_to(pixels[rows, columns], unread[rows, columns], is_own, cell)
 
 
-def _add_to(pixels: NDArray[np.uint8], unread: Mask, own: Mask, cell: int) -> None:
+def _add_to(pixels: Pixels, unread: Mask, own: Mask, cell: int) -> None:
     wanted = _in_cells(own, cell)
     roughness = _roughness_along_outline(pixels, unread, wanted)
     if (roughness > _PLAIN).sum() <= _LEAST_ROUGH * np.isfinite(roughness).sum():
@@ -271,7 +266,7 @@ def _add_to(pixels: NDArray[np.uint8], unread: Mask, own: Mask, cell: int) -> No
     pixels[own] = textured.round().clip(0, 255)
 
 
-def _roughness_along_outline(pixels: NDArray[np.uint8], unread: Mask, wanted: Mask) -> Floats:
+def _roughness_along_outline(pixels: Pixels, unread: Mask, wanted: Mask) -> Floats:
     """Not a number elsewhere. A sign's rim beside the outline is no texture."""
     colours, on = outline_colours(pixels, unread, (wanted.shape[1], wanted.shape[0]))
     on[~grown(wanted, 1.5)] = 0
@@ -282,7 +277,7 @@ def _roughness_along_outline(pixels: NDArray[np.uint8], unread: Mask, wanted: Ma
 class _Surroundings:
     """The picture round one mask, in cells."""
 
-    def __init__(self, pixels: NDArray[np.uint8], unread: Mask, cell: int) -> None:
+    def __init__(self, pixels: Pixels, unread: Mask, cell: int) -> None:
         self._pixels, self._cell = pixels, cell
         hidden = _in_cells(unread, cell)
         self._colours = resized(pixels, (hidden.shape[1], hidden.shape[0]))

@@ -53,7 +53,7 @@ Screens, signs, cars and all else that is not listed go with the scene.
 
 _CERTAIN, SURE, _LIKELY = 0.95, 0.85, 0.6
 _CONTACT_IF_UNSURE, _ON_TOP = 0.4, 0.1
-_TOUCHING = 5
+_TOUCHING, _SLIVER = 5, 7
 """In pixels of a mask."""
 _SMALLEST_SUBJECT = 0.01
 """A share of the picture."""
@@ -374,7 +374,7 @@ def _table_top(table: Mask, group: Group) -> Mask:
     is_over_table = np.logical_or.accumulate(top[::-1])[::-1]
     gaps = _hull(table) & ~top & is_over_table
     # A sliver along the far edge is a view of what stands behind.
-    gaps &= grown(~grown(~gaps, _OFF_THE_EDGE), 2 * _OFF_THE_EDGE)
+    gaps &= grown(~grown(~gaps, _SLIVER), 2 * _SLIVER)
     patches, areas = patches_of(gaps)
     return np.asarray(top | gaps & (areas < table.sum() / 2)[patches])
 
