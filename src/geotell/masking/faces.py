@@ -34,7 +34,7 @@ _HUES, _SATURATIONS = (-12, 34), (0.15, 0.7)
 _LEAST_HEAD = 0.3
 """A head's radius, as a share of that of the widest part of its body."""
 _HEAD_REACH, _FACE_REACH = 1.4, 2.2
-_ON_IT, _ALL_SKIN = 0.5, 0.8
+_ON_IT, _ALL_SKIN, _ALL_WORN = 0.5, 0.8, 0.9
 _BADGE = 0.15
 """A share of a body. A smaller sign on it is a badge or a bib."""
 _GREY = 16
@@ -136,7 +136,10 @@ class People:
         # A word on a tan cap is on "skin" too. A face is never the shape of a word.
         if line.length >= _SHORTEST_WORD * line.height:
             face &= ~grown(letters, 1)
-        return face | (self._heads | grown(~self.bodies, _INSET)) & ~letters
+        beside = grown(~self.bodies, _INSET)
+        if self._share(text_core(mask), self.bodies) < _ALL_WORN:
+            beside &= ~letters
+        return face | beside | self._heads & ~letters
 
     def _clipped(self, mask: Region, off_limits: Mask) -> Iterator[Region]:
         covered = self._on_grid(mask)

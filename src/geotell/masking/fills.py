@@ -164,8 +164,11 @@ def _of_the_face(colours: Floats, on_outline: Floats) -> Floats:
     """Weights that leave out a hand or a twig in front of a sign, which would bleed into it."""
     if not on_outline.any():
         return on_outline
-    distance = np.linalg.norm(colours - np.median(colours[on_outline > 0], axis=0), axis=2)
-    tolerance = max(_FACE_SHADING, 1.2 * float(np.median(distance[on_outline > 0])))
+    main = np.median(colours[on_outline > 0], axis=0)
+    distance = np.linalg.norm(colours - main, axis=2)
+    # On a dark face, a small difference shows as a stain.
+    shading = _FACE_SHADING * np.interp(main.max(), (0, 128), (0.2, 1))
+    tolerance = max(shading, 1.2 * np.median(distance[on_outline > 0]))
     return np.asarray(on_outline * np.clip(2 - distance / tolerance, 0, 1), np.float32)
 
 

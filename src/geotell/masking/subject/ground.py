@@ -47,11 +47,9 @@ _SAME_SURFACE, _OTHER_SURFACE = 14, 28
 """Distances in Lab from the colour under the feet."""
 _LIGHTER, _DARKER = 0.7, 0.4
 """How much lightness counts in that distance. What is only darker may be a shadow."""
-_UNBROKEN, _RUGGED, _UPRIGHT = (0.75, 0.85), (0.12, 0.1), (1.35, 1.0)
-"""Where the shadows at the feet begin to show, and where they show in full: by the share of the
-ground that is one surface, by its contrast, and by the ratio of its upright edges to level ones."""
-_MOST_PATTERN, _MOST_GRAIN = 24, 30
-"""In levels. A stronger pattern, which could name a city, is flattened to this."""
+_MOST_GRAIN = 30
+"""In levels. A stronger grain is flattened to this."""
+_ROUGHEST = 1.3
 _SHADOW, _CONTACT, _SHADOW_ON_GROUND = 0.3, 0.45, 0.6
 _FAR_COLOUR, _LIKE_HEIGHT = 0.6, 0.25
 
@@ -99,8 +97,8 @@ def floor_light(shape: Mask) -> Floats:
 def with_ground(scene: Floats, pixels: Floats, known: Mask, shape: Mask, zone: Floats) -> Floats:
     """Lay a floor into a backdrop. It reads only the `known` pixels of the picture, in the zone.
 
-    Only the ground right at the feet stays as it is. A wider patch of paving can name a city, so
-    the rest gives only its colour and its grain, in shuffled tiles.
+    A patch of paving can name a city, so the ground gives only its colour and its grain. The grain
+    keeps its place right at the feet, and is shuffled in tiles elsewhere.
     """
     grid, fine = shape.shape[::-1], known.shape[::-1]
     figures, rows = list(_standing(shape, _STRIDE)), _rows(shape)
@@ -115,18 +113,12 @@ def with_ground(scene: Floats, pixels: Floats, known: Mask, shape: Mask, zone: F
     surface = _surface(smooth_fill(colours, seen.astype(np.float32)), underfoot, zone > 0, size)
     filled = smooth_fill(colours, (seen & surface).astype(np.float32))
     shading, smooth = (blurred(filled, side * size + 0.5) for side in (_SHADING, _GRAIN))
-    pattern = _MOST_PATTERN * np.tanh((smooth - shading) / _MOST_PATTERN)
-    evenness = _evenness(surface, shading, pattern, seen & (zone > 1 / 2))
 
     is_ground = known & (resized(surface, fine) > 1 / 2)
-    grain = _MOST_GRAIN * np.tanh((pixels - resized(smooth, fine)) / _MOST_GRAIN)
-    grain *= is_ground[..., None]
-    grain *= _MOST_GRAIN / max(
-        _MOST_GRAIN, 2.2 * np.sqrt((grain**2).sum() / (3 * is_ground.sum() + 1))
-    )
     tile = 2 * max(2, round(_TILE / 2 * size * fine[0] / grid[0]))
+    grain = _even_grain((pixels - resized(smooth, fine)) * is_ground[..., None], is_ground, tile)
     shuffled = _shuffled(grain.mean(axis=2), is_ground & (resized(zone, fine) > 1 / 2), tile)
-    # Right at the feet, blades of grass and a true shadow do the most to hold a figure down.
+    # Right at the feet, real blades of grass do the most to hold a figure down.
     contact = blurred(underfoot.astype(np.float32), _UNDERFOOT / 2 * size + 0.5)
     contact = stretched(contact, 0.1, 0.6)
     real = stretched(blurred((surface | shape).astype(np.float32), _GRAIN * size + 0.5), 0.5, 1)
@@ -136,18 +128,17 @@ def with_ground(scene: Floats, pixels: Floats, known: Mask, shape: Mask, zone: F
     drawn = np.sqrt((plane**3 - real**2).clip(0))
     tint = np.maximum(zone, _FAR_COLOUR * plane)
     real, drawn, tint = (resized(share, fine)[..., None] for share in (real, drawn, tint))
-    colour = resized(shading + pattern * evenness * contact[..., None], fine)
     texture = real * grain + drawn * shuffled[..., None]
-    return np.asarray((scene + (colour - scene) * tint + texture) * light)
+    return np.asarray((scene + (resized(shading, fine) - scene) * tint + texture) * light)
 
 
-def _evenness(surface: Mask, shading: Floats, pattern: Floats, near: Mask) -> float:
-    """From 0 to 1: how surely what lies near the feet is plain ground."""
-    contrast = np.abs(pattern[near]).mean() / (shading[near].mean() + _MOST_PATTERN)
-    level, upright = (np.abs(np.gradient(pattern, axis=n)[near]).mean() + 0.1 for n in (0, 1))
-    measures = surface[near].mean(dtype=np.float32), contrast, upright / level
-    limits = _UNBROKEN, _RUGGED, _UPRIGHT
-    return min(float(stretched(m, *ends)) for m, ends in zip(measures, limits, strict=True))
+def _even_grain(detail: Floats, is_ground: Mask, tile: int) -> Floats:
+    """Flatten a strong grain, and fade out what is rougher than the rest: a line or a thing."""
+    grain = _MOST_GRAIN * np.tanh(detail / _MOST_GRAIN)
+    power = blurred(np.square(grain).mean(axis=2), tile / 8)
+    usual = np.median(power[is_ground]) if is_ground.any() else 0
+    calm = np.minimum(1, _ROUGHEST * usual / (power + 1e-3))[..., None]
+    return np.asarray(grain * calm / max(1, 2.2 * np.sqrt(usual) / _MOST_GRAIN), np.float32)
 
 
 def _surface(colours: Floats, underfoot: Mask, zone: Mask, size: float) -> Mask:
@@ -176,15 +167,13 @@ def _shuffled(grain: Floats, sources: Mask, side: int) -> Floats:
     ramp = np.sin(np.pi * (np.arange(side, dtype=np.float32) + 0.5) / side)
     taper, random = np.outer(ramp, ramp), np.random.default_rng(0)
     roughness = cv2.boxFilter(grain**2, -1, (side, side), anchor=(0, 0))[tops, lefts]
-    usual = float(np.median(roughness))
     for y, x in product(*(range(0, length + side, side // 2) for length in sources.shape)):
         level = np.clip(np.searchsorted(tops, y - side) / len(tops), _LIKE_HEIGHT, 1 - _LIKE_HEIGHT)
         picks = ((level + _LIKE_HEIGHT * random.uniform(-1, 1, 3)) * (len(tops) - 1)).astype(int)
         # The calmest of a few holds no edge of a line or of a thing.
         pick = picks[roughness[picks].argmin()]
         tile = grain[tops[pick] : tops[pick] + side, lefts[pick] : lefts[pick] + side]
-        gain = min(1, (usual / (roughness[pick] + 1e-3)) ** 2)
-        result[y : y + side, x : x + side] += gain * taper * tile
+        result[y : y + side, x : x + side] += taper * tile
     return result[side:-side, side:-side]
 
 
