@@ -19,7 +19,12 @@ from benchmarks.harness import SHARED_DATA, Row
 from geotell.datasets.opening import open_dataset
 from geotell.geo.point import Point, distance_km, geoscore
 from geotell.models.local.contrastive import view_boxes
-from geotell.models.local.pretrained import best_device, cpu_dtype, default_batch_size
+from geotell.models.local.pretrained import (
+    best_device,
+    cpu_dtype,
+    default_batch_size,
+    quiet_transformers,
+)
 from geotell.models.prompts import PROMPTS
 from geotell.models.registry import open_locator
 from geotell.training.plans import SMALL_MODEL
@@ -32,6 +37,7 @@ clock = time.process_time if ON_CPU and torch.get_num_threads() == 1 else time.p
 WORKERS = 0 if clock is time.process_time else os.cpu_count()
 
 
+@quiet_transformers()
 def measure(quick: bool) -> list[Row]:
     with TemporaryDirectory() as scratch:
         numbers = count()
@@ -44,7 +50,7 @@ def measure(quick: bool) -> list[Row]:
                 details = done.details([row["attempt"] for row in rows])
             return {row["id"]: row | {"reply": details[row["attempt"]].reply} for row in rows}
 
-        return [*contrastive(run, 24 if quick else 50), *generative(run, 8 if quick else 32)]
+        return [*contrastive(run, 24 if quick else 50), *generative(run, 8 if quick else 16)]
 
 
 def contrastive(run: Callable, limit: int) -> list[Row]:

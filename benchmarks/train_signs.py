@@ -6,14 +6,18 @@ trains, a second is for `eval`, and a third, which chose no checkpoint, scores `
 
 import csv
 import json
+import re
+from dataclasses import replace
 from pathlib import Path
 from random import Random
 
+import numpy as np
+import polars as pl
 from PIL import Image
 
 import geotell
 from benchmarks.harness import Row
-from benchmarks.training_data import geoscores, with_interval, work_folder
+from benchmarks.training_data import with_interval, work_folder
 from geotell.geo.gazetteer import find_cities
 from geotell.models.locator import reply_naming
 from scripts.draw_streets import Backdrop, Roof, Street, Tree, draw_street
@@ -24,11 +28,12 @@ TOWNS = (
     *("Tokyo", "Perth", "Sydney", "Auckland", "Seattle", "Denver", "Toronto", "Miami", "Bogota"),
     *("Lima", "Recife", "Santiago"),
 )
-DRAWINGS_OF_A_TOWN = {"train": 8, "eval": 1, "test": 4}
+DRAWINGS_OF_A_TOWN = {"train": 4, "eval": 1, "test": 6}
 SIDE = 320
 PROMPT = "Where is this?"
-ANSWER_TOKENS = 64
+ANSWER_TOKENS = 40
 SFT_GAIN = 1000
+FURTHER = {"epochs": 1.5, "seed": 1, "eval": None}
 
 
 def measure(quick: bool) -> list[Row]:
@@ -40,33 +45,31 @@ def measure(quick: bool) -> list[Row]:
             folder / "examples",
             folder / "sft",
             eval=held_out,
-            epochs=1.5,
+            epochs=2,
             learning_rate=1e-3,
             max_side=SIDE,
         )
         tuned = geotell.train_sft(sft).evaluation
+        # GRPO learns only from replies that it samples, so the start must often be right.
+        start, end = folder / "further", folder / "rl"
+        geotell.train_sft(replace(sft, out=start, model=f"hf:{sft.out}", **FURTHER))
         rl = geotell.RlPlan(
             folder / "train" / "manifest.csv",
-            folder / "rl",
-            f"hf:{sft.out}",
+            end,
+            f"hf:{start}",
             eval=held_out,
             prompt=prompt,
-            steps=4 if quick else 44,
+            steps=4 if quick else 48,
             batch=4,
             generations=8,
-            learning_rate=3e-4,
+            max_tokens=ANSWER_TOKENS,
+            temperature=0.8,
+            learning_rate=1.5e-4,
+            save_every=4,
         )
         geotell.train_rl(rl)
-        models = [geotell.ModelChoice(f"hf:{folder / name}", name) for name in ("sft", "rl")]
-        test, run = folder / "test" / "manifest.csv", folder / "scored"
-        geotell.run(
-            geotell.Plan(
-                test, [*models, "baseline:constant"], run, prompt, max_tokens=ANSWER_TOKENS
-            )
-        )
-        before, after, constant = (
-            geoscores(run, name) for name in ("sft [where]", "rl [where]", "baseline:constant")
-        )
+        before, after = (score_on_test(folder, f"hf:{adapter}") for adapter in (start, end))
+        constant = score_on_test(folder, "baseline:constant")
     gains = after - before
     untrained, best = tuned.geoscores[0], tuned.geoscores[tuned.best_step]
     return [
@@ -79,7 +82,7 @@ def measure(quick: bool) -> list[Row]:
             best - untrained >= SFT_GAIN,
         ),
         Row(
-            f"`train sft`, on {len(before)} other drawings",
+            f"`train sft` again, on {len(before)} other drawings",
             with_interval(before),
             f"a constant guess: {constant.mean():.0f}",
         ),
@@ -91,7 +94,19 @@ def measure(quick: bool) -> list[Row]:
             "an interval above 0",
             gains.mean() > 1.96 * gains.std(ddof=1) / len(gains) ** 0.5,
         ),
+        Row(
+            "`train rl`, with towns resampled in place of drawings",
+            with_interval(gains.reshape(-1, len(TOWNS)).mean(axis=0), "+"),
+        ),
     ]
+
+
+def score_on_test(folder: Path, model: str) -> np.ndarray:
+    """Return a GeoScore for each test drawing, in the order in which they were drawn."""
+    test, out = folder / "test" / "manifest.csv", folder / "scored" / re.split("[:/]", model)[-1]
+    geotell.run(geotell.Plan(test, model, out, folder / "where.txt", max_tokens=ANSWER_TOKENS))
+    with geotell.Run.open(out) as run:
+        return run.attempts().sort(pl.col("id").cast(int))["geoscore"].to_numpy()
 
 
 def draw_town(town: str, random: Random) -> Image.Image:
@@ -116,14 +131,16 @@ def draw_town(town: str, random: Random) -> Image.Image:
 
 
 def write_drawings(folder: Path, count: int) -> None:
-    """A dataset, and the replies of a teacher who is always right."""
+    """A dataset, and the replies of a teacher who is right to a whole degree."""
     folder.mkdir()
     random, rows, replies = Random(folder.name), [("id", "file", "lat", "lon")], []
     towns = [(name, find_cities(name)[0]) for name in TOWNS]
     for number, (name, city) in enumerate(towns * count):
         draw_town(name, random).save(folder / f"{number}.jpg", quality=92)
         rows.append((number, f"{number}.jpg", city.position.lat, city.position.lon))
-        replies.append(json.dumps({"id": str(number), "reply": reply_naming(city).text}))
+        answer = json.loads(reply_naming(city).text)
+        answer |= {key: round(answer[key]) for key in ("latitude", "longitude")}
+        replies.append(json.dumps({"id": str(number), "reply": json.dumps(answer)}))
     (folder / "replies.jsonl").write_text("\n".join(replies))
     with (folder / "manifest.csv").open("w", newline="") as file:
         csv.writer(file).writerows(rows)
@@ -138,8 +155,7 @@ def prepare(folder: Path) -> None:
     geotell.import_replies(
         train / "manifest.csv", train / "replies.jsonl", out=teacher, model="truth"
     )
+    examples, prompt = folder / "examples", folder / "where.txt"
     geotell.write_examples(
-        geotell.ExamplesPlan(
-            teacher, folder / "examples", prompt=folder / "where.txt", answers_only=True
-        )
+        geotell.ExamplesPlan(teacher, examples, within_km=100, prompt=prompt, answers_only=True)
     )
