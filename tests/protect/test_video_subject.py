@@ -152,18 +152,20 @@ def test_a_chance_detection_or_a_figure_in_the_scene_is_not_kept(
 def test_a_mask_as_large_as_the_subject_must_read_as_a_word(
     looks, monkeypatch, tmp_path, text, is_masked
 ):
-    mask = Region("text", ((30, 20), (75, 20), (75, 125), (30, 125)), text)
+    mask = Region("text", ((20, 30), (85, 30), (85, 115), (20, 115)), text)
     monkeypatch.setattr(group.Finder, "text_in", lambda *_: [mask])
     copy, _ = copied(filmed(tmp_path / "a.mp4", count=2))
     assert bool(copy.regions) == is_masked
 
 
-@pytest.mark.parametrize("times", [1, 2])
-def test_a_line_that_does_not_read_is_masked_if_seen_twice(looks, monkeypatch, tmp_path, times):
-    found = [[Region.from_box("text", 36, 60, 76, 72)]] * times
+@pytest.mark.parametrize(("height", "times", "masks"), [(12, 1, 1), (30, 1, 0), (30, 2, 1)])
+def test_a_line_that_does_not_read_is_masked_unless_it_is_tall_and_seen_once(
+    looks, monkeypatch, tmp_path, height, times, masks
+):
+    found = [[Region.from_box("text", 20, 60, 95, 60 + height)]] * times
     monkeypatch.setattr(group.Finder, "text_in", lambda *_: found.pop() if found else [])
     copy, _ = copied(filmed(tmp_path / "a.mp4", count=2))
-    assert copy.mask_seconds == [(0, 0.1)] * (times - 1)
+    assert copy.mask_seconds == [(0, 0.1)] * masks
 
 
 def test_a_run_shows_the_model_frames_of_the_default_copy(looks, geotell, tmp_path):

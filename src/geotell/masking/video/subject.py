@@ -12,11 +12,7 @@ import numpy as np
 from PIL import Image
 
 from geotell.masking.edits import Action, BoxEdit
-from geotell.masking.geometry import (
-    Floats,
-    fitted,
-    resized,
-)
+from geotell.masking.geometry import Floats, fitted, resized
 from geotell.masking.options import MaskOptions, MaskStyle, NamedBackdrop
 from geotell.masking.pipeline import Finder, edit, find
 from geotell.masking.regions import Box, Region, overlap_area, with_margin
@@ -82,7 +78,7 @@ class SubjectTracker:
         """Return the masks on a frame's subject. Call it on frames in their order.
 
         Over many frames, some fold or wheel is sure to pass for text once. So what does not read
-        as a word must be shaped like a line of text, and have been there at the last look too.
+        as a word must be shaped like a line and, if it is tall, have been there at the last look.
         """
         finder = Finder(frame.source.image(), read=True)
         finder.objects, finder.segmenter = frame.objects, Segmenter(finder.image, QUICK_SIDE)
@@ -96,9 +92,8 @@ class SubjectTracker:
         return sure + [
             mask
             for mask, line in lines.items()
-            if line.height < tallest
-            and not line.is_one_letter_long
-            and any(overlap_area(mask.box, box) for box in before)
+            if not line.is_one_letter_long
+            and (line.height < tallest or any(overlap_area(mask.box, box) for box in before))
         ]
 
     def _stretches(self, frames: Iterable[CutOut]) -> Iterator[list[CutOut]]:
