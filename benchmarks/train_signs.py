@@ -1,7 +1,8 @@
 """A check of the training machinery: SmolVLM-256M learns to place drawn streets by their signs.
 
 Only the sign tells the town, since every other feature of a drawing is random. One set of drawings
-trains, a second is for `eval`, and a third, which chose no checkpoint, scores `train rl`.
+trains, a second is for `eval`, and a third, which chose no checkpoint, scores `train rl`. That
+starts from an adapter whose teacher left out most minus signs, which only the reward can mend.
 """
 
 import csv
@@ -34,15 +35,15 @@ PROMPT = "Where is this?"
 ANSWER_TOKENS = 40
 SFT_GAIN = 1000
 FURTHER = {"epochs": 1.5, "seed": 1, "eval": None}
+UNSIGNED = 0.75
 
 
 def measure(quick: bool) -> list[Row]:
     with work_folder() as folder:
-        if not (folder / "examples").exists():
-            prepare(folder)
+        prepare(folder)
         held_out, prompt = folder / "eval" / "manifest.csv", folder / "where.txt"
         sft = geotell.SftPlan(
-            folder / "examples",
+            examples_in(folder, "examples", unsigned=0),
             folder / "sft",
             eval=held_out,
             epochs=2,
@@ -51,19 +52,19 @@ def measure(quick: bool) -> list[Row]:
         )
         tuned = geotell.train_sft(sft).evaluation
         # GRPO learns only from replies that it samples, so the start must often be right.
-        start, end = folder / "further", folder / "rl"
-        geotell.train_sft(replace(sft, out=start, model=f"hf:{sft.out}", **FURTHER))
+        start, end = folder / "careless", folder / "mended"
+        lessons = examples_in(folder, "careless-examples", UNSIGNED)
+        geotell.train_sft(replace(sft, data=lessons, out=start, model=f"hf:{sft.out}", **FURTHER))
         rl = geotell.RlPlan(
             folder / "train" / "manifest.csv",
             end,
             f"hf:{start}",
             eval=held_out,
             prompt=prompt,
-            steps=4 if quick else 48,
+            steps=4 if quick else 24,
             batch=4,
             generations=8,
             max_tokens=ANSWER_TOKENS,
-            temperature=0.8,
             learning_rate=1.5e-4,
             save_every=4,
         )
@@ -82,7 +83,7 @@ def measure(quick: bool) -> list[Row]:
             best - untrained >= SFT_GAIN,
         ),
         Row(
-            f"`train sft` again, on {len(before)} other drawings",
+            f"`train sft` again, by the careless teacher, on {len(before)} other drawings",
             with_interval(before),
             f"a constant guess: {constant.mean():.0f}",
         ),
@@ -149,13 +150,21 @@ def write_drawings(folder: Path, count: int) -> None:
 def prepare(folder: Path) -> None:
     (folder / "where.txt").write_text(PROMPT)
     for name, count in DRAWINGS_OF_A_TOWN.items():
-        write_drawings(folder / name, count)
-    train = folder / "train"
-    teacher = folder / "teacher"
-    geotell.import_replies(
-        train / "manifest.csv", train / "replies.jsonl", out=teacher, model="truth"
-    )
-    examples, prompt = folder / "examples", folder / "where.txt"
+        if not (folder / name).exists():
+            write_drawings(folder / name, count)
+
+
+def examples_in(folder: Path, name: str, unsigned: float) -> Path:
+    """Make examples by a teacher who leaves the minus signs out of this share of the replies."""
+    if (out := folder / name).exists():
+        return out
+    lines = (folder / "train" / "replies.jsonl").read_text().splitlines()
+    count = round(unsigned * len(lines))
+    lines[:count] = [line.replace(": -", ": ") for line in lines[:count]]
+    (replies := folder / f"{name}.jsonl").write_text("\n".join(lines))
+    teacher, prompt = folder / f"{name}-teacher", folder / "where.txt"
+    geotell.import_replies(folder / "train" / "manifest.csv", replies, out=teacher, model="teacher")
     geotell.write_examples(
-        geotell.ExamplesPlan(teacher, examples, within_km=100, prompt=prompt, answers_only=True)
+        geotell.ExamplesPlan(teacher, out, within_km=20040, prompt=prompt, answers_only=True)
     )
+    return out
