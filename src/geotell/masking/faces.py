@@ -41,9 +41,11 @@ _GREY = 16
 _EAR = 6
 """In pixels of a mask. A rough outline can miss this much of a head."""
 _INSET = 3
+"""This much of the clothes stays at their edge, to give a fill its colour."""
 _AS_WIDE = 0.8
 """A line of text that is this share as high as the body under it is wide is that body."""
 _TWO_COLOURS = 0.88
+"""The least share of a print's variance that lies along one line in RGB."""
 _SHORTEST_WORD = 2.5
 """In heights of a line."""
 

@@ -50,6 +50,7 @@ _LIGHTER, _DARKER = 0.7, 0.4
 _MOST_GRAIN = 30
 """In levels. A stronger grain is flattened to this."""
 _ROUGHEST = 1.3
+"""In multiples of the ground's usual variance."""
 _SHADOW, _CONTACT, _SHADOW_ON_GROUND = 0.3, 0.45, 0.6
 _FAR_COLOUR, _LIKE_HEIGHT = 0.6, 0.25
 
