@@ -4,6 +4,7 @@ import csv
 import json
 import shutil
 import subprocess
+from concurrent.futures import ThreadPoolExecutor
 from io import BytesIO
 
 import av
@@ -67,7 +68,9 @@ def test_a_broadcasts_name_is_found_and_left_out(tmp_path):
     ],
 )
 def test_picture_and_sound_are_copied_as_they_are(name, codec, sound, tmp_path):
-    clip = write_clip(tmp_path / name, codec=codec, sound=sound)
+    # Run as root, SVT-AV1 leaves its caller's thread at real-time priority, starving later tests.
+    with ThreadPoolExecutor(1) as thread:
+        clip = thread.submit(write_clip, tmp_path / name, codec=codec, sound=sound).result()
     copy = copied(clip, tmp_path / "out")
     assert same_pictures(clip, copy)
     assert beep_after_first_frame(copy) == pytest.approx(beep_after_first_frame(clip), abs=0.005)
