@@ -110,6 +110,17 @@ def test_a_model_that_cannot_be_used_says_why(tmp_path, spoil, message):
         open_locator(f"clip:{tmp_path}").ask_many([QUESTION])
 
 
+@pytest.mark.parametrize("error", [OSError, TypeError, ValueError, AttributeError])
+def test_what_a_half_downloaded_model_lacks_is_fetched(monkeypatch, error):
+    def from_pretrained(repo, local_files_only=False, **source):
+        if local_files_only:
+            raise error("The vocabulary is not on the disk.")
+        return "fetched"
+
+    monkeypatch.setattr(transformers.AutoTokenizer, "from_pretrained", from_pretrained)
+    assert pretrained.load_part("AutoTokenizer", "owner/model") == "fetched"
+
+
 @pytest.mark.parametrize("kind", ["clip", "hf"])
 def test_a_name_that_is_no_model_stops_the_run(geotell, tmp_path, caplog, kind):
     manifest = write_dataset(tmp_path / "photos", 2)

@@ -189,7 +189,8 @@ def load_part(
                 return load(partial(fetch, local_files_only=True))
             if not _HUB_NAME.fullmatch(repo):
                 raise ValueError("It is neither a folder nor a name such as OWNER/MODEL.")
-            with suppress(OSError, TypeError):  # Absent or half downloaded.
+            # Absent or half downloaded, which each kind of tokenizer reports with its own error.
+            with suppress(Exception):
                 return load(partial(fetch, local_files_only=True))
             if announce:
                 size = f" ({PINNED[repo].gigabytes} GB)" if repo in PINNED else ""
