@@ -7,7 +7,6 @@ from tempfile import TemporaryDirectory
 
 from geotell.masking.edits import Action, BoxEdit
 from geotell.masking.options import Level, MaskOptions, NamedBackdrop
-from geotell.masking.regions import Region
 from geotell.media.video.clip import Clip, open_clip
 from geotell.media.video.formats import Container
 from geotell.media.video.frames import Still, stills_at
@@ -36,18 +35,17 @@ def protect_video(
     options: ProtectOptions,
     *,
     edits: Sequence[BoxEdit] = (),
-    regions: Sequence[Region] = (),
     progress: Progress = silent,
 ) -> Copy:
     """Write the copy. `target` appears only when it is whole and has passed its check.
 
-    `edits` are the boxes that apply to this video, and `regions` are masked in every frame.
+    `edits` are the boxes that apply to this video.
     Raises a PhotoError if there is no copy. To cancel, raise from `progress`.
     """
     source, target = Path(source), Path(target)
     if options.backdrop is NamedBackdrop.TRANSPARENT:
         raise PhotoError("a video's copy has no transparency; to key it out, use --backdrop lime")
-    is_changed = bool(regions) or _changes_picture(options, edits)
+    is_changed = _changes_picture(options, edits)
     reason = None if is_changed else reason_to_encode(source)
     with open_clip(source) as clip:
         if target.exists() and target.samefile(source):
@@ -57,7 +55,7 @@ def protect_video(
                 if is_changed or reason:
                     from geotell.protect.video_masking import VideoMasker
 
-                    copy = VideoMasker(clip, options, edits, regions).write(scratch, progress)
+                    copy = VideoMasker(clip, options, edits).write(scratch, progress)
                 else:
                     copy = _copied(clip, scratch, options.drops_sound, progress)
         except OSError as error:

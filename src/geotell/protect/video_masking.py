@@ -54,13 +54,7 @@ class _Painted:
 
 
 class VideoMasker:
-    def __init__(
-        self,
-        clip: Clip,
-        options: ProtectOptions,
-        edits: Sequence[BoxEdit],
-        regions: Sequence[Region],
-    ) -> None:
+    def __init__(self, clip: Clip, options: ProtectOptions, edits: Sequence[BoxEdit]) -> None:
         self.clip, self.options, self.edits = clip, options, edits
         self.timeline = read_timeline(clip.path)
         with closing(frames_at(clip.path, self.timeline, [0])) as frames:
@@ -72,8 +66,7 @@ class VideoMasker:
         self._drops = [edit for edit in edits if edit.action is Action.DROP]
         self._unused_drops = set(self._drops)
         boxes = {edit: self._box(edit) for edit in edits if edit.action is not Action.DROP}
-        self._boxes = [Track(region, 0, 0, self.timeline.seconds) for region in regions]
-        self._boxes += (box for edit, box in boxes.items() if edit.action is Action.ADD)
+        self._boxes = [box for edit, box in boxes.items() if edit.action is Action.ADD]
         self._cut_outs: deque[tuple[Plane, Image.Image]] = deque()
         """The opacity and the backdrop of each frame that is waiting for its masks."""
         self._subject = SubjectTracker(options, edits)
