@@ -6,7 +6,6 @@ An example is built from what the model was sent and what it said. The truth is 
 import hashlib
 import json
 import logging
-import os
 import shutil
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
@@ -20,6 +19,7 @@ from geotell.cues.text import claims_map_check, reasoning_text
 from geotell.datasets.opening import open_dataset
 from geotell.datasets.sample import Dataset, Sample
 from geotell.geo.point import Point, distance_km
+from geotell.media.capacity import worker_count
 from geotell.media.picture import ImageLimits, Picture
 from geotell.messages import Message, Part, Prompt, Question, Text, ToolCall, ToolResult
 from geotell.models.local.generative import chat_of, tools_of
@@ -388,7 +388,7 @@ def readable_samples(dataset: Dataset) -> list[Sample]:
             return sample.id, str(error)
         return sample.id, "it is at (0, 0)" if sample.position.is_placeholder else ""
 
-    found = spread(fault_of, dataset.samples, threads=min(8, os.cpu_count() or 1))
+    found = spread(fault_of, dataset.samples, threads=worker_count())
     if faults := {id_: fault for id_, fault in found if fault}:
         first = f"The first is '{min(faults)}': {faults[min(faults)]}"
         if len(faults) == len(dataset.samples):
