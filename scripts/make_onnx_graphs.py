@@ -18,7 +18,16 @@ import onnxruntime
 import torch
 from huggingface_hub import hf_hub_download
 from safetensors.torch import load_file
-from transformers import DetrConfig, DetrForObjectDetection, ResNetConfig, Sam2Config, Sam2Model
+from transformers import (
+    DetrConfig,
+    DetrForObjectDetection,
+    ResNetConfig,
+    Sam2Config,
+    Sam2Model,
+    Sam2VideoConfig,
+    Sam2VideoModel,
+)
+from transformers.models.sam2_video.modeling_sam2_video import rotate_pairwise
 
 from geotell.masking.subject import models
 
@@ -80,6 +89,58 @@ class Decoder(Graph):
             coarse, positions, sparse, dense, False, [fine, middle]
         )
         return masks[0, 0], scores[0, 0]
+
+
+class MemoryEncoder(Graph):
+    def forward(self, coarse, mask):
+        features = coarse - self.net.no_memory_embedding.view(1, -1, 1, 1)
+        config = self.net.config
+        levels = mask * config.sigmoid_scale_for_mem_enc + config.sigmoid_bias_for_mem_enc
+        memory, _ = self.net.memory_encoder(features, levels[None, None])
+        return (memory.flatten(2)[0].T,)
+
+
+class Tracker(Graph):
+    """SAM 2's memory attention and decoder. Object pointers made no difference, and are left out.
+
+    `slots` gives each memory's temporal encoding.
+    """
+
+    def forward(self, fine, middle, coarse, memories, slots):
+        net, attention = self.net, self.net.memory_attention
+        tokens = coarse.flatten(2)[0].T - net.no_memory_embedding[0]
+        tokens = tokens + 0.1 * self.places(net.vision_encoder.neck, coarse)
+        keys = memories + self.places(net.memory_encoder, coarse)
+        keys = keys + net.memory_temporal_positional_encoding[slots, 0]
+        turns = attention.rotary_emb(tokens, attention.position_ids)
+        for layer in attention.layers:
+            own = layer.layer_norm1(tokens)
+            tokens = tokens + self.attend(layer.self_attn, own, own, own, *turns)
+            own = layer.layer_norm2(tokens)
+            tokens = tokens + self.attend(layer.cross_attn_image, own, keys, memories, *turns)
+            hidden = layer.activation(layer.linear1(layer.layer_norm3(tokens)))
+            tokens = tokens + layer.linear2(hidden)
+        features = attention.layer_norm(tokens).T.reshape(coarse.shape)
+        no_point = torch.zeros(1, 1, 1, 2), -torch.ones(1, 1, 1, dtype=torch.int64)
+        sparse, dense = net.prompt_encoder(*no_point, None, None)
+        positions = net.get_image_wide_positional_embeddings()
+        masks, scores, _, presence = net.mask_decoder(
+            features, positions, sparse, dense, True, [fine, middle]
+        )
+        return masks[0, 0], scores[0, 0] * (presence[0, 0] > 0)
+
+    @staticmethod
+    def places(owner, features):
+        return owner.position_encoding(features.shape, "cpu", features.dtype).flatten(2)[0].T
+
+    @staticmethod
+    def attend(layer, queries, keys, values, cos, sin):
+        """Values are projected after they are mixed, since a memory's are four times narrower."""
+        queries, keys = (
+            (part * cos + rotate_pairwise(part) * sin).flatten(0, 1)
+            for part in (layer.q_proj(queries) * layer.scaling, layer.k_proj(keys))
+        )
+        return layer.o_proj(layer.v_proj((queries @ keys.T).softmax(-1) @ values.flatten(0, -2)))
 
 
 def fold_batch_norms(backbone):
@@ -163,11 +224,15 @@ def export_detr():
     export("detr", Detector(net), pixels, models.DETR, published, sides, other)
 
 
-def export_sam(side):
-    config = Sam2Config(**settings_of(models.SAM))
+def sam_config(kind, side):
+    config = kind(**settings_of(models.SAM))
     config.prompt_encoder_config.image_size = side
     config.vision_config.backbone_feature_sizes = [[side // step] * 2 for step in (4, 8, 16)]
-    net = Sam2Model(config)
+    return config
+
+
+def export_sam(side):
+    net = Sam2Model(sam_config(Sam2Config, side))
     published = load(net, models.SAM)
     pixels = torch.randn(1, 3, side, side)
     export(f"sam-encoder-{side}", Encoder(net), (pixels,), models.SAM, published)
@@ -185,8 +250,31 @@ def export_sam(side):
     )
 
 
+def export_tracking(side):
+    config = sam_config(Sam2VideoConfig, side)
+    config.memory_attention_rope_feat_sizes = [side // 16] * 2
+    net = Sam2VideoModel(config)
+    published = load(net, models.SAM)
+    pixels, mask = torch.randn(1, 3, side, side) / 4, torch.zeros(side, side)
+    pixels[..., 100:300, 200:400], mask[100:300, 200:400] = 2, 1
+    layers = [layer.contiguous() for layer in Encoder(net)(pixels)]
+    export("sam-memory", MemoryEncoder(net), (layers[-1], mask), models.SAM, published)
+    memories = torch.stack(MemoryEncoder(net)(layers[-1], mask) * 2)
+    count = {0: torch.export.Dim.DYNAMIC}
+    export(
+        "sam-tracker",
+        Tracker(net),
+        (*layers, memories, torch.tensor([6, 0])),
+        models.SAM,
+        published,
+        (None, None, None, count, count),
+        (*layers, memories[:1], torch.tensor([6])),
+    )
+
+
 if __name__ == "__main__":
     torch.manual_seed(0)
     export_detr()
     for side in (models.QUICK_SIDE, models.FULL_SIDE):
         export_sam(side)
+    export_tracking(models.QUICK_SIDE)

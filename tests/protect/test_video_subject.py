@@ -2,6 +2,7 @@
 
 import io
 
+import cv2
 import numpy as np
 import pytest
 from PIL import Image, ImageDraw
@@ -9,10 +10,16 @@ from PIL import Image, ImageDraw
 from geotell import parse_box, protect
 from geotell.masking.geometry import bounds_of, union
 from geotell.masking.regions import Region
-from geotell.masking.subject import group as rules
 from geotell.masking.subject.models import Detection, Segmenter
-from geotell.masking.video import group
-from tests.support.clips import beep_after_first_frame, pan, read_frames, with_sign, write_clip
+from geotell.masking.video import group, members
+from tests.support.clips import (
+    beep_after_first_frame,
+    pan,
+    read_frames,
+    texture,
+    with_sign,
+    write_clip,
+)
 from tests.support.model_servers import ModelServer
 from tests.support.people import labels_of
 from tests.support.subject_clips import Shot, kept_and_shown
@@ -23,8 +30,16 @@ RED, BLUE, GREEN = (255, 0, 0), (0, 0, 255), (0, 255, 0)
 pytestmark = pytest.mark.slow
 
 
-def is_near(pixels, colour):
-    return np.abs(np.asarray(pixels).astype(int) - colour).max(axis=-1) < 45
+def is_near(pixels, colour, levels=45):
+    return np.abs(np.asarray(pixels).astype(int) - colour).max(axis=-1) < levels
+
+
+def solid(mask):
+    """The shape with its holes filled, as SAM outlines a wheel."""
+    hull = np.zeros(mask.shape, np.uint8)
+    if mask.any():
+        cv2.fillConvexPoly(hull, cv2.convexHull(cv2.findNonZero(mask.view(np.uint8))), 1)
+    return hull > 0
 
 
 @pytest.fixture
@@ -38,16 +53,26 @@ def looks(monkeypatch):
         return [Detection("person", 0.99, bounds_of(red))] if red.sum() > 99 else []
 
     def in_box(self, box):
-        inside, shapes = self.box_mask(box), (is_near(self.pixels, c) for c in (RED, BLUE))
-        return max(shapes, key=lambda shape: (shape & inside).sum())
+        return shapes(self)[memory_of(self, self.box_mask(box))]
 
-    monkeypatch.setattr(group, "detect_objects", detect)
-    monkeypatch.setattr(Segmenter, "in_box", in_box)
+    def shapes(segmenter):
+        return [solid(is_near(segmenter.pixels, colour)) for colour in (RED, BLUE)]
+
+    def memory_of(self, mask):
+        return np.argmax([(shape & mask).sum() for shape in shapes(self)])
+
+    def tracked(self, memories):
+        shape = shapes(self)[memories[-1]]
+        return shape, float(shape.sum() > 99)
+
+    monkeypatch.setattr(members, "detect_objects", detect)
+    for method in (in_box, memory_of, tracked):
+        monkeypatch.setattr(Segmenter, method.__name__, method)
     monkeypatch.setattr(
         Segmenter, "refined", lambda self, boxes: sum(self.in_box(b) for b in boxes) > 0
     )
-    monkeypatch.setattr(rules, "outline_of", lambda members, _: union(members.values()))
-    monkeypatch.setattr(group.Finder, "text_in", lambda *_: [])
+    monkeypatch.setattr(group, "outline_of", lambda masks, _: union(masks.values()))
+    monkeypatch.setattr(members.Finder, "text_in", lambda *_: [])
     return seen
 
 
@@ -117,8 +142,8 @@ def test_a_thing_that_cannot_be_followed_is_named(looks, tmp_path):
 
 
 def test_someone_whom_the_detector_misses_for_a_moment_stays(looks, monkeypatch, tmp_path):
-    detect = group.detect_objects
-    monkeypatch.setattr(group, "detect_objects", lambda *a: detect(*a) * (len(looks) != 2))
+    detect = members.detect_objects
+    monkeypatch.setattr(members, "detect_objects", lambda *a: detect(*a) * (len(looks) != 2))
     _, frames = copied(filmed(tmp_path / "a.mp4"), backdrop="lime")
     assert min(is_near(frame, RED).sum() for frame in frames) > 3500
 
@@ -133,13 +158,13 @@ def test_someone_who_is_removed_stays_away_after_being_lost(looks, tmp_path):
 def test_a_chance_detection_or_a_figure_in_the_scene_is_not_kept(
     looks, monkeypatch, tmp_path, score, frames
 ):
-    detect = group.detect_objects
+    detect = members.detect_objects
 
     def with_statue(image, *_):
         statue = Detection("person", score, bounds_of(is_near(image, BLUE)))
         return detect(image) + [statue] * (len(looks) in frames)
 
-    monkeypatch.setattr(group, "detect_objects", with_statue)
+    monkeypatch.setattr(members, "detect_objects", with_statue)
     pictures = pan(11, (320, 144), 4)
     for number, picture in enumerate(pictures):
         ImageDraw.Draw(picture).ellipse((120 + number, 20, 170 + number, 125), RED)
@@ -148,12 +173,35 @@ def test_a_chance_detection_or_a_figure_in_the_scene_is_not_kept(
     assert not is_near(copy, BLUE).any() and all(is_near(f, RED).sum() > 3500 for f in copy)
 
 
+@pytest.mark.parametrize(
+    ("label", "speed", "veil"), [("bicycle", 6, 0), ("bicycle", 2, 0), ("tennis racket", 6, 90)]
+)
+def test_the_scene_does_not_show_through_a_wheel_or_strings(
+    looks, monkeypatch, tmp_path, label, speed, veil
+):
+    detect, wheel = members.detect_objects, Detection(label, 0.99, (85, 45, 175, 135))
+    monkeypatch.setattr(members, "detect_objects", lambda *given: [*detect(*given), wheel])
+    scene = texture((1400, 4 * SIZE[1])).reduce(4)
+    pictures = [scene.crop((speed * n, 0, speed * n + SIZE[0], SIZE[1])) for n in range(13)]
+    for picture in pictures:
+        draw = ImageDraw.Draw(picture, "RGBA")
+        draw.ellipse(wheel.box, (255, 255, 255, veil), BLUE, 7)
+        draw.ellipse((60, 20, 110, 125), RED)
+    _, frames = copied(write_clip(tmp_path / "a.mp4", pictures, rate=24), backdrop="lime")
+    rim = is_near(pictures[0], BLUE)
+    inside = np.hypot(*(np.indices(rim.shape).T - (90, 130)).T) < 30
+    inside[:, :118] = False
+    assert np.mean([is_near(f[inside], np.median(f[inside], axis=0), 12) for f in frames]) > 0.9
+    assert is_near(frames, BLUE, 128)[:, rim].mean() > 0.7
+    assert min(is_near(frame, RED).sum() for frame in frames) > 3500
+
+
 @pytest.mark.parametrize(("text", "is_masked"), [(None, False), ("1", False), ("ROMA", True)])
 def test_a_mask_as_large_as_the_subject_must_read_as_a_word(
     looks, monkeypatch, tmp_path, text, is_masked
 ):
     mask = Region("text", ((20, 30), (85, 30), (85, 115), (20, 115)), text)
-    monkeypatch.setattr(group.Finder, "text_in", lambda *_: [mask])
+    monkeypatch.setattr(members.Finder, "text_in", lambda *_: [mask])
     copy, _ = copied(filmed(tmp_path / "a.mp4", count=2))
     assert bool(copy.regions) == is_masked
 
@@ -163,7 +211,7 @@ def test_a_line_that_does_not_read_is_masked_unless_it_is_tall_and_seen_once(
     looks, monkeypatch, tmp_path, height, times, masks
 ):
     found = [[Region.from_box("text", 20, 60, 95, 60 + height)]] * times
-    monkeypatch.setattr(group.Finder, "text_in", lambda *_: found.pop() if found else [])
+    monkeypatch.setattr(members.Finder, "text_in", lambda *_: found.pop() if found else [])
     copy, _ = copied(filmed(tmp_path / "a.mp4", count=2))
     assert copy.mask_seconds == [(0, 0.1)] * masks
 

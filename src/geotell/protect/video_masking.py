@@ -6,6 +6,7 @@ from contextlib import closing
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
+from typing import NamedTuple
 
 import cv2
 import numpy as np
@@ -14,11 +15,12 @@ from PIL import Image
 
 from geotell.masking.edits import Action, BoxEdit, edit_masks
 from geotell.masking.fills import apply_masks
-from geotell.masking.geometry import masked_share, resized, smooth_fill
+from geotell.masking.geometry import Mask, masked_share, resized, smooth_fill
 from geotell.masking.options import Level, MaskOptions, MaskStyle
 from geotell.masking.pipeline import paint
 from geotell.masking.regions import Region, Regions
-from geotell.masking.video.group import CutOut, applies_at
+from geotell.masking.video.members import CutOut, applies_at
+from geotell.masking.video.openwork import with_plain_strings
 from geotell.masking.video.subject import SubjectTracker
 from geotell.masking.video.tracks import Track, TrackedFrame, find_in_frame, follow
 from geotell.media.video.clip import Clip, clock, open_clip
@@ -53,6 +55,12 @@ class _Painted:
     brightness: Plane
 
 
+class _Subject(NamedTuple):
+    opacity: Plane
+    backdrop: Image.Image
+    openwork: dict[str, Mask]
+
+
 class VideoMasker:
     def __init__(self, clip: Clip, options: ProtectOptions, edits: Sequence[BoxEdit]) -> None:
         self.clip, self.options, self.edits = clip, options, edits
@@ -67,8 +75,8 @@ class VideoMasker:
         self._unused_drops = set(self._drops)
         boxes = {edit: self._box(edit) for edit in edits if edit.action is not Action.DROP}
         self._boxes = [box for edit, box in boxes.items() if edit.action is Action.ADD]
-        self._cut_outs: deque[tuple[Plane, Image.Image]] = deque()
-        """The opacity and the backdrop of each frame that is waiting for its masks."""
+        self._cut_outs: deque[_Subject] = deque()
+        """Of each frame that is waiting for its masks."""
         self._subject = SubjectTracker(options, edits)
         self._empty: list[tuple[float, float]] = []
         self._painted: list[_Painted] = []
@@ -160,7 +168,7 @@ class VideoMasker:
         return follow(frames, detect, for_text=options.level is Level.TEXT)
 
     def _queued(self, cut_out: CutOut) -> CutOut:
-        self._cut_outs.append((cut_out.opacity, cut_out.backdrop))
+        self._cut_outs.append(_Subject(cut_out.shown, cut_out.backdrop, cut_out.openwork))
         return cut_out
 
     def _masks(self, frame: ClipFrame, tracked: TrackedFrame | None) -> list[Region]:
@@ -187,9 +195,9 @@ class VideoMasker:
 
     def _planes(self, frame: ClipFrame, masks: list[Region], encoder: VideoEncoder) -> list[Plane]:
         if self.options.level is Level.SUBJECT:
-            opacity, backdrop = self._cut_outs.popleft()
-            planes = encoder.planes(frame, self._portrait(frame, masks, opacity, backdrop))
-            covered = (resized(opacity, planes[1].shape[::-1]) == 0).view(np.uint8)
+            subject = self._cut_outs.popleft()
+            planes = encoder.planes(frame, self._portrait(frame, masks, subject))
+            covered = (resized(subject.opacity, planes[1].shape[::-1]) == 0).view(np.uint8)
         elif masks:
             planes = encoder.planes(frame)
             covered = _paint_planes(planes, masks, self.size, self.options.style)
@@ -201,9 +209,8 @@ class VideoMasker:
             self._painted.append(_Painted(encoder.frames, covered, planes[0]))
         return planes
 
-    def _portrait(
-        self, frame: ClipFrame, masks: list[Region], opacity: Plane, backdrop: Image.Image
-    ) -> Image.Image:
+    def _portrait(self, frame: ClipFrame, masks: list[Region], subject: _Subject) -> Image.Image:
+        opacity, backdrop, openwork = subject
         if not opacity.any():
             start, end = round(frame.seconds, 3), round(self._end_of(frame), 3)
             if self._empty and self._empty[-1][1] >= start:
@@ -213,7 +220,8 @@ class VideoMasker:
         self._kept += float(opacity.mean()) / 255
         self._masked += masked_share(self.size, masks) if masks else 0
         options = MaskOptions(style=self.options.style, backdrop=backdrop, crop=False)
-        return paint(frame.image(), Regions(tuple(masks), Image.fromarray(opacity)), options)
+        image = with_plain_strings(frame.image(), openwork)
+        return paint(image, Regions(tuple(masks), Image.fromarray(opacity)), options)
 
     def _check(self, copy: Path, frames: int) -> None:
         check_holds_nothing_else(copy)

@@ -119,10 +119,10 @@ def _to_remove(
         if patch.sum() <= _LOOSE * areas.max():
             return patch
         thing = thing_for(change, objects, segmenter)
-    return _with_scraps(thing, kept, _bodies_near(thing, objects, segmenter).values())
+    return with_scraps(thing, kept, _bodies_near(thing, objects, segmenter).values())
 
 
-def _with_scraps(thing: Mask, kept: Mask, bodies: Iterable[Mask]) -> Mask:
+def with_scraps(thing: Mask, kept: Mask, bodies: Iterable[Mask]) -> Mask:
     """A removed thing, with the slivers and pieces that it would leave. Nobody is a scrap."""
     rest, near = kept & ~grown(thing, 1), grown(thing, _NEAR)
     rest &= grown(~grown(~rest, _SLIVER), _SLIVER + 1) | ~near

@@ -6,7 +6,7 @@ geotell ships their graphs, from `scripts/make_onnx_graphs.py`. The weights are 
 import logging
 import lzma
 import threading
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass
@@ -21,9 +21,9 @@ import onnxruntime
 from numpy.typing import NDArray
 from PIL import Image
 
-from geotell.masking.geometry import Floats, Mask, closed, fitted, union
+from geotell.masking.geometry import Floats, Mask, closed, fitted, resized, union
 from geotell.masking.regions import Box
-from geotell.masking.subject.refinement import merged, tidied
+from geotell.masking.subject.refinement import large_patches, merged, tidied
 from geotell.masking.text.ocr import session_options
 from geotell.support.errors import GeotellError
 
@@ -49,6 +49,8 @@ _NEARLY_WHOLE = 0.8
 _SCORE_STEP = 0.05
 _CLEAR, _STABLE = 0.45, 0.7
 """The least score of a clear part, and the least share of it that a stricter threshold leaves."""
+_MEMORY_SLOTS = (6, 0)
+"""SAM's temporal encodings for a frame that it was prompted on, and for the nearest frame."""
 
 _GRAPHS = files("geotell.masking.subject") / "graphs"
 _loading: dict[str, threading.Lock] = {}
@@ -202,6 +204,21 @@ class Segmenter:
         whole = merged(tidied(generous, self.pixels), close, self.pixels, self.features)
         return tidied(whole, self.pixels)
 
+    def memory_of(self, mask: Mask) -> Floats:
+        """Return SAM's memory of a thing, by which `tracked` finds it in another frame."""
+        square = resized(mask, (self._side, self._side))
+        return Network("sam-memory", SAM).run(self._embeddings[-1], square)[0]
+
+    def tracked(self, memories: Sequence[Floats]) -> tuple[Mask, float]:
+        """Return the thing in one or two memories, and a score that is 0 if it is out of view.
+
+        This works at the quick size only.
+        """
+        slots = np.array(_MEMORY_SLOTS[: len(memories)], np.int64)
+        tracker = Network("sam-tracker", SAM)
+        logits, scores = tracker.run(*self._embeddings, np.stack(memories), slots)
+        return large_patches(self._uncracked(logits[scores.argmax()])), float(scores.max())
+
     def box_mask(self, box: Box) -> Mask:
         left, top, right, bottom = (max(0, round(edge * self.zoom)) for edge in box)
         inside = np.zeros(self.grid[::-1], np.bool_)
@@ -225,10 +242,13 @@ class Segmenter:
         return self._answers[box]
 
     def _as_mask(self, logits: Floats, near: Mask | bool = True) -> Mask:
+        return tidied(self._uncracked(logits) & near, self.pixels)
+
+    def _uncracked(self, logits: Floats) -> Mask:
         fine = self._enlarged(logits)
         mask = fine > _EDGE
         # A narrow gap that SAM is not sure of is a crack in the thing, and not a view through it.
-        return tidied((mask | (closed(mask, _NARROW) & (fine > _PERHAPS))) & near, self.pixels)
+        return mask | (closed(mask, _NARROW) & (fine > _PERHAPS))
 
     def _enlarged(self, logits: Floats) -> Floats:
         # Where SAM is unsure, its last layer leaves a chequered pattern.

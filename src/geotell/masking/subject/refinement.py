@@ -35,7 +35,7 @@ _LEVELS = 16
 
 def tidied(mask: Mask, pixels: Pixels) -> Mask:
     """Drop specks and close pinholes. `pixels` are the picture, at the size of the mask."""
-    mask = large_patches(mask, _SPECK)
+    mask = large_patches(mask)
     gaps, areas = patches_of(~mask)
     is_closed = areas < _PINHOLE * mask.sum()
     if (may_be_view := is_closed & (areas >= max(1, _SMALLEST_VIEW * mask.sum()))).any():
@@ -44,7 +44,7 @@ def tidied(mask: Mask, pixels: Pixels) -> Mask:
     return np.asarray(mask | is_closed[gaps])
 
 
-def large_patches(mask: Mask, least: float) -> Mask:
+def large_patches(mask: Mask, least: float = _SPECK) -> Mask:
     """Keep the patches that have at least this share of the largest one's area."""
     patches, areas = patches_of(mask)
     return np.asarray(mask & (areas >= least * areas.max())[patches])

@@ -19,7 +19,6 @@ from geotell.masking.geometry import (
     blurred,
     fitted,
     grown,
-    patches_of,
     resized,
     smooth_fill,
     stretched,
@@ -33,9 +32,7 @@ _SAME_COLOUR = 16.0
 _EDGE = 3
 """In pixels of the flow."""
 _SQUARE = np.ones((_EDGE, _EDGE), np.uint8)
-_LEAST_PIECE = 12
 _LEAST_PAN, _RIGID = 0.015, 0.07
-_OVERRULING, _WEIGHT_OF_MOTION = 0.7, 4.0
 
 
 @dataclass(eq=False)
@@ -44,8 +41,6 @@ class Frame:
 
     source: ClipFrame
     opacity: Pixels = field(init=False)
-    overruled: Mask = field(init=False)
-    """Where a key frame's neighbours changed its own outline."""
     steps: dict[float, Floats] = field(default_factory=dict)
 
     @cached_property
@@ -80,13 +75,18 @@ class Frame:
 def shifts_to_first(frames: Sequence[Frame]) -> Iterator[Floats]:
     """Yield the shift from each later frame back to the first."""
     steps = (later.step_to(earlier) for earlier, later in pairwise(frames))
-    return accumulate(steps, lambda rest, step: step + warped(rest, step))
+    return accumulate(steps, lambda rest, step: chained(step, rest))
 
 
 def shifts_from_first(frames: Sequence[Frame]) -> Iterator[Floats]:
     """Yield the shift from the first frame to each later one."""
     steps = (earlier.step_to(later) for earlier, later in pairwise(frames))
-    return accumulate(steps, lambda so_far, step: so_far + warped(step, so_far))
+    return accumulate(steps, chained)
+
+
+def chained(first: Floats, second: Floats) -> Floats:
+    """Return the shift that goes by one and then by the other."""
+    return np.asarray(first + warped(second, first), np.float32)
 
 
 def warped(values: np.ndarray, shift: Floats) -> np.ndarray:
@@ -95,6 +95,10 @@ def warped(values: np.ndarray, shift: Floats) -> np.ndarray:
         shift = resized(shift, size) * np.divide(size, shift.shape[1::-1], dtype=np.float32)
     method = cv2.INTER_LINEAR | cv2.WARP_RELATIVE_MAP
     return cv2.remap(values, shift, None, method, borderMode=cv2.BORDER_REPLICATE)
+
+
+def carried(mask: Mask, shift: Floats) -> Mask:
+    return np.asarray(warped(mask.view(np.uint8), shift) > 0)
 
 
 def between(
@@ -118,6 +122,8 @@ def between(
 class _View(NamedTuple):
     other: Frame
     shift: Floats
+    scene: Floats
+    """The shift of what stays fixed in the scene."""
     slip: Floats
     """How far each pixel moves against the scene."""
     pan: float
@@ -125,26 +131,27 @@ class _View(NamedTuple):
 
 
 class Motion:
-    """How the pixels of a key frame move, seen from a few frames of the runs that start with it."""
+    """How the pixels of a run's first frame move, as seen from a few of its other frames."""
 
-    def __init__(self, runs: Sequence[Sequence[Frame]], figures: Mask) -> None:
-        self._key = key = runs[0][0]
+    def __init__(self, run: Sequence[Frame], figures: Mask) -> None:
+        self._key = key = run[0]
         self._views: list[_View] = []
         points = as_points(np.indices(figures.shape)[::-1].reshape(2, -1).T.copy())
-        for run in runs:
-            for number, shift in enumerate(shifts_from_first(run), 1):
-                if number in (len(run) // 4, len(run) // 2, len(run) - 1):
-                    other = run[number]
-                    (a, b), _ = camera_move(key.levels, other.levels, ~grown(figures, 4 * _EDGE))
-                    scene = as_pairs((a - 1) * points + b).reshape(shift.shape)
-                    slip, pan = (
-                        np.linalg.norm(shift - scene, axis=2),
-                        np.hypot(*cv2.mean(scene)[:2]),
-                    )
-                    self._views.append(_View(other, shift, slip, pan, _doubt(key, other, scene)))
+        for number, shift in enumerate(shifts_from_first(run), 1):
+            if number in (len(run) // 4, len(run) // 2, len(run) - 1):
+                other = run[number]
+                (a, b), _ = camera_move(key.levels, other.levels, ~grown(figures, 4 * _EDGE))
+                scene = as_pairs((a - 1) * points + b).reshape(shift.shape)
+                slip, pan = np.linalg.norm(shift - scene, axis=2), np.hypot(*cv2.mean(scene)[:2])
+                change = _doubt(key, other, scene)
+                self._views.append(_View(other, shift, scene, slip, pan, change))
         changes = [view.change for view in self._views] or [np.zeros(figures.shape, np.float32)]
         self.unrest: Floats = np.min(changes, axis=0)
         """From 0 to 1: how surely each pixel does not stay fixed in the scene."""
+
+    def with_scene(self, mask: Mask) -> Mask:
+        """Return where a mask of the run's last frame would be in its first, as scenery."""
+        return carried(mask, self._views[-1].scene)
 
     def speed(self, mask: Mask) -> float:
         """Return how far most of a figure moves against the scene, as a share of its size."""
@@ -162,46 +169,11 @@ class Motion:
         Where both or neither would predict its colour, as when nothing moves, this is 0.
         """
         votes = np.zeros_like(self.unrest)
-        for other, shift, _, _, change in self._views:
+        for other, shift, *_, change in self._views:
             if (known := _eroded(subject) & (self._key.error(other, shift) < 1)).any():
                 spread = smooth_fill(shift, known.astype(np.float32))
                 votes += (change - _doubt(self._key, other, spread)) / len(self._views)
         return votes
-
-
-def settle(runs: Sequence[Sequence[Frame]], evidence: Floats, fixed: Mask) -> None:
-    """Mend a key frame's outline where the key frames at the ends of its runs disagree with it.
-
-    Two of them prevail over a piece that flow follows well. One alone needs motion not to speak
-    against it, and its help to prevail twice running. The `fixed` pixels are left as they are.
-    """
-    key, is_alone = runs[0][0], len(runs) == 1
-    opacities, trusted = [], np.zeros_like(fixed)
-    for run in runs:
-        other, (*_, there) = run[-1], shifts_from_first(run)
-        opacity, is_followed = warped(other.opacity, there), key.error(other, there) < len(runs)
-        if is_alone:
-            # Flow smears an outline over the background that it uncovers, which has no way back.
-            *_, back = shifts_to_first(run)
-            returns = np.linalg.norm(there + warped(back, there), axis=2) < 1 + len(run) / 4
-            opacity = np.where(resized(returns, opacity.shape[::-1]) > 1 / 2, opacity, key.opacity)
-            is_followed &= warped(other.overruled.view(np.uint8), there) == 0
-        opacities.append(opacity)
-        trusted |= is_followed
-    own = key.small(key.opacity)
-    for sign, stricter, change in ((1, np.min, np.maximum), (-1, np.max, np.minimum)):
-        theirs, support = stricter(opacities, axis=0), sign * _WEIGHT_OF_MOTION * evidence
-        disputed = (key.small(theirs) != own) & (own == (sign < 0)) & ~fixed
-        pieces, areas = patches_of(_eroded(disputed))
-        votes = trusted + (support if is_alone else support.clip(0))
-        wins = (np.bincount(pieces.ravel(), votes.ravel()) > _OVERRULING * areas) & (
-            areas >= _LEAST_PIECE
-        )
-        taken = grown(wins[pieces], 2 * _EDGE) & grown(disputed, 1.5) & ~fixed
-        key.overruled |= taken
-        key.opacity = np.where(
-            resized(taken, theirs.shape[::-1]) > 0, change(key.opacity, theirs), key.opacity
-        )
 
 
 def _doubt(frame: Frame, other: Frame, shift: Floats) -> Floats:

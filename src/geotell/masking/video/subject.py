@@ -5,30 +5,31 @@ two disagree, the frame between them becomes a key frame too. What is still in d
 """
 
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import replace
 from math import inf
 
 import numpy as np
 from PIL import Image
 
 from geotell.masking.edits import Action, BoxEdit
-from geotell.masking.geometry import Floats, fitted, resized
+from geotell.masking.geometry import Floats, resized
 from geotell.masking.options import MaskOptions, MaskStyle, NamedBackdrop
-from geotell.masking.pipeline import Finder, edit, find
+from geotell.masking.pipeline import Finder
 from geotell.masking.regions import Box, Region, overlap_area, with_margin
 from geotell.masking.subject.models import QUICK_SIDE, Segmenter
 from geotell.masking.subject.portrait import cell_colours, draw_backdrop, soft_backdrop
 from geotell.masking.text.detection import line_of
 from geotell.masking.video import flow
-from geotell.masking.video.group import CloseUp, CutOut, Runs, applies_at
+from geotell.masking.video.group import Looks, Review
+from geotell.masking.video.members import CloseUp, CutOut, applies_at, close_up
 from geotell.masking.video.motion import ChangeFinder
+from geotell.masking.video.openwork import without_gaps
 from geotell.media.video.frames import ClipFrame
 
 _KEY_SECONDS, _KEY_FRAMES = 0.5, 16
 """The longest stretch between two key frames."""
 _DISAGREEMENT = 0.012
 """The share of the subject in dispute above which a stretch of `_KEY_FRAMES` is halved."""
-_OUTLINE_SIDE = 1280
+_LEAST_MEMBER, _AGREEMENT = 30, 0.6
 _TALLEST_UNREAD = 0.2
 """A share of the subject's size."""
 _SHORTEST_SHOT_SECONDS, _OTHER_COLOURS = 1.0, 20
@@ -42,36 +43,30 @@ class SubjectTracker:
         self._edits = [one for one in edits if one.action in (Action.KEEP, Action.REMOVE)]
         self.lost: dict[BoxEdit, float] = {}
         """The boxes whose things could not be followed for all of their time, and from when."""
-        self.looks: dict[BoxEdit, list[Floats]] = {}
-        """The colours of each thing to remove, and then those of the rest of its group."""
+        self._looks = Looks()
         self._text: list[Box] = []
         self._backdrop: Image.Image | None = None
         self._drawn_at, self._colours = -inf, np.zeros(3, np.float32)
 
     def cut_outs(self, frames: Iterable[ClipFrame]) -> Iterator[CutOut]:
         """Yield each frame's cut-out, at most one stretch behind the reading."""
+        before = None
         for stretch in self._stretches(map(CutOut, frames)):
             first, last = stretch[0], stretch[-1]
             first.is_regular = last.is_regular = True
-            if is_new_shot := first.members is None:
-                opening = self._segment([stretch])
+            if is_new_shot := first is not before:
+                opening = Review(stretch).finish(self.options, self._looks)
             if first is not last:
-                self._segment([stretch[::-1]])
+                run = stretch[::-1]
+                key = Review(run).finish(self.options, self._looks)
                 if is_new_shot:
-                    flow.settle([stretch], opening.evidence, opening.fixed)
-                self._fill(stretch)
-                # Someone whom the detector misses at the end is easier to follow from close by.
-                near = max(n for n, frame in enumerate(stretch[:-1]) if frame.members is not None)
-                if near and stretch[near].headcount > last.headcount:
-                    self._segment([stretch[near:][::-1]])
-                    self._fill(stretch[near:])
-            held = [member.edit for member in last.members or () if not member.misses]
-            for one in self._edits:
-                if applies_at(one, last.seconds) and one not in held:
-                    self.lost.setdefault(one, last.seconds)
+                    opening.look_back(last)
+                _fill_round(key, [run])
+            self._note_losses(before := last)
             backdrop = self._backdrop_of(last) if is_new_shot else first.backdrop
-            for frame in stretch if is_new_shot else stretch[1:]:
-                frame.backdrop = backdrop
+            cleared = list(zip(stretch, without_gaps(stretch), strict=True))
+            for frame, shown in cleared if is_new_shot else cleared[1:]:
+                frame.shown, frame.backdrop = shown, backdrop
                 yield frame
 
     def text_on(self, frame: CutOut) -> list[Region]:
@@ -113,38 +108,13 @@ class SubjectTracker:
         if stretch:
             yield stretch
 
-    def _fill(self, stretch: Sequence[CutOut]) -> None:
-        """Give an outline to each frame between the two key frames at the ends."""
-        if len(stretch) < 3:
-            return
-        middle, ends = len(stretch) // 2, (stretch[0], stretch[-1])
-        back, on = (list(flow.shifts_to_first(run[:-1])) for run in (stretch, stretch[::-1]))
-        shifts = list(zip(back, on[::-1], strict=True))
-        _, disputed = flow.between(stretch[middle], ends, shifts[middle - 1])
-        # A short stretch gains less from another key frame.
-        if disputed > _DISAGREEMENT * (_KEY_FRAMES / (len(stretch) - 1)) ** 0.8:
-            self._segment([stretch[middle::-1], stretch[middle:]])
-            self._fill(stretch[: middle + 1])
-            self._fill(stretch[middle:])
-            return
-        for number, (frame, pair) in enumerate(zip(stretch[1:-1], shifts, strict=True), 1):
-            frame.opacity, _ = flow.between(frame, ends, pair, number / (len(stretch) - 1))
-
-    def _segment(self, runs: Runs) -> CloseUp:
-        """Find and edit a key frame's outline as a photo's, and settle it with its neighbours."""
-        frame, finder = runs[0][0], CloseUp(runs, self.looks)
-        options = replace(self.options, backdrop=NamedBackdrop.STUDIO)
-        outline = edit(finder, find(finder, options), finder.edits(), options).outline
-        opacity = Image.new("L", fitted(frame.size, min(_OUTLINE_SIDE, max(frame.size))))
-        if outline:
-            zoom = opacity.width / frame.size[0]
-            left, top, right, bottom = (round(edge * zoom) for edge in finder.window)
-            opacity.paste(outline.resize((right - left or 1, bottom - top or 1)), (left, top))
-        frame.opacity, frame.members = np.asarray(opacity), finder.members
-        frame.overruled = np.zeros_like(finder.fixed)
-        if known := [run for run in runs if len(run) > 1 and run[-1].members is not None]:
-            flow.settle(known, finder.evidence, finder.fixed)
-        return finder
+    def _note_losses(self, frame: CutOut) -> None:
+        held = [one.edit for one, seen in frame.members.items() if seen.mask.any()]
+        for one in self._edits:
+            if applies_at(one, frame.seconds) and one not in held:
+                self.lost.setdefault(one, frame.seconds)
+            elif one in held and one.action is Action.KEEP:
+                self.lost.pop(one, None)
 
     def _backdrop_of(self, frame: CutOut) -> Image.Image:
         """Draw one picture for a shot. Averages that followed a pan would add up to the scene."""
@@ -162,3 +132,48 @@ class SubjectTracker:
             levels = soft_backdrop(colours, small).clip(0, 255)
             self._backdrop = Image.fromarray(resized(levels, size).round().astype(np.uint8))
         return self._backdrop
+
+
+def _fill_round(key: CloseUp, runs: Sequence[Sequence[CutOut]]) -> None:
+    """Fill the runs that start at a key frame. What it missed is easier to track from close by."""
+    for run in runs:
+        _fill(run)
+    ends = [next((n for n, one in enumerate(run) if n and one.members), 0) for run in runs]
+    near = [run[: end + 1] for run, end in zip(runs, ends, strict=True)]
+    is_nearer = any(0 < end < len(run) - 1 for run, end in zip(runs, ends, strict=True))
+    if is_nearer and key.look_again([run[-1] for run in near]):
+        for run in near:
+            _fill(run)
+
+
+def _fill(stretch: Sequence[CutOut]) -> None:
+    """Give an outline to each frame between the two key frames at the ends."""
+    if len(stretch) < 3:
+        return
+    middle, ends = len(stretch) // 2, (stretch[0], stretch[-1])
+    back, on = (list(flow.shifts_to_first(run[:-1])) for run in (stretch, stretch[::-1]))
+    shifts = list(zip(back, on[::-1], strict=True))
+    _, disputed = flow.between(stretch[middle], ends, shifts[middle - 1])
+    # A short stretch gains less from another key frame.
+    is_disputed = disputed > _DISAGREEMENT * (_KEY_FRAMES / (len(stretch) - 1)) ** 0.8
+    if is_disputed or _loses_a_member(ends, shifts[middle - 1]):
+        view = close_up(stretch[middle], ends)
+        view.finish()
+        _fill_round(view, [stretch[middle::-1], stretch[middle:]])
+        return
+    for number, (frame, pair) in enumerate(zip(stretch[1:-1], shifts, strict=True), 1):
+        frame.opacity, _ = flow.between(frame, ends, pair, number / (len(stretch) - 1))
+        for end, shift in zip(ends, pair, strict=True):
+            for label, mask in end.openwork.items():
+                frame.openwork[label] = flow.carried(mask, shift) | frame.openwork.get(label, False)
+
+
+def _loses_a_member(ends: Sequence[CutOut], shifts: Sequence[Floats]) -> bool:
+    """Whether flow puts a member where the other side has nothing, however small they are."""
+    shown = [flow.carried(end.small(end.opacity), s) for end, s in zip(ends, shifts, strict=True)]
+    for end, shift, own, other in zip(ends, shifts, shown, shown[::-1], strict=True):
+        for seen in end.members.values():
+            carried = own & flow.carried(seen.mask, shift)
+            if carried.sum() > _LEAST_MEMBER and other[carried].mean() < _AGREEMENT:
+                return True
+    return False
