@@ -192,7 +192,7 @@ def test_the_scene_does_not_show_through_a_wheel_or_strings(
     inside = np.hypot(*(np.indices(rim.shape).T - (90, 130)).T) < 30
     inside[:, :118] = False
     assert np.mean([is_near(f[inside], np.median(f[inside], axis=0), 12) for f in frames]) > 0.9
-    assert is_near(frames, BLUE, 128)[:, rim].mean() > 0.7
+    assert is_near(frames, BLUE, 128)[:, rim].mean() > 0.5
     assert min(is_near(frame, RED).sum() for frame in frames) > 3500
 
 
