@@ -51,6 +51,8 @@ _CLEAR, _STABLE = 0.45, 0.7
 """The least score of a clear part, and the least share of it that a stricter threshold leaves."""
 _MEMORY_SLOTS = (6, 0)
 """SAM's temporal encodings for a frame that it was prompted on, and for the nearest frame."""
+_RUN_OFTEN = (f"sam-encoder-{QUICK_SIDE}", "sam-tracker", "sam-memory")
+"""These need little memory, and giving it back after each run costs a tenth of their time."""
 
 _GRAPHS = files("geotell.masking.subject") / "graphs"
 _loading: dict[str, threading.Lock] = {}
@@ -106,8 +108,9 @@ class Network:
         session = self.load()
         names = [given.name for given in session.get_inputs()]
         options = onnxruntime.RunOptions()
-        # The memory arena would otherwise hold on to a gigabyte of attention maps.
-        options.add_run_config_entry("memory.enable_memory_arena_shrinkage", "cpu:0")
+        if self.name not in _RUN_OFTEN:
+            # The memory arena would otherwise hold on to a gigabyte of attention maps.
+            options.add_run_config_entry("memory.enable_memory_arena_shrinkage", "cpu:0")
         outputs = session.run(None, dict(zip(names, inputs, strict=True)), options)
         return [output.copy() for output in outputs]
 
