@@ -173,6 +173,27 @@ def test_a_chance_detection_or_a_figure_in_the_scene_is_not_kept(
     assert not is_near(copy, BLUE).any() and all(is_near(f, RED).sum() > 3500 for f in copy)
 
 
+@pytest.mark.parametrize(("chosen", "is_kept"), [({2}, False), ({2, 3}, True)])
+def test_a_still_bystander_joins_only_if_chosen_twice_running(
+    looks, monkeypatch, tmp_path, chosen, is_kept
+):
+    detect, child = members.detect_objects, Detection("person", 0.99, (170, 65, 188, 125))
+    monkeypatch.setattr(
+        members, "detect_objects", lambda *a: detect(*a) + [child] * (len(looks) in chosen)
+    )
+    ImageDraw.Draw(picture := texture(SIZE)).ellipse((60, 20, 110, 125), RED)
+    ImageDraw.Draw(picture).ellipse(child.box, BLUE)
+    _, frames = copied(write_clip(tmp_path / "a.mp4", [picture] * 11), backdrop="lime")
+    assert is_near(frames, BLUE).any() == is_kept
+
+
+def test_someone_whom_only_the_tracker_sees_for_long_goes(looks, monkeypatch, tmp_path):
+    detect = members.detect_objects
+    monkeypatch.setattr(members, "detect_objects", lambda *a: detect(*a) * (len(looks) == 1))
+    _, frames = copied(filmed(tmp_path / "a.mp4", count=31), backdrop="lime")
+    assert is_near(frames[15], RED).any() and not is_near(frames[25:], RED).any()
+
+
 @pytest.mark.parametrize(
     ("label", "speed", "veil"), [("bicycle", 6, 0), ("bicycle", 2, 0), ("tennis racket", 6, 90)]
 )

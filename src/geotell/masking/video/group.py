@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
-from functools import cache
+from functools import cache, cached_property
 from itertools import product
 
 import cv2
@@ -33,6 +33,7 @@ from geotell.masking.video.members import (
     CloseUp,
     CutOut,
     Member,
+    Sighting,
     applies_at,
     close_up,
 )
@@ -59,7 +60,7 @@ Looks = dict[BoxEdit, list[Floats]]
 class Review:
     """A key frame on which the detector runs. `run` leads from it to the neighbouring one."""
 
-    def __init__(self, run: Sequence[CutOut]) -> None:
+    def __init__(self, run: Sequence[CutOut], options: MaskOptions) -> None:
         self._run, self._frame, self._other = run, run[0], run[-1]
         frame, before = self._frame, self._other.members
         seeds = [one.checked_box_in(frame.size) for one in frame.boxes]
@@ -72,27 +73,27 @@ class Review:
         self._view = view = close_up(frame, [self._other], [*seeds, *(one.box for one in near)])
         view.objects = [replace(one, box=view.inside(one.box)) for one in near]
         self._mask = cache(lambda one: view.on_flow(view.segmenter.in_box(one.box)))
-        self._nothing = np.zeros(frame.levels.shape, np.bool_)
+        self._nothing, self._hide = np.zeros(frame.levels.shape, np.bool_), options.hide
 
-    def finish(self, options: MaskOptions, looks: Looks) -> CloseUp:
-        view = self._view
-        chosen = find_group(view.objects, view.segmenter, options.hide)
-        tracked = {one: seen.mask for one, seen in view.members.items() if not one.edit}
-        matches = {one: match for one, mask in tracked.items() if (match := self._match(one, mask))}
+        self._chosen = find_group(view.objects, view.segmenter, options.hide)
+        self._tracked = tracked = {one: s.mask for one, s in view.members.items() if not one.edit}
+        self._matches = {one: match for one in tracked if (match := self._match(one))}
+        self._unknown = [one for one in self._chosen if one not in self._matches.values()]
         self._bodies = [mask for one, mask in tracked.items() if one.label in LIVING and mask.any()]
-        new = [one for one in chosen if one.label in LIVING and one not in matches.values()]
-        sure = [*self._bodies, *(self._mask(one) for one in new if one.score >= SURE)]
+        new = [one for one in self._unknown if one.label in LIVING]
+        self._sure = [*self._bodies, *(self._mask(one) for one in new if one.score >= SURE)]
         self._bodies += map(self._mask, new)
-        self._motion = flow.Motion(self._run, union([self._nothing, *self._bodies]))
-        self._evidence = self._motion.evidence(union([self._nothing, *(sure or self._bodies)]))
 
-        unknown = (one for one in chosen if one not in matches.values())
-        if scenery := [o for o in unknown if self._is_scenery(o.label, o.score, self._mask(o))]:
+    def finish(self, looks: Looks) -> CloseUp:
+        """Give the frame its members and its opacity."""
+        view = self._view
+        scenery = [o for o in self._unknown if self._is_scenery(o.label, o.score, self._mask(o))]
+        if scenery:
             self._frame.scenery = [*map(self._mask, scenery)]
             rest = [one for one in view.objects if one not in scenery]
-            chosen = find_group(rest, view.segmenter, options.hide)
-        self._dismiss(tracked, matches, chosen)
-        self._admit({match: one for one, match in matches.items() if one in view.members}, chosen)
+            self._chosen = find_group(rest, view.segmenter, self._hide)
+        self._dismiss()
+        self._admit()
         self._admit_held_things()
         self._follow_boxes(looks)
         for member, seen in view.members.items():
@@ -101,66 +102,80 @@ class Review:
         view.finish()
         return view
 
-    def _match(self, member: Member, mask: Mask) -> Detection | None:
-        """Return the detection of a tracked member, if there is one."""
-        box = self._view.inside(self._view.box_of(mask))
-        alike = {
-            one: max(
-                _overlap(self._mask(one), mask), _SAME_THING * _is_among(self._mask(one), [mask])
-            )
-            for one in self._view.objects
-            if one.label == member.label and overlap_area(one.box, box)
-        }
-        is_found = max(alike.values(), default=0) >= _SAME_THING
-        return max(alike, key=alike.__getitem__) if is_found else None
+    @cached_property
+    def _motion(self) -> flow.Motion:
+        return flow.Motion(self._run, union([self._nothing, *self._bodies]))
 
-    def _dismiss(
-        self, tracked: dict[Member, Mask], matches: dict[Member, Detection], chosen: Group
-    ) -> None:
-        """Drop whoever has gone far off or long unseen, and things that nobody touches."""
-        members, least = self._view.members, 0.0
-        if shown := [mask for mask in tracked.values() if mask.any()]:
-            least = _FAR_OFF * max(_size(bounds_of(mask)) for mask in shown)
-        everyone = grown(union([self._nothing, *shown, *self._bodies]), _TOUCHING)
+    @cached_property
+    def _evidence(self) -> Floats:
+        return self._motion.evidence(union([self._nothing, *(self._sure or self._bodies)]))
+
+    def _match(self, member: Member) -> Detection | None:
+        """Return a detection of a tracked member, or else of one who is tracked as part of them."""
+        view, mask = self._view, self._tracked[member]
+        box = view.inside(view.box_of(mask))
+        near = (o for o in view.objects if o.label == member.label and overlap_area(o.box, box))
+        alike = {
+            one: overlap
+            for one in near
+            if (overlap := _overlap(self._mask(one), mask)) >= _SAME_THING
+            or _is_among(self._mask(one), [mask])
+        }
+        return max(alike, key=alike.__getitem__, default=None)
+
+    def _dismiss(self) -> None:
+        """Drop scenery, whoever has gone far off or long unseen, and what nobody touches."""
+        members, shown = self._view.members, [self._nothing, *self._tracked.values()]
+        least = _FAR_OFF * max(_size(bounds_of(mask)) for mask in shown)
+        everyone = grown(union([*shown, *self._bodies]), _TOUCHING)
         joined = patches_touching(everyone, union([self._nothing, *self._bodies]))
         staying: list[Mask] = []
-        for member, mask in tracked.items():
-            seen, match, is_living = (
-                members.pop(member),
-                matches.get(member),
-                member.label in LIVING,
-            )
+        for member, mask in self._tracked.items():
+            seen, match = members.pop(member), self._matches.get(member)
             score = match.score if match else 0
             if mask.any() and score < SURE and self._is_scenery(member.label, score, mask):
                 # Nor is it tracked through the stretch.
                 del self._other.members[member]
                 continue
             is_far = member.label == "person" and _size(bounds_of(mask)) < least
-            has_left = mask.any() and match not in chosen and (is_far or not joined[mask].any())
+            is_apart = is_far or not joined[mask].any()
+            has_left = mask.any() and is_apart and match not in self._chosen
             is_twice = any(_overlap(mask, other) > _SAME_OUTLINE for other in staying)
-            is_confirmed = match or (not is_living and seen.score >= WELL_TRACKED)
-            misses = 0 if is_confirmed else seen.misses + 1
+            misses = 0 if self._is_confirmed(member, seen) else seen.misses + 1
             if not (has_left or is_twice or misses > _MOST_MISSES):
                 members[member] = replace(seen, misses=misses)
                 staying.append(mask)
 
-    def _admit(self, known: dict[Detection, Member], chosen: Group) -> None:
+    def _is_confirmed(self, member: Member, seen: Sighting) -> bool:
+        """Whether more than the tracker speaks for a member, since it could hold on to a wall."""
+        if match := self._matches.get(member):
+            return match in self._chosen or not self._is_bystander(member.label, seen.mask)
+        if member.label in LIVING or seen.score < WELL_TRACKED:
+            return False
+        return member.label == _HELD or self._motion.speed(seen.mask) > _FROZEN
+
+    def _is_bystander(self, label: str, mask: Mask) -> bool:
+        """Whether someone is still, and small beside those who are tracked."""
+        largest = max((other.sum() for other in self._tracked.values()), default=0)
+        is_small = label == "person" and mask.sum() < _FAR_OFF * largest
+        return bool(is_small) and self._motion.speed(mask) < _ON_THE_MOVE
+
+    def _admit(self) -> None:
         """Outline the newcomers as in a photo, and again each member whom tracking has failed."""
-        view, group = self._view, Group()
-        kept = self._kept()
+        view, chosen, group, kept = self._view, self._chosen, Group(), self._kept()
+        known = {match: one for one, match in self._matches.items() if one in view.members}
         detected = grown(union([self._nothing, *map(self._mask, (*chosen, *known))]), _TOUCHING)
         for one in sorted(chosen, key=lambda one: -one.score):
-            if not (mask := self._mask(one)).any():
-                continue
+            mask = self._mask(one)
             if one in known:
-                strays = detected[view.members[known[one]].mask].mean() < _SAME_OUTLINE
-                is_wanted = one.score >= _CERTAIN and (strays or kept[mask].mean() < _SAME_OUTLINE)
+                shares = detected[self._tracked[known[one]]], kept[mask]
+                has_failed = any(share.sum() < _SAME_OUTLINE * len(share) for share in shares)
+                is_wanted = has_failed and one.score >= _CERTAIN
             else:
-                alike = (view.members[m].mask for o, m in known.items() if o.label == one.label)
+                alike = (self._tracked[m] for o, m in known.items() if o.label == one.label)
                 is_again = any(_is_among(other, [mask]) for other in alike)
                 is_new = not (is_again or _is_among(mask, [kept, *map(self._mask, group)]))
-                is_scenery = self._is_scenery(one.label, one.score, mask)
-                is_wanted = is_new and not is_scenery and self._is_real(one)
+                is_wanted = is_new and self._may_join(one)
             if is_wanted:
                 group[one] = chosen[one]
         if group:
@@ -170,11 +185,12 @@ class Review:
 
     def _admit_held_things(self) -> None:
         """Add the nameless things that move in a hollow of the group, such as a kettle."""
-        view, kept, unrest = self._view, self._kept(), self._motion.unrest
-        size = np.sqrt(kept.sum())
+        if not (kept := self._kept()).any():
+            return
+        view, unrest, size = self._view, self._motion.unrest, np.sqrt(kept.sum())
         hollows = closed(kept, size)
         patches, areas = patches_of(blurred(unrest * ~kept, 1 + size / 50) > _RESTLESS)
-        for number in np.flatnonzero(areas > _SMALLEST_HELD * kept.sum()) if size else ():
+        for number in np.flatnonzero(areas > _SMALLEST_HELD * kept.sum()):
             if hollows[patch := patches == number].mean() < 1 / 3:
                 continue
             # With its thin parts, such as a spout.
@@ -205,7 +221,7 @@ class Review:
         return seen.score >= WELL_TRACKED and not is_fixed
 
     def _follow_boxes(self, looks: Looks) -> None:
-        """Start to track the things in the user's new boxes, and keep them all after the group."""
+        """Start to track the things in the user's new boxes, and find again those to remove."""
         view, frame = self._view, self._frame
         group = [
             seen.mask for one, seen in view.members.items() if not one.edit and seen.mask.any()
@@ -227,11 +243,19 @@ class Review:
                 rest = (other for other in group if not _is_among(other, [mask]))
                 looks[given] = [*map(self._colours, (mask, *rest))]
 
-    def _is_real(self, one: Detection) -> bool:
+    def _may_join(self, one: Detection) -> bool:
         """Whether a newcomer is beyond doubt, moves with the group, or is in another frame too.
 
-        Over many frames, some part of the scene is sure to pass for a kite or a person once.
+        Over many frames, some part of the scene is sure to pass for a kite or a person once,
+        and some bystander for one of the group.
         """
+        if self._is_scenery(one.label, one.score, mask := self._mask(one)):
+            return False
+        if self._is_bystander(one.label, mask):
+            self._frame.waiting.append(mask)
+            waiting = (grown(other, _TOUCHING) for other in self._other.waiting)
+            if not _is_among(mask, map(self._motion.with_scene, waiting)):
+                return False
         others = (other for other in self._other.objects if other.score >= SURE)
         boxes = [self._view.inside(other.box) for other in others if other.label == one.label]
         if one.score >= _CERTAIN:
@@ -239,7 +263,7 @@ class Review:
         else:
             near = (box for box in boxes if overlap_area(box, with_margin(one.box, 0.3)))
             is_sure = one.score >= SURE and any(1 / 2 < _size(b) / _size(one.box) < 2 for b in near)
-        return is_sure or self._evidence[self._mask(one)].mean() > _WITH_THE_GROUP
+        return is_sure or self._evidence[mask].mean() > _WITH_THE_GROUP
 
     def _is_scenery(self, label: str, score: float, mask: Mask) -> bool:
         """Whether it stays fixed in the scene while the group moves on: a parked bike, a mural."""

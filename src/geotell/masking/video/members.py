@@ -38,7 +38,7 @@ SPOKED, STRUNG = OPENWORK = ("bicycle", "tennis racket")
 _DETECTOR_SIDE, _OUTLINE_SIDE, _STEPS = 400, 1280, 16
 _MARGIN, _WIDE_MARGIN = 0.08, 0.4
 _IN_VIEW, _CLEAR, WELL_TRACKED = 0.45, 0.65, 0.8
-"""The tracker's least score for a mask to be kept, to be remembered, and to need no check."""
+"""The tracker's least score to keep a mask, to remember or regain it, and to trust it."""
 _SEAM = 8
 """In pixels of a mask."""
 
@@ -83,6 +83,8 @@ class CutOut(flow.Frame):
     members: dict[Member, Sighting] = field(default_factory=dict)
     scenery: list[Mask] = field(default_factory=list)
     """The figures that were found to be part of the scene."""
+    waiting: list[Mask] = field(default_factory=list)
+    """The bystanders who will join if the next key frame chooses them too."""
 
     @property
     def seconds(self) -> float:
@@ -123,7 +125,8 @@ class CloseUp(Finder):
         other = known[-1].memory if len(known) > 1 else known[0].first_memory
         is_same = other is known[0].memory
         mask, score = self.segmenter.tracked([other] if is_same else [other, known[0].memory])
-        self.masks[member] = mask = mask & (score >= _IN_VIEW)
+        least = _IN_VIEW if any(seen.mask.any() for seen in known) else _CLEAR
+        self.masks[member] = mask = mask & (score >= least)
         seen = replace(known[0], mask=self.on_flow(mask), score=score)
         if score >= _CLEAR and seen.mask.any():
             seen = replace(seen, box=self.box_of(seen.mask), memory=self.segmenter.memory_of(mask))

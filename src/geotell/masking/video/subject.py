@@ -1,7 +1,8 @@
 """Cut the subject out of every frame of a video, though the models run on key frames only.
 
-Optical flow carries the outline to the frames between two key frames, from both sides. Where the
-two disagree, the frame between them becomes a key frame too. What is still in doubt is removed.
+The detector runs twice a second. Optical flow carries the outline to the frames between, from both
+sides. Where the two disagree, SAM tracks the group into the frame between them, which becomes a key
+frame too. What is still in doubt is removed.
 """
 
 from collections.abc import Iterable, Iterator, Sequence
@@ -30,6 +31,7 @@ _KEY_SECONDS, _KEY_FRAMES = 0.5, 16
 _DISAGREEMENT = 0.012
 """The share of the subject in dispute above which a stretch of `_KEY_FRAMES` is halved."""
 _LEAST_MEMBER, _AGREEMENT = 30, 0.6
+"""Pixels of the flow, and the share of a member on which the two sides must agree."""
 _TALLEST_UNREAD = 0.2
 """A share of the subject's size."""
 _SHORTEST_SHOT_SECONDS, _OTHER_COLOURS = 1.0, 20
@@ -55,10 +57,10 @@ class SubjectTracker:
             first, last = stretch[0], stretch[-1]
             first.is_regular = last.is_regular = True
             if is_new_shot := first is not before:
-                opening = Review(stretch).finish(self.options, self._looks)
+                opening = Review(stretch, self.options).finish(self._looks)
             if first is not last:
                 run = stretch[::-1]
-                key = Review(run).finish(self.options, self._looks)
+                key = Review(run, self.options).finish(self._looks)
                 if is_new_shot:
                     opening.look_back(last)
                 _fill_round(key, [run])
@@ -151,6 +153,10 @@ def _fill(stretch: Sequence[CutOut]) -> None:
     if len(stretch) < 3:
         return
     middle, ends = len(stretch) // 2, (stretch[0], stretch[-1])
+    if not any(end.opacity.any() for end in ends):
+        for frame in stretch:
+            frame.opacity = ends[0].opacity
+        return
     back, on = (list(flow.shifts_to_first(run[:-1])) for run in (stretch, stretch[::-1]))
     shifts = list(zip(back, on[::-1], strict=True))
     _, disputed = flow.between(stretch[middle], ends, shifts[middle - 1])
