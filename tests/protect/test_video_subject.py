@@ -267,3 +267,9 @@ def test_the_models_keep_a_person_and_mask_the_text_on_them(shared_data, tmp_pat
         kept, shown = kept_and_shown(frame, picture, truth)
         assert kept > 0.9 and shown < 0.01
     assert "text" in [mask.kind for mask in copy.regions]
+
+
+def test_a_loose_box_round_a_sideways_face_does_not_bring_the_room(shared_data, tmp_path):
+    clip = shared_data / "videos" / "androidx-media" / "sample_rotate_and_reflect.mp4"
+    (file,) = protect(clip, tmp_path / "out")
+    assert 0.22 < file.copy.kept_share < 0.3

@@ -1,4 +1,4 @@
 """Find what to hide in a picture, apply the user's edits, and paint it: see `pipeline`."""
 
-DETECTOR_VERSION = 6
+DETECTOR_VERSION = 7
 """Goes up when the same photo would get other regions."""

@@ -21,7 +21,7 @@ import onnxruntime
 from numpy.typing import NDArray
 from PIL import Image
 
-from geotell.masking.geometry import Floats, Mask, closed, fitted, resized, union
+from geotell.masking.geometry import Floats, Mask, bounds_of, closed, fitted, resized, union
 from geotell.masking.regions import Box
 from geotell.masking.subject.refinement import large_patches, merged, tidied
 from geotell.masking.text.ocr import session_options
@@ -48,7 +48,10 @@ _NARROW = 24
 _NEARLY_WHOLE = 0.8
 _SCORE_STEP = 0.05
 _CLEAR, _STABLE = 0.45, 0.7
-"""The least score of a clear part, and the least share of it that a stricter threshold leaves."""
+"""The least score and the least stability of a clear part."""
+_MAIN_PART = 0.1
+_UNSURE, _SURE_ENOUGH = 0.4, 0.6
+"""The stability below which a box is tried again, and that which a closer box must give."""
 _MEMORY_SLOTS = (6, 0)
 """SAM's temporal encodings for a frame that it was prompted on, and for the nearest frame."""
 _RUN_OFTEN = (f"sam-encoder-{QUICK_SIDE}", "sam-tracker", "sam-memory")
@@ -197,7 +200,7 @@ class Segmenter:
         return [
             self._enlarged(logits[n]) > _EDGE
             for n in 1 + np.argsort(-scores[1:])
-            if scores[n] >= _CLEAR and (logits[n] > 1).sum() > _STABLE * (logits[n] > -1).sum()
+            if scores[n] >= _CLEAR and _stability(logits[n]) > _STABLE
         ]
 
     def refined(self, boxes: Iterable[Box], *certain: Mask) -> Mask:
@@ -231,7 +234,7 @@ class Segmenter:
     def _answers_for(self, box: Box) -> tuple[Mask, Mask]:
         """A generous mask, and SAM's single answer, which has fewer scraps and more holes."""
         if box not in self._answers:
-            logits, scores = self._decode(box, _BOX_LABELS)
+            logits, scores = self._decode_box(box)
             single, others = logits[0], logits[1:].clip(-_SURE, _SURE)
             # The first alternative is the whole thing. Others that are nearly whole get a say.
             areas = (others > 0).sum(axis=(1, 2))
@@ -243,6 +246,21 @@ class Segmenter:
             close = self._enlarged(single) > _EDGE
             self._answers[box] = self._as_mask(agreed.astype(np.float32), near), close & near
         return self._answers[box]
+
+    def _decode_box(self, box: Box) -> list[Floats]:
+        """A loose box leaves SAM unsure of the scene in it. Its answers then give closer boxes."""
+        first = self._decode(box, _BOX_LABELS)
+        answers, core = first[0][1:], np.median(first[0][1:], axis=0)
+        if _stability(answers[0]) >= _UNSURE or core.max() <= 0:
+            return first
+        parts = (large_patches(self._enlarged(one) > 0, _MAIN_PART) for one in (core, *answers))
+        boxes = (tuple(np.divide(bounds_of(part), self.zoom)) for part in parts if part.any())
+        closer = [
+            again
+            for again in (self._decode(box, _BOX_LABELS) for box in boxes)
+            if min(_stability(whole := again[0][1]), (whole[core > 0] > 0).mean()) > _SURE_ENOUGH
+        ]
+        return max(closer, key=lambda again: _stability(again[0][1]), default=first)
 
     def _as_mask(self, logits: Floats, near: Mask | bool = True) -> Mask:
         return tidied(self._uncracked(logits) & near, self.pixels)
@@ -267,6 +285,11 @@ class Segmenter:
     def _embeddings(self) -> list[Floats]:
         encoder = Network(f"sam-encoder-{self._side}", SAM)
         return encoder.run(_as_input(self._image, (self._side, self._side)))
+
+
+def _stability(logits: Floats) -> float:
+    """Return the share of a mask that a stricter threshold leaves."""
+    return float((logits > 1).sum() / max(1, (logits > -1).sum()))
 
 
 def _as_input(image: Image.Image, size: tuple[int, int]) -> Floats:

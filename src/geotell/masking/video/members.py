@@ -167,11 +167,11 @@ class CloseUp(Finder):
         return is_found
 
     def look_back(self, later: CutOut) -> None:
-        """Track a shot's first members back from the next key frame, which mends their flaws."""
-        for member in self.members.keys() & later.members.keys():
-            if (seen := later.members[member]).score >= WELL_TRACKED and not member.edit:
+        """Track the next key frame's members back into a shot's first, to mend and complete it."""
+        for member, seen in later.members.items():
+            if seen.score >= WELL_TRACKED and not member.edit:
                 mask, score = self.segmenter.tracked([seen.memory])
-                if score >= WELL_TRACKED:
+                if score >= WELL_TRACKED and self.on_flow(mask).any():
                     self.start(member, mask)
                     later.members[member] = replace(seen, first_memory=self.members[member].memory)
         self.finish()
