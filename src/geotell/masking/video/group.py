@@ -299,13 +299,15 @@ class Review:
 
 
 def _shared_out(whole: Mask, group: Group, most: int) -> Group:
-    """Divide an outline between at most so many of its members, the living and large first."""
-    ranked = sorted(group, key=lambda one: (one.label not in LIVING, -group[one].sum()))
+    """Divide an outline between its openwork and `most` other members, the living first."""
+    solid = [one for one in group if one.label not in OPENWORK]
+    ranked = sorted(solid, key=lambda one: (one.label not in LIVING, -group[one].sum()))
     parts = {one: group[one] for one in ranked[:most]}
     gaps = {one: _distances(mask) for one, mask in parts.items()}
     for other in (group[one] for one in ranked[most:]):
         nearest = min(gaps, key=lambda one: gaps[one][other].mean())
         parts[nearest] = parts[nearest] | other
+    parts |= {one: mask for one, mask in group.items() if one not in solid}
     distances = {one: _distances(mask) for one, mask in parts.items()}
     least = np.min([*distances.values()], axis=0)
     return {one: whole & (away == least) for one, away in distances.items()}

@@ -41,6 +41,8 @@ _IN_VIEW, _CLEAR, WELL_TRACKED = 0.45, 0.65, 0.8
 """The tracker's least score to keep a mask, to remember or regain it, and to trust it."""
 _SEAM = 8
 """In pixels of a mask."""
+_ROUND_OPENWORK = {SPOKED: 8, STRUNG: 0}
+"""In pixels of the flow. The seam between a bicycle and its rider shows the scene too."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -69,13 +71,13 @@ class Sighting:
 
 @dataclass(eq=False)
 class CutOut(flow.Frame):
-    """One frame, with its subject's opacity and its backdrop."""
+    """One frame, with its subject's opacity and its backdrop. Only a key frame has members."""
 
     backdrop: Image.Image = field(init=False)
     shown: Pixels = field(init=False)
     """The opacity, less the scene that shows through the subject."""
     openwork: dict[str, Mask] = field(default_factory=dict)
-    """Where each kind of it is, at the size of the flow."""
+    """The mask of each kind of `OPENWORK`, at the size of the flow."""
     is_regular: bool = False
     """Whether it ends a stretch. Only there are text and new members looked for."""
     boxes: list[BoxEdit] = field(default_factory=list)
@@ -151,7 +153,7 @@ class CloseUp(Finder):
         rest = grown(frame.small(frame.opacity), 2) & ~np.any(solid, axis=0)
         for label in OPENWORK:
             if masks := [seen.mask for one, seen in self.members.items() if one.label == label]:
-                frame.openwork[label] = grown(union(masks), _SEAM if label == SPOKED else 0) & rest
+                frame.openwork[label] = grown(union(masks), _ROUND_OPENWORK[label]) & rest
 
     def look_again(self, neighbours: Sequence[CutOut]) -> bool:
         """Seek the hidden members whom nearer key frames show, and return whether one is found."""

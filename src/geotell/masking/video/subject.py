@@ -64,7 +64,8 @@ class SubjectTracker:
                 if is_new_shot:
                     opening.look_back(last)
                 _fill_round(key, [run])
-            self._note_losses(before := last)
+            before = last
+            self._note_losses(last)
             backdrop = self._backdrop_of(last) if is_new_shot else first.backdrop
             cleared = list(zip(stretch, without_gaps(stretch), strict=True))
             for frame, shown in cleared if is_new_shot else cleared[1:]:
