@@ -187,6 +187,17 @@ def test_a_still_bystander_joins_only_if_chosen_twice_running(
     assert is_near(frames, BLUE).any() == is_kept
 
 
+def test_a_table_does_not_join_in_the_last_moment(looks, monkeypatch, tmp_path):
+    detect, table = members.detect_objects, Detection("dining table", 0.99, (100, 70, 220, 140))
+    monkeypatch.setattr(
+        members, "detect_objects", lambda *a: detect(*a) + [table] * (len(looks) > 2)
+    )
+    ImageDraw.Draw(picture := texture(SIZE)).ellipse((60, 20, 110, 125), RED)
+    ImageDraw.Draw(picture).rectangle(table.box, BLUE)
+    _, frames = copied(write_clip(tmp_path / "a.mp4", [picture] * 12), backdrop="lime")
+    assert is_near(frames, RED).any() and not is_near(frames, BLUE)[:, :, 115:].any()
+
+
 def test_someone_whom_only_the_tracker_sees_for_long_goes(looks, monkeypatch, tmp_path):
     detect = members.detect_objects
     monkeypatch.setattr(members, "detect_objects", lambda *a: detect(*a) * (len(looks) == 1))

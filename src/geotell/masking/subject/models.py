@@ -42,6 +42,8 @@ _BOX_LABELS, _POINT_LABELS = (2, 3), (1,)
 _OVERSHOOT, _LEAST_OVERSHOOT = 0.08, 12
 """How far a thing may reach out of its box: a share of the box, and pixels of a mask."""
 _SURE, _EDGE, _PERHAPS = 8.0, -0.25, -2.5
+_LIKELY = -1.0
+"""The least logit of a crack in a video, where slivers of the scene would add up."""
 _BEYOND_DISPUTE = 1.5
 """Logits. What the whole thing holds so surely stays, whatever the other answers say."""
 _NARROW = 24
@@ -223,7 +225,7 @@ class Segmenter:
         slots = np.array(_MEMORY_SLOTS[: len(memories)], np.int64)
         tracker = Network("sam-tracker", SAM)
         logits, scores = tracker.run(*self._embeddings, np.stack(memories), slots)
-        return large_patches(self._uncracked(logits[scores.argmax()])), float(scores.max())
+        return large_patches(self._uncracked(logits[scores.argmax()], _LIKELY)), float(scores.max())
 
     def box_mask(self, box: Box) -> Mask:
         left, top, right, bottom = (max(0, round(edge * self.zoom)) for edge in box)
@@ -263,13 +265,13 @@ class Segmenter:
         return max(closer, key=lambda again: _stability(again[0][1]), default=first)
 
     def _as_mask(self, logits: Floats, near: Mask | bool = True) -> Mask:
-        return tidied(self._uncracked(logits) & near, self.pixels)
+        return tidied(self._uncracked(logits, _PERHAPS) & near, self.pixels)
 
-    def _uncracked(self, logits: Floats) -> Mask:
+    def _uncracked(self, logits: Floats, least: float) -> Mask:
         fine = self._enlarged(logits)
         mask = fine > _EDGE
         # A narrow gap that SAM is not sure of is a crack in the thing, and not a view through it.
-        return mask | (closed(mask, _NARROW) & (fine > _PERHAPS))
+        return mask | (closed(mask, _NARROW) & (fine > least))
 
     def _enlarged(self, logits: Floats) -> Floats:
         # Where SAM is unsure, its last layer leaves a chequered pattern.

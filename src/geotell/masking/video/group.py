@@ -40,7 +40,7 @@ from geotell.masking.video.members import (
 
 _HELD = "held thing"
 _CERTAIN, _MOST_MISSES = 0.98, 4
-_SMALLEST_SUBJECT = 0.01
+_SMALLEST_SUBJECT, _LEAST_WAIT_SECONDS = 0.01, 0.3
 _SAME_THING, _SAME_OUTLINE = 0.3, 0.7
 """How much two masks overlap when they are of one thing, and when neither is wrong."""
 _MOST_TRACKS = 5
@@ -156,9 +156,13 @@ class Review:
 
     def _is_bystander(self, label: str, mask: Mask) -> bool:
         """Whether someone is still, and small beside those who are tracked."""
-        largest = max((other.sum() for other in self._tracked.values()), default=0)
-        is_small = label == "person" and mask.sum() < _FAR_OFF * largest
-        return bool(is_small) and self._motion.speed(mask) < _ON_THE_MOVE
+        return label == "person" and self._is_small(mask) and self._is_still(mask)
+
+    def _is_small(self, mask: Mask) -> bool:
+        return any(mask.sum() < _FAR_OFF * other.sum() for other in self._tracked.values())
+
+    def _is_still(self, mask: Mask) -> bool:
+        return self._motion.speed(mask) < _ON_THE_MOVE
 
     def _admit(self) -> None:
         """Outline the newcomers as in a photo, and again each member whom tracking has failed."""
@@ -247,14 +251,16 @@ class Review:
         """Whether a newcomer is beyond doubt, moves with the group, or is in another frame too.
 
         Over many frames, some part of the scene is sure to pass for a kite or a person once,
-        and some bystander for one of the group.
+        and some bystander or table for one of the group.
         """
         if self._is_scenery(one.label, one.score, mask := self._mask(one)):
             return False
-        if self._is_bystander(one.label, mask):
+        is_furniture = one.label not in LIVING and not self._is_small(mask) and self._is_still(mask)
+        if self._tracked and (is_furniture or self._is_bystander(one.label, mask)):
             self._frame.waiting.append(mask)
             waiting = (grown(other, _TOUCHING) for other in self._other.waiting)
-            if not _is_among(mask, map(self._motion.with_scene, waiting)):
+            is_soon = self._frame.seconds - self._other.seconds < _LEAST_WAIT_SECONDS
+            if is_soon or not _is_among(mask, map(self._motion.with_scene, waiting)):
                 return False
         others = (other for other in self._other.objects if other.score >= SURE)
         boxes = [self._view.inside(other.box) for other in others if other.label == one.label]

@@ -86,7 +86,7 @@ class CutOut(flow.Frame):
     scenery: list[Mask] = field(default_factory=list)
     """The figures that were found to be part of the scene."""
     waiting: list[Mask] = field(default_factory=list)
-    """The bystanders who will join if the next key frame chooses them too."""
+    """The bystanders and furniture that will join if the next key frame chooses them too."""
 
     @property
     def seconds(self) -> float:
