@@ -156,8 +156,12 @@ def union(masks: Iterable[Mask]) -> Mask:
     return np.asarray(np.logical_or.reduce(list(masks)))
 
 
+def distances_from(mask: Mask) -> Floats:
+    return np.asarray(cv2.distanceTransform((~mask).view(np.uint8), cv2.DIST_L2, 3), np.float32)
+
+
 def grown(mask: Mask, pixels: float) -> Mask:
-    return np.asarray(cv2.distanceTransform((~mask).view(np.uint8), cv2.DIST_L2, 3) <= pixels)
+    return distances_from(mask) <= pixels
 
 
 def closed(mask: Mask, pixels: float) -> Mask:

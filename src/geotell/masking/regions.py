@@ -76,8 +76,12 @@ def is_same_box(first: Box, second: Box) -> bool:
     return overlap_area(first, second) >= _SAME_THING * max(box_area(first), box_area(second))
 
 
+def longer_side(box: Box) -> float:
+    return max(box[2] - box[0], box[3] - box[1])
+
+
 def with_margin(box: Box, share: float) -> Box:
     """Widen a box on every side by a share of its longer side."""
     left, top, right, bottom = box
-    margin = share * max(right - left, bottom - top)
+    margin = share * longer_side(box)
     return left - margin, top - margin, right + margin, bottom + margin

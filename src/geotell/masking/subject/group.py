@@ -18,7 +18,14 @@ from geotell.masking.geometry import (
     union,
 )
 from geotell.masking.options import Hidden
-from geotell.masking.regions import Box, box_area, is_same_box, overlap_area, with_margin
+from geotell.masking.regions import (
+    Box,
+    box_area,
+    is_same_box,
+    longer_side,
+    overlap_area,
+    with_margin,
+)
 from geotell.masking.subject.models import Detection, Segmenter
 from geotell.masking.subject.refinement import large_patches, likeness_to
 
@@ -253,7 +260,7 @@ def _people(objects: Sequence[Detection], segmenter: Segmenter, with_touching: b
     waiting: Group = {}
     for found in living[:_MOST_PEOPLE]:
         allowance = 2 if found.label in PETS else 1
-        length = _size(found.box) / _size(main.box) * allowance
+        length = longer_side(found.box) / longer_side(main.box) * allowance
         if found is main or length < _LEAST_LENGTH or found.score < _LIKELY:
             continue
         mask = segmenter.in_box(found.box)
@@ -353,7 +360,7 @@ def _in_play(group: Group, objects: Sequence[Detection], segmenter: Segmenter) -
         and found.score >= SURE
         and any(
             overlap_area(found.box, with_margin(one.box, _IN_PLAY))
-            and _size(found.box) >= _SPECK * _size(one.box)
+            and longer_side(found.box) >= _SPECK * longer_side(one.box)
             for one in group
         )
     }
@@ -400,10 +407,6 @@ def _is_again(mask: Mask, others: Group) -> bool:
 
 def _thickness(mask: Mask) -> float:
     return float(cv2.distanceTransform(np.pad(mask, 1).view(np.uint8), cv2.DIST_L2, 3).max())
-
-
-def _size(box: Box) -> float:
-    return max(box[2] - box[0], box[3] - box[1])
 
 
 def _sharpness(pixels: Pixels) -> np.ndarray:

@@ -15,13 +15,20 @@ from geotell.masking.geometry import (
     blurred,
     bounds_of,
     closed,
+    distances_from,
     grown,
     patches_of,
     patches_touching,
     union,
 )
 from geotell.masking.options import MaskOptions
-from geotell.masking.regions import Box, box_area, is_same_box, overlap_area, with_margin
+from geotell.masking.regions import (
+    box_area,
+    is_same_box,
+    longer_side,
+    overlap_area,
+    with_margin,
+)
 from geotell.masking.subject.group import SURE, Group, find_group, outline_of
 from geotell.masking.subject.mending import thing_for
 from geotell.masking.subject.models import Detection
@@ -126,7 +133,7 @@ class Review:
     def _dismiss(self) -> None:
         """Drop scenery, whoever has gone far off or long unseen, and what nobody touches."""
         members, shown = self._view.members, [self._nothing, *self._tracked.values()]
-        least = _FAR_OFF * max(_size(bounds_of(mask)) for mask in shown)
+        least = _FAR_OFF * max(longer_side(bounds_of(mask)) for mask in shown)
         everyone = grown(union([*shown, *self._bodies]), _TOUCHING)
         joined = patches_touching(everyone, union([self._nothing, *self._bodies]))
         staying: list[Mask] = []
@@ -137,7 +144,7 @@ class Review:
                 # Nor is it tracked through the stretch.
                 del self._other.members[member]
                 continue
-            is_far = member.label == "person" and _size(bounds_of(mask)) < least
+            is_far = member.label == "person" and longer_side(bounds_of(mask)) < least
             is_apart = is_far or not joined[mask].any()
             has_left = mask.any() and is_apart and match not in self._chosen
             is_twice = any(_overlap(mask, other) > _SAME_OUTLINE for other in staying)
@@ -220,8 +227,8 @@ class Review:
         here, there = self._view.members[member], CloseUp(self._other, self._view.window)
         there.track(member, [here])
         seen = there.members[member]
-        is_fixed = _is_among(self._motion.with_scene(seen.mask), [here.mask])
-        is_fixed |= _is_among(here.mask, [self._motion.with_scene(seen.mask)])
+        unmoved = self._motion.with_scene(seen.mask)
+        is_fixed = _is_among(unmoved, [here.mask]) or _is_among(here.mask, [unmoved])
         return seen.score >= WELL_TRACKED and not is_fixed
 
     def _follow_boxes(self, looks: Looks) -> None:
@@ -268,7 +275,8 @@ class Review:
             is_sure = bool(boxes) or one.label in LIVING
         else:
             near = (box for box in boxes if overlap_area(box, with_margin(one.box, 0.3)))
-            is_sure = one.score >= SURE and any(1 / 2 < _size(b) / _size(one.box) < 2 for b in near)
+            side = longer_side(one.box)
+            is_sure = one.score >= SURE and any(1 / 2 < longer_side(b) / side < 2 for b in near)
         return is_sure or self._evidence[mask].mean() > _WITH_THE_GROUP
 
     def _is_scenery(self, label: str, score: float, mask: Mask) -> bool:
@@ -309,18 +317,14 @@ def _shared_out(whole: Mask, group: Group, most: int) -> Group:
     solid = [one for one in group if one.label not in OPENWORK]
     ranked = sorted(solid, key=lambda one: (one.label not in LIVING, -group[one].sum()))
     parts = {one: group[one] for one in ranked[:most]}
-    gaps = {one: _distances(mask) for one, mask in parts.items()}
+    gaps = {one: distances_from(mask) for one, mask in parts.items()}
     for other in (group[one] for one in ranked[most:]):
         nearest = min(gaps, key=lambda one: gaps[one][other].mean())
         parts[nearest] = parts[nearest] | other
     parts |= {one: mask for one, mask in group.items() if one not in solid}
-    distances = {one: _distances(mask) for one, mask in parts.items()}
+    distances = {one: distances_from(mask) for one, mask in parts.items()}
     least = np.min([*distances.values()], axis=0)
     return {one: whole & (away == least) for one, away in distances.items()}
-
-
-def _distances(mask: Mask) -> Floats:
-    return np.asarray(cv2.distanceTransform((~mask).view(np.uint8), cv2.DIST_L2, 3), np.float32)
 
 
 def _overlap(one: Mask, other: Mask) -> float:
@@ -334,7 +338,3 @@ def _is_among(mask: Mask, others: Iterable[Mask]) -> bool:
 def _off_centre(mask: Mask) -> float:
     left, _, right, _ = bounds_of(mask)
     return abs(left + right - int(mask.shape[1]))
-
-
-def _size(box: Box) -> float:
-    return max(box[2] - box[0], box[3] - box[1])

@@ -13,7 +13,7 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from geotell.masking.geometry import Mask
+from geotell.masking.geometry import Mask, Pixels
 
 Grey = NDArray[np.uint8]
 Points = NDArray[np.complex128]
@@ -150,16 +150,14 @@ def camera_move(before: Grey, after: Grey, scene: Mask | None = None) -> tuple[M
     return (move, agreeing.sum() / len(starts)) if abs(move.a - 1) < 0.3 else (Move(), 0.0)
 
 
+def beyond_neighbours(pixels: Pixels, other: Pixels) -> Pixels:
+    """How far each level is from all its neighbours in the other picture. A slip is forgiven."""
+    low, high = cv2.erode(other, _NEIGHBOURS), cv2.dilate(other, _NEIGHBOURS)
+    return np.asarray(cv2.max(cv2.subtract(pixels, high), cv2.subtract(low, pixels)), np.uint8)
+
+
 def _unexplained(expected: Grey, seen: Grey) -> Grey:
-    """How far each pixel is from all its neighbours in the other frame, so a slip is forgiven."""
-    differences = [
-        cv2.max(
-            cv2.subtract(one, cv2.dilate(other, _NEIGHBOURS)),
-            cv2.subtract(cv2.erode(other, _NEIGHBOURS), one),
-        )
-        for one, other in ((seen, expected), (expected, seen))
-    ]
-    return np.asarray(cv2.max(*differences), np.uint8)
+    return np.maximum(beyond_neighbours(seen, expected), beyond_neighbours(expected, seen))
 
 
 class MotionModel(IntEnum):

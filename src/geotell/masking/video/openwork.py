@@ -16,6 +16,7 @@ from geotell.masking.geometry import (
     Pixels,
     as_image,
     blurred,
+    distances_from,
     grown,
     resized,
     smooth_fill,
@@ -23,6 +24,7 @@ from geotell.masking.geometry import (
 )
 from geotell.masking.video import flow
 from geotell.masking.video.members import SPOKED, STRUNG, CutOut
+from geotell.masking.video.motion import beyond_neighbours
 
 _AROUND = 8
 """In pixels of the flow. So near the subject, the scene's flow is spoilt."""
@@ -30,7 +32,6 @@ _LEAST_MOVE = 3
 """In pixels of the flow. A bicycle that has moved less cannot be told from what is behind it."""
 _SAME, _OTHER = 10, 24
 """Differences in level."""
-_NEIGHBOURS = np.ones((3, 3), np.uint8)
 _RIM = 0.25
 """A share of the radius of a racket's head."""
 
@@ -60,7 +61,7 @@ def with_plain_strings(image: Image.Image, openwork: Mapping[str, Mask]) -> Imag
     """Give the inside of a racket one colour, since the scene shows dimly through its strings."""
     if STRUNG not in openwork:
         return image
-    depth = cv2.distanceTransform(openwork[STRUNG].view(np.uint8), cv2.DIST_L2, 3)
+    depth = distances_from(~openwork[STRUNG])
     inside = as_image(255 * stretched(depth - _RIM * depth.max(), 0.5, 1.5), image.size)
     colour = np.round(cv2.mean(np.asarray(image), np.asarray(inside))[:3]).astype(int)
     return Image.composite(Image.new("RGB", image.size, tuple(colour)), image, inside)
@@ -81,7 +82,8 @@ def _own_pixels(runs: Sequence[Sequence[CutOut]], steps: _Steps) -> Floats:
         for other, shift in zip(run[1:], shifts, strict=True):
             if not waiting.any():
                 break
-            difference = _difference(frame.pixels, flow.warped(other.pixels, shift))
+            behind = flow.warped(other.pixels, shift)
+            difference = np.max(cv2.split(beyond_neighbours(frame.pixels, behind)), axis=0)
             is_bare = ~flow.carried(grown(other.small(other.opacity), 2), shift)
             np.minimum(by_bare, difference, out=by_bare, where=waiting & is_bare)
             waiting &= ~is_bare
@@ -97,10 +99,3 @@ def _own_pixels(runs: Sequence[Sequence[CutOut]], steps: _Steps) -> Floats:
 def _centre(mask: Mask) -> complex:
     rows, columns = np.nonzero(mask)
     return complex(columns.mean(), rows.mean())
-
-
-def _difference(pixels: Pixels, other: Pixels) -> Pixels:
-    """Return how far each pixel is from all its neighbours in the other picture."""
-    low, high = cv2.erode(other, _NEIGHBOURS), cv2.dilate(other, _NEIGHBOURS)
-    red, green, blue = cv2.split(cv2.max(cv2.subtract(pixels, high), cv2.subtract(low, pixels)))
-    return np.asarray(cv2.max(cv2.max(red, green), blue), np.uint8)
