@@ -198,6 +198,15 @@ def test_a_table_does_not_join_in_the_last_moment(looks, monkeypatch, tmp_path):
     assert is_near(frames, RED).any() and not is_near(frames, BLUE)[:, :, 115:].any()
 
 
+def test_a_shot_of_one_frame_may_hold_a_member_with_no_outline(looks, monkeypatch, tmp_path):
+    find, speck = group.find_group, Detection("sports ball", 0.99, (0, 0, 1, 1))
+    in_box = Segmenter.in_box
+    monkeypatch.setattr(Segmenter, "in_box", lambda self, b: in_box(self, b) & (b != speck.box))
+    monkeypatch.setattr(group, "find_group", lambda *a: find(*a) | {speck: a[1].in_box(speck.box)})
+    _, frames = copied(filmed(tmp_path / "a.mp4", count=1), backdrop="lime")
+    assert is_near(frames, RED).sum() > 3500
+
+
 def test_someone_whom_only_the_tracker_sees_for_long_goes(looks, monkeypatch, tmp_path):
     detect = members.detect_objects
     monkeypatch.setattr(members, "detect_objects", lambda *a: detect(*a) * (len(looks) == 1))

@@ -151,7 +151,7 @@ class Motion:
 
     def with_scene(self, mask: Mask) -> Mask:
         """Return where a mask of the run's last frame would be in its first, as scenery."""
-        return carried(mask, self._views[-1].scene)
+        return carried(mask, self._views[-1].scene) if self._views else mask
 
     def speed(self, mask: Mask) -> float:
         """Return how far most of a figure moves against the scene, as a share of its size."""
